@@ -1,6 +1,6 @@
 //! Directives that qualify a declaration. They hold no names, so the AST and the IR share them.
 
-use super::StateSpace;
+use super::{ElementType, StateSpace};
 
 /// A directive between a function's parameters and its body.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -34,6 +34,20 @@ pub enum FuncDirective {
     AbiPreserveControl(u32),
     /// `.pragma "a", "b";`
     Pragma(Vec<String>),
+    /// `.language "cuda c++", 3`
+    Language(Vec<Language>),
+    /// `.local_maxnreg n`, which ptxas takes though the manual does not have it.
+    LocalMaxNReg(u32),
+}
+
+/// One entry of `.language`.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Language {
+    /// A name such as `"nvvm"`, without the quotes.
+    Name(String),
+    /// The number that stands for a name.
+    Code(u32),
 }
 
 /// One entry of `.attribute(..)`.
@@ -52,6 +66,8 @@ pub enum SymbolAttribute {
 pub struct PointerInfo {
     /// The space that it points into; `None` for a generic address.
     pub space: Option<StateSpace>,
+    /// `.texref`, `.samplerref` or `.surfref`, in place of a space.
+    pub opaque: Option<ElementType>,
     /// The alignment of what it points at.
     pub align_bytes: Option<u32>,
 }

@@ -11,7 +11,7 @@ mod special;
 mod target;
 mod types;
 
-pub use directive::{FuncDirective, PointerInfo, SymbolAttribute};
+pub use directive::{FuncDirective, Language, PointerInfo, SymbolAttribute};
 pub use effects::Effects;
 pub use opcode::{Access, AsyncGroup, Form, OpcodeDef};
 pub(crate) use opcode::{Arg, Control, Mismatch, Place, Role, SymbolArg, Usage};

@@ -32,6 +32,15 @@ impl<'a> From<&'a str> for Ident<'a> {
     }
 }
 
+impl<'a> Ident<'a> {
+    /// The prefix and the count, if this is `prefix<count>` in a list of branch or call targets.
+    pub fn as_range(&self) -> Option<(&'a str, u32)> {
+        let mut tokens = super::tokenize(self.text.strip_suffix('>')?).filter(|token| !token.is_trivia());
+        let (prefix, count) = (tokens.next()?.text, super::parser::evaluate(tokens.nth(1)?.text).ok()?);
+        Some((prefix, count.as_integer()?.try_into().ok()?))
+    }
+}
+
 /// A directive at module level.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
@@ -210,6 +219,18 @@ pub enum Number {
     F64(u64),
 }
 
+impl Number {
+    /// The 64 bits of an integer of either sign; `None` for a floating-point number.
+    #[inline]
+    pub fn as_integer(self) -> Option<u64> {
+        match self {
+            Self::Signed(value) => Some(value.cast_unsigned()),
+            Self::Unsigned(value) => Some(value),
+            Self::F32(_) | Self::F64(_) => None,
+        }
+    }
+}
+
 /// Which kind of function.
 #[derive(Copy, Clone, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
@@ -288,7 +309,7 @@ pub enum StatementKind<'a> {
     LocIntermediate(Position),
     /// `.pragma "a", "b";`, without the quotes.
     Pragma(Vec<&'a str>),
-    /// `name: .branchtargets a, b;`
+    /// `name: .branchtargets a, b;`. A range such as `L<4>` is one entry: see [`Ident::as_range`].
     BranchTargets(Ident<'a>, Vec<Ident<'a>>),
     /// `name: .calltargets f, g;`
     CallTargets(Ident<'a>, Vec<Ident<'a>>),
@@ -339,12 +360,15 @@ pub struct Instruction<'a> {
     /// `@p` or `@!p`.
     pub guard: Option<Guard<'a>>,
     /// The opcode with its modifiers, less any white space between them: `ld.global.u32`.
+    /// The `.unified` that may follow an address is kept here, as the last modifier.
     pub opcode: Cow<'a, str>,
     /// Where the opcode and modifiers stand.
     pub opcode_span: Span,
     /// The operands.
     pub operands: Vec<Operand<'a>>,
 }
+
+pub(super) const UNIFIED: &str = ".unified";
 
 /// `@p` or `@!p`.
 #[derive(Copy, Clone, Debug, PartialEq, Eq)]
@@ -400,4 +424,11 @@ pub struct NameUse<'a> {
     pub selector: Option<Selector>,
     /// The value of the constant expression after `+`.
     pub offset: Option<i64>,
+}
+
+impl<'a> From<&'a str> for NameUse<'a> {
+    #[inline]
+    fn from(name: &'a str) -> Self {
+        Self { sign: None, name, selector: None, offset: None }
+    }
 }

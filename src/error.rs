@@ -1,0 +1,109 @@
+//! The error of a whole job: its diagnostics, with the file, lines and columns that they point at.
+
+use std::fmt;
+
+use crate::limits::MAX_DIAGNOSTICS;
+use crate::source::LineIndex;
+use crate::{Diagnostic, DiagnosticKind, Severity, Source};
+
+/// Why a job failed: one or more [`Diagnostic`]s, which may include warnings.
+///
+/// It prints as one `FILE:LINE:COL: error: message` line for each.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Error {
+    diagnostics: Vec<Diagnostic>,
+    /// The line and column of each diagnostic, as far as they are known.
+    places: Vec<Option<(usize, usize)>>,
+    file_name: Option<Box<str>>,
+}
+
+impl Error {
+    /// Puts diagnostics about `text` in its order, and keeps the first [`MAX_DIAGNOSTICS`] of each severity.
+    pub(crate) fn in_text(mut diagnostics: Vec<Diagnostic>, text: &str) -> Self {
+        assert!(!diagnostics.is_empty(), "an error has a diagnostic");
+        diagnostics.sort_by_key(|diagnostic| diagnostic.primary().map_or(u32::MAX, |at| at.span().start()));
+        diagnostics.dedup();
+        let (mut errors, mut warnings) = (0, 0);
+        diagnostics.retain(|diagnostic| {
+            let count = if diagnostic.is_error() { &mut errors } else { &mut warnings };
+            *count += 1;
+            *count <= MAX_DIAGNOSTICS
+        });
+        for (count, severity) in [(warnings, Severity::Warning), (errors, Severity::Error)] {
+            if count > MAX_DIAGNOSTICS {
+                let message = format!("only the first {MAX_DIAGNOSTICS} {severity}s are reported");
+                diagnostics.push(Diagnostic::error(DiagnosticKind::Limit, message).with_severity(severity));
+            }
+        }
+        let lines = LineIndex::of(text);
+        Self { diagnostics, places: Vec::new(), file_name: None }.located(|offset| lines.locate(text, offset))
+    }
+
+    fn located(mut self, locate: impl Fn(u32) -> (usize, usize)) -> Self {
+        let place = |diagnostic: &Diagnostic| diagnostic.primary().map(|at| locate(at.span().start()));
+        self.places = self.diagnostics.iter().map(place).collect();
+        self
+    }
+
+    /// Names the file in what this prints.
+    #[must_use]
+    pub fn with_file_name(mut self, name: impl Into<String>) -> Self {
+        self.file_name = Some(name.into().into());
+        self
+    }
+
+    /// Takes the name and the line numbers of the source whose text failed.
+    ///
+    /// For a module of a dump, those are the lines of the dump.
+    #[must_use]
+    pub fn with_source(self, source: &Source) -> Self {
+        self.located(|offset| source.line_column(offset)).with_file_name(source.name())
+    }
+
+    /// What went wrong, in the order of the text. Never empty.
+    pub fn diagnostics(&self) -> &[Diagnostic] {
+        &self.diagnostics
+    }
+
+    /// The name of the file, if it is known.
+    pub fn file_name(&self) -> Option<&str> {
+        self.file_name.as_deref()
+    }
+
+    /// The line and column of `diagnostics()[index]`, both from 1, if it has a place.
+    pub fn line_column(&self, index: usize) -> Option<(usize, usize)> {
+        self.places.get(index).copied().flatten()
+    }
+}
+
+impl From<Diagnostic> for Error {
+    fn from(diagnostic: Diagnostic) -> Self {
+        Self { diagnostics: vec![diagnostic], places: Vec::new(), file_name: None }
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for (index, diagnostic) in self.diagnostics.iter().enumerate() {
+            f.write_str(if index > 0 { "\n" } else { "" })?;
+            match (self.file_name(), self.line_column(index)) {
+                (Some(name), Some((line, column))) => write!(f, "{name}:{line}:{column}: ")?,
+                (None, Some((line, column))) => write!(f, "{line}:{column}: ")?,
+                (Some(name), None) => write!(f, "{name}: ")?,
+                (None, None) => {}
+            }
+            write!(f, "{diagnostic}")?;
+            diagnostic.help().map_or(Ok(()), |help| write!(f, " ({help})"))?;
+        }
+        Ok(())
+    }
+}
+
+/// The same as `Display`, so that `main` and `unwrap` print something readable.
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+impl std::error::Error for Error {}

@@ -1,0 +1,210 @@
+//! The way from files to text and back.
+
+use std::borrow::Cow;
+use std::fs;
+use std::io::{self, Read, Write};
+use std::ops::Range;
+use std::path::Path;
+use std::sync::OnceLock;
+
+use crate::limits::MAX_INPUT_BYTES;
+use crate::syntax::module_ranges;
+use crate::{Diagnostic, DiagnosticKind, Error};
+
+/// A text with the name that messages give it: one module, or a `cuobjdump -ptx` dump of several.
+#[derive(Clone, Debug)]
+pub struct Source {
+    name: String,
+    text: String,
+    /// How many lines of a dump came before this text.
+    lines_before: usize,
+    lines: OnceLock<LineIndex>,
+}
+
+impl Source {
+    /// A source that is text already.
+    pub fn new(name: impl Into<String>, text: impl Into<String>) -> Self {
+        Self { name: name.into(), text: text.into(), lines_before: 0, lines: OnceLock::new() }
+    }
+
+    /// Decodes UTF-8, or UTF-16 that has a byte order mark. Stray bytes become U+FFFD.
+    pub fn from_bytes(name: impl Into<String>, bytes: impl Into<Vec<u8>>) -> Self {
+        let bytes = bytes.into();
+        let text = match encoding_rs::UTF_8.decode(&bytes).0 {
+            Cow::Borrowed(clean) if clean.len() == bytes.len() => {
+                String::from_utf8(bytes).expect("bytes that decode to themselves are UTF-8")
+            }
+            decoded => decoded.into_owned(),
+        };
+        Self::new(name, text)
+    }
+
+    /// Reads a file, and names the source after it.
+    ///
+    /// # Errors
+    /// If the file cannot be read, or is longer than [`MAX_INPUT_BYTES`].
+    pub fn read(path: impl AsRef<Path>) -> Result<Self, Error> {
+        let name = path.as_ref().display().to_string();
+        let opened = fs::File::open(path).and_then(|file| Ok((file.metadata()?.len(), file)));
+        match opened {
+            Ok((length, file)) => Self::read_sized(name, file, length),
+            Err(error) => Err(io_error("read", &name, &error)),
+        }
+    }
+
+    /// Reads a stream, such as standard input, to its end.
+    ///
+    /// # Errors
+    /// If the stream fails, or is longer than [`MAX_INPUT_BYTES`].
+    pub fn from_reader(name: impl Into<String>, reader: impl Read) -> Result<Self, Error> {
+        Self::read_sized(name.into(), reader, 0)
+    }
+
+    fn read_sized(name: String, reader: impl Read, expected_bytes: u64) -> Result<Self, Error> {
+        let limit = MAX_INPUT_BYTES as u64;
+        if expected_bytes <= limit {
+            let mut bytes = Vec::with_capacity(expected_bytes as usize);
+            reader
+                .take(limit + 1)
+                .read_to_end(&mut bytes)
+                .map_err(|error| io_error("read", &name, &error))?;
+            if bytes.len() <= MAX_INPUT_BYTES {
+                return Ok(Self::from_bytes(name, bytes));
+            }
+        }
+        Err(Error::from(too_large()).with_file_name(name))
+    }
+
+    /// The name in messages.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The text, which spans index.
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
+    /// The line and the column of a byte offset, both from 1. Columns count characters.
+    ///
+    /// The first call indexes the text; later ones take constant time.
+    pub fn line_column(&self, offset: u32) -> (usize, usize) {
+        let (line, column) = self.lines.get_or_init(|| LineIndex::of(&self.text)).locate(&self.text, offset);
+        (self.lines_before + line, column)
+    }
+
+    /// Whether this is the output of `cuobjdump -ptx`, which may hold any number of modules.
+    pub fn is_dump(&self) -> bool {
+        module_ranges(&self.text).is_some()
+    }
+
+    /// Each module of a dump, or else the whole text. They keep this source's name and line numbers.
+    pub fn modules(&self) -> impl ExactSizeIterator<Item = Source> {
+        self.module_ranges().into_iter().map(|range| self.part(range))
+    }
+
+    /// The module with this number, from 1.
+    ///
+    /// # Errors
+    /// If there is no such module.
+    pub fn module(&self, number: usize) -> Result<Source, Error> {
+        let ranges = self.module_ranges();
+        let range = ranges.get(number.wrapping_sub(1)).ok_or_else(|| {
+            let held = match ranges.len() {
+                0 => "no PTX".into(),
+                1 => "only module 1".into(),
+                count => format!("modules 1 to {count}"),
+            };
+            let message = format!("there is no module {number}: the file holds {held}");
+            Error::from(Diagnostic::error(DiagnosticKind::Io, message)).with_file_name(&self.name)
+        })?;
+        Ok(self.part(range.clone()))
+    }
+
+    fn module_ranges(&self) -> Vec<Range<usize>> {
+        module_ranges(&self.text).unwrap_or_else(|| std::iter::once(0..self.text.len()).collect())
+    }
+
+    fn part(&self, range: Range<usize>) -> Source {
+        let first_line =
+            if range.start == 0 { self.lines_before + 1 } else { self.line_column(range.start as u32).0 };
+        Self { lines_before: first_line - 1, ..Self::new(&self.name, &self.text[range]) }
+    }
+}
+
+/// The line and column at every few thousandth byte, so that neither many lines nor long ones cost much.
+#[derive(Clone, Debug)]
+pub(crate) struct LineIndex(Vec<(usize, usize)>);
+
+impl LineIndex {
+    const STRIDE_BYTES: usize = 4096;
+
+    pub(crate) fn of(text: &str) -> Self {
+        let mut places = vec![(1, 1)];
+        for chunk in text.as_bytes().chunks(Self::STRIDE_BYTES) {
+            places.push(advance(places[places.len() - 1], chunk));
+        }
+        Self(places)
+    }
+
+    pub(crate) fn locate(&self, text: &str, offset: u32) -> (usize, usize) {
+        let offset = text.len().min(offset as usize);
+        let chunk = offset / Self::STRIDE_BYTES;
+        advance(self.0[chunk], &text.as_bytes()[chunk * Self::STRIDE_BYTES..offset])
+    }
+}
+
+fn advance((line, column): (usize, usize), bytes: &[u8]) -> (usize, usize) {
+    let characters = |bytes: &[u8]| bytes.iter().filter(|&&byte| byte & 0xc0 != 0x80).count();
+    match memchr::memrchr(b'\n', bytes) {
+        Some(last) => (line + memchr::memchr_iter(b'\n', bytes).count(), 1 + characters(&bytes[last + 1..])),
+        None => (line, column + characters(bytes)),
+    }
+}
+
+pub(crate) fn too_large() -> Diagnostic {
+    Diagnostic::error(DiagnosticKind::Limit, format!("the input is longer than {MAX_INPUT_BYTES} bytes"))
+}
+
+fn io_error(verb: &str, name: &str, error: &io::Error) -> Error {
+    Diagnostic::error(DiagnosticKind::Io, format!("cannot {verb} `{name}`: {error}")).into()
+}
+
+/// Writes a file whole or not at all: after a failure, what was there is still there.
+///
+/// A file that exists keeps its permissions, and a symbolic link is followed. Devices and pipes, which cannot
+/// be replaced, are simply written to.
+///
+/// # Errors
+/// If the file, or a temporary one beside it, cannot be written.
+pub fn write_file(path: impl AsRef<Path>, contents: &[u8]) -> Result<(), Error> {
+    let path = path.as_ref();
+    replace_file(path, contents).map_err(|error| io_error("write", &path.display().to_string(), &error))
+}
+
+fn replace_file(path: &Path, contents: &[u8]) -> io::Result<()> {
+    // Opening it refuses a read-only file, a directory and a loop of links, as a plain write would.
+    let permissions = match fs::File::options().append(true).open(path) {
+        Ok(mut file) => match file.metadata()? {
+            metadata if metadata.is_file() && !path.starts_with("/dev/fd") && path != "/dev/stdout" => {
+                Some(metadata.permissions())
+            }
+            _ => return file.write_all(contents),
+        },
+        Err(error) if error.kind() == io::ErrorKind::NotFound => None,
+        Err(error) => return Err(error),
+    };
+    let mut target = path.to_path_buf();
+    while let Ok(link) = fs::read_link(&target) {
+        target.set_file_name(link);
+    }
+    let directory = target.parent().unwrap_or(Path::new(""));
+    // Made as any new file is, so that the umask applies.
+    let mut temporary = tempfile::Builder::new().make_in(directory, |path| fs::File::create_new(path))?;
+    if let Some(permissions) = permissions {
+        temporary.as_file().set_permissions(permissions)?;
+    }
+    temporary.as_file_mut().write_all(contents)?;
+    temporary.persist(target)?;
+    Ok(())
+}

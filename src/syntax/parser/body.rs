@@ -1,0 +1,229 @@
+//! Function bodies: scopes, labels, and the directives that stand among instructions.
+
+use memchr::{memchr, memchr3};
+
+use super::{Bodies, Parsed, Parser, is_reserved, syntax_error};
+use crate::limits::MAX_BRACE_DEPTH;
+use crate::syntax::ast::{Block, Ident, Inlined, Loc, Position, Signature, Statement, StatementKind};
+use crate::syntax::token::{self, span};
+use crate::{Diagnostic, DiagnosticKind};
+
+/// Compilers write a statement in about this many bytes.
+const TYPICAL_STATEMENT_BYTES: usize = 32;
+
+impl<'a> Parser<'a> {
+    /// Takes the body whose `{` is next, parsing it or not.
+    pub(super) fn function_body(&mut self) -> Block<'a> {
+        let start = self.position;
+        if self.bodies == Bodies::Parse {
+            return self.body(0);
+        }
+        let end = (self.bodies == Bodies::Skip).then(|| matching_brace_end(self.bytes(), start)).flatten();
+        let is_before_item = |end: &usize| {
+            matches!(token::byte(self.bytes(), token::trivia_end(self.bytes(), *end)), b'.' | b'@' | 0)
+        };
+        if let Some(end) = end.filter(is_before_item) {
+            self.take_to(end);
+        } else {
+            self.bodies = Bodies::Measure;
+            let mut scout = Parser::new(self.text, start);
+            scout.body(0);
+            self.take_to(if scout.has_given_up() { self.text.len() } else { scout.taken_end });
+        }
+        Block { statements: Vec::new(), span: self.span_from(start) }
+    }
+
+    /// Parses the body whose `{` is next. `length_bytes` is its length if that is known, and else 0.
+    pub(super) fn body(&mut self, length_bytes: usize) -> Block<'a> {
+        let (body_start, errors_before) = (self.position, self.errors.len());
+        self.take_to(body_start + 1);
+        let mut statements = Vec::with_capacity(length_bytes / TYPICAL_STATEMENT_BYTES);
+        // For each open inner scope: where its `{` is, and the index of its first statement.
+        let mut scopes: Vec<(usize, usize)> = Vec::new();
+        loop {
+            let start = self.position;
+            let parsed = match self.peek() {
+                b'{' if scopes.len() + 1 >= MAX_BRACE_DEPTH => {
+                    self.report(self.too_deep());
+                    self.take_to(matching_brace_end(self.bytes(), start).unwrap_or(self.text.len()));
+                    continue;
+                }
+                b'{' => {
+                    scopes.push((start, statements.len()));
+                    self.take_to(start + 1);
+                    continue;
+                }
+                b'}' => {
+                    self.take_to(start + 1);
+                    let Some((open, first)) = scopes.pop() else { break };
+                    let span = self.span_from(open);
+                    let block = Block { statements: statements.split_off(first), span };
+                    statements.push(Statement { kind: StatementKind::Block(block), span });
+                    continue;
+                }
+                b'.' if !self.is_at_definition() => self.directive_statement(),
+                first if first == b'.' || self.is_at_end() => {
+                    // An earlier error may have swallowed the brace, or the rest of the file.
+                    if self.errors.len() == errors_before {
+                        let open = scopes.last().map_or(body_start, |scope| scope.0);
+                        self.report(self.unclosed_body(span(open, open + 1)));
+                    }
+                    break;
+                }
+                _ => self.instruction_or_label(),
+            };
+            match parsed {
+                Ok(kind) => statements.push(Statement { kind, span: self.span_from(start) }),
+                Err(error) => {
+                    self.report(error);
+                    self.skip_statement(start);
+                }
+            }
+            if self.has_given_up() {
+                break;
+            }
+        }
+        Block { statements, span: self.span_from(body_start) }
+    }
+
+    #[cold]
+    pub(super) fn too_deep(&self) -> Diagnostic {
+        Diagnostic::error(DiagnosticKind::Limit, format!("braces nest more than {MAX_BRACE_DEPTH} deep"))
+            .at(self.next_byte_span(), "")
+    }
+
+    /// Whether a function with a body starts here, which shows that the one before was left open.
+    #[inline]
+    fn is_at_definition(&self) -> bool {
+        matches!(token::byte(self.bytes(), self.position + 1), b'e' | b'f' | b'v' | b'w')
+            && matches!(self.peek_directive(), ".entry" | ".func" | ".visible" | ".weak")
+            && token::tokens_from(self.text, self.position)
+                .find(|token| matches!(token.text, "{" | ";" | "}" | "="))
+                .is_some_and(|token| token.text == "{")
+    }
+
+    #[inline]
+    fn instruction_or_label(&mut self) -> Parsed<StatementKind<'a>> {
+        let bytes = self.bytes();
+        let is_guarded = self.peek() == b'@' && token::byte(bytes, self.position + 1) != b'@';
+        let guard = if is_guarded { Some(self.guard()?) } else { None };
+        let end = token::name_end(bytes, self.position);
+        if end == self.position {
+            return Err(if is_guarded { self.unexpected("an instruction") } else { self.not_a_statement() });
+        }
+        if token::byte(bytes, end) != b'.' {
+            if is_reserved(self.peek_name()) {
+                return Err(self.unexpected("an instruction or a label"));
+            }
+            if !is_guarded && token::byte(bytes, token::trivia_end(bytes, end)) == b':' {
+                return self.labelled();
+            }
+        }
+        self.instruction(guard, end).map(StatementKind::Instruction)
+    }
+
+    fn labelled(&mut self) -> Parsed<StatementKind<'a>> {
+        let label = self.name("a label")?;
+        self.expect(b':')?;
+        let directive = self.peek_directive();
+        if !matches!(directive, ".branchtargets" | ".calltargets" | ".callprototype") {
+            return Ok(StatementKind::Label(label));
+        }
+        self.take(directive);
+        let kind = match directive {
+            ".branchtargets" => StatementKind::BranchTargets(label, self.comma_list(Self::target_name)?),
+            ".calltargets" => StatementKind::CallTargets(label, self.comma_list(Self::target_name)?),
+            _ => StatementKind::CallPrototype(label, Box::new(self.prototype()?)),
+        };
+        self.end_statement()?;
+        Ok(kind)
+    }
+
+    /// `name`, or `name<count>` kept as written.
+    fn target_name(&mut self) -> Parsed<Ident<'a>> {
+        let start = self.position;
+        self.name("a name")?;
+        self.range()?;
+        Ok(Ident { text: &self.text[start..self.taken_end], span: self.span_from(start) })
+    }
+
+    fn prototype(&mut self) -> Parsed<Signature<'a>> {
+        let results = self.parameters()?;
+        if !self.eat_sink() {
+            return Err(self.unexpected("`_` in place of the function's name"));
+        }
+        Ok(Signature { results, params: self.parameters()?, directives: self.function_directives(false)? })
+    }
+
+    fn directive_statement(&mut self) -> Parsed<StatementKind<'a>> {
+        let directive = self.peek_directive();
+        match directive {
+            ".loc" => {
+                self.take(directive);
+                let position = self.source_position()?;
+                let inlined = if self.eat(b',') { Some(self.inlined()?) } else { None };
+                Ok(StatementKind::Loc(Loc { position, inlined }))
+            }
+            ".loc_intermediate" => {
+                self.take(directive);
+                self.source_position().map(StatementKind::LocIntermediate)
+            }
+            ".pragma" => self.pragma().map(StatementKind::Pragma),
+            ".target" | ".alias" | ".func" => Ok(StatementKind::Item(Box::new(self.item()?))),
+            ".extern" | ".visible" | ".weak" | ".common" => {
+                let mut ahead = token::tokens_from(self.text, self.position).filter(|next| !next.is_trivia());
+                if ahead.nth(1).is_some_and(|next| next.text == ".func") {
+                    return Ok(StatementKind::Item(Box::new(self.item()?)));
+                }
+                Err(syntax_error(format!("inside a function, only a `.func` can be declared `{directive}`"))
+                    .at(span(self.position, self.position + directive.len()), "")
+                    .with_help("move the declaration to module level"))
+            }
+            _ if self.is_at_declaration() => {
+                let declaration = self.variables(self.position, Default::default())?;
+                Ok(StatementKind::Variables(Box::new(declaration)))
+            }
+            _ => Err(self.not_a_statement()),
+        }
+    }
+
+    #[inline]
+    fn source_position(&mut self) -> Parsed<Position> {
+        Ok(Position {
+            file: self.literal_u32("a file index")?,
+            line: self.literal_u32("a line number")?,
+            column: self.literal_u32("a column number")?,
+        })
+    }
+
+    fn inlined(&mut self) -> Parsed<Inlined<'a>> {
+        self.expect_keyword("function_name")?;
+        let function_name = self.label_or_section("a label in `.debug_str`")?;
+        let offset = self.literal_offset()?;
+        self.expect(b',')?;
+        self.expect_keyword("inlined_at")?;
+        Ok(Inlined { function_name, offset, at: self.source_position()? })
+    }
+}
+
+/// The offset just past the `}` that matches the `{` at `open`, outside comments and strings.
+fn matching_brace_end(bytes: &[u8], open: usize) -> Option<usize> {
+    let (mut at, mut depth) = (open + 1, 1usize);
+    loop {
+        let found = at + memchr3(b'{', b'}', b'/', &bytes[at..])?;
+        while let Some(quote) = bytes.get(at..found).and_then(|before| memchr(b'"', before)) {
+            at = token::string_end(bytes, at + quote)?;
+        }
+        if at > found {
+            continue;
+        }
+        at = found + 1;
+        match bytes[found] {
+            b'{' => depth += 1,
+            b'}' if depth == 1 => return Some(at),
+            b'}' => depth -= 1,
+            _ if matches!(token::byte(bytes, at), b'/' | b'*') => at = token::comment_end(bytes, found)?,
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,208 @@
+//! The directives of module level, with the headers of functions (PTX ISA, "Directives").
+
+use super::{Parsed, Parser, syntax_error};
+use crate::Span;
+use crate::isa::{FuncDirective, Language, Linkage, Version};
+use crate::syntax::ast::{File, FuncKind, Function, Item, ItemKind, Module, Signature};
+use crate::syntax::token::{self, DWARF_MARK};
+
+const FUNCTION_DIRECTIVES: &[&str] = &[
+    ".maxnreg",
+    ".maxntid",
+    ".reqntid",
+    ".minnctapersm",
+    ".maxnctapersm",
+    ".minperctamemory",
+    ".reqnctapercluster",
+    ".explicitcluster",
+    ".maxclusterrank",
+    ".blocksareclusters",
+    ".noreturn",
+    ".abi_preserve",
+    ".abi_preserve_control",
+    ".local_maxnreg",
+    ".language",
+];
+
+impl<'a> Parser<'a> {
+    pub(super) fn module(&mut self) -> Module<'a> {
+        let mut items = Vec::new();
+        while !self.is_at_end() && !self.has_given_up() {
+            let start = self.position;
+            match self.item() {
+                Ok(item) => items.push(item),
+                Err(error) => {
+                    self.report(error);
+                    self.skip_item(start);
+                }
+            }
+        }
+        Module { items }
+    }
+
+    pub(super) fn item(&mut self) -> Parsed<Item<'a>> {
+        let start = self.position;
+        let kind = self.item_kind()?;
+        Ok(Item { kind, span: self.span_from(start) })
+    }
+
+    fn item_kind(&mut self) -> Parsed<ItemKind<'a>> {
+        let start = self.position;
+        if self.eat_directive(".version") {
+            self.version().map(ItemKind::Version)
+        } else if self.eat_directive(".target") {
+            self.comma_list(|parser| parser.name("a target such as `sm_90`")).map(ItemKind::Target)
+        } else if self.eat_directive(".address_size") {
+            self.literal_u32("`64`").map(ItemKind::AddressSize)
+        } else if self.eat_directive(".file") {
+            self.file().map(ItemKind::File)
+        } else if self.eat_directive(".alias") {
+            let alias = self.name("the name of the alias")?;
+            self.expect(b',')?;
+            let aliasee = self.name("the name of a function")?;
+            self.end_statement()?;
+            Ok(ItemKind::Alias(alias, aliasee))
+        } else if self.eat_directive(".section") {
+            self.section().map(ItemKind::Section)
+        } else if self.eat_directive(".metadata_section") {
+            self.metadata().map(ItemKind::Metadata)
+        } else if self.eat_directive(".nv_intermediate_source_section") {
+            self.intermediate_source().map(ItemKind::IntermediateSource)
+        } else if self.peek_directive() == ".pragma" {
+            self.pragma().map(ItemKind::Pragma)
+        } else if self.text[start..].starts_with(DWARF_MARK) {
+            self.take_to(token::line_end(self.bytes(), start));
+            Ok(ItemKind::Dwarf(self.text[start + DWARF_MARK.len()..self.taken_end].trim()))
+        } else {
+            self.symbol()
+        }
+    }
+
+    /// A function or variables, from any linkage on.
+    fn symbol(&mut self) -> Parsed<ItemKind<'a>> {
+        let start = self.position;
+        let linkage = [Linkage::Visible, Linkage::Extern, Linkage::Weak, Linkage::Common]
+            .into_iter()
+            .find(|linkage| self.eat_directive(linkage.name()))
+            .unwrap_or_default();
+        let kind = if self.eat_directive(".entry") {
+            FuncKind::Kernel
+        } else if self.eat_directive(".func") {
+            FuncKind::Device
+        } else if self.is_at_declaration() {
+            return Ok(ItemKind::Variables(Box::new(self.variables(start, linkage)?)));
+        } else if linkage == Linkage::Internal {
+            return Err(self.not_an_item());
+        } else {
+            const NEXT: &[&str] = &[".entry", ".func", ".global", ".const", ".shared"];
+            return Err(self.unknown_directive("`.entry`, `.func` or a state space", NEXT));
+        };
+        Ok(ItemKind::Function(Box::new(self.function(linkage, kind)?)))
+    }
+
+    fn version(&mut self) -> Parsed<Version> {
+        let parsed = self.peek_token().and_then(|number| {
+            let (major, minor) = number.text.split_once('.')?;
+            Some((number.text, Version::new(major.parse().ok()?, minor.parse().ok()?)))
+        });
+        let (text, version) = parsed.ok_or_else(|| self.unexpected("a version such as `8.8`"))?;
+        self.take(text);
+        Ok(version)
+    }
+
+    fn file(&mut self) -> Parsed<File<'a>> {
+        let (index, path) = (self.literal_u32("a file index")?, self.string("a path in quotes")?);
+        let mut optional = |what| self.eat(b',').then(|| self.literal_u64(what)).transpose();
+        Ok(File { index, path, timestamp: optional("a timestamp")?, size_bytes: optional("a file size")? })
+    }
+
+    pub(super) fn pragma(&mut self) -> Parsed<Vec<&'a str>> {
+        self.take(".pragma");
+        let strings = self.comma_list(|parser| parser.string("a string"))?;
+        self.end_statement()?;
+        Ok(strings)
+    }
+
+    fn function(&mut self, linkage: Linkage, kind: FuncKind) -> Parsed<Function<'a>> {
+        let is_kernel = kind == FuncKind::Kernel;
+        if is_kernel && self.peek() == b'(' {
+            return Err(self.unexpected("the kernel's name").with_help("only a `.func` has results"));
+        }
+        let attributes = if is_kernel { Vec::new() } else { self.attributes()? };
+        let results = self.parameters()?;
+        let name = self.name("the function's name")?;
+        let params = self.parameters()?;
+        let directives = self.function_directives(is_kernel)?;
+        let body = if self.peek() == b'{' {
+            Some(self.function_body())
+        } else if self.eat(b';') || (!is_kernel && (self.is_at_end() || self.is_at_item())) {
+            None // ptxas lets the declaration of a `.func` go without its `;`.
+        } else {
+            return Err(self.unknown_directive("`{` or `;`", FUNCTION_DIRECTIVES));
+        };
+        Ok(Function {
+            linkage,
+            kind,
+            attributes,
+            name,
+            signature: Signature { results, params, directives },
+            body,
+        })
+    }
+
+    /// The directives after a parameter list. After that of a `.func`, a `.pragma` is the next item.
+    pub(super) fn function_directives(&mut self, is_kernel: bool) -> Parsed<Vec<(FuncDirective, Span)>> {
+        let mut directives = Vec::new();
+        loop {
+            let (start, name) = (self.position, self.peek_directive());
+            let directive = if name == ".pragma" && is_kernel {
+                FuncDirective::Pragma(self.pragma()?.into_iter().map(String::from).collect())
+            } else if FUNCTION_DIRECTIVES.contains(&name) {
+                self.take(name);
+                self.function_directive(name)?
+            } else {
+                return Ok(directives);
+            };
+            directives.push((directive, self.span_from(start)));
+        }
+    }
+
+    fn function_directive(&mut self, name: &str) -> Parsed<FuncDirective> {
+        const COUNT: &str = "a count";
+        Ok(match name {
+            ".maxnreg" => FuncDirective::MaxNReg(self.literal_u32(COUNT)?),
+            ".local_maxnreg" => FuncDirective::LocalMaxNReg(self.literal_u32(COUNT)?),
+            ".maxntid" => FuncDirective::MaxNTid(self.extents()?),
+            ".reqntid" => FuncDirective::ReqNTid(self.extents()?),
+            ".minnctapersm" => FuncDirective::MinNCtaPerSm(self.literal_u32(COUNT)?),
+            ".maxnctapersm" => FuncDirective::MaxNCtaPerSm(self.literal_u32(COUNT)?),
+            ".minperctamemory" => FuncDirective::MinPerCtaMemory(self.literal_u64("a size in bytes")?),
+            ".reqnctapercluster" => FuncDirective::ReqNCtaPerCluster(self.extents()?),
+            ".explicitcluster" => FuncDirective::ExplicitCluster,
+            ".maxclusterrank" => FuncDirective::MaxClusterRank(self.literal_u32(COUNT)?),
+            ".blocksareclusters" => FuncDirective::BlocksAreClusters,
+            ".noreturn" => FuncDirective::NoReturn,
+            ".abi_preserve" => FuncDirective::AbiPreserve(self.literal_u32(COUNT)?),
+            ".abi_preserve_control" => FuncDirective::AbiPreserveControl(self.literal_u32(COUNT)?),
+            ".language" => FuncDirective::Language(self.comma_list(Self::language)?),
+            _ => unreachable!("every listed function directive has an arm"),
+        })
+    }
+
+    fn language(&mut self) -> Parsed<Language> {
+        const WHAT: &str = "the name or the code of a language";
+        match self.peek() {
+            b'"' => self.string(WHAT).map(|name| Language::Name(name.into())),
+            _ => self.literal_u32(WHAT).map(Language::Code),
+        }
+    }
+
+    fn extents(&mut self) -> Parsed<Vec<u32>> {
+        let start = self.position;
+        let extents = self.comma_list(|parser| parser.literal_u32("an extent"))?;
+        if extents.len() > 3 {
+            return Err(syntax_error("there are at most three extents").at(self.span_from(start), ""));
+        }
+        Ok(extents)
+    }
+}

@@ -1,0 +1,265 @@
+//! Text to tree, by recursive descent straight over the bytes.
+//!
+//! Invariant: between calls the parser stands on the first byte of a token, so one byte decides most choices.
+//! Whatever can nest without bound keeps its own stack. After an error, parsing goes on at the next statement
+//! or item. Linear in the length of the text.
+
+mod body;
+mod constant;
+mod declaration;
+mod instruction;
+mod item;
+mod mistakes;
+mod section;
+
+use super::ast::{Block, Ident, Module, Operand};
+use super::dump;
+use super::token::{self, Token, span};
+use crate::limits::{MAX_DIAGNOSTICS, MAX_INPUT_BYTES};
+use crate::{Diagnostic, DiagnosticKind, Error, Span};
+
+pub(super) use constant::evaluate;
+
+type Parsed<T> = Result<T, Diagnostic>;
+
+/// Parses one module. Names are not resolved, and instructions are not looked up.
+///
+/// # Errors
+/// Every syntax error in the text, up to [`MAX_DIAGNOSTICS`].
+///
+/// ```
+/// let module = ptxt::syntax::parse_ptx(".version 8.0 .target sm_80 .entry empty() { ret; }")?;
+/// assert_eq!(module.items.len(), 3);
+/// # Ok::<(), ptxt::Error>(())
+/// ```
+pub fn parse_ptx(text: &str) -> Result<Module<'_>, Error> {
+    match parse_ptx_recovering(text) {
+        (module, None) => Ok(module),
+        (_, Some(error)) => Err(error),
+    }
+}
+
+/// As [`parse_ptx`], but also gives the tree of faulty text, less the statements and items that are wrong.
+pub fn parse_ptx_recovering(text: &str) -> (Module<'_>, Option<Error>) {
+    let mut errors = Vec::new();
+    let module = parse_module(text, Bodies::Parse, &mut errors);
+    (module, (!errors.is_empty()).then(|| Error::in_text(errors, text)))
+}
+
+/// Parses all but the function bodies, which get their span and no statements.
+///
+/// Errors inside a body are left for [`parse_body`] to report, even those that hide where it ends.
+pub(crate) fn parse_outline<'a>(text: &'a str, errors: &mut Vec<Diagnostic>) -> Module<'a> {
+    parse_module(text, Bodies::Skip, errors)
+}
+
+/// Parses a body that [`parse_outline`] found in the same text.
+pub(crate) fn parse_body<'a>(text: &'a str, span: Span, errors: &mut Vec<Diagnostic>) -> Block<'a> {
+    let mut parser = Parser::new(text, span.start() as usize);
+    let block = parser.body(span.range().len());
+    errors.append(&mut parser.errors);
+    block
+}
+
+fn parse_module<'a>(text: &'a str, bodies: Bodies, errors: &mut Vec<Diagnostic>) -> Module<'a> {
+    match only_module(text) {
+        Ok(range) => {
+            let mut parser = Parser { bodies, ..Parser::new(&text[..range.end], range.start) };
+            let module = parser.module();
+            errors.append(&mut parser.errors);
+            module
+        }
+        Err(error) => {
+            errors.push(error);
+            Module::default()
+        }
+    }
+}
+
+/// Where the one module of `text` stands: all of it, unless it has the banners of `cuobjdump`.
+pub(super) fn only_module(text: &str) -> Parsed<std::ops::Range<usize>> {
+    if text.len() > MAX_INPUT_BYTES {
+        return Err(crate::source::too_large());
+    }
+    match dump::module_ranges(text).as_deref() {
+        None => Ok(0..text.len()),
+        Some([only]) => Ok(only.clone()),
+        Some([]) => Err(syntax_error("this `cuobjdump` dump holds no PTX")),
+        Some(all) => Err(syntax_error(format!("this is a `cuobjdump` dump of {} modules", all.len()))
+            .with_help("pick one with `--module N`, or with `Source::module` in a program")),
+    }
+}
+
+fn syntax_error(message: impl Into<String>) -> Diagnostic {
+    Diagnostic::error(DiagnosticKind::Syntax, message)
+}
+
+/// What to do with function bodies.
+#[derive(Copy, Clone, PartialEq, Eq)]
+enum Bodies {
+    Parse,
+    /// Find the end by matching braces.
+    Skip,
+    /// Find the end by parsing, since braces have turned out not to match.
+    Measure,
+}
+
+struct Parser<'a> {
+    text: &'a str,
+    /// The start of the next token.
+    position: usize,
+    /// The end of the last token taken.
+    taken_end: usize,
+    /// The last string taken: a missing quote shows only at the token after it.
+    last_string: Span,
+    bodies: Bodies,
+    /// The operands of the lists being parsed, so that each list is allocated once, at its size.
+    operands: Vec<Operand<'a>>,
+    errors: Vec<Diagnostic>,
+}
+
+impl<'a> Parser<'a> {
+    fn new(text: &'a str, start: usize) -> Self {
+        Self {
+            text,
+            position: token::trivia_end(text.as_bytes(), start),
+            taken_end: start,
+            last_string: Span::default(),
+            bodies: Bodies::Parse,
+            operands: Vec::new(),
+            errors: Vec::new(),
+        }
+    }
+
+    #[inline]
+    fn bytes(&self) -> &'a [u8] {
+        self.text.as_bytes()
+    }
+
+    /// The first byte of the next token; 0 at the end.
+    #[inline]
+    fn peek(&self) -> u8 {
+        token::byte(self.bytes(), self.position)
+    }
+
+    #[inline]
+    fn is_at_end(&self) -> bool {
+        self.position >= self.text.len()
+    }
+
+    fn peek_token(&self) -> Option<Token<'a>> {
+        token::tokens_from(self.text, self.position).next()
+    }
+
+    /// The next token if it is a name; else empty.
+    #[inline]
+    fn peek_name(&self) -> &'a str {
+        &self.text[self.position..token::name_end(self.bytes(), self.position)]
+    }
+
+    /// The next token if it is a dotted word; else empty.
+    #[inline]
+    fn peek_directive(&self) -> &'a str {
+        &self.text[self.position..token::directive_end(self.bytes(), self.position)]
+    }
+
+    /// Takes the text up to `end`, and the trivia after it.
+    #[inline]
+    fn take_to(&mut self, end: usize) {
+        self.taken_end = end;
+        self.position = token::trivia_end(self.bytes(), end);
+    }
+
+    /// Takes `word`, which is known to come next.
+    #[inline]
+    fn take(&mut self, word: &'a str) -> Ident<'a> {
+        let (start, end) = (self.position, self.position + word.len());
+        self.take_to(end);
+        Ident { text: word, span: span(start, end) }
+    }
+
+    #[inline]
+    fn eat(&mut self, punctuation: u8) -> bool {
+        let is_next = self.peek() == punctuation;
+        if is_next {
+            self.take_to(self.position + 1);
+        }
+        is_next
+    }
+
+    fn eat_directive(&mut self, directive: &'static str) -> bool {
+        let is_next = self.peek_directive() == directive;
+        if is_next {
+            self.take(directive);
+        }
+        is_next
+    }
+
+    #[inline]
+    fn expect(&mut self, punctuation: u8) -> Parsed<()> {
+        if self.eat(punctuation) { Ok(()) } else { Err(self.missing(punctuation)) }
+    }
+
+    fn expect_keyword(&mut self, keyword: &'static str) -> Parsed<()> {
+        if self.peek_name() != keyword {
+            return Err(self.unexpected(&format!("`{keyword}`")));
+        }
+        self.take(keyword);
+        Ok(())
+    }
+
+    /// Takes the `;` of a statement. One that is missing at the end of a line costs no other statement.
+    #[inline]
+    fn end_statement(&mut self) -> Parsed<()> {
+        if self.eat(b';') { Ok(()) } else { self.missing_semicolon("`;`") }
+    }
+
+    /// The span from `start` through the last token taken.
+    #[inline]
+    fn span_from(&self, start: usize) -> Span {
+        span(start, self.taken_end)
+    }
+
+    /// Takes a name that is not reserved. `what` says what it would name.
+    #[inline]
+    fn name(&mut self, what: &str) -> Parsed<Ident<'a>> {
+        let name = self.peek_name();
+        if name.is_empty() || is_reserved(name) { Err(self.unexpected(what)) } else { Ok(self.take(name)) }
+    }
+
+    /// Takes a string, and gives what is between its quotes.
+    fn string(&mut self, what: &str) -> Parsed<&'a str> {
+        let start = self.position;
+        let end = (self.peek() == b'"').then(|| token::string_end(self.bytes(), start)).flatten();
+        let end = end.ok_or_else(|| self.unexpected(what))?;
+        self.take_to(end);
+        self.last_string = span(start, end);
+        Ok(&self.text[start + 1..end - 1])
+    }
+
+    /// One or more of something, with commas between.
+    fn comma_list<T>(&mut self, mut element: impl FnMut(&mut Self) -> Parsed<T>) -> Parsed<Vec<T>> {
+        let mut list = vec![element(self)?];
+        while self.eat(b',') {
+            list.push(element(self)?);
+        }
+        Ok(list)
+    }
+
+    /// Records an error. One past the limit, which lets [`Error`] say that there are more, ends the parse.
+    #[cold]
+    fn report(&mut self, error: Diagnostic) {
+        if self.errors.len() <= MAX_DIAGNOSTICS {
+            self.errors.push(error);
+        }
+    }
+
+    fn has_given_up(&self) -> bool {
+        self.errors.len() > MAX_DIAGNOSTICS
+    }
+}
+
+#[inline]
+fn is_reserved(name: &str) -> bool {
+    matches!(name, "_" | constant::WARP_SIZE | "function_name" | "inlined_at")
+}
