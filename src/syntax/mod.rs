@@ -2,12 +2,18 @@
 
 pub mod ast;
 mod dump;
+mod expand;
+mod format;
 mod parser;
 mod token;
+mod tree;
 mod writer;
 
 pub(crate) use dump::module_ranges;
+pub use expand::{Define, expand};
+pub use format::format;
 pub(crate) use parser::{parse_body, parse_outline};
 pub use parser::{parse_ptx, parse_ptx_recovering};
 pub use token::{Token, TokenKind, Tokens, tokenize};
+pub use tree::tree_view;
 pub(crate) use writer::Writer;

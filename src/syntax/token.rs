@@ -147,6 +147,10 @@ pub(super) fn is_word(byte: u8) -> bool {
     is(WORD, byte)
 }
 
+pub(super) fn is_word_char(character: char) -> bool {
+    u8::try_from(character).is_ok_and(is_word)
+}
+
 #[inline]
 fn run_end(bytes: &[u8], mut at: usize, belongs: impl Fn(u8) -> bool) -> usize {
     while at < bytes.len() && belongs(bytes[at]) {

@@ -74,7 +74,7 @@ impl<'o> Writer<'o> {
                 section.entries.iter().for_each(|entry| self.section_entry(entry));
                 return self.close_section();
             }
-            ItemKind::Dwarf(line) => self.text(DWARF_MARK).text(" ").raw(line),
+            ItemKind::Dwarf(line) => push_raw(self.text(DWARF_MARK).text(" ").out, line),
             ItemKind::Metadata(metadata) => self.text(".metadata_section ").braced(metadata.text),
             ItemKind::IntermediateSource(text) => self.text(".nv_intermediate_source_section ").braced(text),
         }
@@ -227,17 +227,8 @@ impl<'o> Writer<'o> {
         self.out.push('"');
     }
 
-    /// Text that was kept as written.
-    fn raw(&mut self, text: &str) {
-        if text.is_ascii() {
-            self.text(text);
-        } else {
-            push_ascii(self.out, &text.replace(|space: char| !space.is_ascii() && is_odd_space(space), " "));
-        }
-    }
-
     fn braced(&mut self, text: &str) {
-        self.text("{").raw(text);
+        push_raw(self.text("{").out, text);
         self.text("}");
     }
 
@@ -530,6 +521,11 @@ pub(super) fn push_ascii(out: &mut String, text: &str) {
             _ => write!(out, "\\{byte:03o}").expect("a string takes any text"),
         }
     }
+}
+
+/// Appends text that was kept as written, in ASCII.
+pub(super) fn push_raw(out: &mut String, text: &str) {
+    push_ascii(out, &text.replace(|space: char| !space.is_ascii() && is_odd_space(space), " "));
 }
 
 macro_rules! display_with_writer {

@@ -241,8 +241,7 @@ impl<'a> Parser<'a> {
         }
         let found = self.peek_token()?;
         let rest = &self.text[self.position..];
-        let before =
-            self.text[..self.taken_end].trim_end_matches(|last| u8::try_from(last).is_ok_and(token::is_word));
+        let before = self.text[..self.taken_end].trim_end_matches(token::is_word_char);
         let previous_word = &self.text[before.len()..self.taken_end];
         let touches_word = self.taken_end == self.position && !previous_word.is_empty();
         let follows_name =
@@ -328,7 +327,7 @@ impl<'a> Parser<'a> {
 
     /// ptxas reads `0.5f` as a number and a name. This puts them together again.
     fn malformed_number(&self) -> Option<Diagnostic> {
-        let is_part = |character| character == '.' || u8::try_from(character).is_ok_and(token::is_word);
+        let is_part = |character| character == '.' || token::is_word_char(character);
         let before = self.text[..self.position].trim_end_matches(is_part);
         let (start, end) =
             (before.len(), self.text.len() - self.text[self.position..].trim_start_matches(is_part).len());

@@ -19,6 +19,7 @@ use crate::limits::{MAX_DIAGNOSTICS, MAX_INPUT_BYTES};
 use crate::{Diagnostic, DiagnosticKind, Error, Span};
 
 pub(super) use constant::evaluate;
+pub(super) use mistakes::quote;
 
 type Parsed<T> = Result<T, Diagnostic>;
 

@@ -1,0 +1,76 @@
+//! The flags that subcommands share, which say where text comes from and where it goes.
+
+use std::io::{self, Write};
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+
+use ptxt::{Diagnostic, DiagnosticKind, Error, Source};
+
+/// The name of standard input or output, in place of a file.
+pub const STANDARD_STREAM: &str = "-";
+
+/// One input file.
+#[derive(clap::Args)]
+pub struct Input {
+    /// The PTX file, or `-` for standard input
+    #[arg(value_name = "FILE")]
+    file: PathBuf,
+    #[command(flatten)]
+    choice: ModuleChoice,
+}
+
+impl Input {
+    pub fn read(&self) -> Result<Source, Error> {
+        self.choice.read(&self.file)
+    }
+}
+
+/// `--module`, for a subcommand that names its files in its own way.
+#[derive(clap::Args)]
+pub struct ModuleChoice {
+    /// Which module of a `cuobjdump -ptx` dump to take, from 1
+    #[arg(long, value_name = "N")]
+    pub module: Option<NonZeroUsize>,
+}
+
+impl ModuleChoice {
+    /// Without the flag this gives a dump whole, and the parser asks for the flag if there is a choice.
+    pub fn read(&self, file: &Path) -> Result<Source, Error> {
+        let source = match file == STANDARD_STREAM {
+            true => Source::from_reader("<stdin>", io::stdin().lock())?,
+            false => Source::read(file)?,
+        };
+        match self.module {
+            Some(number) => source.module(number.get()),
+            None => Ok(source),
+        }
+    }
+}
+
+/// `-o`
+#[derive(clap::Args)]
+pub struct Output {
+    /// Write to this file, whole or not at all, in place of standard output
+    #[arg(short, long, value_name = "OUT")]
+    output: Option<PathBuf>,
+}
+
+impl Output {
+    pub fn write(&self, text: &str) -> Result<(), Error> {
+        match &self.output {
+            Some(file) if file != STANDARD_STREAM => ptxt::write_file(file, text.as_bytes()),
+            _ => write_stdout(text),
+        }
+    }
+}
+
+/// Writes to standard output. A reader that stops early, as `head` does, is no failure.
+pub fn write_stdout(text: &str) -> Result<(), Error> {
+    let mut stdout = io::stdout().lock();
+    match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+            Err(Diagnostic::error(DiagnosticKind::Io, format!("cannot write the output: {error}")).into())
+        }
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,52 @@
+//! The `ptxt` command. Each subcommand is a file that reads its flags and calls the library.
+//!
+//! Exit status: 0 for success, 1 for bad input, 2 for a bad command line.
+
+mod expand;
+mod files;
+mod fmt;
+mod report;
+mod tree;
+
+use std::process::ExitCode;
+
+use clap::{ColorChoice, Parser, Subcommand};
+
+use report::Failure;
+
+/// Reads, checks, transforms and writes NVIDIA PTX.
+#[derive(Parser)]
+#[command(name = "ptxt", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    /// When to colour messages
+    #[arg(long, global = true, value_name = "WHEN", default_value = "auto", display_order = 900)]
+    color: ColorChoice,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Lay out PTX in one style, keeping its comments
+    Fmt(fmt::Args),
+    /// Show the syntax tree
+    Tree(tree::Args),
+    /// Turn macros and conditionals into plain PTX
+    Expand(expand::Args),
+}
+
+fn main() -> ExitCode {
+    let cli = Cli::parse();
+    match cli.color {
+        ColorChoice::Auto => anstream::ColorChoice::Auto,
+        ColorChoice::Always => anstream::ColorChoice::Always,
+        ColorChoice::Never => anstream::ColorChoice::Never,
+    }
+    .write_global();
+    let outcome = match cli.command {
+        Command::Fmt(args) => fmt::run(args),
+        Command::Tree(args) => tree::run(args),
+        Command::Expand(args) => expand::run(args),
+    };
+    outcome.map_or_else(Failure::finish, |()| ExitCode::SUCCESS)
+}
