@@ -40,6 +40,45 @@ pub enum FuncDirective {
     LocalMaxNReg(u32),
 }
 
+impl FuncDirective {
+    /// Why this cannot stand on a kernel, or on a `.func` or a prototype, in such a module.
+    pub(crate) fn availability(&self, is_kernel: bool, version: Version, arch: Arch) -> Option<Diagnostic> {
+        const KERNEL: Option<bool> = Some(true);
+        const FUNC: Option<bool> = Some(false);
+        let (name, only_on, requirement) = match self {
+            Self::MaxNReg(_) => (".maxnreg", KERNEL, ptx(1, 3)),
+            Self::MaxNTid(_) => (".maxntid", KERNEL, ptx(1, 3)),
+            Self::ReqNTid(_) => (".reqntid", KERNEL, ptx(2, 1)),
+            Self::MinNCtaPerSm(_) => (".minnctapersm", KERNEL, ptx(2, 0)),
+            Self::MaxNCtaPerSm(_) => (".maxnctapersm", KERNEL, ptx(1, 3)),
+            Self::MinPerCtaMemory(_) => (".minperctamemory", KERNEL, ptx(9, 4).sm(80)),
+            Self::ReqNCtaPerCluster(_) => (".reqnctapercluster", KERNEL, ptx(7, 8).sm(90)),
+            Self::ExplicitCluster => (".explicitcluster", KERNEL, ptx(7, 8).sm(90)),
+            Self::MaxClusterRank(_) => (".maxclusterrank", KERNEL, ptx(7, 8).sm(90)),
+            Self::BlocksAreClusters => (".blocksareclusters", KERNEL, ptx(9, 0).sm(90)),
+            Self::NoReturn => (".noreturn", FUNC, ptx(6, 4).sm(30)),
+            Self::AbiPreserve(_) => (".abi_preserve", FUNC, ptx(9, 0).sm(80)),
+            Self::AbiPreserveControl(_) => (".abi_preserve_control", FUNC, ptx(9, 0).sm(80)),
+            Self::Pragma(_) => (".pragma", None, ptx(2, 0)),
+            Self::Language(_) => (".language", None, ptx(9, 2)),
+            Self::LocalMaxNReg(_) => (".local_maxnreg", None, ptx(8, 8)),
+        };
+        if only_on == Some(!is_kernel) {
+            let place = if is_kernel { "a `.func`" } else { "an `.entry`" };
+            return Some(Diagnostic::error(
+                DiagnosticKind::Syntax,
+                format!("`{name}` is allowed only on {place}"),
+            ));
+        }
+        if matches!(self, Self::MaxNCtaPerSm(_)) && version >= Version::new(2, 1) {
+            let error =
+                Diagnostic::error(DiagnosticKind::Version, "`.maxnctapersm` is not allowed from PTX 2.1 on");
+            return Some(error.with_help("its new name is `.minnctapersm`"));
+        }
+        requirement.check(|| format!("`{name}`"), version, arch).err()
+    }
+}
+
 /// One entry of `.language`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]

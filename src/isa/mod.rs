@@ -5,17 +5,32 @@
 
 mod directive;
 mod effects;
+mod form;
+mod format;
+mod mismatch;
+mod modifiers;
 mod opcode;
+mod operand;
+mod pragma;
+mod requirement;
 mod shape;
 mod special;
+mod spelling;
+mod table;
 mod target;
 mod types;
+mod usage;
 
 pub use directive::{FuncDirective, Language, PointerInfo, SymbolAttribute};
 pub use effects::Effects;
-pub use opcode::{Access, AsyncGroup, Form, OpcodeDef};
-pub(crate) use opcode::{Arg, Control, Mismatch, Place, Role, SymbolArg, Usage};
+pub use form::Form;
+pub(crate) use mismatch::{Mismatch, Place};
+pub(crate) use opcode::Control;
+pub use opcode::{Access, AsyncGroup, OpcodeDef};
+pub use operand::{Operand, OperandType};
+pub use pragma::Pragma;
 pub use shape::{Selector, Shape, Sign, Term};
 pub use special::SpecialReg;
 pub use target::{Arch, Version};
 pub use types::{ElementType, Linkage, RegType, ScalarType, StateSpace};
+pub(crate) use usage::{Arg, Role, SymbolArg, Usage};

@@ -1,11 +1,10 @@
 //! A spelling such as `ld.global.nc.v4.f32`, resolved against the table.
 
-use super::{Arch, Effects, ElementType, RegType, ScalarType, Shape, SpecialReg, StateSpace, Version};
-use crate::{Diagnostic, DiagnosticKind};
-
-/// One row of the instruction table.
-#[derive(Clone, Debug)]
-pub struct Form;
+use super::form::Rule;
+use super::spelling::{Spelling, WordFilter, space_named};
+use super::usage::Checker;
+use super::{Arch, Arg, Form, Mismatch, Place, Shape, StateSpace, Usage, Version, modifiers, table};
+use crate::DiagnosticKind;
 
 /// What an instruction does to an operand.
 #[derive(Copy, Clone, Debug, PartialEq, Eq, Hash)]
@@ -42,96 +41,36 @@ pub(crate) enum Control {
     Trap,
 }
 
-/// What stands at one leaf of an operand, as far as the table cares.
-#[derive(Copy, Clone, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Arg {
-    /// A register of this declared type, before any selector is applied.
-    Reg(RegType),
-    Special(SpecialReg),
-    Int(i64),
-    /// A `0f` literal.
-    F32(u32),
-    /// A `0d` or decimal literal.
-    F64(u64),
-    Variable(SymbolArg),
-    /// A `.func`.
-    Function,
-    /// An `.entry`.
-    Kernel,
-    /// A label of a `.metadata_section`.
-    MetadataLabel,
-    /// `_`
-    Sink,
-}
-
-/// A variable in memory, named by an operand.
-#[derive(Copy, Clone, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct SymbolArg {
-    pub space: StateSpace,
-    pub element: ElementType,
-    pub is_array: bool,
-    /// A parameter that the enclosing function receives, rather than a result or a slot for a call.
-    pub is_input_param: bool,
-    /// A parameter of the enclosing kernel.
-    pub is_kernel_param: bool,
-}
-
-/// What an instruction makes of one leaf.
-#[derive(Copy, Clone, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Role {
-    /// The base of an address is read, also by a store.
-    pub access: Access,
-    /// The register type that would hold a constant written here.
-    pub ty: ScalarType,
-    /// Whether the verdict depends on the value of a number here, and not only on its kind.
-    pub checks_value: bool,
-    /// The register stays in use until a wait for this group.
-    pub in_use_until: Option<AsyncGroup>,
-}
-
-/// What an instruction does with the operands that it was given.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Usage {
-    /// One for each leaf, in the order of [`Shape::for_each_leaf`] over all operands.
-    pub roles: Vec<Role>,
-    /// Those of the row, of its modifiers (`.volatile`) and of its operands (`%clock`).
-    pub effects: Effects,
-    pub reads_carry: bool,
-    pub writes_carry: bool,
-    pub waits_for: Option<AsyncGroup>,
-}
-
-/// Why an instruction does not fit the table. The caller knows the spans, and adds them.
-#[derive(Clone, Debug)]
-pub(crate) struct Mismatch {
-    pub diagnostic: Diagnostic,
-    /// The words under the caret, such as "expected `.s64`".
-    pub label: String,
-    pub place: Place,
-}
-
-/// The part of an instruction that a [`Mismatch`] is about.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) enum Place {
-    /// These bytes of the spelling.
-    Spelling(std::ops::Range<usize>),
-    /// The operand at this index.
-    Operand(usize),
-    /// The leaf at this index, counted as [`Usage::roles`] are.
-    Leaf(usize),
-    Instruction,
-}
-
 /// An opcode with its modifiers, and the rows of the table that it can mean.
 #[derive(Clone, Debug)]
 pub struct OpcodeDef {
     spelling: Box<str>,
+    /// `None` if not even the opcode is known.
+    name: Option<&'static str>,
+    control: Option<Control>,
+    /// The rows that have these modifiers, which differ in their operands or targets; or why there are none.
+    forms: Result<Box<[Form]>, Box<Mismatch>>,
 }
 
 impl OpcodeDef {
     /// Looks `spelling` up in `custom` and in the table. One that neither has is opaque.
-    pub(crate) fn resolve(spelling: &str, _custom: &[Form]) -> Self {
-        Self { spelling: spelling.into() }
+    pub(crate) fn resolve(spelling: &str, custom: &[Form]) -> Self {
+        let (words, filter) = (Spelling::new(spelling), WordFilter::EMPTY.with(spelling));
+        let all = custom.iter().chain(table::forms());
+        let mut forms = Vec::new();
+        (all.clone().filter(|form| form.filter.may_contain(filter) && modifiers::fits(form, &words)))
+            .for_each(|form| forms.push(form.clone()));
+
+        let opcode_of = |form: &Form| modifiers::opcode_of(form, spelling);
+        let (name, control) = match forms.first() {
+            Some(form) => (form.name.or_else(|| opcode_of(form)), form.control),
+            None => (all.clone().filter_map(|form| Some((opcode_of(form)?, form.control))))
+                .max_by_key(|(opcode, _)| opcode.len())
+                .map_or((None, None), |(opcode, control)| (Some(opcode), control)),
+        };
+        let forms =
+            if forms.is_empty() { Err(Box::new(modifiers::explain(&words, all))) } else { Ok(forms.into()) };
+        Self { spelling: spelling.into(), name, control, forms }
     }
 
     /// The opcode and modifiers as they were written, without white space.
@@ -141,7 +80,7 @@ impl OpcodeDef {
 
     /// The name of the instruction in the manual: `ld`, `shfl.sync`, `cp.async.bulk`.
     pub fn name(&self) -> &str {
-        self.spelling.split('.').next().unwrap_or_default()
+        self.name.unwrap_or_else(|| self.spelling.split('.').next().unwrap_or_default())
     }
 
     /// Whether the spelling has this modifier, dot included.
@@ -151,38 +90,124 @@ impl OpcodeDef {
 
     /// The first state space among the modifiers.
     pub fn state_space(&self) -> Option<StateSpace> {
-        None
+        Spelling::new(&self.spelling).words.into_iter().find_map(space_named)
     }
 
     /// Whether the table lacks this spelling, so that it may do anything.
     pub fn is_opaque(&self) -> bool {
-        self.why_opaque().is_some()
+        self.forms.is_err()
     }
 
     /// The unknown opcode, or the unknown, missing or conflicting modifier.
     pub(crate) fn why_opaque(&self) -> Option<Mismatch> {
-        let diagnostic = Diagnostic::error(DiagnosticKind::Name, "unknown instruction");
-        Some(Mismatch { diagnostic, label: String::new(), place: Place::Instruction })
+        self.forms().err()
     }
 
     /// Decided by the opcode alone, so that a branch with an unknown modifier is still known to be one.
     pub(crate) fn control(&self) -> Option<Control> {
-        None
+        self.control
+    }
+
+    fn forms(&self) -> Result<&[Form], Mismatch> {
+        self.forms.as_deref().map_err(|mismatch| Mismatch::clone(mismatch))
     }
 
     /// Checks the operands' number, shapes and types. Not for opaque or control instructions.
-    pub(crate) fn usage(&self, _operands: &[Shape<Arg>]) -> Result<Usage, Mismatch> {
-        Err(self.why_opaque().expect("no rows"))
+    pub(crate) fn usage(&self, operands: &[Shape<Arg>]) -> Result<Usage, Mismatch> {
+        let spelling = Spelling::new(&self.spelling);
+        let mut furthest: Option<(usize, Mismatch)> = None;
+        for form in self.forms()? {
+            let mut checker = Checker::new(form, &spelling);
+            match checker.check(operands) {
+                Ok(()) => return Ok(checker.into_usage()),
+                Err(_) if furthest.as_ref().is_some_and(|(progress, _)| *progress >= checker.progress) => {}
+                Err(mismatch) => furthest = Some((checker.progress, mismatch)),
+            }
+        }
+        Err(furthest.expect("an instruction that is not opaque has a row").1)
     }
 
     /// Checks that `version` and `arch` have this instruction with these operands, which `usage` accepted.
     /// For a control instruction `operands` is empty.
     pub(crate) fn availability(
         &self,
-        _operands: &[Shape<Arg>],
-        _version: Version,
-        _arch: Arch,
+        operands: &[Shape<Arg>],
+        version: Version,
+        arch: Arch,
     ) -> Result<(), Mismatch> {
-        Ok(())
+        let spelling = Spelling::new(&self.spelling);
+        let mut verdict = Ok(());
+        for form in self.forms.as_deref().unwrap_or_default() {
+            let mut checker = Checker::new(form, &spelling);
+            if checker.check(operands).is_err() {
+                continue;
+            }
+            let result = self.spelling_availability(form, &spelling, version, arch).and_then(|()| {
+                checker.needs.into_iter().try_for_each(|need| {
+                    let subject = || match need.name {
+                        name if name.starts_with('%') => format!("`{name}`"),
+                        name => format!("`{}` with a `{name}` operand", self.name()),
+                    };
+                    let result = need.requirement.check(subject, version, arch);
+                    result.map_err(|diagnostic| Mismatch {
+                        diagnostic,
+                        label: String::new(),
+                        place: need.place,
+                    })
+                })
+            });
+            if result.is_ok() {
+                return result;
+            }
+            verdict = verdict.and(result);
+        }
+        verdict
+    }
+
+    fn spelling_availability(
+        &self,
+        form: &Form,
+        spelling: &Spelling,
+        version: Version,
+        arch: Arch,
+    ) -> Result<(), Mismatch> {
+        let whole = || Place::Spelling(0..self.spelling.len());
+        let at = |place| move |diagnostic| Mismatch { diagnostic, label: String::new(), place };
+        let mut verdict =
+            form.requirement.check(|| format!("`{}`", self.spelling), version, arch).map_err(at(whole()));
+        let mut visit = |rule| match rule {
+            _ if verdict.is_err() => {}
+            Rule::Since(condition, requirement)
+                if !requirement.is_met(version, arch) && spelling.satisfies(condition) =>
+            {
+                let cause = spelling.find(condition);
+                let subject = || match cause {
+                    Some(word) => format!("`{}` with `{}`", self.name(), spelling.words[word]),
+                    None => format!("`{}`", self.spelling),
+                };
+                let place = cause.map_or_else(whole, |word| Place::Spelling(spelling.range(word)));
+                verdict = requirement.check(subject, version, arch).map_err(at(place));
+            }
+            Rule::Until(requirement, instead) if requirement.is_met(version, arch) => {
+                let message = format!(
+                    "`{}` is not allowed for `{arch}` from PTX {} on",
+                    self.spelling, requirement.version
+                );
+                verdict =
+                    Err(Mismatch::new(DiagnosticKind::Version, whole(), message, "withdrawn")
+                        .with_help(instead));
+            }
+            Rule::NeededFrom(word, requirement)
+                if requirement.is_met(version, arch) && !spelling.has(word) =>
+            {
+                let message = format!("`{}` needs `{word}` from PTX {} on", self.name(), requirement.version);
+                verdict =
+                    Err(Mismatch::new(DiagnosticKind::Modifier, whole(), message, format!("lacks `{word}`")));
+            }
+            _ => {}
+        };
+        form.for_each_rule(&mut visit);
+        table::COMMON_RULES.iter().copied().for_each(visit);
+        verdict
     }
 }

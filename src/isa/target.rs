@@ -30,7 +30,9 @@ impl Version {
 
     /// Whether such a version was ever released.
     pub(crate) fn exists(self) -> bool {
-        self <= Self::NEWEST
+        const LAST_MINOR: [u16; 9] = [5, 3, 2, 3, 1, 5, 8, 8, Version::NEWEST.minor];
+        let last = usize::from(self.major).checked_sub(1).and_then(|index| LAST_MINOR.get(index));
+        last.is_some_and(|&last| self.minor <= last)
     }
 }
 
@@ -47,7 +49,29 @@ pub struct Arch {
     suffix: Option<char>,
 }
 
+macro_rules! architectures {
+    ($($number:literal $kind:ident $major:literal $minor:literal,)*) => {
+        &[$((Arch::$kind($number), Version::new($major, $minor))),*]
+    };
+}
+
+/// Every target that ptxas knows, oldest first, with the first version for which it takes it.
+pub(super) const ARCHITECTURES: &[(Arch, Version)] = architectures! {
+    10 plain 1 0, 11 plain 1 0, 12 plain 1 2, 13 plain 1 2, 20 plain 2 0, 21 plain 2 0,
+    30 plain 3 0, 32 plain 4 0, 35 plain 3 1, 37 plain 4 1, 50 plain 4 0, 52 plain 4 1,
+    53 plain 4 2, 60 plain 5 0, 61 plain 5 0, 62 plain 5 0, 70 plain 5 1, 72 plain 6 1,
+    75 plain 6 3, 80 plain 7 0, 82 plain 6 2, 86 plain 7 1, 87 plain 7 4, 88 plain 9 0,
+    89 plain 7 8, 90 plain 7 8, 90 specific 8 0, 100 plain 8 6, 100 specific 8 6, 100 family 8 8,
+    101 plain 8 6, 101 specific 8 6, 101 family 8 8, 103 plain 8 8, 103 specific 8 8, 103 family 8 8,
+    107 plain 9 4, 107 specific 9 4, 107 family 9 4, 110 plain 9 0, 110 specific 9 0, 110 family 9 0,
+    120 plain 8 7, 120 specific 8 7, 120 family 8 8, 121 plain 8 8, 121 specific 8 8, 121 family 8 8,
+};
+
 impl Arch {
+    const fn plain(number: u16) -> Self {
+        Self { number, suffix: None }
+    }
+
     /// Reads `sm_90a` or `compute_90a`, whether or not such an architecture exists.
     pub fn from_name(name: &str) -> Option<Self> {
         let rest = name.strip_prefix("sm_").or_else(|| name.strip_prefix("compute_"))?;
@@ -62,7 +86,27 @@ impl Arch {
 
     /// The first PTX version that has this architecture; `None` if no known version does.
     pub fn since(self) -> Option<Version> {
-        Some(Version::new(1, 0))
+        ARCHITECTURES.iter().find(|(arch, _)| *arch == self).map(|&(_, version)| version)
+    }
+
+    /// `sm_90a`: the features of one architecture.
+    pub(super) const fn specific(number: u16) -> Self {
+        Self { number, suffix: Some('a') }
+    }
+
+    /// `sm_100f`: the features that later members of a family keep.
+    pub(super) const fn family(number: u16) -> Self {
+        Self { number, suffix: Some('f') }
+    }
+
+    /// Whether this target has the features of `other`, an `a` or `f` target.
+    pub(super) fn includes(self, other: Self) -> bool {
+        let number = if self.number == 101 { 110 } else { self.number }; // Renamed in PTX 9.0.
+        match (self.suffix, other.suffix) {
+            (Some('a'), Some('a')) => number == other.number,
+            (Some(_), Some('f')) => number / 10 == other.number / 10 && number >= other.number,
+            _ => false,
+        }
     }
 }
 

@@ -1,0 +1,124 @@
+//! A spelling such as `ld.global.v4.f32`, split into words that rows can ask about.
+
+use std::ops::Range;
+
+use smallvec::SmallVec;
+
+use super::StateSpace;
+use super::format::Format;
+
+/// The words of an instruction: `ld`, `.global`, `.v4`, `.f32`.
+pub(super) struct Spelling<'a> {
+    pub text: &'a str,
+    pub words: SmallVec<[&'a str; 12]>,
+}
+
+/// The extents of a matrix shape such as `.m16n8k32`.
+#[derive(Copy, Clone, Default)]
+pub(super) struct MatrixShape {
+    pub m: usize,
+    pub n: usize,
+    pub k: usize,
+}
+
+/// The words of a list such as `.rn|.rz` or `{.ftz}`.
+pub(super) fn choices(list: &str) -> impl Iterator<Item = &str> + Clone {
+    let list = list.strip_prefix('{').and_then(|rest| rest.strip_suffix('}')).unwrap_or(list);
+    // The words are short, so testing each character beats the searcher that a `char` pattern sets up.
+    list.split(['|'])
+}
+
+/// The state space that a modifier such as `.shared::cta` names.
+pub(super) fn space_named(word: &str) -> Option<StateSpace> {
+    StateSpace::from_name(word.split([':']).next()?)
+}
+
+impl<'a> Spelling<'a> {
+    pub fn new(text: &'a str) -> Self {
+        let mut words = SmallVec::new();
+        let mut start = 0;
+        for (dot, _) in text.bytes().enumerate().filter(|&(_, byte)| byte == b'.') {
+            words.push(&text[start..dot]);
+            start = dot;
+        }
+        words.push(&text[start..]);
+        Self { text, words }
+    }
+
+    /// Where the word at `index` stands in the text.
+    pub fn range(&self, index: usize) -> Range<usize> {
+        let start = self.words[..index].iter().map(|word| word.len()).sum();
+        start..start + self.words[index].len()
+    }
+
+    pub fn has(&self, word: &str) -> bool {
+        self.words.contains(&word)
+    }
+
+    /// The index of the first word that `list` has.
+    pub fn find(&self, list: &str) -> Option<usize> {
+        choices(list).find_map(|choice| self.words.iter().position(|word| *word == choice))
+    }
+
+    /// Whether every space-separated clause holds: `.a|.b` if either word is there, `!.a|.b` if neither is.
+    pub fn satisfies(&self, condition: &str) -> bool {
+        condition.split([' ']).all(|clause| match clause.strip_prefix('!') {
+            Some(list) => self.find(list).is_none(),
+            None => self.find(clause).is_some(),
+        })
+    }
+
+    /// The type modifier at `index` among the types.
+    pub fn format(&self, index: usize) -> Option<Format> {
+        self.words.iter().filter_map(|word| Format::from_name(word)).nth(index)
+    }
+
+    /// The state space at `index` among the spaces.
+    pub fn space(&self, index: usize) -> Option<StateSpace> {
+        self.words.iter().filter_map(|word| space_named(word)).nth(index)
+    }
+
+    /// The number in a word such as `.v4`, `.x16` or `.3d`.
+    pub fn number(&self, prefix: &str, suffix: &str) -> Option<usize> {
+        self.words.iter().find_map(|word| word.strip_prefix(prefix)?.strip_suffix(suffix)?.parse().ok())
+    }
+
+    /// All zero if there is no such modifier.
+    pub fn matrix_shape(&self) -> MatrixShape {
+        let parse = |word: &&str| {
+            let (m, rest) = word.strip_prefix(".m")?.split_once('n')?;
+            let (n, k) = rest.split_once('k')?;
+            Some(MatrixShape { m: m.parse().ok()?, n: n.parse().ok()?, k: k.parse().ok()? })
+        };
+        self.words.iter().find_map(parse).unwrap_or_default()
+    }
+}
+
+/// A Bloom filter of words. Each row has one, made at compile time, so that a look-up reads few rows.
+#[derive(Copy, Clone, Debug, Default)]
+pub(super) struct WordFilter(u128);
+
+impl WordFilter {
+    pub const EMPTY: Self = Self(0);
+
+    /// Adds the words of a spelling or of a list of choices.
+    pub const fn with(mut self, text: &str) -> Self {
+        let mut rest = text.as_bytes();
+        let mut hash = 0u32;
+        loop {
+            match rest {
+                [] | [b'.' | b'|' | b'{' | b'}', ..] if hash != 0 => {
+                    self.0 |= 1 << (hash.wrapping_mul(0x9e37_79b1) >> 25);
+                    hash = 0;
+                }
+                [] => return self,
+                [b'.' | b'|' | b'{' | b'}', tail @ ..] => rest = tail,
+                [byte, tail @ ..] => (hash, rest) = (hash.rotate_left(5) ^ *byte as u32, tail),
+            }
+        }
+    }
+
+    pub const fn may_contain(self, other: Self) -> bool {
+        other.0 & !self.0 == 0
+    }
+}

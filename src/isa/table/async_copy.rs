@@ -1,0 +1,341 @@
+//! PTX ISA, "Data Movement and Conversion Instructions": asynchronous copies and tensor maps.
+
+use super::vocabulary::*;
+
+pub const DIMENSIONS: &str = ".1d|.2d|.3d|.4d|.5d";
+pub const OVERRIDE_EXTENTS: &str = "{.override::global_dim|.override::global_dim_stride}";
+const OVERRIDE_ADDRESS: &str = "{.override::global_address}";
+const MULTICAST: &str = "{.multicast::cluster|.multicast::cluster::16b|.multicast::cluster::32b}";
+const REPORT: &str = "{.mbarrier::report::disabled|.mbarrier::report::validity::per_16bytes::80000000|\
+    .mbarrier::report::validity::per_16bytes::8000|.mbarrier::report::validity::per_16bytes::80|\
+    .mbarrier::report::validity::per_16bytes::8|.mbarrier::report::validity::per_element::ff}";
+const LOAD_MODE: &str = "{.tile|.tile::gather4|.im2col|.im2col::w|.im2col::w::128}";
+const OPERATION: &str = ".and|.or|.xor|.add|.inc|.dec|.min|.max";
+const GLOBAL_TYPES: &str = ".f16|.bf16|.b32|.u32|.s32|.b64|.u64|.s64|.f32|.f64";
+const HINT_OR_PRIORITY: &str = "{.L2::cache_hint|.L2::evict_last}";
+const ORDER: &str = "{.weak|.relaxed}";
+const HOPPER: Requirement = ptx(8, 0).sm(90);
+const TENSOR_FAMILIES: Requirement = ptx(8, 6).on(SM_100F_110F);
+
+const DESTINATION: Operand = address("dstMem");
+const SOURCE: Operand = source_address("srcMem");
+pub const SIZE: Operand = read("size", U32).values(Values::Steps(0, i32::MAX, 16));
+const MBARRIER: Operand = shared_address("mbar");
+const BYTE_MASK: Operand = read("byteMask", U16).with(".cp_mask");
+const SHORT_MASK: Operand = read("ctaMask", U16).with(".multicast::cluster|.multicast::cluster::16b");
+const LONG_MASK: Operand = read("ctaMask", U32).with(".multicast::cluster::32b");
+const IM2COL: Operand = read("im2colInfo", U16)
+    .vector_of(|spelling| if spelling.has(".im2col") { dimensions(spelling).saturating_sub(2) } else { 2 })
+    .optional_with(".im2col|.im2col::w|.im2col::w::128");
+
+fn dimensions(spelling: &Spelling) -> usize {
+    spelling.number(".", "d").unwrap_or(1)
+}
+
+pub const TENSOR_MAP: Operand = address("tensorMap").layout(Layout::Handle(&[]));
+pub const EXTENTS: Operand = read("tensorSize", U16).vector_of(dimensions).with(OVERRIDE_EXTENTS);
+pub const LOWER_STRIDES: Operand = read("lowerStride", U32)
+    .vector_of(|spelling| dimensions(spelling) - 1)
+    .with(".override::global_dim_stride");
+pub const UPPER_STRIDES: Operand = read("upperStride", U16).with(".override::global_dim_stride");
+pub const COORDINATES: Operand = read("tensorCoords", S32).vector_of(|spelling| {
+    if spelling.satisfies(".tile::gather4|.tile::scatter4") { 5 } else { dimensions(spelling) }
+});
+const TENSOR: Operand = bracketed(
+    "tensor",
+    &[
+        TENSOR_MAP,
+        read("globalAddress", U64).with(OVERRIDE_ADDRESS),
+        EXTENTS,
+        LOWER_STRIDES,
+        UPPER_STRIDES,
+        COORDINATES,
+    ],
+);
+
+pub const TENSOR_SHAPE: Rule = All(&[
+    Needs(".tile::gather4|.tile::scatter4", ".2d"),
+    Needs(".im2col|.im2col::w|.im2col::w::128|.im2col_no_offs|.im2col_no_offs::w", ".3d|.4d|.5d"),
+    Needs(OVERRIDE_EXTENTS, OVERRIDE_ADDRESS),
+    Needs(".override::global_dim", ".1d"),
+    Excludes(".override::global_dim_stride", ".1d"),
+    Excludes(
+        OVERRIDE_EXTENTS,
+        ".tile::gather4|.tile::scatter4|.im2col|.im2col::w|.im2col::w::128|.im2col_no_offs|.im2col_no_offs::w",
+    ),
+    Since(".override::global_address|.im2col_no_offs::w|.L2::evict_last", SM_107F),
+]);
+const DELIVERY: Rule = All(&[
+    Needs(MULTICAST, ".shared::cluster"),
+    Since(".multicast::cluster::16b|.multicast::cluster::32b", SM_107F),
+    Since(REPORT, SM_107F),
+    Since(".shared::cta", ptx(8, 6)),
+]);
+const ORDERING: Rule = All(&[Needs(".relaxed", SCOPE), Needs(SCOPE, ".relaxed"), Since(ORDER, ptx(9, 3))]);
+/// A copy is strong in units of 16 bytes, which its type says.
+const STRONG_COPY: Rule = All(&[
+    ORDERING,
+    Needs(".relaxed", ".b128"),
+    Needs(".b128", ".relaxed"),
+    Since(".relaxed", ptx(9, 3).on(SM_90A_AND_FAMILIES)),
+]);
+const MASKED: Rule = Since(".cp_mask", ptx(8, 6).sm(100));
+const GLOBAL_REDUCTION: &[Rule] = &[
+    ORDERING,
+    OPERATION_TYPES,
+    Needs(".f16|.bf16 .add", ".noftz"),
+    Needs(".noftz", ".add"),
+    Needs(".noftz", ".f16|.bf16|.f32"),
+    Since(".noftz .f32", ptx(9, 4)),
+];
+const SMALL_COPY: &[Rule] = &[Since(PREFETCH_SIZE, ptx(7, 4))];
+const IGNORE_SOURCE: Operand = read("ignore-src", PRED).requires(&ptx(7, 5));
+const SOURCE_SIZE: Operand = read("src-size", U32).optional();
+const CA: &[&str] = &[".ca", ".shared|.shared::cta", ".global", CACHE_HINT, PREFETCH_SIZE];
+const CG: &[&str] = &[".cg", ".shared|.shared::cta", ".global", CACHE_HINT, PREFETCH_SIZE];
+const CA_SIZE: Operand = constant("cp-size").one_of(&[4, 8, 16]);
+const CG_SIZE: Operand = constant("cp-size").one_of(&[16]);
+const MAP_SPACE: &str = "{.global|.shared::cta}";
+const MAP_EDIT: Requirement = ptx(8, 3).on(SM_90A_AND_FAMILIES);
+
+pub static FORMS: &[Form] = &[
+    row("cp.async", ORDERED)
+        .modifiers(CA)
+        .operands(&[DESTINATION, SOURCE, CA_SIZE, SOURCE_SIZE, CACHE_POLICY])
+        .rules(SMALL_COPY)
+        .requires(ptx(7, 0).sm(80)),
+    row("cp.async", ORDERED)
+        .modifiers(CG)
+        .operands(&[DESTINATION, SOURCE, CG_SIZE, SOURCE_SIZE, CACHE_POLICY])
+        .rules(SMALL_COPY)
+        .requires(ptx(7, 0).sm(80)),
+    row("cp.async", ORDERED)
+        .modifiers(CA)
+        .operands(&[DESTINATION, SOURCE, CA_SIZE, IGNORE_SOURCE, CACHE_POLICY])
+        .rules(SMALL_COPY)
+        .requires(ptx(7, 0).sm(80)),
+    row("cp.async", ORDERED)
+        .modifiers(CG)
+        .operands(&[DESTINATION, SOURCE, CG_SIZE, IGNORE_SOURCE, CACHE_POLICY])
+        .rules(SMALL_COPY)
+        .requires(ptx(7, 0).sm(80)),
+    row("cp.async.commit_group|cp.async.wait_all", ORDERED).requires(ptx(7, 0).sm(80)),
+    row("cp.async.wait_group", ORDERED).operands(&[constant("N")]).requires(ptx(7, 0).sm(80)),
+    row("cp.async.bulk", ORDERED)
+        .modifiers(&[
+            ORDER,
+            MAYBE_SCOPE,
+            ".shared::cta|.shared::cluster",
+            ".global",
+            COMPLETE_TX,
+            REPORT,
+            MULTICAST,
+            CACHE_HINT,
+            "{.ignore_oob}",
+            "{.b128}",
+        ])
+        .operands(&[
+            DESTINATION,
+            SOURCE,
+            SIZE,
+            read("ignoreBytesLeft", U32).between(0, 15).with(".ignore_oob"),
+            read("ignoreBytesRight", U32).between(0, 15).with(".ignore_oob"),
+            MBARRIER,
+            SHORT_MASK,
+            LONG_MASK,
+            CACHE_POLICY,
+        ])
+        .rules(&[
+            STRONG_COPY,
+            DELIVERY,
+            Needs(".ignore_oob", ".shared::cta"),
+            Since(".ignore_oob", ptx(9, 2)),
+        ])
+        .requires(HOPPER),
+    row("cp.async.bulk", ORDERED)
+        .modifiers(&[ORDER, "{.cta|.cluster}", ".shared::cluster", ".shared::cta", COMPLETE_TX, "{.b128}"])
+        .operands(&[DESTINATION, SOURCE, SIZE, MBARRIER])
+        .rules(&[STRONG_COPY])
+        .requires(HOPPER),
+    row("cp.async.bulk", ORDERED)
+        .modifiers(&[
+            ORDER,
+            MAYBE_SCOPE,
+            ".global",
+            ".shared::cta",
+            ".bulk_group",
+            CACHE_HINT,
+            "{.cp_mask}",
+            "{.b128}",
+        ])
+        .operands(&[DESTINATION, SOURCE, SIZE, CACHE_POLICY, BYTE_MASK])
+        .rules(&[STRONG_COPY, MASKED])
+        .requires(HOPPER),
+    row("cp.reduce.async.bulk", ORDERED)
+        .modifiers(&[
+            "{.relaxed}",
+            "{.cta|.cluster}",
+            ".shared::cluster",
+            ".shared::cta",
+            COMPLETE_TX,
+            OPERATION,
+            ".b32|.u32|.s32|.u64",
+        ])
+        .operands(&[DESTINATION, SOURCE, SIZE, MBARRIER])
+        .rules(&[ORDERING, OPERATION_TYPES, Needs(".u64", ".add")])
+        .requires(HOPPER),
+    row("cp.reduce.async.bulk", ORDERED)
+        .modifiers(&[
+            "{.relaxed}",
+            MAYBE_SCOPE,
+            ".global",
+            ".shared::cta",
+            ".bulk_group",
+            CACHE_HINT,
+            OPERATION,
+            "{.noftz}",
+            GLOBAL_TYPES,
+        ])
+        .operands(&[DESTINATION, SOURCE, SIZE, CACHE_POLICY])
+        .rules(GLOBAL_REDUCTION)
+        .requires(HOPPER),
+    row("cp.async.bulk.prefetch", HINT)
+        .modifiers(&[".L2", ".global", HINT_OR_PRIORITY])
+        .operands(&[address("srcMem"), SIZE, read("cache-policy", U64).with(".L2::cache_hint")])
+        .rules(&[Since(".L2::evict_last", SM_107F)])
+        .requires(HOPPER),
+    row("applypriority.async.bulk", ORDERED)
+        .modifiers(&["{.global}", ".bulk_group", ".L2::evict_normal"])
+        .operands(&[address("a"), SIZE])
+        .requires(SM_107F),
+    row("multimem.cp.async.bulk", ORDERED)
+        .modifiers(&[ORDER, MAYBE_SCOPE, ".global", ".shared::cta", ".bulk_group", "{.cp_mask}", "{.b128}"])
+        .operands(&[DESTINATION, SOURCE, SIZE, BYTE_MASK])
+        .rules(&[STRONG_COPY, MASKED])
+        .requires(ptx(9, 1).sm(90)),
+    row("multimem.cp.reduce.async.bulk", ORDERED)
+        .modifiers(&[
+            "{.relaxed}",
+            MAYBE_SCOPE,
+            ".global",
+            ".shared::cta",
+            ".bulk_group",
+            OPERATION,
+            "{.noftz}",
+            GLOBAL_TYPES,
+        ])
+        .operands(&[DESTINATION, SOURCE, SIZE])
+        .rules(GLOBAL_REDUCTION)
+        .requires(ptx(9, 1).sm(90)),
+    row("cp.async.bulk.tensor", ORDERED)
+        .modifiers(&[
+            DIMENSIONS,
+            ".shared::cta|.shared::cluster",
+            ".global",
+            LOAD_MODE,
+            COMPLETE_TX,
+            MULTICAST,
+            "{.cta_group::1|.cta_group::2}",
+            CACHE_HINT,
+            REPORT,
+            OVERRIDE_ADDRESS,
+            OVERRIDE_EXTENTS,
+        ])
+        .operands(&[DESTINATION, TENSOR, MBARRIER, IM2COL, SHORT_MASK, LONG_MASK, CACHE_POLICY])
+        .rules(&[
+            TENSOR_SHAPE,
+            DELIVERY,
+            Since(".tile::gather4|.im2col::w", ptx(8, 6).sm(100)),
+            Since(".tile::gather4|.im2col::w .shared::cluster", TENSOR_FAMILIES),
+            Since(".im2col::w::128|.cta_group::1|.cta_group::2", TENSOR_FAMILIES),
+        ])
+        .requires(HOPPER),
+    row("cp.async.bulk.tensor", ORDERED)
+        .modifiers(&[
+            DIMENSIONS,
+            ".global",
+            ".shared::cta",
+            "{.tile|.tile::scatter4|.im2col_no_offs|.im2col_no_offs::w}",
+            ".bulk_group",
+            CACHE_HINT,
+            OVERRIDE_ADDRESS,
+            OVERRIDE_EXTENTS,
+        ])
+        .operands(&[TENSOR, SOURCE, CACHE_POLICY])
+        .rules(&[TENSOR_SHAPE, Since(".tile::scatter4", TENSOR_FAMILIES)])
+        .requires(HOPPER),
+    row("cp.reduce.async.bulk.tensor", ORDERED)
+        .modifiers(&[
+            DIMENSIONS,
+            ".global",
+            ".shared::cta",
+            OPERATION,
+            "{.tile|.im2col_no_offs|.im2col_no_offs::w}",
+            ".bulk_group",
+            CACHE_HINT,
+            OVERRIDE_ADDRESS,
+            OVERRIDE_EXTENTS,
+        ])
+        .operands(&[TENSOR, SOURCE, CACHE_POLICY])
+        .rules(&[TENSOR_SHAPE])
+        .requires(HOPPER),
+    row("cp.async.bulk.prefetch.tensor", HINT)
+        .modifiers(&[
+            DIMENSIONS,
+            ".L2",
+            ".global",
+            LOAD_MODE,
+            HINT_OR_PRIORITY,
+            OVERRIDE_ADDRESS,
+            OVERRIDE_EXTENTS,
+        ])
+        .operands(&[TENSOR, IM2COL, read("cache-policy", U64).with(".L2::cache_hint")])
+        .rules(&[TENSOR_SHAPE, Since(".tile::gather4|.im2col::w|.im2col::w::128", TENSOR_FAMILIES)])
+        .requires(HOPPER),
+    row("applypriority.async.bulk.tensor", ORDERED)
+        .modifiers(&[
+            DIMENSIONS,
+            "{.global}",
+            ".bulk_group",
+            LOAD_MODE,
+            ".L2::evict_normal",
+            OVERRIDE_ADDRESS,
+            OVERRIDE_EXTENTS,
+        ])
+        .operands(&[TENSOR, IM2COL])
+        .rules(&[TENSOR_SHAPE])
+        .requires(SM_107F),
+    row("cp.async.bulk.commit_group", ORDERED).requires(HOPPER),
+    row("cp.async.bulk.wait_group", ORDERED)
+        .modifiers(&["{.read|.sync_restrict::proxy::async}"])
+        .operands(&[constant("N")])
+        .rules(&[Since(".sync_restrict::proxy::async", ptx(9, 5))])
+        .requires(HOPPER),
+    row("tensormap.replace", STORES.union(LOADS))
+        .modifiers(&[".tile", ".global_address|.rank", MAP_SPACE, ".b1024", ".b32|.b64"])
+        .operands(&[address("addr"), read("new_val", T)])
+        .rules(&[Needs(".global_address", ".b64"), Needs(".rank", ".b32")])
+        .requires(MAP_EDIT),
+    row("tensormap.replace", STORES.union(LOADS))
+        .modifiers(&[
+            ".tile",
+            ".box_dim|.global_dim|.global_stride|.element_stride",
+            MAP_SPACE,
+            ".b1024",
+            ".b32|.b64",
+        ])
+        .operands(&[address("addr"), constant("ord").between(0, 4), read("new_val", T)])
+        .rules(&[Needs(".global_stride", ".b64"), Needs(".b64", ".global_stride")])
+        .requires(MAP_EDIT),
+    row("tensormap.replace", STORES.union(LOADS))
+        .modifiers(&[
+            ".tile",
+            ".elemtype|.interleave_layout|.swizzle_mode|.swizzle_atomicity|.fill_mode",
+            MAP_SPACE,
+            ".b1024",
+            ".b32",
+        ])
+        .operands(&[address("addr"), constant("new_val")])
+        .rules(&[Since(".swizzle_atomicity", ptx(8, 6).on(FAMILIES))])
+        .requires(MAP_EDIT),
+];

@@ -1,0 +1,102 @@
+//! PTX ISA, "Comparison and Selection Instructions" and "Half Precision Comparison Instructions".
+
+use super::vocabulary::*;
+
+const COMPARISON: &str = ".eq|.ne|.lt|.le|.gt|.ge|.lo|.ls|.hi|.hs|.equ|.neu|.ltu|.leu|.gtu|.geu|.num|.nan";
+const FLOAT_COMPARISON: &str = ".eq|.ne|.lt|.le|.gt|.ge|.equ|.neu|.ltu|.leu|.gtu|.geu|.num|.nan";
+const COMBINE: &str = "{.and|.or|.xor}";
+const TYPES: &str = ".b16|.b32|.b64|.u16|.u32|.u64|.s16|.s32|.s64|.f32|.f64";
+const COMBINED: Operand = read("c", PRED).with(COMBINE);
+const SET: &[Operand] = &[write("d", T), read("a", T1), read("b", T1), COMBINED];
+const BRAIN: Rule = All(&[Excludes(BRAIN_HALVES, ".ftz"), Since(BRAIN_HALVES, ptx(7, 8).sm(90))]);
+
+const SUITS_SOURCE: Rule = Holds(
+    comparison_suits_source,
+    "bit-size types have only `.eq` and `.ne`, unsigned ones alone have `.lo`, `.ls`, `.hi` and `.hs`, and \
+     floating-point ones alone have `.num`, `.nan` and the unordered comparisons",
+);
+
+fn comparison_suits_source(spelling: &Spelling) -> bool {
+    let Some(source) = spelling.format(1).or(spelling.format(0)) else { return true };
+    spelling.satisfies(match source.name.as_bytes()[1] {
+        _ if source.is_encoded => FLOAT_COMPARISON,
+        b'b' => ".eq|.ne",
+        b'u' => ".eq|.ne|.lt|.le|.gt|.ge|.lo|.ls|.hi|.hs",
+        b's' => ".eq|.ne|.lt|.le|.gt|.ge",
+        _ => FLOAT_COMPARISON,
+    }) || spelling.find(COMPARISON).is_none()
+}
+
+fn flushes_single_source(spelling: &Spelling) -> bool {
+    !spelling.has(".ftz") || spelling.format(1).is_none_or(|source| source.name == ".f32")
+}
+
+const FLUSHES_SINGLE: Rule = Holds(flushes_single_source, "`.ftz` needs an `.f32` source");
+
+pub static FORMS: &[Form] = &[
+    row("set", PURE).modifiers(&[COMPARISON, COMBINE, FTZ, ".u32|.s32|.f32", TYPES]).operands(SET).rules(&[
+        SUITS_SOURCE,
+        FLUSHES_SINGLE,
+        Since(".ftz", ptx(1, 4)),
+    ]),
+    row("setp", PURE)
+        .modifiers(&[COMPARISON, COMBINE, FTZ, TYPES])
+        .operands(&[
+            write("p", PRED).or_sink().bar(&write("q", PRED).or_sink().optional()),
+            read("a", T),
+            read("b", T),
+            COMBINED,
+        ])
+        .rules(&[SUITS_SOURCE, Needs(".ftz", ".f32"), Since(".ftz", ptx(1, 4))]),
+    row("selp", PURE).modifiers(&[TYPES]).operands(&[
+        write("d", T),
+        read("a", T),
+        read("b", T),
+        read("c", PRED),
+    ]),
+    row("slct", PURE)
+        .modifiers(&[FTZ, TYPES, ".s32|.f32"])
+        .operands(&[write("d", T), read("a", T), read("b", T), read("c", T1)])
+        .rules(&[FLUSHES_SINGLE, Since(".ftz", ptx(1, 4))]),
+    // Half precision.
+    row("set", PURE)
+        .modifiers(&[
+            FLOAT_COMPARISON,
+            COMBINE,
+            FTZ,
+            ".f16|.bf16",
+            ".b16|.b32|.b64|.u16|.u32|.u64|.s16|.s32|.s64|.f16|.bf16|.f32|.f64",
+        ])
+        .operands(SET)
+        .rules(&[SUITS_SOURCE, BRAIN])
+        .requires(ptx(4, 2).sm(53)),
+    row("set", PURE)
+        .modifiers(&[FLOAT_COMPARISON, COMBINE, FTZ, ".u16|.s16|.u32|.s32", ".f16|.bf16"])
+        .operands(SET)
+        .rules(&[BRAIN])
+        .requires(ptx(6, 5).sm(53)),
+    row("set", PURE)
+        .modifiers(&[FLOAT_COMPARISON, COMBINE, FTZ, ".f16x2|.u32|.s32", ".f16x2"])
+        .operands(SET)
+        .rules(&[Since(WORD, ptx(6, 5))])
+        .requires(ptx(4, 2).sm(53)),
+    row("set", PURE)
+        .modifiers(&[FLOAT_COMPARISON, COMBINE, ".bf16x2|.u32|.s32", ".bf16x2"])
+        .operands(SET)
+        .requires(ptx(7, 8).sm(90)),
+    row("setp", PURE)
+        .modifiers(&[FLOAT_COMPARISON, COMBINE, FTZ, ".f16|.bf16"])
+        .operands(&[write("p", PRED).or_sink(), read("a", T), read("b", T), COMBINED])
+        .rules(&[BRAIN])
+        .requires(ptx(4, 2).sm(53)),
+    row("setp", PURE)
+        .modifiers(&[FLOAT_COMPARISON, COMBINE, FTZ, ".f16x2|.bf16x2"])
+        .operands(&[
+            write("p", PRED).or_sink().bar(&write("q", PRED).or_sink()),
+            read("a", T),
+            read("b", T),
+            COMBINED,
+        ])
+        .rules(&[BRAIN])
+        .requires(ptx(4, 2).sm(53)),
+];

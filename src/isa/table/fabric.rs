@@ -1,0 +1,154 @@
+//! PTX ISA, "Fabric Instructions".
+
+use super::async_copy::{
+    COORDINATES, DIMENSIONS, EXTENTS, LOWER_STRIDES, OVERRIDE_EXTENTS, SIZE, TENSOR_MAP, TENSOR_SHAPE,
+    UPPER_STRIDES,
+};
+use super::vocabulary::*;
+
+const REPORT: &str = ".mbarrier::report::fabric";
+const COMPLETE_16: &str = ".mbarrier::complete_tx::16B";
+const COUNTED: &str = "{.counted::bytes}";
+const OPERATION: &str = ".and|.or|.xor|.min|.max|.add";
+const FABRIC: Requirement = ptx(9, 3).sm(100);
+
+const ENDPOINT: Operand = read("leId", U32).register_only();
+const OFFSET: Operand = read("dataOff", U64).register_only();
+const COUNTER: Operand = read("counterOff", U64).register_only().with(COUNTED);
+const REMOTE: Operand = bracketed("handle", &[ENDPOINT, OFFSET, COUNTER]);
+const REMOTE_TENSOR: Operand = bracketed(
+    "tensor",
+    &[TENSOR_MAP, ENDPOINT, OFFSET, COUNTER, EXTENTS, LOWER_STRIDES, UPPER_STRIDES, COORDINATES],
+);
+const DESTINATION: Operand = shared_address("dstMem");
+const SOURCE: Operand = shared_address("srcMem");
+const MBARRIER: Operand = shared_address("mbar");
+const REDUCTION_TYPES: Rule = All(&[OPERATION_TYPES, Excludes(".add", ".s32")]);
+
+pub static FORMS: &[Form] = &[
+    row("fabric.try_get.async", ORDERED)
+        .named("fabric.try_get")
+        .modifiers(&[".shared::cta", COMPLETE_TX, REPORT, CACHE_HINT, ".relaxed", ".sys", ".b128"])
+        .operands(&[DESTINATION, REMOTE, SIZE, MBARRIER, CACHE_POLICY])
+        .requires(FABRIC),
+    row("fabric.try_get.async.tensor", ORDERED)
+        .named("fabric.try_get")
+        .modifiers(&[
+            DIMENSIONS,
+            ".shared::cta",
+            "{.tile}",
+            COMPLETE_TX,
+            REPORT,
+            CACHE_HINT,
+            ".override::global_address",
+            OVERRIDE_EXTENTS,
+            ".relaxed",
+            ".sys",
+            ".b128",
+        ])
+        .operands(&[DESTINATION, REMOTE_TENSOR, MBARRIER, CACHE_POLICY])
+        .rules(&[TENSOR_SHAPE])
+        .requires(SM_107F),
+    row("fabric.try_put.async", ORDERED)
+        .named("fabric.try_put")
+        .modifiers(&[
+            "{.multimem}",
+            ".shared::cta",
+            COMPLETE_16,
+            REPORT,
+            COUNTED,
+            "{.cp_mask}",
+            CACHE_HINT,
+            ".relaxed",
+            ".sys",
+            ".b128",
+        ])
+        .operands(&[REMOTE, SOURCE, SIZE, MBARRIER, CACHE_POLICY, read("byteMask", U16).with(".cp_mask")])
+        .rules(&[Excludes(COUNTED, ".cp_mask")])
+        .requires(FABRIC),
+    row("fabric.try_put.async.tensor", ORDERED)
+        .named("fabric.try_put")
+        .modifiers(&[
+            "{.multimem}",
+            DIMENSIONS,
+            ".shared::cta",
+            "{.tile}",
+            COMPLETE_16,
+            REPORT,
+            COUNTED,
+            CACHE_HINT,
+            ".override::global_address",
+            OVERRIDE_EXTENTS,
+            ".relaxed",
+            ".sys",
+            ".b128",
+        ])
+        .operands(&[REMOTE_TENSOR, SOURCE, SIZE, MBARRIER, CACHE_POLICY])
+        .rules(&[TENSOR_SHAPE])
+        .requires(SM_107F),
+    row("fabric.try_red.async", ORDERED)
+        .named("fabric.try_red")
+        .modifiers(&[
+            "{.multimem}",
+            ".shared::cta",
+            COMPLETE_16,
+            REPORT,
+            COUNTED,
+            CACHE_HINT,
+            ".relaxed",
+            ".sys",
+            OPERATION,
+            ".b32|.b64|.u32|.s32|.u64|.s64|.f16|.bf16|.f32|.f64",
+        ])
+        .operands(&[REMOTE, SOURCE, SIZE, MBARRIER, CACHE_POLICY])
+        .rules(&[REDUCTION_TYPES])
+        .requires(FABRIC),
+    row("fabric.try_pullred.async", BARRIER)
+        .named("fabric.try_pullred")
+        .modifiers(&[
+            ".multimem",
+            ".shared::cta",
+            COMPLETE_TX,
+            REPORT,
+            ".relaxed",
+            ".sys",
+            OPERATION,
+            "{.acc::f32|.acc::f16}",
+            ".b32|.b64|.u32|.s32|.u64|.s64|.f16|.bf16|.f32|.e4m3|.e5m2",
+            ".sync",
+        ])
+        .operands(&[DESTINATION, REMOTE, SIZE, MBARRIER, constant("membermask").one_of(&[0xffff_ffff, -1])])
+        .rules(&[
+            REDUCTION_TYPES,
+            Needs(".acc::f32|.acc::f16", ".add"),
+            Needs(".acc::f32", ".f16|.bf16"),
+            Needs(".acc::f16", ".e4m3|.e5m2"),
+            Since(".acc::f32|.e4m3|.e5m2", ptx(9, 3).on(FAMILIES)),
+        ])
+        .requires(FABRIC),
+    row("fabric.try_atom.async", ORDERED)
+        .named("fabric.try_atom")
+        .modifiers(&[
+            ".shared::cta",
+            COMPLETE_16,
+            REPORT,
+            CACHE_HINT,
+            ".relaxed",
+            ".sys",
+            ".and|.or|.xor|.exch|.cas|.min|.max|.add",
+            ".b32|.b64|.b128|.u32|.u64|.f16x2|.bf16x2|.f32|.f64",
+        ])
+        .operands(&[REMOTE, DESTINATION, SOURCE, MBARRIER, CACHE_POLICY])
+        .rules(&[OPERATION_TYPES, Needs(".exch|.cas", ".b32|.b64|.b128"), Needs(".b128", ".exch|.cas")])
+        .requires(ptx(9, 4).sm(100)),
+    row("fabric.submit", ORDERED).modifiers(&["{.op_restrict::fetching}"]).requires(FABRIC),
+    row("fabric.submit.commit_group", ORDERED).named("fabric.submit").requires(ptx(9, 5).sm(100)),
+    row("fabric.wait", ORDERED)
+        .modifiers(&[".sync_restrict::reads"])
+        .rules(&[Until(ptx(9, 5), "use `fabric.wait.sync_restrict::read` with a count of groups")])
+        .requires(FABRIC),
+    row("fabric.wait", ORDERED)
+        .modifiers(&[".sync_restrict::read"])
+        .operands(&[constant("N")])
+        .requires(ptx(9, 5).sm(100)),
+];

@@ -1,0 +1,109 @@
+//! PTX ISA, "Parallel Synchronization and Communication Instructions": `mbarrier`.
+
+use super::vocabulary::*;
+
+const OWN: &str = "{.shared|.shared::cta}";
+const ANY: &str = "{.shared|.shared::cta|.shared::cluster}";
+const NEAR: &str = "{.cta|.cluster}";
+const LAYOUT: &str = "{.layout::v0|.layout::v1}";
+const PHASE: &str = "{.phase_type::primary|.phase_type::conditional}";
+const MULTICAST: &str = "{.multicast::cluster::32b}";
+const ARRIVE: &str = "mbarrier.arrive|mbarrier.arrive_drop";
+const ARRIVE_AND_EXPECT: &str = "mbarrier.arrive.expect_tx|mbarrier.arrive_drop.expect_tx";
+const ARRIVE_HERE: &[&str] = &["{.release|.relaxed}", NEAR, OWN, ".b64"];
+const ARRIVE_THERE: &[&str] = &["{.release|.relaxed}", NEAR, ".shared::cluster", MULTICAST, ".b64"];
+const WAIT: &[&str] = &[PHASE, "{.acquire|.relaxed}", NEAR, OWN, ".b64"];
+const AMPERE: Requirement = ptx(7, 0).sm(80);
+const HOPPER: Requirement = ptx(8, 0).sm(90);
+const REPORTS: Requirement = ptx(9, 3).sm(90);
+
+const ADDRESS: Operand = address("addr");
+const STATE: Operand = write("state", T).or_sink();
+const NO_STATE: Operand = write("state", T).sink_only();
+const COUNT: Operand = read("count", U32);
+const TX_COUNT: Operand = read("txCount", U32);
+const CTA_MASK: Operand = read("ctaMask", U32).with(MULTICAST);
+// What is reported is set only once the phase is complete.
+const COMPLETE: Operand = write("waitComplete", PRED)
+    .bar(&Operand::read_write("reportPredicate", PRED).optional_with(".phase_type::primary"));
+const REPORT: Operand = Operand::read_write("reportValue", B8).optional_with(".phase_type::primary");
+const TIME_LIMIT: Operand = read("suspendTimeHint", U32).optional_with(".try_wait");
+
+const ORDERING: Rule = All(&[
+    Needs(".acquire|.release|.relaxed", NEAR),
+    Needs(NEAR, ".acquire|.release|.relaxed"),
+    Needs(MULTICAST, ".shared::cluster"),
+    Since(".acquire|.release|.relaxed|.shared::cluster", ptx(8, 0)),
+    Since(".relaxed .arrive|.arrive_drop|.test_wait|.try_wait", ptx(8, 6).sm(90)),
+    Since(MULTICAST, SM_107F),
+]);
+const WAITING: Rule = All(&[ORDERING, Since(".try_wait", ptx(7, 8).sm(90)), Since(PHASE, REPORTS)]);
+
+pub static FORMS: &[Form] = &[
+    row("mbarrier.init", ORDERED)
+        .modifiers(&[LAYOUT, OWN, ".b64"])
+        .operands(&[ADDRESS, COUNT])
+        .rules(&[Since(LAYOUT, REPORTS)])
+        .requires(AMPERE),
+    row("mbarrier.inval", ORDERED).modifiers(&[OWN, ".b64"]).operands(&[ADDRESS]).requires(AMPERE),
+    row("mbarrier.expect_tx|mbarrier.complete_tx", ORDERED)
+        .modifiers(&["{.relaxed}", NEAR, ANY, MULTICAST, ".b64"])
+        .operands(&[ADDRESS, TX_COUNT, CTA_MASK])
+        .rules(&[ORDERING])
+        .requires(HOPPER),
+    row(ARRIVE, ORDERED)
+        .modifiers(ARRIVE_HERE)
+        .operands(&[STATE, ADDRESS, COUNT.optional().requires(&ptx(7, 8).sm(90))])
+        .rules(&[ORDERING])
+        .requires(AMPERE),
+    row(ARRIVE, ORDERED)
+        .modifiers(ARRIVE_THERE)
+        .operands(&[NO_STATE, ADDRESS, COUNT.optional(), CTA_MASK])
+        .rules(&[ORDERING])
+        .requires(HOPPER),
+    row(ARRIVE_AND_EXPECT, ORDERED)
+        .modifiers(ARRIVE_HERE)
+        .operands(&[STATE, ADDRESS, TX_COUNT])
+        .rules(&[ORDERING])
+        .requires(HOPPER),
+    row(ARRIVE_AND_EXPECT, ORDERED)
+        .modifiers(ARRIVE_THERE)
+        .operands(&[NO_STATE, ADDRESS, TX_COUNT, CTA_MASK])
+        .rules(&[ORDERING])
+        .requires(HOPPER),
+    row(ARRIVE, ORDERED)
+        .modifiers(&[".noComplete", "{.release}", "{.cta}", OWN, ".b64"])
+        .operands(&[STATE, ADDRESS, COUNT])
+        .rules(&[ORDERING])
+        .requires(AMPERE),
+    row("cp.async.mbarrier.arrive", ORDERED)
+        .modifiers(&["{.noinc}", OWN, ".b64"])
+        .operands(&[ADDRESS])
+        .requires(AMPERE),
+    row("mbarrier.test_wait|mbarrier.try_wait", ORDERED)
+        .modifiers(WAIT)
+        .operands(&[COMPLETE, REPORT, ADDRESS, read("state", T), TIME_LIMIT])
+        .rules(&[WAITING, Needs(".phase_type::conditional", ".parity")])
+        .requires(AMPERE),
+    row("mbarrier.test_wait.parity", ORDERED)
+        .named("mbarrier.test_wait")
+        .modifiers(WAIT)
+        .operands(&[COMPLETE, REPORT, ADDRESS, read("phaseParity", U32).between(0, 1)])
+        .rules(&[WAITING])
+        .requires(ptx(7, 1).sm(80)),
+    row("mbarrier.try_wait.parity", ORDERED)
+        .named("mbarrier.try_wait")
+        .modifiers(WAIT)
+        .operands(&[COMPLETE, REPORT, ADDRESS, read("phaseParity", U32).between(0, 1), TIME_LIMIT])
+        .rules(&[WAITING])
+        .requires(AMPERE),
+    row("mbarrier.pending_count", PURE)
+        .modifiers(&["{.layout::v0}", ".b64"])
+        .operands(&[write("count", U32), read("state", T)])
+        .rules(&[Since(LAYOUT, REPORTS)])
+        .requires(AMPERE),
+    row("mbarrier.check_layout", HINT)
+        .modifiers(&[".layout::v0|.layout::v1", "{.shared::cta}", ".b64"])
+        .operands(&[write("p", PRED), ADDRESS])
+        .requires(REPORTS),
+];

@@ -1,0 +1,79 @@
+//! The instructions of PTX as data: a file for each chapter of the manual, with rows in the manual's order.
+//!
+//! Where ptxas and the manual differ the rows follow ptxas, and `conformance` holds them to it.
+
+mod async_copy;
+mod atomic;
+mod compare;
+mod control;
+mod convert;
+mod fabric;
+mod float;
+mod half;
+mod integer;
+mod logic;
+mod mbarrier;
+mod misc;
+mod mma;
+mod movement;
+mod multimem;
+mod sync;
+mod tcgen05;
+mod texture;
+mod video;
+mod vocabulary;
+mod wgmma;
+mod wmma;
+
+use vocabulary::*;
+
+static CHAPTERS: &[&[Form]] = &[
+    integer::FORMS,
+    float::FORMS,
+    half::FORMS,
+    compare::FORMS,
+    logic::FORMS,
+    movement::FORMS,
+    multimem::FORMS,
+    convert::FORMS,
+    async_copy::FORMS,
+    fabric::FORMS,
+    texture::FORMS,
+    control::FORMS,
+    sync::FORMS,
+    atomic::FORMS,
+    mbarrier::FORMS,
+    wmma::FORMS,
+    mma::FORMS,
+    wgmma::FORMS,
+    tcgen05::FORMS,
+    video::FORMS,
+    misc::FORMS,
+];
+
+/// Every row.
+pub(super) fn forms<'a>() -> impl Iterator<Item = &'a Form> + Clone {
+    CHAPTERS.iter().copied().flatten()
+}
+
+/// What a modifier needs on whichever instruction it stands.
+pub(super) const COMMON_RULES: &[Rule] = &[
+    Since(".shared::cta", ptx(7, 8).sm(30)),
+    Since(".shared::cluster|.cluster", ptx(7, 8).sm(90)),
+    Since(".param::entry|.param::func", ptx(8, 3)),
+    Since(".b128", ptx(8, 3).sm(70)),
+    Since(".L2::cache_hint", ptx(7, 4).sm(80)),
+];
+
+/// Modifiers that ptxas lets an instruction repeat.
+pub(super) const REPEATABLE: &[&str] = &[];
+
+/// What a modifier adds to the effects of whichever instruction it stands on.
+pub(super) fn effects_of_modifier(word: &str) -> Effects {
+    match word {
+        ".volatile" | ".relaxed" | ".mmio" | ".cv" => Effects::VOLATILE,
+        // These order other accesses too, as a fence does.
+        ".acquire" | ".release" | ".acq_rel" => ORDERED,
+        _ => PURE,
+    }
+}

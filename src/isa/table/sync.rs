@@ -1,0 +1,190 @@
+//! PTX ISA, "Parallel Synchronization and Communication Instructions": barriers, fences and warp collectives.
+
+use super::vocabulary::*;
+
+const NUMBER: Operand = read("a", U32).between(0, 15);
+const THREADS: Operand = read("b", U32).values(Values::Steps(0, i32::MAX, 32));
+const SYNC: &[Operand] = &[NUMBER, THREADS.optional().requires(&ptx(2, 0).sm(20))];
+const REDUCE: &[Operand] = &[write("d", T), NUMBER, THREADS.optional(), read("c", PRED)];
+const CTA: Rule = Since(".cta", ptx(7, 8).sm(20));
+const COUNTS_OR_TESTS: &[Rule] = &[CTA, Needs(".popc", ".u32"), Needs(".and|.or", ".pred")];
+const VOTE: &str = ".all|.any|.uni|.ballot";
+const VOTE_TYPES: Rule = All(&[Needs(".ballot", ".b32"), Needs(".b32", ".ballot")]);
+const REDUX: &[Operand] = &[write("dst", T), read("src", T), MEMBER_MASK];
+const ONE_WAY: &str = ".acquire|.release";
+const RESTRICTED: &str = ".sync_restrict::shared::cluster|.sync_restrict::shared::cta";
+const RESTRICTION: &[Rule] =
+    &[Needs(".acquire", ".sync_restrict::shared::cluster"), Needs(".release", ".sync_restrict::shared::cta")];
+const ASYNC_SPACE: &str = "{.global|.shared::cta|.shared::cluster}";
+const RESPONSE: Operand = read("try_cancel_response", T1).register_only();
+const BLACKWELL: Requirement = ptx(8, 6).sm(100);
+
+pub static FORMS: &[Form] = &[
+    row("bar|bar.cta", BARRIER).named("bar").modifiers(&[".sync"]).operands(SYNC).rules(&[CTA]),
+    row("bar.arrive|bar.cta.arrive", BARRIER)
+        .named("bar")
+        .operands(&[NUMBER, THREADS])
+        .rules(&[CTA])
+        .requires(ptx(2, 0).sm(20)),
+    row("bar.red|bar.cta.red", BARRIER)
+        .named("bar")
+        .modifiers(&[".popc|.and|.or", ".u32|.pred"])
+        .operands(REDUCE)
+        .rules(COUNTS_OR_TESTS)
+        .requires(ptx(2, 0).sm(20)),
+    row("barrier|barrier.cta", BARRIER)
+        .named("barrier")
+        .modifiers(&[".sync", "{.aligned}"])
+        .operands(SYNC)
+        .rules(&[CTA])
+        .requires(ptx(6, 0).sm(30)),
+    row("barrier.arrive|barrier.cta.arrive", BARRIER)
+        .named("barrier")
+        .modifiers(&["{.aligned}"])
+        .operands(&[NUMBER, THREADS])
+        .rules(&[CTA])
+        .requires(ptx(6, 0).sm(30)),
+    row("barrier.red|barrier.cta.red", BARRIER)
+        .named("barrier")
+        .modifiers(&[".popc|.and|.or", "{.aligned}", ".u32|.pred"])
+        .operands(REDUCE)
+        .rules(COUNTS_OR_TESTS)
+        .requires(ptx(6, 0).sm(30)),
+    row("bar.warp", BARRIER)
+        .named("bar.warp.sync")
+        .modifiers(&[".sync"])
+        .operands(&[MEMBER_MASK])
+        .requires(ptx(6, 0).sm(30)),
+    row("barrier.cluster.arrive", BARRIER)
+        .named("barrier.cluster")
+        .modifiers(&["{.release|.relaxed}", "{.aligned}"])
+        .rules(&[Since(".release|.relaxed", ptx(8, 0))])
+        .requires(ptx(7, 8).sm(90)),
+    row("barrier.cluster.wait", BARRIER)
+        .named("barrier.cluster")
+        .modifiers(&["{.acquire}", "{.aligned}"])
+        .rules(&[Since(".acquire", ptx(8, 0))])
+        .requires(ptx(7, 8).sm(90)),
+    row("fence", ORDERED)
+        .modifiers(&["{.sc|.acq_rel|.acquire|.release}", SCOPE])
+        .rules(&[Since(ONE_WAY, ptx(8, 6).sm(90))])
+        .requires(ptx(6, 0).sm(70)),
+    row("fence", ORDERED)
+        .modifiers(&[ONE_WAY, RESTRICTED, ".cluster"])
+        .rules(RESTRICTION)
+        .requires(ptx(8, 6).sm(90)),
+    row("fence", ORDERED).modifiers(&[".mbarrier_init", ".release", ".cluster"]).requires(ptx(8, 0).sm(90)),
+    row("fence", ORDERED)
+        .modifiers(&[".alias", ".sync_restrict::read", ".release", ".sys"])
+        .requires(ptx(9, 5).sm(90)),
+    row("fence.proxy", ORDERED).named("fence").modifiers(&[".alias"]).requires(ptx(7, 5).sm(70)),
+    row("fence.proxy", ORDERED)
+        .named("fence")
+        .modifiers(&[".alias", ONE_WAY, ".sys"])
+        .requires(ptx(9, 4).sm(90)),
+    row("fence.proxy", ORDERED).named("fence").modifiers(&[".async", ASYNC_SPACE]).requires(ptx(8, 0).sm(90)),
+    row("fence.proxy", ORDERED)
+        .named("fence")
+        .modifiers(&[".tensormap::generic", ONE_WAY, SCOPE])
+        .operands(&[address("addr").with(".acquire"), constant("size").one_of(&[128]).with(".acquire")])
+        .requires(ptx(8, 3).sm(90)),
+    row("fence.proxy", ORDERED)
+        .named("fence")
+        .modifiers(&[".async::generic", ONE_WAY, RESTRICTED, ".cluster"])
+        .rules(RESTRICTION)
+        .requires(ptx(8, 6).sm(90)),
+    row("fence.proxy", ORDERED)
+        .named("fence")
+        .modifiers(&[".async::generic", ".release", ".sync_restrict::shared::cluster::read", ".cta|.cluster"])
+        .requires(ptx(9, 4).sm(90)),
+    row("fence.proxy", ORDERED)
+        .named("fence")
+        .modifiers(&[".generic::fabric|.fabric::generic|.fabric::fabric", ".alias", ONE_WAY, ".sys"])
+        .requires(ptx(9, 3).sm(100)),
+    row("membar", ORDERED)
+        .modifiers(&[".cta|.gl|.sys"])
+        .rules(&[Since(".sys", ptx(2, 0).sm(20))])
+        .requires(ptx(1, 4)),
+    row("membar.proxy", ORDERED).named("membar").modifiers(&[".alias"]).requires(ptx(7, 5).sm(60)),
+    row("vote", COLLECTIVE)
+        .modifiers(&[VOTE, ".pred|.b32"])
+        .operands(&[write("d", T), read("a", PRED)])
+        .rules(&[
+            VOTE_TYPES,
+            Since(".ballot", ptx(2, 0).sm(20)),
+            Until(ptx(6, 4).sm(70), "use `vote.sync`, which names the threads that take part"),
+        ])
+        .requires(ptx(1, 2).sm(12)),
+    row("vote", COLLECTIVE)
+        .named("vote.sync")
+        .modifiers(&[".sync", VOTE, ".pred|.b32"])
+        .operands(&[write("d", T), read("a", PRED), MEMBER_MASK])
+        .rules(&[VOTE_TYPES])
+        .requires(ptx(6, 0).sm(30)),
+    row("match", COLLECTIVE)
+        .named("match.sync")
+        .modifiers(&[".any", ".sync", ".b32|.b64"])
+        .operands(&[write("d", U32), read("a", T), MEMBER_MASK])
+        .requires(ptx(6, 0).sm(70)),
+    row("match", COLLECTIVE)
+        .named("match.sync")
+        .modifiers(&[".all", ".sync", ".b32|.b64"])
+        .operands(&[
+            write("d", U32).or_sink().bar(&write("p", PRED).or_sink().optional()),
+            read("a", T),
+            MEMBER_MASK,
+        ])
+        .requires(ptx(6, 0).sm(70)),
+    // Threads may part and meet between two reads in one block.
+    row("activemask", COLLECTIVE.union(Effects::VOLATILE))
+        .modifiers(&[".b32"])
+        .operands(&[write("d", T)])
+        .requires(ptx(6, 2).sm(30)),
+    row("redux", COLLECTIVE)
+        .named("redux.sync")
+        .modifiers(&[".sync", ".add|.min|.max|.and|.or|.xor", ".u32|.s32|.b32"])
+        .operands(REDUX)
+        .rules(&[OPERATION_TYPES])
+        .requires(ptx(7, 0).sm(80)),
+    row("redux", COLLECTIVE)
+        .named("redux.sync")
+        .modifiers(&[".sync", ".min|.max", "{.abs}", "{.NaN}", ".f32"])
+        .operands(REDUX)
+        .requires(ptx(8, 6).on(SM_100F)),
+    row("griddepcontrol", ORDERED).modifiers(&[".launch_dependents|.wait"]).requires(ptx(7, 8).sm(90)),
+    row("elect", COLLECTIVE)
+        .named("elect.sync")
+        .modifiers(&[".sync"])
+        .operands(&[write("d", U32).or_sink().bar(&write("p", PRED)), MEMBER_MASK])
+        .requires(ptx(8, 0).sm(90)),
+    row("tensormap.cp_fenceproxy", BARRIER)
+        .modifiers(&[
+            ".global",
+            ".shared::cta",
+            ".tensormap::generic",
+            ".release",
+            SCOPE,
+            ".sync",
+            ".aligned",
+        ])
+        .operands(&[address("dst"), source_address("src"), constant("size").one_of(&[128])])
+        .requires(ptx(8, 3).sm(90)),
+    row("clusterlaunchcontrol.try_cancel.async", ORDERED)
+        .named("clusterlaunchcontrol.try_cancel")
+        .modifiers(&["{.shared::cta}", COMPLETE_TX, "{.multicast::cluster::all}", ".b128"])
+        .operands(&[address("addr"), address("mbar")])
+        .rules(&[Since(".multicast::cluster::all", ptx(8, 6).on(FAMILIES))])
+        .requires(BLACKWELL),
+    row("clusterlaunchcontrol.query_cancel", PURE)
+        .modifiers(&[".is_canceled", ".pred", ".b128"])
+        .operands(&[write("pred", T), RESPONSE])
+        .requires(BLACKWELL),
+    row("clusterlaunchcontrol.query_cancel", PURE)
+        .modifiers(&[".get_first_ctaid", ".v4", ".b32", ".b128"])
+        .operands(&[write("ctaid", T).vector(4), RESPONSE])
+        .requires(BLACKWELL),
+    row("clusterlaunchcontrol.query_cancel", PURE)
+        .modifiers(&[".get_first_ctaid::x|.get_first_ctaid::y|.get_first_ctaid::z", ".b32", ".b128"])
+        .operands(&[write("reg", T), RESPONSE])
+        .requires(BLACKWELL),
+];

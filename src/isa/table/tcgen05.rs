@@ -1,0 +1,226 @@
+//! PTX ISA, "TensorCore 5th Generation Family Instructions".
+
+use super::vocabulary::*;
+
+const GROUP: &str = ".cta_group::1|.cta_group::2";
+const SHAPE: &str = ".16x64b|.16x128b|.16x256b|.32x32b|.16x32bx2";
+const REPEAT: &str = ".x1|.x2|.x4|.x8|.x16|.x32|.x64|.x128";
+const KIND: &str = ".kind::f16|.kind::tf32|.kind::f8f6f4|.kind::i8|.kind::ti16";
+const COLLECT_A: &str =
+    "{.collector::a::fill|.collector::a::use|.collector::a::lastuse|.collector::a::discard}";
+const COLLECT_B: &str =
+    "{.collector::b::fill|.collector::b::use|.collector::b::lastuse|.collector::b::discard}";
+const COLLECT_BUFFER: &str = "{.collector::b0::fill|.collector::b0::use|.collector::b0::lastuse|.collector::b0::discard|\
+    .collector::b1::fill|.collector::b1::use|.collector::b1::lastuse|.collector::b1::discard|\
+    .collector::b2::fill|.collector::b2::use|.collector::b2::lastuse|.collector::b2::discard|\
+    .collector::b3::fill|.collector::b3::use|.collector::b3::lastuse|.collector::b3::discard}";
+const LOOK_UP: &str = "{.decompress::lut::b}";
+const FIRST: Requirement = ptx(8, 6).on(SM_100F_110F);
+const SPECIFIC: Requirement =
+    ptx(8, 6).on(&[Arch::specific(100), Arch::specific(103), Arch::specific(107), Arch::specific(110)]);
+
+fn repeats(spelling: &Spelling) -> usize {
+    spelling.number(".x", "").unwrap_or(1)
+}
+
+fn registers(spelling: &Spelling) -> usize {
+    repeats(spelling)
+        * [(".16x128b", 2), (".16x256b", 4)]
+            .iter()
+            .find(|(shape, _)| spelling.has(shape))
+            .map_or(1, |&(_, each)| each)
+}
+
+const fn tensor_address(name: &'static str) -> Operand {
+    address(name).in_space(Space::Tensor)
+}
+
+const ADDRESS: Operand = tensor_address("taddr");
+const COLUMNS: Operand = read("nCols", U32).values(Values::Steps(32, 576, 32));
+const SPLIT: Operand = constant("immHalfSplitoff").with(".16x32bx2");
+const LOADED: Operand = write("r", T).vector_of(registers).in_use_until(AsyncGroup::TensorLoad);
+const REDUCED: Operand = write("redval", T).in_use_until(AsyncGroup::TensorLoad);
+const COMPRESSED: &[Operand] = &[
+    write("mdata", B32)
+        .vector_of(|spelling| repeats(spelling).div_ceil(32))
+        .in_use_until(AsyncGroup::TensorLoad),
+    write("cdata", T).vector_of(|spelling| repeats(spelling) / 2).in_use_until(AsyncGroup::TensorLoad),
+    REDUCED.with(".red"),
+    ADDRESS,
+];
+const AT_MOST_128: &[Rule] =
+    &[Holds(|spelling| registers(spelling) <= 128, "it would move more than 128 registers")];
+
+const D: Operand = tensor_address("d-tmem");
+const A_SHARED: Operand = read("a-desc", U64);
+const A_TENSOR: Operand = tensor_address("a-tmem");
+const B: Operand = read("b-desc", U64);
+const METADATA: Operand = tensor_address("meta-tmem").with(".sp|.decompress::lut::b");
+const DESCRIPTOR: Operand = read("idesc", U32);
+const DISABLED: Operand = read("disable-output-lane", B32)
+    .vector_of(|spelling| if spelling.has(".cta_group::2") { 8 } else { 4 })
+    .optional();
+const ENABLE: Operand = read("enable-input-d", PRED);
+const SCALE_D: Operand = constant("scale-input-d")
+    .between(0, 15)
+    .optional_with(".kind::f16|.kind::tf32")
+    .requires(&ptx(8, 6).on(SM_100F));
+const SCALE_A: Operand = tensor_address("scale-A-tmem");
+const SCALE_B: Operand = tensor_address("scale-B-tmem");
+const ZERO_MASK: Operand = read("zero-column-mask-desc", U64).optional();
+
+const KINDS: Rule = All(&[
+    Needs(LOOK_UP, ".kind::f8f6f4|.kind::mxf8f6f4"),
+    Excludes(LOOK_UP, ".sp"),
+    Since(".kind::i8", ptx(8, 6).on(&[Arch::specific(100), Arch::specific(110)])),
+    Since(".kind::ti16|.decompress::lut::b", SM_107F),
+    Since(COLLECT_B, SM_107F),
+]);
+const PLAIN: Form = row("tcgen05.mma", ORDERED)
+    .rules(&[KINDS, Excludes(".ashift", ".collector::a::fill|.collector::a::use")])
+    .requires(FIRST);
+const SCALED: Form = row("tcgen05.mma", ORDERED)
+    .modifiers(&[
+        "{.sp}",
+        GROUP,
+        ".kind::mxf8f6f4|.kind::mxf4|.kind::mxf4nvf4",
+        ".block_scale",
+        "{.scale_vec::1X|.scale_vec::2X|.scale_vec::4X|.block16|.block32}",
+        LOOK_UP,
+        COLLECT_A,
+        COLLECT_B,
+    ])
+    .rules(&[
+        KINDS,
+        Needs(".scale_vec::1X", ".kind::mxf8f6f4"),
+        Excludes(".scale_vec::2X", ".kind::mxf8f6f4"),
+        Needs(".scale_vec::4X|.block16", ".kind::mxf4nvf4"),
+        Needs(".kind::mxf4nvf4", ".scale_vec::2X|.scale_vec::4X|.block16|.block32"),
+        Since(".kind::mxf4nvf4", ptx(8, 7)),
+        Since(".block16|.block32", ptx(8, 8)),
+        Since(".sp .kind::mxf4|.kind::mxf4nvf4", SPECIFIC),
+        Since(".scale_vec::1X|.scale_vec::2X|.scale_vec::4X", SPECIFIC),
+    ])
+    .requires(FIRST);
+const STATIONARY: Form = row("tcgen05.mma.ws", ORDERED)
+    .modifiers(&["{.sp}", ".cta_group::1", KIND, COLLECT_BUFFER])
+    .rules(&[KINDS])
+    .requires(FIRST);
+const EXCLUSIVE: &[Rule] = &[Since(".exclusive", ptx(9, 4))];
+
+pub static FORMS: &[Form] = &[
+    row("tcgen05.alloc", BARRIER)
+        .modifiers(&["{.exclusive}", GROUP, ".sync", ".aligned", "{.shared::cta}", ".b32"])
+        .operands(&[address("dst"), COLUMNS])
+        .rules(EXCLUSIVE)
+        .requires(FIRST),
+    row("tcgen05.dealloc", BARRIER)
+        .modifiers(&["{.exclusive}", GROUP, ".sync", ".aligned", ".b32"])
+        .operands(&[read("taddr", U32), COLUMNS])
+        .rules(EXCLUSIVE)
+        .requires(FIRST),
+    row("tcgen05.relinquish_alloc_permit", BARRIER).modifiers(&[GROUP, ".sync", ".aligned"]).requires(FIRST),
+    row("tcgen05.ld", BARRIER)
+        .modifiers(&[".sync", ".aligned", SHAPE, REPEAT, "{.pack::16b}", ".b32"])
+        .operands(&[LOADED, ADDRESS, SPLIT])
+        .rules(AT_MOST_128)
+        .requires(FIRST),
+    row("tcgen05.ld.red", BARRIER)
+        .named("tcgen05.ld")
+        .modifiers(&[
+            ".sync",
+            ".aligned",
+            ".32x32b|.16x32bx2",
+            ".x2|.x4|.x8|.x16|.x32|.x64|.x128",
+            ".min|.max",
+            "{.abs}",
+            "{.NaN}",
+            ".f32|.u32|.s32",
+        ])
+        .operands(&[LOADED, REDUCED, ADDRESS, SPLIT])
+        .rules(&[Needs(".abs|.NaN", ".f32")])
+        .requires(ptx(8, 8).on(&[Arch::family(103), Arch::family(110)])),
+    row("tcgen05.ld.spcompress|tcgen05.ld.red.spcompress", BARRIER)
+        .named("tcgen05.ld")
+        .modifiers(&[
+            ".sync",
+            ".aligned",
+            ".32x32b",
+            ".x4|.x8|.x16|.x32|.x64|.x128",
+            ".min|.max",
+            ".sp::2:4",
+            "{.abs}",
+            "{.NaN}",
+            ".f32",
+            ".b2",
+        ])
+        .operands(COMPRESSED)
+        .rules(&[Needs(".NaN", ".red")])
+        .requires(ptx(9, 4).on(SM_107A)),
+    row("tcgen05.st", BARRIER)
+        .modifiers(&[".sync", ".aligned", SHAPE, REPEAT, "{.unpack::16b}", ".b32"])
+        .operands(&[ADDRESS, SPLIT, read("r", T).vector_of(registers).in_use_until(AsyncGroup::TensorStore)])
+        .rules(AT_MOST_128)
+        .requires(FIRST),
+    row("tcgen05.wait::ld", BARRIER)
+        .named("tcgen05.wait")
+        .modifiers(&[".sync", ".aligned"])
+        .waits_for(AsyncGroup::TensorLoad)
+        .requires(FIRST),
+    row("tcgen05.wait::st", BARRIER)
+        .named("tcgen05.wait")
+        .modifiers(&[".sync", ".aligned"])
+        .waits_for(AsyncGroup::TensorStore)
+        .requires(FIRST),
+    row("tcgen05.cp", ORDERED)
+        .modifiers(&[
+            GROUP,
+            ".128x256b|.4x256b|.128x128b|.64x128b|.32x128b",
+            "{.warpx2::02_13|.warpx2::01_23|.warpx4}",
+            "{.b8x16}",
+            "{.b6x16_p32|.b4x16_p64}",
+        ])
+        .operands(&[ADDRESS, read("s-desc", U64)])
+        .rules(&[
+            Needs(".64x128b", ".warpx2::02_13|.warpx2::01_23"),
+            Needs(".warpx2::02_13|.warpx2::01_23", ".64x128b"),
+            Needs(".32x128b", ".warpx4"),
+            Needs(".warpx4", ".32x128b"),
+            Needs(".b8x16", ".b6x16_p32|.b4x16_p64"),
+            Needs(".b6x16_p32|.b4x16_p64", ".b8x16"),
+        ])
+        .requires(FIRST),
+    row("tcgen05.shift", ORDERED).modifiers(&[GROUP, ".down"]).operands(&[ADDRESS]).requires(SPECIFIC),
+    PLAIN
+        .modifiers(&["{.sp}", GROUP, KIND, LOOK_UP, COLLECT_A, COLLECT_B])
+        .operands(&[D, A_SHARED, B, METADATA, DESCRIPTOR, DISABLED, ENABLE, SCALE_D]),
+    PLAIN
+        .modifiers(&["{.sp}", GROUP, KIND, LOOK_UP, "{.ashift}", COLLECT_A, COLLECT_B])
+        .operands(&[D, A_TENSOR, B, METADATA, DESCRIPTOR, DISABLED, ENABLE, SCALE_D]),
+    SCALED.operands(&[D, A_SHARED, B, METADATA, DESCRIPTOR, SCALE_A, SCALE_B, ENABLE]),
+    SCALED.operands(&[D, A_TENSOR, B, METADATA, DESCRIPTOR, SCALE_A, SCALE_B, ENABLE]),
+    STATIONARY.operands(&[D, A_SHARED, B, METADATA, DESCRIPTOR, ENABLE, ZERO_MASK]),
+    STATIONARY.operands(&[D, A_TENSOR, B, METADATA, DESCRIPTOR, ENABLE, ZERO_MASK]),
+    row("tcgen05.fence::before_thread_sync|tcgen05.fence::after_thread_sync", ORDERED)
+        .named("tcgen05.fence")
+        .requires(FIRST),
+    row("tcgen05.commit", ORDERED)
+        .modifiers(&[
+            GROUP,
+            ".mbarrier::arrive::one",
+            "{.sync_restrict::shared::read::mma::a}",
+            "{.shared::cluster}",
+            "{.multicast::cluster|.multicast::cluster::16b|.multicast::cluster::32b}",
+            ".b64",
+        ])
+        .operands(&[
+            address("mbar"),
+            read("ctaMask", U16).with(".multicast::cluster|.multicast::cluster::16b"),
+            read("ctaMask", U32).with(".multicast::cluster::32b"),
+        ])
+        .rules(&[Since(
+            ".sync_restrict::shared::read::mma::a|.multicast::cluster::16b|.multicast::cluster::32b",
+            SM_107F,
+        )])
+        .requires(FIRST),
+];

@@ -1,0 +1,61 @@
+//! PTX ISA, "Video Instructions".
+//!
+//! A selector on `d` merges the result into `c`, so `d` is still written whole.
+
+use super::vocabulary::*;
+use crate::isa::operand::Selectors;
+
+const SECONDARY: &str = "{.add|.min|.max}";
+const COMPARISON: &str = ".eq|.ne|.lt|.le|.gt|.ge";
+const FERMI: Requirement = ptx(2, 0).sm(20);
+const KEPLER: Requirement = ptx(3, 0).sm(30);
+
+const D: Operand = write("d", U32);
+const A: Operand = read("a", U32).selectors(Selectors::Part);
+const B: Operand = read("b", U32).selectors(Selectors::Part);
+const C: Operand = read("c", U32);
+const SCALAR: &[Operand] = &[D, A, B, C.with(SECONDARY)];
+const MERGE: &[Operand] = &[D.selectors(Selectors::RequiredPart), A, B, C];
+const BY_HALVES: &[Operand] =
+    &[D.selectors(Selectors::HalfMask), A.selectors(Selectors::Halves), B.selectors(Selectors::Halves), C];
+const BY_BYTES: &[Operand] =
+    &[D.selectors(Selectors::ByteMask), A.selectors(Selectors::Bytes), B.selectors(Selectors::Bytes), C];
+
+pub static FORMS: &[Form] = &[
+    row("vadd|vsub|vabsdiff|vmin|vmax", PURE)
+        .modifiers(&[WORD, WORD, WORD, SAT, SECONDARY])
+        .operands(SCALAR)
+        .requires(FERMI),
+    row("vadd|vsub|vabsdiff|vmin|vmax", PURE)
+        .modifiers(&[WORD, WORD, WORD, SAT])
+        .operands(MERGE)
+        .requires(FERMI),
+    row("vshl|vshr", PURE)
+        .modifiers(&[WORD, WORD, ".u32", SAT, ".clamp|.wrap", SECONDARY])
+        .operands(SCALAR)
+        .requires(FERMI),
+    row("vshl|vshr", PURE)
+        .modifiers(&[WORD, WORD, ".u32", SAT, ".clamp|.wrap"])
+        .operands(MERGE)
+        .requires(FERMI),
+    row("vmad", PURE)
+        .modifiers(&[WORD, WORD, WORD, SAT, "{.shr7|.shr15}"])
+        .operands(&[D, A.allow(Allows::MINUS), B.allow(Allows::MINUS), C.allow(Allows::MINUS)])
+        .requires(FERMI),
+    row("vmad", PURE)
+        .modifiers(&[WORD, WORD, WORD, ".po", SAT, "{.shr7|.shr15}"])
+        .operands(&[D, A, B, C])
+        .requires(FERMI),
+    row("vset", PURE).modifiers(&[WORD, WORD, COMPARISON, SECONDARY]).operands(SCALAR).requires(FERMI),
+    row("vset", PURE).modifiers(&[WORD, WORD, COMPARISON]).operands(MERGE).requires(FERMI),
+    row("vadd2|vsub2|vavrg2|vabsdiff2|vmin2|vmax2", PURE)
+        .modifiers(&[WORD, WORD, WORD, "{.sat|.add}"])
+        .operands(BY_HALVES)
+        .requires(KEPLER),
+    row("vset2", PURE).modifiers(&[WORD, WORD, COMPARISON, "{.add}"]).operands(BY_HALVES).requires(KEPLER),
+    row("vadd4|vsub4|vavrg4|vabsdiff4|vmin4|vmax4", PURE)
+        .modifiers(&[WORD, WORD, WORD, "{.sat|.add}"])
+        .operands(BY_BYTES)
+        .requires(KEPLER),
+    row("vset4", PURE).modifiers(&[WORD, WORD, COMPARISON, "{.add}"]).operands(BY_BYTES).requires(KEPLER),
+];

@@ -1,0 +1,182 @@
+//! PTX ISA, "Warp Level Matrix Multiply-Accumulate Instructions": `wmma`.
+
+use super::vocabulary::*;
+
+const LAYOUT: &str = ".row|.col";
+const SPACE: &str = "{.global|.shared|.shared::cta}";
+const SHAPES: &str = ".m16n16k16|.m8n32k16|.m32n8k16";
+const ALL_SHAPES: &str = ".m16n16k16|.m8n32k16|.m32n8k16|.m16n16k8|.m8n8k4|.m8n8k32|.m8n8k128";
+const INPUT_TYPES: &str = ".f16|.s8|.u8|.bf16|.tf32|.f64|.s4|.u4|.b1";
+const SUM_TYPES: &str = ".f16|.f32|.s32|.f64";
+const ALIGNED: &str = "{.aligned}";
+const VOLTA: Requirement = ptx(6, 0).sm(70);
+
+/// How many registers each of 32 threads needs for its share of `elements` values of the type at `index`.
+pub fn registers(spelling: &Spelling, elements: usize, index: usize) -> usize {
+    let bits = spelling.format(index).map_or(32, |format| format.bits.min(32) as usize);
+    elements * bits / (32 * 32)
+}
+
+/// An `.f16` input is held twice over, and takes eight registers whatever its shape.
+fn input(spelling: &Spelling, elements: usize, index: usize) -> usize {
+    let is_half = spelling.format(index).is_none_or(|format| format.name == ".f16");
+    if is_half { 8 } else { registers(spelling, elements, index) }
+}
+
+fn matrix_a<const TYPE: usize>(spelling: &Spelling) -> usize {
+    let shape = spelling.matrix_shape();
+    input(spelling, shape.m * shape.k, TYPE)
+}
+
+fn matrix_b<const TYPE: usize>(spelling: &Spelling) -> usize {
+    let shape = spelling.matrix_shape();
+    input(spelling, shape.n * shape.k, TYPE)
+}
+
+pub fn sums<const TYPE: usize>(spelling: &Spelling) -> usize {
+    let shape = spelling.matrix_shape();
+    registers(spelling, shape.m * shape.n, TYPE)
+}
+
+const STRIDE: Operand = read("stride", U32).optional();
+const HALF_MULTIPLY: &[Operand] =
+    &[D, read("a", F16X2).vector(8), read("b", F16X2).vector(8), read("c", packed(1)).vector_of(sums::<1>)];
+const D: Operand = write("d", packed(0)).vector_of(sums::<0>);
+const MULTIPLY: &[Operand] = &[
+    D,
+    read("a", packed(1)).vector_of(matrix_a::<1>),
+    read("b", packed(2)).vector_of(matrix_b::<2>),
+    read("c", packed(3)).vector_of(sums::<3>),
+];
+
+const VERSIONS: Rule = All(&[
+    Since(".m8n32k16|.m32n8k16", ptx(6, 1)),
+    Since(".aligned", ptx(6, 3)),
+    NeededFrom(".aligned", ptx(6, 3)),
+    Since(".s8|.u8|.s32", ptx(6, 3).sm(72)),
+    Since(".m8n8k32|.m8n8k128", ptx(6, 3).sm(75)),
+    Since(".bf16|.m16n16k8|.m8n8k4", ptx(7, 0).sm(80)),
+]);
+const INPUT: Rule = All(&[
+    VERSIONS,
+    Needs(".f16|.s8|.u8|.bf16", SHAPES),
+    Needs(".tf32", ".m16n16k8"),
+    Needs(".f64", ".m8n8k4"),
+    Needs(".s4|.u4", ".m8n8k32"),
+    Needs(".b1", ".m8n8k128"),
+]);
+const SUM: &[Rule] = &[
+    VERSIONS,
+    Needs(".f16", SHAPES),
+    Needs(".m16n16k8", ".f32"),
+    Needs(".f64", ".m8n8k4"),
+    Needs(".m8n8k4", ".f64"),
+    Needs(".m8n8k32|.m8n8k128", ".s32"),
+];
+const SAME_INPUTS: &[Rule] = &[VERSIONS, Excludes(".s8|.s4", ".u8|.u4")];
+
+pub static FORMS: &[Form] = &[
+    row("wmma.load.a", LOADS.union(COLLECTIVE))
+        .named("wmma.load")
+        .modifiers(&[".sync", ALIGNED, LAYOUT, ALL_SHAPES, SPACE, INPUT_TYPES])
+        .operands(&[write("r", packed(0)).vector_of(matrix_a::<0>), address("p"), STRIDE])
+        .rules(&[INPUT, Needs(".s4|.u4|.b1", ".row")])
+        .requires(VOLTA),
+    row("wmma.load.b", LOADS.union(COLLECTIVE))
+        .named("wmma.load")
+        .modifiers(&[".sync", ALIGNED, LAYOUT, ALL_SHAPES, SPACE, INPUT_TYPES])
+        .operands(&[write("r", packed(0)).vector_of(matrix_b::<0>), address("p"), STRIDE])
+        .rules(&[INPUT, Needs(".s4|.u4|.b1", ".col")])
+        .requires(VOLTA),
+    row("wmma.load.c", LOADS.union(COLLECTIVE))
+        .named("wmma.load")
+        .modifiers(&[".sync", ALIGNED, LAYOUT, ALL_SHAPES, SPACE, SUM_TYPES])
+        .operands(&[write("r", packed(0)).vector_of(sums::<0>), address("p"), STRIDE])
+        .rules(SUM)
+        .requires(VOLTA),
+    row("wmma.store.d", STORES.union(COLLECTIVE))
+        .named("wmma.store")
+        .modifiers(&[".sync", ALIGNED, LAYOUT, ALL_SHAPES, SPACE, SUM_TYPES])
+        .operands(&[address("p"), read("r", packed(0)).vector_of(sums::<0>), STRIDE])
+        .rules(SUM)
+        .requires(VOLTA),
+    row("wmma.mma", COLLECTIVE)
+        .modifiers(&[".sync", ALIGNED, LAYOUT, LAYOUT, SHAPES, ".f16|.f32", ".f16|.f32"])
+        .operands(HALF_MULTIPLY)
+        .rules(&[VERSIONS])
+        .requires(VOLTA),
+    row("wmma.mma", COLLECTIVE)
+        .modifiers(&[".sync", ALIGNED, LAYOUT, LAYOUT, SHAPES, ".f16|.f32", ".f16|.f32", ".satfinite"])
+        .operands(HALF_MULTIPLY)
+        .rules(&[VERSIONS, Until(ptx(6, 5), "remove `.satfinite`")])
+        .requires(VOLTA),
+    row("wmma.mma", COLLECTIVE)
+        .modifiers(&[
+            ".sync",
+            ALIGNED,
+            LAYOUT,
+            LAYOUT,
+            SHAPES,
+            ".s32",
+            ".s8|.u8",
+            ".s8|.u8",
+            ".s32",
+            "{.satfinite}",
+        ])
+        .operands(MULTIPLY)
+        .rules(SAME_INPUTS),
+    row("wmma.mma", COLLECTIVE)
+        .modifiers(&[".sync", ALIGNED, LAYOUT, LAYOUT, SHAPES, ".f32", ".bf16", ".bf16", ".f32"])
+        .operands(MULTIPLY)
+        .rules(&[VERSIONS]),
+    row("wmma.mma", COLLECTIVE)
+        .modifiers(&[".sync", ALIGNED, LAYOUT, LAYOUT, ".m16n16k8", ".f32", ".tf32", ".tf32", ".f32"])
+        .operands(MULTIPLY)
+        .rules(&[VERSIONS]),
+    row("wmma.mma", COLLECTIVE)
+        .modifiers(&[
+            ".sync",
+            ALIGNED,
+            LAYOUT,
+            LAYOUT,
+            ".m8n8k4",
+            MAYBE_ROUND,
+            ".f64",
+            ".f64",
+            ".f64",
+            ".f64",
+        ])
+        .operands(MULTIPLY)
+        .rules(&[VERSIONS]),
+    row("wmma.mma", COLLECTIVE)
+        .modifiers(&[
+            ".sync",
+            ALIGNED,
+            ".row",
+            ".col",
+            ".m8n8k32",
+            ".s32",
+            ".s4|.u4",
+            ".s4|.u4",
+            ".s32",
+            "{.satfinite}",
+        ])
+        .operands(MULTIPLY)
+        .rules(SAME_INPUTS),
+    row("wmma.mma", COLLECTIVE)
+        .modifiers(&[
+            ".xor|.and",
+            ".popc",
+            ".sync",
+            ALIGNED,
+            ".row",
+            ".col",
+            ".m8n8k128",
+            ".s32",
+            ".b1",
+            ".b1",
+            ".s32",
+        ])
+        .operands(MULTIPLY)
+        .rules(&[VERSIONS, Since(".and", ptx(7, 1).sm(80))]),
+];

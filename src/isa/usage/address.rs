@@ -1,0 +1,137 @@
+//! Judges operands that name memory (PTX ISA, "Addresses as Operands").
+
+use super::{Arg, Checked, Checker, SymbolArg};
+use crate::isa::mismatch::either;
+use crate::isa::operand::Space;
+use crate::isa::{Effects, ElementType, Operand, ScalarType, Shape, StateSpace, Term};
+
+impl Checker<'_, '_> {
+    pub(super) fn address(&mut self, operand: &Operand, space: Space, shape: &Shape<Arg>) -> Checked {
+        let named = space.of(self.spelling);
+        let is_tensor = matches!(space, Space::Tensor);
+        let term = match (shape, shape.parts()) {
+            (Shape::Element(_), parts) if !is_tensor => return self.element(operand, named, parts),
+            (Shape::Address(_), [Shape::Term(term @ Term { sign: None, .. })]) => term,
+            (Shape::Term(_), _) => {
+                let mismatch = self.wrong_shape(operand, "an address in brackets");
+                return Err(mismatch.with_help("put `[` and `]` around it"));
+            }
+            _ => return Err(self.wrong_shape(operand, "an address such as `[a]` or `[a+4]`")),
+        };
+        match term.leaf {
+            Arg::Variable(symbol) if !is_tensor => self.accessed_variable(named, symbol)?,
+            Arg::Int(_) if named == Some(StateSpace::Local) => {}
+            Arg::Int(_) => {
+                let mismatch = self.wrong_leaf("cannot take an absolute address", "a register or a variable");
+                return Err(mismatch.with_help("only `.local` memory has absolute addresses"));
+            }
+            _ => self.base_register(term)?,
+        }
+        let is_short = is_tensor || named == Some(StateSpace::Shared);
+        self.accept(operand, if is_short { ScalarType::U32 } else { ScalarType::U64 });
+        self.offset(term)
+    }
+
+    /// `array[index]`
+    pub(super) fn element(
+        &mut self,
+        operand: &Operand,
+        space: Option<StateSpace>,
+        parts: &[Shape<Arg>],
+    ) -> Checked {
+        let [Shape::Term(array @ Term { offset: None, .. }), Shape::Term(index)] = parts else {
+            return Err(self.wrong_shape(operand, "an element such as `array[4]`"));
+        };
+        match array.leaf {
+            Arg::Variable(symbol) if symbol.is_array => self.variable_in(space, symbol)?,
+            _ => return Err(self.wrong_leaf("cannot index what is not an array", "an array")),
+        }
+        self.accept(operand, ScalarType::U64);
+        if !matches!(index.leaf, Arg::Int(_)) {
+            self.base_register(index)?;
+        }
+        self.accept(operand, ScalarType::U32);
+        self.offset(index)
+    }
+
+    /// A texture, a sampler, a surface or a tensor map.
+    pub(super) fn handle(&mut self, operand: &Operand, kinds: &[ElementType], shape: &Shape<Arg>) -> Checked {
+        let Shape::Term(term @ Term { sign: None, .. }) = shape else {
+            return Err(self.wrong_shape(operand, "a register or a variable"));
+        };
+        match term.leaf {
+            Arg::Variable(symbol)
+                if kinds.is_empty() || kinds.contains(&symbol.element) || symbol.space == StateSpace::Tex => {
+            }
+            Arg::Variable(symbol) => {
+                let complaint = format!("cannot take a `{}` variable as `{}`", symbol.element, operand.name);
+                return Err(self.wrong_leaf(&complaint, &either(kinds)));
+            }
+            Arg::Reg(ty) if !kinds.is_empty() && ty.scalar().bits() < 32 => {
+                return Err(self.wrong_leaf(&format!("cannot take a `{ty}` register as a handle"), "`.u64`"));
+            }
+            _ => self.base_register(term)?,
+        }
+        self.accept(operand, ScalarType::U64);
+        self.offset(term)
+    }
+
+    fn base_register(&mut self, term: &Term<Arg>) -> Checked {
+        let ty = match term.leaf {
+            Arg::Reg(ty) => ty,
+            Arg::Special(reg) => {
+                self.note_special(reg);
+                reg.ty()
+            }
+            _ => return Err(self.wrong_leaf("cannot take this as an address", "a register or a variable")),
+        };
+        let scalar = ty.scalar();
+        if ty.lanes() > 1
+            || term.selector.is_some()
+            || scalar.is_float()
+            || !(8..=64).contains(&scalar.bits())
+        {
+            return Err(self
+                .wrong_leaf(&format!("cannot take a `{ty}` register as an address"), "an integer register"));
+        }
+        Ok(())
+    }
+
+    /// A variable whose memory the instruction touches.
+    fn accessed_variable(&mut self, space: Option<StateSpace>, symbol: SymbolArg) -> Checked {
+        if !matches!(symbol.element, ElementType::Data(_)) {
+            return Err(
+                self.wrong_leaf(&format!("cannot access a `{}`", symbol.element), "a variable with data")
+            );
+        }
+        let is_plain_access = matches!(self.form.opcodes, "ld" | "st");
+        if is_plain_access && space.is_none() && matches!(symbol.space, StateSpace::Const | StateSpace::Param)
+        {
+            let mismatch =
+                self.wrong_leaf(&format!("cannot name a `{}` variable", symbol.space), "a generic address");
+            return Err(mismatch.with_help(format!("add `{}` to the instruction", symbol.space)));
+        }
+        self.variable_in(space, symbol)?;
+        if symbol.is_input_param && is_plain_access && self.form.effects.contains(Effects::WRITES_MEMORY) {
+            let mismatch =
+                self.wrong_leaf("cannot write an input parameter", "a result or an argument of a call");
+            return Err(mismatch.with_help("the parameters that a function receives are read-only"));
+        }
+        Ok(())
+    }
+
+    pub(super) fn variable_in(&mut self, space: Option<StateSpace>, symbol: SymbolArg) -> Checked {
+        match space {
+            Some(space) if space != symbol.space => Err(self
+                .wrong_leaf(
+                    &format!("cannot take a `{}` variable here", symbol.space),
+                    &format!("a `{space}` address"),
+                )
+                .with_help(format!(
+                    "the instruction says `{space}`, but the variable is in `{}`",
+                    symbol.space
+                ))),
+            _ => Ok(()),
+        }
+    }
+}
