@@ -1,6 +1,8 @@
 //! Directives that qualify a declaration. They hold no names, so the AST and the IR share them.
 
-use super::{ElementType, StateSpace};
+use super::requirement::ptx;
+use super::{Arch, StateSpace, Version};
+use crate::{Diagnostic, DiagnosticKind};
 
 /// A directive between a function's parameters and its body.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
