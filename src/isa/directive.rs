@@ -1,7 +1,7 @@
 //! Directives that qualify a declaration. They hold no names, so the AST and the IR share them.
 
 use super::requirement::ptx;
-use super::{Arch, StateSpace, Version};
+use super::{Arch, ElementType, StateSpace, Version};
 use crate::{Diagnostic, DiagnosticKind};
 
 /// A directive between a function's parameters and its body.
