@@ -111,4 +111,6 @@ pub struct PointerInfo {
     pub opaque: Option<ElementType>,
     /// The alignment of what it points at.
     pub align_bytes: Option<u32>,
+    /// Whether `.align` follows the type with no `.ptr`. ptxas then records the alignment and no space.
+    pub omits_ptr: bool,
 }

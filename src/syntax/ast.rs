@@ -272,7 +272,7 @@ pub struct Signature<'a> {
 }
 
 /// `{ .. }`
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Default, PartialEq)]
 #[non_exhaustive]
 pub struct Block<'a> {
     /// What stands between the braces.

@@ -31,6 +31,7 @@ pub fn format(text: &str) -> Result<String, Error> {
         last_end: range.start,
         must_break: false,
         is_in_range: false,
+        owes_blank_line: false,
     };
     formatter.run(&plan.0);
     Ok(formatter.out)
@@ -162,6 +163,8 @@ struct Formatter<'a> {
     must_break: bool,
     /// Whether the `<` of `%r<4>` is open.
     is_in_range: bool,
+    /// Whether a function or a section has just ended.
+    owes_blank_line: bool,
 }
 
 impl<'a> Formatter<'a> {
@@ -183,6 +186,7 @@ impl<'a> Formatter<'a> {
                     continue;
                 }
                 self.token(token);
+                self.owes_blank_line = line.depth == 1 && token.text == "}";
             } else {
                 self.separate(token, line_breaks);
                 self.token(token);
@@ -203,6 +207,7 @@ impl<'a> Formatter<'a> {
     }
 
     fn break_line(&mut self, indent: usize, is_after_blank: bool) {
+        let is_after_blank = std::mem::take(&mut self.owes_blank_line) || is_after_blank;
         if !self.out.is_empty() {
             self.out.push_str(if is_after_blank && !self.out.ends_with('{') { "\n\n" } else { "\n" });
         }
@@ -280,10 +285,11 @@ impl<'a> Formatter<'a> {
         }
         match self.line.role {
             Role::Instruction { opcode, .. } if previous.span.end() == opcode.end() => return " \t",
-            Role::Instruction { opcode, .. } if previous.span.start() >= opcode.start() => {
-                if next.span.end() <= opcode.end() || next.kind == TokenKind::Directive {
-                    return "";
-                }
+            Role::Instruction { opcode, .. }
+                if previous.span.start() >= opcode.start()
+                    && (next.span.end() <= opcode.end() || next.kind == TokenKind::Directive) =>
+            {
+                return "";
             }
             Role::Header { name_end } if previous.span.end() == name_end => return "",
             Role::Data if next.kind != TokenKind::Directive && previous.kind != TokenKind::Directive => {

@@ -1,9 +1,11 @@
 //! PTX as text: tokens, a typed tree with spans, a parser and a writer.
 
 pub mod ast;
+mod build;
 mod dump;
 mod expand;
 mod format;
+mod nesting;
 mod parser;
 mod token;
 mod tree;

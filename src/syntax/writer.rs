@@ -29,7 +29,7 @@ impl<'o> Writer<'o> {
         Self { out, depth: 0, open_line: None }
     }
 
-    fn module(&mut self, module: &Module) {
+    pub(super) fn module(&mut self, module: &Module) {
         let mut previous: Option<&ItemKind> = None;
         for item in &module.items {
             if previous.is_some_and(|previous| !belong_together(previous, &item.kind)) {
@@ -371,7 +371,7 @@ impl<'o> Writer<'o> {
         self.alignment(declaration.align_bytes);
         self.text(" ").display(declaration.element);
         if let Some(pointer) = declaration.pointer {
-            self.text(" .ptr");
+            self.text(if pointer.omits_ptr { "" } else { " .ptr" });
             if let Some(space) = pointer.space {
                 self.text(" ").text(space.name());
             } else if let Some(opaque) = pointer.opaque {

@@ -37,7 +37,7 @@ impl Failure {
                 error.diagnostics().iter().for_each(|diagnostic| draw(diagnostic, error.file_name(), None));
             }
             Self::Usage(message) => {
-                print(Group::with_title(Level::ERROR.primary_title(visible(&message))));
+                print(&[Group::with_title(Level::ERROR.primary_title(visible(&message)))]);
                 return ExitCode::from(2);
             }
         }
@@ -60,25 +60,38 @@ pub fn failure(source: &Source, error: &Error) -> Failure {
 
 fn draw(diagnostic: &Diagnostic, file_name: Option<&str>, source: Option<&Source>) {
     let level = if diagnostic.is_error() { Level::ERROR } else { Level::WARNING };
-    let mut group = Group::with_title(level.primary_title(visible(diagnostic.message())));
+    let mut groups = Vec::new();
+    let mut group = Group::with_title(level.clone().primary_title(visible(diagnostic.message())));
     if let (Some(source), Some(primary)) = (source, diagnostic.primary()) {
-        let (line, column) = source.line_column(primary.span().start());
-        group = group.element(Origin::path(visible(source.name())).line(line).char_column(column));
-        group = group.elements(snippets(source, primary, diagnostic.related()));
+        for (snippet, cut_at) in snippets(source, primary, diagnostic.related()) {
+            let path = visible(source.name());
+            // The renderer finds the column itself, unless the start of the line is cut off.
+            group = match cut_at {
+                None => group.element(snippet.path(path)),
+                Some((line, column)) => {
+                    groups.push(group.element(Origin::path(path).line(line).char_column(column)));
+                    Group::with_level(level.clone()).element(snippet)
+                }
+            };
+        }
     } else if let Some(name) = file_name {
         group = group.element(Origin::path(visible(name)));
     }
-    print(group.elements(diagnostic.help().map(|help| Level::HELP.message(visible(help)))));
+    groups.push(group.elements(diagnostic.help().map(|help| Level::HELP.message(visible(help)))));
+    print(&groups);
 }
 
-fn print(group: Group) {
-    let text = Renderer::styled().render(&[group]);
+fn print(groups: &[Group]) {
+    let text = Renderer::styled().render(groups);
     // With standard error gone, there is nobody left to tell.
     let _ = writeln!(anstream::stderr(), "{text}\n");
 }
 
-/// One snippet for each line with labels, in the order of the text.
-fn snippets<'a>(source: &Source, primary: &Label, related: &[Label]) -> Vec<Snippet<'a, Annotation<'a>>> {
+/// A line with its labels, and its place if its start is cut off.
+type Excerpt = (Snippet<'static, Annotation<'static>>, Option<(usize, usize)>);
+
+/// The lines with labels: that of the mistake, then the others in the order of the text.
+fn snippets(source: &Source, primary: &Label, related: &[Label]) -> Vec<Excerpt> {
     let text = source.text();
     let start_of = |label: &Label| text.floor_char_boundary(label.span().start() as usize);
     let mut labels = vec![(primary, AnnotationKind::Primary)];
@@ -103,15 +116,18 @@ fn snippets<'a>(source: &Source, primary: &Label, related: &[Label]) -> Vec<Snip
             kind.span(range).label(Some(visible(label.text())).filter(|text| !text.is_empty()))
         });
         let line = format!("{cut_before}{}{cut_after}", visible(&text[excerpt.clone()]));
-        let line_number = source.line_column(first.span().start()).0;
-        snippets.push(Snippet::source(line).line_start(line_number).annotations(annotations));
+        let has_primary = shown.iter().any(|(_, kind)| *kind == AnnotationKind::Primary);
+        let place = source.line_column(if has_primary { primary } else { first }.span().start());
+        let snippet = Snippet::source(line).line_start(place.0).annotations(annotations);
+        let index = if has_primary { 0 } else { snippets.len() };
+        snippets.insert(index, (snippet, (!cut_before.is_empty()).then_some(place)));
     }
     snippets
 }
 
 /// The line that `offset` is on, or of a long line the part near it.
 fn excerpt_around(text: &str, offset: usize) -> Range<usize> {
-    const REACH_BYTES: usize = 100;
+    const REACH_BYTES: usize = 1000;
     let start = text.floor_char_boundary(offset.saturating_sub(REACH_BYTES));
     let end = text.floor_char_boundary(offset + REACH_BYTES);
     let start = text[start..offset].rfind('\n').map_or(start, |line_break| start + line_break + 1);

@@ -2,14 +2,15 @@
 
 use std::rc::Rc;
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
+use super::locals::{Renaming, renamings};
 use super::registers::split_index;
 use super::{
     Expanded, Expander, Origin, Piece, Use, evaluate, joined, macro_error, pieces, quote, significant,
 };
 use crate::Span;
-use crate::isa::{ScalarType, StateSpace};
+use crate::isa::ScalarType;
 use crate::syntax::TokenKind;
 
 pub(super) struct Macro<'a> {
@@ -17,10 +18,8 @@ pub(super) struct Macro<'a> {
     params: Vec<Param>,
     index_of_param: FxHashMap<String, usize>,
     body: Vec<Piece<'a>>,
-    /// The labels, registers and variables that the body declares.
-    locals: FxHashSet<String>,
-    /// The prefixes of the ranges, such as `%t<4>`, that it declares.
-    local_ranges: FxHashSet<String>,
+    /// One for each piece of the body.
+    renamings: Vec<Renaming>,
 }
 
 struct Param {
@@ -73,10 +72,9 @@ impl<'a> Expander<'a> {
         }
 
         let body = definition[open + 1..close].to_vec();
-        let (locals, local_ranges) = declared_names(&body);
-        let (name_span, index_of_param) = (name.origin.span, FxHashMap::default());
+        let (renamings, index_of_param) = (renamings(&body), FxHashMap::default());
         let mut defined =
-            Macro { name: name_span, params: Vec::new(), index_of_param, body, locals, local_ranges };
+            Macro { name: name.origin.span, params: Vec::new(), index_of_param, body, renamings };
         for param in params.split(|comma| comma.text == ",").filter(|_| !params.is_empty()) {
             let (kind, param_name) = match param {
                 [name] if name.kind == TokenKind::Name => (ParamKind::Any, name),
@@ -137,7 +135,7 @@ impl<'a> Expander<'a> {
         let within = Some(self.uses.len() as u32 - 1);
         let suffix = format!("{}{}", self.local_marker, self.uses.len());
         let mut body = Vec::with_capacity(used.body.len());
-        for piece in &used.body {
+        for (piece, renaming) in used.body.iter().zip(&used.renamings) {
             let mut piece = Piece { origin: Origin { within, ..piece.origin }, ..piece.clone() };
             let param = used.index_of_param.get(piece.text.strip_prefix('.').unwrap_or(&piece.text));
             match param {
@@ -147,14 +145,15 @@ impl<'a> Expander<'a> {
                     self.substitute(&piece, &arguments[index], &mut body)?;
                     continue;
                 }
-                _ if piece.kind != TokenKind::Name || !self.registers.is_in_function() => {}
-                _ if used.locals.contains(&*piece.text) => piece.text.to_mut().push_str(&suffix),
-                _ => {
-                    let (prefix, index) = split_index(&piece.text);
-                    if used.local_ranges.contains(prefix) {
+                _ if !self.registers.is_in_function() => {}
+                _ => match renaming {
+                    Renaming::None => {}
+                    Renaming::Name => piece.text.to_mut().push_str(&suffix),
+                    Renaming::Range => {
+                        let (prefix, index) = split_index(&piece.text);
                         piece.text = format!("{prefix}{suffix}_{index}").into();
                     }
-                }
+                },
             }
             self.substitute(&piece, std::slice::from_ref(&piece), &mut body)?;
         }
@@ -222,42 +221,4 @@ fn split_arguments<'p, 'a>(arguments: &'p [Piece<'a>]) -> Vec<&'p [Piece<'a>]> {
         depth == 0 && piece.text == ","
     };
     if arguments.is_empty() { Vec::new() } else { arguments.split(is_separator).collect() }
-}
-
-/// The single names, and the prefixes of the ranges, that a body declares.
-fn declared_names(body: &[Piece]) -> (FxHashSet<String>, FxHashSet<String>) {
-    let (mut names, mut ranges) = (FxHashSet::default(), FxHashSet::default());
-    let tokens: Vec<_> = significant(body).collect();
-    let (mut is_declaration, mut is_initializer, mut depth) = (false, false, 0usize);
-    for (index, token) in tokens.iter().enumerate() {
-        let previous = index.checked_sub(1).map(|previous| tokens[previous]);
-        let next = tokens.get(index + 1).map_or("", |next| &next.text);
-        // In `ld.shared`, the space follows an opcode or touches another modifier.
-        let is_modifier = previous.is_some_and(|previous| {
-            previous.kind != TokenKind::Punctuation
-                && !token.starts_line()
-                && previous.kind != TokenKind::Integer
-        });
-        match &*token.text {
-            ";" => (is_declaration, is_initializer, depth) = (false, false, 0),
-            "=" => is_initializer = true,
-            "[" | "<" | "{" | "(" if is_declaration => depth += 1,
-            "]" | ">" | "}" | ")" => depth = depth.saturating_sub(1),
-            "," if depth == 0 => is_initializer = false,
-            text if StateSpace::from_name(text).is_some() && !is_modifier => is_declaration = true,
-            "_" | "WARP_SZ" => {}
-            text if token.kind == TokenKind::Name => {
-                let is_declared = is_declaration && !is_initializer && depth == 0;
-                if is_declared && next == "<" {
-                    ranges.insert(text.into());
-                } else if is_declared && previous.is_some_and(|previous| previous.text != ".align")
-                    || next == ":"
-                {
-                    names.insert(text.into());
-                }
-            }
-            _ => {}
-        }
-    }
-    (names, ranges)
 }

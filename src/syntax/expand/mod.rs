@@ -5,6 +5,7 @@
 
 mod condition;
 mod definition;
+mod locals;
 mod registers;
 
 use std::borrow::Cow;
@@ -14,7 +15,7 @@ use std::str::FromStr;
 use rustc_hash::FxHashMap;
 
 use super::parser::{evaluate, only_module, quote};
-use super::token::{TokenKind, tokenize, tokens_from};
+use super::token::{DWARF_MARK, TokenKind, is_word_char, tokenize, tokens_from};
 use crate::isa::Arch;
 use crate::limits::{MAX_EXPANSION_BYTES, MAX_MACRO_DEPTH};
 use crate::{Diagnostic, DiagnosticKind, Error, Span};
@@ -90,8 +91,8 @@ fn macro_error(message: impl Into<String>) -> Diagnostic {
 struct Piece<'a> {
     kind: TokenKind,
     text: Cow<'a, str>,
-    /// The white space before it, shortened.
-    space: &'static str,
+    /// The white space before it.
+    space: &'a str,
     origin: Origin,
 }
 
@@ -114,21 +115,15 @@ impl Piece<'_> {
     }
 
     fn starts_line(&self) -> bool {
-        self.space.starts_with('\n')
+        self.space.contains('\n')
     }
 }
 
 fn pieces(text: &str, start: usize) -> Vec<Piece<'_>> {
     let mut end = start;
     let piece = |token: super::Token<'_>| {
-        let before =
-            &text[std::mem::replace(&mut end, token.span.end() as usize)..token.span.start() as usize];
-        let space = match before.matches('\n').count() {
-            0 if before.is_empty() => "",
-            0 => " ",
-            1 => "\n",
-            _ => "\n\n",
-        };
+        let space = &text[end..token.span.start() as usize];
+        end = token.span.end() as usize;
         let origin = Origin { span: token.span, within: None };
         Piece { kind: token.kind, text: Cow::Borrowed(&text[token.span.range()]), space, origin }
     };
@@ -154,6 +149,8 @@ struct Expander<'a> {
     local_marker: String,
     spent_bytes: usize,
     out: String,
+    /// Whether the last token written runs to the end of its line.
+    is_at_line_end: bool,
     /// Where each token of the output starts, and where it came from.
     origins: Vec<(usize, Origin)>,
     /// The last three tokens written, newest first, without trivia.
@@ -239,7 +236,7 @@ impl<'a> Expander<'a> {
         Ok(&after[length + 1..])
     }
 
-    /// `pieces` without trivia, and with each symbol replaced by its value.
+    /// `pieces` without trivia or inner line breaks, and with each symbol replaced by its value.
     fn with_symbols(&mut self, pieces: &[Piece<'a>]) -> Expanded<Vec<Piece<'a>>> {
         let mut replaced = Vec::new();
         for piece in significant(pieces) {
@@ -252,13 +249,14 @@ impl<'a> Expander<'a> {
                 None => replaced.push(piece.clone()),
             }
         }
+        replaced.iter_mut().skip(1).filter(|piece| piece.starts_line()).for_each(|piece| piece.space = " ");
         Ok(replaced)
     }
 
     /// Appends `value` in the place of `name`, and counts it against the limit.
-    fn substitute(&mut self, name: &Piece, value: &[Piece<'a>], out: &mut Vec<Piece<'a>>) -> Expanded {
-        self.spent_bytes += TOKEN_COST_BYTES * value.len().max(1);
-        self.spent_bytes += value.iter().map(|piece| piece.text.len()).sum::<usize>();
+    fn substitute(&mut self, name: &Piece<'a>, value: &[Piece<'a>], out: &mut Vec<Piece<'a>>) -> Expanded {
+        self.spent_bytes += name.space.len() + TOKEN_COST_BYTES * value.len().max(1);
+        self.spent_bytes += value.iter().map(|piece| piece.space.len() + piece.text.len()).sum::<usize>();
         if self.spent_bytes > MAX_EXPANSION_BYTES {
             let message = format!("macros expand to more than {} MiB", MAX_EXPANSION_BYTES >> 20);
             return Err(self.locate(Diagnostic::error(DiagnosticKind::Limit, message), name.origin, ""));
@@ -271,7 +269,20 @@ impl<'a> Expander<'a> {
     }
 
     fn write(&mut self, piece: &Piece<'a>) {
-        self.out.push_str(piece.space);
+        // Tokens that were not neighbours must not run together.
+        let would_merge = self.out.ends_with(is_word_char) && piece.text.starts_with(is_word_char);
+        self.out.push_str(match piece.space {
+            _ if self.is_at_line_end && !piece.starts_line() => "\n",
+            "" if would_merge
+                && self.origins.last().is_some_and(|last| last.1.span.end() != piece.origin.span.start()) =>
+            {
+                " "
+            }
+            space => space,
+        });
+        self.is_at_line_end = piece.kind == TokenKind::LineMarker
+            || piece.text.starts_with("//")
+            || piece.text.starts_with(DWARF_MARK);
         self.origins.push((self.out.len(), piece.origin));
         self.out.push_str(&piece.text);
         if piece.is_trivia() {

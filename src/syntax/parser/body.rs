@@ -2,6 +2,7 @@
 
 use memchr::{memchr, memchr3};
 
+use super::item::check_fit_declaration;
 use super::{Bodies, Parsed, Parser, is_reserved, syntax_error};
 use crate::limits::MAX_BRACE_DEPTH;
 use crate::syntax::ast::{Block, Ident, Inlined, Loc, Position, Signature, Statement, StatementKind};
@@ -61,7 +62,7 @@ impl<'a> Parser<'a> {
                     statements.push(Statement { kind: StatementKind::Block(block), span });
                     continue;
                 }
-                b'.' if !self.is_at_definition() => self.directive_statement(),
+                b'.' if !self.is_at_next_function() => self.directive_statement(),
                 first if first == b'.' || self.is_at_end() => {
                     // An earlier error may have swallowed the brace, or the rest of the file.
                     if self.errors.len() == errors_before {
@@ -92,14 +93,11 @@ impl<'a> Parser<'a> {
             .at(self.next_byte_span(), "")
     }
 
-    /// Whether a function with a body starts here, which shows that the one before was left open.
+    /// Whether the next function starts here, which shows that this one was left open.
     #[inline]
-    fn is_at_definition(&self) -> bool {
-        matches!(token::byte(self.bytes(), self.position + 1), b'e' | b'f' | b'v' | b'w')
-            && matches!(self.peek_directive(), ".entry" | ".func" | ".visible" | ".weak")
-            && token::tokens_from(self.text, self.position)
-                .find(|token| matches!(token.text, "{" | ";" | "}" | "="))
-                .is_some_and(|token| token.text == "{")
+    fn is_at_next_function(&self) -> bool {
+        matches!(token::byte(self.bytes(), self.position + 1), b'c' | b'e' | b'f' | b'v' | b'w')
+            && self.is_at_definition()
     }
 
     #[inline]
@@ -152,7 +150,9 @@ impl<'a> Parser<'a> {
         if !self.eat_sink() {
             return Err(self.unexpected("`_` in place of the function's name"));
         }
-        Ok(Signature { results, params: self.parameters()?, directives: self.function_directives(false)? })
+        let (params, directives) = (self.parameters()?, self.function_directives(false)?);
+        check_fit_declaration(&directives)?;
+        Ok(Signature { results, params, directives })
     }
 
     fn directive_statement(&mut self) -> Parsed<StatementKind<'a>> {

@@ -194,7 +194,7 @@ impl<'a> Parser<'a> {
         let start = self.position;
         let value = self.literal()?.ok_or_else(|| self.not_a_constant())?;
         let is_alone = match pending.last() {
-            None => !self.peek_token().is_some_and(|next| precedence(next.text).is_some()),
+            None => self.peek_token().is_none_or(|next| precedence(next.text).is_none()),
             Some((last, _)) => matches!(last, Pending::Parenthesis) && self.peek() == b')',
         };
         if matches!(value, Number::F32(_)) && !is_alone {

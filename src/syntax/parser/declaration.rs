@@ -49,9 +49,11 @@ impl<'a> Parser<'a> {
             if space.is_some() || opaque.is_some() {
                 self.take(next);
             }
-            declaration.pointer = Some(PointerInfo { space, opaque, align_bytes: self.alignment()? });
-        } else if let Some(align_bytes) = self.alignment()? {
-            declaration.align_bytes = Some(align_bytes);
+            let align_bytes = self.alignment()?;
+            declaration.pointer = Some(PointerInfo { space, opaque, align_bytes, omits_ptr: false });
+        } else if let align_bytes @ Some(_) = self.alignment()? {
+            declaration.pointer =
+                Some(PointerInfo { align_bytes, omits_ptr: true, ..PointerInfo::default() });
         }
         let name = if self.peek_name() == "_" { self.take("_") } else { self.name("a parameter name")? };
         let dimensions = if self.peek() == b'[' { vec![self.dimension()?] } else { Vec::new() };
@@ -65,7 +67,7 @@ impl<'a> Parser<'a> {
         let (mut space, mut bank, mut align_bytes, mut attributes) = (None, None, None, Vec::new());
         loop {
             match self.peek_directive() {
-                ".align" => align_bytes = self.alignment()?,
+                ".align" => align_bytes = align_bytes.max(self.alignment()?),
                 ".attribute" => attributes.append(&mut self.attributes()?),
                 name if space.is_none() => {
                     const SPACES: &[&str] = &[".reg", ".const", ".global", ".local", ".param", ".shared"];

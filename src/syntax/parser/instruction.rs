@@ -49,13 +49,14 @@ impl<'a> Parser<'a> {
         }
 
         self.operands.clear();
-        if self.peek() != b';' {
-            // Only the opcode tells a list of one number from an expression in parentheses.
-            let takes_lists = &bytes[start..name_end] == b"call";
-            self.operand_list(takes_lists, &mut opcode)?;
-        }
-        if !self.eat(b';') {
-            self.missing_semicolon("`,` or `;`")?;
+        let before_operands = (self.position, self.taken_end);
+        // Only the opcode tells a list of one number from an expression in parentheses.
+        let takes_lists = &bytes[start..name_end] == b"call";
+        if !self.eat(b';')
+            && let Err(error) = self.operands_and_semicolon(takes_lists, &mut opcode)
+        {
+            self.operands.clear();
+            self.blame_missing_semicolon(before_operands, error)?;
         }
         Ok(Instruction { guard, opcode, opcode_span, operands: self.operands.split_off(0) })
     }
@@ -83,10 +84,7 @@ impl<'a> Parser<'a> {
     }
 
     #[inline]
-    fn operand_list(&mut self, takes_lists: bool, opcode: &mut Cow<'a, str>) -> Parsed<()> {
-        if self.lacks_semicolon_before_operands() {
-            return Ok(());
-        }
+    fn operands_and_semicolon(&mut self, takes_lists: bool, opcode: &mut Cow<'a, str>) -> Parsed<()> {
         loop {
             if !self.plain_name() {
                 self.operand(takes_lists)?;
@@ -99,7 +97,7 @@ impl<'a> Parser<'a> {
                 }
             }
             if !self.eat(b',') {
-                return Ok(());
+                return if self.eat(b';') { Ok(()) } else { self.missing_semicolon("`,` or `;`") };
             }
         }
     }
@@ -278,7 +276,10 @@ impl<'a> Parser<'a> {
 
     fn selector(&mut self) -> Parsed<Option<Selector>> {
         let next = self.peek_token().filter(|next| next.kind == TokenKind::Directive);
-        let Some(next) = next.filter(|next| !self.starts_next_statement(*next)) else { return Ok(None) };
+        let Some(next) = next.filter(|next| !self.is_at_declaration() && !self.starts_next_statement(*next))
+        else {
+            return Ok(None);
+        };
         let selector = Selector::from_name(next.text).filter(|_| next.text != UNIFIED);
         let selector = selector.ok_or_else(|| self.unexpected("a selector such as `.x`"))?;
         self.take(next.text);

@@ -81,23 +81,38 @@ impl<'a> Parser<'a> {
     /// A function or variables, from any linkage on.
     fn symbol(&mut self) -> Parsed<ItemKind<'a>> {
         let start = self.position;
-        let linkage = [Linkage::Visible, Linkage::Extern, Linkage::Weak, Linkage::Common]
-            .into_iter()
-            .find(|linkage| self.eat_directive(linkage.name()))
-            .unwrap_or_default();
-        let kind = if self.eat_directive(".entry") {
-            FuncKind::Kernel
-        } else if self.eat_directive(".func") {
-            FuncKind::Device
+        let linkage = self.linkage();
+        if let Some(kind) = self.function_kind() {
+            Ok(ItemKind::Function(Box::new(self.function(linkage, kind)?)))
         } else if self.is_at_declaration() {
-            return Ok(ItemKind::Variables(Box::new(self.variables(start, linkage)?)));
+            Ok(ItemKind::Variables(Box::new(self.variables(start, linkage)?)))
         } else if linkage == Linkage::Internal {
-            return Err(self.not_an_item());
+            Err(self.not_an_item())
         } else {
             const NEXT: &[&str] = &[".entry", ".func", ".global", ".const", ".shared"];
-            return Err(self.unknown_directive("`.entry`, `.func` or a state space", NEXT));
-        };
-        Ok(ItemKind::Function(Box::new(self.function(linkage, kind)?)))
+            Err(self.unknown_directive("`.entry`, `.func` or a state space", NEXT))
+        }
+    }
+
+    fn linkage(&mut self) -> Linkage {
+        [Linkage::Visible, Linkage::Extern, Linkage::Weak, Linkage::Common]
+            .into_iter()
+            .find(|linkage| self.eat_directive(linkage.name()))
+            .unwrap_or_default()
+    }
+
+    fn function_kind(&mut self) -> Option<FuncKind> {
+        match self.eat_directive(".entry") {
+            true => Some(FuncKind::Kernel),
+            false => self.eat_directive(".func").then_some(FuncKind::Device),
+        }
+    }
+
+    /// Whether a function with a body starts here.
+    pub(super) fn is_at_definition(&self) -> bool {
+        let mut scout = Parser::new(self.text, self.position);
+        let linkage = scout.linkage();
+        scout.function_kind().is_some_and(|kind| scout.header(linkage, kind).is_ok()) && scout.peek() == b'{'
     }
 
     fn version(&mut self) -> Parsed<Version> {
@@ -124,6 +139,20 @@ impl<'a> Parser<'a> {
     }
 
     fn function(&mut self, linkage: Linkage, kind: FuncKind) -> Parsed<Function<'a>> {
+        let mut function = self.header(linkage, kind)?;
+        if self.peek() == b'{' {
+            function.body = Some(self.function_body());
+            return Ok(function);
+        }
+        // ptxas lets the declaration of a `.func` go without its `;`.
+        if !(self.eat(b';') || (kind == FuncKind::Device && (self.is_at_end() || self.is_at_item()))) {
+            return Err(self.unknown_directive("`{` or `;`", FUNCTION_DIRECTIVES));
+        }
+        check_fit_declaration(&function.signature.directives)?;
+        Ok(function)
+    }
+
+    fn header(&mut self, linkage: Linkage, kind: FuncKind) -> Parsed<Function<'a>> {
         let is_kernel = kind == FuncKind::Kernel;
         if is_kernel && self.peek() == b'(' {
             return Err(self.unexpected("the kernel's name").with_help("only a `.func` has results"));
@@ -131,23 +160,12 @@ impl<'a> Parser<'a> {
         let attributes = if is_kernel { Vec::new() } else { self.attributes()? };
         let results = self.parameters()?;
         let name = self.name("the function's name")?;
-        let params = self.parameters()?;
-        let directives = self.function_directives(is_kernel)?;
-        let body = if self.peek() == b'{' {
-            Some(self.function_body())
-        } else if self.eat(b';') || (!is_kernel && (self.is_at_end() || self.is_at_item())) {
-            None // ptxas lets the declaration of a `.func` go without its `;`.
-        } else {
-            return Err(self.unknown_directive("`{` or `;`", FUNCTION_DIRECTIVES));
+        let signature = Signature {
+            results,
+            params: self.parameters()?,
+            directives: self.function_directives(is_kernel)?,
         };
-        Ok(Function {
-            linkage,
-            kind,
-            attributes,
-            name,
-            signature: Signature { results, params, directives },
-            body,
-        })
+        Ok(Function { linkage, kind, attributes, name, signature, body: None })
     }
 
     /// The directives after a parameter list. After that of a `.func`, a `.pragma` is the next item.
@@ -204,5 +222,17 @@ impl<'a> Parser<'a> {
             return Err(syntax_error("there are at most three extents").at(self.span_from(start), ""));
         }
         Ok(extents)
+    }
+}
+
+/// Without a body, only the directives that callers need may stand.
+pub(super) fn check_fit_declaration(directives: &[(FuncDirective, Span)]) -> Parsed<()> {
+    use FuncDirective::{AbiPreserve, AbiPreserveControl, NoReturn};
+    match directives
+        .iter()
+        .find(|(directive, _)| !matches!(directive, NoReturn | AbiPreserve(_) | AbiPreserveControl(_)))
+    {
+        Some((_, span)) => Err(syntax_error("this directive needs a function body after it").at(*span, "")),
+        None => Ok(()),
     }
 }

@@ -1,4 +1,4 @@
-//! What the parser says about text that it cannot take, and where it goes on afterwards.
+//! What the parser says about text that it cannot take.
 //!
 //! The grammar only knows what it expected. Here the text around the place is searched for the likely cause:
 //! a habit from C, from inline assembly, or from an editor. All of it is off the hot path.
@@ -6,10 +6,10 @@
 use super::{Parsed, Parser, is_reserved, syntax_error};
 use crate::isa::ScalarType;
 use crate::syntax::token::{self, Token, TokenKind, span};
-use crate::{Diagnostic, DiagnosticKind, Span};
+use crate::{Diagnostic, Span};
 
 /// Directives that can only start something at module level, or a function's declaration.
-const ITEM_DIRECTIVES: &[&str] = &[
+pub(super) const ITEM_DIRECTIVES: &[&str] = &[
     ".version",
     ".target",
     ".address_size",
@@ -25,9 +25,10 @@ const ITEM_DIRECTIVES: &[&str] = &[
     ".weak",
     ".common",
 ];
-const SHARED_DIRECTIVES: &[&str] = &[".global", ".const", ".shared", ".local", ".pragma", ".align", ".tex"];
+pub(super) const SHARED_DIRECTIVES: &[&str] =
+    &[".global", ".const", ".shared", ".local", ".pragma", ".align", ".tex"];
 const BODY_DIRECTIVES: &[&str] = &[".reg", ".param", ".loc", ".loc_intermediate"];
-const MACRO_DIRECTIVES: &[&str] = &[".MACRO", ".ENDMACRO", ".IF", ".ELIF", ".ELSE", ".ENDIF"];
+pub(super) const MACRO_DIRECTIVES: &[&str] = &[".MACRO", ".ENDMACRO", ".IF", ".ELIF", ".ELSE", ".ENDIF"];
 
 /// The first characters of `text` in backquotes.
 pub(in crate::syntax) fn quote(text: &str) -> String {
@@ -59,10 +60,31 @@ impl<'a> Parser<'a> {
         matches!(next.text, ".loc" | ".reg" | ".pragma") && self.is_at_line_start()
     }
 
-    /// Whether an opcode with no operands has lost its `;`, as in `ret` before a `}`.
-    #[inline]
-    pub(super) fn lacks_semicolon_before_operands(&self) -> bool {
-        matches!(self.peek(), b'}' | b'@' | b'.') && !self.may_start_constant()
+    /// After an error in the operands: were they the next statement, as in `ret` with no `;` before a label?
+    #[cold]
+    pub(super) fn blame_missing_semicolon(
+        &mut self,
+        before_operands: (usize, usize),
+        error: Diagnostic,
+    ) -> Parsed<()> {
+        let at_error = (self.position, self.taken_end);
+        (self.position, self.taken_end) = before_operands;
+        let name = self.peek_name();
+        let is_statement = match self.peek() {
+            b'}' => true,
+            b'@' | b'.' => self.is_at_line_start() && !self.may_start_constant(),
+            b'%' => false,
+            _ => {
+                self.is_at_line_start()
+                    && !name.is_empty()
+                    && self.text[self.position + name.len()..].starts_with(['.', ':'])
+            }
+        };
+        if is_statement {
+            return self.missing_semicolon("`;`");
+        }
+        (self.position, self.taken_end) = at_error;
+        Err(error)
     }
 
     /// The error for a next token that is not `expected`.
@@ -249,17 +271,17 @@ impl<'a> Parser<'a> {
         let first = |length| span(self.position, self.position + length);
         Some(match found.kind {
             TokenKind::Invalid if found.text != "." || !touches_word => self.invalid_token(found),
-            _ if MACRO_DIRECTIVES.contains(&found.text) => Diagnostic::error(
-                DiagnosticKind::Syntax,
-                format!("`{}` is macro syntax, not plain PTX", found.text),
-            )
-            .at(found.span, "ptxas refuses this")
-            .with_help("turn the file into plain PTX with `ptxt expand`"),
+            _ if MACRO_DIRECTIVES.contains(&found.text) => {
+                syntax_error(format!("`{}` is macro syntax, not plain PTX", found.text))
+                    .at(found.span, "ptxas refuses this")
+                    .with_help("turn the file into plain PTX with `ptxt expand`")
+            }
             _ if rest.starts_with("%%") => syntax_error("doubled `%`")
                 .at(first(2), "")
                 .with_help("`%%` is how inline assembly escapes a percent sign; plain PTX has a single `%`"),
-            _ if self.taken_end == self.position
-                && let Some(error) = self.malformed_number() =>
+            _ if let Some(error) = self.malformed_number(self.position) => error,
+            TokenKind::Integer | TokenKind::Float
+                if let Some(error) = self.malformed_number(found.span.end() as usize) =>
             {
                 error
             }
@@ -268,15 +290,9 @@ impl<'a> Parser<'a> {
                     .at(found.span, "")
                     .with_help("use `_` or `$` in its place")
             }
-            _ if found.text == "-" && follows_name => {
-                syntax_error("an offset cannot be subtracted").at(found.span, "").with_help(
-                    format!(
-                        "add a negative one, as in `{}+-4`",
-                        &previous_word[..previous_word.len().min(32)]
-                    )
-                    .replace("in `", if before.ends_with('%') { "in `%" } else { "in `" }),
-                )
-            }
+            _ if found.text == "-" && follows_name => syntax_error("an offset cannot be subtracted")
+                .at(found.span, "")
+                .with_help("add a negative one: `a+-4`, not `a-4`"),
             _ => return None,
         })
     }
@@ -325,18 +341,18 @@ impl<'a> Parser<'a> {
         }
     }
 
-    /// ptxas reads `0.5f` as a number and a name. This puts them together again.
-    fn malformed_number(&self) -> Option<Diagnostic> {
+    /// ptxas reads `0.5f` as a number and a name. This joins the two tokens that meet at `seam`.
+    fn malformed_number(&self, seam: usize) -> Option<Diagnostic> {
         let is_part = |character| character == '.' || token::is_word_char(character);
-        let before = self.text[..self.position].trim_end_matches(is_part);
+        let before = self.text[..seam].trim_end_matches(is_part);
         let (start, end) =
-            (before.len(), self.text.len() - self.text[self.position..].trim_start_matches(is_part).len());
+            (before.len(), self.text.len() - self.text[seam..].trim_start_matches(is_part).len());
         let word = &self.text[start..end];
         let is_number = word.trim_start_matches('.').starts_with(|first: char| first.is_ascii_digit());
-        if !is_number || before.ends_with('%') || start == self.position || end == self.position {
+        if !is_number || before.ends_with('%') || start == seam || end == seam {
             return None;
         }
-        let suffix = &self.text[self.position..end];
+        let suffix = &self.text[seam..end];
         let help = match word.as_bytes() {
             [b'0', b'f' | b'F', digits @ ..] => {
                 format!("`0f` takes exactly 8 hex digits, not {}", hex_count(digits))
@@ -361,65 +377,6 @@ impl<'a> Parser<'a> {
                 .at(span(start, end), "")
                 .with_help(help),
         )
-    }
-
-    /// The tokens of a faulty statement or item, each with whether it opens a line past the error.
-    fn tokens_to_skip(&self, start: usize) -> impl Iterator<Item = (Token<'a>, bool)> + use<'a> {
-        let (text, error_position, mut previous_end) = (self.text, self.position.max(start + 1), start);
-        token::tokens_from(text, start).filter(|token| !token.is_trivia()).map(move |token| {
-            let at = token.span.range();
-            let opens_line = at.start >= error_position && text[previous_end..at.start].contains('\n');
-            previous_end = at.end;
-            (token, opens_line)
-        })
-    }
-
-    /// Moves past the faulty statement at `start`.
-    #[cold]
-    pub(super) fn skip_statement(&mut self, start: usize) {
-        let first = &self.text[start..token::scan(self.text, start).1];
-        let ends_with_line =
-            matches!(first, "#" | ".loc" | ".file" | ".target") || MACRO_DIRECTIVES.contains(&first);
-        let (mut depth, mut end) = (0usize, start);
-        for (token, opens_line) in self.tokens_to_skip(start) {
-            let after = token::byte(self.bytes(), token::trivia_end(self.bytes(), token.span.end() as usize));
-            let ends_vector = matches!(after, b',' | b';' | b'|' | b']');
-            match token.text {
-                _ if opens_line && ends_with_line => break,
-                "{" | "}" | "@" if opens_line && depth == 0 && !ends_vector => break,
-                "}" if depth == 0 && !ends_vector && end > start => break,
-                "{" => depth += 1,
-                "}" => depth = depth.saturating_sub(1),
-                _ => {}
-            }
-            end = token.span.end() as usize;
-            if token.text == ";" {
-                break;
-            }
-        }
-        self.take_to(end);
-    }
-
-    /// Moves past the faulty item at `start`: to the next directive that opens a line outside its brackets.
-    #[cold]
-    pub(super) fn skip_item(&mut self, start: usize) {
-        let is_macro = self.text[start..].starts_with(".MACRO");
-        let (mut depth, mut end) = (0usize, start);
-        for (token, opens_line) in self.tokens_to_skip(start) {
-            let starts_item = (depth == 0 && (SHARED_DIRECTIVES.contains(&token.text) || token.text == "#"))
-                || ITEM_DIRECTIVES.contains(&token.text);
-            if opens_line && starts_item {
-                break;
-            }
-            end = token.span.end() as usize;
-            match token.text {
-                "{" => depth += 1,
-                "}" => depth = depth.saturating_sub(1),
-                ".ENDMACRO" if is_macro => break,
-                _ => {}
-            }
-        }
-        self.take_to(end);
     }
 }
 

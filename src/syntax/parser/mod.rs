@@ -10,6 +10,7 @@ mod declaration;
 mod instruction;
 mod item;
 mod mistakes;
+mod recovery;
 mod section;
 
 use super::ast::{Block, Ident, Module, Operand};
@@ -263,4 +264,42 @@ impl<'a> Parser<'a> {
 #[inline]
 fn is_reserved(name: &str) -> bool {
     matches!(name, "_" | constant::WARP_SIZE | "function_name" | "inlined_at")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::syntax::ast::ItemKind;
+
+    const SAMPLE: &str = include_str!("../../../tests/syntax_data/everything.ptx");
+
+    fn parse_in_two_steps(text: &str) -> (Module<'_>, Option<Error>) {
+        let mut errors = Vec::new();
+        let mut module = parse_outline(text, &mut errors);
+        for item in &mut module.items {
+            if let ItemKind::Function(function) = &mut item.kind
+                && let Some(body) = &mut function.body
+            {
+                assert!(body.statements.is_empty());
+                *body = parse_body(text, body.span, &mut errors);
+            }
+        }
+        (module, (!errors.is_empty()).then(|| Error::in_text(errors, text)))
+    }
+
+    #[test]
+    fn skipping_bodies_changes_neither_the_tree_nor_the_first_error() {
+        assert_eq!(parse_in_two_steps(SAMPLE), (parse_ptx(SAMPLE).unwrap(), None));
+        let first_line = |error: Option<Error>| error.map(|error| error.line_column(0).map(|place| place.0));
+        for (at, mark) in SAMPLE.match_indices(['{', '}', '"', '/', ';']) {
+            let (before, after) = (&SAMPLE[..at], &SAMPLE[at + 1..]);
+            for middle in ["", &mark.repeat(2), "/*"] {
+                for text in [format!("{before}{middle}{after}"), format!("{before}{middle}")] {
+                    let (whole, in_steps) = (parse_ptx_recovering(&text), parse_in_two_steps(&text));
+                    assert!(whole.1.is_some() || whole.0 == in_steps.0, "{text}");
+                    assert_eq!(first_line(whole.1), first_line(in_steps.1), "{text}");
+                }
+            }
+        }
+    }
 }

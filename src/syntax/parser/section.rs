@@ -8,7 +8,9 @@ use crate::syntax::token::{Token, TokenKind, span};
 impl<'a> Parser<'a> {
     pub(super) fn section(&mut self) -> Parsed<Section<'a>> {
         let name = match self.peek_directive() {
-            "" => return Err(self.unexpected("a section name such as `.debug_info`")),
+            name if name.is_empty() || self.is_at_item() => {
+                return Err(self.unexpected("a section name such as `.debug_info`"));
+            }
             name => self.take(name),
         };
         let open = self.next_byte_span();
