@@ -263,6 +263,16 @@ fn line_marker_end(bytes: &[u8], at: usize) -> Option<usize> {
     (byte(bytes, closing) == b'"' && matches!(byte(bytes, end), b'\r' | b'\n' | 0)).then_some(end)
 }
 
+/// Embedded source is whole lines: from the one after `.source_begin` up to one that is only `.source_end`.
+fn embedded_source_end(bytes: &[u8], after_begin: usize) -> Option<usize> {
+    let is_blank = |byte| matches!(byte, b' ' | b'\t' | b'\r');
+    let ends_line = |at| byte(bytes, run_end(bytes, at, is_blank)) == b'\n';
+    let starts_line = |at: usize| bytes[..at].iter().rfind(|&&byte| !is_blank(byte)) == Some(&b'\n');
+    let mut marks = memmem::find_iter(&bytes[after_begin..], SOURCE_END).map(|found| after_begin + found);
+    let mark = marks.find(|&mark| starts_line(mark) && ends_line(mark + SOURCE_END.len()))?;
+    ends_line(after_begin).then_some(mark + SOURCE_END.len())
+}
+
 fn padding_end(bytes: &[u8], at: usize) -> usize {
     run_end(bytes, at, |byte| byte == 0 || is(SPACE, byte))
 }
@@ -332,8 +342,7 @@ pub(super) fn scan(text: &str, at: usize) -> (TokenKind, usize) {
             match next.is_ascii_digit().then(|| scan_number(bytes, at)) {
                 Some(number) if number.1 >= end => number,
                 _ if &bytes[at..end] == SOURCE_BEGIN => {
-                    let length = memmem::find(&bytes[end..], SOURCE_END);
-                    closed(TokenKind::Raw, length.map(|length| end + length + SOURCE_END.len()))
+                    closed(TokenKind::Raw, embedded_source_end(bytes, end))
                 }
                 _ => (TokenKind::Directive, end),
             }

@@ -3,7 +3,7 @@
 use ptxt::syntax::ast::{Initializer, ItemKind, Number};
 use ptxt::syntax::{format, parse_ptx, parse_ptx_recovering};
 
-use crate::{assemble, assert_errors_as_marked, cases, machine_code};
+use crate::{assemble, assert_errors_as_marked, cases};
 
 const HEADER: &str = ".version 9.5\n.target sm_90\n.address_size 64\n.global .u32 g[8];\n";
 const BODY_START: &str = ".func f() { ret; }\n.entry k() {\n\
@@ -82,9 +82,8 @@ fn ptxas_gives_each_verdict_and_the_same_code_for_rewritten_text() {
         let object = assemble(&module, "sm_90");
         assert_eq!(object.is_ok(), is_ptx, "{module}{object:?}");
         if is_ptx {
-            let code = machine_code(&module, "sm_90");
             for rewritten in [parse_ptx(&module).unwrap().to_string(), format(&module).unwrap()] {
-                assert!(machine_code(&rewritten, "sm_90") == code, "{module}\nbecame\n{rewritten}");
+                assert!(assemble(&rewritten, "sm_90") == object, "{module}\nbecame\n{rewritten}");
             }
         }
     }

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use ptxt::syntax::{format, parse_ptx, tree_view};
 
-use crate::{EVERYTHING, assemble, assert_matches_file, cases, data, machine_code};
+use crate::{EVERYTHING, assemble, assert_matches_file, cases, data};
 
 #[test]
 fn the_writer_and_the_tree_view_show_everything() {
@@ -31,10 +31,9 @@ fn comments_inside_a_constant_do_not_reach_the_writer() {
 #[test]
 #[ignore = "needs ptxas"]
 fn writing_and_formatting_keep_the_machine_code() {
-    let code = machine_code(EVERYTHING, "sm_107f");
+    let code = assemble(EVERYTHING, "sm_107f").unwrap();
     for rewritten in [parse_ptx(EVERYTHING).unwrap().to_string(), format(EVERYTHING).unwrap()] {
-        assemble(&rewritten, "sm_107f").unwrap();
-        assert!(machine_code(&rewritten, "sm_107f") == code);
-        assert!(machine_code(&rewritten.replace("-1}", "1}"), "sm_107f") != code);
+        assert!(assemble(&rewritten, "sm_107f").unwrap() == code);
+        assert!(assemble(&rewritten.replace("-1}", "1}"), "sm_107f").unwrap() != code);
     }
 }

@@ -54,25 +54,18 @@ fn assert_errors_as_marked(case: &Source, error: Error) {
     }
 }
 
-/// What ptxas makes of `text`, or its complaint.
+/// What ptxas makes of `text`, or its complaint. Debug sections are left out, since they quote the text.
 fn assemble(text: &str, arch: &str) -> Result<Vec<u8>, String> {
     let folder = tempfile::tempdir().unwrap();
     fs::write(folder.path().join("in.ptx"), text).unwrap();
     let mut ptxas = Command::new("ptxas");
-    let run =
-        ptxas.current_dir(&folder).args(["-c", "-arch", arch, "in.ptx", "-o", "out.o"]).output().unwrap();
+    let run = ptxas
+        .current_dir(&folder)
+        .args(["-c", "-suppress-debug-info", "-arch", arch, "in.ptx", "-o", "out.o"])
+        .output()
+        .unwrap();
     match run.status.success() {
         true => Ok(fs::read(folder.path().join("out.o")).unwrap()),
         false => Err(String::from_utf8_lossy(&run.stderr).into()),
     }
-}
-
-/// As [`assemble`], with the text on one line: objects record the PTX line of each instruction after a `.loc`.
-fn machine_code(text: &str, arch: &str) -> Vec<u8> {
-    let (mut line, mut end) = (String::new(), 0);
-    for token in ptxt::syntax::tokenize(text).filter(|token| !token.is_trivia()) {
-        line.extend([if token.span.start() > end { " " } else { "" }, token.text]);
-        end = token.span.end();
-    }
-    assemble(&line, arch).unwrap_or_else(|complaint| panic!("{complaint}{text}"))
 }

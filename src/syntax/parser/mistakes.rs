@@ -303,9 +303,9 @@ impl<'a> Parser<'a> {
         match character {
             '/' => syntax_error("this comment is never closed").at(first(2), "no `*/` follows"),
             '"' => syntax_error("this string is never closed").at(first(1), "no `\"` follows"),
-            '.' if found.text.len() > 1 => {
-                syntax_error("this `.source_begin` has no `.source_end`").at(first(13), "")
-            }
+            '.' if found.text.len() > 1 => syntax_error("this `.source_begin` has no `.source_end`")
+                .at(first(".source_begin".len()), "")
+                .with_help("`.source_begin` must end its line, and `.source_end` have one of its own"),
             '#' => {
                 let word = &self.text[self.position..token::name_end(self.bytes(), self.position + 1)];
                 let help = match word {
