@@ -182,13 +182,16 @@ pub fn write_file(path: impl AsRef<Path>, contents: &[u8]) -> Result<(), Error> 
     replace_file(path, contents).map_err(|error| io_error("write", &path.display().to_string(), &error))
 }
 
+/// A file that the shell has opened for us must be written to, not replaced.
+fn names_open_stream(path: &Path) -> bool {
+    ["/dev/stdout", "/dev/stderr", "/dev/fd", "/proc/self/fd"].iter().any(|stream| path.starts_with(stream))
+}
+
 fn replace_file(path: &Path, contents: &[u8]) -> io::Result<()> {
     // Opening it refuses a read-only file, a directory and a loop of links, as a plain write would.
     let permissions = match fs::File::options().append(true).open(path) {
         Ok(mut file) => match file.metadata()? {
-            metadata if metadata.is_file() && !path.starts_with("/dev/fd") && path != "/dev/stdout" => {
-                Some(metadata.permissions())
-            }
+            metadata if metadata.is_file() && !names_open_stream(path) => Some(metadata.permissions()),
             _ => return file.write_all(contents),
         },
         Err(error) if error.kind() == io::ErrorKind::NotFound => None,

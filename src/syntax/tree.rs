@@ -77,7 +77,7 @@ fn nodes<'t, T>(list: &'t [T], node: impl Fn(&'t T) -> Node<'t>) -> Vec<Node<'t>
 }
 
 fn names<'t>(list: &'t [Ident]) -> Vec<Node<'t>> {
-    nodes(list, |name| Node::text(format!("Name {}", name.text)))
+    nodes(list, |name| Node::text(format!("Name {}", name.text.escape_debug())))
 }
 
 fn pragma<'t>(strings: &'t [&str]) -> Description<'t> {
@@ -114,7 +114,9 @@ fn item<'t>(kind: &'t ItemKind) -> Description<'t> {
             "Metadata".into(),
             nodes(&metadata.labels, |label| Node::text(format!("Label {:?}", label.text))),
         ),
-        ItemKind::IntermediateSource(text) => leaf(format!("IntermediateSource of {} bytes", text.len())),
+        ItemKind::IntermediateSource(text) => {
+            leaf(format!("IntermediateSource of {} lines", text.lines().count()))
+        }
     }
 }
 

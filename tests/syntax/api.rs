@@ -58,6 +58,24 @@ fn a_range_of_targets_gives_its_count() {
 }
 
 #[test]
+fn metadata_lists_its_labels() {
+    let text = r#".metadata_section { .metadata 0 { "event", .metadata_label /**/ "begun" } }"#;
+    let module = parse_ptx(text).unwrap();
+    let ItemKind::Metadata(metadata) = &module.items[0].kind else { panic!("{module:?}") };
+    let labels: Vec<_> =
+        metadata.labels.iter().map(|label| (label.text, &text[label.span.range()])).collect();
+    assert_eq!(labels, [("begun", "begun")]);
+}
+
+#[test]
+fn a_walk_visits_a_block_before_what_it_holds() {
+    let module = parse_ptx(".entry k() { a; { b: } c; }").unwrap();
+    let body = module.functions().next().unwrap().body.as_ref().unwrap();
+    let walked: Vec<_> = body.walk().map(Statement::to_string).collect();
+    assert_eq!(walked, ["a;\n", "{\nb:\n}\n", "b:\n", "c;\n"]);
+}
+
+#[test]
 fn a_module_can_be_built_from_nothing() {
     let mut one = Instruction::new("mov.f32", ["%f0".into(), Number::F32(1f32.to_bits()).into()]);
     one.guard = Some(Guard::new("p"));

@@ -68,6 +68,11 @@ fn a_nul_before_the_end_is_an_error() {
 }
 
 #[test]
+fn carriage_returns_alone_do_not_hide_the_code() {
+    assert!(parse_ptx(&CLEAN.replace('\n', "\r")).unwrap_err().to_string().contains("LF or CRLF"));
+}
+
+#[test]
 fn a_dump_is_a_list_of_modules_that_keep_their_lines() {
     let dump =
         Source::new("dump", [&banner("ptx"), CLEAN, &banner("elf"), &banner("ptx"), "\n  oops"].concat());

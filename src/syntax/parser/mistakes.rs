@@ -330,6 +330,8 @@ impl<'a> Parser<'a> {
                 match character {
                     '\0' | '\x7f' | '\u{fffd}' => error
                         .with_help("this is not plain text; `cuobjdump -ptx` takes the PTX out of a binary"),
+                    '\x1b' => error
+                        .with_help("this looks like a terminal's colour code; save the text without them"),
                     '\\' => error.with_help("escapes such as `\\n` belong to C strings, not to PTX"),
                     '\'' | '\u{201c}' | '\u{201d}' => {
                         error.with_help("strings stand between plain `\"` quotes")

@@ -83,6 +83,14 @@ pub(super) fn only_module(text: &str) -> Parsed<std::ops::Range<usize>> {
     if text.len() > MAX_INPUT_BYTES {
         return Err(crate::source::too_large());
     }
+    // Without a line feed, the first `//` would silently turn the rest of the file into a comment.
+    if !text.contains('\n')
+        && let Some((_, comment)) = text.split_once("//")
+        && comment.trim_end().contains('\r')
+    {
+        return Err(syntax_error("the lines end with a carriage return alone, which ends no comment in PTX")
+            .with_help("save the file with LF or CRLF line ends"));
+    }
     match dump::module_ranges(text).as_deref() {
         None => Ok(0..text.len()),
         Some([only]) => Ok(only.clone()),
