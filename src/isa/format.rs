@@ -38,6 +38,8 @@ encoded_formats! {
 }
 
 impl Format {
+    pub const UNTYPED: Self = Self::encoded(".b32", ScalarType::B32, 32);
+
     pub const fn plain(ty: ScalarType) -> Self {
         Self { name: ty.name(), holder: ty, bits: ty.bits(), is_encoded: false }
     }
@@ -67,9 +69,8 @@ impl Format {
         match self.holder {
             ScalarType::F16 => Self::plain(ScalarType::F16x2),
             _ if self.bits >= 32 => self,
-            _ if self.name.starts_with(".u") || self.name.starts_with(".s") => Self::plain(ScalarType::U32),
-            _ if self.name == ".b1" => Self::plain(ScalarType::U32),
-            _ => Self::encoded(".b32", ScalarType::B32, 32),
+            _ if self.name == ".bf16" => Self::UNTYPED,
+            _ => Self::plain(ScalarType::B32),
         }
     }
 
@@ -87,7 +88,9 @@ impl Format {
         match self.holder {
             _ if found.is_bits() => true,
             _ if self.is_encoded => {
-                found == ScalarType::F16x2 && matches!(self.name, ".u16x2" | ".s16x2" | ".u8x4" | ".s8x4")
+                self.name == ".s2f6x2"
+                    || found == ScalarType::F16x2
+                        && matches!(self.name, ".u16x2" | ".s16x2" | ".u8x4" | ".s8x4")
             }
             holder if holder.is_bits() => true,
             holder if holder.is_float() => holder == found,

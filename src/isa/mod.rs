@@ -18,6 +18,8 @@ mod special;
 mod spelling;
 mod table;
 mod target;
+#[cfg(test)]
+mod tests;
 mod types;
 mod usage;
 

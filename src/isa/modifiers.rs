@@ -5,7 +5,7 @@ use smallvec::{SmallVec, smallvec};
 use super::form::Rule;
 use super::format::Format;
 use super::mismatch::either;
-use super::spelling::{Spelling, choices, space_named};
+use super::spelling::{Spelling, WordFilter, choices, space_named};
 use super::{Form, Mismatch, Place};
 use crate::DiagnosticKind;
 
@@ -48,10 +48,13 @@ impl Sequence {
     }
 }
 
-/// The one of the row's opcodes that `text` starts with.
+/// The longest of the row's opcodes that `text` starts with.
 pub(super) fn opcode_of(form: &Form, text: &str) -> Option<&'static str> {
     choices(form.opcodes)
-        .find(|opcode| text.strip_prefix(opcode).is_some_and(|rest| rest.is_empty() || rest.starts_with('.')))
+        .filter(|opcode| {
+            text.strip_prefix(opcode).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+        })
+        .max_by_key(|opcode| opcode.len())
 }
 
 pub(super) fn fits(form: &Form, spelling: &Spelling) -> bool {
@@ -254,20 +257,34 @@ fn describe<'k>(
     }
 }
 
-fn unknown_opcode<'f>(spelling: &Spelling, forms: impl Iterator<Item = &'f Form>) -> Mismatch {
-    let opcodes: Vec<_> = forms.flat_map(|form| choices(form.opcodes)).map(Spelling::new).collect();
+fn unknown_opcode<'f>(spelling: &Spelling, forms: impl Iterator<Item = &'f Form> + Clone) -> Mismatch {
+    let opcodes = forms.flat_map(|form| choices(form.opcodes).map(move |opcode| (form, opcode)));
     // The first word at which the spelling leaves every opcode: the second in `tcgen05.lod`.
-    let shared =
-        |opcode: &Spelling| opcode.words.iter().zip(&spelling.words).take_while(|(a, b)| a == b).count();
-    let known = opcodes.iter().map(shared).max().unwrap_or(0);
-    let found = &spelling.text[..spelling.range(known.min(spelling.words.len() - 1)).end];
-    let candidates = (opcodes.iter().filter(|opcode| shared(opcode) == known && opcode.words.len() > known))
-        .map(|opcode| &opcode.text[..opcode.range(known).end]);
+    let shared = |opcode: &str| {
+        let pairs = opcode.split(['.']).zip(&spelling.words);
+        pairs.take_while(|(a, b)| *a == b.strip_prefix('.').unwrap_or(b)).count()
+    };
+    let known = opcodes.clone().map(|(_, opcode)| shared(opcode)).max().unwrap_or(0);
+    let (found, rest) = spelling.text.split_at(spelling.range(known.min(spelling.words.len() - 1)).end);
+    let candidates = opcodes.filter(|&(_, opcode)| shared(opcode) == known).map(|(form, opcode)| {
+        let end = opcode.match_indices('.').nth(known).map_or(opcode.len(), |(dot, _)| dot);
+        (form, &opcode[..end])
+    });
+    let names = candidates.clone().map(|(_, name)| name);
     let message = format!("unknown instruction `{found}`");
     let mut mismatch = Mismatch::new(DiagnosticKind::Name, Place::Spelling(0..found.len()), message, "");
     if known > 0 {
-        mismatch = mismatch.with_help(format!("there is {}", either(candidates.clone())));
+        mismatch = mismatch.with_help(format!("there is {}", either(names.clone())));
     }
-    mismatch.diagnostic = mismatch.diagnostic.suggest(found, candidates);
+    // A near name with which the modifiers fit beats a nearer one with which they do not.
+    let filter = WordFilter::EMPTY.with(rest);
+    let fitting = candidates
+        .filter(|&(form, name)| {
+            form.filter.may_contain(filter) && fits(form, &Spelling::new(&[name, rest].concat()))
+        })
+        .map(|(_, name)| name);
+    let mut names: Vec<_> = names.collect();
+    names.dedup();
+    mismatch.diagnostic = mismatch.diagnostic.suggest(found, names).suggest(found, fitting);
     mismatch
 }

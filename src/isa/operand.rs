@@ -29,6 +29,7 @@ pub struct OperandType(TypeSource);
 #[derive(Copy, Clone, Debug)]
 enum TypeSource {
     Fixed(ScalarType),
+    Untyped,
     Suffix(u8),
     Doubled(u8),
     Packed(u8),
@@ -98,6 +99,8 @@ pub(super) enum Values {
     /// From the first to the second, in steps of the third.
     Steps(i32, i32, u16),
     OneOf(&'static [i64]),
+    /// From 0, and less than this.
+    Below(fn(&Spelling) -> usize),
     /// A floating-point number above 0 and up to 1.
     Fraction,
 }
@@ -106,10 +109,9 @@ pub(super) enum Values {
 #[derive(Copy, Clone, Debug, PartialEq, Eq)]
 pub(super) enum Selectors {
     None,
-    /// `.b0` to `.b3`, `.h0` or `.h1`, or none.
+    /// `.b0` to `.b3`, `.h0` or `.h1`.
     Part,
-    /// The same, and there must be one.
-    RequiredPart,
+
     /// `.h0`, `.h1`, `.h10`
     HalfMask,
     /// `.hxy`
@@ -144,6 +146,10 @@ impl OperandType {
         Self(TypeSource::Fixed(ty))
     }
 
+    pub(super) const fn untyped() -> Self {
+        Self(TypeSource::Untyped)
+    }
+
     /// Twice as wide as a suffix.
     pub(super) const fn doubled(index: u8) -> Self {
         Self(TypeSource::Doubled(index))
@@ -158,6 +164,7 @@ impl OperandType {
         let suffix = |index: u8| spelling.format(index.into()).unwrap_or(Format::plain(ScalarType::B32));
         match self.0 {
             TypeSource::Fixed(ty) => Format::plain(ty),
+            TypeSource::Untyped => Format::UNTYPED,
             TypeSource::Suffix(index) => suffix(index),
             TypeSource::Doubled(index) => suffix(index).doubled(),
             TypeSource::Packed(index) => suffix(index).packed(),
@@ -350,7 +357,7 @@ impl Selectors {
         let is_mask = |digits: &[u8]| !digits.is_empty() && digits.is_sorted_by(|a, b| a > b);
         match self {
             Self::None => false,
-            Self::Part | Self::RequiredPart => digits(".b", b'3').len() == 1 || digits(".h", b'1').len() == 1,
+            Self::Part => digits(".b", b'3').len() == 1 || digits(".h", b'1').len() == 1,
             Self::HalfMask => is_mask(digits(".h", b'1')),
             Self::Halves => digits(".h", b'3').len() == 2,
             Self::ByteMask => is_mask(digits(".b", b'3')),
@@ -361,7 +368,7 @@ impl Selectors {
     pub fn expected(self) -> &'static str {
         match self {
             Self::None => "no selector",
-            Self::Part | Self::RequiredPart => "`.b0` to `.b3`, `.h0` or `.h1`",
+            Self::Part => "`.b0` to `.b3`, `.h0` or `.h1`",
             Self::HalfMask => "`.h0`, `.h1` or `.h10`",
             Self::Halves => "`.h` and two digits from 0 to 3",
             Self::ByteMask => "`.b` and falling digits from 3 to 0, as in `.b310`",

@@ -36,6 +36,7 @@ impl Requirement {
     }
 
     pub fn is_met(self, version: Version, arch: Arch) -> bool {
+        let version = if version == Version::PREVIEW_OF_6 { Version::new(6, 0) } else { version };
         version >= self.version && self.allows(arch)
     }
 

@@ -80,7 +80,7 @@ impl<'a> Spelling<'a> {
 
     /// The number in a word such as `.v4`, `.x16` or `.3d`.
     pub fn number(&self, prefix: &str, suffix: &str) -> Option<usize> {
-        self.words.iter().find_map(|word| word.strip_prefix(prefix)?.strip_suffix(suffix)?.parse().ok())
+        self.words.iter().find_map(|word| small_number(word.strip_prefix(prefix)?.strip_suffix(suffix)?))
     }
 
     /// All zero if there is no such modifier.
@@ -88,10 +88,15 @@ impl<'a> Spelling<'a> {
         let parse = |word: &&str| {
             let (m, rest) = word.strip_prefix(".m")?.split_once('n')?;
             let (n, k) = rest.split_once('k')?;
-            Some(MatrixShape { m: m.parse().ok()?, n: n.parse().ok()?, k: k.parse().ok()? })
+            Some(MatrixShape { m: small_number(m)?, n: small_number(n)?, k: small_number(k)? })
         };
         self.words.iter().find_map(parse).unwrap_or_default()
     }
+}
+
+/// At most 1024, so that rows can multiply such numbers without overflow.
+fn small_number(digits: &str) -> Option<usize> {
+    digits.parse().ok().filter(|&number| number <= 1024)
 }
 
 /// A Bloom filter of words. Each row has one, made at compile time, so that a look-up reads few rows.

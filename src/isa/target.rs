@@ -13,6 +13,9 @@ impl Version {
     /// The newest version that the instruction table describes.
     pub const NEWEST: Self = Self::new(9, 5);
 
+    /// ptxas takes `.version 5.1`, which was never documented, with most of what came in 6.0.
+    pub(super) const PREVIEW_OF_6: Self = Self::new(5, 1);
+
     /// PTX `major.minor`.
     pub const fn new(major: u16, minor: u16) -> Self {
         Self { major, minor }

@@ -19,37 +19,45 @@ const TENSOR_FAMILIES: Requirement = ptx(8, 6).on(SM_100F_110F);
 
 const DESTINATION: Operand = address("dstMem");
 const SOURCE: Operand = source_address("srcMem");
-pub const SIZE: Operand = read("size", U32).values(Values::Steps(0, i32::MAX, 16));
+const SIZE: Operand = read("size", U32).values(Values::Steps(0, i32::MAX, 16));
 const MBARRIER: Operand = shared_address("mbar");
 const BYTE_MASK: Operand = read("byteMask", U16).with(".cp_mask");
 const SHORT_MASK: Operand = read("ctaMask", U16).with(".multicast::cluster|.multicast::cluster::16b");
 const LONG_MASK: Operand = read("ctaMask", U32).with(".multicast::cluster::32b");
 const IM2COL: Operand = read("im2colInfo", U16)
     .vector_of(|spelling| if spelling.has(".im2col") { dimensions(spelling).saturating_sub(2) } else { 2 })
-    .optional_with(".im2col|.im2col::w|.im2col::w::128");
+    .with(".im2col|.im2col::w|.im2col::w::128");
 
 fn dimensions(spelling: &Spelling) -> usize {
     spelling.number(".", "d").unwrap_or(1)
 }
 
 pub const TENSOR_MAP: Operand = address("tensorMap").layout(Layout::Handle(&[]));
-pub const EXTENTS: Operand = read("tensorSize", U16).vector_of(dimensions).with(OVERRIDE_EXTENTS);
-pub const LOWER_STRIDES: Operand = read("lowerStride", U32)
+pub const EXTENTS: Operand = read("tensorSize", B16).vector_of(dimensions).with(OVERRIDE_EXTENTS);
+pub const LOWER_STRIDES: Operand = read("lowerStride", B32)
+    .register_only()
     .vector_of(|spelling| dimensions(spelling) - 1)
     .with(".override::global_dim_stride");
-pub const UPPER_STRIDES: Operand = read("upperStride", U16).with(".override::global_dim_stride");
-pub const COORDINATES: Operand = read("tensorCoords", S32).vector_of(|spelling| {
-    if spelling.satisfies(".tile::gather4|.tile::scatter4") { 5 } else { dimensions(spelling) }
-});
+pub const UPPER_STRIDES: Operand =
+    read("upperStride", B16).register_only().with(".override::global_dim_stride");
+pub const COORDINATES: Operand =
+    read("tensorCoords", S32)
+        .vector_of(|spelling| {
+            if spelling.satisfies(".tile::gather4|.tile::scatter4") { 5 } else { dimensions(spelling) }
+        })
+        .with("!.override::global_dim|.override::global_dim_stride");
+/// The coordinates where the extents are overridden.
+const ORIGIN: Operand = COORDINATES.one_of(&[0]).with(OVERRIDE_EXTENTS);
 const TENSOR: Operand = bracketed(
     "tensor",
     &[
         TENSOR_MAP,
-        read("globalAddress", U64).with(OVERRIDE_ADDRESS),
+        read("globalAddress", U64).register_only().with(OVERRIDE_ADDRESS),
         EXTENTS,
         LOWER_STRIDES,
         UPPER_STRIDES,
         COORDINATES,
+        ORIGIN,
     ],
 );
 
@@ -67,18 +75,14 @@ pub const TENSOR_SHAPE: Rule = All(&[
 ]);
 const DELIVERY: Rule = All(&[
     Needs(MULTICAST, ".shared::cluster"),
-    Since(".multicast::cluster::16b|.multicast::cluster::32b", SM_107F),
+    Since(".multicast::cluster::16b", ptx(9, 4)),
+    Since(".multicast::cluster::32b", SM_107F),
     Since(REPORT, SM_107F),
     Since(".shared::cta", ptx(8, 6)),
 ]);
 const ORDERING: Rule = All(&[Needs(".relaxed", SCOPE), Needs(SCOPE, ".relaxed"), Since(ORDER, ptx(9, 3))]);
 /// A copy is strong in units of 16 bytes, which its type says.
-const STRONG_COPY: Rule = All(&[
-    ORDERING,
-    Needs(".relaxed", ".b128"),
-    Needs(".b128", ".relaxed"),
-    Since(".relaxed", ptx(9, 3).on(SM_90A_AND_FAMILIES)),
-]);
+const STRONG_COPY: Rule = All(&[ORDERING, Needs(".relaxed", ".b128"), Excludes(".weak", ".b128")]);
 const MASKED: Rule = Since(".cp_mask", ptx(8, 6).sm(100));
 const GLOBAL_REDUCTION: &[Rule] = &[
     ORDERING,
@@ -96,6 +100,7 @@ const CG: &[&str] = &[".cg", ".shared|.shared::cta", ".global", CACHE_HINT, PREF
 const CA_SIZE: Operand = constant("cp-size").one_of(&[4, 8, 16]);
 const CG_SIZE: Operand = constant("cp-size").one_of(&[16]);
 const MAP_SPACE: &str = "{.global|.shared::cta}";
+const ALLOCATION: &str = "{.alloc_large|.alloc_same|.alloc_small}";
 const MAP_EDIT: Requirement = ptx(8, 3).on(SM_90A_AND_FAMILIES);
 
 pub static FORMS: &[Form] = &[
@@ -149,6 +154,7 @@ pub static FORMS: &[Form] = &[
             STRONG_COPY,
             DELIVERY,
             Needs(".ignore_oob", ".shared::cta"),
+            Excludes(".ignore_oob", REPORT),
             Since(".ignore_oob", ptx(9, 2)),
         ])
         .requires(HOPPER),
@@ -245,6 +251,7 @@ pub static FORMS: &[Form] = &[
         .rules(&[
             TENSOR_SHAPE,
             DELIVERY,
+            Excludes(OVERRIDE_EXTENTS, ".multicast::cluster|.multicast::cluster::16b"),
             Since(".tile::gather4|.im2col::w", ptx(8, 6).sm(100)),
             Since(".tile::gather4|.im2col::w .shared::cluster", TENSOR_FAMILIES),
             Since(".im2col::w::128|.cta_group::1|.cta_group::2", TENSOR_FAMILIES),
@@ -312,9 +319,14 @@ pub static FORMS: &[Form] = &[
         .rules(&[Since(".sync_restrict::proxy::async", ptx(9, 5))])
         .requires(HOPPER),
     row("tensormap.replace", STORES.union(LOADS))
-        .modifiers(&[".tile", ".global_address|.rank", MAP_SPACE, ".b1024", ".b32|.b64"])
+        .modifiers(&[".tile", ".global_address|.rank", ALLOCATION, MAP_SPACE, ".b1024", ".b32|.b64"])
         .operands(&[address("addr"), read("new_val", T)])
-        .rules(&[Needs(".global_address", ".b64"), Needs(".rank", ".b32")])
+        .rules(&[
+            Needs(".global_address", ".b64"),
+            Needs(".rank", ".b32"),
+            Needs(ALLOCATION, ".global_address"),
+            Since(ALLOCATION, ptx(9, 5)),
+        ])
         .requires(MAP_EDIT),
     row("tensormap.replace", STORES.union(LOADS))
         .modifiers(&[
@@ -338,4 +350,9 @@ pub static FORMS: &[Form] = &[
         .operands(&[address("addr"), constant("new_val")])
         .rules(&[Since(".swizzle_atomicity", ptx(8, 6).on(FAMILIES))])
         .requires(MAP_EDIT),
+    row("tensormap.query.alloc_class_large", LOADS)
+        .named("tensormap.query")
+        .modifiers(&["{.global|.shared::cta|.const|.param}", ".b1024"])
+        .operands(&[write("p", PRED), address("addr")])
+        .requires(ptx(9, 5).on(SM_90A_AND_FAMILIES)),
 ];

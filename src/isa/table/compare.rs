@@ -6,8 +6,9 @@ const COMPARISON: &str = ".eq|.ne|.lt|.le|.gt|.ge|.lo|.ls|.hi|.hs|.equ|.neu|.ltu
 const FLOAT_COMPARISON: &str = ".eq|.ne|.lt|.le|.gt|.ge|.equ|.neu|.ltu|.leu|.gtu|.geu|.num|.nan";
 const COMBINE: &str = "{.and|.or|.xor}";
 const TYPES: &str = ".b16|.b32|.b64|.u16|.u32|.u64|.s16|.s32|.s64|.f32|.f64";
-const COMBINED: Operand = read("c", PRED).with(COMBINE);
-const SET: &[Operand] = &[write("d", T), read("a", T1), read("b", T1), COMBINED];
+const COMBINED: Operand = read("c", PRED).with(".and|.or|.xor !.bf16|.bf16x2");
+const COMBINED_REGISTER: Operand = COMBINED.register_only().with(".and|.or|.xor .bf16|.bf16x2");
+const SET: &[Operand] = &[write("d", T), read("a", T1), read("b", T1), COMBINED, COMBINED_REGISTER];
 const BRAIN: Rule = All(&[Excludes(BRAIN_HALVES, ".ftz"), Since(BRAIN_HALVES, ptx(7, 8).sm(90))]);
 
 const SUITS_SOURCE: Rule = Holds(
@@ -31,6 +32,14 @@ fn flushes_single_source(spelling: &Spelling) -> bool {
     !spelling.has(".ftz") || spelling.format(1).is_none_or(|source| source.name == ".f32")
 }
 
+fn suits_half_result(spelling: &Spelling) -> bool {
+    match spelling.format(1).map(|source| source.name) {
+        Some(".bf16") => !spelling.has(".f16"),
+        Some(".f16" | ".f32") | None => true,
+        Some(_) => !spelling.has(".ftz"),
+    }
+}
+
 const FLUSHES_SINGLE: Rule = Holds(flushes_single_source, "`.ftz` needs an `.f32` source");
 
 pub static FORMS: &[Form] = &[
@@ -39,6 +48,11 @@ pub static FORMS: &[Form] = &[
         FLUSHES_SINGLE,
         Since(".ftz", ptx(1, 4)),
     ]),
+    row("set", PURE)
+        .modifiers(&[".eq|.ne|.lt|.le|.gt|.ge|.lo|.ls|.hi|.hs", ".u8x4|.s8x4|.u16x2|.s16x2"])
+        .operands(BINARY)
+        .rules(&[Needs(".lo|.ls|.hi|.hs", ".u8x4|.u16x2")])
+        .requires(SM_107F),
     row("setp", PURE)
         .modifiers(&[COMPARISON, COMBINE, FTZ, TYPES])
         .operands(&[
@@ -68,7 +82,14 @@ pub static FORMS: &[Form] = &[
             ".b16|.b32|.b64|.u16|.u32|.u64|.s16|.s32|.s64|.f16|.bf16|.f32|.f64",
         ])
         .operands(SET)
-        .rules(&[SUITS_SOURCE, BRAIN])
+        .rules(&[
+            SUITS_SOURCE,
+            BRAIN,
+            Holds(
+                suits_half_result,
+                "`.ftz` needs an `.f16` or `.f32` source, and a `.bf16` source a `.bf16` result",
+            ),
+        ])
         .requires(ptx(4, 2).sm(53)),
     row("set", PURE)
         .modifiers(&[FLOAT_COMPARISON, COMBINE, FTZ, ".u16|.s16|.u32|.s32", ".f16|.bf16"])
@@ -86,7 +107,7 @@ pub static FORMS: &[Form] = &[
         .requires(ptx(7, 8).sm(90)),
     row("setp", PURE)
         .modifiers(&[FLOAT_COMPARISON, COMBINE, FTZ, ".f16|.bf16"])
-        .operands(&[write("p", PRED).or_sink(), read("a", T), read("b", T), COMBINED])
+        .operands(&[write("p", PRED).or_sink(), read("a", T), read("b", T), COMBINED, COMBINED_REGISTER])
         .rules(&[BRAIN])
         .requires(ptx(4, 2).sm(53)),
     row("setp", PURE)
@@ -96,6 +117,7 @@ pub static FORMS: &[Form] = &[
             read("a", T),
             read("b", T),
             COMBINED,
+            COMBINED_REGISTER,
         ])
         .rules(&[BRAIN])
         .requires(ptx(4, 2).sm(53)),

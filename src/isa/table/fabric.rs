@@ -1,7 +1,7 @@
 //! PTX ISA, "Fabric Instructions".
 
 use super::async_copy::{
-    COORDINATES, DIMENSIONS, EXTENTS, LOWER_STRIDES, OVERRIDE_EXTENTS, SIZE, TENSOR_MAP, TENSOR_SHAPE,
+    COORDINATES, DIMENSIONS, EXTENTS, LOWER_STRIDES, OVERRIDE_EXTENTS, TENSOR_MAP, TENSOR_SHAPE,
     UPPER_STRIDES,
 };
 use super::vocabulary::*;
@@ -18,8 +18,19 @@ const COUNTER: Operand = read("counterOff", U64).register_only().with(COUNTED);
 const REMOTE: Operand = bracketed("handle", &[ENDPOINT, OFFSET, COUNTER]);
 const REMOTE_TENSOR: Operand = bracketed(
     "tensor",
-    &[TENSOR_MAP, ENDPOINT, OFFSET, COUNTER, EXTENTS, LOWER_STRIDES, UPPER_STRIDES, COORDINATES],
+    &[
+        TENSOR_MAP,
+        ENDPOINT,
+        OFFSET,
+        COUNTER,
+        EXTENTS,
+        LOWER_STRIDES,
+        UPPER_STRIDES,
+        COORDINATES,
+        COORDINATES.with(OVERRIDE_EXTENTS),
+    ],
 );
+const SIZE: Operand = read("size", U32);
 const DESTINATION: Operand = shared_address("dstMem");
 const SOURCE: Operand = shared_address("srcMem");
 const MBARRIER: Operand = shared_address("mbar");
@@ -28,7 +39,7 @@ const REDUCTION_TYPES: Rule = All(&[OPERATION_TYPES, Excludes(".add", ".s32")]);
 pub static FORMS: &[Form] = &[
     row("fabric.try_get.async", ORDERED)
         .named("fabric.try_get")
-        .modifiers(&[".shared::cta", COMPLETE_TX, REPORT, CACHE_HINT, ".relaxed", ".sys", ".b128"])
+        .modifiers(&[".shared::cta", COMPLETE_TX, REPORT, CACHE_HINT, "{.relaxed}", ".sys", ".b128"])
         .operands(&[DESTINATION, REMOTE, SIZE, MBARRIER, CACHE_POLICY])
         .requires(FABRIC),
     row("fabric.try_get.async.tensor", ORDERED)
@@ -42,7 +53,7 @@ pub static FORMS: &[Form] = &[
             CACHE_HINT,
             ".override::global_address",
             OVERRIDE_EXTENTS,
-            ".relaxed",
+            "{.relaxed}",
             ".sys",
             ".b128",
         ])
@@ -59,11 +70,11 @@ pub static FORMS: &[Form] = &[
             COUNTED,
             "{.cp_mask}",
             CACHE_HINT,
-            ".relaxed",
+            "{.relaxed}",
             ".sys",
             ".b128",
         ])
-        .operands(&[REMOTE, SOURCE, SIZE, MBARRIER, CACHE_POLICY, read("byteMask", U16).with(".cp_mask")])
+        .operands(&[REMOTE, SOURCE, SIZE, MBARRIER, read("byteMask", U16).with(".cp_mask"), CACHE_POLICY])
         .rules(&[Excludes(COUNTED, ".cp_mask")])
         .requires(FABRIC),
     row("fabric.try_put.async.tensor", ORDERED)
@@ -79,7 +90,7 @@ pub static FORMS: &[Form] = &[
             CACHE_HINT,
             ".override::global_address",
             OVERRIDE_EXTENTS,
-            ".relaxed",
+            "{.relaxed}",
             ".sys",
             ".b128",
         ])
@@ -95,7 +106,7 @@ pub static FORMS: &[Form] = &[
             REPORT,
             COUNTED,
             CACHE_HINT,
-            ".relaxed",
+            "{.relaxed}",
             ".sys",
             OPERATION,
             ".b32|.b64|.u32|.s32|.u64|.s64|.f16|.bf16|.f32|.f64",
@@ -103,6 +114,26 @@ pub static FORMS: &[Form] = &[
         .operands(&[REMOTE, SOURCE, SIZE, MBARRIER, CACHE_POLICY])
         .rules(&[REDUCTION_TYPES])
         .requires(FABRIC),
+    row("fabric.try_red.async.tensor", ORDERED)
+        .named("fabric.try_red")
+        .modifiers(&[
+            "{.multimem}",
+            DIMENSIONS,
+            ".shared::cta",
+            "{.tile}",
+            COMPLETE_16,
+            REPORT,
+            COUNTED,
+            CACHE_HINT,
+            ".override::global_address",
+            OVERRIDE_EXTENTS,
+            "{.relaxed}",
+            ".sys",
+            OPERATION,
+        ])
+        .operands(&[REMOTE_TENSOR, SOURCE, SIZE, MBARRIER, CACHE_POLICY])
+        .rules(&[TENSOR_SHAPE])
+        .requires(SM_107F),
     row("fabric.try_pullred.async", BARRIER)
         .named("fabric.try_pullred")
         .modifiers(&[
@@ -110,7 +141,7 @@ pub static FORMS: &[Form] = &[
             ".shared::cta",
             COMPLETE_TX,
             REPORT,
-            ".relaxed",
+            "{.relaxed}",
             ".sys",
             OPERATION,
             "{.acc::f32|.acc::f16}",
@@ -123,6 +154,7 @@ pub static FORMS: &[Form] = &[
             Needs(".acc::f32|.acc::f16", ".add"),
             Needs(".acc::f32", ".f16|.bf16"),
             Needs(".acc::f16", ".e4m3|.e5m2"),
+            Needs(".e4m3|.e5m2 .add", ".acc::f16"),
             Since(".acc::f32|.e4m3|.e5m2", ptx(9, 3).on(FAMILIES)),
         ])
         .requires(FABRIC),
@@ -133,20 +165,22 @@ pub static FORMS: &[Form] = &[
             COMPLETE_16,
             REPORT,
             CACHE_HINT,
-            ".relaxed",
+            "{.relaxed}",
             ".sys",
             ".and|.or|.xor|.exch|.cas|.min|.max|.add",
             ".b32|.b64|.b128|.u32|.u64|.f16x2|.bf16x2|.f32|.f64",
         ])
         .operands(&[REMOTE, DESTINATION, SOURCE, MBARRIER, CACHE_POLICY])
-        .rules(&[OPERATION_TYPES, Needs(".exch|.cas", ".b32|.b64|.b128"), Needs(".b128", ".exch|.cas")])
+        .rules(&[
+            OPERATION_TYPES,
+            Needs(".sys", ".relaxed"),
+            Needs(".exch|.cas", ".b32|.b64|.b128"),
+            Needs(".b128", ".exch|.cas"),
+        ])
         .requires(ptx(9, 4).sm(100)),
     row("fabric.submit", ORDERED).modifiers(&["{.op_restrict::fetching}"]).requires(FABRIC),
     row("fabric.submit.commit_group", ORDERED).named("fabric.submit").requires(ptx(9, 5).sm(100)),
-    row("fabric.wait", ORDERED)
-        .modifiers(&[".sync_restrict::reads"])
-        .rules(&[Until(ptx(9, 5), "use `fabric.wait.sync_restrict::read` with a count of groups")])
-        .requires(FABRIC),
+    row("fabric.wait", ORDERED).modifiers(&[".sync_restrict::reads"]).requires(FABRIC),
     row("fabric.wait", ORDERED)
         .modifiers(&[".sync_restrict::read"])
         .operands(&[constant("N")])

@@ -5,7 +5,8 @@
 use super::vocabulary::*;
 
 const FLOATS: &str = ".f32|.f64";
-const SINGLE_ONLY: Rule = All(&[Needs(".ftz|.sat", ".f32"), Since(".ftz", ptx(1, 4))]);
+const SINGLE_ONLY: Rule =
+    All(&[Needs(".ftz|.sat", ".f32"), Since(".rm|.rp", ptx(1, 0).sm(13)), Since(".ftz", ptx(1, 4))]);
 const IEEE_ROUNDING: &[Rule] =
     &[SINGLE_ONLY, Since(".f32", ptx(1, 4).sm(20)), Since(".rz|.rm|.rp", ptx(1, 4).sm(20))];
 const PAIRS: Requirement = ptx(8, 6).sm(100);
@@ -45,11 +46,7 @@ pub static FORMS: &[Form] = &[
         .operands(BINARY)
         .rules(&[Leads(".full")])
         .requires(ptx(1, 4)),
-    row("div", PURE)
-        .modifiers(&[ROUND, FTZ, FLOATS])
-        .operands(BINARY)
-        .rules(IEEE_ROUNDING)
-        .requires(ptx(1, 4)),
+    row("div", PURE).modifiers(&[ROUND, FTZ, FLOATS]).operands(BINARY).rules(IEEE_ROUNDING),
     row("div", PURE)
         .modifiers(&[FLOATS])
         .operands(BINARY)
@@ -68,32 +65,36 @@ pub static FORMS: &[Form] = &[
         write("d", T),
         read("a", T),
         read("b", T),
-        read("c", T).requires(&ptx(8, 6).sm(100)),
+        read("c", T).requires(&ptx(8, 8).sm(100)),
     ]),
     row("min|max", PURE).modifiers(&[".f64"]).operands(BINARY),
-    row("rcp|sqrt", PURE)
-        .modifiers(&[ROUND, FTZ, FLOATS])
-        .operands(UNARY)
-        .rules(&[All(IEEE_ROUNDING), Since(".f32|.rz|.rm|.rp", ptx(2, 0))])
-        .requires(ptx(1, 4)),
+    row("rcp|sqrt", PURE).modifiers(&[ROUND, FTZ, FLOATS]).operands(UNARY).rules(&[
+        All(IEEE_ROUNDING),
+        Since(".f32|.rz|.rm|.rp", ptx(2, 0)),
+        Since("rcp", ptx(1, 4)),
+    ]),
     row("rcp|sqrt|rsqrt|lg2|ex2", PURE)
         .modifiers(&[".approx", FTZ, ".f32"])
         .operands(UNARY)
         .requires(ptx(1, 4)),
-    row("rcp", PURE).modifiers(&[".approx", ".ftz", ".f64"]).operands(UNARY).requires(ptx(2, 1).sm(20)),
+    row("rcp", PURE)
+        .modifiers(&[".approx|.rn|.rz|.rm|.rp", ".ftz", ".f64"])
+        .operands(UNARY)
+        .rules(&[Since(".approx", ptx(2, 1))])
+        .requires(ptx(2, 0).sm(20)),
     row("rsqrt", PURE)
         .modifiers(&[".approx", FTZ, ".f64"])
         .operands(UNARY)
         .rules(&[Since(".ftz", ptx(4, 0).sm(20))])
         .requires(ptx(1, 4)),
-    row("rcp|sqrt", PURE)
-        .modifiers(&[FLOATS])
-        .operands(UNARY)
-        .rules(&[Until(ptx(1, 4), "add a rounding modifier such as `.rn`, or `.approx`")]),
+    row("rcp|sqrt", PURE).modifiers(&[FLOATS]).operands(UNARY).rules(&[
+        Excludes("rcp", ".f64"),
+        Until(ptx(1, 4), "add a rounding modifier such as `.rn`, or `.approx`"),
+    ]),
     row("sin|cos", PURE)
         .modifiers(&[".approx", FTZ, "{.2pi}", ".f32"])
         .operands(UNARY)
-        .rules(&[Since(".2pi", ptx(9, 5))])
+        .rules(&[Needs(".2pi", ".ftz"), Since(".2pi", ptx(9, 5))])
         .requires(ptx(1, 4)),
     row("rsqrt|sin|cos|lg2|ex2", PURE)
         .modifiers(&[FLOATS])

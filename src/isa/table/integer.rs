@@ -6,7 +6,7 @@ const SIGNED: &str = ".s16|.s32|.s64";
 const LONG: &str = ".u32|.s32|.u64|.s64";
 const HALF: &str = ".hi|.lo";
 const PACKED_BYTES: Requirement = ptx(9, 2).on(&[Arch::family(107), Arch::family(120)]);
-const LONG_CARRY: Rule = Since(".u64|.s64", ptx(4, 3).sm(20));
+const LONG_CARRY: Rule = Since(".u64|.s64 .cc", ptx(4, 3).sm(20));
 const SATURATES_HIGH: &[Rule] = &[Leads(HALF), Needs(".sat", ".hi"), Needs(".sat", ".s32")];
 const COUNT: &[Operand] = &[write("d", U32), read("a", T)];
 const DOT: &[Operand] = &[write("d", U32), read("a", T), read("b", T1), read("c", U32)];
@@ -27,7 +27,7 @@ pub static FORMS: &[Form] = &[
         .operands(&[write("d", WIDE), read("a", T), read("b", T), read("c", WIDE)])
         .rules(&[Leads(".wide")]),
     row("clmad", PURE)
-        .modifiers(&[HALF, ".u64"])
+        .modifiers(&[HALF, ".u64|.s64"])
         .operands(TERNARY)
         .rules(&[Leads(HALF)])
         .requires(ptx(9, 3).sm(80)),
@@ -49,7 +49,7 @@ pub static FORMS: &[Form] = &[
     row("bfind", PURE).modifiers(&["{.shiftamt}", LONG]).operands(COUNT).requires(ptx(2, 0).sm(20)),
     row("fns", PURE)
         .modifiers(&[".b32"])
-        .operands(&[write("d", T), read("mask", T), read("base", T), read("offset", S32)])
+        .operands(&[write("d", T), read("mask", T), read("base", T), read("offset", T)])
         .requires(ptx(6, 0).sm(30)),
     row("brev", PURE).modifiers(&[".b32|.b64"]).operands(UNARY).requires(ptx(2, 0).sm(20)),
     row("bfe", PURE)
@@ -94,12 +94,12 @@ pub static FORMS: &[Form] = &[
         .modifiers(&[".cc", LONG])
         .operands(BINARY)
         .rules(&[LONG_CARRY])
-        .requires(ptx(1, 2)),
+        .requires(ptx(1, 3)),
     row("addc|subc", PURE)
         .reads_carry()
-        .modifiers(&["{.cc}", LONG])
+        .modifiers(&["{.cc}", INTEGERS])
         .operands(BINARY)
-        .rules(&[LONG_CARRY])
+        .rules(&[Excludes(".cc", ".u16|.s16"), LONG_CARRY, Since("subc", ptx(1, 3))])
         .requires(ptx(1, 2)),
     row("mad", PURE)
         .named("mad.cc")

@@ -12,7 +12,7 @@ pub static FORMS: &[Form] = &[
     row("cnot", PURE).modifiers(&[BITS]).operands(UNARY),
     row("lop3", PURE)
         .modifiers(&[".b32"])
-        .operands(&[write("d", T), read("a", T), read("b", T), read("c", T), LOOK_UP_TABLE])
+        .operands(&[write("d", T).or_sink(), read("a", T), read("b", T), read("c", T), LOOK_UP_TABLE])
         .requires(ptx(4, 3).sm(50)),
     row("lop3", PURE)
         .modifiers(&[".or|.and", ".b32"])

@@ -10,7 +10,7 @@ const PHASE: &str = "{.phase_type::primary|.phase_type::conditional}";
 const MULTICAST: &str = "{.multicast::cluster::32b}";
 const ARRIVE: &str = "mbarrier.arrive|mbarrier.arrive_drop";
 const ARRIVE_AND_EXPECT: &str = "mbarrier.arrive.expect_tx|mbarrier.arrive_drop.expect_tx";
-const ARRIVE_HERE: &[&str] = &["{.release|.relaxed}", NEAR, OWN, ".b64"];
+const ARRIVE_HERE: &[&str] = &["{.release|.relaxed}", NEAR, OWN, MULTICAST, ".b64"];
 const ARRIVE_THERE: &[&str] = &["{.release|.relaxed}", NEAR, ".shared::cluster", MULTICAST, ".b64"];
 const WAIT: &[&str] = &[PHASE, "{.acquire|.relaxed}", NEAR, OWN, ".b64"];
 const AMPERE: Requirement = ptx(7, 0).sm(80);
@@ -32,7 +32,7 @@ const TIME_LIMIT: Operand = read("suspendTimeHint", U32).optional_with(".try_wai
 const ORDERING: Rule = All(&[
     Needs(".acquire|.release|.relaxed", NEAR),
     Needs(NEAR, ".acquire|.release|.relaxed"),
-    Needs(MULTICAST, ".shared::cluster"),
+    Excludes(MULTICAST, OWN),
     Since(".acquire|.release|.relaxed|.shared::cluster", ptx(8, 0)),
     Since(".relaxed .arrive|.arrive_drop|.test_wait|.try_wait", ptx(8, 6).sm(90)),
     Since(MULTICAST, SM_107F),
@@ -53,7 +53,7 @@ pub static FORMS: &[Form] = &[
         .requires(HOPPER),
     row(ARRIVE, ORDERED)
         .modifiers(ARRIVE_HERE)
-        .operands(&[STATE, ADDRESS, COUNT.optional().requires(&ptx(7, 8).sm(90))])
+        .operands(&[STATE, ADDRESS, COUNT.optional().requires(&ptx(7, 8).sm(90)), CTA_MASK])
         .rules(&[ORDERING])
         .requires(AMPERE),
     row(ARRIVE, ORDERED)
@@ -63,7 +63,7 @@ pub static FORMS: &[Form] = &[
         .requires(HOPPER),
     row(ARRIVE_AND_EXPECT, ORDERED)
         .modifiers(ARRIVE_HERE)
-        .operands(&[STATE, ADDRESS, TX_COUNT])
+        .operands(&[STATE, ADDRESS, TX_COUNT, CTA_MASK])
         .rules(&[ORDERING])
         .requires(HOPPER),
     row(ARRIVE_AND_EXPECT, ORDERED)
@@ -79,6 +79,7 @@ pub static FORMS: &[Form] = &[
     row("cp.async.mbarrier.arrive", ORDERED)
         .modifiers(&["{.noinc}", OWN, ".b64"])
         .operands(&[ADDRESS])
+        .rules(&[Since(".shared::cta", ptx(7, 8))])
         .requires(AMPERE),
     row("mbarrier.test_wait|mbarrier.try_wait", ORDERED)
         .modifiers(WAIT)
@@ -88,13 +89,13 @@ pub static FORMS: &[Form] = &[
     row("mbarrier.test_wait.parity", ORDERED)
         .named("mbarrier.test_wait")
         .modifiers(WAIT)
-        .operands(&[COMPLETE, REPORT, ADDRESS, read("phaseParity", U32).between(0, 1)])
+        .operands(&[COMPLETE, REPORT, ADDRESS, read("phaseParity", U32)])
         .rules(&[WAITING])
         .requires(ptx(7, 1).sm(80)),
     row("mbarrier.try_wait.parity", ORDERED)
         .named("mbarrier.try_wait")
         .modifiers(WAIT)
-        .operands(&[COMPLETE, REPORT, ADDRESS, read("phaseParity", U32).between(0, 1), TIME_LIMIT])
+        .operands(&[COMPLETE, REPORT, ADDRESS, read("phaseParity", U32), TIME_LIMIT])
         .rules(&[WAITING])
         .requires(AMPERE),
     row("mbarrier.pending_count", PURE)
@@ -103,7 +104,7 @@ pub static FORMS: &[Form] = &[
         .rules(&[Since(LAYOUT, REPORTS)])
         .requires(AMPERE),
     row("mbarrier.check_layout", HINT)
-        .modifiers(&[".layout::v0|.layout::v1", "{.shared::cta}", ".b64"])
+        .modifiers(&[".layout::v0|.layout::v1", OWN, ".b64"])
         .operands(&[write("p", PRED), ADDRESS])
         .requires(REPORTS),
 ];

@@ -9,7 +9,7 @@ const STACK: Requirement = ptx(7, 3).sm(52);
 pub static FORMS: &[Form] = &[
     // The stack pointer is hidden state, and moving it starts or ends the life of memory.
     row("stacksave", ORDERED).modifiers(SIZE).operands(&[write("d", T)]).requires(STACK),
-    row("stackrestore", ORDERED).modifiers(SIZE).operands(&[read("a", T)]).requires(STACK),
+    row("stackrestore", ORDERED).modifiers(SIZE).operands(&[read("a", T).register_only()]).requires(STACK),
     row("alloca", ORDERED)
         .modifiers(SIZE)
         .operands(&[write("ptr", T), read("size", T), constant("immAlign").optional()])
@@ -19,7 +19,7 @@ pub static FORMS: &[Form] = &[
     row("nanosleep", Effects::VOLATILE)
         .modifiers(&[".u32"])
         .operands(&[read("t", T)])
-        .requires(ptx(6, 3).sm(70)),
+        .requires(ptx(6, 2).sm(70)),
     row("pmevent", Effects::VOLATILE).operands(&[constant("a").between(0, 15)]).requires(ptx(1, 4)),
     row("pmevent.mask", Effects::VOLATILE)
         .named("pmevent")
@@ -34,10 +34,10 @@ pub static FORMS: &[Form] = &[
     row("trace.mark", Effects::VOLATILE)
         .modifiers(&["{.cond}", "{.b32|.b64}"])
         .operands(&[
-            constant("id"),
-            read("p", PRED).with(".cond"),
+            constant("id").between(0, 4095),
+            read("p", PRED).register_only().with(".cond"),
             read("payload", T).with(".b32|.b64"),
             constant("label").layout(Layout::MetadataLabel).optional(),
         ])
-        .requires(ptx(9, 5)),
+        .requires(ptx(9, 5).on(&[Arch::family(107)])),
 ];

@@ -33,20 +33,26 @@ fn matrix_b(spelling: &Spelling) -> usize {
     inputs(spelling, shape.n * shape.k)
 }
 
+/// Of each four threads, as many hold metadata as it takes; the selector says which.
+fn sparsity_selectors(spelling: &Spelling) -> usize {
+    let is_narrow = spelling.format(1).is_some_and(|format| format.bits <= 8);
+    if is_narrow { 4 / matrix_a(spelling).max(1) } else { 8 / matrix_a(spelling).max(1) }
+}
+
 fn matrices(spelling: &Spelling) -> usize {
     spelling.number(".x", "").unwrap_or(1) * if spelling.has(".m16n16") { 2 } else { 1 }
 }
 
 const MULTIPLY: &[Operand] = &[
     write("d", packed(0)).vector_of(sums::<0>),
-    read("a", packed(1)).vector_of(matrix_a),
-    read("b", packed(2)).vector_of(matrix_b),
+    read("a", packed(1)).vector_of(matrix_a).register_only(),
+    read("b", packed(2)).vector_of(matrix_b).register_only(),
     read("c", packed(3)).vector_of(sums::<3>),
-    read("e", U32).with(SPARSE),
-    constant("f").between(0, 3).with(SPARSE),
-    read("scale-a-data", B32).with(".block_scale"),
+    read("e", B32).register_only().with(SPARSE),
+    constant("f").values(Values::Below(sparsity_selectors)).with(SPARSE),
+    read("scale-a-data", B32).register_only().with(".block_scale"),
     read("selector-a", U16).vector(2).with(".block_scale"),
-    read("scale-b-data", B32).with(".block_scale"),
+    read("scale-b-data", B32).register_only().with(".block_scale"),
     read("selector-b", U16).vector(2).with(".block_scale"),
 ];
 /// Each quarter of the warp multiplies its own matrices.
@@ -57,10 +63,11 @@ const BY_QUARTERS: &[Operand] = &[
     read("c", packed(3)).vector_of(|spelling| 4 * sums::<3>(spelling)),
 ];
 const LOAD: &[Operand] = &[write("r", B32).vector_of(matrices), address("p")];
-const STORE: &[Operand] = &[address("p"), read("r", B32).vector_of(matrices)];
+const STORE: &[Operand] = &[address("p"), read("r", B32).vector_of(matrices).register_only()];
 
 const SAME_SUMS: Rule =
     Holds(|spelling| spelling.format(0) == spelling.format(3), "`d` and `c` must have the same type");
+const BELOW_A_BYTE: Rule = Since(".e3m2|.e2m3|.e2m1", NARROW_KINDS);
 const ORDERED_METADATA: Rule = Since(".sp::ordered_metadata", ptx(8, 5));
 const FOUR_BIT_SCALES: Rule = All(&[
     Needs(".kind::mxf4nvf4", ".scale_vec::2X|.scale_vec::4X"),
@@ -96,8 +103,8 @@ pub static FORMS: &[Form] = &[
         .rules(&[SAME_SUMS, Since(".m16n8k16|.f16", ptx(8, 7))])
         .requires(ptx(8, 4).sm(89)),
     dense(&[".sync", ".aligned", ".m16n8k32", ".row", ".col", ".kind::f8f6f4", SUM, NARROW, NARROW, SUM])
-        .rules(&[SAME_SUMS])
-        .requires(NARROW_KINDS),
+        .rules(&[SAME_SUMS, BELOW_A_BYTE, Since(".f16", ptx(8, 7))])
+        .requires(ptx(8, 6).on(FAMILIES)),
     dense(&[
         ".sync",
         ".aligned",
@@ -224,7 +231,7 @@ pub static FORMS: &[Form] = &[
         .requires(BYTE_MATRICES),
     row("movmatrix", COLLECTIVE)
         .modifiers(&[".sync", ".aligned", ".m8n8", ".trans", ".b16"])
-        .operands(&[write("d", B32), read("a", B32)])
+        .operands(&[write("d", B32), read("a", B32).register_only()])
         .requires(ptx(7, 8).sm(75)),
     sparse(&[SPARSE, ".sync", ".aligned", ".m16n8k16|.m16n8k32", ".row", ".col", SUM, ".f16", ".f16", SUM])
         .rules(&[ORDERED_METADATA, SAME_SUMS]),
@@ -267,8 +274,8 @@ pub static FORMS: &[Form] = &[
         NARROW,
         SUM,
     ])
-    .rules(&[SAME_SUMS])
-    .requires(NARROW_KINDS),
+    .rules(&[SAME_SUMS, BELOW_A_BYTE, Since(".f16", NARROW_KINDS)])
+    .requires(ptx(8, 6).on(FAMILIES)),
     sparse(&[
         ".sp::ordered_metadata",
         ".sync",

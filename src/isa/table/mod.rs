@@ -17,6 +17,7 @@ mod misc;
 mod mma;
 mod movement;
 mod multimem;
+mod sparse;
 mod sync;
 mod tcgen05;
 mod texture;
@@ -37,6 +38,7 @@ static CHAPTERS: &[&[Form]] = &[
     multimem::FORMS,
     convert::FORMS,
     async_copy::FORMS,
+    sparse::FORMS,
     fabric::FORMS,
     texture::FORMS,
     control::FORMS,
@@ -58,15 +60,16 @@ pub(super) fn forms<'a>() -> impl Iterator<Item = &'a Form> + Clone {
 
 /// What a modifier needs on whichever instruction it stands.
 pub(super) const COMMON_RULES: &[Rule] = &[
-    Since(".shared::cta", ptx(7, 8).sm(30)),
+    Since(".shared::cta !cp", ptx(7, 8)),
     Since(".shared::cluster|.cluster", ptx(7, 8).sm(90)),
     Since(".param::entry|.param::func", ptx(8, 3)),
-    Since(".b128", ptx(8, 3).sm(70)),
+    Since(".b128 !cp", ptx(8, 3).sm(70)),
     Since(".L2::cache_hint", ptx(7, 4).sm(80)),
 ];
 
 /// Modifiers that ptxas lets an instruction repeat.
-pub(super) const REPEATABLE: &[&str] = &[];
+pub(super) const REPEATABLE: &[&str] =
+    &[".sync", ".uni", ".approx", ".cc", ".sat", ".satfinite", ".relu", ".NaN", ".shiftamt"];
 
 /// What a modifier adds to the effects of whichever instruction it stands on.
 pub(super) fn effects_of_modifier(word: &str) -> Effects {

@@ -18,8 +18,9 @@ const NOT_GLOBAL: &str =
 const SHUFFLE: &str = ".up|.down|.bfly|.idx";
 
 const LOADED: Operand = write("d", T).vector_by_modifier().or_wider();
-const STORED: Operand = read("b", T).vector_by_modifier().or_wider();
-const SHUFFLED: Operand = write("d", T).bar(&write("p", PRED).optional());
+/// A lane that is `_` is not stored.
+const STORED: Operand = read("b", T).vector_by_modifier().or_wider().or_sink();
+const SHUFFLED: Operand = write("d", T).bar(&write("p", PRED).or_sink().optional());
 const POINTER: Operand = read("a", T).allow(Allows::SYMBOL);
 
 fn vector_bits(spelling: &Spelling) -> usize {
@@ -34,6 +35,7 @@ const CONSISTENCY: Requirement = ptx(6, 0).sm(70);
 /// What `ld` and `st` have in common.
 const ACCESS: Rule = All(&[
     Holds(|spelling| vector_bits(spelling) <= 256, "the vector is wider than 256 bits"),
+    Excludes(".b128", VECTOR),
     Holds(
         |spelling| vector_bits(spelling) <= 128 || spelling.find(NOT_GLOBAL).is_none(),
         "only `.global` memory has 256-bit accesses",
@@ -81,7 +83,7 @@ pub static FORMS: &[Form] = &[
         .operands(&[write("d", T), read("a", T).layout(Layout::Split).allow(Allows::SPECIAL)]),
     row("mov", PURE)
         .modifiers(&[".b16|.b32|.b64|.b128"])
-        .operands(&[write("d", T).layout(Layout::Split), read("a", T).allow(Allows::SPECIAL)]),
+        .operands(&[write("d", T).layout(Layout::Split), POINTER.allow(Allows::SPECIAL)]),
     row("shfl", COLLECTIVE)
         .modifiers(&[SHUFFLE, ".b32"])
         .operands(&[SHUFFLED, read("a", T), read("b", T), read("c", T)])
@@ -117,8 +119,9 @@ pub static FORMS: &[Form] = &[
         .rules(MMIO)
         .requires(ptx(8, 2).sm(70)),
     row("ld", LOADS)
-        .modifiers(&["{.global}", ".proxy::readonly", TYPES])
+        .modifiers(&["{.global}", "{.nc}", ".proxy::readonly", "{.v2|.v4}", TYPES])
         .operands(&[LOADED, address("a")])
+        .rules(&[Needs(".nc", ".global"), AT_MOST_128_BITS, Excludes(".proxy::readonly", ".b128")])
         .requires(ptx(9, 4).sm(90)),
     row("ld", LOADS)
         .modifiers(&[
@@ -138,8 +141,8 @@ pub static FORMS: &[Form] = &[
     row("ldu", LOADS)
         .modifiers(&["{.global}", "{.v2|.v4}", TYPES])
         .operands(&[LOADED, address("a")])
-        .rules(&[AT_MOST_128_BITS, Since("!.global", ptx(2, 0).sm(20))])
-        .requires(ptx(2, 0)),
+        .rules(&[AT_MOST_128_BITS])
+        .requires(ptx(2, 0).sm(20)),
     row("st", STORES)
         .modifiers(&[
             "{.weak|.volatile|.relaxed|.release}",
@@ -162,7 +165,7 @@ pub static FORMS: &[Form] = &[
     row("st.async", ORDERED)
         .modifiers(&[
             "{.weak|.cluster}",
-            "{.shared::cluster}",
+            "{.shared|.shared::cta|.shared::cluster}",
             COMPLETE_TX,
             "{.v2|.v4}",
             ".b32|.b64|.b128|.u32|.u64|.s32|.s64|.f32|.f64",
@@ -249,14 +252,15 @@ pub static FORMS: &[Form] = &[
         .operands(&[write("p", PRED), read("a", U32)])
         .rules(WINDOWS)
         .requires(ptx(2, 0).sm(20)),
+    // ptxas no longer compiles 32-bit generic addresses.
     row("cvta", PURE)
-        .modifiers(&[WINDOW, SIZE])
+        .modifiers(&[WINDOW, ".u64"])
         .operands(&[write("p", T), POINTER])
         .rules(WINDOWS)
         .requires(ptx(2, 0).sm(20)),
     row("cvta.to", PURE)
         .named("cvta")
-        .modifiers(&[WINDOW, SIZE])
+        .modifiers(&[WINDOW, ".u64"])
         .operands(&[write("p", T), read("a", T)])
         .rules(WINDOWS)
         .requires(ptx(2, 0).sm(20)),
@@ -265,7 +269,7 @@ pub static FORMS: &[Form] = &[
         .operands(&[write("d", T), POINTER, read("b", U32)])
         .requires(ptx(7, 8).sm(90)),
     row("getctarank", PURE)
-        .modifiers(&["{.shared::cluster}", SIZE])
+        .modifiers(&["{.shared::cluster}", ".u32|.u64|.s32|.s64"])
         .operands(&[write("d", U32), POINTER])
         .requires(ptx(7, 8).sm(90)),
 ];

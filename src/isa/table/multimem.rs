@@ -1,6 +1,7 @@
 //! PTX ISA, "Data Movement and Conversion Instructions": `multimem` loads, stores and reductions.
 
 use super::vocabulary::*;
+use crate::isa::format::Format;
 
 const INTEGER_OPERATION: &str = ".min|.max|.add|.and|.or|.xor";
 const INTEGER_TYPES: &str = ".b32|.b64|.u32|.u64|.s32|.s64";
@@ -18,8 +19,7 @@ const SCOPED: Rule =
 const FLOAT_VECTOR: Rule = All(&[
     Holds(
         |spelling| {
-            let bits =
-                |format: crate::isa::format::Format| Count::OfModifier.of(spelling) * format.bits as usize;
+            let bits = |format: Format| Count::OfModifier.of(spelling) * format.bits as usize;
             spelling.format(0).map(bits).is_none_or(|bits| (32..=128).contains(&bits))
         },
         "it must access 32, 64 or 128 bits",
@@ -89,7 +89,7 @@ pub static FORMS: &[Form] = &[
             "{.global}",
             ".b8|.b16|.b32|.b64|.u8|.u16|.u32|.u64|.s8|.s16|.s32|.s64|.f32|.f64",
         ])
-        .operands(STORE)
+        .operands(&[address("a"), read("b", T).or_wider()])
         .requires(ptx(9, 3).sm(100)),
     row("multimem.red.async", ORDERED)
         .modifiers(&[".release", ".gpu|.sys", "{.global}", ".add", ".u32|.s32|.u64"])

@@ -16,7 +16,7 @@ const RESTRICTED: &str = ".sync_restrict::shared::cluster|.sync_restrict::shared
 const RESTRICTION: &[Rule] =
     &[Needs(".acquire", ".sync_restrict::shared::cluster"), Needs(".release", ".sync_restrict::shared::cta")];
 const ASYNC_SPACE: &str = "{.global|.shared::cta|.shared::cluster}";
-const RESPONSE: Operand = read("try_cancel_response", T1).register_only();
+const RESPONSE: Operand = read("try_cancel_response", T1);
 const BLACKWELL: Requirement = ptx(8, 6).sm(100);
 
 pub static FORMS: &[Form] = &[
@@ -105,7 +105,11 @@ pub static FORMS: &[Form] = &[
         .modifiers(&[".cta|.gl|.sys"])
         .rules(&[Since(".sys", ptx(2, 0).sm(20))])
         .requires(ptx(1, 4)),
-    row("membar.proxy", ORDERED).named("membar").modifiers(&[".alias"]).requires(ptx(7, 5).sm(60)),
+    row("membar.proxy", ORDERED)
+        .named("membar")
+        .modifiers(&[".alias|.async"])
+        .rules(&[Since(".async", ptx(8, 0).sm(90))])
+        .requires(ptx(7, 5).sm(60)),
     row("vote", COLLECTIVE)
         .modifiers(&[VOTE, ".pred|.b32"])
         .operands(&[write("d", T), read("a", PRED)])

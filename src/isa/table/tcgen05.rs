@@ -36,7 +36,8 @@ const fn tensor_address(name: &'static str) -> Operand {
 }
 
 const ADDRESS: Operand = tensor_address("taddr");
-const COLUMNS: Operand = read("nCols", U32).values(Values::Steps(32, 576, 32));
+const COLUMNS: Operand = read("nCols", U32).one_of(&[32, 64, 128, 256, 512]).with("!.exclusive");
+const ANY_COLUMNS: Operand = read("nCols", U32).values(Values::Steps(32, i32::MAX, 32)).with(".exclusive");
 const SPLIT: Operand = constant("immHalfSplitoff").with(".16x32bx2");
 const LOADED: Operand = write("r", T).vector_of(registers).in_use_until(AsyncGroup::TensorLoad);
 const REDUCED: Operand = write("redval", T).in_use_until(AsyncGroup::TensorLoad);
@@ -58,6 +59,7 @@ const B: Operand = read("b-desc", U64);
 const METADATA: Operand = tensor_address("meta-tmem").with(".sp|.decompress::lut::b");
 const DESCRIPTOR: Operand = read("idesc", U32);
 const DISABLED: Operand = read("disable-output-lane", B32)
+    .register_only()
     .vector_of(|spelling| if spelling.has(".cta_group::2") { 8 } else { 4 })
     .optional();
 const ENABLE: Operand = read("enable-input-d", PRED);
@@ -71,7 +73,7 @@ const ZERO_MASK: Operand = read("zero-column-mask-desc", U64).optional();
 
 const KINDS: Rule = All(&[
     Needs(LOOK_UP, ".kind::f8f6f4|.kind::mxf8f6f4"),
-    Excludes(LOOK_UP, ".sp"),
+    Excludes(LOOK_UP, ".sp|.ashift"),
     Since(".kind::i8", ptx(8, 6).on(&[Arch::specific(100), Arch::specific(110)])),
     Since(".kind::ti16|.decompress::lut::b", SM_107F),
     Since(COLLECT_B, SM_107F),
@@ -111,12 +113,12 @@ const EXCLUSIVE: &[Rule] = &[Since(".exclusive", ptx(9, 4))];
 pub static FORMS: &[Form] = &[
     row("tcgen05.alloc", BARRIER)
         .modifiers(&["{.exclusive}", GROUP, ".sync", ".aligned", "{.shared::cta}", ".b32"])
-        .operands(&[address("dst"), COLUMNS])
+        .operands(&[address("dst"), COLUMNS, ANY_COLUMNS])
         .rules(EXCLUSIVE)
         .requires(FIRST),
     row("tcgen05.dealloc", BARRIER)
         .modifiers(&["{.exclusive}", GROUP, ".sync", ".aligned", ".b32"])
-        .operands(&[read("taddr", U32), COLUMNS])
+        .operands(&[read("taddr", U32), COLUMNS, ANY_COLUMNS])
         .rules(EXCLUSIVE)
         .requires(FIRST),
     row("tcgen05.relinquish_alloc_permit", BARRIER).modifiers(&[GROUP, ".sync", ".aligned"]).requires(FIRST),
@@ -159,7 +161,11 @@ pub static FORMS: &[Form] = &[
         .requires(ptx(9, 4).on(SM_107A)),
     row("tcgen05.st", BARRIER)
         .modifiers(&[".sync", ".aligned", SHAPE, REPEAT, "{.unpack::16b}", ".b32"])
-        .operands(&[ADDRESS, SPLIT, read("r", T).vector_of(registers).in_use_until(AsyncGroup::TensorStore)])
+        .operands(&[
+            ADDRESS,
+            SPLIT,
+            read("r", T).vector_of(registers).register_only().in_use_until(AsyncGroup::TensorStore),
+        ])
         .rules(AT_MOST_128)
         .requires(FIRST),
     row("tcgen05.wait::ld", BARRIER)
@@ -218,9 +224,9 @@ pub static FORMS: &[Form] = &[
             read("ctaMask", U16).with(".multicast::cluster|.multicast::cluster::16b"),
             read("ctaMask", U32).with(".multicast::cluster::32b"),
         ])
-        .rules(&[Since(
-            ".sync_restrict::shared::read::mma::a|.multicast::cluster::16b|.multicast::cluster::32b",
-            SM_107F,
-        )])
+        .rules(&[
+            Since(".multicast::cluster::16b", ptx(9, 4)),
+            Since(".sync_restrict::shared::read::mma::a|.multicast::cluster::32b", SM_107F),
+        ])
         .requires(FIRST),
 ];

@@ -2,8 +2,9 @@
 
 use super::vocabulary::*;
 use crate::isa::ElementType::{SamplerRef, SurfRef, TexRef};
+use crate::isa::OperandType;
 
-const GEOMETRY: &str = ".1d|.2d|.3d|.a1d|.a2d|.cube|.acube|.2dms|.a2dms";
+const TEXEL_TYPES: &str = ".u32|.s32|.f16|.f32|.f16x2";
 const SURFACE_GEOMETRY: &str = ".1d|.2d|.3d|.a1d|.a2d";
 const MIPMAP: &str = "{.base|.level|.grad}";
 const CLAMP: &str = ".trap|.clamp|.zero";
@@ -24,8 +25,12 @@ fn coordinates(spelling: &Spelling) -> usize {
     (dimensions(spelling) + indices.count()).next_power_of_two()
 }
 
-const fn per_dimension(operand: Operand) -> Operand {
-    operand.layout(Layout::Vector(Count::Padded(|spelling| dimensions(spelling).next_power_of_two())))
+fn padded_dimensions(spelling: &Spelling) -> usize {
+    dimensions(spelling).next_power_of_two()
+}
+
+const fn coordinates_of(ty: OperandType) -> Operand {
+    read("c", ty).layout(Layout::Vector(Count::Padded(coordinates)))
 }
 
 const TEXTURE: Operand = address("a").layout(Layout::Handle(&[TexRef]));
@@ -33,21 +38,44 @@ const SAMPLER: Operand = address("b").layout(Layout::Handle(&[SamplerRef])).opti
 const SURFACE: Operand = address("a").layout(Layout::Handle(&[SurfRef]));
 const TEXEL: Operand =
     write("d", T).vector_by_modifier().bar(&write("p", PRED).optional().requires(&ptx(7, 1).sm(60)));
-const TEXTURE_POINT: Operand =
-    bracketed("a", &[TEXTURE, SAMPLER, read("c", T1).layout(Layout::Vector(Count::Padded(coordinates)))]);
-const SURFACE_POINT: Operand =
-    bracketed("a", &[SURFACE, read("b", S32).layout(Layout::Vector(Count::Padded(coordinates)))]);
-const OFFSET: Operand =
-    per_dimension(read("e", S32)).optional_with("!.cube|.acube").requires(&ptx(4, 3).sm(30));
-const DEPTH: Operand = read("f", F32).optional_with("!.3d|.2dms|.a2dms").requires(&ptx(4, 3).sm(30));
-const SURFACE_RULES: &[Rule] = &[
-    Excludes(".v4", ".b64"),
-    Since(".clamp|.zero|.ca|.cg|.cs|.cv|.wb|.wt", ptx(2, 0).sm(20)),
-    Since(".3d|.a1d|.a2d", ptx(3, 0).sm(20)),
+/// A layer or a sample is an integer whatever the coordinates are, so those vectors are untyped.
+const TEXTURE_POINT: Operand = bracketed(
+    "a",
+    &[
+        TEXTURE,
+        SAMPLER,
+        coordinates_of(T1).with("!.a1d|.a2d|.acube|.2dms|.a2dms"),
+        coordinates_of(B32).with(".a1d|.a2d|.acube|.2dms|.a2dms"),
+    ],
+);
+const SURFACE_POINT: Operand = bracketed("a", &[SURFACE, coordinates_of(S32)]);
+const OFFSET: Operand = read("e", S32)
+    .layout(Layout::Vector(Count::Padded(padded_dimensions)))
+    .optional_with("!.cube|.acube")
+    .requires(&ptx(4, 3).sm(30));
+const DEPTH: Operand = read("f", F32).optional_with("!.3d").requires(&ptx(4, 3).sm(30));
+const LEVEL: Operand = read("lod", T1).with(".level");
+const GRADIENT_X: Operand = read("dPdx", F32).vector_of(padded_dimensions).with(".grad");
+const GRADIENT_Y: Operand = read("dPdy", F32).vector_of(padded_dimensions).with(".grad");
+
+const FETCH_RULES: &[Rule] = &[
+    Leads(MIPMAP),
+    Needs(".v2", ".f16x2"),
+    Needs(".f16x2", ".v2"),
+    Excludes(".2dms|.a2dms", ".level|.grad"),
+    Since(".a1d|.a2d", ptx(2, 3)),
+    Since(".cube", ptx(3, 0)),
+    Since(".acube", ptx(3, 0).sm(20)),
+    Since(MIPMAP, ptx(3, 1).sm(20)),
+    Since(".2dms|.a2dms", ptx(3, 2).sm(30)),
+    Since(HALVES, ptx(4, 2).sm(53)),
+    Since(".grad .cube|.acube", ptx(4, 3)),
 ];
+const VOLUMES: Rule = Since(".3d|.a1d|.a2d", ptx(3, 0).sm(20));
+const SURFACE_RULES: &[Rule] =
+    &[Excludes(".v4", ".b64"), Since(".clamp|.zero|.ca|.cg|.cs|.cv|.wb|.wt", ptx(2, 0).sm(20)), VOLUMES];
 const QUERY_RULES: &[Rule] = &[
     Since(".channel_data_type|.channel_order", ptx(2, 1)),
-    Since(".force_unnormalized_coords", ptx(2, 2)),
     Since(".array_size", ptx(4, 1)),
     Since(".num_mipmap_levels", ptx(4, 1).sm(20)),
     Since(".num_samples", ptx(4, 1).sm(30)),
@@ -55,23 +83,21 @@ const QUERY_RULES: &[Rule] = &[
 ];
 
 pub static FORMS: &[Form] = &[
-    row("tex", LOADS).modifiers(&[MIPMAP, GEOMETRY, ".v4|.v2", ".u32|.s32|.f16|.f32|.f16x2", ".s32|.f32"])
-        .operands(&[TEXEL, TEXTURE_POINT, read("lod", T1).with(".level"), per_dimension(read("dPdx", F32)).with(".grad"), per_dimension(read("dPdy", F32)).with(".grad"), OFFSET, DEPTH])
-        .rules(&[Leads(MIPMAP), Needs(".v2", ".f16x2"), Needs(".f16x2", ".v2"), Excludes(".2dms|.a2dms", ".level|.grad"),
-            Holds(|spelling| spelling.format(1).is_none_or(|ty| !spelling.satisfies(if ty.is_integer() { ".cube|.acube" } else { ".2dms|.a2dms" })), "cube maps have `.f32` coordinates, and multi-sample textures `.s32` ones"),
-            Since(".a1d|.a2d", ptx(2, 3)), Since(".cube", ptx(3, 0)), Since(".acube", ptx(3, 0).sm(20)), Since(MIPMAP, ptx(3, 1).sm(20)), Since(".2dms|.a2dms", ptx(3, 2).sm(30)), Since(HALVES, ptx(4, 2).sm(53)), Since(".grad .cube|.acube", ptx(4, 3))]),
+row("tex", LOADS).modifiers(&[MIPMAP, ".1d|.2d|.3d|.a1d|.a2d|.cube|.acube", ".v4|.v2", TEXEL_TYPES, ".f32"]).operands(&[TEXEL, TEXTURE_POINT, LEVEL, GRADIENT_X, GRADIENT_Y, OFFSET, DEPTH]).rules(FETCH_RULES),
+row("tex", LOADS).modifiers(&[MIPMAP, ".1d|.2d|.3d|.a1d|.a2d|.2dms|.a2dms", ".v4|.v2", TEXEL_TYPES, ".s32"]).operands(&[TEXEL, TEXTURE_POINT, LEVEL, GRADIENT_X, GRADIENT_Y, OFFSET]).rules(FETCH_RULES),
     row("tld4", LOADS).modifiers(&[".r|.g|.b|.a", ".2d|.a2d|.cube|.acube", ".v4", ".u32|.s32|.f32", ".f32"]).operands(&[TEXEL, TEXTURE_POINT, OFFSET, DEPTH]).rules(&[Since(".a2d|.cube|.acube", ptx(4, 3).sm(30))]).requires(ptx(2, 2).sm(20)),
-    row("txq", LOADS).modifiers(&[".width|.height|.depth|.channel_data_type|.channel_order|.normalized_coords|.array_size|.num_mipmap_levels|.num_samples|.force_unnormalized_coords|.filter_mode|.addr_mode_0|.addr_mode_1|.addr_mode_2", ".b32"])
+    row("txq", LOADS).modifiers(&[".width|.height|.depth|.channel_data_type|.channel_order|.normalized_coords|.array_size|.num_mipmap_levels|.num_samples|.memory_layout|.filter_mode|.addr_mode_0|.addr_mode_1|.addr_mode_2", ".b32"])
         .operands(&[write("d", T), bracketed("a", &[address("a").layout(Layout::Handle(&[TexRef, SamplerRef]))])]).rules(QUERY_RULES).requires(ptx(1, 5)),
-    row("txq.level", LOADS).named("txq").modifiers(&[".width|.height|.depth", ".b32"]).operands(&[write("d", T), bracketed("a", &[TEXTURE]), read("lod", S32)]).requires(ptx(4, 3).sm(30)),
-    row("istypep", PURE).modifiers(&[".texref|.samplerref|.surfref"]).operands(&[write("p", PRED), address("a").layout(Layout::Handle(&[TexRef, SamplerRef, SurfRef]))]).requires(ptx(4, 0).sm(30)),
+    row("txq", LOADS).modifiers(&[".force_unnormalized_coords", ".b32"]).operands(&[write("d", T), bracketed("a", &[address("a").layout(Layout::Handle(&[SamplerRef]))])]).requires(ptx(2, 2)),
+row("txq.level", LOADS).named("txq").modifiers(&[".width|.height|.depth", ".b32"]).operands(&[write("d", T), bracketed("a", &[TEXTURE]), read("lod", S32)]).requires(ptx(4, 3).sm(30)),
+    row("istypep", PURE).modifiers(&[".texref|.samplerref|.surfref"]).operands(&[write("p", PRED), read("a", U64)]).requires(ptx(4, 0).sm(30)),
     // Surfaces.
     row("suld.b", LOADS).named("suld").modifiers(&[SURFACE_GEOMETRY, "{.ca|.cg|.cs|.cv}", "{.v2|.v4}", ".b8|.b16|.b32|.b64", CLAMP]).operands(&[write("d", T).vector_by_modifier().or_wider(), SURFACE_POINT]).rules(SURFACE_RULES).requires(ptx(1, 5)),
     row("sust.b", STORES).named("sust").modifiers(&[SURFACE_GEOMETRY, "{.wb|.cg|.cs|.wt}", "{.v2|.v4}", ".b8|.b16|.b32|.b64", CLAMP]).operands(&[SURFACE_POINT, read("c", T).vector_by_modifier().or_wider()]).rules(SURFACE_RULES).requires(ptx(1, 5)),
-    row("sust.p", STORES).named("sust").modifiers(&[SURFACE_GEOMETRY, "{.v2|.v4}", ".b32", CLAMP]).operands(&[SURFACE_POINT, read("c", T).vector_by_modifier()]).requires(ptx(2, 0).sm(20)),
-    row("sured.b", ORDERED).named("sured").modifiers(&[".add|.min|.max|.and|.or", ".1d|.2d|.3d", ".u32|.u64|.s32|.b32|.s64", CLAMP]).operands(&[SURFACE_POINT, read("c", T)])
-        .rules(&[OPERATION_TYPES, Since(".min|.max .u64|.s64", ptx(8, 1).sm(50))]).requires(ptx(2, 0).sm(20)),
-    row("sured.p", ORDERED).named("sured").modifiers(&[".add|.min|.max|.and|.or", ".1d|.2d|.3d", ".b32|.b64", CLAMP]).operands(&[SURFACE_POINT, read("c", T)])
-        .rules(&[Needs(".b64", ".min|.max"), Since(".b64", ptx(8, 1).sm(50))]).requires(ptx(2, 0).sm(20)),
+    row("sust.p", STORES).named("sust").modifiers(&[SURFACE_GEOMETRY, "{.wb|.cg|.cs|.wt}", "{.v2|.v4}", ".b32", CLAMP]).operands(&[SURFACE_POINT, read("c", T).vector_by_modifier().or_wider()]).rules(&[VOLUMES, Since(".a1d|.a2d", ptx(4, 1).sm(30))]).requires(ptx(2, 0).sm(20)),
+    row("sured.b", ORDERED).named("sured").modifiers(&[".add|.min|.max|.and|.or", ".1d|.2d|.3d", ".u32|.u64|.s32|.b32|.s64", CLAMP]).operands(&[SURFACE_POINT, read("c", T).or_wider()])
+        .rules(&[OPERATION_TYPES, VOLUMES, Since(".min|.max .u64|.s64", ptx(8, 1).sm(50))]).requires(ptx(2, 0).sm(20)),
+    row("sured.p", ORDERED).named("sured").modifiers(&[".add|.min|.max|.and|.or", ".1d|.2d|.3d", ".b32|.b64", CLAMP]).operands(&[SURFACE_POINT, read("c", T).or_wider()])
+        .rules(&[VOLUMES, Needs(".b64", ".min|.max"), Since(".b64", ptx(8, 1).sm(50))]).requires(ptx(2, 0).sm(20)),
     row("suq", LOADS).modifiers(&[".width|.height|.depth|.channel_data_type|.channel_order|.array_size|.memory_layout", ".b32"]).operands(&[write("d", T), bracketed("a", &[SURFACE])]).rules(QUERY_RULES).requires(ptx(1, 5)),
 ];

@@ -15,11 +15,18 @@ const A: Operand = read("a", U32).selectors(Selectors::Part);
 const B: Operand = read("b", U32).selectors(Selectors::Part);
 const C: Operand = read("c", U32);
 const SCALAR: &[Operand] = &[D, A, B, C.with(SECONDARY)];
-const MERGE: &[Operand] = &[D.selectors(Selectors::RequiredPart), A, B, C];
-const BY_HALVES: &[Operand] =
-    &[D.selectors(Selectors::HalfMask), A.selectors(Selectors::Halves), B.selectors(Selectors::Halves), C];
-const BY_BYTES: &[Operand] =
-    &[D.selectors(Selectors::ByteMask), A.selectors(Selectors::Bytes), B.selectors(Selectors::Bytes), C];
+const MERGE: &[Operand] = &[D.selectors(Selectors::Part), A, B, C];
+const BY_HALVES: &[Operand] = &by_parts(Selectors::HalfMask, Selectors::Halves);
+const BY_BYTES: &[Operand] = &by_parts(Selectors::ByteMask, Selectors::Bytes);
+
+const fn by_parts(mask: Selectors, parts: Selectors) -> [Operand; 4] {
+    [
+        D.selectors(mask),
+        A.selectors(parts).register_only(),
+        B.selectors(parts).register_only(),
+        C.register_only(),
+    ]
+}
 
 pub static FORMS: &[Form] = &[
     row("vadd|vsub|vabsdiff|vmin|vmax", PURE)

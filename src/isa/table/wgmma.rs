@@ -20,8 +20,10 @@ const D: Operand = Operand::read_write("d", packed(0))
     .vector_of(|spelling| sums::<0>(spelling) / 4)
     .in_use_until(AsyncGroup::Wgmma);
 const B: Operand = read("b-desc", U64);
-const METADATA: Operand = read("sp-meta", U32).with(".sp").in_use_until(AsyncGroup::Wgmma);
-const SELECTOR: Operand = constant("sp-sel").between(0, 1).with(".sp");
+const METADATA: Operand = read("sp-meta", B32).register_only().with(".sp").in_use_until(AsyncGroup::Wgmma);
+const SELECTOR: Operand = constant("sp-sel")
+    .values(Values::Below(|spelling| if spelling.matrix_shape().k == 64 { 1 } else { 2 }))
+    .with(".sp");
 const SCALE_D: Operand = read("scale-d", PRED).between(0, 1);
 const SCALE_A: Operand = constant("imm-scale-a").one_of(&[1, -1]).with("!.s32");
 const SCALE_B: Operand = constant("imm-scale-b").one_of(&[1, -1]).with("!.s32");
@@ -31,7 +33,7 @@ const A_IN_MEMORY: &[Operand] =
     &[D, read("a-desc", U64), B, METADATA, SELECTOR, SCALE_D, SCALE_A, SCALE_B, TRANSPOSE_A, TRANSPOSE_B];
 const A_IN_REGISTERS: &[Operand] = &[
     D,
-    read("a", packed(1)).vector(4).in_use_until(AsyncGroup::Wgmma),
+    read("a", packed(1)).vector(4).register_only().in_use_until(AsyncGroup::Wgmma),
     B,
     METADATA,
     SELECTOR,
@@ -50,21 +52,22 @@ const fn multiply(modifiers: &'static [&'static str]) -> Form {
         .requires(HOPPER)
 }
 
-const F16: Form = multiply(&[".sync", ".aligned", shapes!(float 16), SUM, ".f16", ".f16"]);
-const BF16: Form = multiply(&[".sync", ".aligned", shapes!(float 16), ".f32", ".bf16", ".bf16"]);
-const TF32: Form = multiply(&[".sync", ".aligned", shapes!(float 8), ".f32", ".tf32", ".tf32"]);
-const F8: Form = multiply(&[".sync", ".aligned", shapes!(float 32), SUM, FP8, FP8]);
-const I8: Form = multiply(&[".sync", ".aligned", shapes!(integer 32), "{.satfinite}", ".s32", BYTES, BYTES]);
+const F16: Form = multiply(&[".sync", "{.aligned}", shapes!(float 16), SUM, ".f16", ".f16"]);
+const BF16: Form = multiply(&[".sync", "{.aligned}", shapes!(float 16), ".f32", ".bf16", ".bf16"]);
+const TF32: Form = multiply(&[".sync", "{.aligned}", shapes!(float 8), ".f32", ".tf32", ".tf32"]);
+const F8: Form = multiply(&[".sync", "{.aligned}", shapes!(float 32), SUM, FP8, FP8]);
+const I8: Form =
+    multiply(&[".sync", "{.aligned}", shapes!(integer 32), "{.satfinite}", ".s32", BYTES, BYTES]);
 const B1: Form =
-    multiply(&[".sync", ".aligned", shapes!(integer 256), ".s32", ".b1", ".b1", ".and", ".popc"]);
-const SPARSE_F16: Form = multiply(&[".sp", ".sync", ".aligned", shapes!(float 32), SUM, ".f16", ".f16"]);
+    multiply(&[".sync", "{.aligned}", shapes!(integer 256), ".s32", ".b1", ".b1", ".and", ".popc"]);
+const SPARSE_F16: Form = multiply(&[".sp", ".sync", "{.aligned}", shapes!(float 32), SUM, ".f16", ".f16"]);
 const SPARSE_BF16: Form =
-    multiply(&[".sp", ".sync", ".aligned", shapes!(float 32), ".f32", ".bf16", ".bf16"]);
+    multiply(&[".sp", ".sync", "{.aligned}", shapes!(float 32), ".f32", ".bf16", ".bf16"]);
 const SPARSE_TF32: Form =
-    multiply(&[".sp", ".sync", ".aligned", shapes!(float 16), ".f32", ".tf32", ".tf32"]);
-const SPARSE_F8: Form = multiply(&[".sp", ".sync", ".aligned", shapes!(float 64), SUM, FP8, FP8]);
+    multiply(&[".sp", ".sync", "{.aligned}", shapes!(float 16), ".f32", ".tf32", ".tf32"]);
+const SPARSE_F8: Form = multiply(&[".sp", ".sync", "{.aligned}", shapes!(float 64), SUM, FP8, FP8]);
 const SPARSE_I8: Form =
-    multiply(&[".sp", ".sync", ".aligned", shapes!(integer 64), "{.satfinite}", ".s32", BYTES, BYTES]);
+    multiply(&[".sp", ".sync", "{.aligned}", shapes!(integer 64), "{.satfinite}", ".s32", BYTES, BYTES]);
 
 pub static FORMS: &[Form] = &[
     F16,
@@ -89,9 +92,9 @@ pub static FORMS: &[Form] = &[
     SPARSE_F8.operands(A_IN_REGISTERS),
     SPARSE_I8,
     SPARSE_I8.operands(A_IN_REGISTERS),
-    row("wgmma.fence|wgmma.commit_group", BARRIER).modifiers(&[".sync", ".aligned"]).requires(HOPPER),
+    row("wgmma.fence|wgmma.commit_group", BARRIER).modifiers(&[".sync", "{.aligned}"]).requires(HOPPER),
     row("wgmma.wait_group", BARRIER)
-        .modifiers(&[".sync", ".aligned"])
+        .modifiers(&[".sync", "{.aligned}"])
         .operands(&[constant("N")])
         .waits_for(AsyncGroup::Wgmma)
         .requires(HOPPER),

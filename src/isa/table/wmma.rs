@@ -44,8 +44,8 @@ const HALF_MULTIPLY: &[Operand] =
 const D: Operand = write("d", packed(0)).vector_of(sums::<0>);
 const MULTIPLY: &[Operand] = &[
     D,
-    read("a", packed(1)).vector_of(matrix_a::<1>),
-    read("b", packed(2)).vector_of(matrix_b::<2>),
+    read("a", packed(1)).vector_of(matrix_a::<1>).register_only(),
+    read("b", packed(2)).vector_of(matrix_b::<2>).register_only(),
     read("c", packed(3)).vector_of(sums::<3>),
 ];
 
@@ -97,7 +97,7 @@ pub static FORMS: &[Form] = &[
     row("wmma.store.d", STORES.union(COLLECTIVE))
         .named("wmma.store")
         .modifiers(&[".sync", ALIGNED, LAYOUT, ALL_SHAPES, SPACE, SUM_TYPES])
-        .operands(&[address("p"), read("r", packed(0)).vector_of(sums::<0>), STRIDE])
+        .operands(&[address("p"), read("r", packed(0)).vector_of(sums::<0>).register_only(), STRIDE])
         .rules(SUM)
         .requires(VOLTA),
     row("wmma.mma", COLLECTIVE)

@@ -1,9 +1,10 @@
 //! Judges operands that name memory (PTX ISA, "Addresses as Operands").
 
-use super::{Arg, Checked, Checker, SymbolArg};
+use super::{Arg, Checked, Checker, OperandNeed, SymbolArg};
 use crate::isa::mismatch::either;
 use crate::isa::operand::Space;
-use crate::isa::{Effects, ElementType, Operand, ScalarType, Shape, StateSpace, Term};
+use crate::isa::requirement::ptx;
+use crate::isa::{Effects, ElementType, Operand, Place, ScalarType, Shape, StateSpace, Term};
 
 impl Checker<'_, '_> {
     pub(super) fn address(&mut self, operand: &Operand, space: Space, shape: &Shape<Arg>) -> Checked {
@@ -28,7 +29,7 @@ impl Checker<'_, '_> {
             _ => self.base_register(term)?,
         }
         let is_short = is_tensor || named == Some(StateSpace::Shared);
-        self.accept(operand, if is_short { ScalarType::U32 } else { ScalarType::U64 });
+        self.accept(operand, if is_short { ScalarType::B32 } else { ScalarType::B64 });
         self.offset(term)
     }
 
@@ -54,7 +55,7 @@ impl Checker<'_, '_> {
         self.offset(index)
     }
 
-    /// A texture, a sampler, a surface or a tensor map.
+    /// A texture, a sampler or a surface; without `kinds`, the address of a tensor map.
     pub(super) fn handle(&mut self, operand: &Operand, kinds: &[ElementType], shape: &Shape<Arg>) -> Checked {
         let Shape::Term(term @ Term { sign: None, .. }) = shape else {
             return Err(self.wrong_shape(operand, "a register or a variable"));
@@ -67,12 +68,18 @@ impl Checker<'_, '_> {
                 let complaint = format!("cannot take a `{}` variable as `{}`", symbol.element, operand.name);
                 return Err(self.wrong_leaf(&complaint, &either(kinds)));
             }
-            Arg::Reg(ty) if !kinds.is_empty() && ty.scalar().bits() < 32 => {
+            Arg::Reg(ty) if !kinds.is_empty() && ty.scalar().bits() != 64 => {
                 return Err(self.wrong_leaf(&format!("cannot take a `{ty}` register as a handle"), "`.u64`"));
             }
+            Arg::Reg(_) if !kinds.is_empty() => {
+                self.base_register(term)?;
+                let (requirement, place) = (ptx(3, 1).sm(20), Place::Leaf(self.roles.len()));
+                self.needs.push(OperandNeed { requirement, name: "handle", place });
+            }
+            Arg::Reg(ty) if ty.lanes() == 1 && ty.scalar().is_float() => {}
             _ => self.base_register(term)?,
         }
-        self.accept(operand, ScalarType::U64);
+        self.accept(operand, ScalarType::B64);
         self.offset(term)
     }
 

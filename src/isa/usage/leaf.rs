@@ -3,7 +3,7 @@
 use super::{Arg, Checked, Checker, OperandNeed, Role};
 use crate::isa::format::{Format, bit_type};
 use crate::isa::mismatch::either;
-use crate::isa::operand::{Allows, Selectors, Values};
+use crate::isa::operand::{Allows, Values};
 use crate::isa::requirement::ptx;
 use crate::isa::{
     Access, Effects, Mismatch, Operand, Place, RegType, ScalarType, Shape, Sign, SpecialReg, Term,
@@ -31,7 +31,7 @@ impl Position {
             _ => None,
         });
         Self::Lane {
-            bits: types.clone().next().map(ScalarType::bits),
+            bits: types.clone().map(ScalarType::bits).find(|&bits| bits > 1),
             is_untyped: types.any(ScalarType::is_bits),
         }
     }
@@ -101,7 +101,7 @@ impl Checker<'_, '_> {
             }
             Arg::Special(reg) => self.special(operand, format, term, reg, at)?,
             Arg::Int(_) | Arg::F32(_) | Arg::F64(_) => self.number(operand, format, term.leaf, at)?,
-            Arg::Sink if !is_read && (operand.allows.contains(Allows::SINK) || at != Position::Alone) => {}
+            Arg::Sink if self.takes_sink(operand, at) => {}
             Arg::Sink => return Err(self.wrong_kind(operand, "`_`")),
             Arg::MetadataLabel => return Err(self.wrong_kind(operand, "a metadata label")),
             Arg::Variable(_) | Arg::Function | Arg::Kernel => self.symbol(operand, format, term)?,
@@ -117,6 +117,15 @@ impl Checker<'_, '_> {
         role.access = access;
         role.checks_value = !matches!(operand.values, Values::Any);
         self.offset(term)
+    }
+
+    fn takes_sink(&self, operand: &Operand, at: Position) -> bool {
+        let (is_allowed, is_lane) = (operand.allows.contains(Allows::SINK), at != Position::Alone);
+        if operand.access == Access::Read {
+            is_allowed && is_lane && self.spelling.satisfies(".v4|.v8")
+        } else {
+            is_allowed || is_lane
+        }
     }
 
     /// The number after a `+`.
@@ -142,10 +151,13 @@ impl Checker<'_, '_> {
     ) -> Checked {
         self.selector(operand, term, ty, at)?;
         let (found, bits) = (ty.scalar(), format.holder.bits());
+        let is_untyped = matches!(at, Position::Lane { is_untyped: true, .. });
+        if is_untyped && found == ScalarType::Pred && bits <= 32 {
+            return Ok(()); // ptxas counts a predicate among other registers as 32 bits.
+        }
         let fits = found.bits() == bits
             || found.bits() > bits && operand.allows.contains(Allows::WIDER)
             || term.offset.is_some(); // ptxas takes the sum for a constant of any width.
-        let is_untyped = matches!(at, Position::Lane { is_untyped: true, .. });
         if !fits || !(format.suits(found) || is_untyped && found != ScalarType::Pred) {
             return Err(self.wrong_type(operand, format, found));
         }
@@ -164,9 +176,7 @@ impl Checker<'_, '_> {
             None if ty.lanes() > 1 && at != Position::WholeVector => Err(self
                 .wrong_leaf(&format!("cannot take a whole `{ty}` vector here"), "a scalar")
                 .with_help("pick a lane with `.x`, `.y`, `.z` or `.w`")),
-            None if operand.selectors == Selectors::RequiredPart => {
-                Err(self.wrong_leaf("needs a selector here", wanted))
-            }
+
             None => Ok(()),
             Some(selector) => {
                 match selector.lane() {
@@ -176,6 +186,8 @@ impl Checker<'_, '_> {
                         "a lane that the register has",
                     )),
                     None if ty.lanes() == 1 && operand.selectors.allow(selector.name()) => Ok(()),
+                    // ptxas does not look at selectors between braces.
+                    None if ty.lanes() == 1 && matches!(at, Position::Lane { .. }) => Ok(()),
                     None => Err(self
                         .wrong_leaf(&format!("cannot take the selector `{}` here", selector.name()), wanted)),
                 }
@@ -229,7 +241,10 @@ impl Checker<'_, '_> {
     }
 
     fn number(&mut self, operand: &Operand, format: Format, number: Arg, at: Position) -> Checked {
-        if !operand.allows.contains(Allows::NUMBER) {
+        // Beside a register, a number is taken even where the vector may not be all numbers.
+        let is_beside_register = matches!(at, Position::Lane { bits: Some(_), .. });
+        if !(operand.allows.contains(Allows::NUMBER) || is_beside_register && operand.access == Access::Read)
+        {
             return Err(self.wrong_kind(operand, "a number"));
         }
         let holder = format.holder;
@@ -259,6 +274,9 @@ impl Checker<'_, '_> {
         let is_fraction = |value: f64| value > 0.0 && value <= 1.0;
         let wanted = match (operand.values, number) {
             (Values::OneOf(values), Arg::Int(value)) if !values.contains(&value) => either(values),
+            (Values::Below(end), Arg::Int(value)) if !(0..end(self.spelling) as i64).contains(&value) => {
+                either(0..end(self.spelling))
+            }
             (Values::Steps(least, most, step), Arg::Int(value))
                 if !(least.into()..=most.into()).contains(&value) || value % i64::from(step) != 0 =>
             {
