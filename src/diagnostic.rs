@@ -158,6 +158,13 @@ impl Diagnostic {
         self
     }
 
+    /// Puts the circumstances before the message.
+    #[must_use]
+    pub(crate) fn prefixed(mut self, context: &str) -> Self {
+        self.0.message = format!("{context}: {}", self.0.message);
+        self
+    }
+
     /// Adds "did you mean" if one of `candidates` is a likely spelling of `found`.
     #[must_use]
     pub(crate) fn suggest<S: AsRef<str>>(self, found: &str, candidates: impl IntoIterator<Item = S>) -> Self {

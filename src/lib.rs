@@ -1,12 +1,24 @@
 //! Lowers NVIDIA PTX to structured SSA, runs passes over it, and lifts it back to the same machine code.
 
+mod context;
 mod diagnostic;
 mod error;
+mod flow;
+mod groups;
+pub mod ir;
 pub mod isa;
+mod lift;
 pub mod limits;
+mod lower;
+mod parallel;
+pub mod passes;
 mod source;
 pub mod syntax;
+mod verify;
 
+pub use context::Context;
 pub use diagnostic::{Diagnostic, DiagnosticKind, Label, Severity, Span};
 pub use error::Error;
+pub use ir::Module;
+pub use lower::check;
 pub use source::{Source, write_file};

@@ -17,3 +17,6 @@ pub const MAX_EXPANSION_BYTES: usize = 64 << 20;
 
 /// How many errors one run reports, and how many warnings.
 pub const MAX_DIAGNOSTICS: usize = 100;
+
+/// How many names `name<n>` may stand for among labels or variables in memory. A range of registers has no limit.
+pub const MAX_NAME_RANGE: usize = 65_536;

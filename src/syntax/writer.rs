@@ -2,7 +2,11 @@
 //!
 //! Instructions and debug data are written without `fmt`: lifting spends much of its time here.
 
+mod shaped;
+
 use std::fmt::{self, Write};
+
+pub(crate) use shaped::Word;
 
 use super::ast::{
     Block, Declaration, FuncKind, Function, Ident, InitialAddress, Initializer, Instruction, Item, ItemKind,
@@ -27,6 +31,11 @@ pub(crate) struct Writer<'o> {
 impl<'o> Writer<'o> {
     pub(crate) fn new(out: &'o mut String) -> Self {
         Self { out, depth: 0, open_line: None }
+    }
+
+    /// A writer for statements that will stand inside a function's braces.
+    pub(crate) fn inside_body(out: &'o mut String) -> Self {
+        Self { depth: 1, ..Self::new(out) }
     }
 
     pub(super) fn module(&mut self, module: &Module) {

@@ -5,7 +5,9 @@
 mod expand;
 mod files;
 mod fmt;
+mod opt;
 mod report;
+mod transform;
 mod tree;
 
 use std::process::ExitCode;
@@ -27,6 +29,8 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Lower, structurize, run passes and lift back to PTX
+    Opt(opt::Args),
     /// Lay out PTX in one style, keeping its comments
     Fmt(fmt::Args),
     /// Show the syntax tree
@@ -44,6 +48,7 @@ fn main() -> ExitCode {
     }
     .write_global();
     let outcome = match cli.command {
+        Command::Opt(args) => opt::run(args),
         Command::Fmt(args) => fmt::run(args),
         Command::Tree(args) => tree::run(args),
         Command::Expand(args) => expand::run(args),

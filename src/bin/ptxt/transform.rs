@@ -1,0 +1,91 @@
+//! What `opt` and `print` share: lowering a file and running passes over it.
+
+use std::num::NonZeroUsize;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use ptxt::ir::Changed;
+use ptxt::passes::{self, Observer, Pass, Pipeline};
+use ptxt::{Context, Module, Source};
+
+use crate::files::Input;
+use crate::report::{self, Failure};
+
+#[derive(clap::Args)]
+pub struct Transform {
+    #[command(flatten)]
+    input: Input,
+    /// Passes to run in order: strip-debug, forget-hints, structurize
+    #[arg(short, long, value_name = "PASS,..", value_delimiter = ',', value_parser = parse_pass)]
+    passes: Vec<Pass>,
+    /// Leave control flow as a graph of blocks
+    #[arg(long)]
+    no_structurize: bool,
+    /// Verify the IR after lowering and after each pass
+    #[arg(long)]
+    verify_each: bool,
+    /// Report how long each stage took, on standard error
+    #[arg(long)]
+    time: bool,
+    /// How many threads to use [default: one for each core]
+    #[arg(short, long, value_name = "N")]
+    jobs: Option<NonZeroUsize>,
+}
+
+fn parse_pass(name: &str) -> Result<Pass, String> {
+    name.trim().parse().map_err(|error: ptxt::Diagnostic| {
+        format!("{}; {}", error.message(), error.help().unwrap_or_default())
+    })
+}
+
+impl Transform {
+    pub fn run(&self, times: &mut Times) -> Result<(Source, Module), Failure> {
+        if let Some(jobs) = self.jobs {
+            // Far more threads than cores would only cost memory. Without a pool of this size, rayon makes its own.
+            let jobs = std::thread::available_parallelism()
+                .map_or(jobs, |cores| jobs.min(cores.saturating_add(cores.get())));
+            _ = rayon::ThreadPoolBuilder::new().num_threads(jobs.get()).use_current_thread().build_global();
+        }
+        let source = times.measure("read", || self.input.read())?;
+        let lowered =
+            times.measure("lower", || Module::lower_from_ptx(Arc::new(Context::new()), source.text()));
+        let mut module = lowered.map_err(|error| report::failure(&source, &error))?;
+        report::diagnostics(&source, module.warnings());
+
+        let first = (!self.no_structurize).then(|| Pass::on_bodies("structurize", passes::structurize));
+        let pipeline: Pipeline = first.into_iter().chain(self.passes.iter().cloned()).collect();
+        let pipeline = if self.verify_each { pipeline.verify_each() } else { pipeline };
+        pipeline.run(&mut module, times).map_err(|error| report::failure(&source, &error))?;
+        Ok((source, module))
+    }
+
+    pub fn report(&self, times: &Times) {
+        let total = ("total".to_owned(), times.0.iter().map(|(_, elapsed)| *elapsed).sum());
+        for (stage, elapsed) in times.0.iter().chain([&total]).filter(|_| self.time) {
+            anstream::eprintln!("{:>10.3} ms  {stage}", elapsed.as_secs_f64() * 1e3);
+        }
+    }
+}
+
+/// How long each stage took.
+#[derive(Default)]
+pub struct Times(Vec<(String, Duration)>);
+
+impl Times {
+    pub fn measure<T>(&mut self, stage: &str, work: impl FnOnce() -> T) -> T {
+        let start = Instant::now();
+        let result = work();
+        self.0.push((stage.to_owned(), start.elapsed()));
+        result
+    }
+}
+
+impl Observer for Times {
+    fn after_pass(&mut self, pass: &Pass, _: &Module, _: Changed, elapsed: Duration) {
+        self.0.push((pass.name().to_owned(), elapsed));
+    }
+
+    fn after_verify(&mut self, elapsed: Duration) {
+        self.0.push(("verify".to_owned(), elapsed));
+    }
+}

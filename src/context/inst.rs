@@ -1,0 +1,156 @@
+//! An instruction without its values: the opcode, and which input or output fills each operand.
+
+use rustc_hash::FxHashMap;
+
+use super::Opcode;
+use crate::isa::{Access, Arg, AsyncGroup, Effects, Role, ScalarType, Shape, SpecialReg, Usage};
+
+/// What fills one leaf of an operand. The numbers index the node's inputs and outputs.
+#[derive(Copy, Clone, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Slot {
+    /// A value or a constant that is read.
+    Input(usize),
+    /// A value that is made.
+    Output(usize),
+    /// A register that is read and then written: an accumulator, or a vector of which one lane is written.
+    Update {
+        /// Its value before.
+        input: usize,
+        /// Its value after.
+        output: usize,
+    },
+    /// A module-level `.reg` variable, which is not a value.
+    Variable {
+        /// The input that names it.
+        input: usize,
+        /// What the instruction does to it.
+        access: Access,
+    },
+    /// A special register. It is no constant, so that no pass moves a read of `%clock` by forwarding it.
+    Special(SpecialReg),
+    /// `_`
+    Sink,
+}
+
+/// What [`InstDef::new`] needs to know of a leaf besides its [`Arg`].
+#[derive(Copy, Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Leaf {
+    /// A register. Leaves with equal numbers are one register, which an instruction updates only once.
+    Value(usize),
+    /// A module-level `.reg` variable.
+    RegVariable,
+    Other,
+}
+
+/// An opcode with the shapes of its operands. Nodes that differ only in their values share one.
+///
+/// The carry follows the operands as a last input or output. After those, a wait has the registers in flight:
+/// it gives back those that were being written, and only holds on to those that were being read.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct InstDef {
+    opcode: Opcode,
+    operands: Box<[Shape<Slot>]>,
+    effects: Effects,
+    pub(crate) is_opaque: bool,
+    pub(crate) input_count: usize,
+    pub(crate) output_count: usize,
+    /// Pairs of an input and an output that share a register.
+    pub(crate) ties: Box<[(usize, usize)]>,
+    pub(crate) reads_carry: bool,
+    pub(crate) writes_carry: bool,
+    pub(crate) waits_for: Option<AsyncGroup>,
+    /// The operands that stay in use until a wait.
+    pub(crate) in_flight: Box<[(Slot, AsyncGroup)]>,
+}
+
+impl InstDef {
+    /// Numbers the inputs and the outputs in the order of the text.
+    pub(crate) fn new(opcode: Opcode, operands: &[Shape<Arg>], leaves: &[Leaf], usage: &Usage) -> Self {
+        let (mut input_count, mut output_count) = (0, 0);
+        let next = |count: &mut usize| std::mem::replace(count, *count + 1);
+        let mut effects = usage.effects;
+        let mut updates = FxHashMap::default();
+        let (mut ties, mut in_flight) = (Vec::new(), Vec::new());
+        let mut facts = leaves.iter().zip(&usage.roles);
+        let mut slot_of = |arg: &Arg, selector: Option<_>| {
+            let (&leaf, role) = facts.next().expect("one role for each leaf");
+            let is_lane = selector.is_some() && matches!(arg, Arg::Reg(ty) if ty.lanes() > 1);
+            let slot = match (*arg, leaf, role.access) {
+                (Arg::Sink, ..) => Slot::Sink,
+                (Arg::Special(reg), ..) => Slot::Special(reg),
+                (_, Leaf::RegVariable, access) => {
+                    effects |= Effects::READS_MEMORY;
+                    if access != Access::Read {
+                        effects |= Effects::WRITES_MEMORY;
+                    }
+                    Slot::Variable { input: next(&mut input_count), access }
+                }
+                (_, Leaf::Other, _) | (_, _, Access::Read) => Slot::Input(next(&mut input_count)),
+                (_, _, Access::Write) if !is_lane => Slot::Output(next(&mut output_count)),
+                (_, Leaf::Value(register), _) => *updates.entry(register).or_insert_with(|| {
+                    let (input, output) = (next(&mut input_count), next(&mut output_count));
+                    ties.push((input, output));
+                    Slot::Update { input, output }
+                }),
+            };
+            in_flight
+                .extend(role.in_use_until.filter(|_| leaf != Leaf::RegVariable).map(|group| (slot, group)));
+            slot
+        };
+        let operands = operands.iter().map(|operand| operand.map(&mut slot_of)).collect();
+        Self {
+            opcode,
+            operands,
+            effects,
+            is_opaque: false,
+            input_count: input_count + usize::from(usage.reads_carry),
+            output_count: output_count + usize::from(usage.writes_carry),
+            ties: ties.into(),
+            reads_carry: usage.reads_carry,
+            writes_carry: usage.writes_carry,
+            waits_for: usage.waits_for,
+            in_flight: in_flight.into(),
+        }
+    }
+
+    /// The opcode with its modifiers.
+    pub fn opcode(&self) -> Opcode {
+        self.opcode
+    }
+
+    /// The operands as PTX writes them.
+    pub fn operands(&self) -> &[Shape<Slot>] {
+        &self.operands
+    }
+
+    /// What it does besides computing its outputs.
+    pub fn effects(&self) -> Effects {
+        self.effects
+    }
+
+    /// Whether the table does not describe it, so that it updates all its registers and has every effect.
+    pub fn is_opaque(&self) -> bool {
+        self.is_opaque
+    }
+
+    /// The slot of each leaf, in the order of the text.
+    pub(crate) fn slots(&self) -> Vec<Slot> {
+        let mut slots = Vec::new();
+        self.operands.iter().for_each(|operand| operand.for_each_leaf(&mut |slot, _| slots.push(*slot)));
+        slots
+    }
+}
+
+/// The worst that an instruction can do when the table lacks it: update every register, and have every effect.
+pub(crate) fn opaque_usage(operands: &[Shape<Arg>]) -> Usage {
+    let mut roles = Vec::new();
+    for operand in operands {
+        operand.for_each_leaf(&mut |arg, _| {
+            let access = if matches!(arg, Arg::Reg(_)) { Access::ReadWrite } else { Access::Read };
+            let ty = if matches!(arg, Arg::F32(_)) { ScalarType::B32 } else { ScalarType::B64 };
+            roles.push(Role { access, ty, checks_value: false, in_use_until: None });
+        });
+    }
+    Usage { roles, effects: Effects::all(), reads_carry: false, writes_carry: false, waits_for: None }
+}

@@ -1,0 +1,169 @@
+//! The [`Context`]: interners, entity allocators and custom instructions, shared by modules and threads.
+
+mod defs;
+mod entity;
+mod inst;
+mod interner;
+
+use std::fmt;
+use std::ops::Index;
+
+pub use defs::{ConstDef, ConstKind, InlinedAt, LocDef, Prototype, Type, VarType};
+pub(crate) use entity::{Arena, handles, sealed::Sealed};
+pub use entity::{EntityMap, Handle};
+pub use inst::{InstDef, Slot};
+pub(crate) use inst::{Leaf, opaque_usage};
+use interner::Interner;
+
+use crate::isa::{Form, OpcodeDef, SymbolArg};
+use crate::syntax::ast::FuncKind;
+
+handles! {
+    /// An interned string.
+    pub struct Str;
+    /// An interned [`ConstDef`].
+    pub struct Const;
+    /// An interned [`OpcodeDef`]: a spelling such as `ld.global.u32`, resolved against the table once.
+    pub struct Opcode;
+    /// An interned [`InstDef`]: an opcode with the shapes of its operands.
+    pub struct Inst;
+    /// An interned [`LocDef`]: a place in the source that the PTX was compiled from.
+    pub struct Loc;
+    /// A function or a kernel. Its definition is in the [`Module`](crate::Module).
+    pub struct Func;
+    /// A variable or a parameter. Its definition is in the module or the function that declares it.
+    pub struct Var;
+}
+
+/// Owns what has no identity, and gives identities to functions and variables.
+///
+/// Modules that share a context can share handles. It is `Send + Sync`, and only ever grows.
+///
+/// ```
+/// let cx = ptxt::Context::new();
+/// let name = cx.intern("saxpy");
+/// assert_eq!(name, cx.intern("saxpy"));
+/// assert_eq!(&cx[name], "saxpy");
+/// ```
+#[derive(Default)]
+pub struct Context {
+    strs: Interner<Box<str>>,
+    consts: Interner<ConstDef>,
+    opcodes: Interner<OpcodeDef>,
+    insts: Interner<InstDef>,
+    locs: Interner<LocDef>,
+    /// What never changes about each entity, so that an operand can be checked without its module.
+    funcs: boxcar::Vec<FuncKind>,
+    vars: boxcar::Vec<SymbolArg>,
+    custom_forms: Vec<Form>,
+}
+
+impl Context {
+    /// An empty context. Wrap it in an `Arc` to make modules with it.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Describes an instruction that the table lacks. From then on it is checked and optimised like any other.
+    pub fn register(&mut self, form: Form) {
+        self.custom_forms.push(form);
+        self.opcodes.forget_keys();
+    }
+
+    /// The handle of `def`. Equal definitions get equal handles, and `cx[handle]` gives the definition back.
+    pub fn intern<T: Intern>(&self, def: T) -> T::Handle {
+        def.intern_in(self)
+    }
+
+    /// The opcode spelt `spelling`, such as `add.rn.f32`. One that the table lacks is opaque.
+    pub fn opcode(&self, spelling: &str) -> Opcode {
+        let resolve = |spelling| OpcodeDef::resolve(spelling, &self.custom_forms);
+        Opcode::from_index(self.opcodes.intern(spelling, |def, key| def.spelling() == *key, resolve))
+    }
+
+    pub(crate) fn new_func(&self, kind: FuncKind) -> Func {
+        Func::from_index(self.funcs.push(kind))
+    }
+
+    pub(crate) fn new_var(&self, facts: SymbolArg) -> Var {
+        Var::from_index(self.vars.push(facts))
+    }
+
+    pub(crate) fn func_kind(&self, func: Func) -> FuncKind {
+        self.funcs[func.index()]
+    }
+
+    pub(crate) fn var_facts(&self, var: Var) -> SymbolArg {
+        self.vars[var.index()]
+    }
+}
+
+impl fmt::Debug for Context {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Context").finish_non_exhaustive()
+    }
+}
+
+/// A definition that [`Context::intern`] takes.
+pub trait Intern: private::Internable {
+    /// Its handle.
+    type Handle;
+
+    #[doc(hidden)]
+    fn intern_in(self, cx: &Context) -> Self::Handle;
+}
+
+mod private {
+    pub trait Internable {}
+}
+
+impl private::Internable for &str {}
+
+impl Intern for &str {
+    type Handle = Str;
+
+    fn intern_in(self, cx: &Context) -> Str {
+        Str::from_index(cx.strs.intern(self, |def, key| **def == **key, Box::from))
+    }
+}
+
+macro_rules! interned {
+    ($($def:ty => $handle:ty, $field:ident;)*) => {$(
+        impl private::Internable for $def {}
+
+        impl Intern for $def {
+            type Handle = $handle;
+
+            fn intern_in(self, cx: &Context) -> $handle {
+                <$handle>::from_index(cx.$field.intern(self, |def, key| def == key, |def| def))
+            }
+        }
+    )*};
+}
+
+interned! {
+    ConstDef => Const, consts;
+    InstDef => Inst, insts;
+    LocDef => Loc, locs;
+}
+
+macro_rules! indexed {
+    ($($handle:ty => $def:ty, $field:ident;)*) => {$(
+        impl Index<$handle> for Context {
+            type Output = $def;
+
+            #[inline]
+            fn index(&self, handle: $handle) -> &$def {
+                self.$field.get(handle.index())
+            }
+        }
+    )*};
+}
+
+indexed! {
+    Str => str, strs;
+    Const => ConstDef, consts;
+    Opcode => OpcodeDef, opcodes;
+    Inst => InstDef, insts;
+    Loc => LocDef, locs;
+}

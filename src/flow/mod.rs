@@ -1,0 +1,16 @@
+//! Control flow as a graph: dominators, loops, the threaded graph of either form, liveness and registers.
+
+mod cfg;
+mod dominators;
+mod graph;
+mod liveness;
+mod loops;
+mod registers;
+mod thread;
+
+pub(crate) use cfg::{BlockEnd, Cfg};
+pub(crate) use dominators::Dominators;
+pub(crate) use graph::{Graph, NONE};
+pub(crate) use liveness::Variable;
+pub(crate) use loops::Loops;
+pub(crate) use registers::{Class, Move, Registers};

@@ -1,0 +1,259 @@
+//! Decides which variables share a register, and so which copies have to be made.
+//!
+//! Two classes of variables merge if their live ranges do not overlap. What cannot be copied merges first, then the
+//! variables that were one register in the source, then the two ends of each other copy. Smaller classes move into
+//! larger ones, so merging takes O(n log² n) for n ranges.
+
+use std::collections::BTreeMap;
+
+use rustc_hash::FxHashMap;
+
+use super::liveness::{Liveness, Ranges};
+use super::loops::find;
+use super::{BlockEnd, Cfg, Variable};
+use crate::context::{EntityMap, Sealed};
+use crate::groups::Groups;
+use crate::ir::hints::Reg;
+use crate::ir::{FuncBody, FuncDef, Node, Origin, Slot, Type, Value};
+use crate::{Context, Diagnostic, DiagnosticKind};
+
+/// A set of variables that share a register.
+#[derive(Copy, Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Class(pub u32);
+
+/// A copy that takes an instruction.
+#[derive(Copy, Clone, Debug)]
+pub(crate) struct Move {
+    pub to: Class,
+    pub from: Value,
+}
+
+#[derive(Copy, Clone)]
+pub(crate) struct ClassInfo {
+    pub ty: Type,
+    /// The source register that it may keep; no other class has the same.
+    pub reg: Option<Reg>,
+    /// The index among the function's `.reg` parameters and then results, if it is one of those.
+    pub header_index: Option<usize>,
+}
+
+pub(crate) struct Registers {
+    classes: Vec<u32>,
+    infos: Vec<ClassInfo>,
+    moves_at_end: Groups<Move>,
+}
+
+impl Registers {
+    /// Fails if the carry or a value in flight would have to be copied.
+    pub fn assign(cx: &Context, def: &FuncDef, body: &FuncBody, cfg: &Cfg<'_>) -> Result<Self, Diagnostic> {
+        let blocks = cfg.reachable(&[]);
+        let Liveness { ranges, copies: end_copies } = Liveness::new(cx, body, cfg, &blocks);
+        let nodes = || blocks.iter().flat_map(|&block| cfg.nodes(block)).copied();
+        let mut copies: Vec<_> =
+            nodes().flat_map(|node| Variable::copies_before(cx, body, body.at(node))).collect();
+        if blocks.iter().any(|&block| cfg.blocks[block as usize].end == BlockEnd::Return) {
+            copies.extend(Variable::result_copies(body, body.at(body.root()).outputs()));
+        }
+        copies.extend(end_copies.iter().rev().map(|&(_, to, from)| (Variable::from(to), from)));
+
+        let mut merger = Merger::new(def, body, ranges);
+        merger.merge_carries(body, &copies)?;
+        copies.retain(|&(_, from)| matches!(body.at(from).origin(), Origin::Input(_) | Origin::Output(_)));
+        let in_flight = values_in_flight(cx, body, nodes(), &end_copies);
+        for &(to, from) in copies.iter().filter(|&&(_, from)| in_flight[from]) {
+            if !merger.merge(to, from.into()) {
+                return Err(unliftable(
+                    body,
+                    from,
+                    "a register in flight would have to be copied before its wait",
+                ));
+            }
+        }
+        merger.merge_by_source_register(body);
+        copies.iter().for_each(|&(to, from)| _ = merger.merge(to, from.into()));
+
+        let classes: Vec<_> =
+            (0..merger.parents.len() as u32).map(|variable| find(&mut merger.parents, variable)).collect();
+        let mut registers =
+            Self { classes, infos: merger.infos, moves_at_end: Groups::new(0, [].into_iter()) };
+        let moves = end_copies.iter().filter_map(|&(block, to, from)| {
+            Some((block as usize, registers.needed_move(body, to.into(), from)?))
+        });
+        registers.moves_at_end = Groups::new(cfg.blocks.len(), moves.collect::<Vec<_>>().into_iter());
+        Ok(registers)
+    }
+
+    pub fn class_count(&self) -> usize {
+        self.classes.len()
+    }
+
+    pub fn class(&self, variable: impl Into<Variable>) -> Class {
+        Class(self.classes[variable.into().0 as usize])
+    }
+
+    pub fn info(&self, class: Class) -> ClassInfo {
+        self.infos[class.0 as usize]
+    }
+
+    /// The parallel moves after a block's nodes.
+    pub fn moves_at_end(&self, block: u32) -> &[Move] {
+        &self.moves_at_end[block as usize]
+    }
+
+    /// `None` if the copy takes no instruction.
+    pub fn needed_move(&self, body: &FuncBody, to: Variable, from: Value) -> Option<Move> {
+        let to = self.class(to);
+        (body.at(from).origin() != Origin::Undef && to != self.class(from)).then_some(Move { to, from })
+    }
+}
+
+struct Merger {
+    parents: Vec<u32>,
+    infos: Vec<ClassInfo>,
+    /// The ranges of each class that is still one variable.
+    ranges: Vec<Ranges>,
+    /// The ranges of each other class, from start to end.
+    merged: FxHashMap<u32, BTreeMap<u32, u32>>,
+}
+
+impl Merger {
+    fn new(def: &FuncDef, body: &FuncBody, ranges: Vec<Ranges>) -> Self {
+        let info = |ty, header_index| ClassInfo { ty, reg: None, header_index };
+        let mut infos: Vec<_> = body.values.iter().map(|(_, value)| info(value.ty, None)).collect();
+        let params = body.at(body.root()).inputs();
+        params.iter().enumerate().for_each(|(index, param)| infos[param.index()].header_index = Some(index));
+        infos.extend(def.reg_results().enumerate().map(|(index, ty)| info(ty, Some(params.len() + index))));
+        Self { parents: (0..infos.len() as u32).collect(), infos, ranges, merged: FxHashMap::default() }
+    }
+
+    fn merge_carries(&mut self, body: &FuncBody, copies: &[(Variable, Value)]) -> Result<(), Diagnostic> {
+        let is_carry = |value: Value| body.at(value).ty() == Type::Carry;
+        if let Some(&(_, from)) = copies
+            .iter()
+            .find(|&&(_, from)| is_carry(from) && matches!(body.at(from).origin(), Origin::Const(_)))
+        {
+            return Err(unliftable(body, from, "the carry cannot be a constant"));
+        }
+        let mut carries = body.values.iter().map(|(value, _)| value).filter(|&value| is_carry(value));
+        let Some(first) = carries.next() else { return Ok(()) };
+        match carries.find(|&carry| !self.merge(first.into(), carry.into())) {
+            Some(carry) => {
+                Err(unliftable(body, carry, "two carries are live at once, and there is only one flag"))
+            }
+            None => Ok(()),
+        }
+    }
+
+    /// The first variable to claim a register keeps it, and the others join it if they can. The header claims first.
+    fn merge_by_source_register(&mut self, body: &FuncBody) {
+        let results = body
+            .hints
+            .result_regs
+            .iter()
+            .enumerate()
+            .map(|(index, &reg)| (Variable::result(body, index), reg));
+        let with_reg = |value: Value| Some((Variable::from(value), body.values[value].reg?));
+        let params = body.at(body.root()).inputs().iter().filter_map(|&param| with_reg(param));
+        // An undefined value has no range, and a value that a pass removed has none either: neither may claim a name.
+        let is_live = |&(value, _): &(Value, _)| {
+            !self.ranges[value.index()].is_empty()
+                || self.parents[value.index()] as usize != value.index()
+                || self.merged.contains_key(&(value.index() as u32))
+        };
+        let live: Vec<_> =
+            body.values.iter().filter(is_live).filter_map(|(value, _)| with_reg(value)).collect();
+        let undefined = body
+            .values
+            .iter()
+            .filter(|(_, def)| def.origin == Origin::Undef)
+            .filter_map(|(value, _)| with_reg(value));
+        let mut owners = EntityMap::<Reg, Option<Variable>>::with_len(body.hints.regs.len());
+        for (variable, reg) in results.chain(params).chain(live).chain(undefined) {
+            let class = find(&mut self.parents, variable.0) as usize;
+            match owners[reg] {
+                _ if self.infos[class].reg.is_some() => {}
+                Some(owner) => _ = self.merge(owner, variable),
+                None => (owners[reg], self.infos[class].reg) = (Some(variable), Some(reg)),
+            }
+        }
+    }
+
+    /// Whether the two are now in one class.
+    fn merge(&mut self, a: Variable, b: Variable) -> bool {
+        let (a, b) = (find(&mut self.parents, a.0), find(&mut self.parents, b.0));
+        let (first, second) = (self.infos[a as usize], self.infos[b as usize]);
+        if a == b || first.ty != second.ty || (first.header_index.is_some() && second.header_index.is_some())
+        {
+            return a == b;
+        }
+        let size =
+            |class: u32| self.merged.get(&class).map_or(self.ranges[class as usize].len(), BTreeMap::len);
+        let (large, small) = if size(a) >= size(b) { (a, b) } else { (b, a) };
+        if size(small) != 0 && !self.move_ranges(small, large) {
+            return false;
+        }
+        self.parents[small as usize] = large;
+        let header_index = first.header_index.or(second.header_index);
+        self.infos[large as usize] = ClassInfo { ty: first.ty, reg: first.reg.or(second.reg), header_index };
+        true
+    }
+
+    /// Moves the ranges of `small` to `large`, unless any overlap.
+    fn move_ranges(&mut self, small: u32, large: u32) -> bool {
+        let own = std::mem::take(&mut self.ranges[large as usize]);
+        let mut target = self.merged.remove(&large).unwrap_or_else(|| own.into_iter().collect());
+        let listed = self.merged.get(&small).into_iter().flatten().map(|(&start, &end)| (start, end));
+        let moving = listed.chain(self.ranges[small as usize].iter().copied());
+        let is_apart = moving.clone().all(|(start, end)| {
+            target.range(..end).next_back().is_none_or(|(_, &other_end)| other_end <= start)
+        });
+        if is_apart {
+            target.extend(moving);
+            self.merged.remove(&small);
+            self.ranges[small as usize] = Ranges::new();
+        }
+        self.merged.insert(large, target);
+        is_apart
+    }
+}
+
+/// The values that an instruction may still be writing.
+fn values_in_flight(
+    cx: &Context,
+    body: &FuncBody,
+    nodes: impl Iterator<Item = Node>,
+    copies: &[(u32, Value, Value)],
+) -> EntityMap<Value, bool> {
+    let (mut waiting, mut passed_on) = (Vec::new(), Vec::new());
+    for at in nodes.map(|node| body.at(node)) {
+        let Some(def) = at.inst(cx) else { continue };
+        waiting.extend(def.in_flight.iter().filter_map(|&(slot, _)| match slot {
+            Slot::Output(output) | Slot::Update { output, .. } => Some(at.outputs()[output]),
+            _ => None,
+        }));
+        if def.waits_for.is_some() && !at.waits_for_all(cx) {
+            passed_on.extend(
+                at.ties(cx).map(|(input, output)| (at.inputs()[input].index(), at.outputs()[output])),
+            );
+        }
+    }
+    let mut in_flight = EntityMap::new();
+    if !waiting.is_empty() {
+        passed_on.extend(copies.iter().map(|&(_, to, from)| (from.index(), to)));
+        let passed_on = Groups::new(body.values.len(), passed_on.into_iter());
+        while let Some(value) = waiting.pop() {
+            if !std::mem::replace(&mut in_flight[value], true) {
+                waiting.extend(&passed_on[value.index()]);
+            }
+        }
+    }
+    in_flight
+}
+
+fn unliftable(body: &FuncBody, value: Value, message: &str) -> Diagnostic {
+    let diagnostic = Diagnostic::error(DiagnosticKind::Ir, message);
+    match body.at(value).origin() {
+        Origin::Output(node) => diagnostic.at_node(body.at(node)),
+        _ => diagnostic,
+    }
+}

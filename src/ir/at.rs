@@ -1,0 +1,357 @@
+//! Cursors: a handle together with its function, for reading.
+
+use super::hints::Mark;
+use super::{
+    BranchDef, ConstKind, Exit, Func, FuncBody, InstDef, Loc, Node, NodeKind, Op, Origin, Region, Slot, Step,
+    Type, Value,
+};
+use crate::context::Sealed;
+use crate::isa::{Effects, OpcodeDef, Shape};
+use crate::{Context, Span};
+
+/// A [`Node`], a [`Region`] or a [`Value`], with the function that it belongs to.
+#[derive(Copy, Clone)]
+pub struct At<'a, T> {
+    pub(super) body: &'a FuncBody,
+    pub(super) handle: T,
+}
+
+impl<T: std::fmt::Debug> std::fmt::Debug for At<'_, T> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.handle.fmt(f)
+    }
+}
+
+impl<T> At<'_, T> {
+    /// What the cursor is on.
+    pub fn handle(self) -> T {
+        self.handle
+    }
+}
+
+impl<'a> At<'a, Value> {
+    /// Its type.
+    #[inline]
+    pub fn ty(self) -> Type {
+        self.body.values[self.handle].ty
+    }
+
+    /// Where it comes from.
+    #[inline]
+    pub fn origin(self) -> Origin {
+        self.body.values[self.handle].origin
+    }
+
+    /// What constant it is, if it is one.
+    #[inline]
+    pub fn as_const(self, cx: &Context) -> Option<&ConstKind> {
+        match self.origin() {
+            Origin::Const(constant) => Some(cx[constant].kind()),
+            _ => None,
+        }
+    }
+
+    /// Its value as written, if it is an integer constant.
+    pub fn as_int(self, cx: &Context) -> Option<i64> {
+        match self.as_const(cx)? {
+            ConstKind::Int(value) => Some(*value),
+            _ => None,
+        }
+    }
+
+    /// The region whose value it is; `None` for one that is visible everywhere.
+    #[inline]
+    pub(crate) fn home(self) -> Option<Region> {
+        match self.origin() {
+            Origin::Input(region) => Some(region),
+            Origin::Output(node) => self.body.nodes[node].parent,
+            Origin::Const(_) | Origin::Undef => None,
+        }
+    }
+}
+
+impl<'a> At<'a, Region> {
+    /// The values that it starts with.
+    pub fn inputs(self) -> &'a [Value] {
+        self.body.pool.get(self.body.regions[self.handle].inputs)
+    }
+
+    /// The values that it gives when it gets to its end.
+    pub fn outputs(self) -> &'a [Value] {
+        self.body.pool.get(self.body.regions[self.handle].outputs)
+    }
+
+    /// The `Select` or `Loop` that it belongs to; `None` for a block.
+    pub fn parent(self) -> Option<At<'a, Node>> {
+        self.body.regions[self.handle].parent.map(|node| self.body.at(node))
+    }
+
+    /// Its own nodes, without those nested in them.
+    pub fn nodes(self) -> impl Iterator<Item = At<'a, Node>> {
+        self.nodes_and_marks().filter(|node| node.mark().is_none())
+    }
+
+    pub(crate) fn nodes_and_marks(self) -> impl Iterator<Item = At<'a, Node>> {
+        let body = self.body;
+        std::iter::successors(body.regions[self.handle].first, |&node| body.nodes[node].next)
+            .map(|node| body.at(node))
+    }
+
+    pub(crate) fn last(self) -> Option<At<'a, Node>> {
+        self.body.regions[self.handle].last.map(|node| self.body.at(node))
+    }
+
+    /// The `Goto`s that end a block, in the order of their arms.
+    pub(crate) fn gotos(self) -> impl Iterator<Item = (Node, Region)> {
+        let last = self.last();
+        let in_arms =
+            last.filter(|last| matches!(last.op(), Op::Select(_))).into_iter().flat_map(At::regions);
+        last.into_iter().chain(in_arms.filter_map(At::last)).filter_map(|node| match node.op() {
+            Op::Goto(target) => Some((node.handle, target)),
+            _ => None,
+        })
+    }
+}
+
+impl<'a> At<'a, Node> {
+    /// What it does.
+    pub fn kind(self) -> NodeKind<'a> {
+        match self.op() {
+            Op::Inst(inst) => NodeKind::Inst(inst),
+            Op::Call { inst, .. } => NodeKind::Call(inst),
+            Op::Select(branch) => NodeKind::Select(&self.body.branches[branch].test),
+            Op::Loop(branch) => NodeKind::Loop(&self.body.branches[branch].test),
+            Op::Goto(target) => NodeKind::Goto(target),
+            Op::Exit(exit, _) => NodeKind::Exit(exit),
+            Op::Pragma(text) => NodeKind::Pragma(text),
+            Op::Mark(_) => unreachable!("no public method gives out a mark"),
+        }
+    }
+
+    /// The values that it reads, apart from those read inside its regions.
+    #[inline]
+    pub fn inputs(self) -> &'a [Value] {
+        self.body.pool.get(self.body.nodes[self.handle].inputs)
+    }
+
+    /// The values that it makes.
+    #[inline]
+    pub fn outputs(self) -> &'a [Value] {
+        self.body.pool.get(self.body.nodes[self.handle].outputs)
+    }
+
+    /// The arms of a `Select` or the body of a `Loop`.
+    pub fn regions(self) -> impl DoubleEndedIterator<Item = At<'a, Region>> + ExactSizeIterator {
+        self.region_handles().map(|region| self.body.at(region))
+    }
+
+    /// The region that holds it; `None` once it has been removed.
+    pub fn parent(self) -> Option<At<'a, Region>> {
+        self.body.nodes[self.handle].parent.map(|region| self.body.at(region))
+    }
+
+    /// Where it comes from in the source that the PTX was compiled from.
+    pub fn loc(self) -> Option<Loc> {
+        self.body.nodes[self.handle].loc
+    }
+
+    /// The first byte of its statement in the PTX text; `None` for a node that a pass made.
+    pub fn span(self) -> Option<Span> {
+        let offset = self.body.nodes[self.handle].text_offset;
+        (offset != 0).then(|| Span::new(offset, offset + 1))
+    }
+
+    /// The opcode, if it is an instruction.
+    pub fn opcode(self, cx: &Context) -> Option<&OpcodeDef> {
+        match self.op() {
+            Op::Inst(inst) => Some(&cx[cx[inst].opcode()]),
+            _ => None,
+        }
+    }
+
+    /// Its parts, if it is a call.
+    pub fn call(self, cx: &'a Context) -> Option<Call<'a>> {
+        match self.op() {
+            Op::Call { inst, .. } => Some(Call { cx, node: self, operands: cx[inst].operands() }),
+            _ => None,
+        }
+    }
+
+    /// Whether `.uni` promises that all threads that get to this branch or call go the same way.
+    pub fn is_uniform(self) -> bool {
+        matches!(self.op(), Op::Call { is_uniform: true, .. })
+            || self.branch().is_some_and(|branch| branch.is_uniform)
+    }
+
+    /// What it does besides computing its outputs, with all that is nested in it, which this walks.
+    ///
+    /// A loop has [`Effects::CONTROL`], because it may never end.
+    pub fn effects(self, cx: &Context) -> Effects {
+        let own = |node: At<'_, Node>| match node.op() {
+            Op::Inst(inst) | Op::Call { inst, .. } => cx[inst].effects(),
+            Op::Loop(_) | Op::Goto(_) | Op::Exit(..) => Effects::CONTROL,
+            Op::Pragma(_) => Effects::VOLATILE,
+            Op::Select(_) | Op::Mark(_) => Effects::empty(),
+        };
+        self.regions().flat_map(At::walk).fold(own(self), |effects, step| match step {
+            Step::EnterNode(node) => effects | own(self.body.at(node)),
+            _ => effects,
+        })
+    }
+
+    #[inline]
+    pub(crate) fn op(self) -> Op {
+        self.body.nodes[self.handle].op
+    }
+
+    #[inline]
+    pub(crate) fn mark(self) -> Option<Mark> {
+        match self.op() {
+            Op::Mark(mark) => Some(mark),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn exit(self) -> Option<Exit> {
+        match self.op() {
+            Op::Exit(exit, _) => Some(exit),
+            _ => None,
+        }
+    }
+
+    #[inline]
+    pub(crate) fn inst(self, cx: &Context) -> Option<&InstDef> {
+        match self.op() {
+            Op::Inst(inst) | Op::Call { inst, .. } => Some(&cx[inst]),
+            _ => None,
+        }
+    }
+
+    #[inline]
+    pub(crate) fn branch(self) -> Option<&'a BranchDef> {
+        match self.op() {
+            Op::Select(branch) | Op::Loop(branch) => Some(&self.body.branches[branch]),
+            _ => None,
+        }
+    }
+
+    /// The value that a `Select` or a `Loop` tests.
+    pub(crate) fn condition(self) -> Value {
+        match self.op() {
+            Op::Loop(_) => self.body.at(self.region(0)).outputs()[0],
+            _ => self.inputs()[0],
+        }
+    }
+
+    pub(crate) fn region(self, index: usize) -> Region {
+        self.region_handles().nth(index).expect("the node has that many regions")
+    }
+
+    #[inline]
+    pub(crate) fn region_handles(self) -> RegionRange {
+        let span = |branch: &BranchDef| {
+            branch.first_region.index()..branch.first_region.index() + branch.region_count as usize
+        };
+        RegionRange(self.branch().map_or(0..0, span))
+    }
+
+    /// Whether a wait leaves nothing in flight. Its operand, if it has one, counts the groups that may stay pending.
+    pub(crate) fn waits_for_all(self, cx: &Context) -> bool {
+        let operands = &self.inputs()[..self.inst(cx).map_or(0, |def| def.input_count)];
+        operands.iter().all(|&count| self.body.at(count).as_int(cx) == Some(0))
+    }
+
+    /// Pairs of an input and an output that have to share a register, by their indices.
+    pub(crate) fn ties(self, cx: &Context) -> impl Iterator<Item = (usize, usize)> {
+        let output_count = self.outputs().len();
+        self.inst(cx).into_iter().flat_map(move |def| {
+            def.ties.iter().copied().chain((def.input_count..).zip(def.output_count..output_count))
+        })
+    }
+}
+
+/// Regions with consecutive handles. Unlike a mapped range, it gets to the nth in one step.
+pub(crate) struct RegionRange(std::ops::Range<usize>);
+
+impl Iterator for RegionRange {
+    type Item = Region;
+
+    fn next(&mut self) -> Option<Region> {
+        self.0.next().map(Region::from_index)
+    }
+
+    fn nth(&mut self, index: usize) -> Option<Region> {
+        self.0.nth(index).map(Region::from_index)
+    }
+
+    fn size_hint(&self) -> (usize, Option<usize>) {
+        self.0.size_hint()
+    }
+}
+
+impl DoubleEndedIterator for RegionRange {
+    fn next_back(&mut self) -> Option<Region> {
+        self.0.next_back().map(Region::from_index)
+    }
+}
+
+impl ExactSizeIterator for RegionRange {}
+
+/// The parts of a call.
+#[derive(Copy, Clone, Debug)]
+pub struct Call<'a> {
+    cx: &'a Context,
+    node: At<'a, Node>,
+    /// Results, callee and arguments, and then the possible targets of an indirect call.
+    operands: &'a [Shape<Slot>],
+}
+
+impl<'a> Call<'a> {
+    /// The function, or the value that holds its address.
+    pub fn callee(self) -> Value {
+        self.value(&self.operands[1]).expect("a call has a callee")
+    }
+
+    /// The function, if the call is direct.
+    pub fn direct_callee(self) -> Option<Func> {
+        match self.node.body.at(self.callee()).as_const(self.cx)? {
+            ConstKind::Func(func) => Some(*func),
+            _ => None,
+        }
+    }
+
+    /// The arguments: values, or constants that name `.param` slots.
+    pub fn args(self) -> impl Iterator<Item = Value> {
+        self.operands[2].parts().iter().filter_map(move |arg| self.value(arg))
+    }
+
+    /// The results: outputs of the node, or constants that name `.param` slots; `None` for `_`.
+    pub fn results(self) -> impl Iterator<Item = Option<Value>> {
+        self.operands[0].parts().iter().map(move |result| self.value(result))
+    }
+
+    /// The prototype, list of targets or table that says what an indirect call can reach.
+    pub fn targets(self) -> Option<Value> {
+        self.value(self.operands.get(3)?)
+    }
+
+    fn value(self, operand: &Shape<Slot>) -> Option<Value> {
+        let Shape::Term(term) = operand else { return None };
+        match term.leaf {
+            Slot::Input(input) | Slot::Variable { input, .. } => Some(self.node.inputs()[input]),
+            Slot::Output(output) | Slot::Update { output, .. } => Some(self.node.outputs()[output]),
+            Slot::Special(_) | Slot::Sink => None,
+        }
+    }
+}
+
+impl crate::Diagnostic {
+    /// Points at the statement that a node was lowered from, if there is one.
+    #[must_use]
+    pub fn at_node(self, node: At<'_, Node>) -> Self {
+        match node.span() {
+            Some(span) => self.at(span, ""),
+            None => self,
+        }
+    }
+}

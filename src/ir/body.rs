@@ -1,0 +1,236 @@
+//! The storage of a function's code, and the primitive steps that keep its links whole.
+//!
+//! Nothing here marks the function as changed: lowering and `structurize` use these steps and keep it exact.
+
+use indexmap::IndexMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
+
+use super::hints::{BranchHint, Hints, Reg};
+use super::list::Pool;
+use super::node::{NodeDef, RegionDef, ValueDef};
+use super::{
+    At, Branch, BranchDef, Const, ConstDef, ConstKind, List, Node, Op, Origin, Region, Test, Type, Value,
+    Var, VarDef,
+};
+use crate::Context;
+use crate::context::{Arena, Sealed};
+
+/// The code of a function.
+///
+/// Its nodes, regions and values are numbered densely and never renumbered, so a clone has the same handles and
+/// an [`EntityMap`](super::EntityMap) is an array. Its root region takes the function's `.reg` parameters as
+/// inputs, and returns its outputs as the `.reg` results.
+#[derive(Clone, Debug)]
+pub struct FuncBody {
+    pub(crate) nodes: Arena<Node, NodeDef>,
+    pub(crate) regions: Arena<Region, RegionDef>,
+    pub(crate) values: Arena<Value, ValueDef>,
+    pub(crate) branches: Arena<Branch, BranchDef>,
+    pub(crate) pool: Pool,
+    /// The root first; the only one once the function is structured.
+    pub(crate) blocks: Vec<Region>,
+    pub(crate) constants: FxHashMap<Const, Value>,
+    pub(crate) vars: IndexMap<Var, VarDef, FxBuildHasher>,
+    pub(crate) hints: Hints,
+}
+
+impl FuncBody {
+    pub(crate) fn new() -> Self {
+        let mut regions = Arena::default();
+        let root = regions.push(RegionDef::default());
+        Self {
+            nodes: Arena::default(),
+            regions,
+            values: Arena::default(),
+            branches: Arena::default(),
+            pool: Pool::default(),
+            blocks: vec![root],
+            constants: FxHashMap::default(),
+            vars: IndexMap::default(),
+            hints: Hints::default(),
+        }
+    }
+
+    /// The region in which the function starts.
+    pub fn root(&self) -> Region {
+        self.blocks[0]
+    }
+
+    /// The blocks of the control-flow graph, the root first.
+    pub fn blocks(&self) -> &[Region] {
+        &self.blocks
+    }
+
+    /// Whether the root is the only block, so that all control flow is `Select`s and `Loop`s.
+    pub fn is_structured(&self) -> bool {
+        self.blocks.len() == 1
+    }
+
+    /// A cursor on a node, a region or a value of this function.
+    #[inline]
+    pub fn at<T>(&self, handle: T) -> At<'_, T> {
+        At { body: self, handle }
+    }
+
+    /// The variables that the body declares, in any of its scopes.
+    pub fn vars(&self) -> impl Iterator<Item = (Var, &VarDef)> {
+        self.vars.iter().map(|(&var, def)| (var, def))
+    }
+
+    /// The value that is this constant. Asking for it changes nothing.
+    pub fn constant(&mut self, cx: &Context, def: ConstDef) -> Value {
+        let ty = def.ty();
+        self.constant_value(cx.intern(def), ty)
+    }
+
+    /// The value that is this integer. Asking for it changes nothing.
+    pub fn int(&mut self, cx: &Context, ty: Type, value: i64) -> Value {
+        self.constant(cx, ConstDef::new(ty, ConstKind::Int(value)))
+    }
+
+    /// A value with any bits. Asking for it changes nothing.
+    pub fn undef(&mut self, ty: Type) -> Value {
+        self.new_value(ty, Origin::Undef, None)
+    }
+
+    #[inline]
+    pub(crate) fn constant_value(&mut self, constant: Const, ty: Type) -> Value {
+        let def = ValueDef { ty, origin: Origin::Const(constant), reg: None };
+        *self.constants.entry(constant).or_insert_with(|| self.values.push(def))
+    }
+
+    #[inline]
+    pub(crate) fn new_value(&mut self, ty: Type, origin: Origin, reg: Option<Reg>) -> Value {
+        self.values.push(ValueDef { ty, origin, reg })
+    }
+
+    pub(crate) fn new_region(&mut self) -> Region {
+        self.regions.push(RegionDef::default())
+    }
+
+    /// A node without outputs that is in no region yet.
+    #[inline]
+    pub(crate) fn new_node(&mut self, op: Op, inputs: &[Value]) -> Node {
+        let (inputs, outputs) = (self.pool.add(inputs), List::default());
+        self.nodes.push(NodeDef {
+            op,
+            inputs,
+            outputs,
+            parent: None,
+            previous: None,
+            next: None,
+            loc: None,
+            text_offset: 0,
+        })
+    }
+
+    /// A `Select` with empty arms.
+    pub(crate) fn new_select(&mut self, test: Test, condition: Value) -> Node {
+        self.new_branch(Op::Select, test.arm_count(), test, &[condition])
+    }
+
+    /// A `Loop` with an empty region, which has neither inputs nor outputs yet.
+    pub(crate) fn new_loop(&mut self, test: Test, initial: &[Value]) -> Node {
+        self.new_branch(Op::Loop, 1, test, initial)
+    }
+
+    fn new_branch(
+        &mut self,
+        op: fn(Branch) -> Op,
+        region_count: usize,
+        test: Test,
+        inputs: &[Value],
+    ) -> Node {
+        let first_region = Region::from_index(self.regions.len());
+        let def = BranchDef {
+            test,
+            first_region,
+            region_count: region_count as u32,
+            is_uniform: false,
+            hint: BranchHint::None,
+        };
+        let branch = self.branches.push(def);
+        let node = self.new_node(op(branch), inputs);
+        for _ in 0..region_count {
+            self.regions.push(RegionDef { parent: Some(node), ..RegionDef::default() });
+        }
+        node
+    }
+
+    pub(crate) fn branch_mut(&mut self, node: Node) -> Option<&mut BranchDef> {
+        match self.nodes[node].op {
+            Op::Select(branch) | Op::Loop(branch) => Some(&mut self.branches[branch]),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn push_node_input(&mut self, node: Node, value: Value) {
+        self.pool.push(&mut self.nodes[node].inputs, value);
+    }
+
+    pub(crate) fn push_node_output(&mut self, node: Node, ty: Type, reg: Option<Reg>) -> Value {
+        let value = self.new_value(ty, Origin::Output(node), reg);
+        self.pool.push(&mut self.nodes[node].outputs, value);
+        value
+    }
+
+    pub(crate) fn push_region_input(&mut self, region: Region, ty: Type, reg: Option<Reg>) -> Value {
+        let value = self.new_value(ty, Origin::Input(region), reg);
+        self.pool.push(&mut self.regions[region].inputs, value);
+        value
+    }
+
+    pub(crate) fn push_region_output(&mut self, region: Region, value: Value) {
+        self.pool.push(&mut self.regions[region].outputs, value);
+    }
+
+    /// Removes an output of a `Select` or a `Loop`, with what its regions give for it.
+    pub(crate) fn erase_output(&mut self, node: Node, index: usize) {
+        let at = self.at(node);
+        let skipped = if matches!(at.op(), Op::Loop(_)) { 1 + at.inputs().len() } else { 0 };
+        for region in at.region_handles() {
+            self.pool.remove(&mut self.regions[region].outputs, skipped + index);
+        }
+        self.pool.remove(&mut self.nodes[node].outputs, index);
+    }
+
+    /// Puts a node that is in no region into `region`, before `next` or else at the end.
+    #[inline]
+    pub(crate) fn link(&mut self, node: Node, region: Region, next: Option<Node>) {
+        let previous = match next {
+            Some(next) => self.nodes[next].previous.replace(node),
+            None => self.regions[region].last.replace(node),
+        };
+        match previous {
+            Some(previous) => self.nodes[previous].next = Some(node),
+            None => self.regions[region].first = Some(node),
+        }
+        let def = &mut self.nodes[node];
+        (def.parent, def.previous, def.next) = (Some(region), previous, next);
+    }
+
+    /// Takes a node out of its region, if it is in one.
+    pub(crate) fn unlink(&mut self, node: Node) {
+        let def = &mut self.nodes[node];
+        let Some(region) = def.parent.take() else { return };
+        let (previous, next) = (def.previous.take(), def.next.take());
+        match previous {
+            Some(previous) => self.nodes[previous].next = next,
+            None => self.regions[region].first = next,
+        }
+        match next {
+            Some(next) => self.nodes[next].previous = previous,
+            None => self.regions[region].last = previous,
+        }
+    }
+
+    /// Moves all nodes of `from` to the end of `to`.
+    pub(crate) fn splice(&mut self, from: Region, to: Region) {
+        self.regions[from].last = None;
+        let mut next = self.regions[from].first.take();
+        while let Some(node) = next {
+            next = self.nodes[node].next;
+            self.link(node, to, None);
+        }
+    }
+}

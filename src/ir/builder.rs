@@ -1,0 +1,398 @@
+//! Makes new nodes.
+
+use super::fit::arg_of;
+use super::hints::{ExitHint, Mark};
+use super::operand::Given;
+use super::{
+    ConstDef, ConstKind, Exit, FuncBody, InstDef, Loc, Node, Op, Opcode, Operand, Region, Slot, Test, Type,
+    Value, call_usage,
+};
+use crate::context::{Leaf, Sealed};
+use crate::isa::{Arg, Shape, Usage};
+use crate::{Context, Diagnostic, DiagnosticKind};
+
+/// A place between nodes.
+#[derive(Copy, Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Position {
+    /// Before this node.
+    Before(Node),
+    /// After this node.
+    After(Node),
+    /// Before the nodes of this region.
+    Start(Region),
+    /// After the nodes of this region, but before an exit or a jump that ends it.
+    End(Region),
+}
+
+impl Position {
+    /// The region, and the node before which to insert. New code goes inside the marks that frame a block.
+    pub(super) fn resolve(self, body: &FuncBody) -> (Region, Option<Node>) {
+        let parent = |node: Node| body.nodes[node].parent.expect("a position is not at a removed node");
+        match self {
+            Self::Before(node) => (parent(node), Some(node)),
+            Self::After(node) => (parent(node), body.nodes[node].next),
+            Self::Start(region) => {
+                let is_heading = |node: &super::At<'_, Node>| {
+                    node.mark().is_some_and(|mark| !matches!(mark, Mark::Jump { .. }))
+                };
+                (
+                    region,
+                    body.at(region)
+                        .nodes_and_marks()
+                        .find(|node| !is_heading(node))
+                        .map(|node| node.handle()),
+                )
+            }
+            Self::End(region) => {
+                let at = body.at(region);
+                let is_final =
+                    |node: &super::At<'_, Node>| node.exit().is_some() || at.gotos().next().is_some();
+                let last = at.last().filter(is_final).map(|node| node.handle());
+                let before = last.map_or(body.regions[region].last, |last| body.nodes[last].previous);
+                (
+                    region,
+                    before.filter(|&node| matches!(body.at(node).mark(), Some(Mark::Jump { .. }))).or(last),
+                )
+            }
+        }
+    }
+}
+
+/// Inserts nodes one after the other. They get the source location of the node that they were placed at.
+///
+/// ```
+/// use std::sync::Arc;
+/// use ptxt::ir::{FuncDef, FuncKind, Operand, Position, Type, VarType};
+/// use ptxt::isa::{Arch, ScalarType, SpecialReg, StateSpace, Version};
+///
+/// let cx = Arc::new(ptxt::Context::new());
+/// let mut module = ptxt::Module::new(cx.clone(), Version::new(8, 0), Arch::from_name("sm_80").unwrap());
+/// let mut kernel = FuncDef::new(&cx, FuncKind::Kernel, "store_tid");
+/// let out = kernel.add_param(&cx, "out", VarType::new(StateSpace::Param, ScalarType::U64));
+///
+/// let body = kernel.define();
+/// let mut b = body.builder(&cx, Position::End(body.root()));
+/// let address = b.value("ld.param.u64", Type::B64, [Operand::address(out, 0)])?;
+/// let tid = b.value("mov.u32", Type::B32, [Operand::from(SpecialReg::Tid).select(".x")])?;
+/// b.inst("st.u32", [Operand::address(address, 0), tid.into()])?;
+///
+/// module.add_func(kernel);
+/// assert!(module.lift_to_ptx()?.contains("mov.u32 \t%r1, %tid.x;"));
+/// # Ok::<(), ptxt::Error>(())
+/// ```
+pub struct Builder<'a> {
+    cx: &'a Context,
+    body: &'a mut FuncBody,
+    region: Region,
+    next: Option<Node>,
+    loc: Option<Loc>,
+}
+
+impl<'a> Builder<'a> {
+    pub(super) fn new(cx: &'a Context, body: &'a mut FuncBody, position: Position) -> Self {
+        let (region, next) = position.resolve(body);
+        let neighbour = if let Position::After(node) = position {
+            Some(node)
+        } else {
+            next.or(body.regions[region].last)
+        };
+        let loc = neighbour.and_then(|node| body.nodes[node].loc);
+        Self { cx, body, region, next, loc }
+    }
+
+    /// The function as it is so far.
+    pub fn body(&self) -> &FuncBody {
+        self.body
+    }
+
+    /// Gives the nodes from here on this source location.
+    pub fn set_loc(&mut self, loc: Option<Loc>) {
+        self.loc = loc;
+    }
+
+    /// The value that is this constant.
+    pub fn constant(&mut self, def: ConstDef) -> Value {
+        self.body.constant(self.cx, def)
+    }
+
+    /// The value that is this integer.
+    pub fn int(&mut self, ty: Type, value: i64) -> Value {
+        self.body.int(self.cx, ty, value)
+    }
+
+    /// A value with any bits.
+    pub fn undef(&mut self, ty: Type) -> Value {
+        self.body.undef(ty)
+    }
+
+    /// An instruction whose first operand is a result of type `ty`, which this gives.
+    ///
+    /// # Errors
+    /// As [`Builder::inst`].
+    pub fn value(
+        &mut self,
+        opcode: &str,
+        ty: Type,
+        sources: impl IntoIterator<Item = impl Into<Operand>>,
+    ) -> Result<Value, Diagnostic> {
+        let node =
+            self.inst(opcode, [Operand::result(ty)].into_iter().chain(sources.into_iter().map(Into::into)))?;
+        Ok(self.body.at(node).outputs()[0])
+    }
+
+    /// An instruction with all its operands. One that reads the carry takes it after them, and one that writes it has
+    /// it as its last output. A wait takes the values in flight after its operands, and gives them back as outputs.
+    ///
+    /// # Errors
+    /// If the table lacks the opcode, or the operands do not fit it. Control flow has methods of its own.
+    pub fn inst(
+        &mut self,
+        opcode: &str,
+        operands: impl IntoIterator<Item = impl Into<Operand>>,
+    ) -> Result<Node, Diagnostic> {
+        let opcode = self.cx.opcode(opcode);
+        let def = &self.cx[opcode];
+        if let Some(mismatch) = def.why_opaque() {
+            return Err(mismatch.diagnostic);
+        }
+        if def.control().is_some() {
+            return Err(misuse(format!(
+                "`{}` is control flow, not an instruction of the IR",
+                def.spelling()
+            ))
+            .with_help("use `Builder::select`, `repeat`, `call` or `exit`"));
+        }
+        let mut operands: Vec<_> = operands.into_iter().map(|operand| operand.into().0).collect();
+        // The hidden operands are the shortest run of plain values at the end without which the others fit.
+        let mut hidden = Vec::new();
+        let mut first_error = None;
+        loop {
+            let usage = self
+                .args(&operands)
+                .and_then(|args| Ok((def.usage(&args).map_err(|mismatch| mismatch.diagnostic)?, args)));
+            match usage {
+                Ok((usage, args))
+                    if usage.waits_for.is_some() || self.are_carry(&hidden, usage.reads_carry) =>
+                {
+                    return self.finish(opcode, &operands, &args, &usage, &hidden, Op::Inst);
+                }
+                Ok(_) if hidden.is_empty() => {
+                    return Err(misuse(format!("`{}` takes the carry after its operands", def.spelling())));
+                }
+                Ok(_) => {}
+                Err(error) => _ = first_error.get_or_insert(error),
+            }
+            match operands.pop() {
+                Some(Shape::Term(crate::isa::Term { leaf: Given::Value(value), .. })) => {
+                    hidden.insert(0, value)
+                }
+                _ => return Err(first_error.expect("all operands together were refused first")),
+            }
+        }
+    }
+
+    /// A call of a function, or of a value with the [`ConstKind::Prototype`], [`ConstKind::CallTargets`] or table that
+    /// `targets` is. Each result is an [`Operand::result`] or a `.param` slot; each argument a value or a slot.
+    ///
+    /// # Errors
+    /// If an operand has brackets or is no value. [`Module::verify`](super::Module::verify) checks the signature.
+    pub fn call(
+        &mut self,
+        results: &[Operand],
+        callee: impl Into<Operand>,
+        args: &[Operand],
+        targets: Option<Value>,
+    ) -> Result<Node, Diagnostic> {
+        let callee = callee.into();
+        let is_plain = |operand: &Operand| matches!(&operand.0, Shape::Term(term) if term.sign.is_none() && term.selector.is_none() && term.offset.is_none());
+        if !results.iter().chain(args).chain([&callee]).all(is_plain) {
+            return Err(misuse("the operands of a call have no brackets, prefixes or suffixes"));
+        }
+        let list = |parts: &[Operand]| Shape::List(parts.iter().map(|part| part.0.clone()).collect());
+        let mut operands = vec![list(results), callee.0, list(args)];
+        let mut shapes = self.args(&operands)?;
+        if let Some(targets) = targets {
+            operands.push(Operand::from(targets).0);
+            shapes.push(Shape::Term(crate::isa::Term::new(Arg::Function)));
+        }
+        let op = |inst| Op::Call { inst, is_uniform: false };
+        self.finish(self.cx.opcode("call"), &operands, &shapes, &call_usage(&shapes, |_| None), &[], op)
+    }
+
+    /// A `Select`. `build_arm` fills the arm whose number it is given, and gives that arm's outputs: none
+    /// if it ends in an exit.
+    ///
+    /// # Errors
+    /// Those of `build_arm`, after which the function is as it was.
+    pub fn select(
+        &mut self,
+        test: Test,
+        condition: Value,
+        mut build_arm: impl FnMut(&mut Builder<'_>, usize) -> Result<Vec<Value>, Diagnostic>,
+    ) -> Result<Node, Diagnostic> {
+        let node = self.body.new_select(test, condition);
+        let mut types = Vec::new();
+        for (index, arm) in self.body.at(node).region_handles().enumerate() {
+            let outputs = build_arm(&mut self.inside(arm), index)?;
+            if types.is_empty() {
+                types.extend(outputs.iter().map(|&value| self.body.at(value).ty()));
+            }
+            self.body.regions[arm].outputs = self.body.pool.add(&outputs);
+        }
+        for arm in self.body.at(node).region_handles() {
+            let at = self.body.at(arm);
+            if at.outputs().is_empty() && at.last().is_some_and(|last| last.exit().is_some()) {
+                let undefs: Vec<_> = types.iter().map(|&ty| self.undef(ty)).collect();
+                self.body.regions[arm].outputs = self.body.pool.add(&undefs);
+            }
+        }
+        for ty in types {
+            self.body.push_node_output(node, ty, None);
+        }
+        Ok(self.insert(node))
+    }
+
+    /// A `Loop` that repeats while a predicate is true. `build_body` is given the values of this round, which start
+    /// as `initial`, and gives the predicate and the values of the next. The last of those are the node's outputs.
+    ///
+    /// # Errors
+    /// Those of `build_body`, after which the function is as it was.
+    pub fn repeat(
+        &mut self,
+        initial: &[Value],
+        build_body: impl FnOnce(&mut Builder<'_>, &[Value]) -> Result<(Value, Vec<Value>), Diagnostic>,
+    ) -> Result<Node, Diagnostic> {
+        let node = self.body.new_loop(Test::If, initial);
+        let region = self.body.at(node).region(0);
+        let types: Vec<_> = initial.iter().map(|&value| self.body.at(value).ty()).collect();
+        let inputs: Vec<_> = types.iter().map(|&ty| self.body.push_region_input(region, ty, None)).collect();
+        let (condition, next) = build_body(&mut self.inside(region), &inputs)?;
+        self.body.regions[region].outputs =
+            self.body.pool.add(&[&[condition], &next[..], &next[..]].concat());
+        for ty in types {
+            self.body.push_node_output(node, ty, None);
+        }
+        Ok(self.insert(node))
+    }
+
+    /// Leaves the function. `results` are the `.reg` results of an [`Exit::Return`].
+    pub fn exit(&mut self, exit: Exit, results: &[Value]) -> Node {
+        let node = self.body.new_node(Op::Exit(exit, ExitHint::None), results);
+        self.insert(node)
+    }
+
+    /// `.pragma "text";`
+    pub fn pragma(&mut self, text: &str) -> Node {
+        let node = self.body.new_node(Op::Pragma(self.cx.intern(text)), &[]);
+        self.insert(node)
+    }
+
+    fn inside(&mut self, region: Region) -> Builder<'_> {
+        Builder { cx: self.cx, body: self.body, region, next: None, loc: self.loc }
+    }
+
+    fn insert(&mut self, node: Node) -> Node {
+        // A region whose node is not in the function yet may still be given up.
+        if self.body.at(self.region).parent().is_none_or(|owner| owner.parent().is_some()) {
+            self.body.touch();
+        }
+        self.body.nodes[node].loc = self.loc;
+        self.body.link(node, self.region, self.next);
+        node
+    }
+
+    fn are_carry(&self, hidden: &[Value], reads_carry: bool) -> bool {
+        hidden.len() == usize::from(reads_carry)
+            && hidden.iter().all(|&value| self.body.at(value).ty() == Type::Carry)
+    }
+
+    fn args(&self, operands: &[Shape<Given>]) -> Result<Vec<Shape<Arg>>, Diagnostic> {
+        let mut is_whole = true;
+        let mut arg = |given: &Given, _| {
+            let arg = match given {
+                Given::Value(value) => arg_of(self.cx, self.body.at(*value)),
+                Given::Result(Type::Reg(ty)) => Some(Arg::Reg(*ty)),
+                Given::Result(_) => None,
+                Given::Literal(kind) => kind.as_arg(self.cx),
+                Given::Special(reg) => Some(Arg::Special(*reg)),
+                Given::Sink => Some(Arg::Sink),
+            };
+            is_whole &= arg.is_some();
+            arg.unwrap_or(Arg::Sink)
+        };
+        let args = operands.iter().map(|operand| operand.map(&mut arg)).collect();
+        if is_whole {
+            Ok(args)
+        } else {
+            Err(misuse("a carry, a selector or a prototype is no operand of this instruction"))
+        }
+    }
+
+    fn finish(
+        &mut self,
+        opcode: Opcode,
+        operands: &[Shape<Given>],
+        args: &[Shape<Arg>],
+        usage: &Usage,
+        hidden: &[Value],
+        op: impl FnOnce(super::Inst) -> Op,
+    ) -> Result<Node, Diagnostic> {
+        let mut given = Vec::new();
+        operands
+            .iter()
+            .for_each(|operand| operand.for_each_leaf(&mut |leaf, selector| given.push((leaf, selector))));
+        let leaf = |(index, (given, selector)): (usize, &(&Given, Option<_>))| match given {
+            // Lanes of one vector are one register; accumulators that start equal are not.
+            Given::Value(value) if selector.is_some() => Leaf::Value(2 * value.index()),
+            Given::Value(value)
+                if !matches!(self.body.at(*value).as_const(self.cx), Some(ConstKind::Var(_))) =>
+            {
+                Leaf::Value(2 * index + 1)
+            }
+            Given::Result(_) => Leaf::Value(2 * index + 1),
+            Given::Literal(kind @ ConstKind::Var(_)) if matches!(kind.as_arg(self.cx), Some(Arg::Reg(_))) => {
+                Leaf::RegVariable
+            }
+            _ => Leaf::Other,
+        };
+        let leaves: Vec<_> = given.iter().enumerate().map(leaf).collect();
+        let def = InstDef::new(opcode, args, &leaves, usage);
+        let (mut inputs, mut output_types) = (Vec::new(), Vec::new());
+        for ((slot, (given, _)), role) in def.slots().into_iter().zip(given).zip(&usage.roles) {
+            match (slot, given) {
+                (Slot::Output(_), Given::Result(ty)) => output_types.push(*ty),
+                (Slot::Output(_), _) => {
+                    return Err(misuse("a written operand is made with `Operand::result`"));
+                }
+                (_, Given::Result(_)) => {
+                    return Err(misuse("`Operand::result` stands where the instruction reads"));
+                }
+                (Slot::Update { input, .. }, _) if input < inputs.len() => {}
+                (Slot::Update { .. }, Given::Value(value)) => {
+                    inputs.push(*value);
+                    output_types.push(self.body.at(*value).ty());
+                }
+                (_, Given::Value(value)) => inputs.push(*value),
+                (_, Given::Literal(kind)) => {
+                    inputs.push(self.constant(ConstDef::new(role.ty.into(), kind.clone())))
+                }
+                (_, Given::Special(_) | Given::Sink) => {}
+            }
+        }
+        inputs.extend(hidden);
+        output_types.extend(usage.writes_carry.then_some(Type::Carry));
+        if usage.waits_for.is_some() {
+            output_types.extend(hidden.iter().map(|&value| self.body.at(value).ty()));
+        }
+        let node = self.body.new_node(op(self.cx.intern(def)), &inputs);
+        for ty in output_types {
+            self.body.push_node_output(node, ty, None);
+        }
+        Ok(self.insert(node))
+    }
+}
+
+fn misuse(message: impl Into<String>) -> Diagnostic {
+    Diagnostic::error(DiagnosticKind::Ir, message)
+}

@@ -1,0 +1,162 @@
+//! The public ways to change a function's code. Each one that changes something ends the function's exactness.
+
+use super::{
+    Builder, Changed, FuncBody, Loc, Node, Op, Position, Region, Step, Type, Use, Value, Var, VarDef,
+};
+use crate::Context;
+
+impl FuncBody {
+    /// Notes that the function is no longer the one that was lowered.
+    pub(crate) fn touch(&mut self) {
+        self.hints.is_exact = false;
+        self.hints.unreachable.clear();
+    }
+
+    /// A builder that inserts nodes at `position`.
+    pub fn builder<'a>(&'a mut self, cx: &'a Context, position: Position) -> Builder<'a> {
+        Builder::new(cx, self, position)
+    }
+
+    /// Declares a variable in the function, such as `.local` memory or a `.param` slot for a call.
+    pub fn add_var(&mut self, cx: &Context, def: VarDef) -> Var {
+        self.touch();
+        let var = cx.new_var(def.facts());
+        self.vars.insert(var, def);
+        var
+    }
+
+    /// Removes a node with all that is nested in it. Nothing may go on reading its outputs.
+    pub fn remove(&mut self, node: Node) {
+        self.touch();
+        self.unlink(node);
+    }
+
+    /// Moves a node, with all that is nested in it, to a place outside itself.
+    pub fn move_to(&mut self, node: Node, position: Position) {
+        if position == Position::Before(node) || position == Position::After(node) {
+            return;
+        }
+        self.remove(node);
+        self.drop_uniform_promise(node);
+        let (region, next) = position.resolve(self);
+        self.link(node, region, next);
+    }
+
+    /// Makes one place read another value.
+    pub fn set_use(&mut self, place: Use, value: Value) -> Changed {
+        let (list, index) = match place {
+            Use::NodeInput(node, index) => (self.nodes[node].inputs, index),
+            Use::RegionOutput(region, index) => (self.regions[region].outputs, index),
+        };
+        if std::mem::replace(&mut self.pool.get_mut(list)[index], value) == value {
+            return Changed::No;
+        }
+        self.touch();
+        match place {
+            Use::NodeInput(node, _) if !matches!(self.nodes[node].op, Op::Loop(_)) => {
+                self.drop_uniform_promise(node)
+            }
+            Use::RegionOutput(region, 0) => {
+                if let Some(node) =
+                    self.regions[region].parent.filter(|&node| matches!(self.nodes[node].op, Op::Loop(_)))
+                {
+                    self.drop_uniform_promise(node);
+                }
+            }
+            _ => {}
+        }
+        Changed::Yes
+    }
+
+    /// Makes every place that reads a value read `replacement(value)`, in one walk.
+    pub fn map_uses(&mut self, mut replacement: impl FnMut(Value) -> Value) -> Changed {
+        let mut changed = Changed::No;
+        for step in self.walk().collect::<Vec<_>>() {
+            match step {
+                Step::EnterNode(node) => changed |= self.map_inputs(node, &mut replacement),
+                Step::LeaveRegion(region) => changed |= self.map_region_outputs(region, &mut replacement),
+                _ => {}
+            }
+        }
+        changed
+    }
+
+    /// Gives a `Select` or a `Loop` one more output: `values[i]` when it ends in its region `i`.
+    ///
+    /// # Panics
+    /// If there is not one value for each region of the node.
+    pub fn add_output(&mut self, node: Node, ty: Type, values: &[Value]) -> Value {
+        let regions = self.at(node).region_handles();
+        assert!(
+            !values.is_empty() && regions.len() == values.len(),
+            "one value for each region of a `Select` or `Loop`"
+        );
+        self.touch();
+        regions.zip(values).for_each(|(region, &value)| self.push_region_output(region, value));
+        self.push_node_output(node, ty, None)
+    }
+
+    /// Removes an output of a `Select` or a `Loop`. Nothing may go on reading it.
+    ///
+    /// # Panics
+    /// If the node is of another kind, or has no such output.
+    pub fn remove_output(&mut self, node: Node, index: usize) {
+        assert!(
+            self.at(node).branch().is_some(),
+            "only a `Select` or `Loop` has outputs that can be removed"
+        );
+        self.touch();
+        self.erase_output(node, index);
+    }
+
+    /// Makes a `Loop` carry one more value from round to round. Gives the new input of its region, and the place
+    /// that holds the value for the next round, which starts out as that input.
+    ///
+    /// # Panics
+    /// If the node is not a `Loop`.
+    pub fn add_loop_input(&mut self, node: Node, ty: Type, initial: Value) -> (Value, Use) {
+        assert!(matches!(self.nodes[node].op, Op::Loop(_)), "only a `Loop` carries values");
+        self.touch();
+        let region = self.at(node).region(0);
+        self.push_node_input(node, initial);
+        let input = self.push_region_input(region, ty, None);
+        self.push_region_output(region, input);
+        let index = self.at(node).inputs().len();
+        self.pool.get_mut(self.regions[region].outputs)[index..].rotate_right(1);
+        (input, Use::RegionOutput(region, index))
+    }
+
+    /// Says where a node comes from in the source.
+    pub fn set_loc(&mut self, node: Node, loc: Option<Loc>) {
+        if std::mem::replace(&mut self.nodes[node].loc, loc) != loc {
+            self.touch();
+        }
+    }
+
+    pub(super) fn map_inputs(&mut self, node: Node, mut replacement: impl FnMut(Value) -> Value) -> Changed {
+        (0..self.at(node).inputs().len()).fold(Changed::No, |changed, index| {
+            let value = replacement(self.at(node).inputs()[index]);
+            changed | self.set_use(Use::NodeInput(node, index), value)
+        })
+    }
+
+    pub(super) fn map_region_outputs(
+        &mut self,
+        region: Region,
+        mut replacement: impl FnMut(Value) -> Value,
+    ) -> Changed {
+        (0..self.at(region).outputs().len()).fold(Changed::No, |changed, index| {
+            let value = replacement(self.at(region).outputs()[index]);
+            changed | self.set_use(Use::RegionOutput(region, index), value)
+        })
+    }
+
+    /// `.uni` was promised of one condition in one place.
+    fn drop_uniform_promise(&mut self, node: Node) {
+        if let Op::Call { is_uniform, .. } = &mut self.nodes[node].op {
+            *is_uniform = false;
+        } else if let Some(branch) = self.branch_mut(node) {
+            branch.is_uniform = false;
+        }
+    }
+}

@@ -1,0 +1,146 @@
+//! Holds the values of a node against the instruction table.
+//!
+//! The IR allows a constant wherever it allows a value. Where PTX does not, lifting puts it in a register first.
+
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use super::{At, FuncBody, Inst, Module, Node, Slot, Type, Value};
+use crate::isa::{Access, Arg, Effects, Place, Role, ScalarType, Shape, Usage};
+use crate::{Context, Diagnostic};
+
+/// How a node fits its instruction.
+#[derive(Clone, Default)]
+pub(crate) struct Fit {
+    /// The indices of the inputs that are constants and need a register.
+    pub misfits: SmallVec<[usize; 2]>,
+    /// Why the module's version or target lacks the instruction.
+    pub unavailable: Option<Diagnostic>,
+}
+
+type Verdict = Result<Fit, Diagnostic>;
+
+/// Remembers its verdicts: a module has few distinct pairs of an instruction and operand types.
+#[derive(Default)]
+pub(crate) struct Fitter {
+    verdicts: FxHashMap<Inst, FxHashMap<Vec<Option<Arg>>, Verdict>>,
+    args: Vec<Option<Arg>>,
+}
+
+impl Fitter {
+    /// Checks a node that is `inst`, and has as many inputs and outputs as that needs.
+    pub fn fit(&mut self, module: &Module, body: &FuncBody, node: Node, inst: Inst) -> Verdict {
+        let at = body.at(node);
+        if module.cx[inst].is_opaque() {
+            return Ok(Fit::default());
+        }
+        self.args.clear();
+        self.args
+            .extend(at.inputs().iter().chain(at.outputs()).map(|&value| arg_of(&module.cx, body.at(value))));
+        let verdicts = self.verdicts.entry(inst).or_default();
+        if let Some(verdict) = verdicts.get(&self.args) {
+            return verdict.clone();
+        }
+        let verdict = judge(module, body, at, inst, self.args.clone());
+        verdicts.insert(self.args.clone(), verdict.clone());
+        verdict
+    }
+}
+
+/// How the table sees a value; `None` for one that no operand can be.
+pub(super) fn arg_of(cx: &Context, value: At<'_, Value>) -> Option<Arg> {
+    match (value.as_const(cx), value.ty()) {
+        (_, Type::Carry | Type::Selector) => None,
+        (Some(constant), _) => constant.as_arg(cx),
+        (None, Type::Reg(ty)) => Some(Arg::Reg(ty)),
+    }
+}
+
+fn judge(
+    module: &Module,
+    body: &FuncBody,
+    node: At<'_, Node>,
+    inst: Inst,
+    mut args: Vec<Option<Arg>>,
+) -> Verdict {
+    let def = &module.cx[inst];
+    let opcode = &module.cx[def.opcode()];
+    let inputs = node.inputs();
+    let as_register = |input: usize| body.at(inputs[input]).ty().reg_type().map(Arg::Reg);
+    let mut misfits = SmallVec::new();
+    let mut first_mismatch = None;
+    loop {
+        let mut arg_in = |slot: &Slot, _| match *slot {
+            Slot::Input(input) | Slot::Variable { input, .. } => args[input].unwrap_or(Arg::Sink),
+            Slot::Output(output) | Slot::Update { output, .. } => {
+                args[inputs.len() + output].unwrap_or(Arg::Sink)
+            }
+            Slot::Special(reg) => Arg::Special(reg),
+            Slot::Sink => Arg::Sink,
+        };
+        let operands: Vec<_> = def.operands().iter().map(|operand| operand.map(&mut arg_in)).collect();
+        let Err(mismatch) = opcode.usage(&operands) else {
+            let unavailable = opcode
+                .availability(&operands, module.version, module.arch)
+                .err()
+                .map(|found| found.diagnostic);
+            return Ok(Fit { misfits, unavailable });
+        };
+        let blamed = match mismatch.place {
+            Place::Leaf(leaf) => def.slots().get(leaf).copied().into_iter().collect(),
+            Place::Operand(index) if index < operands.len() => register_slots(&def.operands()[index..=index]),
+            _ => register_slots(def.operands()),
+        };
+        let first_mismatch = first_mismatch.get_or_insert(mismatch.diagnostic);
+        let constant = blamed.into_iter().find_map(|slot| match slot {
+            Slot::Input(input)
+                if args[input] != as_register(input)
+                    && !is_in_memory_operand_by_name(def.operands(), input, args[input]) =>
+            {
+                Some(input)
+            }
+            _ => None,
+        });
+        let Some(input) = constant else { return Err(first_mismatch.clone()) };
+        args[input] = as_register(input);
+        misfits.push(input);
+    }
+}
+
+/// The slots where PTX's grammar has room for a register: all but offsets.
+fn register_slots(operands: &[Shape<Slot>]) -> Vec<Slot> {
+    (operands.iter())
+        .flat_map(|operand| match operand {
+            Shape::Term(term) => vec![term.leaf],
+            _ => register_slots(operand.parts()),
+        })
+        .collect()
+}
+
+/// A variable between brackets is not its address as a number: in a register it would escape the check of its space.
+fn is_in_memory_operand_by_name(operands: &[Shape<Slot>], input: usize, arg: Option<Arg>) -> bool {
+    let bracketed =
+        operands.iter().filter(|operand| matches!(operand, Shape::Address(_) | Shape::Element(_)));
+    matches!(arg, Some(Arg::Variable(_)))
+        && bracketed
+            .flat_map(|operand| register_slots(operand.parts()))
+            .any(|slot| slot == Slot::Input(input))
+}
+
+/// What a call does to its results, callee, arguments and targets. `literal_type(i)` types its argument `i`.
+pub(crate) fn call_usage(
+    operands: &[Shape<Arg>],
+    literal_type: impl Fn(usize) -> Option<ScalarType>,
+) -> Usage {
+    let role = |access, ty: Option<ScalarType>| Role {
+        access,
+        ty: ty.unwrap_or(ScalarType::B64),
+        checks_value: false,
+        in_use_until: None,
+    };
+    let mut roles = vec![role(Access::Write, None); operands[0].parts().len()];
+    roles.push(role(Access::Read, None));
+    roles.extend((0..operands[2].parts().len()).map(|index| role(Access::Read, literal_type(index))));
+    roles.extend(operands.get(3).map(|_| role(Access::Read, None)));
+    Usage { roles, effects: Effects::all(), reads_carry: false, writes_carry: false, waits_for: None }
+}

@@ -1,0 +1,91 @@
+//! Lists of values that share one allocation per function.
+
+use super::Value;
+
+/// A run of values in a [`Pool`].
+#[derive(Copy, Clone, Debug, Default)]
+pub(crate) struct List {
+    start: u32,
+    /// The length, and [`HAS_ROOM`].
+    len: u32,
+}
+
+/// Set on a list whose allocation reaches up to the next power of two, so that pushing is amortised.
+const HAS_ROOM: u32 = 1 << 31;
+
+impl List {
+    #[inline]
+    pub fn len(self) -> usize {
+        (self.len & !HAS_ROOM) as usize
+    }
+
+    /// Its places in the pool, which hold until the list grows.
+    #[inline]
+    pub fn range(self) -> std::ops::Range<usize> {
+        self.start as usize..self.start as usize + self.len()
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Pool(Vec<Value>);
+
+impl std::ops::Index<usize> for Pool {
+    type Output = Value;
+
+    #[inline]
+    fn index(&self, place: usize) -> &Value {
+        &self.0[place]
+    }
+}
+
+impl std::ops::IndexMut<usize> for Pool {
+    #[inline]
+    fn index_mut(&mut self, place: usize) -> &mut Value {
+        &mut self.0[place]
+    }
+}
+
+impl Pool {
+    pub fn reserve(&mut self, additional: usize) {
+        self.0.reserve(additional);
+    }
+
+    #[inline]
+    pub fn add(&mut self, values: &[Value]) -> List {
+        let start = self.end();
+        self.0.extend(values.iter().copied());
+        List { start, len: values.len() as u32 }
+    }
+
+    #[inline]
+    pub fn get(&self, list: List) -> &[Value] {
+        &self.0[list.range()]
+    }
+
+    #[inline]
+    pub fn get_mut(&mut self, list: List) -> &mut [Value] {
+        &mut self.0[list.range()]
+    }
+
+    pub fn push(&mut self, list: &mut List, value: Value) {
+        let len = list.len();
+        if list.len & HAS_ROOM == 0 || len == 0 || len.is_power_of_two() {
+            let start = self.end();
+            self.0.extend_from_within(list.range());
+            self.0.resize(start as usize + (len + 1).next_power_of_two(), value);
+            *list = List { start, len: list.len | HAS_ROOM };
+        }
+        self.0[list.range().end] = value;
+        list.len += 1;
+    }
+
+    pub fn remove(&mut self, list: &mut List, index: usize) {
+        self.get_mut(*list)[index..].rotate_left(1);
+        list.len -= 1;
+    }
+
+    #[inline]
+    fn end(&self) -> u32 {
+        u32::try_from(self.0.len()).expect("fewer than 2^32 operands in a function")
+    }
+}

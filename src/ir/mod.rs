@@ -1,0 +1,43 @@
+//! The IR: a [`Module`] of functions, each a tree of [`Region`]s that hold [`Node`]s, which read and make [`Value`]s.
+//!
+//! Read it through cursors ([`FuncBody::at`]), [`FuncBody::nodes`] or a [`Visitor`]. Change it through the methods
+//! of [`FuncBody`], a [`Builder`] or a [`Transformer`]. [`Module::verify`] lists the rules that it has to keep.
+
+mod at;
+mod body;
+mod builder;
+mod edit;
+mod fit;
+pub(crate) mod hints;
+mod list;
+mod module;
+mod node;
+mod operand;
+mod section;
+mod signature;
+mod symbol;
+mod uses;
+mod walk;
+
+pub use at::{At, Call};
+pub use body::FuncBody;
+pub use builder::{Builder, Position};
+pub(crate) use fit::{Fitter, call_usage};
+pub(crate) use list::List;
+pub(crate) use module::Item;
+pub use module::{Module, SourceFile};
+pub(crate) use node::{Branch, BranchDef, Op};
+pub use node::{Exit, Node, NodeKind, Origin, Region, Test, Value};
+pub use operand::Operand;
+pub(crate) use section::{Datum, Section, SectionAddress};
+pub(crate) use signature::{CallMismatch, Formals, Passed, check_call};
+pub(crate) use symbol::is_part_of_type;
+pub use symbol::{FuncDef, InitialAddress, Initializer, Symbol, VarDef};
+pub use uses::{Use, Uses};
+pub use walk::{Changed, Step, Transformer, Visitor};
+
+pub use crate::context::{
+    Const, ConstDef, ConstKind, EntityMap, Func, Handle, InlinedAt, Inst, InstDef, Intern, Loc, LocDef,
+    Opcode, Prototype, Slot, Str, Type, Var, VarType,
+};
+pub use crate::syntax::ast::FuncKind;

@@ -1,0 +1,267 @@
+//! A module: its header, and its functions, variables and sections in their order.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use super::{Changed, Func, FuncBody, FuncDef, Section, Str, Symbol, Var, VarDef};
+use crate::isa::{Arch, Linkage, Version};
+use crate::{Context, Diagnostic, parallel};
+
+/// A PTX module in SSA form.
+///
+/// A clone shares the context and keeps every handle, so two versions of a module can be lined up.
+#[derive(Clone, Debug)]
+pub struct Module {
+    pub(crate) cx: Arc<Context>,
+    pub(crate) version: Version,
+    pub(crate) arch: Arch,
+    /// The entries of each `.target`, as written.
+    pub(crate) targets: Vec<Vec<Str>>,
+    pub(crate) address_bits: Option<u32>,
+    pub(crate) funcs: FxHashMap<Func, FuncDef>,
+    pub(crate) vars: FxHashMap<Var, VarDef>,
+    /// May still name symbols that were removed.
+    pub(crate) items: Vec<Item>,
+    /// The names that symbols were given after lowering.
+    pub(crate) new_names: Vec<Str>,
+    /// Whether a symbol was removed or renamed, which debug sections do not follow.
+    pub(crate) has_lost_names: bool,
+    pub(crate) warnings: Vec<Diagnostic>,
+}
+
+/// One place at module level. ptxas lays symbols out in this order; lifting adds the declarations that are missing.
+#[derive(Clone, Debug)]
+pub(crate) enum Item {
+    /// The definition, or the first declaration of a symbol that has none.
+    Define(Symbol),
+    /// A declaration ahead of the definition. Only a hint.
+    Declare(Symbol),
+    /// The place of the `.alias` that defines this function. Only a hint.
+    Alias(Func),
+    Pragma(Str),
+    File(SourceFile),
+    Section(Arc<Section>),
+}
+
+/// A `.file`: a source file that locations refer to.
+#[derive(Copy, Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct SourceFile {
+    /// The number by which locations refer to it.
+    pub index: u32,
+    /// Its path, as written between the quotes.
+    pub path: Str,
+    /// When it was last changed.
+    pub timestamp: Option<u64>,
+    /// Its size.
+    pub size_bytes: Option<u64>,
+}
+
+impl Module {
+    /// An empty module with 64-bit addresses.
+    pub fn new(cx: Arc<Context>, version: Version, arch: Arch) -> Self {
+        Self {
+            version,
+            arch,
+            targets: vec![vec![cx.intern(arch.to_string().as_str())]],
+            address_bits: Some(64).filter(|_| version >= Version::new(2, 3)),
+            funcs: FxHashMap::default(),
+            vars: FxHashMap::default(),
+            items: Vec::new(),
+            new_names: Vec::new(),
+            has_lost_names: false,
+            warnings: Vec::new(),
+            cx,
+        }
+    }
+
+    /// The context that its handles belong to.
+    pub fn cx(&self) -> &Arc<Context> {
+        &self.cx
+    }
+
+    /// Its `.version`.
+    pub fn version(&self) -> Version {
+        self.version
+    }
+
+    /// Replaces its `.version`.
+    pub fn set_version(&mut self, version: Version) {
+        self.version = version;
+    }
+
+    /// The architecture in its `.target`.
+    pub fn arch(&self) -> Arch {
+        self.arch
+    }
+
+    /// Replaces the architecture in its `.target`.
+    pub fn set_arch(&mut self, arch: Arch) {
+        let first = self.cx.intern(arch.to_string().as_str());
+        self.targets = vec![[first].into_iter().chain(self.target_options()).collect()];
+        self.arch = arch;
+    }
+
+    /// What its `.target` names besides the architecture, such as `debug`.
+    pub fn target_options(&self) -> impl Iterator<Item = Str> {
+        self.targets.iter().flatten().copied().filter(|&entry| Arch::from_name(&self.cx[entry]).is_none())
+    }
+
+    /// Its `.address_size`, if it has one.
+    pub fn address_bits(&self) -> Option<u32> {
+        self.address_bits
+    }
+
+    /// What lowering had to say about text that it accepted, such as instructions that it does not know.
+    pub fn warnings(&self) -> &[Diagnostic] {
+        &self.warnings
+    }
+
+    /// Its functions and variables, in order.
+    pub fn symbols(&self) -> impl Iterator<Item = Symbol> {
+        self.items.iter().filter_map(|item| match *item {
+            Item::Define(symbol) if self.contains(symbol) => Some(symbol),
+            _ => None,
+        })
+    }
+
+    /// Its functions and kernels, in order.
+    pub fn funcs(&self) -> impl Iterator<Item = (Func, &FuncDef)> {
+        self.symbols().filter_map(|symbol| match symbol {
+            Symbol::Func(func) => Some((func, self.func(func))),
+            Symbol::Var(_) => None,
+        })
+    }
+
+    /// Its module-level variables, in order.
+    pub fn vars(&self) -> impl Iterator<Item = (Var, &VarDef)> {
+        self.symbols().filter_map(|symbol| match symbol {
+            Symbol::Var(var) => Some((var, self.var(var))),
+            Symbol::Func(_) => None,
+        })
+    }
+
+    /// The symbols that another module has to define.
+    pub fn imports(&self) -> impl Iterator<Item = Symbol> {
+        self.symbols().filter(|&symbol| self.linkage(symbol) == Linkage::Extern)
+    }
+
+    /// The symbols that other modules can see.
+    pub fn exports(&self) -> impl Iterator<Item = Symbol> {
+        self.symbols().filter(|&symbol| !matches!(self.linkage(symbol), Linkage::Extern | Linkage::Internal))
+    }
+
+    /// Its `.file`s.
+    pub fn files(&self) -> impl Iterator<Item = SourceFile> {
+        self.items.iter().filter_map(|item| if let Item::File(file) = item { Some(*file) } else { None })
+    }
+
+    /// The symbol with this name. It is searched for in linear time.
+    pub fn find(&self, name: &str) -> Option<Symbol> {
+        self.symbols().find(|&symbol| &self.cx[self.name(symbol)] == name)
+    }
+
+    /// Whether the symbol is one of this module's, at module level.
+    pub fn contains(&self, symbol: Symbol) -> bool {
+        match symbol {
+            Symbol::Func(func) => self.funcs.contains_key(&func),
+            Symbol::Var(var) => self.vars.contains_key(&var),
+        }
+    }
+
+    /// The definition of a function.
+    ///
+    /// # Panics
+    /// If the module does not [contain](Module::contains) it, as do all methods that take one symbol.
+    pub fn func(&self, func: Func) -> &FuncDef {
+        self.funcs.get(&func).expect("the function is in this module")
+    }
+
+    /// The definition of a function, to be changed.
+    pub fn func_mut(&mut self, func: Func) -> &mut FuncDef {
+        self.funcs.get_mut(&func).expect("the function is in this module")
+    }
+
+    /// The definition of a module-level variable.
+    pub fn var(&self, var: Var) -> &VarDef {
+        self.vars.get(&var).expect("the variable is in this module")
+    }
+
+    /// The definition of a module-level variable, to be changed.
+    pub fn var_mut(&mut self, var: Var) -> &mut VarDef {
+        self.vars.get_mut(&var).expect("the variable is in this module")
+    }
+
+    /// The name of a symbol.
+    pub fn name(&self, symbol: Symbol) -> Str {
+        match symbol {
+            Symbol::Func(func) => self.func(func).name,
+            Symbol::Var(var) => self.var(var).name,
+        }
+    }
+
+    /// Adds a function after all others.
+    pub fn add_func(&mut self, def: FuncDef) -> Func {
+        let func = self.cx.new_func(def.kind);
+        self.funcs.insert(func, def);
+        self.items.push(Item::Define(Symbol::Func(func)));
+        func
+    }
+
+    /// Adds a variable after all others.
+    pub fn add_var(&mut self, def: VarDef) -> Var {
+        let var = self.cx.new_var(def.facts());
+        self.vars.insert(var, def);
+        self.items.push(Item::Define(Symbol::Var(var)));
+        var
+    }
+
+    /// Adds a `.file`, and gives the index by which locations refer to it.
+    pub fn add_file(&mut self, path: &str) -> u32 {
+        let index = self.files().map(|file| file.index).max().map_or(1, |last| last.saturating_add(1));
+        self.items.push(Item::File(SourceFile {
+            index,
+            path: self.cx.intern(path),
+            timestamp: None,
+            size_bytes: None,
+        }));
+        index
+    }
+
+    /// Gives a symbol another name, wherever it is used.
+    pub fn rename(&mut self, symbol: Symbol, name: &str) {
+        let name = self.cx.intern(name);
+        let slot = match symbol {
+            Symbol::Func(func) => &mut self.func_mut(func).name,
+            Symbol::Var(var) => &mut self.var_mut(var).name,
+        };
+        if std::mem::replace(slot, name) != name {
+            self.new_names.push(name);
+            self.has_lost_names = true;
+        }
+    }
+
+    /// Removes a symbol, if the module has it. Nothing may go on using it.
+    pub fn remove(&mut self, symbol: Symbol) {
+        self.has_lost_names |= match symbol {
+            Symbol::Func(func) => self.funcs.remove(&func).is_some(),
+            Symbol::Var(var) => self.vars.remove(&var).is_some(),
+        };
+    }
+
+    /// Runs `pass` on the body of every function: in parallel on rayon's current pool, if the module is large.
+    pub fn for_each_body(&mut self, pass: impl Fn(&Context, &mut FuncBody) -> Changed + Sync) -> Changed {
+        let cx = &*self.cx;
+        let bodies: Vec<_> = self.funcs.values_mut().filter_map(FuncDef::body_mut).collect();
+        let changes = parallel::map(bodies, |body| body.nodes.len(), || (), |(), body| pass(cx, body));
+        changes.into_iter().fold(Changed::No, |all, one| all | one)
+    }
+
+    pub(crate) fn linkage(&self, symbol: Symbol) -> Linkage {
+        match symbol {
+            Symbol::Func(func) => self.func(func).linkage,
+            Symbol::Var(var) => self.var(var).linkage,
+        }
+    }
+}

@@ -1,0 +1,316 @@
+//! Functions and variables: their names, linkage, signatures and first contents.
+
+use super::{Func, FuncBody, FuncKind, Prototype, Str, Var, VarType};
+use crate::Context;
+use crate::isa::{FuncDirective, Linkage, SymbolArg, SymbolAttribute};
+use crate::syntax::ast::Number;
+
+/// A function or a variable.
+#[derive(Copy, Clone, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Symbol {
+    /// A function or a kernel.
+    Func(Func),
+    /// A variable.
+    Var(Var),
+}
+
+/// A variable or a parameter.
+#[derive(Clone, Debug)]
+pub struct VarDef {
+    pub(crate) name: Str,
+    pub(crate) ty: VarType,
+    pub(crate) linkage: Linkage,
+    pub(crate) attributes: Vec<SymbolAttribute>,
+    pub(crate) initializer: Option<Initializer>,
+}
+
+/// The first contents of a variable. What a list leaves out is zero.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Initializer {
+    /// One number.
+    Number(Number),
+    /// An address, or one byte of it.
+    Address(Box<InitialAddress>),
+    /// The elements of an array or a vector.
+    List(Box<[Initializer]>),
+    /// The fields of a texture, sampler or surface, with their values as written.
+    Fields(Box<[(Str, Str)]>),
+}
+
+/// The address of a symbol in an [`Initializer`].
+#[derive(Copy, Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct InitialAddress {
+    /// What it is the address of.
+    pub symbol: Symbol,
+    /// Whether it is a generic address, rather than one in the symbol's state space.
+    pub is_generic: bool,
+    /// Bytes added to it.
+    pub offset: Option<i64>,
+    /// The mask that picks one byte of it.
+    pub mask: Option<u64>,
+}
+
+impl From<Symbol> for InitialAddress {
+    fn from(symbol: Symbol) -> Self {
+        Self { symbol, is_generic: false, offset: None, mask: None }
+    }
+}
+
+impl Initializer {
+    /// The symbols whose addresses it holds, in order.
+    pub fn symbols(&self) -> impl Iterator<Item = Symbol> {
+        let mut lists = vec![std::slice::from_ref(self).iter()];
+        std::iter::from_fn(move || {
+            loop {
+                match lists.last_mut()?.next() {
+                    Some(Self::Address(address)) => return Some(address.symbol),
+                    Some(Self::List(items)) => lists.push(items.iter()),
+                    Some(_) => {}
+                    None => _ = lists.pop(),
+                }
+            }
+        })
+    }
+}
+
+impl VarDef {
+    /// A private variable without an initialiser.
+    pub fn new(cx: &Context, name: &str, ty: VarType) -> Self {
+        Self {
+            name: cx.intern(name),
+            ty,
+            linkage: Linkage::Internal,
+            attributes: Vec::new(),
+            initializer: None,
+        }
+    }
+
+    /// Its name.
+    pub fn name(&self) -> Str {
+        self.name
+    }
+
+    /// Its space, type, extents and alignment.
+    pub fn ty(&self) -> &VarType {
+        &self.ty
+    }
+
+    /// Who else can see it.
+    pub fn linkage(&self) -> Linkage {
+        self.linkage
+    }
+
+    /// Exports it, imports it or makes it private.
+    pub fn set_linkage(&mut self, linkage: Linkage) {
+        self.linkage = linkage;
+    }
+
+    /// Its `.attribute`s.
+    pub fn attributes(&self) -> &[SymbolAttribute] {
+        &self.attributes
+    }
+
+    /// Its first contents.
+    pub fn initializer(&self) -> Option<&Initializer> {
+        self.initializer.as_ref()
+    }
+
+    /// Replaces its first contents.
+    pub fn set_initializer(&mut self, initializer: Option<Initializer>) {
+        self.initializer = initializer;
+    }
+
+    pub(crate) fn facts(&self) -> SymbolArg {
+        let VarType { space, element, .. } = self.ty;
+        SymbolArg {
+            space,
+            element,
+            is_array: !self.ty.dimensions.is_empty(),
+            is_input_param: false,
+            is_kernel_param: false,
+        }
+    }
+}
+
+/// A function or a kernel.
+#[derive(Clone, Debug)]
+pub struct FuncDef {
+    pub(crate) name: Str,
+    pub(crate) kind: FuncKind,
+    pub(crate) linkage: Linkage,
+    pub(crate) attributes: Vec<SymbolAttribute>,
+    pub(crate) results: Vec<(Var, VarDef)>,
+    pub(crate) params: Vec<(Var, VarDef)>,
+    pub(crate) directives: Vec<FuncDirective>,
+    pub(crate) alias_of: Option<Func>,
+    pub(crate) body: Option<Box<FuncBody>>,
+}
+
+impl FuncDef {
+    /// A function without parameters or a body. A kernel is visible, and any other function private.
+    pub fn new(cx: &Context, kind: FuncKind, name: &str) -> Self {
+        Self {
+            name: cx.intern(name),
+            kind,
+            linkage: if kind == FuncKind::Kernel { Linkage::Visible } else { Linkage::Internal },
+            attributes: Vec::new(),
+            results: Vec::new(),
+            params: Vec::new(),
+            directives: Vec::new(),
+            alias_of: None,
+            body: None,
+        }
+    }
+
+    /// Its name.
+    pub fn name(&self) -> Str {
+        self.name
+    }
+
+    /// Kernel or device function.
+    pub fn kind(&self) -> FuncKind {
+        self.kind
+    }
+
+    /// Who else can see it.
+    pub fn linkage(&self) -> Linkage {
+        self.linkage
+    }
+
+    /// Exports it, imports it or makes it private.
+    pub fn set_linkage(&mut self, linkage: Linkage) {
+        self.linkage = linkage;
+    }
+
+    /// Its `.attribute`s.
+    pub fn attributes(&self) -> &[SymbolAttribute] {
+        &self.attributes
+    }
+
+    /// Its parameters. Those in `.reg` are the inputs of the body's root; the others are read from memory.
+    pub fn params(&self) -> impl ExactSizeIterator<Item = (Var, &VarDef)> {
+        self.params.iter().map(|(var, def)| (*var, def))
+    }
+
+    /// Its results. Those in `.reg` are what the body returns; the others are written to memory.
+    pub fn results(&self) -> impl ExactSizeIterator<Item = (Var, &VarDef)> {
+        self.results.iter().map(|(var, def)| (*var, def))
+    }
+
+    /// Adds a last parameter. One in `.reg` also becomes the last input of the body's root.
+    pub fn add_param(&mut self, cx: &Context, name: &str, ty: VarType) -> Var {
+        let def = VarDef::new(cx, name, ty);
+        let var = cx.new_var(SymbolArg {
+            is_input_param: true,
+            is_kernel_param: self.kind == FuncKind::Kernel,
+            ..def.facts()
+        });
+        if let Some(body) = &mut self.body {
+            body.touch();
+            if let Some(ty) = def.ty.as_register() {
+                body.push_region_input(body.root(), ty, None);
+            }
+        }
+        self.params.push((var, def));
+        var
+    }
+
+    /// Adds a last result. One in `.reg` is undefined wherever the body already returns.
+    pub fn add_result(&mut self, cx: &Context, name: &str, ty: VarType) -> Var {
+        let def = VarDef::new(cx, name, ty);
+        let var = cx.new_var(def.facts());
+        if let Some(body) = &mut self.body {
+            body.touch();
+            if let Some(ty) = def.ty.as_register() {
+                let undef = body.undef(ty);
+                body.push_region_output(body.root(), undef);
+                let returns = body
+                    .nodes()
+                    .filter(|node| node.exit() == Some(super::Exit::Return))
+                    .map(|node| node.handle());
+                for node in returns.collect::<Vec<_>>() {
+                    body.push_node_input(node, undef);
+                }
+            }
+        }
+        self.results.push((var, def));
+        var
+    }
+
+    /// `.maxntid`, `.noreturn` and the like.
+    pub fn directives(&self) -> &[FuncDirective] {
+        &self.directives
+    }
+
+    /// Replaces the directives.
+    pub fn set_directives(&mut self, directives: Vec<FuncDirective>) {
+        self.directives = directives;
+    }
+
+    /// The function that `.alias` makes this another name of.
+    pub fn alias_of(&self) -> Option<Func> {
+        self.alias_of
+    }
+
+    /// Its code; `None` for an import or an alias.
+    pub fn body(&self) -> Option<&FuncBody> {
+        self.body.as_deref()
+    }
+
+    /// Its code, to be changed.
+    pub fn body_mut(&mut self) -> Option<&mut FuncBody> {
+        self.body.as_deref_mut()
+    }
+
+    /// Gives it an empty body in place of any that it had. Its `.reg` results are undefined until it returns some.
+    pub fn define(&mut self) -> &mut FuncBody {
+        let mut body = FuncBody::new();
+        let root = body.root();
+        for ty in registers(&self.params) {
+            body.push_region_input(root, ty, None);
+        }
+        for ty in registers(&self.results) {
+            let undef = body.undef(ty);
+            body.push_region_output(root, undef);
+        }
+        self.body.insert(Box::new(body))
+    }
+
+    /// Its signature without names, as an indirect call needs it.
+    pub fn prototype(&self) -> Prototype {
+        let types = |list: &[(Var, VarDef)]| list.iter().map(|(_, def)| def.ty.clone()).collect();
+        let directives =
+            self.directives.iter().filter(|directive| is_part_of_type(directive)).cloned().collect();
+        Prototype { results: types(&self.results), params: types(&self.params), directives }
+    }
+
+    /// The parameter or result that `var` is, if it is one.
+    pub(crate) fn header_var(&self, var: Var) -> Option<&VarDef> {
+        self.results.iter().chain(&self.params).find(|(known, _)| *known == var).map(|(_, def)| def)
+    }
+
+    /// The types of the `.reg` parameters.
+    pub(crate) fn reg_params(&self) -> impl Iterator<Item = super::Type> {
+        registers(&self.params)
+    }
+
+    /// The types of the `.reg` results.
+    pub(crate) fn reg_results(&self) -> impl Iterator<Item = super::Type> {
+        registers(&self.results)
+    }
+}
+
+fn registers(list: &[(Var, VarDef)]) -> impl Iterator<Item = super::Type> {
+    list.iter().filter_map(|(_, def)| def.ty.as_register())
+}
+
+/// Whether callers have to know the directive, so that declarations repeat it.
+pub(crate) fn is_part_of_type(directive: &FuncDirective) -> bool {
+    matches!(
+        directive,
+        FuncDirective::NoReturn | FuncDirective::AbiPreserve(_) | FuncDirective::AbiPreserveControl(_)
+    )
+}

@@ -1,0 +1,120 @@
+//! Variables, parameters and function headers as syntax.
+
+use crate::ir::{FuncDef, Initializer, Prototype, Symbol, Var, VarDef, VarType, is_part_of_type};
+use crate::isa::{FuncDirective, Linkage};
+use crate::syntax::ast::{self, Declaration, Declarator, Function, Signature};
+use crate::{Context, Span};
+
+/// A declaration of one name, without linkage or an initialiser.
+pub(crate) fn declaration<'a>(name: &'a str, ty: &VarType) -> Declaration<'a> {
+    let VarType { space, bank, element, align_bytes, pointer, .. } = *ty;
+    let names = vec![Declarator {
+        name: name.into(),
+        range: None,
+        dimensions: ty.dimensions.clone(),
+        initializer: None,
+    }];
+    Declaration {
+        linkage: Linkage::Internal,
+        space,
+        bank,
+        attributes: Vec::new(),
+        align_bytes,
+        element,
+        pointer,
+        names,
+        span: Span::default(),
+    }
+}
+
+pub(super) fn variable<'a>(
+    cx: &'a Context,
+    name: &'a str,
+    def: &VarDef,
+    name_of: &mut impl FnMut(Symbol) -> &'a str,
+) -> Declaration<'a> {
+    let mut declared = Declaration {
+        linkage: def.linkage,
+        attributes: def.attributes.clone(),
+        ..declaration(name, &def.ty)
+    };
+    declared.names[0].initializer = def.initializer.as_ref().map(|first| initializer(cx, first, name_of));
+    declared
+}
+
+pub(crate) fn initializer<'a>(
+    cx: &'a Context,
+    whole: &Initializer,
+    name_of: &mut impl FnMut(Symbol) -> &'a str,
+) -> ast::Initializer<'a> {
+    // The lists that are open, each with what has been made of it.
+    let mut open = vec![(std::slice::from_ref(whole).iter(), Vec::new())];
+    loop {
+        let depth = open.len() - 1;
+        let lifted = match open[depth].0.next() {
+            None if depth == 0 => return open[0].1.pop().expect("the whole was lifted"),
+            None => ast::Initializer::List(open.pop().expect("a list is open").1),
+            Some(Initializer::List(items)) => {
+                open.push((items.iter(), Vec::with_capacity(items.len())));
+                continue;
+            }
+            Some(&Initializer::Number(number)) => ast::Initializer::Number(number),
+            Some(Initializer::Address(address)) => {
+                let (name, is_generic) = (name_of(address.symbol).into(), address.is_generic);
+                ast::Initializer::Address(Box::new(ast::InitialAddress {
+                    name,
+                    is_generic,
+                    offset: address.offset,
+                    mask: address.mask,
+                }))
+            }
+            Some(Initializer::Fields(fields)) => ast::Initializer::Fields(
+                fields.iter().map(|&(field, value)| (cx[field].into(), cx[value].into())).collect(),
+            ),
+        };
+        open.last_mut().expect("the outermost list stays open").1.push(lifted);
+    }
+}
+
+#[derive(Copy, Clone, PartialEq, Eq)]
+pub(super) enum Header {
+    /// Ahead of the definition, which alone has the directives that tune it.
+    Forward,
+    Whole,
+}
+
+pub(super) fn header<'a>(
+    cx: &'a Context,
+    def: &FuncDef,
+    kind: Header,
+    name_of: impl Fn(Var, &VarDef) -> &'a str,
+) -> Function<'a> {
+    let declare = |list: &[(Var, VarDef)]| {
+        list.iter().map(|(var, def)| declaration(name_of(*var, def), &def.ty)).collect()
+    };
+    let directives = with_spans(
+        def.directives.iter().filter(|directive| kind == Header::Whole || is_part_of_type(directive)),
+    );
+    let signature = Signature { results: declare(&def.results), params: declare(&def.params), directives };
+    Function {
+        linkage: def.linkage,
+        kind: def.kind,
+        attributes: def.attributes.clone(),
+        name: cx[def.name].into(),
+        signature,
+        body: None,
+    }
+}
+
+pub(crate) fn prototype_signature(prototype: &Prototype) -> Signature<'static> {
+    let declare = |list: &[VarType]| list.iter().map(|ty| declaration("_", ty)).collect();
+    Signature {
+        results: declare(&prototype.results),
+        params: declare(&prototype.params),
+        directives: with_spans(prototype.directives.iter()),
+    }
+}
+
+fn with_spans<'d>(directives: impl Iterator<Item = &'d FuncDirective>) -> Vec<(FuncDirective, Span)> {
+    directives.map(|directive| (directive.clone(), Span::default())).collect()
+}

@@ -1,0 +1,425 @@
+//! Writes one function: its header, its declarations, and its blocks in their order.
+
+use indexmap::IndexSet;
+use rustc_hash::{FxBuildHasher, FxHashSet};
+
+use super::declaration::{Header, header, prototype_signature, variable};
+use super::layout::{Action, CallScopes, Layout};
+use super::locs::{self, Locs};
+use super::names::Names;
+use super::namespace::Namespace;
+use crate::flow::{BlockEnd, Cfg, Registers, Variable};
+use crate::ir::hints::{BranchHint, ExitHint, Mark};
+use crate::ir::{ConstKind, Exit, Fitter, FuncBody, FuncDef, Loc, Node, Op, Symbol, Test, Value, Var};
+use crate::syntax::ast::{Ident, StatementKind};
+use crate::syntax::{Word, Writer};
+use crate::{Context, Diagnostic, Module, verify};
+
+pub(super) struct LiftedFunc {
+    pub text: String,
+    /// The module's symbols that it names, in the order of their first mention.
+    pub symbols: IndexSet<Symbol, FxBuildHasher>,
+    pub is_exact: bool,
+}
+
+/// What the functions of one batch share.
+#[derive(Default)]
+pub(super) struct Scratch {
+    fitter: Fitter,
+    code: String,
+}
+
+/// A predicate, and whether it is negated.
+pub(super) type Guard<'a> = Option<(Word<'a>, bool)>;
+
+/// Where a blank line is due.
+#[derive(Copy, Clone, PartialEq, Eq)]
+enum Spacing {
+    Start,
+    InDeclarations,
+    InCode,
+    AfterBranch,
+}
+
+pub(super) struct FuncWriter<'a, 'w> {
+    pub cx: &'a Context,
+    pub module: &'a Module,
+    pub body: &'a FuncBody,
+    cfg: &'a Cfg<'a>,
+    pub names: Names<'a>,
+    pub fitter: &'w mut Fitter,
+    writer: Writer<'w>,
+    spacing: Spacing,
+    /// The label of each block that has one.
+    labels: Vec<Option<&'a str>>,
+    locs: Locs,
+    call_scopes: CallScopes,
+    /// The slots of the call scope that is open, and the node after which it closes.
+    open_scope: Option<(Vec<Var>, Node)>,
+    pub symbols: IndexSet<Symbol, FxBuildHasher>,
+    /// Whether the block that is being written is the last.
+    is_last_block: bool,
+}
+
+pub(super) fn lift_func(
+    module: &Module,
+    globals: &Namespace<'_>,
+    ordinal: usize,
+    def: &FuncDef,
+    body: &FuncBody,
+    scratch: &mut Scratch,
+) -> Result<LiftedFunc, Diagnostic> {
+    let cx = &*module.cx;
+    let exact_names = body.hints.is_exact.then(|| Names::exact(cx, def, body));
+    let exact_names =
+        exact_names.filter(|names| module.new_names.is_empty() || !names.hides_any(&module.new_names));
+    let is_exact = exact_names.is_some();
+    if !is_exact {
+        verify::check_body(module, def, body, &mut scratch.fitter)?;
+    }
+    let mut cfg = Cfg::of(cx, body);
+    let registers = (!is_exact)
+        .then(|| Registers::assign(cx, def, body, &cfg))
+        .transpose()
+        .map_err(|error| verify::in_func(cx, def, error))?;
+    let layout = Layout::new(cx, body, &mut cfg, registers.as_ref());
+    let call_scopes = if is_exact { CallScopes::default() } else { layout.call_scopes(cx, body, &cfg) };
+    let scoped: FxHashSet<Var> = call_scopes.starts.values().flat_map(|(slots, _)| slots).copied().collect();
+    let mut names = match &registers {
+        Some(registers) => Names::fresh(cx, def, body, registers, globals, |var| scoped.contains(&var)),
+        None => exact_names.expect("a function without assigned registers is exact"),
+    };
+    let labels = name_labels(cx, body, &cfg, &layout, &mut names, ordinal);
+
+    scratch.code.clear();
+    let mut func = FuncWriter {
+        cx,
+        module,
+        body,
+        cfg: &cfg,
+        names,
+        fitter: &mut scratch.fitter,
+        writer: Writer::inside_body(&mut scratch.code),
+        spacing: if is_exact { Spacing::Start } else { Spacing::InCode },
+        labels,
+        locs: Locs::default(),
+        call_scopes,
+        open_scope: None,
+        symbols: IndexSet::default(),
+        is_last_block: false,
+    };
+    func.blocks(&layout);
+
+    // The declarations come first in the text, but only now is it known how many registers there are.
+    let unscoped = body.vars.keys().filter(|var| !is_exact && !scoped.contains(var));
+    let mut declarations: Vec<_> = unscoped.map(|&var| func.declare_var(var)).collect();
+    declarations.extend(
+        func.names
+            .declare_all()
+            .filter(|_| !is_exact)
+            .map(|declared| StatementKind::Variables(Box::new(declared))),
+    );
+    let FuncWriter { names, symbols, .. } = func;
+    if let Some(&lost) = symbols.iter().find(|&&symbol| !module.contains(symbol)) {
+        return Err(verify::in_func(cx, def, verify::missing_symbol(lost)));
+    }
+    let mut text = String::with_capacity(
+        scratch.code.len() + 64 * declarations.len() + (cx[def.name].len() + 48) * (2 + def.params.len()),
+    );
+    let mut writer = Writer::new(&mut text);
+    writer.function_header(&header(cx, def, Header::Whole, |var, _| names.vars[&var]));
+    writer.open_block();
+    declarations.iter().for_each(|declared| writer.statement(declared));
+    if !declarations.is_empty() && !scratch.code.is_empty() {
+        writer.blank_line();
+    }
+    text.push_str(&scratch.code);
+    text.push_str("}\n");
+    Ok(LiftedFunc { text, symbols, is_exact })
+}
+
+/// Blocks keep the labels of the source, and get new ones where a branch needs them.
+fn name_labels<'a>(
+    cx: &'a Context,
+    body: &FuncBody,
+    cfg: &Cfg<'_>,
+    layout: &Layout,
+    names: &mut Names<'a>,
+    ordinal: usize,
+) -> Vec<Option<&'a str>> {
+    let mut labels = vec![None; cfg.blocks.len()];
+    for placed in &layout.placed {
+        let Some(Mark::Block(source)) =
+            cfg.nodes(placed.block).first().and_then(|&first| body.at(first).mark())
+        else {
+            continue;
+        };
+        let label = body.hints.blocks[source as usize].label.map(|label| &cx[label]);
+        labels[placed.block as usize] =
+            label.map(|label| names.fresh.as_mut().map_or(label, |fresh| fresh.namespace.claim(label)));
+    }
+    let targets =
+        layout.placed.iter().map(|placed| placed.block as usize).filter(|&block| layout.is_target[block]);
+    for (number, block) in (1..).zip(targets) {
+        labels[block].get_or_insert_with(|| {
+            names.fresh_mut().namespace.claim(&cx[cx.intern(format!("$L__BB{ordinal}_{number}").as_str())])
+        });
+    }
+    labels
+}
+
+impl<'a, 'w> FuncWriter<'a, 'w> {
+    fn blocks(&mut self, layout: &Layout) {
+        for (index, placed) in layout.placed.iter().enumerate() {
+            self.is_last_block = index + 1 == layout.placed.len();
+            if let Some(label) = self.labels[placed.block as usize] {
+                self.line().statement(&StatementKind::Label(label.into()));
+            }
+            self.cfg.nodes(placed.block).iter().for_each(|&node| self.node(node, None));
+            if let Some(fresh) = &self.names.fresh {
+                self.parallel_moves(fresh.registers.moves_at_end(placed.block));
+            }
+            if let Some((node, arm, action)) = placed.conditional {
+                self.follow_loc(node);
+                let guard = self.guard(node, arm);
+                self.action(action, guard);
+            }
+            placed.last.into_iter().for_each(|action| self.action(action, None));
+        }
+    }
+
+    /// The writer, ready for a line of code.
+    #[inline]
+    pub fn line(&mut self) -> &mut Writer<'w> {
+        if matches!(
+            std::mem::replace(&mut self.spacing, Spacing::InCode),
+            Spacing::InDeclarations | Spacing::AfterBranch
+        ) {
+            self.writer.blank_line();
+        }
+        &mut self.writer
+    }
+
+    fn declaration(&mut self, declared: &StatementKind<'_>) {
+        if matches!(self.spacing, Spacing::Start | Spacing::InDeclarations) {
+            self.spacing = Spacing::InDeclarations;
+            return self.writer.statement(declared);
+        }
+        self.line().statement(declared);
+    }
+
+    fn action(&mut self, action: Action, guard: Guard<'a>) {
+        match action {
+            Action::Jump { target, is_uniform } => {
+                let label = self.labels[target as usize].expect("each target has a label");
+                self.plain(guard, if is_uniform { "bra.uni" } else { "bra" }, &[Word::Name(label)]);
+                self.spacing = Spacing::AfterBranch;
+            }
+            Action::Run(node) => self.node(node, guard),
+            Action::Switch(block) => self.switch(block, guard),
+            Action::Return => {
+                self.copies(Variable::result_copies(self.body, self.body.at(self.body.root()).outputs()));
+                self.plain(guard, "ret", &[]);
+                self.spacing = Spacing::AfterBranch;
+            }
+        }
+    }
+
+    #[inline]
+    fn node(&mut self, node: Node, guard: Guard<'a>) {
+        let at = self.body.at(node);
+        if let Some(mark) = at.mark() {
+            return self.mark(mark);
+        }
+        if self.names.fresh.is_some() {
+            self.follow_loc(node);
+            self.open_call_scope(node);
+            self.copies(Variable::copies_before(self.cx, self.body, at));
+        }
+        match at.op() {
+            Op::Inst(inst) => self.instruction(node, inst, guard),
+            Op::Call { inst, is_uniform } => self.call(node, inst, is_uniform, guard),
+            Op::Exit(exit, hint) => self.exit(exit, hint, guard),
+            Op::Pragma(text) => self.pragma(&self.cx[text]),
+            Op::Select(_) | Op::Loop(_) | Op::Goto(_) | Op::Mark(_) => {
+                unreachable!("blocks hold no control flow")
+            }
+        }
+        if let Some((slots, _)) = self.open_scope.take_if(|(_, last)| *last == node) {
+            self.line().close_block();
+            for slot in slots {
+                let name = self.names.vars[&slot];
+                self.names.fresh_mut().namespace.release(name);
+            }
+        }
+    }
+
+    fn pragma(&mut self, text: &str) {
+        self.line().statement(&StatementKind::Pragma(vec![text]));
+    }
+
+    fn open_call_scope(&mut self, node: Node) {
+        let Some((slots, last)) = self.call_scopes.starts.remove(&node) else { return };
+        self.line().open_block();
+        for &slot in &slots {
+            let name = self.names.fresh_mut().namespace.claim(&self.cx[self.body.vars[&slot].name]);
+            self.names.vars.insert(slot, name);
+            let declared = self.declare_var(slot);
+            self.line().statement(&declared);
+        }
+        self.open_scope = Some((slots, last));
+    }
+
+    fn exit(&mut self, exit: Exit, hint: ExitHint, guard: Guard<'a>) {
+        let is_exact = self.names.fresh.is_none();
+        let opcode = match (exit, hint) {
+            (Exit::Return, ExitHint::Implicit) if self.is_last_block && guard.is_none() => return,
+            (Exit::Return, ExitHint::Uniform) if is_exact => "ret.uni",
+            (Exit::Return, _) => "ret",
+            (Exit::Unreachable, _) if is_exact || self.is_last_block => return,
+            (Exit::Thread | Exit::Unreachable, _) => "exit",
+            (Exit::Trap, _) => "trap",
+        };
+        self.plain(guard, opcode, &[]);
+        if guard.is_none() {
+            self.spacing = Spacing::AfterBranch;
+            // ptxas may not know that control ends here, and would let threads meet in whatever block comes next.
+            if exit == Exit::Trap {
+                self.exit(Exit::Unreachable, ExitHint::None, None);
+            }
+        }
+    }
+
+    fn switch(&mut self, block: u32, guard: Guard<'a>) {
+        let BlockEnd::Branch { node, .. } = self.cfg.blocks[block as usize].end else {
+            unreachable!("a switch is a branch")
+        };
+        let branch = self.body.at(node).branch().expect("a branch has a test");
+        let Test::Switch(entries) = &branch.test else { unreachable!("a switch has a table") };
+        let mut table = match branch.hint {
+            BranchHint::Table(index) => &self.cx[self.body.hints.jump_tables[index as usize].name],
+            _ => "$L_table",
+        };
+        if let Some(fresh) = &mut self.names.fresh {
+            table = fresh.namespace.claim(table);
+            let label = |&arm: &u32| {
+                Ident::from(
+                    self.labels[self.cfg.successors(block)[arm as usize] as usize]
+                        .expect("each target has a label"),
+                )
+            };
+            let declared = StatementKind::BranchTargets(table.into(), entries.iter().map(label).collect());
+            self.line().statement(&declared);
+            self.follow_loc(node);
+        }
+        let index = self.word(self.body.at(node).condition());
+        self.plain(
+            guard,
+            if branch.is_uniform { "brx.idx.uni" } else { "brx.idx" },
+            &[index, Word::Name(table)],
+        );
+        self.spacing = Spacing::AfterBranch;
+    }
+
+    fn mark(&mut self, mark: Mark) {
+        let (cx, hints) = (self.cx, &self.body.hints);
+        match mark {
+            Mark::Loc(loc) => self.set_loc(loc),
+            Mark::IntermediateLoc(index) => self
+                .line()
+                .statement(&StatementKind::LocIntermediate(hints.intermediate_locs[index as usize])),
+            _ if self.names.fresh.is_some() => {}
+            Mark::Block(_) | Mark::Jump { .. } | Mark::Goto(_) => {}
+            Mark::OpenScope => self.line().open_block(),
+            Mark::CloseScope => self.line().close_block(),
+            Mark::DeclareRegs(decl) => self.declaration(&StatementKind::Variables(Box::new(
+                self.names.declare(decl).expect("only local registers have marks"),
+            ))),
+            Mark::DeclareVar(var) => {
+                let declared = self.declare_var(var);
+                self.declaration(&declared);
+            }
+            Mark::DeclareCallees(value) => _ = self.declare_callees(value),
+            Mark::DeclareJumpTable(index) => {
+                let table = &hints.jump_tables[index as usize];
+                let label = |&block: &u32| {
+                    Ident::from(&cx[hints.blocks[block as usize].label.expect("a jump table names labels")])
+                };
+                self.line().statement(&StatementKind::BranchTargets(
+                    cx[table.name].into(),
+                    table.targets.iter().map(label).collect(),
+                ));
+            }
+            Mark::Promise(text) => self.pragma(&cx[text]),
+        }
+    }
+
+    fn declare_var(&mut self, var: Var) -> StatementKind<'a> {
+        let (cx, body) = (self.cx, self.body);
+        StatementKind::Variables(Box::new(variable(
+            cx,
+            self.names.vars[&var],
+            &body.vars[&var],
+            &mut |symbol| self.symbol(symbol),
+        )))
+    }
+
+    /// Writes the `.callprototype` or `.calltargets` that `value` is, and gives its label.
+    pub fn declare_callees(&mut self, value: Value) -> &'a str {
+        let mut label = self.callees_label(value);
+        if let Some(fresh) = &mut self.names.fresh {
+            label = fresh.namespace.claim(label);
+        }
+        let declared = match self.body.at(value).as_const(self.cx) {
+            Some(ConstKind::Prototype(prototype)) => {
+                StatementKind::CallPrototype(label.into(), Box::new(prototype_signature(prototype)))
+            }
+            Some(ConstKind::CallTargets(funcs)) => StatementKind::CallTargets(
+                label.into(),
+                funcs.iter().map(|&func| self.symbol(Symbol::Func(func)).into()).collect(),
+            ),
+            _ => unreachable!("only these constants have labels"),
+        };
+        self.line().statement(&declared);
+        label
+    }
+
+    pub fn callees_label(&self, value: Value) -> &'a str {
+        let hints = &self.body.hints;
+        self.body.values[value]
+            .reg
+            .map_or("prototype", |reg| &self.cx[hints.decls[hints.regs[reg].decl].name])
+    }
+
+    /// The name of a symbol of the function or of the module. That one is missing is reported at the end.
+    pub fn symbol(&mut self, symbol: Symbol) -> &'a str {
+        if let Symbol::Var(var) = symbol
+            && let Some(name) = self.names.vars.get(&var)
+        {
+            return name;
+        }
+        self.symbols.insert(symbol);
+        if self.module.contains(symbol) { &self.cx[self.module.name(symbol)] } else { "" }
+    }
+
+    fn follow_loc(&mut self, node: Node) {
+        if let Some(loc) = self
+            .body
+            .at(node)
+            .loc()
+            .filter(|&loc| self.names.fresh.is_some() && self.locs.current != Some(loc))
+        {
+            self.set_loc(loc);
+        }
+    }
+
+    fn set_loc(&mut self, loc: Loc) {
+        let cx = self.cx;
+        if self.names.fresh.is_none() {
+            return self.line().statement(&StatementKind::Loc(locs::directive(cx, loc)));
+        }
+        for loc in self.locs.enter(cx, loc) {
+            self.line().statement(&StatementKind::Loc(locs::directive(cx, loc)));
+        }
+    }
+}

@@ -1,0 +1,245 @@
+//! Writes instructions: those of the IR, and the moves and tests that leaving SSA form takes.
+
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use super::func::{FuncWriter, Guard};
+use crate::flow::{Class, Move, Variable};
+use crate::ir::{ConstKind, Inst, Node, Origin, Slot, Symbol, Test, Type, Value};
+use crate::isa::{Selector, Shape, StateSpace, Term};
+use crate::syntax::Word;
+use crate::syntax::ast::Number;
+
+/// Words to write in place of some inputs of a node, by their indices.
+type Overrides<'a> = SmallVec<[(usize, Word<'a>); 2]>;
+
+impl<'a> FuncWriter<'a, '_> {
+    #[inline]
+    pub fn word(&mut self, value: Value) -> Word<'a> {
+        let Origin::Const(constant) = self.body.at(value).origin() else { return self.names.register(value) };
+        match *self.cx[constant].kind() {
+            ConstKind::Int(value) => Word::Number(Number::Signed(value)),
+            ConstKind::F32(bits) => Word::Number(Number::F32(bits)),
+            ConstKind::F64(bits) => Word::Number(Number::F64(bits)),
+            ConstKind::Var(var) => Word::Name(self.symbol(Symbol::Var(var))),
+            ConstKind::Func(func) => Word::Name(self.symbol(Symbol::Func(func))),
+            ConstKind::Name(name) => Word::Name(&self.cx[name]),
+            ConstKind::Prototype(_) | ConstKind::CallTargets(_) => Word::Name(self.callees_label(value)),
+        }
+    }
+
+    #[inline]
+    pub fn instruction(&mut self, node: Node, inst: Inst, guard: Guard<'a>) {
+        let (cx, at) = (self.cx, self.body.at(node));
+        let def = &cx[inst];
+        let mut overrides = Overrides::new();
+        if self.names.fresh.is_some() {
+            let fit = self.fitter.fit(self.module, self.body, node, inst).expect("the function was verified");
+            overrides
+                .extend(fit.misfits.into_iter().map(|input| (input, self.in_register(at.inputs()[input]))));
+            // A tied value's own register is free from the copy on, so other mentions of it read the copy.
+            let copies: FxHashMap<_, _> =
+                at.ties(cx).map(|(input, output)| (at.inputs()[input], at.outputs()[output])).collect();
+            for slot in if copies.is_empty() { Vec::new() } else { def.slots() } {
+                if let Slot::Input(input) = slot
+                    && let Some(&copy) = copies.get(&at.inputs()[input])
+                    && self.body.at(at.inputs()[input]).as_const(cx).is_none()
+                {
+                    overrides.push((input, self.names.register(copy)));
+                }
+            }
+        }
+        self.shaped(guard, cx[def.opcode()].spelling(), node, def.operands().iter(), &overrides);
+    }
+
+    pub fn call(&mut self, node: Node, inst: Inst, is_uniform: bool, guard: Guard<'a>) {
+        let (cx, at) = (self.cx, self.body.at(node));
+        let is_indirect = at.call(cx).is_some_and(|call| call.targets().is_some());
+        let callee = callee_index(cx[inst].operands());
+        let mut overrides = Overrides::new();
+        let rewritten = if self.names.fresh.is_some() { at.inputs() } else { &[] };
+        for (index, &input) in rewritten.iter().enumerate() {
+            // A call takes no address as an argument, and an indirect call no constant as its callee.
+            let needs_register = match self.body.at(input).as_const(cx) {
+                Some(ConstKind::Prototype(_) | ConstKind::CallTargets(_)) => {
+                    overrides.push((index, Word::Name(self.declare_callees(input))));
+                    continue;
+                }
+                Some(_) if callee == Some(index) => is_indirect,
+                Some(_) if is_indirect && index + 1 == rewritten.len() => false,
+                Some(&ConstKind::Var(var)) => {
+                    !matches!(cx.var_facts(var).space, StateSpace::Param | StateSpace::Reg)
+                }
+                constant => matches!(constant, Some(ConstKind::Func(_))),
+            };
+            if needs_register {
+                overrides.push((index, self.in_register(input)));
+            }
+        }
+        let is_written =
+            |(index, operand): &(usize, &Shape<Slot>)| *index != 0 || !operand.parts().is_empty();
+        let operands = cx[inst].operands().iter().enumerate().filter(is_written).map(|(_, operand)| operand);
+        self.shaped(guard, if is_uniform { "call.uni" } else { "call" }, node, operands, &overrides);
+    }
+
+    #[inline]
+    fn shaped(
+        &mut self,
+        guard: Guard<'a>,
+        opcode: &str,
+        node: Node,
+        operands: impl Iterator<Item = &'a Shape<Slot>> + Clone,
+        overrides: &Overrides<'a>,
+    ) {
+        let at = self.body.at(node);
+        let mut words = SmallVec::<[Word<'a>; 8]>::new();
+        for operand in operands.clone() {
+            operand.for_each_leaf(&mut |slot, _| {
+                words.push(match *slot {
+                    Slot::Input(input)
+                        if let Some(&(_, word)) = overrides.iter().find(|(index, _)| *index == input) =>
+                    {
+                        word
+                    }
+                    Slot::Input(input) | Slot::Variable { input, .. } => self.word(at.inputs()[input]),
+                    Slot::Output(output) | Slot::Update { output, .. } => {
+                        self.names.register(at.outputs()[output])
+                    }
+                    Slot::Special(reg) => Word::Name(reg.name()),
+                    Slot::Sink => Word::Name("_"),
+                });
+            });
+        }
+        let mut words = words.iter().copied();
+        let writer = self.line();
+        writer.start_instruction(guard, opcode);
+        writer.end_instruction(opcode, operands, &mut |_| words.next().expect("one word for each leaf"));
+    }
+
+    /// An instruction whose operands are single words.
+    pub fn plain(&mut self, guard: Guard<'a>, opcode: &str, operands: &[Word<'a>]) {
+        self.terms(guard, opcode, operands.iter().map(|&word| Term::new(word)));
+    }
+
+    fn terms(&mut self, guard: Guard<'a>, opcode: &str, operands: impl Iterator<Item = Term<Word<'a>>>) {
+        let operands: SmallVec<[_; 2]> = operands.map(Shape::Term).collect();
+        let writer = self.line();
+        writer.start_instruction(guard, opcode);
+        writer.end_instruction(opcode, operands.iter(), &mut |&word| word);
+    }
+
+    /// The guard under which the test of `node` picks `arm`.
+    pub fn guard(&mut self, node: Node, arm: usize) -> Guard<'a> {
+        let at = self.body.at(node);
+        let tested = self.in_register(at.condition());
+        match &at.branch().expect("the node has a test").test {
+            Test::If => Some((tested, arm != 0)),
+            Test::IfNot => Some((tested, arm == 0)),
+            Test::InRange(range) => {
+                let (holds, bound) = (self.names.temporary(Type::PRED), |bound: u32| {
+                    Word::Number(Number::Signed(bound.into()))
+                });
+                self.plain(None, "setp.ge.u32", &[holds, tested, bound(*range.start())]);
+                self.plain(None, "setp.le.and.u32", &[holds, tested, bound(*range.end()), holds]);
+                Some((holds, arm != 0))
+            }
+            Test::Switch(_) => unreachable!("a switch is no guard"),
+        }
+    }
+
+    /// The register that holds `value`: for a constant, a new one.
+    fn in_register(&mut self, value: Value) -> Word<'a> {
+        let (word, at) = (self.word(value), self.body.at(value));
+        if at.as_const(self.cx).is_none() {
+            return word;
+        }
+        let register = self.names.temporary(at.ty());
+        self.mov(at.ty(), register, word);
+        register
+    }
+
+    /// Makes those of some parallel copies that take an instruction.
+    pub fn copies(&mut self, copies: impl Iterator<Item = (Variable, Value)>) {
+        let Some(fresh) = &self.names.fresh else { return };
+        let moves: SmallVec<[_; 4]> =
+            copies.filter_map(|(to, from)| fresh.registers.needed_move(self.body, to, from)).collect();
+        self.parallel_moves(&moves);
+    }
+
+    /// Writes each register only after all moves that read it, and breaks each cycle with one more register.
+    pub fn parallel_moves(&mut self, moves: &[Move]) {
+        if moves.is_empty() {
+            return;
+        }
+        let registers = self.names.fresh_mut().registers;
+        let source = |index: usize| registers.class(moves[index].from);
+        let writers: FxHashMap<Class, usize> =
+            moves.iter().enumerate().map(|(index, one)| (one.to, index)).collect();
+        let mut readers = vec![0; moves.len()];
+        (0..moves.len())
+            .filter_map(|index| writers.get(&source(index)))
+            .for_each(|&writer| readers[writer] += 1);
+        let mut is_done = vec![false; moves.len()];
+        // All chains first, from their ends. What is then left are cycles.
+        for (first, is_cycle) in [false, true]
+            .into_iter()
+            .flat_map(|is_cycle| (0..moves.len()).map(move |index| (index, is_cycle)))
+        {
+            if is_done[first] || (readers[first] != 0) != is_cycle {
+                continue;
+            }
+            let saved = is_cycle.then(|| {
+                let ty = registers.info(moves[first].to).ty;
+                let (saved, overwritten) = (self.names.temporary(ty), self.names.class(moves[first].to));
+                self.mov(ty, saved, overwritten);
+                saved
+            });
+            let mut next = Some(first);
+            while let Some(index) = next {
+                let Move { to, from } = moves[index];
+                let writer = writers.get(&source(index)).copied();
+                let (destination, word) = (
+                    self.names.class(to),
+                    saved.filter(|_| writer == Some(first)).unwrap_or_else(|| self.word(from)),
+                );
+                self.mov(registers.info(to).ty, destination, word);
+                is_done[index] = true;
+                next = writer.filter(|&writer| {
+                    readers[writer] -= 1;
+                    readers[writer] == 0 && !is_done[writer]
+                });
+            }
+        }
+    }
+
+    /// Copies the bits of `from` to a register of type `ty`.
+    fn mov(&mut self, ty: Type, to: Word<'a>, from: Word<'a>) {
+        let ty = ty.reg_type().expect("the carry is never copied");
+        let opcode = match (ty.scalar().bits(), from) {
+            (1, _) => "mov.pred",
+            // There is no `mov.b8`.
+            (8, Word::Number(_)) => "cvt.u8.u16",
+            (8, _) => "cvt.u8.u8",
+            (16, _) => "mov.b16",
+            (32, Word::Number(Number::F64(_))) => "mov.f32",
+            (32, _) => "mov.b32",
+            (64, Word::Number(Number::F32(_))) => "mov.f64",
+            (64, _) => "mov.b64",
+            _ => "mov.b128",
+        };
+        if ty.lanes() == 1 {
+            return self.plain(None, opcode, &[to, from]);
+        }
+        for lane in [".x", ".y", ".z", ".w"].into_iter().take(ty.lanes().into()) {
+            let term = |word| Term { selector: Selector::from_name(lane), ..Term::new(word) };
+            self.terms(None, opcode, [term(to), term(from)].into_iter());
+        }
+    }
+}
+
+fn callee_index(operands: &[Shape<Slot>]) -> Option<usize> {
+    match operands[1] {
+        Shape::Term(Term { leaf: Slot::Input(index), .. }) => Some(index),
+        _ => None,
+    }
+}

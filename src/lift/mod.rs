@@ -1,0 +1,53 @@
+//! From IR to text: regions to branches, and values to registers.
+//!
+//! There is one path. A function is cut into blocks and its selectors are threaded away ([`flow`](crate::flow)), the
+//! blocks are laid out ([`layout`]), and each is written ([`func`]). Hints only steer the choices on the way. The one
+//! shortcut: a function that no pass has changed keeps its registers and scopes without proving that they still fit.
+
+mod declaration;
+mod func;
+mod inst;
+mod items;
+mod layout;
+mod locs;
+mod names;
+mod namespace;
+
+use std::path::Path;
+
+pub(crate) use declaration::{declaration, initializer, prototype_signature};
+
+use crate::{Error, Module, parallel, verify};
+
+impl Module {
+    /// Lifts the module to PTX text, laid out as nvcc's is.
+    ///
+    /// For a function that no pass changed, ptxas emits the same machine code as for the text that was lowered.
+    /// If any was changed, debug sections that describe the old code are left out; line information stays.
+    /// A large module is lifted in parallel on rayon's current pool, and the text does not depend on that.
+    ///
+    /// # Errors
+    /// If a pass has left IR that [`Module::verify`] refuses.
+    pub fn lift_to_ptx(&self) -> Result<String, Error> {
+        verify::check_symbols(self)?;
+        let globals = namespace::Namespace::of_module(self);
+        let defined = self.funcs().filter_map(|(func, def)| Some((func, def, def.body()?)));
+        let bodies = parallel::map(
+            defined.enumerate().collect(),
+            |(_, (_, _, body))| body.nodes.len(),
+            func::Scratch::default,
+            |scratch, (ordinal, (func, def, body))| {
+                Ok((func, func::lift_func(self, &globals, ordinal, def, body, scratch)?))
+            },
+        );
+        Ok(items::write_module(self, bodies.into_iter().collect::<Result<_, crate::Diagnostic>>()?)?)
+    }
+
+    /// Lifts the module as [`Module::lift_to_ptx`] does, and writes the file whole or not at all.
+    ///
+    /// # Errors
+    /// Also if the file cannot be written.
+    pub fn lift_to_ptx_file(&self, path: impl AsRef<Path>) -> Result<(), Error> {
+        crate::write_file(path, self.lift_to_ptx()?.as_bytes())
+    }
+}

@@ -1,0 +1,376 @@
+//! One function: its statements in order, its declarations, and its registers.
+//!
+//! Every read of a register is first lowered as that register's undefined value. [`ssa`](super::ssa) then replaces
+//! those that a write reaches.
+
+use rustc_hash::FxHashMap;
+
+use super::control::{Jumps, detach_unreachable};
+use super::declaration::{check_declarator, expand_range, formals, lower_initializer, lower_variable};
+use super::inst::Caches;
+use super::items::{Job, Outline};
+use super::scope::{Meaning, Scopes};
+use super::{Report, flight, ssa};
+use crate::context::Sealed;
+use crate::flow::Graph;
+use crate::ir::hints::{DeclKind, Mark, RegDecl, RegDeclDef, RegDef};
+use crate::ir::{
+    FuncBody, FuncDef, InlinedAt, Loc, LocDef, Node, Op, Origin, Region, Symbol, Type, Value, Var, VarType,
+};
+use crate::isa::{Pragma, StateSpace};
+use crate::syntax::ast::{
+    self, Block, Declaration, Declarator, Ident, Item, ItemKind, Position, Statement, StatementKind,
+};
+use crate::{Context, Diagnostic, DiagnosticKind, Severity, Span, syntax};
+
+pub(super) struct Lowered<'a> {
+    pub body: Option<Box<FuncBody>>,
+    pub syntax_errors: Vec<Diagnostic>,
+    pub diagnostics: Vec<Diagnostic>,
+    /// Declarations in the body that belong to the module.
+    pub nested_items: Vec<Item<'a>>,
+}
+
+pub(super) struct BodyLowerer<'s, 'a> {
+    pub cx: &'a Context,
+    pub outline: &'s Outline<'s, 'a>,
+    pub def: &'s FuncDef,
+    pub caches: &'s mut Caches<'a>,
+    pub report: Report,
+    pub body: FuncBody,
+    pub scopes: Scopes<'a>,
+    pub jumps: Jumps<'a>,
+    /// The block that is being filled.
+    pub block: Region,
+    /// The start of the statement that is being lowered.
+    pub text_offset: u32,
+    loc: Option<Loc>,
+    /// The last `.loc` with each position, which is the one that `inlined_at` means.
+    locs_by_position: FxHashMap<Position, Loc>,
+    registers: Registers,
+    /// The undefined value of each register that has been mentioned, by the register's index.
+    pub undefs: Vec<Value>,
+    /// The undefined values of the `.reg` results.
+    pub results: Vec<Value>,
+    carry: Option<Value>,
+    /// Opaque instructions, which may use the carry if anything does.
+    pub opaque_nodes: Vec<Node>,
+    pub has_waits: bool,
+    nested_items: Vec<Item<'a>>,
+}
+
+/// Finds the undefined value of a register from its declaration and number.
+#[derive(Default)]
+struct Registers {
+    types: Vec<Type>,
+    /// By number, as far as `dense_budget` allows.
+    dense: Vec<Vec<Option<Value>>>,
+    dense_budget: usize,
+    sparse: FxHashMap<(RegDecl, u32), Value>,
+}
+
+pub(super) fn lower_body<'a>(
+    cx: &'a Context,
+    outline: &Outline<'_, 'a>,
+    job: &Job<'_, 'a>,
+    text: &'a str,
+    caches: &mut Caches<'a>,
+    doubt: Severity,
+) -> Lowered<'a> {
+    let mut syntax_errors = Vec::new();
+    let block = syntax::parse_body(text, job.span, &mut syntax_errors);
+    let mut body = FuncBody::new();
+    let count = block.statements.len();
+    body.nodes.reserve(count + count / 3);
+    body.values.reserve(2 * count);
+    body.pool.reserve(3 * count + count / 2);
+    let mut lowerer = BodyLowerer {
+        cx,
+        outline,
+        def: outline.module.func(job.func),
+        caches,
+        report: Report::new(doubt),
+        block: body.root(),
+        body,
+        scopes: Scopes::default(),
+        jumps: Jumps::default(),
+        text_offset: job.span.start(),
+        loc: None,
+        locs_by_position: FxHashMap::default(),
+        registers: Registers { dense_budget: job.span.range().len(), ..Registers::default() },
+        undefs: Vec::with_capacity(count),
+        results: Vec::new(),
+        carry: None,
+        opaque_nodes: Vec::new(),
+        has_waits: false,
+        nested_items: Vec::new(),
+    };
+    lowerer.start_function();
+    lowerer.parameters(&job.function.signature);
+    lowerer.statements(&block);
+    drop(block);
+    lowerer.text_offset = job.span.end() - 1;
+    lowerer.end_function();
+
+    let BodyLowerer { mut body, report, nested_items, carry, opaque_nodes, has_waits, undefs, .. } = lowerer;
+    let is_whole = report.error_count == 0 && !syntax_errors.iter().any(Diagnostic::is_error);
+    if is_whole {
+        carry.into_iter().for_each(|carry| {
+            opaque_nodes.iter().for_each(|&node| flight::pass_through(&mut body, node, carry))
+        });
+        let (graph, numbers) = Graph::of_blocks(&body);
+        if has_waits {
+            flight::connect_waits(cx, &mut body, &graph, &undefs);
+        }
+        ssa::construct(&mut body, &graph, &numbers, &undefs);
+        detach_unreachable(&mut body, &graph, &numbers);
+        body.hints.is_exact = true;
+    }
+    Lowered {
+        body: is_whole.then(|| Box::new(body)),
+        syntax_errors,
+        diagnostics: report.diagnostics,
+        nested_items,
+    }
+}
+
+impl<'a> BodyLowerer<'_, 'a> {
+    fn parameters(&mut self, signature: &ast::Signature<'a>) {
+        let (def, root) = (self.def, self.body.root());
+        let results = formals(&signature.results).zip(&def.results).map(|pair| (pair, true));
+        for (((name, ty), &(var, _)), is_result) in
+            results.chain(formals(&signature.params).zip(&def.params).map(|pair| (pair, false)))
+        {
+            let mut meaning = Meaning::Var(var);
+            if let Some(ty) = ty.as_register() {
+                let decl = self.declare_registers(name.text, None, DeclKind::Param, ty);
+                let undef = self.register(decl, 0);
+                let reg = self.body.values[undef].reg;
+                if is_result {
+                    self.results.push(undef);
+                    self.body.hints.result_regs.extend(reg);
+                    let unreached = self.body.undef(ty);
+                    self.body.push_region_output(root, unreached);
+                } else {
+                    self.body.push_region_input(root, ty, reg);
+                }
+                meaning = Meaning::Regs(decl);
+            }
+            self.declare(name, None, meaning);
+        }
+    }
+
+    fn statements(&mut self, block: &Block<'a>) {
+        let mut open = vec![block.statements.iter()];
+        while let Some(statements) = open.last_mut().filter(|_| !self.report.is_full()) {
+            match statements.next() {
+                Some(Statement { kind: StatementKind::Block(inner), .. }) => {
+                    self.mark(Mark::OpenScope);
+                    self.scopes.open();
+                    self.jumps.open_scope();
+                    open.push(inner.statements.iter());
+                }
+                Some(statement) => {
+                    self.text_offset = statement.span.start();
+                    if let Err(error) = self.statement(statement) {
+                        self.report.add(error);
+                    }
+                }
+                None => {
+                    open.pop();
+                    self.resolve_labels();
+                    if !open.is_empty() {
+                        self.scopes.close();
+                        self.mark(Mark::CloseScope);
+                    }
+                }
+            }
+        }
+    }
+
+    #[inline]
+    fn statement(&mut self, statement: &Statement<'a>) -> Result<(), Diagnostic> {
+        match &statement.kind {
+            StatementKind::Instruction(instruction) => return self.instruction(instruction, statement.span),
+            StatementKind::Label(name) => self.label(*name),
+            StatementKind::Variables(declaration) => {
+                for declarator in &declaration.names {
+                    let result = self.variables(declaration, declarator);
+                    self.report.take(result);
+                }
+            }
+            StatementKind::Loc(loc) => self.set_loc(loc),
+            StatementKind::LocIntermediate(position) => {
+                self.mark(Mark::IntermediateLoc(self.body.hints.intermediate_locs.len() as u32));
+                self.body.hints.intermediate_locs.push(*position);
+            }
+            StatementKind::Pragma(strings) => {
+                strings.iter().for_each(|text| self.pragma(text, statement.span))
+            }
+            StatementKind::BranchTargets(name, targets) => return self.jump_table(*name, targets),
+            StatementKind::CallTargets(name, targets) => return self.call_targets(*name, targets),
+            StatementKind::CallPrototype(name, signature) => self.call_prototype(*name, signature),
+            StatementKind::Item(item) => return self.nested_item(item),
+            StatementKind::Block(_) => unreachable!("scopes are opened by the walk over statements"),
+        }
+        Ok(())
+    }
+
+    fn nested_item(&mut self, item: &Item<'a>) -> Result<(), Diagnostic> {
+        let module = &self.outline.module;
+        let is_known = |entry: &Ident<'_>| {
+            module.targets.last().is_some_and(|last| last.iter().any(|&known| &self.cx[known] == entry.text))
+        };
+        if matches!(&item.kind, ItemKind::Target(entries) if !entries.iter().all(is_known)) {
+            let error = Diagnostic::error(
+                DiagnosticKind::Version,
+                "ptxt cannot represent a `.target` that changes inside a function",
+            );
+            return Err(error.at(item.span, "").with_help("give the whole module this target"));
+        }
+        self.nested_items.push(item.clone());
+        Ok(())
+    }
+
+    fn pragma(&mut self, text: &'a str, span: Span) {
+        let interned = self.caches.string(self.cx, text);
+        let op = match Pragma::from_text(text) {
+            Pragma::UsedBytesMask(_) => Op::Mark(Mark::Promise(interned)),
+            Pragma::Unknown => {
+                let warning =
+                    Diagnostic::error(DiagnosticKind::Name, format!("unknown pragma `{text}`")).at(span, "");
+                self.report.add(warning.with_severity(Severity::Warning));
+                Op::Pragma(interned)
+            }
+            _ => Op::Pragma(interned),
+        };
+        self.append(op, &[], self.block);
+    }
+
+    fn set_loc(&mut self, loc: &ast::Loc<'a>) {
+        let cx = self.cx;
+        let inlined = loc.inlined.map(|inlined| {
+            let call = self.locs_by_position.get(&inlined.at).copied();
+            let call = call.unwrap_or_else(|| cx.intern(LocDef { position: inlined.at, inlined: None }));
+            InlinedAt {
+                call,
+                function_name: (self.caches.string(cx, inlined.function_name.text), inlined.offset),
+            }
+        });
+        let interned = self.caches.loc(cx, LocDef { position: loc.position, inlined });
+        self.locs_by_position.insert(loc.position, interned);
+        self.loc = Some(interned);
+        self.mark(Mark::Loc(interned));
+    }
+
+    fn variables(
+        &mut self,
+        declaration: &Declaration<'a>,
+        declarator: &Declarator<'a>,
+    ) -> Result<(), Diagnostic> {
+        self.report.take(check_declarator(declaration, declarator));
+        if let Some(ty) = declaration.element.data().filter(|_| declaration.space == StateSpace::Reg) {
+            let kind = DeclKind::Local { ty, align_bytes: declaration.align_bytes };
+            let decl = self.declare_registers(declarator.name.text, declarator.range, kind, Type::Reg(ty));
+            self.declare(declarator.name, declarator.range, Meaning::Regs(decl));
+            self.mark(Mark::DeclareRegs(decl));
+            return Ok(());
+        }
+        for name in expand_range(self.cx, declarator.name, declarator.range)? {
+            let mut def = lower_variable(self.cx, name.text, declaration, declarator);
+            let var = self.cx.new_var(def.facts());
+            self.declare(name, None, Meaning::Var(var));
+            self.mark(Mark::DeclareVar(var));
+            let initializer = lower_initializer(self.cx, declarator, &def.ty, &mut |name| match self
+                .scopes
+                .find(name.text)
+            {
+                Some((binding, _)) => match binding.meaning {
+                    Meaning::Var(var) => Ok(Symbol::Var(var)),
+                    _ => Err(Diagnostic::error(
+                        DiagnosticKind::Type,
+                        format!("`{}` has no address", name.text),
+                    )
+                    .at(name.span, "")),
+                },
+                None => self.outline.resolve(name),
+            });
+            def.initializer = self.report.take(initializer).flatten();
+            self.body.vars.insert(var, def);
+        }
+        Ok(())
+    }
+
+    pub fn declare(&mut self, name: Ident<'a>, count: Option<u32>, meaning: Meaning) {
+        let result = self.scopes.declare(name, count, meaning);
+        self.report.take(result);
+    }
+
+    pub fn declare_registers(
+        &mut self,
+        name: &'a str,
+        count: Option<u32>,
+        kind: DeclKind,
+        ty: Type,
+    ) -> RegDecl {
+        let len = (count.unwrap_or(1) as usize).min(self.registers.dense_budget);
+        self.registers.dense_budget -= len;
+        self.registers.dense.push(vec![None; len]);
+        self.registers.types.push(ty);
+        self.body.hints.decls.push(RegDeclDef { name: self.caches.string(self.cx, name), count, kind })
+    }
+
+    /// The undefined value of a register.
+    #[inline]
+    pub fn register(&mut self, decl: RegDecl, number: u32) -> Value {
+        let (body, undefs, ty) = (&mut self.body, &mut self.undefs, self.registers.types[decl.index()]);
+        let make = || {
+            let reg = body.hints.regs.push(RegDef { decl, number });
+            undefs.push(body.new_value(ty, Origin::Undef, Some(reg)));
+            undefs[reg.index()]
+        };
+        match self.registers.dense[decl.index()].get_mut(number as usize) {
+            Some(slot) => *slot.get_or_insert_with(make),
+            None => *self.registers.sparse.entry((decl, number)).or_insert_with(make),
+        }
+    }
+
+    /// The undefined value of the carry.
+    pub fn carry(&mut self) -> Value {
+        let carry = self.carry.unwrap_or_else(|| {
+            let decl = self.declare_registers("cc", None, DeclKind::Carry, Type::Carry);
+            self.register(decl, 0)
+        });
+        *self.carry.insert(carry)
+    }
+
+    /// The storage of a parameter, or of a variable of the function or the module.
+    pub fn var_type(&self, var: Var) -> &VarType {
+        &self
+            .body
+            .vars
+            .get(&var)
+            .or_else(|| self.def.header_var(var))
+            .unwrap_or_else(|| self.outline.module.var(var))
+            .ty
+    }
+
+    pub fn mark(&mut self, mark: Mark) {
+        self.append(Op::Mark(mark), &[], self.block);
+    }
+
+    /// A node for the current statement, at the end of `region`.
+    #[inline]
+    pub fn append(&mut self, op: Op, inputs: &[Value], region: Region) -> Node {
+        let node = self.body.new_node(op, inputs);
+        self.place(node, region);
+        node
+    }
+
+    #[inline]
+    pub fn place(&mut self, node: Node, region: Region) {
+        let def = &mut self.body.nodes[node];
+        (def.loc, def.text_offset) = (self.loc, self.text_offset);
+        self.body.link(node, region, None);
+    }
+}

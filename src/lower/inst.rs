@@ -1,0 +1,389 @@
+//! Lowers one instruction. The table is asked once for each combination of opcode, shapes and types.
+
+use std::borrow::Cow;
+use std::rc::Rc;
+
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use super::body::BodyLowerer;
+use super::operand::{Flat, Resolved, Undeclared, VALUES, shape_of};
+use super::scope::Meaning;
+use crate::context::{Leaf, Sealed, opaque_usage};
+use crate::ir::hints::{DeclKind, Mark};
+use crate::ir::{
+    Const, ConstDef, Inst, InstDef, Loc, LocDef, Node, Op, Opcode, Origin, Region, Slot, Str, Test, Type,
+    Value,
+};
+use crate::isa::{Arg, Control, Mismatch, Place, ScalarType, Shape, Usage, Version};
+use crate::syntax::ast::{Guard, Instruction, Operand, OperandKind};
+use crate::{Context, Diagnostic, DiagnosticKind, Severity, Span, limits};
+
+/// What the bodies of one batch share, so that they seldom need the context's locks.
+#[derive(Default)]
+pub(super) struct Caches<'a> {
+    opcodes: FxHashMap<&'a str, (Opcode, Option<Control>)>,
+    /// `None` where the verdict depends on the values of numbers, which are then added to the key.
+    plans: FxHashMap<Box<[u16]>, Option<Rc<Plan>>>,
+    constants: FxHashMap<(Resolved, ScalarType), Const>,
+    strings: FxHashMap<&'a str, Str>,
+    locs: FxHashMap<LocDef, Loc>,
+    /// The control instructions that are known to be in order, and whether each has `.uni`.
+    pub control_facts: FxHashMap<Opcode, bool>,
+    explanations: usize,
+    flat: Flat,
+}
+
+impl<'a> Caches<'a> {
+    pub fn string(&mut self, cx: &Context, text: &'a str) -> Str {
+        *self.strings.entry(text).or_insert_with(|| cx.intern(text))
+    }
+
+    pub fn loc(&mut self, cx: &Context, def: LocDef) -> Loc {
+        *self.locs.entry(def).or_insert_with(|| cx.intern(def))
+    }
+
+    /// Whether to search all names for what an unknown one may have meant. Few enough of those are ever shown.
+    pub fn take_explanation(&mut self) -> bool {
+        self.explanations += 1;
+        self.explanations <= 2 * limits::MAX_DIAGNOSTICS
+    }
+
+    #[inline]
+    pub fn opcode(&mut self, cx: &'a Context, spelling: &str) -> (Opcode, Option<Control>) {
+        if let Some(&known) = self.opcodes.get(spelling) {
+            return known;
+        }
+        let opcode = cx.opcode(spelling);
+        *self.opcodes.entry(cx[opcode].spelling()).or_insert((opcode, cx[opcode].control()))
+    }
+}
+
+/// How to turn the leaves of an instruction into a node.
+pub(super) struct Plan {
+    pub inst: Inst,
+    /// For each leaf, its slot and the type of a constant in it.
+    slots: Box<[(Slot, ScalarType)]>,
+    reads_carry: bool,
+    writes_carry: bool,
+    is_wait: bool,
+    is_opaque: bool,
+    /// With several ties, which leaves are one register matters, and a key does not say.
+    is_shareable: bool,
+}
+
+impl Plan {
+    /// Without a `usage`, the instruction is opaque.
+    pub fn new(
+        cx: &Context,
+        opcode: Opcode,
+        args: &[Shape<Arg>],
+        leaves: &[Resolved],
+        usage: Option<&Usage>,
+    ) -> Self {
+        let is_opaque = usage.is_none();
+        let usage = usage.map_or_else(|| Cow::Owned(opaque_usage(args)), Cow::Borrowed);
+        let kinds: Vec<Leaf> = leaves.iter().map(|leaf| leaf.leaf(cx)).collect();
+        let mut def = InstDef::new(opcode, args, &kinds, &usage);
+        def.is_opaque = is_opaque;
+        let slots: Box<[_]> = def.slots().into_iter().zip(usage.roles.iter().map(|role| role.ty)).collect();
+        Self {
+            is_shareable: slots.iter().filter(|(slot, _)| matches!(slot, Slot::Update { .. })).count() < 2,
+            slots,
+            reads_carry: usage.reads_carry,
+            writes_carry: usage.writes_carry,
+            is_wait: usage.waits_for.is_some(),
+            is_opaque,
+            inst: cx.intern(def),
+        }
+    }
+
+    /// Whether the same leaves are one register as in the instruction that this was made for.
+    fn fits_ties(&self, leaves: &[Resolved]) -> bool {
+        let (mut inputs, mut registers) = (FxHashMap::default(), FxHashMap::default());
+        self.slots.iter().zip(leaves).all(|(&(slot, _), leaf)| {
+            let Slot::Update { input, .. } = slot else { return true };
+            *inputs.entry(leaf).or_insert(input) == input && *registers.entry(input).or_insert(leaf) == leaf
+        })
+    }
+}
+
+impl<'a> BodyLowerer<'_, 'a> {
+    #[inline]
+    pub fn instruction(&mut self, instruction: &Instruction<'a>, span: Span) -> Result<(), Diagnostic> {
+        let (opcode, control) = self.caches.opcode(self.cx, &instruction.opcode);
+        let guard = match &instruction.guard {
+            Some(guard) => Some(self.guard(guard)?),
+            None => None,
+        };
+        if let Some(control) = control {
+            return self.control(control, opcode, instruction, guard, span);
+        }
+        let is_newer =
+            self.outline.module.version > Version::NEWEST && self.report.doubt == Severity::Warning;
+        let undeclared = if is_newer { Undeclared::IsKept } else { Undeclared::IsError };
+        let mut flat = std::mem::take(&mut self.caches.flat);
+        flat.start(opcode.index());
+        let flattened =
+            instruction.operands.iter().try_for_each(|operand| self.flatten(operand, &mut flat, undeclared));
+        if flattened.is_err() {
+            self.report_if_opaque(opcode, instruction, span);
+        }
+        let result = flattened.and_then(|()| self.plan(opcode, instruction, &mut flat, span)).map(|plan| {
+            let region = self.guarded_region(guard);
+            let node = self.build(Op::Inst(plan.inst), &plan, &flat.leaves, region);
+            if guard.is_some() {
+                self.finish_guarded(node);
+            }
+        });
+        self.caches.flat = flat;
+        result
+    }
+
+    #[inline]
+    fn plan(
+        &mut self,
+        opcode: Opcode,
+        instruction: &Instruction<'a>,
+        flat: &mut Flat,
+        span: Span,
+    ) -> Result<Rc<Plan>, Diagnostic> {
+        let short_len = flat.key.len();
+        let mut known = self.caches.plans.get(&flat.key[..]);
+        if let Some(None) = known {
+            add_values(flat);
+            known = self.caches.plans.get(&flat.key[..]);
+        }
+        match known {
+            Some(Some(plan)) if plan.is_shareable || plan.fits_ties(&flat.leaves) => Ok(plan.clone()),
+            _ => {
+                flat.key.truncate(short_len);
+                self.make_plan(opcode, instruction, flat, span)
+            }
+        }
+    }
+
+    #[cold]
+    fn make_plan(
+        &mut self,
+        opcode: Opcode,
+        instruction: &Instruction<'a>,
+        flat: &mut Flat,
+        span: Span,
+    ) -> Result<Rc<Plan>, Diagnostic> {
+        let (cx, module) = (self.cx, &self.outline.module);
+        let mut leaves = flat.leaves.iter();
+        let mut next_arg = |_: &Span, _| leaves.next().expect("each leaf was resolved").arg(cx);
+        let args: Vec<_> =
+            instruction.operands.iter().map(|operand| shape_of(operand).map(&mut next_arg)).collect();
+        let errors_before = self.report.error_count;
+        let mut is_doubtful = false;
+        let usage = match (!self.report_if_opaque(opcode, instruction, span)).then(|| cx[opcode].usage(&args))
+        {
+            None => None,
+            Some(Ok(usage)) => {
+                if let Err(mismatch) = cx[opcode].availability(&args, module.version, module.arch) {
+                    self.report.add_doubt(self.locate(mismatch, instruction, span));
+                }
+                Some(usage)
+            }
+            Some(Err(mismatch)) if module.version <= Version::NEWEST => {
+                return Err(self.locate(mismatch, instruction, span));
+            }
+            Some(Err(mismatch)) => {
+                self.report.add_doubt(self.locate(mismatch, instruction, span));
+                is_doubtful = true;
+                None
+            }
+        };
+        let plan = Rc::new(Plan::new(cx, opcode, &args, &flat.leaves, usage.as_ref()));
+        // Each error is reported wherever it stands, and each warning once.
+        if self.report.error_count == errors_before && !self.report.is_full() {
+            if is_doubtful || usage.is_some_and(|usage| usage.roles.iter().any(|role| role.checks_value)) {
+                self.caches.plans.insert(flat.key[..].into(), None);
+                add_values(flat);
+            }
+            self.caches.plans.insert(flat.key[..].into(), Some(plan.clone()));
+        }
+        Ok(plan)
+    }
+
+    fn report_if_opaque(&mut self, opcode: Opcode, instruction: &Instruction<'a>, span: Span) -> bool {
+        let Some(mismatch) = self.cx[opcode].why_opaque() else { return false };
+        let mut found = self.locate(mismatch, instruction, span);
+        if self.report.doubt == Severity::Warning && found.help().is_none() {
+            found = found.with_help("it is kept as it is, and passes assume that it can do anything");
+        }
+        self.report.add_doubt(found);
+        true
+    }
+
+    /// Gives a finding of the table its place in the text.
+    pub fn locate(&self, mismatch: Mismatch, instruction: &Instruction<'a>, span: Span) -> Diagnostic {
+        let Mismatch { diagnostic, label, place } = mismatch;
+        let opcode_span = instruction.opcode_span;
+        let place = match place {
+            // With white space among the modifiers, offsets into the spelling are not offsets into the text.
+            Place::Spelling(range) if opcode_span.range().len() == instruction.opcode.len() => {
+                Span::new(opcode_span.start() + range.start as u32, opcode_span.start() + range.end as u32)
+            }
+            Place::Spelling(_) => opcode_span,
+            Place::Operand(index) => instruction.operands.get(index).map_or(span, |operand| operand.span),
+            Place::Leaf(index) => {
+                let mut spans = Vec::new();
+                instruction
+                    .operands
+                    .iter()
+                    .for_each(|operand| shape_of(operand).for_each_leaf(&mut |span, _| spans.push(*span)));
+                spans.get(index).copied().unwrap_or(span)
+            }
+            Place::Instruction => span,
+        };
+        let declaration = name_at(&instruction.operands, place).and_then(|name| self.scopes.find(name));
+        match declaration.filter(|_| diagnostic.kind() == DiagnosticKind::Type) {
+            Some((binding, _)) => diagnostic.at(place, label).also(binding.name.span, "declared here"),
+            None => diagnostic.at(place, label),
+        }
+    }
+
+    /// Makes the node, with the undefined values of the registers that it reads as inputs.
+    #[inline]
+    pub fn build(&mut self, op: Op, plan: &Plan, leaves: &[Resolved], region: Region) -> Node {
+        let (mut inputs, mut outputs) = (SmallVec::<[Value; 8]>::new(), SmallVec::<[Value; 8]>::new());
+        for (&(slot, ty), &leaf) in plan.slots.iter().zip(leaves) {
+            match (slot, leaf) {
+                (Slot::Input(_), Resolved::Reg(value, _) | Resolved::Callees(value)) => inputs.push(value),
+                (Slot::Output(_), Resolved::Reg(value, _)) => outputs.push(value),
+                (Slot::Update { input, .. }, Resolved::Reg(value, _)) if input == inputs.len() => {
+                    inputs.push(value);
+                    outputs.push(value);
+                }
+                (Slot::Input(_) | Slot::Variable { .. }, _) => inputs.push(self.constant(leaf, ty)),
+                _ => {}
+            }
+        }
+        if plan.reads_carry {
+            inputs.push(self.carry());
+        }
+        if plan.writes_carry {
+            outputs.push(self.carry());
+        }
+        let node = self.append(op, &inputs, region);
+        for output in &mut outputs {
+            let register = self.body.values[*output];
+            *output = self.body.new_value(register.ty, Origin::Output(node), register.reg);
+        }
+        self.body.nodes[node].outputs = self.body.pool.add(&outputs);
+        self.has_waits |= plan.is_wait;
+        if plan.is_opaque {
+            self.opaque_nodes.push(node);
+        }
+        node
+    }
+
+    #[inline]
+    pub fn constant(&mut self, leaf: Resolved, ty: ScalarType) -> Value {
+        let intern =
+            || self.cx.intern(ConstDef::new(ty.into(), leaf.constant().expect("the leaf is a constant")));
+        let constant = *self.caches.constants.entry((leaf, ty)).or_insert_with(intern);
+        self.body.constant_value(constant, ty.into())
+    }
+
+    fn guard(&mut self, guard: &Guard<'a>) -> Result<(Value, bool), Diagnostic> {
+        let name = guard.predicate;
+        let leaf = self.resolve(name)?;
+        let found = match (leaf, leaf.arg(self.cx)) {
+            (Resolved::Reg(value, ty), _) if ty == ScalarType::Pred.into() => {
+                return Ok((value, guard.is_negated));
+            }
+            (_, Arg::Reg(ty)) => Some(ty),
+            (_, Arg::Special(reg)) => Some(reg.ty()),
+            _ => None,
+        };
+        if found == Some(ScalarType::Pred.into()) {
+            let operand = Operand { kind: OperandKind::Name(name.text.into()), span: name.span };
+            return Ok((self.read_into_register(&operand, ScalarType::Pred)?, guard.is_negated));
+        }
+        let label = found.map_or("this is no register".to_owned(), |ty| format!("this is `{ty}`"));
+        let error =
+            Diagnostic::error(DiagnosticKind::Type, format!("the guard `{}` is not a predicate", name.text))
+                .at(name.span, label);
+        Err(error.with_help("a guard is a `.pred` register, as `setp` writes"))
+    }
+
+    /// Control flow tests only values, so anything else that PTX allows there is first moved to a new register.
+    #[cold]
+    pub fn read_into_register(&mut self, operand: &Operand<'a>, ty: ScalarType) -> Result<Value, Diagnostic> {
+        let is_free = |name: &String| {
+            self.scopes.find(name).is_none() && !self.outline.globals.contains_key(name.as_str())
+        };
+        let name = (self.body.hints.decls.len()..)
+            .map(|number| format!("%tested_{number}_"))
+            .find(is_free)
+            .expect("some name is free");
+        let name = &self.cx[self.cx.intern(name.as_str())];
+        let decl = self.declare_registers(
+            name,
+            None,
+            DeclKind::Local { ty: ty.into(), align_bytes: None },
+            Type::scalar(ty),
+        );
+        self.declare(name.into(), None, Meaning::Regs(decl));
+        self.mark(Mark::DeclareRegs(decl));
+        let destination = Operand { kind: OperandKind::Name(name.into()), span: operand.span };
+        let opcode = format!("mov{ty}").into();
+        self.instruction(
+            &Instruction {
+                guard: None,
+                opcode,
+                opcode_span: operand.span,
+                operands: vec![destination, operand.clone()],
+            },
+            operand.span,
+        )?;
+        Ok(self.register(decl, 0))
+    }
+
+    /// Where an instruction with this guard goes: the current block, or the first arm of a new `Select`.
+    #[inline]
+    pub fn guarded_region(&mut self, guard: Option<(Value, bool)>) -> Region {
+        let Some((predicate, is_negated)) = guard else { return self.block };
+        let select = self.body.new_select(if is_negated { Test::IfNot } else { Test::If }, predicate);
+        self.place(select, self.block);
+        self.body.at(select).region(0)
+    }
+
+    /// Where a guard is false, the registers that the instruction writes keep their values.
+    pub fn finish_guarded(&mut self, node: Node) {
+        for index in 0..self.body.at(node).outputs().len() {
+            let output = self.body.at(node).outputs()[index];
+            let old = self.undefs[self.body.values[output].reg.expect("an output has a register").index()];
+            super::flight::pass_out_of_guard(&mut self.body, node, output, old);
+        }
+    }
+}
+
+fn add_values(flat: &mut Flat) {
+    flat.key.push(VALUES);
+    for leaf in &flat.leaves {
+        let bits = match *leaf {
+            Resolved::Int(value) => value.cast_unsigned(),
+            Resolved::F32(bits) => bits.into(),
+            Resolved::F64(bits) => bits,
+            _ => continue,
+        };
+        flat.key.extend([0, 16, 32, 48].map(|shift| (bits >> shift) as u16));
+    }
+}
+
+/// The name that is all of the operand, or part of one, at `span`.
+fn name_at<'a>(operands: &[Operand<'a>], span: Span) -> Option<&'a str> {
+    operands.iter().find_map(|operand| match &operand.kind {
+        OperandKind::Name(name) => (operand.span == span).then_some(name.name),
+        OperandKind::Vector(parts)
+        | OperandKind::Pair(parts)
+        | OperandKind::Address(parts)
+        | OperandKind::Element(parts) => name_at(parts, span),
+        _ => None,
+    })
+}

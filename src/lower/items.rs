@@ -1,0 +1,313 @@
+//! Everything at module level: its symbols, files and sections. Bodies are only listed.
+
+use std::sync::Arc;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::declaration::{check_declarator, expand_range, formals, lower_initializer, lower_variable};
+use super::{Report, header};
+use crate::ir::{self, Datum, Func, FuncDef, FuncKind, Section, SectionAddress, SourceFile, Symbol};
+use crate::isa::{Linkage, Pragma, SpecialReg, StateSpace, Version};
+use crate::syntax::ast::{self, Declaration, Declarator, Function, Ident, Item, ItemKind, SectionEntry};
+use crate::{Context, Diagnostic, DiagnosticKind, Module, Span};
+
+/// A body that is still to be lowered.
+pub(super) struct Job<'i, 'a> {
+    pub func: Func,
+    pub function: &'i Function<'a>,
+    pub span: Span,
+}
+
+#[derive(Copy, Clone)]
+pub(super) struct Global {
+    symbol: Symbol,
+    /// Its name in its first declaration, from where on it is visible.
+    span: Span,
+    /// The index of its [`ir::Item::Define`].
+    item: usize,
+    is_defined: bool,
+}
+
+pub(super) struct Outline<'i, 'a> {
+    cx: &'a Context,
+    pub module: Module,
+    pub globals: FxHashMap<&'a str, Global>,
+    pub metadata_labels: FxHashSet<&'a str>,
+    pub jobs: Vec<Job<'i, 'a>>,
+    file_spans: FxHashMap<u32, Span>,
+}
+
+impl<'i, 'a> Outline<'i, 'a> {
+    pub fn new(cx: &'a Context, module: Module, items: &'i [Item<'a>], report: &mut Report) -> Self {
+        let (globals, metadata_labels, file_spans) = Default::default();
+        let mut outline = Self { cx, module, globals, metadata_labels, jobs: Vec::new(), file_spans };
+        for item in items {
+            let result = outline.item(item, report);
+            report.take(result);
+            if report.is_full() {
+                outline.jobs.clear();
+                break;
+            }
+        }
+        outline
+    }
+
+    /// The symbol that `name` means where it stands.
+    pub fn resolve(&self, name: Ident<'_>) -> Result<Symbol, Diagnostic> {
+        let error = |message: String| Diagnostic::error(DiagnosticKind::Name, message).at(name.span, "");
+        match self.globals.get(name.text) {
+            Some(global) if global.span.start() <= name.span.start() => Ok(global.symbol),
+            Some(global) => Err(error(format!("`{}` is used before it is declared", name.text))
+                .also(global.span, "declared here")
+                .with_help("move the declaration up, or put a prototype before the first use")),
+            None => {
+                Err(error(format!("`{}` is not declared", name.text)).suggest(name.text, self.globals.keys()))
+            }
+        }
+    }
+
+    fn item(&mut self, item: &'i Item<'a>, report: &mut Report) -> Result<(), Diagnostic> {
+        let cx = self.cx;
+        let section = match &item.kind {
+            ItemKind::Version(_) => return Err(header::misplaced(item, ".version")),
+            ItemKind::Target(_) => return Err(header::misplaced(item, ".target")),
+            ItemKind::AddressSize(_) => return Err(header::misplaced(item, ".address_size")),
+            ItemKind::File(file) => return self.file(file, item.span),
+            ItemKind::Function(function) => return self.function(function, report),
+            ItemKind::Alias(alias, aliasee) => return self.alias(*alias, *aliasee),
+            ItemKind::Variables(declaration) => {
+                for declarator in &declaration.names {
+                    let result = self.variables(declaration, declarator, report);
+                    report.take(result);
+                }
+                return Ok(());
+            }
+            ItemKind::Pragma(strings) => {
+                for &text in strings {
+                    if Pragma::from_text(text) == Pragma::Unknown {
+                        report.add_doubt(
+                            Diagnostic::error(DiagnosticKind::Name, format!("unknown pragma `{text}`"))
+                                .at(item.span, ""),
+                        );
+                    }
+                    self.module.items.push(ir::Item::Pragma(cx.intern(text)));
+                }
+                return Ok(());
+            }
+            ItemKind::Section(section) => Section::Debug {
+                name: cx.intern(section.name.text),
+                data: section.entries.iter().map(|entry| datum(cx, entry)).collect(),
+            },
+            ItemKind::Dwarf(line) => Section::DwarfLine((*line).into()),
+            ItemKind::IntermediateSource(text) => Section::IntermediateSource((*text).into()),
+            ItemKind::Metadata(metadata) => {
+                self.metadata_labels.extend(metadata.labels.iter().map(|label| label.text));
+                Section::Metadata(metadata.text.into())
+            }
+        };
+        self.module.items.push(ir::Item::Section(Arc::new(section)));
+        Ok(())
+    }
+
+    fn file(&mut self, file: &ast::File<'_>, span: Span) -> Result<(), Diagnostic> {
+        let ast::File { index, path, timestamp, size_bytes } = *file;
+        if let Some(first) = self.file_spans.insert(index, span) {
+            return Err(Diagnostic::error(DiagnosticKind::Name, format!("file {index} is declared twice"))
+                .at(span, "")
+                .also(first, "first declared here"));
+        }
+        self.module.items.push(ir::Item::File(SourceFile {
+            index,
+            path: self.cx.intern(path),
+            timestamp,
+            size_bytes,
+        }));
+        Ok(())
+    }
+
+    fn declare(&mut self, name: Ident<'a>, symbol: Symbol, is_defined: bool) {
+        self.globals.insert(
+            name.text,
+            Global { symbol, span: name.span, item: self.module.items.len() - 1, is_defined },
+        );
+    }
+
+    /// Moves the definition of a symbol that was only declared so far to here.
+    fn define(&mut self, name: Ident<'a>) {
+        let global = self.globals.get_mut(name.text).expect("the symbol was declared");
+        self.module.items[global.item] = ir::Item::Declare(global.symbol);
+        (global.item, global.is_defined) = (self.module.items.len(), true);
+        self.module.items.push(ir::Item::Define(global.symbol));
+    }
+
+    fn variables(
+        &mut self,
+        declaration: &Declaration<'a>,
+        declarator: &Declarator<'a>,
+        report: &mut Report,
+    ) -> Result<(), Diagnostic> {
+        report.take(check_declarator(declaration, declarator));
+        let space = declaration.space;
+        let misplaced = || {
+            Diagnostic::error(
+                DiagnosticKind::Type,
+                format!("a `{space}` variable cannot be declared outside a function"),
+            )
+            .at(declarator.name.span, "")
+        };
+        match space {
+            StateSpace::Param => report.add(misplaced()),
+            StateSpace::Reg | StateSpace::Local if self.module.version >= Version::new(3, 0) => {
+                report.add_doubt(misplaced().with_help("only PTX before 3.0 allows that"));
+            }
+            _ => {}
+        }
+        let is_definition = declaration.linkage != Linkage::Extern;
+        for name in expand_range(self.cx, declarator.name, declarator.range)? {
+            let def = lower_variable(self.cx, name.text, declaration, declarator);
+            let var = match self.globals.get(name.text).copied() {
+                None if SpecialReg::from_name(name.text).is_some() => {
+                    return Err(Diagnostic::error(
+                        DiagnosticKind::Name,
+                        format!("`{}` is a special register", name.text),
+                    )
+                    .at(name.span, ""));
+                }
+                None => {
+                    let var = self.module.add_var(def);
+                    self.declare(name, Symbol::Var(var), is_definition);
+                    var
+                }
+                Some(Global { symbol: Symbol::Var(var), is_defined, span: first, .. })
+                    if !(is_defined && is_definition) =>
+                {
+                    let known = &self.module.var(var).ty;
+                    if (known.space, known.element) != (def.ty.space, def.ty.element)
+                        || def.linkage == Linkage::Internal
+                    {
+                        return Err(conflict(name, first, "does not match its earlier declaration"));
+                    }
+                    if !is_definition {
+                        continue;
+                    }
+                    *self.module.var_mut(var) = def;
+                    self.define(name);
+                    var
+                }
+                Some(first) => return Err(conflict(name, first.span, "is defined twice")),
+            };
+            let initializer =
+                lower_initializer(self.cx, declarator, &self.module.var(var).ty, &mut |name| {
+                    self.resolve(name)
+                })?;
+            self.module.var_mut(var).initializer = initializer;
+        }
+        Ok(())
+    }
+
+    fn function(&mut self, function: &'i Function<'a>, report: &mut Report) -> Result<(), Diagnostic> {
+        let name = function.name;
+        let mut def = self.signature(function, report);
+        let is_definition = function.body.is_some();
+        let func = match self.globals.get(name.text).copied() {
+            None => {
+                let func = self.module.add_func(def);
+                self.declare(name, Symbol::Func(func), is_definition);
+                func
+            }
+            Some(Global { symbol: Symbol::Func(func), is_defined: false, span: first, .. }) => {
+                let known = self.module.func(func);
+                let sizes = |def: &FuncDef| {
+                    [&def.results, &def.params]
+                        .map(|list| list.iter().map(|(_, def)| def.ty.size_bytes()).collect::<Vec<_>>())
+                };
+                if def.linkage == Linkage::Internal {
+                    def.linkage = known.linkage;
+                }
+                if def.kind != known.kind || def.linkage != known.linkage || sizes(&def) != sizes(known) {
+                    return Err(conflict(name, first, "does not match its earlier declaration"));
+                }
+                if is_definition {
+                    *self.module.func_mut(func) = def;
+                    self.define(name);
+                }
+                func
+            }
+            Some(first) if is_definition => return Err(conflict(name, first.span, "is defined twice")),
+            Some(first) => return Err(conflict(name, first.span, "is declared again after its definition")),
+        };
+        if let Some(body) = &function.body {
+            if self.module.func(func).linkage == Linkage::Extern {
+                let message = format!("`{}` is `.extern`, and so cannot have a body", name.text);
+                return Err(Diagnostic::error(DiagnosticKind::Name, message).at(name.span, ""));
+            }
+            self.jobs.push(Job { func, function, span: body.span });
+        }
+        Ok(())
+    }
+
+    fn signature(&self, function: &Function<'a>, report: &mut Report) -> FuncDef {
+        let (cx, signature) = (self.cx, &function.signature);
+        let mut def = FuncDef::new(cx, function.kind, function.name.text);
+        (def.linkage, def.attributes) = (function.linkage, function.attributes.clone());
+        for declaration in signature.results.iter().chain(&signature.params) {
+            declaration
+                .names
+                .iter()
+                .for_each(|declarator| _ = report.take(check_declarator(declaration, declarator)));
+            if function.kind == FuncKind::Kernel && declaration.space != StateSpace::Param {
+                report.add(
+                    Diagnostic::error(DiagnosticKind::Type, "a kernel's parameters are in `.param`")
+                        .at(declaration.span, ""),
+                );
+            }
+        }
+        formals(&signature.results).for_each(|(name, ty)| _ = def.add_result(cx, name.text, ty));
+        formals(&signature.params).for_each(|(name, ty)| _ = def.add_param(cx, name.text, ty));
+        for (directive, span) in &signature.directives {
+            if let Some(problem) = directive.availability(
+                function.kind == FuncKind::Kernel,
+                self.module.version,
+                self.module.arch,
+            ) {
+                report.add_doubt(problem.at(*span, ""));
+            }
+            def.directives.push(directive.clone());
+        }
+        def
+    }
+
+    fn alias(&mut self, alias: Ident<'a>, aliasee: Ident<'a>) -> Result<(), Diagnostic> {
+        let func = |name: Ident<'a>| match self.resolve(name)? {
+            Symbol::Func(func) => Ok(func),
+            Symbol::Var(_) => Err(Diagnostic::error(DiagnosticKind::Type, "`.alias` takes functions")
+                .at(name.span, "this is a variable")),
+        };
+        let (alias_func, aliasee_func) = (func(alias)?, func(aliasee)?);
+        let global = self.globals.get_mut(alias.text).expect("the alias was declared");
+        if std::mem::replace(&mut global.is_defined, true) || alias_func == aliasee_func {
+            return Err(conflict(alias, global.span, "is defined twice"));
+        }
+        self.module.func_mut(alias_func).alias_of = Some(aliasee_func);
+        self.module.items.push(ir::Item::Alias(alias_func));
+        Ok(())
+    }
+}
+
+fn conflict(name: Ident<'_>, first: Span, problem: &str) -> Diagnostic {
+    Diagnostic::error(DiagnosticKind::Name, format!("`{}` {problem}", name.text))
+        .at(name.span, "")
+        .also(first, "first declared here")
+}
+
+fn datum(cx: &Context, entry: &SectionEntry<'_>) -> Datum {
+    match entry {
+        SectionEntry::Label(label) => Datum::Label(cx.intern(label.text)),
+        &SectionEntry::Number(ty, value) => Datum::Number(ty, value),
+        SectionEntry::Address(ty, address) => {
+            let (name, minus) =
+                (cx.intern(address.name.text), address.minus.map(|minus| cx.intern(minus.text)));
+            Datum::Address(*ty, Box::new(SectionAddress { name, minus, offset: address.offset }))
+        }
+    }
+}

@@ -1,0 +1,170 @@
+//! From text to IR: names, scopes, operand checks and SSA.
+//!
+//! The items of a module are read in order, with their bodies skipped. Each body is then parsed, lowered and freed on
+//! its own, so the tree of a whole module never exists.
+
+mod body;
+mod call;
+mod control;
+mod declaration;
+mod flight;
+mod header;
+mod inst;
+mod items;
+mod operand;
+mod scope;
+mod ssa;
+
+use std::path::Path;
+use std::sync::Arc;
+
+use rustc_hash::FxHashSet;
+
+use crate::syntax::ast::{Item, ItemKind};
+use crate::{Context, Diagnostic, DiagnosticKind, Error, Module, Severity, Source, limits, parallel, syntax};
+
+/// About how long a statement is, to weigh a body before it is parsed.
+const BYTES_PER_STATEMENT: usize = 32;
+
+impl Module {
+    /// Lowers PTX text. Its functions are graphs of blocks until [`structurize`](crate::passes::structurize) runs.
+    ///
+    /// What a later PTX version may allow, such as an unknown instruction, is carried through unchanged with a
+    /// [warning](Module::warnings). A large module is lowered in parallel on rayon's current pool.
+    ///
+    /// # Errors
+    /// All the mistakes that were found, each with its line and column.
+    pub fn lower_from_ptx(cx: Arc<Context>, text: &str) -> Result<Self, Error> {
+        let (mut module, diagnostics) = lower(&cx, text, Severity::Warning);
+        if diagnostics.iter().any(Diagnostic::is_error) {
+            return Err(Error::in_text(diagnostics, text));
+        }
+        module.warnings = diagnostics;
+        Ok(module)
+    }
+
+    /// Reads a file and lowers it as [`Module::lower_from_ptx`] does.
+    ///
+    /// # Errors
+    /// Also if the file cannot be read. Each message names the file.
+    pub fn lower_from_ptx_file(cx: Arc<Context>, path: impl AsRef<Path>) -> Result<Self, Error> {
+        let source = Source::read(path)?;
+        Self::lower_from_ptx(cx, source.text()).map_err(|error| error.with_source(&source))
+    }
+}
+
+/// Checks syntax, names, types, modifiers, version and target, and gives all findings in the order of the text.
+///
+/// Unlike lowering, it takes nothing on trust: an unknown instruction, modifier or `.version` is an error.
+pub fn check(cx: &Arc<Context>, text: &str) -> Vec<Diagnostic> {
+    lower(cx, text, Severity::Error).1
+}
+
+/// Collects the findings about one part of a module, up to the limit.
+struct Report {
+    diagnostics: Vec<Diagnostic>,
+    error_count: usize,
+    /// How to report what this version of ptxt does not allow, and another of ptxas might.
+    doubt: Severity,
+}
+
+impl Report {
+    fn new(doubt: Severity) -> Self {
+        Self { diagnostics: Vec::new(), error_count: 0, doubt }
+    }
+
+    #[cold]
+    fn add(&mut self, diagnostic: Diagnostic) {
+        let count =
+            if diagnostic.is_error() { self.error_count } else { self.diagnostics.len() - self.error_count };
+        // One more than is shown, so that the reader can be told that there were more.
+        if count <= limits::MAX_DIAGNOSTICS {
+            self.error_count += usize::from(diagnostic.is_error());
+            self.diagnostics.push(diagnostic);
+        }
+    }
+
+    fn add_doubt(&mut self, diagnostic: Diagnostic) {
+        self.add(diagnostic.with_severity(self.doubt));
+    }
+
+    fn is_full(&self) -> bool {
+        self.error_count > limits::MAX_DIAGNOSTICS
+    }
+
+    /// The value, or `None` once the error has been noted.
+    fn take<T>(&mut self, result: Result<T, Diagnostic>) -> Option<T> {
+        result.map_err(|error| self.add(error)).ok()
+    }
+}
+
+fn lower(cx: &Arc<Context>, text: &str, doubt: Severity) -> (Module, Vec<Diagnostic>) {
+    let mut syntax_errors = Vec::new();
+    let mut items = syntax::parse_outline(text, &mut syntax_errors).items;
+    let mut outcome = lower_items(cx, text, &items, &syntax_errors, doubt);
+    if !outcome.nested_items.is_empty() {
+        // A body may declare a function, which is a symbol of the whole module. That is rare enough to start again.
+        let mut nested = std::mem::take(&mut outcome.nested_items).into_iter().peekable();
+        for item in std::mem::take(&mut items) {
+            while let Some(inner) = nested.next_if(|inner| inner.span.start() < item.span.end()) {
+                items.push(inner);
+            }
+            items.push(item);
+        }
+        outcome = lower_items(cx, text, &items, &syntax_errors, doubt);
+    }
+    (outcome.module, outcome.diagnostics)
+}
+
+struct Outcome<'a> {
+    module: Module,
+    diagnostics: Vec<Diagnostic>,
+    nested_items: Vec<Item<'a>>,
+}
+
+fn lower_items<'a>(
+    cx: &'a Arc<Context>,
+    text: &'a str,
+    items: &[Item<'a>],
+    syntax_errors: &[Diagnostic],
+    doubt: Severity,
+) -> Outcome<'a> {
+    let mut report = Report::new(doubt);
+    let (module, rest) = header::lower_header(cx, items, text, &mut report);
+    if !syntax_errors.is_empty() {
+        report.diagnostics.retain(|found| found.kind() != DiagnosticKind::Syntax);
+    }
+    let outline = items::Outline::new(cx, module, rest, &mut report);
+    let bodies = parallel::map(
+        outline.jobs.iter().collect(),
+        |job| job.span.range().len() / BYTES_PER_STATEMENT,
+        inst::Caches::default,
+        |caches, job| (job.func, body::lower_body(cx, &outline, job, text, caches, doubt)),
+    );
+
+    let mut module = outline.module;
+    let (mut syntax_errors, mut diagnostics, mut nested_items) =
+        (syntax_errors.to_vec(), report.diagnostics, Vec::new());
+    for (func, lowered) in bodies {
+        module.func_mut(func).body = lowered.body;
+        syntax_errors.extend(lowered.syntax_errors);
+        diagnostics.extend(lowered.diagnostics);
+        nested_items.extend(
+            lowered.nested_items.into_iter().filter(|item| !matches!(item.kind, ItemKind::Target(_))),
+        );
+    }
+    // What did not parse may have declared a name, and errors about that name would only mislead.
+    if syntax_errors.iter().any(Diagnostic::is_error) {
+        diagnostics.retain(|found| found.kind() != DiagnosticKind::Name);
+    }
+    diagnostics.extend(syntax_errors);
+    diagnostics.sort_by_key(|found| found.primary().map(|label| label.span().start()));
+    // Each batch of bodies warns about an unknown instruction once, however many batches there are.
+    let mut warned = FxHashSet::default();
+    let mut report = Report::new(doubt);
+    diagnostics
+        .into_iter()
+        .filter(|found| found.is_error() || warned.insert(found.message().to_owned()))
+        .for_each(|found| report.add(found));
+    Outcome { module, diagnostics: report.diagnostics, nested_items }
+}

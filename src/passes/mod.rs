@@ -1,0 +1,13 @@
+//! Transforms of the IR, and the [`Pipeline`] that runs them.
+//!
+//! A pass is a plain function. The pipeline verifies and times, so no pass does.
+
+mod forget_hints;
+mod pipeline;
+mod strip_debug;
+mod structurize;
+
+pub use forget_hints::forget_hints;
+pub use pipeline::{Observer, Pass, Pipeline};
+pub use strip_debug::strip_debug;
+pub use structurize::structurize;

@@ -1,0 +1,152 @@
+//! Named passes, run in order. The pipeline prints nothing: observers are told what happens.
+
+use std::fmt;
+use std::str::FromStr;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use crate::ir::{Changed, FuncBody};
+use crate::{Context, Diagnostic, DiagnosticKind, Error, Module};
+
+type Run = dyn Fn(&mut Module) -> Result<Changed, Error> + Send + Sync;
+
+/// A transform with a name.
+#[derive(Clone)]
+pub struct Pass {
+    name: String,
+    run: Arc<Run>,
+}
+
+impl Pass {
+    /// A pass over the whole module.
+    pub fn on_module(
+        name: &str,
+        run: impl Fn(&mut Module) -> Result<Changed, Error> + Send + Sync + 'static,
+    ) -> Self {
+        Self { name: name.to_owned(), run: Arc::new(run) }
+    }
+
+    /// A pass over each function, which [`Module::for_each_body`] may run on several at once.
+    pub fn on_bodies(
+        name: &str,
+        run: impl Fn(&Context, &mut FuncBody) -> Changed + Send + Sync + 'static,
+    ) -> Self {
+        Self::on_module(name, move |module| Ok(module.for_each_body(&run)))
+    }
+
+    /// The passes that ptxt comes with.
+    pub fn built_in() -> impl Iterator<Item = Self> {
+        [
+            Self::on_bodies("structurize", super::structurize),
+            Self::on_module("strip-debug", |module| Ok(super::strip_debug(module))),
+            Self::on_module("forget-hints", |module| Ok(super::forget_hints(module))),
+        ]
+        .into_iter()
+    }
+
+    /// Its name.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+}
+
+/// Finds a built-in pass by its name.
+impl FromStr for Pass {
+    type Err = Diagnostic;
+
+    fn from_str(name: &str) -> Result<Self, Diagnostic> {
+        Self::built_in().find(|pass| pass.name == name).ok_or_else(|| {
+            let names: Vec<_> = Self::built_in().map(|pass| pass.name).collect();
+            Diagnostic::error(DiagnosticKind::Name, format!("there is no pass `{name}`"))
+                .with_help(format!("the passes are {}", names.join(", ")))
+                .suggest(name, &names)
+        })
+    }
+}
+
+impl fmt::Debug for Pass {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Pass").field(&self.name).finish()
+    }
+}
+
+/// Is told what a [`Pipeline`] does, to time it or to keep each version of the module.
+pub trait Observer {
+    /// Called when a pass has run, before its result is verified.
+    fn after_pass(&mut self, _pass: &Pass, _module: &Module, _changed: Changed, _elapsed: Duration) {}
+
+    /// Called when the module has been verified.
+    fn after_verify(&mut self, _elapsed: Duration) {}
+}
+
+/// Observes nothing.
+impl Observer for () {}
+
+/// Passes to run in order. It parses from their names with commas between: `structurize,strip-debug`.
+#[derive(Clone, Debug, Default)]
+pub struct Pipeline {
+    passes: Vec<Pass>,
+    verifies_each: bool,
+}
+
+impl Pipeline {
+    /// A pipeline without passes.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Adds a last pass.
+    #[must_use]
+    pub fn then(mut self, pass: Pass) -> Self {
+        self.passes.push(pass);
+        self
+    }
+
+    /// Makes it verify the module before the first pass, and after each.
+    #[must_use]
+    pub fn verify_each(mut self) -> Self {
+        self.verifies_each = true;
+        self
+    }
+
+    /// Runs the passes. Pass `&mut ()` for no observer.
+    ///
+    /// # Errors
+    /// That of a pass, or of the verifier with the name of the pass that broke the module.
+    pub fn run(&self, module: &mut Module, observer: &mut impl Observer) -> Result<Changed, Error> {
+        self.verify(module, "before the first pass", observer)?;
+        let mut all = Changed::No;
+        for pass in &self.passes {
+            let start = Instant::now();
+            let changed = (pass.run)(module)?;
+            observer.after_pass(pass, module, changed, start.elapsed());
+            // Not only if it says that it changed something: a broken pass may be wrong about that too.
+            self.verify(module, &format!("after `{}`", pass.name), observer)?;
+            all |= changed;
+        }
+        Ok(all)
+    }
+
+    fn verify(&self, module: &Module, when: &str, observer: &mut impl Observer) -> Result<(), Error> {
+        if self.verifies_each {
+            let start = Instant::now();
+            module.verify().map_err(|error| error.diagnostics()[0].clone().prefixed(when))?;
+            observer.after_verify(start.elapsed());
+        }
+        Ok(())
+    }
+}
+
+impl FromIterator<Pass> for Pipeline {
+    fn from_iter<I: IntoIterator<Item = Pass>>(passes: I) -> Self {
+        Self { passes: passes.into_iter().collect(), verifies_each: false }
+    }
+}
+
+impl FromStr for Pipeline {
+    type Err = Diagnostic;
+
+    fn from_str(names: &str) -> Result<Self, Diagnostic> {
+        names.split(',').map(str::trim).filter(|name| !name.is_empty()).map(str::parse::<Pass>).collect()
+    }
+}

@@ -1,0 +1,97 @@
+//! Instructions written straight from their shapes. Lifting needs no tree for them, and so allocates nothing.
+
+use super::{UNIFIED, Writer};
+use crate::isa::{Shape, Sign};
+use crate::syntax::ast::Number;
+
+/// What a leaf is written as.
+#[derive(Copy, Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Word<'a> {
+    Name(&'a str),
+    /// The stem and the number of a register in a range.
+    Numbered(&'a str, u32),
+    Number(Number),
+}
+
+impl Writer<'_> {
+    /// Starts a line with an instruction's guard, as its predicate and whether that is negated, and its opcode.
+    #[inline]
+    pub(crate) fn start_instruction(&mut self, guard: Option<(Word<'_>, bool)>, opcode: &str) {
+        self.indent();
+        if let Some((predicate, is_negated)) = guard {
+            self.text(if is_negated { "@!" } else { "@" }).word(predicate);
+            self.text(" ");
+        }
+        self.text(opcode.strip_suffix(UNIFIED).unwrap_or(opcode));
+    }
+
+    /// Ends the line that [`Writer::start_instruction`] began with the same opcode.
+    #[inline]
+    pub(crate) fn end_instruction<'s, 'w, L: 's>(
+        &mut self,
+        opcode: &str,
+        operands: impl Iterator<Item = &'s Shape<L>>,
+        word_of: &mut impl FnMut(&L) -> Word<'w>,
+    ) {
+        self.shapes(opcode, " \t", operands, word_of);
+        self.text(";\n");
+    }
+
+    /// Writes operands, with `gap` before the first.
+    #[inline]
+    pub(crate) fn shapes<'s, 'w, L: 's>(
+        &mut self,
+        opcode: &str,
+        gap: &str,
+        operands: impl Iterator<Item = &'s Shape<L>>,
+        word_of: &mut impl FnMut(&L) -> Word<'w>,
+    ) {
+        let mut is_unified = opcode.ends_with(UNIFIED);
+        for (index, operand) in operands.enumerate() {
+            if index == 0 {
+                self.text(gap)
+            } else {
+                self.text(", ")
+            };
+            self.shape(operand, word_of);
+            if is_unified && matches!(operand, Shape::Address(_) | Shape::Element(_)) {
+                is_unified = false;
+                self.text(UNIFIED);
+            }
+        }
+    }
+
+    fn shape<'w, L>(&mut self, shape: &Shape<L>, word_of: &mut impl FnMut(&L) -> Word<'w>) {
+        let (open, separator, close) = match shape {
+            Shape::Term(term) => {
+                if let Some(sign) = term.sign {
+                    self.out.push(if sign == Sign::Not { '!' } else { '-' });
+                }
+                self.word(word_of(&term.leaf));
+                if let Some(selector) = &term.selector {
+                    self.text(selector.name());
+                }
+                if let Some(offset) = &term.offset {
+                    self.text("+").word(word_of(offset));
+                }
+                return;
+            }
+            Shape::Vector(_) => ("{", ", ", "}"),
+            Shape::Pair(_) => ("", "|", ""),
+            Shape::Address(_) => ("[", ", ", "]"),
+            Shape::Element(_) => ("", "[", "]"),
+            Shape::List(_) => ("(", ", ", ")"),
+        };
+        self.text(open).separated(shape.parts(), separator, |writer, part| writer.shape(part, word_of));
+        self.text(close);
+    }
+
+    #[inline]
+    pub(crate) fn word(&mut self, word: Word<'_>) {
+        match word {
+            Word::Name(name) => _ = self.text(name),
+            Word::Numbered(stem, number) => _ = self.text(stem).integer(number),
+            Word::Number(number) => self.number(number),
+        }
+    }
+}

@@ -1,0 +1,112 @@
+//! The verifier. [`Module::verify`] lists its checks.
+
+mod body;
+mod node;
+
+use rustc_hash::FxHashSet;
+
+pub(crate) use body::check_body;
+
+use crate::flow::{Cfg, Registers};
+use crate::ir::{Fitter, FuncBody, FuncDef, FuncKind, Initializer, Symbol, Type};
+use crate::isa::{Linkage, StateSpace};
+use crate::syntax::is_identifier;
+use crate::{Context, Diagnostic, DiagnosticKind, Error, Module, parallel};
+
+impl Module {
+    /// Checks that the IR keeps its rules, and so can be lifted.
+    ///
+    /// - Symbols have distinct names that PTX allows, and every symbol that is used exists.
+    /// - An import has no body or initialiser, and a kernel has no results and only `.param` parameters.
+    /// - Every value is read only where it is visible: after it is made, and inside its region or a dominated block.
+    /// - Regions give, and jumps pass, as many values as are expected, of the right types.
+    /// - An exit or a jump ends its region; jumps stand only at the ends of blocks, and lead to blocks.
+    /// - Tests read a predicate, a selector or a 32-bit index. A selector is no operand of any instruction.
+    /// - Instructions fit the table, and those that a pass made fit the module's version and target. Calls fit callees.
+    /// - No two carries are live at once, and no value in flight would have to be copied before its wait.
+    ///
+    /// # Errors
+    /// The first broken rule, with the function that breaks it.
+    pub fn verify(&self) -> Result<(), Error> {
+        check_symbols(self)?;
+        let results = parallel::map(
+            self.funcs().filter_map(|(_, def)| Some((def, def.body()?))).collect(),
+            |(_, body)| body.nodes.len(),
+            Fitter::default,
+            |fitter, (def, body)| {
+                check_body(self, def, body, fitter)?;
+                check_uncopyable(&self.cx, def, body).map_err(|error| in_func(&self.cx, def, error))
+            },
+        );
+        Ok(results.into_iter().collect::<Result<(), Diagnostic>>()?)
+    }
+}
+
+/// Whether the carry or a value in flight needs a copy shows only when registers are assigned.
+fn check_uncopyable(cx: &Context, def: &FuncDef, body: &FuncBody) -> Result<(), Diagnostic> {
+    let has_carry = body.values.iter().any(|(_, value)| value.ty == Type::Carry);
+    if has_carry || body.nodes().any(|node| node.inst(cx).is_some_and(|inst| !inst.in_flight.is_empty())) {
+        Registers::assign(cx, def, body, &Cfg::of(cx, body))?;
+    }
+    Ok(())
+}
+
+/// The rules of module level.
+pub(crate) fn check_symbols(module: &Module) -> Result<(), Diagnostic> {
+    let mut names = FxHashSet::default();
+    for symbol in module.symbols() {
+        let name = module.name(symbol);
+        let ensure = |holds: bool, problem: &str| {
+            if holds { Ok(()) } else { Err(broken(format!("`{}` {problem}", &module.cx[name]))) }
+        };
+        ensure(is_identifier(&module.cx[name]), "is not a name that PTX allows")?;
+        ensure(names.insert(name), "is the name of two symbols")?;
+        let is_import = module.linkage(symbol) == Linkage::Extern;
+        match symbol {
+            Symbol::Var(var) => {
+                let def = module.var(var);
+                ensure(def.initializer.is_none() || !is_import, "is an import, but has an initialiser")?;
+                ensure(
+                    def.initializer.is_none()
+                        || matches!(def.ty.space, StateSpace::Global | StateSpace::Const),
+                    "has an initialiser, but is neither `.global` nor `.const`",
+                )?;
+                ensure(
+                    def.initializer.iter().flat_map(Initializer::symbols).all(|used| module.contains(used)),
+                    "holds the address of a symbol that the module lacks",
+                )?;
+            }
+            Symbol::Func(func) => {
+                let def = module.func(func);
+                ensure(
+                    def.body.is_none() || (!is_import && def.alias_of.is_none()),
+                    "is an import or an alias, but has a body",
+                )?;
+                ensure(
+                    def.alias_of.is_none_or(|aliasee| module.contains(Symbol::Func(aliasee))),
+                    "is an alias of a function that the module lacks",
+                )?;
+                let is_launchable = def.results.is_empty()
+                    && def.params().all(|(_, param)| param.ty.space == StateSpace::Param);
+                ensure(
+                    def.kind != FuncKind::Kernel || is_launchable,
+                    "is a kernel, but has results or a parameter outside `.param`",
+                )?;
+            }
+        }
+    }
+    Ok(())
+}
+
+fn broken(message: impl Into<String>) -> Diagnostic {
+    Diagnostic::error(DiagnosticKind::Ir, message)
+}
+
+pub(crate) fn missing_symbol(symbol: Symbol) -> Diagnostic {
+    let kind = if matches!(symbol, Symbol::Func(_)) { "a function" } else { "a variable" };
+    broken(format!("{kind} is used that neither this function nor the module has"))
+}
+
+pub(crate) fn in_func(cx: &Context, def: &FuncDef, error: Diagnostic) -> Diagnostic {
+    error.prefixed(&format!("invalid IR in `{}`", &cx[def.name]))
+}
