@@ -62,15 +62,14 @@ pub(super) fn construct(
     reads.retain(|read| {
         let state = states[read.reg.index()];
         let Some(write) = writes.get(state.last_write as usize) else { return false };
-        let is_dominated = state.is_written_once
-            && write.block != read.block
-            && dominators.dominates(write.block, read.block);
-        if is_dominated {
-            body.pool[read.place as usize] = write.value;
-        }
-        needs_walk[read.reg.index()] |= !is_dominated;
-        !is_dominated
+        body.pool[read.place as usize] = write.value;
+        needs_walk[read.reg.index()] |= !state.is_written_once
+            || write.block == read.block
+            || !dominators.dominates(write.block, read.block);
+        true
     });
+    // The walk does all reads of a register or none, so that no two of its values are ever live at once.
+    reads.retain(|read| needs_walk[read.reg.index()]);
     if reads.is_empty() {
         return;
     }
@@ -150,6 +149,8 @@ struct BlockState {
 struct Walker<'g> {
     graph: &'g Graph,
     loops: Loops,
+    /// For each header, whether its loop or one inside it is irreducible, and so gives every live register an input.
+    holds_irreducible: Vec<bool>,
     /// For each block, the position at which the outermost loop around it starts, or else its own.
     earliest_reachable: Vec<u32>,
     /// For each block, the jumps to it with the blocks that they end.
@@ -175,11 +176,18 @@ impl<'g> Walker<'g> {
                     .map(|(goto, target)| (numbers[target] as usize, (block, goto))),
             );
         }
+        let mut holds_irreducible = loops.is_irreducible.clone();
+        for &block in graph.reverse_postorder.iter().rev() {
+            if holds_irreducible[block as usize] && loops.outer[block as usize] != NONE {
+                holds_irreducible[loops.outer[block as usize] as usize] = true;
+            }
+        }
         let (entries, states) =
             (Groups::new(graph.len(), entries.into_iter()), vec![BlockState::default(); graph.len()]);
         Self {
             graph,
             loops,
+            holds_irreducible,
             earliest_reachable,
             entries,
             states,
@@ -264,7 +272,7 @@ impl<'g> Walker<'g> {
         }
         let extent = self.loops.extent(block);
         let first_inside = self.write_positions.partition_point(|&position| position < extent.start);
-        self.loops.is_irreducible[block as usize]
+        self.holds_irreducible[block as usize]
             || self.write_positions.get(first_inside).is_some_and(|position| extent.contains(position))
     }
 }
