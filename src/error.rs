@@ -4,7 +4,7 @@ use std::fmt;
 
 use crate::limits::MAX_DIAGNOSTICS;
 use crate::source::LineIndex;
-use crate::{Diagnostic, DiagnosticKind, Severity, Source};
+use crate::{Diagnostic, DiagnosticKind, Source};
 
 /// Why a job failed: one or more [`Diagnostic`]s, which may include warnings.
 ///
@@ -21,20 +21,7 @@ impl Error {
     /// Puts diagnostics about `text` in its order, and keeps the first [`MAX_DIAGNOSTICS`] of each severity.
     pub(crate) fn in_text(mut diagnostics: Vec<Diagnostic>, text: &str) -> Self {
         assert!(!diagnostics.is_empty(), "an error has a diagnostic");
-        diagnostics.sort_by_key(|diagnostic| diagnostic.primary().map_or(u32::MAX, |at| at.span().start()));
-        diagnostics.dedup();
-        let (mut errors, mut warnings) = (0, 0);
-        diagnostics.retain(|diagnostic| {
-            let count = if diagnostic.is_error() { &mut errors } else { &mut warnings };
-            *count += 1;
-            *count <= MAX_DIAGNOSTICS
-        });
-        for (count, severity) in [(warnings, Severity::Warning), (errors, Severity::Error)] {
-            if count > MAX_DIAGNOSTICS {
-                let message = format!("only the first {MAX_DIAGNOSTICS} {severity}s are reported");
-                diagnostics.push(Diagnostic::error(DiagnosticKind::Limit, message).with_severity(severity));
-            }
-        }
+        diagnostics = first_of_each_severity(diagnostics);
         let lines = LineIndex::of(text);
         Self { diagnostics, places: Vec::new(), file_name: None }.located(|offset| lines.locate(text, offset))
     }
@@ -74,6 +61,28 @@ impl Error {
     pub fn line_column(&self, index: usize) -> Option<(usize, usize)> {
         self.places.get(index).copied().flatten()
     }
+}
+
+/// Sorts by place and keeps [`MAX_DIAGNOSTICS`] of each severity. A last one says where the rest begin.
+pub(crate) fn first_of_each_severity(mut diagnostics: Vec<Diagnostic>) -> Vec<Diagnostic> {
+    diagnostics.sort_by_key(|diagnostic| diagnostic.primary().map_or(u32::MAX, |at| at.span().start()));
+    diagnostics.dedup();
+    let (mut errors, mut warnings) = (0, 0);
+    diagnostics.retain_mut(|diagnostic| {
+        let (severity, count) =
+            (diagnostic.severity(), if diagnostic.is_error() { &mut errors } else { &mut warnings });
+        *count += 1;
+        if *count == MAX_DIAGNOSTICS + 1 {
+            let message = format!("only the first {MAX_DIAGNOSTICS} {severity}s are reported");
+            let note = Diagnostic::error(DiagnosticKind::Limit, message).with_severity(severity);
+            *diagnostic = match diagnostic.primary() {
+                Some(next) => note.at(next.span(), "the next one is here"),
+                None => note,
+            };
+        }
+        *count <= MAX_DIAGNOSTICS + 1
+    });
+    diagnostics
 }
 
 impl From<Diagnostic> for Error {

@@ -12,7 +12,9 @@ pub mod limits;
 mod lower;
 mod parallel;
 pub mod passes;
+mod print;
 mod source;
+pub mod stats;
 pub mod syntax;
 mod verify;
 

@@ -6,7 +6,7 @@ use crate::syntax::ast::{self, Declaration, Declarator, Function, Signature};
 use crate::{Context, Span};
 
 /// A declaration of one name, without linkage or an initialiser.
-pub(crate) fn declaration<'a>(name: &'a str, ty: &VarType) -> Declaration<'a> {
+pub(super) fn declaration<'a>(name: &'a str, ty: &VarType) -> Declaration<'a> {
     let VarType { space, bank, element, align_bytes, pointer, .. } = *ty;
     let names = vec![Declarator {
         name: name.into(),
@@ -42,7 +42,7 @@ pub(super) fn variable<'a>(
     declared
 }
 
-pub(crate) fn initializer<'a>(
+fn initializer<'a>(
     cx: &'a Context,
     whole: &Initializer,
     name_of: &mut impl FnMut(Symbol) -> &'a str,
@@ -106,7 +106,7 @@ pub(super) fn header<'a>(
     }
 }
 
-pub(crate) fn prototype_signature(prototype: &Prototype) -> Signature<'static> {
+pub(super) fn prototype_signature(prototype: &Prototype) -> Signature<'static> {
     let declare = |list: &[VarType]| list.iter().map(|ty| declaration("_", ty)).collect();
     Signature {
         results: declare(&prototype.results),

@@ -15,8 +15,6 @@ mod namespace;
 
 use std::path::Path;
 
-pub(crate) use declaration::{declaration, initializer, prototype_signature};
-
 use crate::{Error, Module, parallel, verify};
 
 impl Module {

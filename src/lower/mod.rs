@@ -20,6 +20,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
 
+use crate::error::first_of_each_severity;
 use crate::syntax::ast::{Item, ItemKind};
 use crate::{Context, Diagnostic, DiagnosticKind, Error, Module, Severity, Source, limits, parallel, syntax};
 
@@ -39,7 +40,7 @@ impl Module {
         if diagnostics.iter().any(Diagnostic::is_error) {
             return Err(Error::in_text(diagnostics, text));
         }
-        module.warnings = diagnostics;
+        module.warnings = first_of_each_severity(diagnostics);
         Ok(module)
     }
 
@@ -56,8 +57,9 @@ impl Module {
 /// Checks syntax, names, types, modifiers, version and target, and gives all findings in the order of the text.
 ///
 /// Unlike lowering, it takes nothing on trust: an unknown instruction, modifier or `.version` is an error.
+/// Past [`limits::MAX_DIAGNOSTICS`] of one severity, one more finding says where the rest begin.
 pub fn check(cx: &Arc<Context>, text: &str) -> Vec<Diagnostic> {
-    lower(cx, text, Severity::Error).1
+    first_of_each_severity(lower(cx, text, Severity::Error).1)
 }
 
 /// Collects the findings about one part of a module, up to the limit.

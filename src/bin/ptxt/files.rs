@@ -23,6 +23,10 @@ impl Input {
     pub fn read(&self) -> Result<Source, Error> {
         self.choice.read(&self.file)
     }
+
+    pub fn read_each(&self) -> Result<Vec<(Option<usize>, Source)>, Error> {
+        self.choice.read_each(&self.file)
+    }
 }
 
 /// `--module`, for a subcommand that names its files in its own way.
@@ -36,14 +40,35 @@ pub struct ModuleChoice {
 impl ModuleChoice {
     /// Without the flag this gives a dump whole, and the parser asks for the flag if there is a choice.
     pub fn read(&self, file: &Path) -> Result<Source, Error> {
-        let source = match file == STANDARD_STREAM {
-            true => Source::from_reader("<stdin>", io::stdin().lock())?,
-            false => Source::read(file)?,
-        };
+        let source = read(file)?;
         match self.module {
             Some(number) => source.module(number.get()),
             None => Ok(source),
         }
+    }
+
+    /// The chosen module, or else every module of the file. Those of a dump come with their numbers.
+    pub fn read_each(&self, file: &Path) -> Result<Vec<(Option<usize>, Source)>, Error> {
+        let source = read(file)?;
+        let is_dump = source.is_dump();
+        match self.module.map(NonZeroUsize::get) {
+            None if !is_dump => Ok(vec![(None, source)]),
+            None if source.modules().len() > 0 => Ok((1..).map(Some).zip(source.modules()).collect()),
+            // A dump without PTX fails as it does when asked for its first module.
+            number => Ok(vec![(number.filter(|_| is_dump), source.module(number.unwrap_or(1))?)]),
+        }
+    }
+}
+
+/// What messages call a file.
+pub fn name_of(file: &Path) -> String {
+    if file == STANDARD_STREAM { "<stdin>".into() } else { file.display().to_string() }
+}
+
+fn read(file: &Path) -> Result<Source, Error> {
+    match file == STANDARD_STREAM {
+        true => Source::from_reader(name_of(file), io::stdin().lock()),
+        false => Source::read(file),
     }
 }
 

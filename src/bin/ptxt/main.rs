@@ -2,11 +2,14 @@
 //!
 //! Exit status: 0 for success, 1 for bad input, 2 for a bad command line.
 
+mod check;
 mod expand;
 mod files;
 mod fmt;
 mod opt;
+mod print;
 mod report;
+mod stats;
 mod transform;
 mod tree;
 
@@ -31,6 +34,12 @@ struct Cli {
 enum Command {
     /// Lower, structurize, run passes and lift back to PTX
     Opt(opt::Args),
+    /// Show the IR as text
+    Print(print::Args),
+    /// Report mistakes in syntax, names, types, modifiers, version and target
+    Check(check::Args),
+    /// Summarise a module and its functions, or list the modules of a dump
+    Stats(stats::Args),
     /// Lay out PTX in one style, keeping its comments
     Fmt(fmt::Args),
     /// Show the syntax tree
@@ -49,6 +58,9 @@ fn main() -> ExitCode {
     .write_global();
     let outcome = match cli.command {
         Command::Opt(args) => opt::run(args),
+        Command::Print(args) => print::run(args),
+        Command::Check(args) => check::run(args),
+        Command::Stats(args) => stats::run(args),
         Command::Fmt(args) => fmt::run(args),
         Command::Tree(args) => tree::run(args),
         Command::Expand(args) => expand::run(args),

@@ -37,7 +37,7 @@ impl Failure {
                 error.diagnostics().iter().for_each(|diagnostic| draw(diagnostic, error.file_name(), None));
             }
             Self::Usage(message) => {
-                print(&[Group::with_title(Level::ERROR.primary_title(visible(&message)))]);
+                error(&message);
                 return ExitCode::from(2);
             }
         }
@@ -58,7 +58,13 @@ pub fn failure(source: &Source, error: &Error) -> Failure {
     Failure::Reported
 }
 
-fn draw(diagnostic: &Diagnostic, file_name: Option<&str>, source: Option<&Source>) {
+/// Prints an error that is about no file.
+pub fn error(message: &str) {
+    print(&[Group::with_title(Level::ERROR.primary_title(visible(message)))]);
+}
+
+/// Prints one diagnostic, with its lines if there is a `source`.
+pub fn draw(diagnostic: &Diagnostic, file_name: Option<&str>, source: Option<&Source>) {
     let level = if diagnostic.is_error() { Level::ERROR } else { Level::WARNING };
     let mut groups = Vec::new();
     let mut group = Group::with_title(level.clone().primary_title(visible(diagnostic.message())));
@@ -135,7 +141,7 @@ fn excerpt_around(text: &str, offset: usize) -> Range<usize> {
 }
 
 /// `text` with a picture in place of each control character, so that no input can drive the terminal.
-fn visible(text: &str) -> String {
+pub fn visible(text: &str) -> String {
     const CONTROL_PICTURES: u32 = 0x2400;
     let picture = |character: char| match character {
         '\t' => character,
@@ -146,4 +152,16 @@ fn visible(text: &str) -> String {
         _ => character,
     };
     text.chars().map(picture).collect()
+}
+
+/// Indented JSON. The control characters that JSON allows in strings are escaped too, for the terminal's sake.
+pub fn json_text(value: &serde_json::Value) -> String {
+    let mut text = String::new();
+    for character in format!("{value:#}\n").chars() {
+        match character {
+            '\x7f'..='\u{9f}' => text += &format!("\\u{:04x}", u32::from(character)),
+            _ => text.push(character),
+        }
+    }
+    text
 }
