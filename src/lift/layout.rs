@@ -64,16 +64,24 @@ impl Layout {
         };
         let mut guards = vec![None; cfg.blocks.len()];
         let mut is_folded = vec![false; cfg.blocks.len()];
-        for &block in &blocks {
+        for (place, &block) in blocks.iter().enumerate() {
             let (BlockEnd::Branch { node, .. }, &[first, second]) =
                 (cfg.blocks[block as usize].end, cfg.successors(block))
             else {
                 continue;
             };
             let branch = body.at(node).branch().expect("a branch has a test");
+            // `@p bra L; ret;` is better than `@!p ret; bra L;`.
+            let falls_into_exit = |arm: u32, other: u32| {
+                registers.is_some()
+                    && cfg.blocks[arm as usize].end == BlockEnd::Exit
+                    && blocks.get(place + 1) == Some(&arm)
+                    && blocks.get(place + 2) != Some(&other)
+            };
             if branch.hint == BranchHint::None && !matches!(branch.test, Test::Switch(_)) {
                 let folding = [(0, first, second), (1, second, first)]
                     .into_iter()
+                    .filter(|&(_, arm, other)| !falls_into_exit(arm, other))
                     .find_map(|(index, arm, other)| Some((index, arm, as_guarded(node, arm, other)?)));
                 if let Some((index, arm, action)) = folding {
                     (guards[block as usize], is_folded[arm as usize]) = (Some((index, action)), true);
