@@ -4,11 +4,11 @@ use super::fit::arg_of;
 use super::hints::{ExitHint, Mark};
 use super::operand::Given;
 use super::{
-    ConstDef, ConstKind, Exit, FuncBody, InstDef, Loc, Node, Op, Opcode, Operand, Region, Slot, Test, Type,
-    Value, call_usage,
+    At, ConstDef, ConstKind, Exit, FuncBody, InstDef, Loc, Node, Op, Opcode, Operand, Region, Slot, Test,
+    Type, Value, call_usage,
 };
 use crate::context::{Leaf, Sealed};
-use crate::isa::{Arg, Shape, Usage};
+use crate::isa::{Arg, OpcodeDef, Place, Shape, Usage};
 use crate::{Context, Diagnostic, DiagnosticKind};
 
 /// A place between nodes.
@@ -168,10 +168,7 @@ impl<'a> Builder<'a> {
         let mut hidden = Vec::new();
         let mut first_error = None;
         loop {
-            let usage = self
-                .args(&operands)
-                .and_then(|args| Ok((def.usage(&args).map_err(|mismatch| mismatch.diagnostic)?, args)));
-            match usage {
+            match self.usage(def, &operands) {
                 Ok((usage, args))
                     if usage.waits_for.is_some() || self.are_carry(&hidden, usage.reads_carry) =>
                 {
@@ -305,6 +302,36 @@ impl<'a> Builder<'a> {
     fn are_carry(&self, hidden: &[Value], reads_carry: bool) -> bool {
         hidden.len() == usize::from(reads_carry)
             && hidden.iter().all(|&value| self.body.at(value).ty() == Type::Carry)
+    }
+
+    /// A value fits wherever a register does, even if it is a number: lifting puts that in a register first.
+    fn usage(
+        &self,
+        def: &OpcodeDef,
+        operands: &[Shape<Given>],
+    ) -> Result<(Usage, Vec<Shape<Arg>>), Diagnostic> {
+        let mut args = self.args(operands)?;
+        let mut registers = Vec::new();
+        for operand in operands {
+            operand.for_each_leaf(&mut |given, _| {
+                let value = if let Given::Value(value) = given { Some(self.body.at(*value)) } else { None };
+                let is_number = |value: &At<'_, Value>| {
+                    matches!(arg_of(self.cx, *value), Some(Arg::Int(_) | Arg::F32(_) | Arg::F64(_)))
+                };
+                registers.push(value.filter(is_number).and_then(|value| value.ty().reg_type()));
+            });
+        }
+        loop {
+            let mismatch = match def.usage(&args) {
+                Ok(usage) => return Ok((usage, args)),
+                Err(mismatch) => mismatch,
+            };
+            let Place::Leaf(blamed) = mismatch.place else { return Err(mismatch.diagnostic) };
+            let ty = registers.get_mut(blamed).and_then(Option::take).ok_or(mismatch.diagnostic)?;
+            let mut leaves = 0..;
+            let mut replace = |arg: &Arg, _| if leaves.next() == Some(blamed) { Arg::Reg(ty) } else { *arg };
+            args = args.iter().map(|operand| operand.map(&mut replace)).collect();
+        }
     }
 
     fn args(&self, operands: &[Shape<Given>]) -> Result<Vec<Shape<Arg>>, Diagnostic> {
