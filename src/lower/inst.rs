@@ -191,7 +191,10 @@ impl<'a> BodyLowerer<'_, 'a> {
                 return Err(self.locate(mismatch, instruction, span));
             }
             Some(Err(mismatch)) => {
-                self.report.add_doubt(self.locate(mismatch, instruction, span));
+                // A name that nothing declares has its warning already, and the table cannot know what it is.
+                if self.jumps.kept_names.last().is_none_or(|name| name.span.start() < span.start()) {
+                    self.report.add_doubt(self.locate(mismatch, instruction, span));
+                }
                 is_doubtful = true;
                 None
             }
