@@ -166,14 +166,8 @@ impl<'i, 'a> Outline<'i, 'a> {
         for name in expand_range(self.cx, declarator.name, declarator.range)? {
             let def = lower_variable(self.cx, name.text, declaration, declarator);
             let var = match self.globals.get(name.text).copied() {
-                None if SpecialReg::from_name(name.text).is_some() => {
-                    return Err(Diagnostic::error(
-                        DiagnosticKind::Name,
-                        format!("`{}` is a special register", name.text),
-                    )
-                    .at(name.span, ""));
-                }
                 None => {
+                    refuse_special(name)?;
                     let var = self.module.add_var(def);
                     self.declare(name, Symbol::Var(var), is_definition);
                     var
@@ -211,6 +205,7 @@ impl<'i, 'a> Outline<'i, 'a> {
         let is_definition = function.body.is_some();
         let func = match self.globals.get(name.text).copied() {
             None => {
+                refuse_special(name)?;
                 let func = self.module.add_func(def);
                 self.declare(name, Symbol::Func(func), is_definition);
                 func
@@ -292,6 +287,11 @@ impl<'i, 'a> Outline<'i, 'a> {
         self.module.items.push(ir::Item::Alias(alias_func));
         Ok(())
     }
+}
+
+fn refuse_special(name: Ident<'_>) -> Result<(), Diagnostic> {
+    let error = |_| Diagnostic::error(DiagnosticKind::Name, format!("`{}` is a special register", name.text));
+    SpecialReg::from_name(name.text).map(error).map_or(Ok(()), |error| Err(error.at(name.span, "")))
 }
 
 fn conflict(name: Ident<'_>, first: Span, problem: &str) -> Diagnostic {

@@ -9,7 +9,7 @@ pub(crate) use body::check_body;
 
 use crate::flow::{Cfg, Registers};
 use crate::ir::{Fitter, FuncBody, FuncDef, FuncKind, Initializer, Symbol, Type};
-use crate::isa::{Linkage, StateSpace};
+use crate::isa::{Linkage, SpecialReg, StateSpace};
 use crate::syntax::is_identifier;
 use crate::{Context, Diagnostic, DiagnosticKind, Error, Module, parallel};
 
@@ -60,6 +60,7 @@ pub(crate) fn check_symbols(module: &Module) -> Result<(), Diagnostic> {
             if holds { Ok(()) } else { Err(broken(format!("`{}` {problem}", &module.cx[name]))) }
         };
         ensure(is_identifier(&module.cx[name]), "is not a name that PTX allows")?;
+        ensure(SpecialReg::from_name(&module.cx[name]).is_none(), "is the name of a special register")?;
         ensure(names.insert(name), "is the name of two symbols")?;
         let is_import = module.linkage(symbol) == Linkage::Extern;
         match symbol {
