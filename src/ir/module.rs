@@ -27,6 +27,8 @@ pub struct Module {
     pub(crate) new_names: Vec<Str>,
     /// Whether a symbol was removed or renamed, which debug sections do not follow.
     pub(crate) has_lost_names: bool,
+    /// Whether a signature may have changed, so that even the calls of an exact function need checking.
+    pub(crate) has_lent_funcs: bool,
     pub(crate) warnings: Vec<Diagnostic>,
 }
 
@@ -71,6 +73,7 @@ impl Module {
             items: Vec::new(),
             new_names: Vec::new(),
             has_lost_names: false,
+            has_lent_funcs: false,
             warnings: Vec::new(),
             cx,
         }
@@ -180,6 +183,7 @@ impl Module {
 
     /// The definition of a function, to be changed.
     pub fn func_mut(&mut self, func: Func) -> &mut FuncDef {
+        self.has_lent_funcs = true;
         self.funcs.get_mut(&func).expect("the function is in this module")
     }
 

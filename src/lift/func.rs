@@ -74,7 +74,7 @@ pub(super) fn lift_func(
     let exact_names =
         exact_names.filter(|names| module.new_names.is_empty() || !names.hides_any(&module.new_names));
     let is_exact = exact_names.is_some();
-    if !is_exact {
+    if !is_exact || module.has_lent_funcs {
         verify::check_body(module, def, body, &mut scratch.fitter)?;
     }
     let mut cfg = Cfg::of(cx, body);

@@ -135,6 +135,7 @@ fn lower_items<'a>(
     let (module, rest) = header::lower_header(cx, items, text, &mut report);
     if !syntax_errors.is_empty() {
         report.diagnostics.retain(|found| found.kind() != DiagnosticKind::Syntax);
+        report.error_count = report.diagnostics.iter().filter(|found| found.is_error()).count();
     }
     let outline = items::Outline::new(cx, module, rest, &mut report);
     let bodies = parallel::map(
@@ -155,6 +156,7 @@ fn lower_items<'a>(
             lowered.nested_items.into_iter().filter(|item| !matches!(item.kind, ItemKind::Target(_))),
         );
     }
+    module.has_lent_funcs = false;
     // What did not parse may have declared a name, and errors about that name would only mislead.
     if syntax_errors.iter().any(Diagnostic::is_error) {
         diagnostics.retain(|found| found.kind() != DiagnosticKind::Name);
