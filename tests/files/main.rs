@@ -1,0 +1,138 @@
+//! Each `.ptx` file in the folders beside this one is a test of the command. Its comments say what is expected:
+//!
+//! | Comment | Meaning |
+//! | --- | --- |
+//! | `// run: opt -p strip-debug %` | A command line, with `%` for the file. The rest must hold for each of them. |
+//! | `// unchanged` | The output has exactly the file's tokens. |
+//! | `// check: ..`, `nextln:`, `not:` | [`filecheck`] patterns for the output, with white space made single spaces. |
+//! | `// error: text`, `// warning: text` | The line gets this diagnostic. No other line gets any. |
+//!
+//! `--ignored` shows each file without warnings to ptxas, which must agree about it, and accept what is made of it.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output};
+
+use libtest_mimic::{Arguments, Failed, Trial};
+use ptxt::syntax::tokenize;
+
+fn main() {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/files");
+    let mut trials = Vec::new();
+    for path in entries(&root).into_iter().filter(|path| path.is_dir()).flat_map(|folder| entries(&folder)) {
+        let name = path.strip_prefix(&root).unwrap().with_extension("").display().to_string();
+        let case = Case { text: fs::read_to_string(&path).unwrap(), path };
+        if case.marks("warning").next().is_none() {
+            let case = case.clone();
+            trials.push(
+                Trial::test(&name, move || case.ask_ptxas()).with_kind("ptxas").with_ignored_flag(true),
+            );
+        }
+        trials.push(Trial::test(name, move || case.check()));
+    }
+    libtest_mimic::run(&Arguments::from_args(), trials).exit();
+}
+
+fn entries(folder: &Path) -> Vec<PathBuf> {
+    let mut paths: Vec<_> = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()).collect();
+    paths.sort();
+    paths
+}
+
+#[derive(Clone)]
+struct Case {
+    path: PathBuf,
+    text: String,
+}
+
+impl Case {
+    /// The number of each line with a `// name: ` comment, and the rest of that line.
+    fn marks(&self, name: &str) -> impl Iterator<Item = (usize, &str)> {
+        let mark = format!("// {name}: ");
+        (1..)
+            .zip(self.text.lines())
+            .filter_map(move |(number, line)| Some((number, line.split_once(&mark)?.1)))
+    }
+
+    fn run(&self, line: &str) -> Output {
+        let arguments =
+            line.split_whitespace().map(|word| if word == "%" { &self.path } else { Path::new(word) });
+        Command::new(env!("CARGO_BIN_EXE_ptxt")).args(arguments).env("NO_COLOR", "1").output().unwrap()
+    }
+
+    fn check(&self) -> Result<(), Failed> {
+        let patterns = filecheck::CheckerBuilder::new().text(&self.text)?.finish();
+        let is_unchanged = self.text.lines().any(|line| line == "// unchanged");
+        let must_fail = self.marks("error").next().is_some();
+        ensure(self.marks("run").next().is_some(), || "the file has no `// run:` line".into())?;
+        ensure(is_unchanged || must_fail || !patterns.is_empty(), || "the file expects nothing".into())?;
+
+        for (_, line) in self.marks("run") {
+            let run = self.run(line);
+            let (output, report) = (String::from_utf8(run.stdout)?, String::from_utf8(run.stderr)?);
+            ensure(run.status.code() == Some(must_fail.into()), || {
+                format!("`{line}`: {}\n{report}", run.status)
+            })?;
+            self.check_diagnostics("error", &report)?;
+            self.check_diagnostics("warning", &report)?;
+            ensure(!is_unchanged || tokens(&output) == tokens(&self.text), || {
+                format!("`{line}` gave\n{output}")
+            })?;
+            let lines = output.lines().map(|line| line.split_whitespace().collect::<Vec<_>>().join(" "));
+            let output = lines.filter(|line| !line.is_empty()).collect::<Vec<_>>().join("\n");
+            let (holds, explanation) = patterns.explain(&output, filecheck::NO_VARIABLES)?;
+            ensure(holds, || format!("`{line}`:\n{explanation}"))?;
+        }
+        Ok(())
+    }
+
+    fn check_diagnostics(&self, severity: &str, report: &str) -> Result<(), Failed> {
+        // Each is a heading, its place, and more lines up to the next heading.
+        let mut found: Vec<String> = Vec::new();
+        for line in report.lines() {
+            match found.last_mut() {
+                Some(last) if !line.starts_with("error") && !line.starts_with("warning") => {
+                    last.push_str(line)
+                }
+                _ => found.push(line.to_owned()),
+            }
+        }
+        found.retain(|one| one.starts_with(severity) && one.contains("-->"));
+        let is_as_marked = found.len() == self.marks(severity).count()
+            && self.marks(severity).zip(&found).all(|((number, text), one)| {
+                // The quoted source holds the mark itself, so only the heading counts.
+                let (heading, rest) = one.split_once("-->").unwrap();
+                heading.contains(text)
+                    && rest.trim_start().starts_with(&format!("{}:{number}:", self.path.display()))
+            });
+        ensure(is_as_marked, || format!("the {severity}s are not the marked ones:\n{report}"))
+    }
+
+    fn ask_ptxas(&self) -> Result<(), Failed> {
+        if self.marks("error").next().is_some() {
+            return ensure(assemble(self.text.as_bytes()).is_err(), || "ptxas accepts the file".into());
+        }
+        assemble(self.text.as_bytes())?;
+        let mut lines = self.marks("run").map(|(_, line)| line).filter(|line| line.starts_with("opt "));
+        lines.try_for_each(|line| assemble(&self.run(line).stdout))?;
+        assemble(&self.run("opt --verify-each -p forget-hints %").stdout)
+    }
+}
+
+fn assemble(text: &[u8]) -> Result<(), Failed> {
+    let folder = tempfile::tempdir()?;
+    fs::write(folder.path().join("in.ptx"), text)?;
+    // Imports need separate compilation, which old PTX lacks.
+    let separately = String::from_utf8_lossy(text).contains(".extern").then_some("-c");
+    let arguments = separately.into_iter().chain(["-arch", "sm_90a", "in.ptx", "-o", "out.o"]);
+    let run = Command::new("ptxas").current_dir(&folder).args(arguments).output()?;
+    ensure(run.status.success(), || String::from_utf8_lossy(&[&run.stderr, text].concat()).into())
+}
+
+fn tokens(text: &str) -> Vec<&str> {
+    tokenize(text).filter(|token| !token.is_trivia()).map(|token| token.text).collect()
+}
+
+fn ensure(holds: bool, complaint: impl FnOnce() -> String) -> Result<(), Failed> {
+    if holds { Ok(()) } else { Err(complaint().into()) }
+}
