@@ -36,15 +36,28 @@ fn structurize(mut module: Module) -> Module {
 }
 
 /// Times `work` on what `prepare` makes of each item.
-fn stage<'a, I, P, R>(items: &'a [I], prepare: impl Fn(&'a I) -> P + 'a, work: impl Fn(P) -> R + 'a) -> Contender<'a> {
+fn stage<'a, I, P, R>(
+    items: &'a [I],
+    prepare: impl Fn(&'a I) -> P + 'a,
+    work: impl Fn(P) -> R + 'a,
+) -> Contender<'a> {
     Box::new(move || items.iter().map(&prepare).map(|prepared| time(|| work(prepared))).sum())
 }
 
 fn main() {
-    rayon::ThreadPoolBuilder::new().num_threads(1).use_current_thread().build_global().expect("no pool exists yet");
+    rayon::ThreadPoolBuilder::new()
+        .num_threads(1)
+        .use_current_thread()
+        .build_global()
+        .expect("no pool exists yet");
     for input in inputs::from_arguments() {
-        let texts: Vec<_> = input.files.iter().map(|file| std::fs::read_to_string(file).expect("the input can be read")).collect();
-        let trees: Vec<_> = texts.iter().map(|text| syntax::parse_ptx(text).expect("the input is valid")).collect();
+        let texts: Vec<_> = input
+            .files
+            .iter()
+            .map(|file| std::fs::read_to_string(file).expect("the input can be read"))
+            .collect();
+        let trees: Vec<_> =
+            texts.iter().map(|text| syntax::parse_ptx(text).expect("the input is valid")).collect();
         let graphs: Vec<_> = texts.iter().map(|text| lower(text)).collect();
         let structured: Vec<_> = graphs.iter().cloned().map(structurize).collect();
         let mut forgetful = structured.clone();
@@ -57,7 +70,10 @@ fn main() {
             ("parse", stage(&texts, String::as_str, syntax::parse_ptx)),
             ("parse and lower", stage(&texts, String::as_str, lower)),
             ("structurize", stage(&graphs, Module::clone, structurize)),
-            ("verify", stage(&structured, |module| module, |module| module.verify().expect("the module is valid"))),
+            (
+                "verify",
+                stage(&structured, |module| module, |module| module.verify().expect("the module is valid")),
+            ),
             ("lift to text", stage(&structured, |module| module, lift)),
             ("lift without hints", stage(&forgetful, |module| module, lift)),
             ("write a tree", stage(&trees, |tree| tree, ToString::to_string)),
@@ -68,7 +84,12 @@ fn main() {
         let megabytes = texts.iter().map(String::len).sum::<usize>() as f64 / 1e6;
         println!("\n{}: {} files, {megabytes:.2} MB", input.name, texts.len());
         for (name, seconds) in names.iter().zip(&best) {
-            println!("{name:<20} {:>8.2} ms {:>6.0} MB/s {:>6.2} of the baseline's speed", seconds * 1e3, megabytes / seconds, best[0] / seconds);
+            println!(
+                "{name:<20} {:>8.2} ms {:>6.0} MB/s {:>6.2} of the baseline's speed",
+                seconds * 1e3,
+                megabytes / seconds,
+                best[0] / seconds
+            );
         }
     }
 }

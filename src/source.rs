@@ -178,8 +178,17 @@ fn io_error(verb: &str, name: &str, error: &io::Error) -> Error {
 /// # Errors
 /// If the file, or a temporary one beside it, cannot be written.
 pub fn write_file(path: impl AsRef<Path>, contents: &[u8]) -> Result<(), Error> {
-    let path = path.as_ref();
-    replace_file(path, contents).map_err(|error| io_error("write", &path.display().to_string(), &error))
+    write_pieces(path.as_ref(), &[contents])
+}
+
+/// [`write_file`] with the pieces one after the other.
+pub(crate) fn write_pieces(path: &Path, pieces: &[impl AsRef<[u8]>]) -> Result<(), Error> {
+    let write = |file: &fs::File| {
+        let mut buffered = io::BufWriter::new(file);
+        pieces.iter().try_for_each(|piece| buffered.write_all(piece.as_ref()))?;
+        buffered.flush()
+    };
+    replace_file(path, write).map_err(|error| io_error("write", &path.display().to_string(), &error))
 }
 
 /// A file that the shell has opened for us must be written to, not replaced.
@@ -187,12 +196,12 @@ fn names_open_stream(path: &Path) -> bool {
     ["/dev/stdout", "/dev/stderr", "/dev/fd", "/proc/self/fd"].iter().any(|stream| path.starts_with(stream))
 }
 
-fn replace_file(path: &Path, contents: &[u8]) -> io::Result<()> {
+fn replace_file(path: &Path, write: impl FnOnce(&fs::File) -> io::Result<()>) -> io::Result<()> {
     // Opening it refuses a read-only file, a directory and a loop of links, as a plain write would.
     let permissions = match fs::File::options().append(true).open(path) {
-        Ok(mut file) => match file.metadata()? {
+        Ok(file) => match file.metadata()? {
             metadata if metadata.is_file() && !names_open_stream(path) => Some(metadata.permissions()),
-            _ => return file.write_all(contents),
+            _ => return write(&file),
         },
         Err(error) if error.kind() == io::ErrorKind::NotFound => None,
         Err(error) => return Err(error),
@@ -203,11 +212,11 @@ fn replace_file(path: &Path, contents: &[u8]) -> io::Result<()> {
     }
     let directory = target.parent().unwrap_or(Path::new(""));
     // Made as any new file is, so that the umask applies.
-    let mut temporary = tempfile::Builder::new().make_in(directory, |path| fs::File::create_new(path))?;
+    let temporary = tempfile::Builder::new().make_in(directory, |path| fs::File::create_new(path))?;
     if let Some(permissions) = permissions {
         temporary.as_file().set_permissions(permissions)?;
     }
-    temporary.as_file_mut().write_all(contents)?;
+    write(temporary.as_file())?;
     temporary.persist(target)?;
     Ok(())
 }

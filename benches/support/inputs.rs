@@ -23,10 +23,16 @@ pub fn from_arguments() -> Vec<Input> {
 
 fn files_below(path: &Path) -> Vec<PathBuf> {
     if !path.is_dir() {
-        return path.extension().is_some_and(|extension| extension == "ptx").then(|| path.to_owned()).into_iter().collect();
+        return path
+            .extension()
+            .is_some_and(|extension| extension == "ptx")
+            .then(|| path.to_owned())
+            .into_iter()
+            .collect();
     }
     let entries = std::fs::read_dir(path).expect("the folder can be read");
-    let mut files: Vec<_> = entries.flat_map(|entry| files_below(&entry.expect("the folder can be read").path())).collect();
+    let mut files: Vec<_> =
+        entries.flat_map(|entry| files_below(&entry.expect("the folder can be read").path())).collect();
     files.sort();
     files
 }

@@ -90,18 +90,26 @@ fn sibling_scopes(out: &mut String, blocks: usize) {
 
 /// As C code cleans up after a failure: each exit enters the ladder one rung higher.
 fn ladder(out: &mut String, blocks: usize) {
-    (0..blocks / 2).for_each(|i| emit!(out, "add.u32 %r1, %r1, %r2;\nsetp.eq.u32 %p1, %r1, {i};\n@%p1 bra undo{i};\nadd.u32 %r2, %r2, 1;"));
+    (0..blocks / 2).for_each(|i| {
+        emit!(
+            out,
+            "add.u32 %r1, %r1, %r2;\nsetp.eq.u32 %p1, %r1, {i};\n@%p1 bra undo{i};\nadd.u32 %r2, %r2, 1;"
+        )
+    });
     emit!(out, "bra.uni done;");
     (0..blocks / 2).rev().for_each(|i| emit!(out, "undo{}:\nsub.u32 %r1, %r1, {i};", (i + 1) % (blocks / 2)));
 }
 
 fn nested_conditions(out: &mut String, blocks: usize) {
-    (0..blocks / 2).for_each(|i| emit!(out, "add.u32 %r1, %r1, %r2;\nsetp.eq.u32 %p1, %r1, {i};\n@%p1 bra end{i};"));
+    (0..blocks / 2)
+        .for_each(|i| emit!(out, "add.u32 %r1, %r1, %r2;\nsetp.eq.u32 %p1, %r1, {i};\n@%p1 bra end{i};"));
     (0..blocks / 2).rev().for_each(|i| emit!(out, "end{i}:\nxor.b32 %r1, %r1, {i};"));
 }
 
 /// Loops nested `depth` deep, each with a counter of its own.
 pub fn nested_loops(out: &mut String, depth: usize) {
     (0..depth).for_each(|i| emit!(out, "mov.u32 %t{i}, 0;\nagain{i}:\nadd.u32 %r1, %r1, %t{i};"));
-    (0..depth).rev().for_each(|i| emit!(out, "add.u32 %t{i}, %t{i}, 1;\nsetp.lt.u32 %p1, %t{i}, %r2;\n@%p1 bra again{i};"));
+    (0..depth).rev().for_each(|i| {
+        emit!(out, "add.u32 %t{i}, %t{i}, 1;\nsetp.lt.u32 %p1, %t{i}, %r2;\n@%p1 bra again{i};")
+    });
 }

@@ -48,8 +48,15 @@ pub(crate) enum BlockEnd {
     Return,
 }
 
+/// Whether the copies on threaded edges matter. In an exact function, each one is from a register to itself.
+#[derive(Copy, Clone, PartialEq, Eq)]
+pub(crate) enum Copies {
+    Kept,
+    Ignored,
+}
+
 impl<'a> Cfg<'a> {
-    pub fn of(cx: &crate::Context, body: &'a FuncBody) -> Self {
+    pub fn of(cx: &crate::Context, body: &'a FuncBody, copies: Copies) -> Self {
         let cfg = Self {
             blocks: Vec::with_capacity(2 * body.regions.len()),
             nodes: Vec::with_capacity(body.nodes.len()),
@@ -78,7 +85,7 @@ impl<'a> Cfg<'a> {
             cfg.blocks[block as usize].end = BlockEnd::Jump(cfg.source_starts[source_block as usize]);
         }
         cfg.detached.extend(body.hints.unreachable.iter().map(|&block| starts[block]));
-        super::thread::thread_selectors(cx, body, &mut cfg);
+        super::thread::thread_selectors(cx, body, &mut cfg, copies);
         cfg
     }
 

@@ -72,7 +72,7 @@ impl Graph {
         (0..).zip(&body.blocks).for_each(|(number, &block)| numbers[block] = number);
         let mut edges = Vec::with_capacity(2 * body.blocks.len());
         for (from, &block) in (0..).zip(&body.blocks) {
-            edges.extend(body.at(block).gotos().map(|(_, target)| (from, numbers[target])));
+            body.at(block).for_each_goto(|_, target| edges.push((from, numbers[target])));
         }
         (Self::new(body.blocks.len(), &edges), numbers)
     }

@@ -30,10 +30,6 @@ impl Variable {
         Self((body.values.len() + index) as u32)
     }
 
-    pub fn as_value(self, body: &FuncBody) -> Option<Value> {
-        ((self.0 as usize) < body.values.len()).then(|| Value::from_index(self.0 as usize))
-    }
-
     /// The copies that come just before a node: into the registers that it updates, or that it returns.
     pub fn copies_before(
         cx: &Context,

@@ -73,6 +73,15 @@ impl Loops {
         self.size[vertex as usize] != 0
     }
 
+    /// The headers of the loops that `vertex` is in, innermost first.
+    pub fn around(&self, vertex: u32) -> impl Iterator<Item = u32> {
+        let outer = |vertex: u32| Some(self.outer[vertex as usize]).filter(|&outer| outer != NONE);
+        std::iter::successors(
+            if self.is_header(vertex) { Some(vertex) } else { outer(vertex) },
+            move |&header| outer(header),
+        )
+    }
+
     /// The positions of the loop that `header` heads.
     #[inline]
     pub fn extent(&self, header: u32) -> Range<u32> {

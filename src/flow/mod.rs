@@ -8,7 +8,7 @@ mod loops;
 mod registers;
 mod thread;
 
-pub(crate) use cfg::{BlockEnd, Cfg};
+pub(crate) use cfg::{BlockEnd, Cfg, Copies};
 pub(crate) use dominators::Dominators;
 pub(crate) use graph::{Graph, NONE};
 pub(crate) use liveness::Variable;

@@ -6,89 +6,154 @@
 //! cloned. If a pass puts code where threads with different selectors meet, the tests after it stay, and the selector
 //! gets a register like any other value.
 
-use rustc_hash::FxHashMap;
-
-use super::{BlockEnd, Cfg};
+use super::{BlockEnd, Cfg, Copies, NONE};
 use crate::Context;
 use crate::groups::Groups;
-use crate::ir::{FuncBody, Type, Value};
+use crate::ir::{FuncBody, Origin, Test, Type, Value};
 
-/// A selector, and the constant that it is known to hold.
-type Known = Option<(Value, u32)>;
+/// What a block is to a thread that knows its selector.
+#[derive(Copy, Clone)]
+enum Passage {
+    /// It has code, or sets the selector anew: the thread enters it as it is.
+    Closed,
+    Jump(u32),
+    Test {
+        selector: Value,
+        first: u32,
+        last: u32,
+        inside: u32,
+        outside: u32,
+    },
+}
 
-pub(super) fn thread_selectors(cx: &Context, body: &FuncBody, cfg: &mut Cfg<'_>) {
-    let is_selector = |value: Value| body.at(value).ty() == Type::Selector;
-    let constant = |value: Value| body.at(value).as_int(cx).map(|number| number as u32);
-    let tested_selector = |end: BlockEnd| match end {
-        BlockEnd::Branch { node, .. } => {
-            Some((node, body.at(node).condition())).filter(|&(_, tested)| is_selector(tested))
-        }
+/// Where the last thread that passed a block went on from it.
+#[derive(Copy, Clone)]
+struct Trail {
+    selector: Value,
+    number: u32,
+    /// [`NONE`] while that thread is still on its way.
+    leads_to: u32,
+}
+
+struct Threader<'c, 'a> {
+    cfg: &'c mut Cfg<'a>,
+    copies: Copies,
+    passages: Vec<Passage>,
+    /// The copies to selectors at the end of each block, as destination and source.
+    selector_copies: Groups<(Value, Value)>,
+    trails: Vec<Option<Trail>>,
+    /// The blocks that the current thread has passed since its last clone.
+    passed: Vec<u32>,
+}
+
+pub(super) fn thread_selectors(cx: &Context, body: &FuncBody, cfg: &mut Cfg<'_>, copies: Copies) {
+    let constant = |value: Value| match body.at(value).origin() {
+        Origin::Const(_) => body.at(value).as_int(cx).map(|number| number as u32),
         _ => None,
     };
-    let arm_target = |cfg: &Cfg<'_>, block: u32, node, number: u32| {
-        let arm = body.at(node).branch().and_then(|branch| branch.test.arm_for(number.into()));
-        cfg.successors(block)[arm.expect("a selector is tested against a range")]
-    };
-
-    let original_count = cfg.blocks.len();
-    let mut copies = Vec::new();
-    let mut is_glue = vec![false; original_count];
-    let mut entry_counts = vec![0u8; original_count];
-    for block in 0..original_count as u32 {
-        let test = tested_selector(cfg.blocks[block as usize].end);
-        if let Some((node, number)) = test.and_then(|(node, tested)| Some((node, constant(tested)?))) {
-            cfg.blocks[block as usize].end = BlockEnd::Jump(arm_target(cfg, block, node, number));
-        }
-        let def = &cfg.blocks[block as usize];
-        let pairs = def.destinations.iter().copied().zip(def.sources.iter().copied());
-        copies.extend(pairs.filter(|&(to, _)| is_selector(to)).map(|pair| (block as usize, pair)));
-        is_glue[block as usize] =
-            def.nodes.is_empty() && (test.is_some() || matches!(def.end, BlockEnd::Jump(_)));
-        cfg.successors(block)
-            .iter()
-            .for_each(|&next| entry_counts[next as usize] = entry_counts[next as usize].saturating_add(1));
-    }
-    let selector_copies = Groups::new(original_count, copies.iter().copied());
-    let after_copies = |block: u32, known: Known| {
-        let copies = &selector_copies[block as usize];
-        let set = copies.iter().find_map(|&(to, from)| {
-            Some((to, constant(from).or(known.filter(|known| known.0 == from).map(|known| known.1))?))
-        });
-        set.or(known.filter(|known| copies.iter().all(|&(to, _)| to != known.0)))
-    };
-
-    // Later blocks may be redirected before earlier threads pass through them, so clones follow the old edges.
-    let old_ends: Vec<_> = cfg.blocks.iter().map(|block| block.end).collect();
-    let mut clones = FxHashMap::<(u32, Value, u32), u32>::default();
-    for setter in 0..original_count as u32 {
-        let (mut known, BlockEnd::Jump(mut next)) = (after_copies(setter, None), old_ends[setter as usize])
-        else {
-            continue;
+    let count = cfg.blocks.len();
+    let (mut passages, mut selector_copies, mut setters) =
+        (Vec::with_capacity(count), Vec::new(), Vec::new());
+    for block in 0..count {
+        let mut passage = match (cfg.blocks[block].end, cfg.successors(block as u32)) {
+            (BlockEnd::Jump(next), _) => Passage::Jump(next),
+            (BlockEnd::Branch { node, .. }, &[inside, outside])
+                if let Some(Test::InRange(range)) = body.at(node).branch().map(|branch| &branch.test) =>
+            {
+                let selector = body.at(node).condition();
+                match constant(selector) {
+                    Some(number) => Passage::Jump(if range.contains(&number) { inside } else { outside }),
+                    None => {
+                        Passage::Test { selector, first: *range.start(), last: *range.end(), inside, outside }
+                    }
+                }
+            }
+            _ => Passage::Closed,
         };
-        let mut last = setter;
-        while let Some((selector, number)) = known.filter(|_| is_glue[next as usize]) {
-            let end = old_ends[next as usize];
-            let after = match (end, tested_selector(end)) {
-                (BlockEnd::Jump(after), _) => after,
-                (_, Some((node, tested))) if tested == selector => arm_target(cfg, next, node, number),
+        let def = &mut cfg.blocks[block];
+        if let Passage::Jump(next) = passage {
+            def.end = BlockEnd::Jump(next);
+        }
+        for (&to, &from) in
+            def.destinations.iter().zip(def.sources).filter(|(to, _)| body.at(**to).ty() == Type::Selector)
+        {
+            selector_copies.push((block, (to, from)));
+            if let (Some(number), Passage::Jump(next)) = (constant(from), passage) {
+                setters.push((number, block as u32, to, next));
+                passage = Passage::Closed;
+            }
+        }
+        passages.push(if def.nodes.is_empty() { passage } else { Passage::Closed });
+    }
+    if setters.is_empty() {
+        return;
+    }
+
+    // With equal constants in a row, each block needs to remember only the last thread that passed it.
+    setters.sort_unstable_by_key(|&(number, block, ..)| (number, block));
+    let selector_copies = Groups::new(count, selector_copies.iter().copied());
+    let mut threader =
+        Threader { cfg, copies, passages, selector_copies, trails: vec![None; count], passed: Vec::new() };
+    setters
+        .into_iter()
+        .for_each(|(number, setter, selector, next)| threader.follow(setter, selector, number, next));
+}
+
+impl Threader<'_, '_> {
+    /// Leads the jump from `last` to `next` on through glue, as a thread goes whose `selector` is `number`.
+    fn follow(&mut self, mut last: u32, mut selector: Value, number: u32, mut next: u32) {
+        loop {
+            let after = match self.passages[next as usize] {
+                Passage::Jump(after) => after,
+                Passage::Test { selector: tested, first, last, inside, outside } if tested == selector => {
+                    if (first..=last).contains(&number) {
+                        inside
+                    } else {
+                        outside
+                    }
+                }
                 _ => break,
             };
-            let is_join = entry_counts[next as usize] > 1;
-            if is_join || !cfg.blocks[next as usize].destinations.is_empty() {
-                let fresh = cfg.blocks.len() as u32;
-                let clone =
-                    if is_join { *clones.entry((next, selector, number)).or_insert(fresh) } else { fresh };
-                if clone != fresh {
-                    next = clone;
-                    break;
-                }
-                cfg.blocks.push(cfg.blocks[next as usize].clone());
-                cfg.blocks[last as usize].end = BlockEnd::Jump(clone);
-                last = clone;
-                known = after_copies(next, known);
+            if let Some(trail) = self.trails[next as usize]
+                .filter(|trail| (trail.selector, trail.number) == (selector, number))
+            {
+                // A thread that meets its own trail with no clone between is in an empty, endless loop.
+                next = if trail.leads_to == NONE { self.endless_loop(next) } else { trail.leads_to };
+                break;
             }
-            next = after;
+            let copies = &self.selector_copies[next as usize];
+            let passed_on = copies.iter().find(|&&(_, from)| from == selector).map(|&(to, _)| to);
+            if passed_on.is_none() && copies.iter().any(|&(to, _)| to == selector) {
+                break;
+            }
+            self.trails[next as usize] = Some(Trail { selector, number, leads_to: NONE });
+            self.passed.push(next);
+            if self.copies == Copies::Kept && !self.cfg.blocks[next as usize].destinations.is_empty() {
+                let clone = self.clone_block(next);
+                self.arrive(last, clone);
+                last = clone;
+            }
+            (selector, next) = (passed_on.unwrap_or(selector), after);
         }
-        cfg.blocks[last as usize].end = BlockEnd::Jump(next);
+        self.arrive(last, next);
+    }
+
+    fn clone_block(&mut self, block: u32) -> u32 {
+        self.cfg.blocks.push(self.cfg.blocks[block as usize].clone());
+        self.cfg.blocks.len() as u32 - 1
+    }
+
+    fn endless_loop(&mut self, block: u32) -> u32 {
+        let clone = self.clone_block(block);
+        let def = &mut self.cfg.blocks[clone as usize];
+        (def.destinations, def.sources, def.end) = (&[], &[], BlockEnd::Jump(clone));
+        clone
+    }
+
+    fn arrive(&mut self, from: u32, at: u32) {
+        self.cfg.blocks[from as usize].end = BlockEnd::Jump(at);
+        for block in self.passed.drain(..) {
+            self.trails[block as usize].as_mut().expect("the thread left a trail").leads_to = at;
+        }
     }
 }

@@ -1,5 +1,7 @@
 //! Cursors: a handle together with its function, for reading.
 
+use smallvec::SmallVec;
+
 use super::hints::Mark;
 use super::{
     BranchDef, ConstKind, Exit, Func, FuncBody, InstDef, Loc, Node, NodeKind, Op, Origin, Region, Slot, Step,
@@ -101,15 +103,26 @@ impl<'a> At<'a, Region> {
         self.body.regions[self.handle].last.map(|node| self.body.at(node))
     }
 
-    /// The `Goto`s that end a block, in the order of their arms.
-    pub(crate) fn gotos(self) -> impl Iterator<Item = (Node, Region)> {
-        let last = self.last();
-        let in_arms =
-            last.filter(|last| matches!(last.op(), Op::Select(_))).into_iter().flat_map(At::regions);
-        last.into_iter().chain(in_arms.filter_map(At::last)).filter_map(|node| match node.op() {
-            Op::Goto(target) => Some((node.handle, target)),
-            _ => None,
-        })
+    /// Gives each `Goto` that ends a block, in the order of their arms, with its target.
+    #[inline]
+    pub(crate) fn for_each_goto(self, mut visit: impl FnMut(Node, Region)) {
+        let mut visit_last = |region: At<'_, Region>| {
+            if let Some(last) = region.last()
+                && let Op::Goto(target) = last.op()
+            {
+                visit(last.handle, target);
+            }
+        };
+        match self.last() {
+            Some(last) if matches!(last.op(), Op::Select(_)) => last.regions().for_each(visit_last),
+            _ => visit_last(self),
+        }
+    }
+
+    pub(crate) fn gotos(self) -> SmallVec<[(Node, Region); 2]> {
+        let mut gotos = SmallVec::new();
+        self.for_each_goto(|goto, target| gotos.push((goto, target)));
+        gotos
     }
 }
 

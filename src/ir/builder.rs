@@ -46,8 +46,7 @@ impl Position {
             }
             Self::End(region) => {
                 let at = body.at(region);
-                let is_final =
-                    |node: &super::At<'_, Node>| node.exit().is_some() || at.gotos().next().is_some();
+                let is_final = |node: &super::At<'_, Node>| node.exit().is_some() || !at.gotos().is_empty();
                 let last = at.last().filter(is_final).map(|node| node.handle());
                 let before = last.map_or(body.regions[region].last, |last| body.nodes[last].previous);
                 (

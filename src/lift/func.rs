@@ -8,7 +8,7 @@ use super::layout::{Action, CallScopes, Layout};
 use super::locs::{self, Locs};
 use super::names::Names;
 use super::namespace::Namespace;
-use crate::flow::{BlockEnd, Cfg, Registers, Variable};
+use crate::flow::{BlockEnd, Cfg, Copies, Registers, Variable};
 use crate::ir::hints::{BranchHint, ExitHint, Mark};
 use crate::ir::{ConstKind, Exit, Fitter, FuncBody, FuncDef, Loc, Node, Op, Symbol, Test, Value, Var};
 use crate::syntax::ast::{Ident, StatementKind};
@@ -48,7 +48,7 @@ pub(super) struct FuncWriter<'a, 'w> {
     cfg: &'a Cfg<'a>,
     pub names: Names<'a>,
     pub fitter: &'w mut Fitter,
-    writer: Writer<'w>,
+    pub writer: Writer<'w>,
     spacing: Spacing,
     /// The label of each block that has one.
     labels: Vec<Option<&'a str>>,
@@ -56,7 +56,6 @@ pub(super) struct FuncWriter<'a, 'w> {
     call_scopes: CallScopes,
     /// The slots of the call scope that is open, and the node after which it closes.
     open_scope: Option<(Vec<Var>, Node)>,
-    pub symbols: IndexSet<Symbol, FxBuildHasher>,
     /// Whether the block that is being written is the last.
     is_last_block: bool,
 }
@@ -70,14 +69,14 @@ pub(super) fn lift_func(
     scratch: &mut Scratch,
 ) -> Result<LiftedFunc, Diagnostic> {
     let cx = &*module.cx;
-    let exact_names = body.hints.is_exact.then(|| Names::exact(cx, def, body));
+    let exact_names = body.hints.is_exact.then(|| Names::exact(module, def, body));
     let exact_names =
         exact_names.filter(|names| module.new_names.is_empty() || !names.hides_any(&module.new_names));
     let is_exact = exact_names.is_some();
     if !is_exact || module.has_lent_funcs {
         verify::check_body(module, def, body, &mut scratch.fitter)?;
     }
-    let mut cfg = Cfg::of(cx, body);
+    let mut cfg = Cfg::of(cx, body, if is_exact { Copies::Ignored } else { Copies::Kept });
     let registers = (!is_exact)
         .then(|| Registers::assign(cx, def, body, &cfg))
         .transpose()
@@ -86,7 +85,7 @@ pub(super) fn lift_func(
     let call_scopes = if is_exact { CallScopes::default() } else { layout.call_scopes(cx, body, &cfg) };
     let scoped: FxHashSet<Var> = call_scopes.starts.values().flat_map(|(slots, _)| slots).copied().collect();
     let mut names = match &registers {
-        Some(registers) => Names::fresh(cx, def, body, registers, globals, |var| scoped.contains(&var)),
+        Some(registers) => Names::fresh(module, def, body, registers, globals, |var| scoped.contains(&var)),
         None => exact_names.expect("a function without assigned registers is exact"),
     };
     let labels = name_labels(cx, body, &cfg, &layout, &mut names, ordinal);
@@ -105,7 +104,6 @@ pub(super) fn lift_func(
         locs: Locs::default(),
         call_scopes,
         open_scope: None,
-        symbols: IndexSet::default(),
         is_last_block: false,
     };
     func.blocks(&layout);
@@ -119,8 +117,8 @@ pub(super) fn lift_func(
             .filter(|_| !is_exact)
             .map(|declared| StatementKind::Variables(Box::new(declared))),
     );
-    let FuncWriter { names, symbols, .. } = func;
-    if let Some(&lost) = symbols.iter().find(|&&symbol| !module.contains(symbol)) {
+    let FuncWriter { names, .. } = func;
+    if let Some(&lost) = names.symbols.iter().find(|&&symbol| !module.contains(symbol)) {
         return Err(verify::in_func(cx, def, verify::missing_symbol(lost)));
     }
     let mut text = String::with_capacity(
@@ -135,7 +133,7 @@ pub(super) fn lift_func(
     }
     text.push_str(&scratch.code);
     text.push_str("}\n");
-    Ok(LiftedFunc { text, symbols, is_exact })
+    Ok(LiftedFunc { text, symbols: names.symbols, is_exact })
 }
 
 /// Blocks keep the labels of the source, and get new ones where a branch needs them.
@@ -312,7 +310,7 @@ impl<'a, 'w> FuncWriter<'a, 'w> {
             self.line().statement(&declared);
             self.follow_loc(node);
         }
-        let index = self.word(self.body.at(node).condition());
+        let index = self.names.word(self.body.at(node).condition());
         self.plain(
             guard,
             if branch.is_uniform { "brx.idx.uni" } else { "brx.idx" },
@@ -360,13 +358,13 @@ impl<'a, 'w> FuncWriter<'a, 'w> {
             cx,
             self.names.vars[&var],
             &body.vars[&var],
-            &mut |symbol| self.symbol(symbol),
+            &mut |symbol| self.names.symbol(symbol),
         )))
     }
 
     /// Writes the `.callprototype` or `.calltargets` that `value` is, and gives its label.
     pub fn declare_callees(&mut self, value: Value) -> &'a str {
-        let mut label = self.callees_label(value);
+        let mut label = self.names.callees_label(value);
         if let Some(fresh) = &mut self.names.fresh {
             label = fresh.namespace.claim(label);
         }
@@ -376,30 +374,12 @@ impl<'a, 'w> FuncWriter<'a, 'w> {
             }
             Some(ConstKind::CallTargets(funcs)) => StatementKind::CallTargets(
                 label.into(),
-                funcs.iter().map(|&func| self.symbol(Symbol::Func(func)).into()).collect(),
+                funcs.iter().map(|&func| self.names.symbol(Symbol::Func(func)).into()).collect(),
             ),
             _ => unreachable!("only these constants have labels"),
         };
         self.line().statement(&declared);
         label
-    }
-
-    pub fn callees_label(&self, value: Value) -> &'a str {
-        let hints = &self.body.hints;
-        self.body.values[value]
-            .reg
-            .map_or("prototype", |reg| &self.cx[hints.decls[hints.regs[reg].decl].name])
-    }
-
-    /// The name of a symbol of the function or of the module. That one is missing is reported at the end.
-    pub fn symbol(&mut self, symbol: Symbol) -> &'a str {
-        if let Symbol::Var(var) = symbol
-            && let Some(name) = self.names.vars.get(&var)
-        {
-            return name;
-        }
-        self.symbols.insert(symbol);
-        if self.module.contains(symbol) { &self.cx[self.module.name(symbol)] } else { "" }
     }
 
     fn follow_loc(&mut self, node: Node) {

@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 
 use super::func::{FuncWriter, Guard};
 use crate::flow::{Class, Move, Variable};
-use crate::ir::{ConstKind, Inst, Node, Origin, Slot, Symbol, Test, Type, Value};
+use crate::ir::{ConstKind, Inst, Node, Slot, Test, Type, Value};
 use crate::isa::{Selector, Shape, StateSpace, Term};
 use crate::syntax::Word;
 use crate::syntax::ast::Number;
@@ -14,20 +14,6 @@ use crate::syntax::ast::Number;
 type Overrides<'a> = SmallVec<[(usize, Word<'a>); 2]>;
 
 impl<'a> FuncWriter<'a, '_> {
-    #[inline]
-    pub fn word(&mut self, value: Value) -> Word<'a> {
-        let Origin::Const(constant) = self.body.at(value).origin() else { return self.names.register(value) };
-        match *self.cx[constant].kind() {
-            ConstKind::Int(value) => Word::Number(Number::Signed(value)),
-            ConstKind::F32(bits) => Word::Number(Number::F32(bits)),
-            ConstKind::F64(bits) => Word::Number(Number::F64(bits)),
-            ConstKind::Var(var) => Word::Name(self.symbol(Symbol::Var(var))),
-            ConstKind::Func(func) => Word::Name(self.symbol(Symbol::Func(func))),
-            ConstKind::Name(name) => Word::Name(&self.cx[name]),
-            ConstKind::Prototype(_) | ConstKind::CallTargets(_) => Word::Name(self.callees_label(value)),
-        }
-    }
-
     #[inline]
     pub fn instruction(&mut self, node: Node, inst: Inst, guard: Guard<'a>) {
         let (cx, at) = (self.cx, self.body.at(node));
@@ -88,32 +74,23 @@ impl<'a> FuncWriter<'a, '_> {
         guard: Guard<'a>,
         opcode: &str,
         node: Node,
-        operands: impl Iterator<Item = &'a Shape<Slot>> + Clone,
+        operands: impl Iterator<Item = &'a Shape<Slot>>,
         overrides: &Overrides<'a>,
     ) {
         let at = self.body.at(node);
-        let mut words = SmallVec::<[Word<'a>; 8]>::new();
-        for operand in operands.clone() {
-            operand.for_each_leaf(&mut |slot, _| {
-                words.push(match *slot {
-                    Slot::Input(input)
-                        if let Some(&(_, word)) = overrides.iter().find(|(index, _)| *index == input) =>
-                    {
-                        word
-                    }
-                    Slot::Input(input) | Slot::Variable { input, .. } => self.word(at.inputs()[input]),
-                    Slot::Output(output) | Slot::Update { output, .. } => {
-                        self.names.register(at.outputs()[output])
-                    }
-                    Slot::Special(reg) => Word::Name(reg.name()),
-                    Slot::Sink => Word::Name("_"),
-                });
-            });
-        }
-        let mut words = words.iter().copied();
-        let writer = self.line();
-        writer.start_instruction(guard, opcode);
-        writer.end_instruction(opcode, operands, &mut |_| words.next().expect("one word for each leaf"));
+        let (inputs, outputs) = (at.inputs(), at.outputs());
+        self.line().start_instruction(guard, opcode);
+        self.writer.end_instruction(opcode, operands, &mut |slot| match *slot {
+            Slot::Input(input)
+                if let Some(&(_, word)) = overrides.iter().find(|(index, _)| *index == input) =>
+            {
+                word
+            }
+            Slot::Input(input) | Slot::Variable { input, .. } => self.names.word(inputs[input]),
+            Slot::Output(output) | Slot::Update { output, .. } => self.names.register(outputs[output]),
+            Slot::Special(reg) => Word::Name(reg.name()),
+            Slot::Sink => Word::Name("_"),
+        });
     }
 
     /// An instruction whose operands are single words.
@@ -149,7 +126,7 @@ impl<'a> FuncWriter<'a, '_> {
 
     /// The register that holds `value`: for a constant, a new one.
     fn in_register(&mut self, value: Value) -> Word<'a> {
-        let (word, at) = (self.word(value), self.body.at(value));
+        let (word, at) = (self.names.word(value), self.body.at(value));
         if at.as_const(self.cx).is_none() {
             return word;
         }
@@ -200,7 +177,7 @@ impl<'a> FuncWriter<'a, '_> {
                 let writer = writers.get(&source(index)).copied();
                 let (destination, word) = (
                     self.names.class(to),
-                    saved.filter(|_| writer == Some(first)).unwrap_or_else(|| self.word(from)),
+                    saved.filter(|_| writer == Some(first)).unwrap_or_else(|| self.names.word(from)),
                 );
                 self.mov(registers.info(to).ty, destination, word);
                 is_done[index] = true;

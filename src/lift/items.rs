@@ -29,13 +29,14 @@ struct ItemWriter<'a> {
     defined: FxHashSet<Var>,
 }
 
+/// The text in pieces, so that those of the functions need not be copied.
 pub(super) fn write_module(
     module: &Module,
     mut bodies: FxHashMap<Func, LiftedFunc>,
-) -> Result<String, Diagnostic> {
+) -> Result<Vec<String>, Diagnostic> {
     let cx = &*module.cx;
     let is_debug_true = !module.has_lost_names && bodies.values().all(|body| body.is_exact);
-    let out = String::with_capacity(bodies.values().map(|body| body.text.len() + 1).sum());
+    let (out, mut pieces) = (String::new(), Vec::new());
     let mut writer = ItemWriter {
         cx,
         module,
@@ -60,7 +61,7 @@ pub(super) fn write_module(
                 writer.declared.insert(Symbol::Func(func));
                 body.symbols.iter().try_for_each(|&symbol| writer.declare(symbol))?;
                 writer.start(Group::Alone);
-                writer.out.push_str(&body.text);
+                pieces.extend([std::mem::take(&mut writer.out), body.text]);
             }
             Item::Declare(Symbol::Var(var)) => _ = writer.declare_extern(var),
             Item::Define(symbol) | Item::Declare(symbol) => writer.declare(symbol)?,
@@ -91,7 +92,8 @@ pub(super) fn write_module(
             Item::Section(_) => {}
         }
     }
-    Ok(writer.out)
+    pieces.push(writer.out);
+    Ok(pieces)
 }
 
 impl ItemWriter<'_> {

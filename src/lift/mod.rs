@@ -27,6 +27,10 @@ impl Module {
     /// # Errors
     /// If a pass has left IR that [`Module::verify`] refuses.
     pub fn lift_to_ptx(&self) -> Result<String, Error> {
+        Ok(self.lift_in_pieces()?.concat())
+    }
+
+    fn lift_in_pieces(&self) -> Result<Vec<String>, Error> {
         verify::check_symbols(self)?;
         let globals = namespace::Namespace::of_module(self);
         let defined = self.funcs().filter_map(|(func, def)| Some((func, def, def.body()?)));
@@ -46,6 +50,6 @@ impl Module {
     /// # Errors
     /// Also if the file cannot be written.
     pub fn lift_to_ptx_file(&self, path: impl AsRef<Path>) -> Result<(), Error> {
-        crate::write_file(path, self.lift_to_ptx()?.as_bytes())
+        crate::source::write_pieces(path.as_ref(), &self.lift_in_pieces()?)
     }
 }

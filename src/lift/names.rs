@@ -3,22 +3,26 @@
 //! An exact function keeps every name in its scope. In any other, scopes may no longer fit the code, so all names are
 //! made unique and declared at the top. Only the `.param` slots of calls get scopes again.
 
-use rustc_hash::FxHashMap;
+use indexmap::IndexSet;
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use super::declaration::declaration;
 use super::namespace::Namespace;
-use crate::Context;
 use crate::context::Sealed;
 use crate::flow::{Class, Registers};
 use crate::ir::hints::{DeclKind, Reg, RegDecl};
-use crate::ir::{ConstKind, FuncBody, FuncDef, Str, Type, Value, Var, VarType};
+use crate::ir::{ConstKind, FuncBody, FuncDef, Origin, Str, Symbol, Type, Value, Var, VarType};
 use crate::isa::{RegType, ScalarType, StateSpace};
 use crate::syntax::Word;
-use crate::syntax::ast::Declaration;
+use crate::syntax::ast::{Declaration, Number};
+use crate::{Context, Module};
 
 pub(super) struct Names<'a> {
     cx: &'a Context,
+    module: &'a Module,
     body: &'a FuncBody,
+    /// The module's symbols that have been named, in the order of their first mention.
+    pub symbols: IndexSet<Symbol, FxBuildHasher>,
     /// The name of each `.reg` declaration of the source, and whether it is a range.
     decls: Vec<(&'a str, bool)>,
     pub vars: FxHashMap<Var, &'a str>,
@@ -39,22 +43,24 @@ pub(super) struct Fresh<'a> {
 }
 
 impl<'a> Names<'a> {
-    pub fn exact(cx: &'a Context, def: &FuncDef, body: &'a FuncBody) -> Self {
+    pub fn exact(module: &'a Module, def: &FuncDef, body: &'a FuncBody) -> Self {
+        let cx = &*module.cx;
         let header = def.results().chain(def.params());
         let vars = header.chain(body.vars()).map(|(var, def)| (var, &cx[def.name])).collect();
         let decls = body.hints.decls.iter().map(|(_, decl)| (&cx[decl.name], decl.count.is_some())).collect();
-        Self { cx, body, decls, vars, fresh: None }
+        Self { cx, module, body, symbols: IndexSet::default(), decls, vars, fresh: None }
     }
 
     /// Names all but the variables for which `has_scope` holds.
     pub fn fresh(
-        cx: &'a Context,
+        module: &'a Module,
         def: &FuncDef,
         body: &'a FuncBody,
         registers: &'a Registers,
         globals: &'a Namespace<'a>,
         has_scope: impl Fn(Var) -> bool,
     ) -> Self {
+        let cx = &*module.cx;
         let mut namespace = Namespace::inside(globals);
         for &constant in body.constants.keys() {
             if let &ConstKind::Name(name) = cx[constant].kind() {
@@ -92,7 +98,7 @@ impl<'a> Names<'a> {
             growing,
             added: Vec::new(),
         };
-        Self { cx, body, decls, vars, fresh: Some(fresh) }
+        Self { cx, module, body, symbols: IndexSet::default(), decls, vars, fresh: Some(fresh) }
     }
 
     /// Whether a name that an exact function declares would hide one of `symbols`.
@@ -108,7 +114,7 @@ impl<'a> Names<'a> {
             .map(|label| &self.cx[label])
             .chain(self.vars.values().copied())
             .chain(self.decls.iter().map(|decl| decl.0));
-        let wanted: rustc_hash::FxHashSet<_> = (symbols.iter().map(|&symbol| &self.cx[symbol]))
+        let wanted: FxHashSet<_> = (symbols.iter().map(|&symbol| &self.cx[symbol]))
             .flat_map(|name| [Some(name), crate::syntax::split_number(name).map(|(stem, _)| stem)])
             .flatten()
             .collect();
@@ -122,6 +128,39 @@ impl<'a> Names<'a> {
             (stem, true) => Word::Numbered(stem, reg.number),
             (name, false) => Word::Name(name),
         }
+    }
+
+    #[inline]
+    pub fn word(&mut self, value: Value) -> Word<'a> {
+        let Origin::Const(constant) = self.body.at(value).origin() else { return self.register(value) };
+        match *self.cx[constant].kind() {
+            ConstKind::Int(value) => Word::Number(Number::Signed(value)),
+            ConstKind::F32(bits) => Word::Number(Number::F32(bits)),
+            ConstKind::F64(bits) => Word::Number(Number::F64(bits)),
+            ConstKind::Var(var) => Word::Name(self.symbol(Symbol::Var(var))),
+            ConstKind::Func(func) => Word::Name(self.symbol(Symbol::Func(func))),
+            ConstKind::Name(name) => Word::Name(&self.cx[name]),
+            ConstKind::Prototype(_) | ConstKind::CallTargets(_) => Word::Name(self.callees_label(value)),
+        }
+    }
+
+    /// The label of a `.callprototype` or `.calltargets`.
+    pub fn callees_label(&self, value: Value) -> &'a str {
+        let hints = &self.body.hints;
+        self.body.values[value]
+            .reg
+            .map_or("prototype", |reg| &self.cx[hints.decls[hints.regs[reg].decl].name])
+    }
+
+    /// The name of a symbol of the function or of the module. That one is missing is reported at the end.
+    pub fn symbol(&mut self, symbol: Symbol) -> &'a str {
+        if let Symbol::Var(var) = symbol
+            && let Some(name) = self.vars.get(&var)
+        {
+            return name;
+        }
+        self.symbols.insert(symbol);
+        if self.module.contains(symbol) { &self.cx[self.module.name(symbol)] } else { "" }
     }
 
     /// The register that holds a value which is not a constant.

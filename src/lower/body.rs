@@ -18,8 +18,9 @@ use crate::ir::{
     FuncBody, FuncDef, InlinedAt, Loc, LocDef, Node, Op, Origin, Region, Symbol, Type, Value, Var, VarType,
 };
 use crate::isa::{Pragma, StateSpace};
+use crate::syntax::BodySink;
 use crate::syntax::ast::{
-    self, Block, Declaration, Declarator, Ident, Item, ItemKind, Position, Statement, StatementKind,
+    self, Declaration, Declarator, Ident, Item, ItemKind, Operand, Position, Statement, StatementKind,
 };
 use crate::{Context, Diagnostic, DiagnosticKind, Severity, Span, syntax};
 
@@ -77,13 +78,11 @@ pub(super) fn lower_body<'a>(
     caches: &mut Caches<'a>,
     doubt: Severity,
 ) -> Lowered<'a> {
-    let mut syntax_errors = Vec::new();
-    let block = syntax::parse_body(text, job.span, &mut syntax_errors);
     let mut body = FuncBody::new();
-    let count = block.statements.len();
-    body.nodes.reserve(count + count / 3);
+    let count = job.weight();
+    body.nodes.reserve(count + count / 4);
     body.values.reserve(2 * count);
-    body.pool.reserve(3 * count + count / 2);
+    body.pool.reserve(3 * count);
     let mut lowerer = BodyLowerer {
         cx,
         outline,
@@ -107,8 +106,8 @@ pub(super) fn lower_body<'a>(
     };
     lowerer.start_function();
     lowerer.parameters(&job.function.signature);
-    lowerer.statements(&block);
-    drop(block);
+    let syntax_errors = syntax::parse_body(text, job.span, &mut lowerer);
+    lowerer.resolve_labels();
     lowerer.text_offset = job.span.end() - 1;
     lowerer.end_function();
 
@@ -131,6 +130,33 @@ pub(super) fn lower_body<'a>(
         syntax_errors,
         diagnostics: report.diagnostics,
         nested_items,
+    }
+}
+
+impl<'a> BodySink<'a> for BodyLowerer<'_, 'a> {
+    fn open_scope(&mut self) {
+        self.mark(Mark::OpenScope);
+        self.scopes.open();
+        self.jumps.open_scope();
+    }
+
+    fn close_scope(&mut self, _: Span) {
+        self.resolve_labels();
+        self.scopes.close();
+        self.mark(Mark::CloseScope);
+    }
+
+    #[inline]
+    fn statement(&mut self, statement: Statement<'a>, spare: &mut Vec<Operand<'a>>) {
+        self.text_offset = statement.span.start();
+        if !self.report.is_full()
+            && let Err(error) = self.lower_statement(&statement)
+        {
+            self.report.add(error);
+        }
+        if let StatementKind::Instruction(instruction) = statement.kind {
+            *spare = instruction.operands;
+        }
     }
 }
 
@@ -160,36 +186,8 @@ impl<'a> BodyLowerer<'_, 'a> {
         }
     }
 
-    fn statements(&mut self, block: &Block<'a>) {
-        let mut open = vec![block.statements.iter()];
-        while let Some(statements) = open.last_mut().filter(|_| !self.report.is_full()) {
-            match statements.next() {
-                Some(Statement { kind: StatementKind::Block(inner), .. }) => {
-                    self.mark(Mark::OpenScope);
-                    self.scopes.open();
-                    self.jumps.open_scope();
-                    open.push(inner.statements.iter());
-                }
-                Some(statement) => {
-                    self.text_offset = statement.span.start();
-                    if let Err(error) = self.statement(statement) {
-                        self.report.add(error);
-                    }
-                }
-                None => {
-                    open.pop();
-                    self.resolve_labels();
-                    if !open.is_empty() {
-                        self.scopes.close();
-                        self.mark(Mark::CloseScope);
-                    }
-                }
-            }
-        }
-    }
-
     #[inline]
-    fn statement(&mut self, statement: &Statement<'a>) -> Result<(), Diagnostic> {
+    fn lower_statement(&mut self, statement: &Statement<'a>) -> Result<(), Diagnostic> {
         match &statement.kind {
             StatementKind::Instruction(instruction) => return self.instruction(instruction, statement.span),
             StatementKind::Label(name) => self.label(*name),
@@ -211,7 +209,7 @@ impl<'a> BodyLowerer<'_, 'a> {
             StatementKind::CallTargets(name, targets) => return self.call_targets(*name, targets),
             StatementKind::CallPrototype(name, signature) => self.call_prototype(*name, signature),
             StatementKind::Item(item) => return self.nested_item(item),
-            StatementKind::Block(_) => unreachable!("scopes are opened by the walk over statements"),
+            StatementKind::Block(_) => unreachable!("the parser opens and closes scopes one by one"),
         }
         Ok(())
     }

@@ -3,7 +3,6 @@
 //! Every label starts a block, and so does whatever follows a branch or an exit.
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use smallvec::SmallVec;
 
 use super::body::BodyLowerer;
 use super::declaration::expand_range;
@@ -334,7 +333,7 @@ pub(super) fn detach_unreachable(body: &mut FuncBody, graph: &Graph, numbers: &E
             body.blocks.push(block);
             continue;
         }
-        for (goto, target) in body.at(block).gotos().collect::<SmallVec<[_; 2]>>() {
+        for (goto, target) in body.at(block).gotos() {
             if graph.is_reachable(numbers[target]) {
                 body.nodes[goto].op = Op::Mark(Mark::Goto(numbers[target]));
             }

@@ -18,6 +18,14 @@ pub(super) struct Job<'i, 'a> {
     pub span: Span,
 }
 
+impl Job<'_, '_> {
+    /// About how many statements the body has, if a compiler wrote it.
+    pub fn weight(&self) -> usize {
+        const BYTES_PER_STATEMENT: usize = 32;
+        self.span.range().len() / BYTES_PER_STATEMENT
+    }
+}
+
 #[derive(Copy, Clone)]
 pub(super) struct Global {
     symbol: Symbol,

@@ -1,7 +1,7 @@
 //! From text to IR: names, scopes, operand checks and SSA.
 //!
-//! The items of a module are read in order, with their bodies skipped. Each body is then parsed, lowered and freed on
-//! its own, so the tree of a whole module never exists.
+//! The items of a module are read in order, with their bodies skipped. Each body is then lowered on its own, a
+//! statement at a time as it is parsed, so its tree never exists.
 
 mod body;
 mod call;
@@ -12,6 +12,7 @@ mod header;
 mod inst;
 mod items;
 mod operand;
+mod reaching;
 mod scope;
 mod ssa;
 
@@ -23,9 +24,6 @@ use rustc_hash::FxHashSet;
 use crate::error::first_of_each_severity;
 use crate::syntax::ast::{Item, ItemKind};
 use crate::{Context, Diagnostic, DiagnosticKind, Error, Module, Severity, Source, limits, parallel, syntax};
-
-/// About how long a statement is, to weigh a body before it is parsed.
-const BYTES_PER_STATEMENT: usize = 32;
 
 impl Module {
     /// Lowers PTX text. Its functions are graphs of blocks until [`structurize`](crate::passes::structurize) runs.
@@ -140,7 +138,7 @@ fn lower_items<'a>(
     let outline = items::Outline::new(cx, module, rest, &mut report);
     let bodies = parallel::map(
         outline.jobs.iter().collect(),
-        |job| job.span.range().len() / BYTES_PER_STATEMENT,
+        |job| job.weight(),
         inst::Caches::default,
         |caches, job| (job.func, body::lower_body(cx, &outline, job, text, caches, doubt)),
     );

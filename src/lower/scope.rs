@@ -35,6 +35,17 @@ pub(super) struct Binding<'a> {
     has_rival: bool,
 }
 
+const RECENT_COUNT: usize = 16;
+
+/// A stem of up to four bytes as one number that is not 0, and its place among the recent ranges.
+#[inline]
+fn pack(stem: &str) -> Option<(u32, usize)> {
+    let packed = (1..=4)
+        .contains(&stem.len())
+        .then(|| stem.bytes().fold(0, |packed, byte| packed << 8 | u32::from(byte)))?;
+    Some((packed, (packed.wrapping_mul(0x2545_F491) >> 28) as usize))
+}
+
 #[derive(Default)]
 pub(super) struct Scopes<'a> {
     /// Those of the open scopes, outermost first.
@@ -43,6 +54,8 @@ pub(super) struct Scopes<'a> {
     starts: Vec<usize>,
     singles: FxHashMap<&'a str, usize>,
     ranges: FxHashMap<&'a str, usize>,
+    /// Entries of `ranges` with short stems, found without hashing or comparing strings. Most operands are found here.
+    recent_ranges: [(u32, usize); RECENT_COUNT],
     /// For each stem and depth, the single name with the least number after that stem.
     least_numbered: FxHashMap<(&'a str, usize), (u32, Span)>,
     /// The names of the scopes that have ended, to explain why one cannot be seen.
@@ -66,6 +79,9 @@ impl<'a> Scopes<'a> {
             if let Some((stem, _)) = split_number(binding.name.text) {
                 self.least_numbered.remove(&(stem, depth));
             }
+            if let Some((_, place)) = binding.count.and(pack(binding.name.text)) {
+                self.recent_ranges[place] = (0, 0);
+            }
             self.ended.push((binding.name, binding.count));
         }
     }
@@ -84,6 +100,9 @@ impl<'a> Scopes<'a> {
         let mut first =
             hidden.filter(|&hidden| hidden >= start).map(|hidden| self.bindings[hidden].name.span);
         if let Some(count) = count {
+            pack(name.text)
+                .into_iter()
+                .for_each(|(packed, place)| self.recent_ranges[place] = (packed, index));
             first = first.or(self
                 .least_numbered
                 .get(&(name.text, depth))
@@ -123,7 +142,10 @@ impl<'a> Scopes<'a> {
 
     #[inline]
     fn range_with(&self, stem: &str, number: u32) -> Option<usize> {
-        let mut range = *self.ranges.get(stem)?;
+        let mut range = match pack(stem) {
+            Some((packed, place)) if self.recent_ranges[place].0 == packed => self.recent_ranges[place].1,
+            _ => *self.ranges.get(stem)?,
+        };
         while self.bindings[range].count <= Some(number) {
             range = self.bindings[range].hidden?;
         }

@@ -16,7 +16,7 @@ pub(crate) use dump::module_ranges;
 pub use expand::{Define, expand};
 pub use format::format;
 pub(crate) use name::{is_identifier, split_number};
-pub(crate) use parser::{parse_body, parse_outline};
+pub(crate) use parser::{BodySink, parse_body, parse_outline};
 pub use parser::{parse_ptx, parse_ptx_recovering};
 pub use token::{Token, TokenKind, Tokens, tokenize};
 pub use tree::tree_view;

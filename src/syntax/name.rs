@@ -3,14 +3,14 @@
 /// Splits `%r12` into the name of its range and its number there.
 #[inline]
 pub(crate) fn split_number(name: &str) -> Option<(&str, u32)> {
-    let bytes = name.as_bytes();
-    let (mut start, mut number, mut scale) = (bytes.len(), 0u64, 1u64);
-    while start > 0 && bytes[start - 1].is_ascii_digit() {
-        start -= 1;
-        number = number.saturating_add(scale.saturating_mul(u64::from(bytes[start] - b'0')));
-        scale = scale.saturating_mul(10);
-    }
-    (start < bytes.len()).then_some((name.get(..start)?, u32::try_from(number).ok()?))
+    let digit_count = name.bytes().rev().take_while(u8::is_ascii_digit).count();
+    let (stem, digits) = name.split_at_checked(name.len() - digit_count)?;
+    // Nine digits cannot overflow.
+    let number = match digit_count {
+        1..=9 => digits.bytes().fold(0, |number, digit| 10 * number + u32::from(digit - b'0')),
+        _ => digits.parse().ok()?,
+    };
+    Some((stem, number))
 }
 
 /// Whether PTX allows `name` as the name of a symbol.

@@ -61,7 +61,7 @@ fn check_block_end(
     is_root: bool,
     is_target: &EntityMap<Region, bool>,
 ) -> Result<(), Diagnostic> {
-    let count = block.gotos().count();
+    let count = block.gotos().len();
     let is_whole = match block.last() {
         Some(last) if count > 0 && matches!(last.op(), Op::Select(_)) => {
             last.regions().len() == count && last.outputs().is_empty()
@@ -71,7 +71,7 @@ fn check_block_end(
     if !is_whole {
         return Err(broken("a block ends in neither an exit, a jump nor a `Select` of jumps"));
     }
-    if block.gotos().any(|(_, target)| !is_target[target]) {
+    if block.gotos().iter().any(|&(_, target)| !is_target[target]) {
         return Err(broken("a jump leads to no block, or back to the root"));
     }
     Ok(())

@@ -7,7 +7,7 @@ use rustc_hash::FxHashSet;
 
 pub(crate) use body::check_body;
 
-use crate::flow::{Cfg, Registers};
+use crate::flow::{Cfg, Copies, Registers};
 use crate::ir::{Fitter, FuncBody, FuncDef, FuncKind, Initializer, Symbol, Type};
 use crate::isa::{Linkage, SpecialReg, StateSpace};
 use crate::syntax::is_identifier;
@@ -46,7 +46,7 @@ impl Module {
 fn check_uncopyable(cx: &Context, def: &FuncDef, body: &FuncBody) -> Result<(), Diagnostic> {
     let has_carry = body.values.iter().any(|(_, value)| value.ty == Type::Carry);
     if has_carry || body.nodes().any(|node| node.inst(cx).is_some_and(|inst| !inst.in_flight.is_empty())) {
-        Registers::assign(cx, def, body, &Cfg::of(cx, body))?;
+        Registers::assign(cx, def, body, &Cfg::of(cx, body, Copies::Kept))?;
     }
     Ok(())
 }

@@ -81,11 +81,13 @@ pub struct Output {
 }
 
 impl Output {
+    /// `None` for standard output.
+    pub fn file(&self) -> Option<&Path> {
+        self.output.as_deref().filter(|&file| file != STANDARD_STREAM)
+    }
+
     pub fn write(&self, text: &str) -> Result<(), Error> {
-        match &self.output {
-            Some(file) if file != STANDARD_STREAM => ptxt::write_file(file, text.as_bytes()),
-            _ => write_stdout(text),
-        }
+        self.file().map_or_else(|| write_stdout(text), |file| ptxt::write_file(file, text.as_bytes()))
     }
 }
 

@@ -1,5 +1,7 @@
 //! `ptxt opt`
 
+use ptxt::DiagnosticKind;
+
 use crate::files::Output;
 use crate::report::{self, Outcome};
 use crate::transform::{Times, Transform};
@@ -15,9 +17,14 @@ pub struct Args {
 pub fn run(args: Args) -> Outcome {
     let mut times = Times::default();
     let (source, module) = args.transform.run(&mut times)?;
-    let text =
-        times.measure("lift", || module.lift_to_ptx()).map_err(|error| report::failure(&source, &error))?;
-    times.measure("write", || args.output.write(&text))?;
+    let lift = || match args.output.file() {
+        Some(file) => module.lift_to_ptx_file(file),
+        None => args.output.write(&module.lift_to_ptx()?),
+    };
+    times.measure("lift", lift).map_err(|error| match error.diagnostics()[0].kind() {
+        DiagnosticKind::Io => error.into(),
+        _ => report::failure(&source, &error),
+    })?;
     args.transform.report(&times);
     // The process is about to end, which frees the module far sooner than dropping it would.
     std::mem::forget(module);

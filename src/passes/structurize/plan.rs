@@ -4,9 +4,10 @@ use std::ops::{Range, RangeInclusive};
 
 use super::tree::{Item, Tree};
 
-/// Where more targets than this are pending, a long run of tests is nested into a tree with this many branches, so
-/// that a jump passes O(log n) tests instead of n. Otherwise threading them all would take quadratic time.
-const FAN_OUT: usize = 16;
+/// Where more targets than this are pending, a run of tests is nested into a tree with [`FAN_OUT`] branches, so that
+/// a jump passes O(log n) tests instead of n. Otherwise threading them all would take quadratic time.
+const CROWD: i32 = 16;
+const FAN_OUT: usize = 4;
 
 /// One step in filling a region.
 #[derive(Clone, Debug)]
@@ -68,7 +69,7 @@ impl Planner {
         let pending_before = |stretch: &Range<usize>| {
             tree.pending_counts[tree.info(self.sequence[stretch.start]).number as usize]
         };
-        let is_crowded = tested.iter().any(|stretch| pending_before(stretch) > FAN_OUT as i32);
+        let is_crowded = tested.iter().any(|stretch| pending_before(stretch) > CROWD);
         self.add_tests(tree, &tested, if is_crowded { FAN_OUT } else { usize::MAX });
         self.tested = tested;
         self.tested.clear();

@@ -5,19 +5,57 @@ use memchr::{memchr, memchr3};
 use super::item::check_fit_declaration;
 use super::{Bodies, Parsed, Parser, is_reserved, syntax_error};
 use crate::limits::MAX_BRACE_DEPTH;
-use crate::syntax::ast::{Block, Ident, Inlined, Loc, Position, Signature, Statement, StatementKind};
+use crate::syntax::ast::{
+    Block, Ident, Inlined, Loc, Operand, Position, Signature, Statement, StatementKind,
+};
 use crate::syntax::token::{self, span};
-use crate::{Diagnostic, DiagnosticKind};
+use crate::{Diagnostic, DiagnosticKind, Span};
 
-/// Compilers write a statement in about this many bytes.
-const TYPICAL_STATEMENT_BYTES: usize = 32;
+/// Takes the statements of a body as they are parsed, so that a reader need not hold them all.
+pub(crate) trait BodySink<'a> {
+    fn open_scope(&mut self);
+
+    fn close_scope(&mut self, span: Span);
+
+    /// An instruction has the parser's own buffer as its operands. Put that in `spare`, and it is used again.
+    fn statement(&mut self, statement: Statement<'a>, spare: &mut Vec<Operand<'a>>);
+}
+
+#[derive(Default)]
+pub(super) struct TreeSink<'a> {
+    pub statements: Vec<Statement<'a>>,
+    /// The index of the first statement of each open inner scope.
+    scope_starts: Vec<usize>,
+}
+
+impl<'a> BodySink<'a> for TreeSink<'a> {
+    fn open_scope(&mut self) {
+        self.scope_starts.push(self.statements.len());
+    }
+
+    fn close_scope(&mut self, span: Span) {
+        let statements = self.statements.split_off(self.scope_starts.pop().expect("the scope was opened"));
+        self.statements.push(Statement { kind: StatementKind::Block(Block { statements, span }), span });
+    }
+
+    #[inline]
+    fn statement(&mut self, mut statement: Statement<'a>, spare: &mut Vec<Operand<'a>>) {
+        if let StatementKind::Instruction(instruction) = &mut statement.kind {
+            let exact = instruction.operands.split_off(0);
+            *spare = std::mem::replace(&mut instruction.operands, exact);
+        }
+        self.statements.push(statement);
+    }
+}
 
 impl<'a> Parser<'a> {
     /// Takes the body whose `{` is next, parsing it or not.
     pub(super) fn function_body(&mut self) -> Block<'a> {
         let start = self.position;
         if self.bodies == Bodies::Parse {
-            return self.body(0);
+            let mut tree = TreeSink::default();
+            self.body(&mut tree);
+            return Block { statements: tree.statements, span: self.span_from(start) };
         }
         let end = (self.bodies == Bodies::Skip).then(|| matching_brace_end(self.bytes(), start)).flatten();
         let is_before_item = |end: &usize| {
@@ -28,19 +66,18 @@ impl<'a> Parser<'a> {
         } else {
             self.bodies = Bodies::Measure;
             let mut scout = Parser::new(self.text, start);
-            scout.body(0);
+            scout.body(&mut TreeSink::default());
             self.take_to(if scout.has_given_up() { self.text.len() } else { scout.taken_end });
         }
         Block { statements: Vec::new(), span: self.span_from(start) }
     }
 
-    /// Parses the body whose `{` is next. `length_bytes` is its length if that is known, and else 0.
-    pub(super) fn body(&mut self, length_bytes: usize) -> Block<'a> {
+    /// Parses the body whose `{` is next. Each scope that `sink` is told to open, it is told to close.
+    pub(super) fn body(&mut self, sink: &mut impl BodySink<'a>) {
         let (body_start, errors_before) = (self.position, self.errors.len());
         self.take_to(body_start + 1);
-        let mut statements = Vec::with_capacity(length_bytes / TYPICAL_STATEMENT_BYTES);
-        // For each open inner scope: where its `{` is, and the index of its first statement.
-        let mut scopes: Vec<(usize, usize)> = Vec::new();
+        // Where the `{` of each open inner scope is.
+        let mut scopes = Vec::new();
         loop {
             let start = self.position;
             let parsed = match self.peek() {
@@ -50,23 +87,22 @@ impl<'a> Parser<'a> {
                     continue;
                 }
                 b'{' => {
-                    scopes.push((start, statements.len()));
+                    scopes.push(start);
+                    sink.open_scope();
                     self.take_to(start + 1);
                     continue;
                 }
                 b'}' => {
                     self.take_to(start + 1);
-                    let Some((open, first)) = scopes.pop() else { break };
-                    let span = self.span_from(open);
-                    let block = Block { statements: statements.split_off(first), span };
-                    statements.push(Statement { kind: StatementKind::Block(block), span });
+                    let Some(open) = scopes.pop() else { break };
+                    sink.close_scope(self.span_from(open));
                     continue;
                 }
                 b'.' if !self.is_at_next_function() => self.directive_statement(),
                 first if first == b'.' || self.is_at_end() => {
                     // An earlier error may have swallowed the brace, or the rest of the file.
                     if self.errors.len() == errors_before {
-                        let open = scopes.last().map_or(body_start, |scope| scope.0);
+                        let open = scopes.last().copied().unwrap_or(body_start);
                         self.report(self.unclosed_body(span(open, open + 1)));
                     }
                     break;
@@ -74,7 +110,9 @@ impl<'a> Parser<'a> {
                 _ => self.instruction_or_label(),
             };
             match parsed {
-                Ok(kind) => statements.push(Statement { kind, span: self.span_from(start) }),
+                Ok(kind) => {
+                    sink.statement(Statement { kind, span: self.span_from(start) }, &mut self.operands)
+                }
                 Err(error) => {
                     self.report(error);
                     self.skip_statement(start);
@@ -84,7 +122,7 @@ impl<'a> Parser<'a> {
                 break;
             }
         }
-        Block { statements, span: self.span_from(body_start) }
+        scopes.iter().rev().for_each(|&open| sink.close_scope(self.span_from(open)));
     }
 
     #[cold]

@@ -58,7 +58,7 @@ impl<'a> Parser<'a> {
             self.operands.clear();
             self.blame_missing_semicolon(before_operands, error)?;
         }
-        Ok(Instruction { guard, opcode, opcode_span, operands: self.operands.split_off(0) })
+        Ok(Instruction { guard, opcode, opcode_span, operands: std::mem::take(&mut self.operands) })
     }
 
     /// Modifiers after white space, and the bank of `ld.const[2].u32`.

@@ -13,7 +13,9 @@ mod mistakes;
 mod recovery;
 mod section;
 
-use super::ast::{Block, Ident, Module, Operand};
+pub(crate) use body::BodySink;
+
+use super::ast::{Ident, Module, Operand};
 use super::dump;
 use super::token::{self, Token, span};
 use crate::limits::{MAX_DIAGNOSTICS, MAX_INPUT_BYTES};
@@ -55,12 +57,11 @@ pub(crate) fn parse_outline<'a>(text: &'a str, errors: &mut Vec<Diagnostic>) -> 
     parse_module(text, Bodies::Skip, errors)
 }
 
-/// Parses a body that [`parse_outline`] found in the same text.
-pub(crate) fn parse_body<'a>(text: &'a str, span: Span, errors: &mut Vec<Diagnostic>) -> Block<'a> {
+/// Parses a body that [`parse_outline`] found in the same text, and gives its errors.
+pub(crate) fn parse_body<'a>(text: &'a str, span: Span, sink: &mut impl BodySink<'a>) -> Vec<Diagnostic> {
     let mut parser = Parser::new(text, span.start() as usize);
-    let block = parser.body(span.range().len());
-    errors.append(&mut parser.errors);
-    block
+    parser.body(sink);
+    parser.errors
 }
 
 fn parse_module<'a>(text: &'a str, bodies: Bodies, errors: &mut Vec<Diagnostic>) -> Module<'a> {
@@ -289,7 +290,9 @@ mod tests {
                 && let Some(body) = &mut function.body
             {
                 assert!(body.statements.is_empty());
-                *body = parse_body(text, body.span, &mut errors);
+                let mut tree = body::TreeSink::default();
+                errors.extend(parse_body(text, body.span, &mut tree));
+                body.statements = tree.statements;
             }
         }
         (module, (!errors.is_empty()).then(|| Error::in_text(errors, text)))
