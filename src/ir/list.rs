@@ -53,7 +53,7 @@ impl Pool {
     #[inline]
     pub fn add(&mut self, values: &[Value]) -> List {
         let start = self.end();
-        self.0.extend(values.iter().copied());
+        values.iter().for_each(|&value| self.0.push(value));
         List { start, len: values.len() as u32 }
     }
 
@@ -84,8 +84,20 @@ impl Pool {
         list.len -= 1;
     }
 
+    /// Adds to a list that is being made at the end of the pool.
     #[inline]
-    fn end(&self) -> u32 {
+    pub fn append(&mut self, value: Value) {
+        self.0.push(value);
+    }
+
+    /// The values that were appended since [`Pool::end`] gave `start`.
+    #[inline]
+    pub fn since(&self, start: u32) -> List {
+        List { start, len: self.end() - start }
+    }
+
+    #[inline]
+    pub fn end(&self) -> u32 {
         u32::try_from(self.0.len()).expect("fewer than 2^32 operands in a function")
     }
 }

@@ -3,6 +3,8 @@
 //! Every read of a register is first lowered as that register's undefined value. [`ssa`](super::ssa) then replaces
 //! those that a write reaches.
 
+use std::ops::Range;
+
 use rustc_hash::FxHashMap;
 
 use super::control::{Jumps, detach_unreachable};
@@ -63,9 +65,10 @@ pub(super) struct BodyLowerer<'s, 'a> {
 /// Finds the undefined value of a register from its declaration and number.
 #[derive(Default)]
 struct Registers {
-    types: Vec<Type>,
+    /// For each declaration its type, and its part of `dense`.
+    decls: Vec<(Type, Range<u32>)>,
     /// By number, as far as `dense_budget` allows.
-    dense: Vec<Vec<Option<Value>>>,
+    dense: Vec<Option<Value>>,
     dense_budget: usize,
     sparse: FxHashMap<(RegDecl, u32), Value>,
 }
@@ -83,6 +86,7 @@ pub(super) fn lower_body<'a>(
     body.nodes.reserve(count + count / 4);
     body.values.reserve(2 * count);
     body.pool.reserve(3 * count);
+    body.hints.regs.reserve(count - count / 4);
     let mut lowerer = BodyLowerer {
         cx,
         outline,
@@ -170,7 +174,7 @@ impl<'a> BodyLowerer<'_, 'a> {
             let mut meaning = Meaning::Var(var);
             if let Some(ty) = ty.as_register() {
                 let decl = self.declare_registers(name.text, None, DeclKind::Param, ty);
-                let undef = self.register(decl, 0);
+                let (undef, _) = self.register(decl, 0);
                 let reg = self.body.values[undef].reg;
                 if is_result {
                     self.results.push(undef);
@@ -313,31 +317,34 @@ impl<'a> BodyLowerer<'_, 'a> {
     ) -> RegDecl {
         let len = (count.unwrap_or(1) as usize).min(self.registers.dense_budget);
         self.registers.dense_budget -= len;
-        self.registers.dense.push(vec![None; len]);
-        self.registers.types.push(ty);
+        let start = self.registers.dense.len();
+        self.registers.dense.resize(start + len, None);
+        self.registers.decls.push((ty, start as u32..(start + len) as u32));
         self.body.hints.decls.push(RegDeclDef { name: self.caches.string(self.cx, name), count, kind })
     }
 
-    /// The undefined value of a register.
-    #[inline]
-    pub fn register(&mut self, decl: RegDecl, number: u32) -> Value {
-        let (body, undefs, ty) = (&mut self.body, &mut self.undefs, self.registers.types[decl.index()]);
+    /// The undefined value of a register, and its type.
+    #[inline(always)]
+    pub fn register(&mut self, decl: RegDecl, number: u32) -> (Value, Type) {
+        let (ty, ref places) = self.registers.decls[decl.index()];
+        let (body, undefs) = (&mut self.body, &mut self.undefs);
         let make = || {
             let reg = body.hints.regs.push(RegDef { decl, number });
-            undefs.push(body.new_value(ty, Origin::Undef, Some(reg)));
-            undefs[reg.index()]
+            let undef = body.new_value(ty, Origin::Undef, Some(reg));
+            undefs.push(undef);
+            undef
         };
-        match self.registers.dense[decl.index()].get_mut(number as usize) {
-            Some(slot) => *slot.get_or_insert_with(make),
-            None => *self.registers.sparse.entry((decl, number)).or_insert_with(make),
+        if number < places.end - places.start {
+            return (*self.registers.dense[(places.start + number) as usize].get_or_insert_with(make), ty);
         }
+        (*self.registers.sparse.entry((decl, number)).or_insert_with(make), ty)
     }
 
     /// The undefined value of the carry.
     pub fn carry(&mut self) -> Value {
         let carry = self.carry.unwrap_or_else(|| {
             let decl = self.declare_registers("cc", None, DeclKind::Carry, Type::Carry);
-            self.register(decl, 0)
+            self.register(decl, 0).0
         });
         *self.carry.insert(carry)
     }

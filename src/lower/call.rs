@@ -40,7 +40,7 @@ impl<'s, 'a> BodyLowerer<'s, 'a> {
     /// The constant gets a value of its own, whose register is the label.
     fn declare_callees(&mut self, name: Ident<'a>, kind: ConstKind) {
         let decl = self.declare_registers(name.text, None, DeclKind::Callees, Type::B64);
-        let value = self.register(decl, 0);
+        let (value, _) = self.register(decl, 0);
         self.body.values[value].origin = Origin::Const(self.cx.intern(ConstDef::new(Type::B64, kind)));
         self.declare(name, None, Meaning::Callees(value));
         self.mark(Mark::DeclareCallees(value));
@@ -101,7 +101,7 @@ impl<'s, 'a> BodyLowerer<'s, 'a> {
         };
         let plan = Plan::new(
             self.cx,
-            self.caches.opcode(self.cx, "call").0,
+            self.cx.opcode("call"),
             &shapes,
             &leaves,
             Some(&call_usage(&shapes, literal_type)),

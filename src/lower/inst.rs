@@ -22,9 +22,9 @@ use crate::{Context, Diagnostic, DiagnosticKind, Severity, Span, limits};
 /// What the bodies of one batch share, so that they seldom need the context's locks.
 #[derive(Default)]
 pub(super) struct Caches<'a> {
-    opcodes: FxHashMap<&'a str, (Opcode, Option<Control>)>,
-    /// `None` where the verdict depends on the values of numbers, which are then added to the key.
-    plans: FxHashMap<Box<[u16]>, Option<Rc<Plan>>>,
+    /// Indices into `opcodes`.
+    spellings: FxHashMap<&'a str, usize>,
+    opcodes: Vec<KnownOpcode>,
     constants: FxHashMap<(Resolved, ScalarType), Const>,
     strings: FxHashMap<&'a str, Str>,
     locs: FxHashMap<LocDef, Loc>,
@@ -32,6 +32,23 @@ pub(super) struct Caches<'a> {
     pub control_facts: FxHashMap<Opcode, bool>,
     explanations: usize,
     flat: Flat,
+}
+
+struct KnownOpcode {
+    opcode: Opcode,
+    control: Option<Control>,
+    /// By key; `None` where the verdict depends on the values of numbers, which are then added to the key.
+    plans: FxHashMap<Box<[u16]>, Option<Rc<Plan>>>,
+    /// The first few of those with short keys. Most opcodes have no others, and searching these beats hashing.
+    quick_plans: SmallVec<[(u128, Rc<Plan>); QUICK_PLANS]>,
+}
+
+const QUICK_PLANS: usize = 4;
+
+/// A key of up to eight words as one number. No key starts with a word that is 0.
+#[inline]
+fn pack(key: &[u16]) -> Option<u128> {
+    (key.len() <= 8).then(|| key.iter().fold(0, |packed, &word| packed << 16 | u128::from(word)))
 }
 
 impl<'a> Caches<'a> {
@@ -50,12 +67,18 @@ impl<'a> Caches<'a> {
     }
 
     #[inline]
-    pub fn opcode(&mut self, cx: &'a Context, spelling: &str) -> (Opcode, Option<Control>) {
-        if let Some(&known) = self.opcodes.get(spelling) {
+    fn opcode(&mut self, cx: &'a Context, spelling: &str) -> usize {
+        if let Some(&known) = self.spellings.get(spelling) {
             return known;
         }
         let opcode = cx.opcode(spelling);
-        *self.opcodes.entry(cx[opcode].spelling()).or_insert((opcode, cx[opcode].control()))
+        self.opcodes.push(KnownOpcode {
+            opcode,
+            control: cx[opcode].control(),
+            plans: FxHashMap::default(),
+            quick_plans: SmallVec::new(),
+        });
+        *self.spellings.entry(cx[opcode].spelling()).or_insert(self.opcodes.len() - 1)
     }
 }
 
@@ -64,6 +87,8 @@ pub(super) struct Plan {
     pub inst: Inst,
     /// For each leaf, its slot and the type of a constant in it.
     slots: Box<[(Slot, ScalarType)]>,
+    /// The leaf of each output.
+    written: SmallVec<[usize; 2]>,
     reads_carry: bool,
     writes_carry: bool,
     is_wait: bool,
@@ -87,7 +112,15 @@ impl Plan {
         let mut def = InstDef::new(opcode, args, &kinds, &usage);
         def.is_opaque = is_opaque;
         let slots: Box<[_]> = def.slots().into_iter().zip(usage.roles.iter().map(|role| role.ty)).collect();
+        let mut written = SmallVec::new();
+        for (leaf, (slot, _)) in slots.iter().enumerate() {
+            if matches!(*slot, Slot::Output(output) | Slot::Update { output, .. } if output == written.len())
+            {
+                written.push(leaf);
+            }
+        }
         Self {
+            written,
             is_shareable: slots.iter().filter(|(slot, _)| matches!(slot, Slot::Update { .. })).count() < 2,
             slots,
             reads_carry: usage.reads_carry,
@@ -111,7 +144,8 @@ impl Plan {
 impl<'a> BodyLowerer<'_, 'a> {
     #[inline]
     pub fn instruction(&mut self, instruction: &Instruction<'a>, span: Span) -> Result<(), Diagnostic> {
-        let (opcode, control) = self.caches.opcode(self.cx, &instruction.opcode);
+        let known = self.caches.opcode(self.cx, &instruction.opcode);
+        let KnownOpcode { opcode, control, .. } = self.caches.opcodes[known];
         let guard = match &instruction.guard {
             Some(guard) => Some(self.guard(guard)?),
             None => None,
@@ -123,13 +157,13 @@ impl<'a> BodyLowerer<'_, 'a> {
             self.outline.module.version > Version::NEWEST && self.report.doubt == Severity::Warning;
         let undeclared = if is_newer { Undeclared::IsKept } else { Undeclared::IsError };
         let mut flat = std::mem::take(&mut self.caches.flat);
-        flat.start(opcode.index());
+        flat.clear();
         let flattened =
             instruction.operands.iter().try_for_each(|operand| self.flatten(operand, &mut flat, undeclared));
         if flattened.is_err() {
             self.report_if_opaque(opcode, instruction, span);
         }
-        let result = flattened.and_then(|()| self.plan(opcode, instruction, &mut flat, span)).map(|plan| {
+        let result = flattened.and_then(|()| self.plan(known, instruction, &mut flat, span)).map(|plan| {
             let region = self.guarded_region(guard);
             let node = self.build(Op::Inst(plan.inst), &plan, &flat.leaves, region);
             if guard.is_some() {
@@ -143,22 +177,28 @@ impl<'a> BodyLowerer<'_, 'a> {
     #[inline]
     fn plan(
         &mut self,
-        opcode: Opcode,
+        known: usize,
         instruction: &Instruction<'a>,
         flat: &mut Flat,
         span: Span,
     ) -> Result<Rc<Plan>, Diagnostic> {
         let short_len = flat.key.len();
-        let mut known = self.caches.plans.get(&flat.key[..]);
-        if let Some(None) = known {
-            add_values(flat);
-            known = self.caches.plans.get(&flat.key[..]);
+        let KnownOpcode { plans, quick_plans, .. } = &self.caches.opcodes[known];
+        if let Some((_, plan)) =
+            pack(&flat.key).and_then(|key| quick_plans.iter().find(|quick| quick.0 == key))
+        {
+            return Ok(plan.clone());
         }
-        match known {
+        let mut found = plans.get(&flat.key[..]);
+        if let Some(None) = found {
+            add_values(flat);
+            found = plans.get(&flat.key[..]);
+        }
+        match found {
             Some(Some(plan)) if plan.is_shareable || plan.fits_ties(&flat.leaves) => Ok(plan.clone()),
             _ => {
                 flat.key.truncate(short_len);
-                self.make_plan(opcode, instruction, flat, span)
+                self.make_plan(known, instruction, flat, span)
             }
         }
     }
@@ -166,12 +206,12 @@ impl<'a> BodyLowerer<'_, 'a> {
     #[cold]
     fn make_plan(
         &mut self,
-        opcode: Opcode,
+        known: usize,
         instruction: &Instruction<'a>,
         flat: &mut Flat,
         span: Span,
     ) -> Result<Rc<Plan>, Diagnostic> {
-        let (cx, module) = (self.cx, &self.outline.module);
+        let (cx, module, opcode) = (self.cx, &self.outline.module, self.caches.opcodes[known].opcode);
         let mut leaves = flat.leaves.iter();
         let mut next_arg = |_: &Span, _| leaves.next().expect("each leaf was resolved").arg(cx);
         let args: Vec<_> =
@@ -202,11 +242,16 @@ impl<'a> BodyLowerer<'_, 'a> {
         let plan = Rc::new(Plan::new(cx, opcode, &args, &flat.leaves, usage.as_ref()));
         // Each error is reported wherever it stands, and each warning once.
         if self.report.error_count == errors_before && !self.report.is_full() {
+            let KnownOpcode { plans, quick_plans, .. } = &mut self.caches.opcodes[known];
             if is_doubtful || usage.is_some_and(|usage| usage.roles.iter().any(|role| role.checks_value)) {
-                self.caches.plans.insert(flat.key[..].into(), None);
+                plans.insert(flat.key[..].into(), None);
                 add_values(flat);
+            } else if let Some(key) =
+                pack(&flat.key).filter(|_| plan.is_shareable && quick_plans.len() < QUICK_PLANS)
+            {
+                quick_plans.push((key, plan.clone()));
             }
-            self.caches.plans.insert(flat.key[..].into(), Some(plan.clone()));
+            plans.insert(flat.key[..].into(), Some(plan.clone()));
         }
         Ok(plan)
     }
@@ -252,31 +297,39 @@ impl<'a> BodyLowerer<'_, 'a> {
     /// Makes the node, with the undefined values of the registers that it reads as inputs.
     #[inline]
     pub fn build(&mut self, op: Op, plan: &Plan, leaves: &[Resolved], region: Region) -> Node {
-        let (mut inputs, mut outputs) = (SmallVec::<[Value; 8]>::new(), SmallVec::<[Value; 8]>::new());
+        let node = self.append(op, &[], region);
+        let start = self.body.pool.end();
         for (&(slot, ty), &leaf) in plan.slots.iter().zip(leaves) {
-            match (slot, leaf) {
-                (Slot::Input(_), Resolved::Reg(value, _) | Resolved::Callees(value)) => inputs.push(value),
-                (Slot::Output(_), Resolved::Reg(value, _)) => outputs.push(value),
-                (Slot::Update { input, .. }, Resolved::Reg(value, _)) if input == inputs.len() => {
-                    inputs.push(value);
-                    outputs.push(value);
+            let input = match (slot, leaf) {
+                (Slot::Input(_), Resolved::Reg(value, _) | Resolved::Callees(value)) => value,
+                (Slot::Update { input, .. }, Resolved::Reg(value, _))
+                    if input == self.body.pool.since(start).len() =>
+                {
+                    value
                 }
-                (Slot::Input(_) | Slot::Variable { .. }, _) => inputs.push(self.constant(leaf, ty)),
-                _ => {}
-            }
+                (Slot::Input(_) | Slot::Variable { .. }, _) => self.constant(leaf, ty),
+                _ => continue,
+            };
+            self.body.pool.append(input);
         }
         if plan.reads_carry {
-            inputs.push(self.carry());
+            let carry = self.carry();
+            self.body.pool.append(carry);
         }
-        if plan.writes_carry {
-            outputs.push(self.carry());
+        let (inputs, start) = (self.body.pool.since(start), self.body.pool.end());
+        let carry = plan.writes_carry.then(|| self.carry());
+        let mut add_output = |register: Value| {
+            let register = self.body.values[register];
+            let output = self.body.new_value(register.ty, Origin::Output(node), register.reg);
+            self.body.pool.append(output);
+        };
+        for &leaf in &plan.written {
+            let Resolved::Reg(register, _) = leaves[leaf] else { unreachable!("only registers are outputs") };
+            add_output(register);
         }
-        let node = self.append(op, &inputs, region);
-        for output in &mut outputs {
-            let register = self.body.values[*output];
-            *output = self.body.new_value(register.ty, Origin::Output(node), register.reg);
-        }
-        self.body.nodes[node].outputs = self.body.pool.add(&outputs);
+        carry.into_iter().for_each(add_output);
+        let def = &mut self.body.nodes[node];
+        (def.inputs, def.outputs) = (inputs, self.body.pool.since(start));
         self.has_waits |= plan.is_wait;
         if plan.is_opaque {
             self.opaque_nodes.push(node);
@@ -344,7 +397,7 @@ impl<'a> BodyLowerer<'_, 'a> {
             },
             operand.span,
         )?;
-        Ok(self.register(decl, 0))
+        Ok(self.register(decl, 0).0)
     }
 
     /// Where an instruction with this guard goes: the current block, or the first arm of a new `Select`.

@@ -3,9 +3,10 @@
 use super::body::BodyLowerer;
 use super::scope::Meaning;
 use crate::context::{Leaf, Sealed};
+use crate::ir::hints::RegDecl;
 use crate::ir::{ConstKind, Func, Str, Symbol, Type, Value, Var};
 use crate::isa::{Arg, RegType, Shape, Sign, SpecialReg, Term};
-use crate::syntax::ast::{Ident, Number, Operand, OperandKind};
+use crate::syntax::ast::{Ident, NameUse, Number, Operand, OperandKind};
 use crate::{Context, Diagnostic, DiagnosticKind, Span};
 
 /// What one leaf of an operand turned out to be.
@@ -74,16 +75,20 @@ const CLOSE: u16 = 0x5000;
 const DECORATION: u16 = 0x6000;
 pub(super) const VALUES: u16 = 0x7000;
 
+#[inline]
+fn type_word(ty: RegType) -> u16 {
+    ty.scalar() as u16 | u16::from(ty.lanes()) << 6
+}
+
 impl Flat {
-    pub fn start(&mut self, opcode_index: usize) {
+    #[inline]
+    pub fn clear(&mut self) {
         self.leaves.clear();
         self.key.clear();
-        self.key.extend([opcode_index as u16, (opcode_index >> 16) as u16]);
     }
 
     #[inline]
     fn push(&mut self, cx: &Context, leaf: Resolved) {
-        let type_word = |ty: RegType| ty.scalar() as u16 | u16::from(ty.lanes()) << 6;
         self.leaves.push(leaf);
         let word = match leaf {
             Resolved::Reg(_, ty) => REG | type_word(ty),
@@ -122,8 +127,33 @@ pub(super) enum Undeclared {
 }
 
 impl<'a> BodyLowerer<'_, 'a> {
-    #[inline]
+    #[inline(always)]
     pub fn flatten(
+        &mut self,
+        operand: &Operand<'a>,
+        flat: &mut Flat,
+        undeclared: Undeclared,
+    ) -> Result<(), Diagnostic> {
+        if let OperandKind::Name(NameUse { sign: None, name, selector: None, offset: None }) = operand.kind
+            && let Some((decl, number)) = self.scopes.find_quickly(name)
+        {
+            let (value, ty) = self.typed_register(decl, number);
+            flat.leaves.push(Resolved::Reg(value, ty));
+            flat.key.push(REG | type_word(ty));
+            return Ok(());
+        }
+        self.flatten_any(operand, flat, undeclared)
+    }
+
+    #[inline]
+    fn typed_register(&mut self, decl: RegDecl, number: u32) -> (Value, RegType) {
+        let (value, Type::Reg(ty)) = self.register(decl, number) else {
+            unreachable!("only registers have names")
+        };
+        (value, ty)
+    }
+
+    fn flatten_any(
         &mut self,
         operand: &Operand<'a>,
         flat: &mut Flat,
@@ -172,13 +202,14 @@ impl<'a> BodyLowerer<'_, 'a> {
 
     #[inline]
     pub fn resolve(&mut self, name: Ident<'a>) -> Result<Resolved, Diagnostic> {
+        if let Some((decl, number)) = self.scopes.find_quickly(name.text) {
+            let (value, ty) = self.typed_register(decl, number);
+            return Ok(Resolved::Reg(value, ty));
+        }
         let Some((binding, number)) = self.scopes.find(name.text) else { return self.resolve_outside(name) };
         match binding.meaning {
             Meaning::Regs(decl) => {
-                let value = self.register(decl, number);
-                let Type::Reg(ty) = self.body.at(value).ty() else {
-                    unreachable!("only registers have names")
-                };
+                let (value, ty) = self.typed_register(decl, number);
                 Ok(Resolved::Reg(value, ty))
             }
             Meaning::Var(var) => Ok(Resolved::Var(var)),

@@ -31,19 +31,44 @@ pub(super) struct Binding<'a> {
     count: Option<u32>,
     /// The binding of the same name and kind that this one hides.
     hidden: Option<usize>,
-    /// Whether a later single name could hide one of this range.
-    has_rival: bool,
 }
 
-const RECENT_COUNT: usize = 16;
+/// Ranges with short stems that nothing hides. Nearly every operand is found here, with no string hashed or compared.
+#[derive(Default)]
+struct QuickRanges([Option<(u32, u32, RegDecl)>; 16]);
 
-/// A stem of up to four bytes as one number that is not 0, and its place among the recent ranges.
-#[inline]
-fn pack(stem: &str) -> Option<(u32, usize)> {
-    let packed = (1..=4)
-        .contains(&stem.len())
-        .then(|| stem.bytes().fold(0, |packed, byte| packed << 8 | u32::from(byte)))?;
-    Some((packed, (packed.wrapping_mul(0x2545_F491) >> 28) as usize))
+impl QuickRanges {
+    const LONGEST_STEM: usize = 4;
+
+    /// A stem as one number, and its place in the table.
+    #[inline]
+    fn locate(stem: &[u8]) -> (u32, usize) {
+        let packed = stem.iter().fold(0, |packed, &byte| packed << 8 | u32::from(byte));
+        (packed, (packed.wrapping_mul(0x2545_F491) >> 28) as usize)
+    }
+
+    fn set(&mut self, stem: &str, range: Option<(u32, RegDecl)>) {
+        if stem.len() <= Self::LONGEST_STEM {
+            let (packed, place) = Self::locate(stem.as_bytes());
+            self.0[place] = range.map(|(count, decl)| (packed, count, decl));
+        }
+    }
+
+    #[inline]
+    fn get(&self, name: &str) -> Option<(RegDecl, u32)> {
+        let (stem, digits) = match name.as_bytes() {
+            bytes @ [_, _, b'0'..=b'9', ..] if !bytes[1].is_ascii_digit() => bytes.split_at(2),
+            bytes @ [_, _, _, b'0'..=b'9', ..] if !bytes[2].is_ascii_digit() => bytes.split_at(3),
+            bytes @ [_, _, _, _, b'0'..=b'9', ..] if !bytes[3].is_ascii_digit() => bytes.split_at(4),
+            _ => return None,
+        };
+        let (packed, place) = Self::locate(stem);
+        let (_, count, decl) = self.0[place].filter(|entry| entry.0 == packed && digits.len() <= 9)?;
+        let number = digits.iter().try_fold(0, |number, digit| {
+            digit.is_ascii_digit().then(|| 10 * number + u32::from(digit - b'0'))
+        })?;
+        (number < count).then_some((decl, number))
+    }
 }
 
 #[derive(Default)]
@@ -54,8 +79,7 @@ pub(super) struct Scopes<'a> {
     starts: Vec<usize>,
     singles: FxHashMap<&'a str, usize>,
     ranges: FxHashMap<&'a str, usize>,
-    /// Entries of `ranges` with short stems, found without hashing or comparing strings. Most operands are found here.
-    recent_ranges: [(u32, usize); RECENT_COUNT],
+    quick: QuickRanges,
     /// For each stem and depth, the single name with the least number after that stem.
     least_numbered: FxHashMap<(&'a str, usize), (u32, Span)>,
     /// The names of the scopes that have ended, to explain why one cannot be seen.
@@ -79,8 +103,8 @@ impl<'a> Scopes<'a> {
             if let Some((stem, _)) = split_number(binding.name.text) {
                 self.least_numbered.remove(&(stem, depth));
             }
-            if let Some((_, place)) = binding.count.and(pack(binding.name.text)) {
-                self.recent_ranges[place] = (0, 0);
+            if binding.count.is_some() {
+                self.quick.set(binding.name.text, None);
             }
             self.ended.push((binding.name, binding.count));
         }
@@ -96,13 +120,12 @@ impl<'a> Scopes<'a> {
             (self.starts.last().copied().unwrap_or(0), self.starts.len(), self.bindings.len());
         let table = if count.is_some() { &mut self.ranges } else { &mut self.singles };
         let hidden = table.insert(name.text, index);
-        self.bindings.push(Binding { name, meaning, count, hidden, has_rival: false });
+        self.bindings.push(Binding { name, meaning, count, hidden });
         let mut first =
             hidden.filter(|&hidden| hidden >= start).map(|hidden| self.bindings[hidden].name.span);
         if let Some(count) = count {
-            pack(name.text)
-                .into_iter()
-                .for_each(|(packed, place)| self.recent_ranges[place] = (packed, index));
+            let Meaning::Regs(decl) = meaning else { unreachable!("only registers are kept as ranges") };
+            self.quick.set(name.text, Some((count, decl)));
             first = first.or(self
                 .least_numbered
                 .get(&(name.text, depth))
@@ -110,7 +133,7 @@ impl<'a> Scopes<'a> {
                 .map(|least| least.1));
         } else if let Some((stem, number)) = split_number(name.text) {
             if let Some(range) = self.range_with(stem, number) {
-                self.bindings[range].has_rival = true;
+                self.quick.set(stem, None);
                 first = first.or((range >= start).then_some(self.bindings[range].name.span));
             }
             let least = self.least_numbered.entry((stem, depth)).or_insert((number, name.span));
@@ -128,24 +151,24 @@ impl<'a> Scopes<'a> {
         Err(error.with_help("rename one, or give each its own `{ }`"))
     }
 
+    /// What [`Scopes::find`] would find, if it is a register in a range that is quick to find.
+    #[inline]
+    pub fn find_quickly(&self, name: &str) -> Option<(RegDecl, u32)> {
+        self.quick.get(name)
+    }
+
     /// The innermost binding of `name`, and the name's number if that is a range.
     #[inline]
     pub fn find(&self, name: &str) -> Option<(&Binding<'a>, u32)> {
         let in_range =
             split_number(name).and_then(|(stem, number)| Some((self.range_with(stem, number)?, number)));
-        let (index, number) = match in_range {
-            Some((range, number)) if !self.bindings[range].has_rival => (range, number),
-            _ => in_range.max(self.singles.get(name).map(|&single| (single, 0)))?,
-        };
+        let (index, number) = in_range.max(self.singles.get(name).map(|&single| (single, 0)))?;
         Some((&self.bindings[index], number))
     }
 
     #[inline]
     fn range_with(&self, stem: &str, number: u32) -> Option<usize> {
-        let mut range = match pack(stem) {
-            Some((packed, place)) if self.recent_ranges[place].0 == packed => self.recent_ranges[place].1,
-            _ => *self.ranges.get(stem)?,
-        };
+        let mut range = *self.ranges.get(stem)?;
         while self.bindings[range].count <= Some(number) {
             range = self.bindings[range].hidden?;
         }

@@ -19,10 +19,6 @@ use clap::{ColorChoice, Parser, Subcommand};
 
 use report::Failure;
 
-/// A trip makes many small allocations on several threads, and touches each page of the IR once.
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
 /// Reads, checks, transforms and writes NVIDIA PTX.
 #[derive(Parser)]
 #[command(name = "ptxt", version)]

@@ -413,23 +413,36 @@ impl Emitter<'_> {
     }
 
     fn rewrite_uses(&mut self, region: Region) {
-        let mut step = self.body.step_after(Step::EnterRegion(region), region);
-        while let Some(current) = step {
-            match current {
-                Step::EnterNode(node) => self.rewrite_list(self.body.nodes[node].inputs),
-                Step::LeaveRegion(nested) if nested != region => {
-                    self.rewrite_list(self.body.regions[nested].outputs)
+        let mut next = self.body.regions[region].first;
+        while let Some(node) = next {
+            next = self.body.nodes[node].next;
+            self.rewrite_list(self.body.nodes[node].inputs);
+            for nested in self.body.at(node).region_handles() {
+                let mut step = Some(Step::EnterRegion(nested));
+                while let Some(current) = step {
+                    match current {
+                        Step::EnterNode(inner) => self.rewrite_list(self.body.nodes[inner].inputs),
+                        Step::LeaveRegion(left) => self.rewrite_list(self.body.regions[left].outputs),
+                        _ => {}
+                    }
+                    step = self.body.step_after(current, nested);
                 }
-                _ => {}
             }
-            step = self.body.step_after(current, region);
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn rewrite_list(&mut self, list: List) {
         for place in list.range() {
-            self.body.pool[place] = self.resolve(self.body.pool[place]);
+            let value = self.body.pool[place];
+            // An output is replaced only once its region has ended.
+            let may_change = match self.body.at(value).origin() {
+                Origin::Output(_) => self.closed_home(value).is_some(),
+                origin => matches!(origin, Origin::Input(_)),
+            };
+            if may_change {
+                self.body.pool[place] = self.resolve(value);
+            }
         }
     }
 

@@ -1,7 +1,7 @@
 //! Instructions written straight from their shapes. Lifting needs no tree for them, and so allocates nothing.
 
 use super::{UNIFIED, Writer};
-use crate::isa::{Shape, Sign};
+use crate::isa::{Shape, Sign, Term};
 use crate::syntax::ast::Number;
 
 /// What a leaf is written as.
@@ -61,7 +61,15 @@ impl Writer<'_> {
         }
     }
 
+    #[inline(always)]
     fn shape<'w, L>(&mut self, shape: &Shape<L>, word_of: &mut impl FnMut(&L) -> Word<'w>) {
+        match shape {
+            Shape::Term(Term { sign: None, leaf, selector: None, offset: None }) => self.word(word_of(leaf)),
+            _ => self.any_shape(shape, word_of),
+        }
+    }
+
+    fn any_shape<'w, L>(&mut self, shape: &Shape<L>, word_of: &mut impl FnMut(&L) -> Word<'w>) {
         let (open, separator, close) = match shape {
             Shape::Term(term) => {
                 if let Some(sign) = term.sign {
