@@ -2,6 +2,7 @@
 
 use super::{Func, FuncBody, FuncKind, Prototype, Str, Var, VarType};
 use crate::Context;
+use crate::context::Sealed;
 use crate::isa::{FuncDirective, Linkage, SymbolArg, SymbolAttribute};
 use crate::syntax::ast::Number;
 
@@ -289,7 +290,11 @@ impl FuncDef {
 
     /// The parameter or result that `var` is, if it is one.
     pub(crate) fn header_var(&self, var: Var) -> Option<&VarDef> {
-        self.results.iter().chain(&self.params).find(|(known, _)| *known == var).map(|(_, def)| def)
+        // Each list only grows at its end, and the context numbers variables in the order in which they are made.
+        [&self.results, &self.params].into_iter().find_map(|list| {
+            let index = list.binary_search_by_key(&var.index(), |(known, _)| known.index()).ok()?;
+            Some(&list[index].1)
+        })
     }
 
     /// The types of the `.reg` parameters.
