@@ -18,5 +18,8 @@ pub const MAX_EXPANSION_BYTES: usize = 64 << 20;
 /// How many errors one run reports, and how many warnings.
 pub const MAX_DIAGNOSTICS: usize = 100;
 
-/// How many names `name<n>` may stand for among labels or variables in memory. A range of registers has no limit.
-pub const MAX_NAME_RANGE: usize = 65_536;
+/// How many names a module may imply without spelling them out, besides one for every 8 bytes of its text.
+///
+/// These count: `name<n>` among labels or variables in memory, a list of branch or call targets at each use, `.reg`
+/// results at each `ret`, and registers in flight at each wait. A range of registers does not.
+pub const MAX_IMPLIED_NAMES: usize = 1 << 19;

@@ -122,8 +122,9 @@ pub(super) fn lower_body<'a>(
             opaque_nodes.iter().for_each(|&node| flight::pass_through(&mut body, node, carry))
         });
         let (graph, numbers) = Graph::of_blocks(&body);
+        // With the budget spent, the module is refused, whatever is made of this body.
         if has_waits {
-            flight::connect_waits(cx, &mut body, &graph, &undefs);
+            _ = flight::connect_waits(cx, &outline.budget, &mut body, &graph, &undefs);
         }
         ssa::construct(&mut body, &graph, &numbers, &undefs);
         detach_unreachable(&mut body, &graph, &numbers);
@@ -278,7 +279,7 @@ impl<'a> BodyLowerer<'_, 'a> {
             self.mark(Mark::DeclareRegs(decl));
             return Ok(());
         }
-        for name in expand_range(self.cx, declarator.name, declarator.range)? {
+        for name in expand_range(self.cx, &self.outline.budget, declarator.name, declarator.range)? {
             let mut def = lower_variable(self.cx, name.text, declaration, declarator);
             let var = self.cx.new_var(def.facts());
             self.declare(name, None, Meaning::Var(var));
@@ -295,7 +296,7 @@ impl<'a> BodyLowerer<'_, 'a> {
                     )
                     .at(name.span, "")),
                 },
-                None => self.outline.resolve(name),
+                None => self.outline.resolve_or_suggest(name, || self.caches.take_explanation()),
             });
             def.initializer = self.report.take(initializer).flatten();
             self.body.vars.insert(var, def);

@@ -25,13 +25,14 @@ impl<'s, 'a> BodyLowerer<'s, 'a> {
     }
 
     pub fn call_targets(&mut self, name: Ident<'a>, targets: &[Ident<'a>]) -> Result<(), Diagnostic> {
-        let funcs =
-            self.expand_targets(targets)?.into_iter().map(|target| match self.outline.resolve(target)? {
+        let funcs = self.expand_targets(targets)?.into_iter().map(|target| {
+            match self.outline.resolve_or_suggest(target, || self.caches.take_explanation())? {
                 Symbol::Func(func) => Ok(func),
                 Symbol::Var(_) => {
                     Err(type_error(format!("`{}` is not a function", target.text), target.span))
                 }
-            });
+            }
+        });
         let funcs = funcs.collect::<Result<_, _>>()?;
         self.declare_callees(name, ConstKind::CallTargets(funcs));
         Ok(())
@@ -149,6 +150,9 @@ impl<'s, 'a> BodyLowerer<'s, 'a> {
             }
             (_, Arg::Reg(_), Some((Resolved::Var(_), _))) => Ok(None),
             (_, Arg::Reg(_), Some((Resolved::Callees(value), _))) => {
+                if let Some(ConstKind::CallTargets(funcs)) = self.body.at(value).as_const(cx) {
+                    self.outline.budget.spend(funcs.len())?;
+                }
                 Ok(self.body.at(value).as_const(cx).and_then(|targets| Formals::of_targets(module, targets)))
             }
             (_, Arg::Reg(_), Some((_, span))) => Err(type_error(

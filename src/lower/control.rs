@@ -152,9 +152,12 @@ impl<'a> BodyLowerer<'_, 'a> {
         let mut expanded = Vec::with_capacity(targets.len());
         for &target in targets {
             match target.as_range() {
-                Some((text, count)) => {
-                    expanded.extend(expand_range(self.cx, Ident { text, ..target }, Some(count))?)
-                }
+                Some((text, count)) => expanded.extend(expand_range(
+                    self.cx,
+                    &self.outline.budget,
+                    Ident { text, ..target },
+                    Some(count),
+                )?),
                 None => expanded.push(target),
             }
         }
@@ -206,6 +209,9 @@ impl<'a> BodyLowerer<'_, 'a> {
             (Control::Exit, []) => Exit::Thread,
             (Control::Trap, []) => Exit::Trap,
         };
+        if exit == Exit::Return && self.results.len() > 1 {
+            self.outline.budget.spend(self.results.len())?;
+        }
         let region = self.guarded_region(guard);
         let results = if exit == Exit::Return { self.results.clone() } else { Vec::new() };
         self.append(
@@ -271,6 +277,7 @@ impl<'a> BodyLowerer<'_, 'a> {
             );
             return Err(self.scopes.explain(table.text, error.at(table.span, "")));
         };
+        self.outline.budget.spend(self.jumps.tables[table as usize].0.len())?;
         let leaf = match &index.kind {
             &OperandKind::Number(number, _) => Some(resolve_number(number)),
             _ => plain_name(index).map(|name| self.resolve(name)).transpose()?,

@@ -1,9 +1,10 @@
 //! Declarations of variables and parameters, with their initialisers.
 
+use super::budget::Budget;
 use crate::ir::{InitialAddress, Initializer, Symbol, VarDef, VarType};
 use crate::isa::{ElementType, Linkage, RegType, ScalarType, StateSpace};
 use crate::syntax::ast::{self, Declaration, Declarator, Ident, Number};
-use crate::{Context, Diagnostic, DiagnosticKind, limits};
+use crate::{Context, Diagnostic, DiagnosticKind};
 
 pub(super) fn var_type(declaration: &Declaration<'_>, declarator: &Declarator<'_>) -> VarType {
     let Declaration { space, bank, element, align_bytes, pointer, .. } = *declaration;
@@ -31,16 +32,12 @@ pub(super) fn lower_variable(
 /// The names that a label or a variable in memory stands for: `a<2>` is `a0` and `a1`.
 pub(super) fn expand_range<'a>(
     cx: &'a Context,
+    budget: &Budget,
     name: Ident<'a>,
     count: Option<u32>,
 ) -> Result<Vec<Ident<'a>>, Diagnostic> {
     let Some(count) = count else { return Ok(vec![name]) };
-    if count as usize > limits::MAX_NAME_RANGE {
-        let message = format!("a range of variables or labels has at most {} names", limits::MAX_NAME_RANGE);
-        return Err(Diagnostic::error(DiagnosticKind::Limit, message)
-            .at(name.span, "")
-            .with_help("only a range of registers can be longer"));
-    }
+    budget.spend(count as usize * name.text.len().div_ceil(64))?;
     Ok((0..count)
         .map(|number| Ident { text: &cx[cx.intern(format!("{}{number}", name.text).as_str())], ..name })
         .collect())

@@ -7,12 +7,13 @@ use fixedbitset::FixedBitSet;
 use indexmap::IndexSet;
 use rustc_hash::FxBuildHasher;
 
-use crate::Context;
+use super::budget::Budget;
 use crate::context::Sealed;
 use crate::flow::Graph;
 use crate::ir::hints::Reg;
 use crate::ir::{FuncBody, Node, Region, Slot, Step, Value};
 use crate::isa::AsyncGroup;
+use crate::{Context, Diagnostic};
 
 #[derive(Copy, Clone, PartialEq, Eq, Hash)]
 struct Flight {
@@ -26,7 +27,13 @@ enum Event {
     Wait { node: Node, group: AsyncGroup, ends_all: bool },
 }
 
-pub(super) fn connect_waits(cx: &Context, body: &mut FuncBody, graph: &Graph, undefs: &[Value]) {
+pub(super) fn connect_waits(
+    cx: &Context,
+    budget: &Budget,
+    body: &mut FuncBody,
+    graph: &Graph,
+    undefs: &[Value],
+) -> Result<(), Diagnostic> {
     let mut flights = IndexSet::<Flight, FxBuildHasher>::default();
     let events: Vec<_> = body.blocks.iter().map(|&block| events_of(cx, body, block, &mut flights)).collect();
     let run = |block: u32, state: &mut FixedBitSet, at_wait: &mut dyn FnMut(Node, Vec<usize>)| {
@@ -36,11 +43,13 @@ pub(super) fn connect_waits(cx: &Context, body: &mut FuncBody, graph: &Graph, un
                 Event::Wait { node, group, ends_all } => {
                     let awaited: Vec<_> =
                         state.ones().filter(|&flight| flights[flight].group == group).collect();
+                    budget.spend(awaited.len())?;
                     awaited.iter().for_each(|&flight| state.set(flight, !ends_all));
                     at_wait(node, awaited);
                 }
             }
         }
+        Ok(())
     };
 
     let mut at_entry = vec![FixedBitSet::new(); graph.len()];
@@ -51,7 +60,7 @@ pub(super) fn connect_waits(cx: &Context, body: &mut FuncBody, graph: &Graph, un
                 continue;
             }
             let mut state = at_entry[block as usize].clone();
-            run(block, &mut state, &mut |_, _| {});
+            run(block, &mut state, &mut |_, _| {})?;
             for &next in graph.successors(block) {
                 if !state.is_subset(&at_entry[next as usize]) {
                     at_entry[next as usize].union_with(&state);
@@ -67,8 +76,9 @@ pub(super) fn connect_waits(cx: &Context, body: &mut FuncBody, graph: &Graph, un
                 awaited.into_iter().map(|flight| flights[flight]).partition(|flight| flight.is_written);
             written.into_iter().for_each(|flight| pass_through(body, node, undefs[flight.reg.index()]));
             read.into_iter().for_each(|flight| body.push_node_input(node, undefs[flight.reg.index()]));
-        });
+        })?;
     }
+    Ok(())
 }
 
 fn events_of(

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::budget::Budget;
 use super::declaration::{check_declarator, expand_range, formals, lower_initializer, lower_variable};
 use super::{Report, header};
 use crate::ir::{self, Datum, Func, FuncDef, FuncKind, Section, SectionAddress, SourceFile, Symbol};
@@ -42,13 +43,20 @@ pub(super) struct Outline<'i, 'a> {
     pub globals: FxHashMap<&'a str, Global>,
     pub metadata_labels: FxHashSet<&'a str>,
     pub jobs: Vec<Job<'i, 'a>>,
+    pub budget: Budget,
     file_spans: FxHashMap<u32, Span>,
 }
 
 impl<'i, 'a> Outline<'i, 'a> {
-    pub fn new(cx: &'a Context, module: Module, items: &'i [Item<'a>], report: &mut Report) -> Self {
+    pub fn new(
+        cx: &'a Context,
+        module: Module,
+        items: &'i [Item<'a>],
+        budget: Budget,
+        report: &mut Report,
+    ) -> Self {
         let (globals, metadata_labels, file_spans) = Default::default();
-        let mut outline = Self { cx, module, globals, metadata_labels, jobs: Vec::new(), file_spans };
+        let mut outline = Self { cx, module, globals, metadata_labels, jobs: Vec::new(), budget, file_spans };
         for item in items {
             let result = outline.item(item, report);
             report.take(result);
@@ -62,6 +70,15 @@ impl<'i, 'a> Outline<'i, 'a> {
 
     /// The symbol that `name` means where it stands.
     pub fn resolve(&self, name: Ident<'_>) -> Result<Symbol, Diagnostic> {
+        self.resolve_or_suggest(name, || true)
+    }
+
+    /// The same, but searches all symbols for what an unknown name may have meant only if `may_search`.
+    pub fn resolve_or_suggest(
+        &self,
+        name: Ident<'_>,
+        may_search: impl FnOnce() -> bool,
+    ) -> Result<Symbol, Diagnostic> {
         let error = |message: String| Diagnostic::error(DiagnosticKind::Name, message).at(name.span, "");
         match self.globals.get(name.text) {
             Some(global) if global.span.start() <= name.span.start() => Ok(global.symbol),
@@ -69,7 +86,8 @@ impl<'i, 'a> Outline<'i, 'a> {
                 .also(global.span, "declared here")
                 .with_help("move the declaration up, or put a prototype before the first use")),
             None => {
-                Err(error(format!("`{}` is not declared", name.text)).suggest(name.text, self.globals.keys()))
+                let error = error(format!("`{}` is not declared", name.text));
+                Err(if may_search() { error.suggest(name.text, self.globals.keys()) } else { error })
             }
         }
     }
@@ -171,7 +189,7 @@ impl<'i, 'a> Outline<'i, 'a> {
             _ => {}
         }
         let is_definition = declaration.linkage != Linkage::Extern;
-        for name in expand_range(self.cx, declarator.name, declarator.range)? {
+        for name in expand_range(self.cx, &self.budget, declarator.name, declarator.range)? {
             let def = lower_variable(self.cx, name.text, declaration, declarator);
             let var = match self.globals.get(name.text).copied() {
                 None => {

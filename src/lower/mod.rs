@@ -4,6 +4,7 @@
 //! statement at a time as it is parsed, so its tree never exists.
 
 mod body;
+mod budget;
 mod call;
 mod control;
 mod declaration;
@@ -88,6 +89,10 @@ impl Report {
         self.add(diagnostic.with_severity(self.doubt));
     }
 
+    fn is_full_of_doubts(&self) -> bool {
+        self.doubt == Severity::Warning && self.diagnostics.len() - self.error_count > limits::MAX_DIAGNOSTICS
+    }
+
     fn is_full(&self) -> bool {
         self.error_count > limits::MAX_DIAGNOSTICS
     }
@@ -135,7 +140,7 @@ fn lower_items<'a>(
         report.diagnostics.retain(|found| found.kind() != DiagnosticKind::Syntax);
         report.error_count = report.diagnostics.iter().filter(|found| found.is_error()).count();
     }
-    let outline = items::Outline::new(cx, module, rest, &mut report);
+    let outline = items::Outline::new(cx, module, rest, budget::Budget::for_text(text), &mut report);
     let bodies = parallel::map(
         outline.jobs.iter().collect(),
         |job| job.weight(),
@@ -144,6 +149,9 @@ fn lower_items<'a>(
     );
 
     let mut module = outline.module;
+    if let Err(error) = outline.budget.spend(0) {
+        return Outcome { module, diagnostics: vec![error], nested_items: Vec::new() };
+    }
     let (mut syntax_errors, mut diagnostics, mut nested_items) =
         (syntax_errors.to_vec(), report.diagnostics, Vec::new());
     for (func, lowered) in bodies {

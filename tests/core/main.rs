@@ -2,6 +2,7 @@
 
 mod build;
 mod edit;
+mod limits;
 mod mutation;
 mod pipeline;
 mod random;
