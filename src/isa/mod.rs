@@ -3,6 +3,8 @@
 //! This folder knows nothing of text or of the IR. Lowering and the verifier both describe an instruction's
 //! operands as [`Shape`]s and ask the table what each part is for.
 
+#[cfg(test)]
+mod conformance;
 mod directive;
 mod effects;
 mod form;

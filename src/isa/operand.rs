@@ -69,7 +69,7 @@ pub(super) enum Space {
     /// The state space at this index among the modifiers; generic if there is none.
     OfModifier(u8),
     Fixed(StateSpace),
-    Generic,
+
     /// Tensor memory, which has no variables.
     Tensor,
 }
@@ -343,7 +343,7 @@ impl Space {
         match self {
             Self::OfModifier(index) => spelling.space(index.into()),
             Self::Fixed(space) => Some(space),
-            Self::Generic | Self::Tensor => None,
+            Self::Tensor => None,
         }
     }
 }

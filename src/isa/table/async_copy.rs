@@ -152,6 +152,7 @@ pub static FORMS: &[Form] = &[
         ])
         .rules(&[
             STRONG_COPY,
+            Since(".relaxed .shared::cluster", ptx(9, 3).on(SM_90A_AND_FAMILIES)),
             DELIVERY,
             Needs(".ignore_oob", ".shared::cta"),
             Excludes(".ignore_oob", REPORT),

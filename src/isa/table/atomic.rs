@@ -22,7 +22,7 @@ const COMMON: Rule = All(&[
     Since(".b128", ptx(8, 3).sm(90)),
     Since(".b128 .sys", ptx(8, 4)),
 ]);
-const FIRST: Requirement = ptx(1, 1).sm(11);
+const FIRST: Requirement = ptx(1, 0).sm(11);
 
 pub static FORMS: &[Form] = &[
     row("atom|red", ORDERED)

@@ -113,7 +113,7 @@ pub static FORMS: &[Form] = &[
     row("setp", PURE)
         .modifiers(&[FLOAT_COMPARISON, COMBINE, FTZ, ".f16x2|.bf16x2"])
         .operands(&[
-            write("p", PRED).or_sink().bar(&write("q", PRED).or_sink()),
+            write("p", PRED).or_sink().bar(&write("q", PRED).or_sink().optional()),
             read("a", T),
             read("b", T),
             COMBINED,

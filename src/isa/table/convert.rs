@@ -95,14 +95,14 @@ pub static FORMS: &[Form] = &[
     row("cvt", PURE)
         .modifiers(&[ROUND, FTZ, ".bf16", ".u8|.u16|.u32|.u64|.s8|.s16|.s32|.s64|.f32|.f64"])
         .operands(ONE)
-        .rules(&[FLUSH])
-        .requires(HOPPER),
+        .rules(&[FLUSH, Since("!.f32", HOPPER)])
+        .requires(AMPERE),
     // From `.f32` to halves and `.tf32`.
     row("cvt", PURE)
         .modifiers(&[".rn|.rz", RELU, FINITE, POSITIVE_ZERO, ".f16", ".f32"])
         .operands(RELAXED)
-        .rules(&[FINITE_SINCE])
-        .requires(AMPERE),
+        .rules(&[FINITE_SINCE, Since(".relu", AMPERE)])
+        .requires(ptx(7, 0).sm(70)),
     row("cvt", PURE)
         .modifiers(&[".rn|.rz", RELU, FINITE, POSITIVE_ZERO, ".bf16", ".f32"])
         .operands(ONE)
@@ -174,6 +174,7 @@ pub static FORMS: &[Form] = &[
     row("cvt", PURE)
         .modifiers(&[".rn|.rz", ".satfinite", RELU, SCALED, ".s2f6x2", ".f32|.bf16x2"])
         .operands(&[D, A, B.with(".f32"), SCALE])
+        .rules(&[Since(".rz", SM_107F)])
         .requires(FIXED_POINT),
     row("cvt", PURE)
         .modifiers(&[".rn", FINITE, RELU, SCALED, ".bf16x2", ".s2f6x2"])

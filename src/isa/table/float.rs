@@ -80,8 +80,8 @@ pub static FORMS: &[Form] = &[
     row("rcp", PURE)
         .modifiers(&[".approx|.rn|.rz|.rm|.rp", ".ftz", ".f64"])
         .operands(UNARY)
-        .rules(&[Since(".approx", ptx(2, 1))])
-        .requires(ptx(2, 0).sm(20)),
+        .rules(&[Since(".approx", ptx(2, 1).sm(20)), Since("!.rn", ptx(2, 0).sm(20))])
+        .requires(ptx(1, 4)),
     row("rsqrt", PURE)
         .modifiers(&[".approx", FTZ, ".f64"])
         .operands(UNARY)

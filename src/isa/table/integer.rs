@@ -109,8 +109,8 @@ pub static FORMS: &[Form] = &[
         .requires(ptx(3, 0).sm(20)),
     row("madc", PURE)
         .reads_carry()
-        .modifiers(&[HALF, "{.cc}", LONG])
+        .modifiers(&[HALF, "{.cc|.sat}", LONG])
         .operands(TERNARY)
-        .rules(&[Leads(HALF), LONG_CARRY])
+        .rules(&[All(SATURATES_HIGH), LONG_CARRY])
         .requires(ptx(3, 0).sm(20)),
 ];

@@ -15,6 +15,8 @@ const LOAD_CACHING: &str = "{.ca|.cg|.cs|.lu|.cv}";
 const STORE_CACHING: &str = "{.wb|.cg|.cs|.wt}";
 const NOT_GLOBAL: &str =
     ".const|.local|.param|.param::entry|.param::func|.shared|.shared::cta|.shared::cluster";
+/// Written after the address; the parser moves it among the modifiers.
+const UNIFIED: &str = "{.unified}";
 const SHUFFLE: &str = ".up|.down|.bfly|.idx";
 
 const LOADED: Operand = write("d", T).vector_by_modifier().or_wider();
@@ -53,6 +55,7 @@ const ACCESS: Rule = All(&[
     Excludes(CACHE_HINT, ".volatile"),
     Excludes(L1_PRIORITY, NOT_GLOBAL),
     Excludes(CACHE_HINT, NOT_GLOBAL),
+    Excludes(UNIFIED, NOT_GLOBAL),
     Excludes(PREFETCH_SIZE, NOT_GLOBAL),
     Since(".volatile", ptx(1, 1)),
     Since("!.global|.const|.local|.param|.shared", ptx(2, 0).sm(20)),
@@ -110,11 +113,12 @@ pub static FORMS: &[Form] = &[
             PREFETCH_SIZE,
             VECTOR,
             TYPES,
+            UNIFIED,
         ])
         .operands(&[LOADED, address("a"), CACHE_POLICY])
         .rules(&[ACCESS]),
     row("ld", LOADS)
-        .modifiers(&[".mmio", ".relaxed|.acquire", ".sys", "{.global}", TYPES])
+        .modifiers(&[".mmio", ".relaxed|.acquire", ".sys", "{.global}", TYPES, UNIFIED])
         .operands(&[LOADED, address("a")])
         .rules(MMIO)
         .requires(ptx(8, 2).sm(70)),
@@ -134,6 +138,7 @@ pub static FORMS: &[Form] = &[
             PREFETCH_SIZE,
             VECTOR,
             TYPES,
+            UNIFIED,
         ])
         .operands(&[LOADED, address("a"), CACHE_POLICY])
         .rules(&[ACCESS])
@@ -171,7 +176,7 @@ pub static FORMS: &[Form] = &[
             ".b32|.b64|.b128|.u32|.u64|.s32|.s64|.f32|.f64",
         ])
         .operands(&[address("a"), read("b", T).vector_by_modifier(), address("mbar")])
-        .rules(&[AT_MOST_128_BITS, Since(".b128", ptx(9, 2))])
+        .rules(&[AT_MOST_128_BITS, Excludes(".cluster", ".shared|.shared::cta"), Since(".b128", ptx(9, 2))])
         .requires(ptx(8, 1).sm(90)),
     row("st.async", ORDERED)
         .modifiers(&[

@@ -4,7 +4,7 @@ use super::vocabulary::*;
 
 const NUMBER: Operand = read("a", U32).between(0, 15);
 const THREADS: Operand = read("b", U32).values(Values::Steps(0, i32::MAX, 32));
-const SYNC: &[Operand] = &[NUMBER, THREADS.optional().requires(&ptx(2, 0).sm(20))];
+const SYNC: &[Operand] = &[NUMBER, THREADS.optional()];
 const REDUCE: &[Operand] = &[write("d", T), NUMBER, THREADS.optional(), read("c", PRED)];
 const CTA: Rule = Since(".cta", ptx(7, 8).sm(20));
 const COUNTS_OR_TESTS: &[Rule] = &[CTA, Needs(".popc", ".u32"), Needs(".and|.or", ".pred")];
@@ -128,7 +128,7 @@ pub static FORMS: &[Form] = &[
     row("match", COLLECTIVE)
         .named("match.sync")
         .modifiers(&[".any", ".sync", ".b32|.b64"])
-        .operands(&[write("d", U32), read("a", T), MEMBER_MASK])
+        .operands(&[write("d", U32).bar(&write("p", PRED).sink_only().optional()), read("a", T), MEMBER_MASK])
         .requires(ptx(6, 0).sm(70)),
     row("match", COLLECTIVE)
         .named("match.sync")

@@ -39,8 +39,8 @@ const ADDRESS: Operand = tensor_address("taddr");
 const COLUMNS: Operand = read("nCols", U32).one_of(&[32, 64, 128, 256, 512]).with("!.exclusive");
 const ANY_COLUMNS: Operand = read("nCols", U32).values(Values::Steps(32, i32::MAX, 32)).with(".exclusive");
 const SPLIT: Operand = constant("immHalfSplitoff").with(".16x32bx2");
-const LOADED: Operand = write("r", T).vector_of(registers).in_use_until(AsyncGroup::TensorLoad);
-const REDUCED: Operand = write("redval", T).in_use_until(AsyncGroup::TensorLoad);
+const LOADED: Operand = write("r", B32).vector_of(registers).in_use_until(AsyncGroup::TensorLoad);
+const REDUCED: Operand = write("redval", B32).in_use_until(AsyncGroup::TensorLoad);
 const COMPRESSED: &[Operand] = &[
     write("mdata", B32)
         .vector_of(|spelling| repeats(spelling).div_ceil(32))

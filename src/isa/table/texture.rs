@@ -72,8 +72,12 @@ const FETCH_RULES: &[Rule] = &[
     Since(".grad .cube|.acube", ptx(4, 3)),
 ];
 const VOLUMES: Rule = Since(".3d|.a1d|.a2d", ptx(3, 0).sm(20));
-const SURFACE_RULES: &[Rule] =
-    &[Excludes(".v4", ".b64"), Since(".clamp|.zero|.ca|.cg|.cs|.cv|.wb|.wt", ptx(2, 0).sm(20)), VOLUMES];
+const SURFACE_RULES: &[Rule] = &[
+    Excludes(".v4", ".b64"),
+    Since(".clamp|.zero", ptx(2, 0)),
+    Since(".ca|.cg|.cs|.cv|.wb|.wt", ptx(2, 0).sm(20)),
+    VOLUMES,
+];
 const QUERY_RULES: &[Rule] = &[
     Since(".channel_data_type|.channel_order", ptx(2, 1)),
     Since(".array_size", ptx(4, 1)),

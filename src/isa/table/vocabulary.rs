@@ -29,7 +29,7 @@ pub const PRED: OperandType = OperandType::fixed(ScalarType::Pred);
 pub const B8: OperandType = OperandType::fixed(ScalarType::B8);
 pub const B16: OperandType = OperandType::fixed(ScalarType::B16);
 pub const B32: OperandType = OperandType::fixed(ScalarType::B32);
-pub const B64: OperandType = OperandType::fixed(ScalarType::B64);
+
 /// A `.b32` register, and no other type.
 pub const UNTYPED: OperandType = OperandType::untyped();
 pub const U16: OperandType = OperandType::fixed(ScalarType::U16);

@@ -121,10 +121,10 @@ impl Checker<'_, '_> {
 
     fn takes_sink(&self, operand: &Operand, at: Position) -> bool {
         let (is_allowed, is_lane) = (operand.allows.contains(Allows::SINK), at != Position::Alone);
-        if operand.access == Access::Read {
-            is_allowed && is_lane && self.spelling.satisfies(".v4|.v8")
-        } else {
-            is_allowed || is_lane
+        match operand.access {
+            Access::Read => is_allowed && is_lane && self.spelling.satisfies(".v4|.v8"),
+            Access::Write => is_allowed || is_lane,
+            Access::ReadWrite => is_allowed,
         }
     }
 
@@ -158,7 +158,10 @@ impl Checker<'_, '_> {
         let fits = found.bits() == bits
             || found.bits() > bits && operand.allows.contains(Allows::WIDER)
             || term.offset.is_some(); // ptxas takes the sum for a constant of any width.
-        if !fits || !(format.suits(found) || is_untyped && found != ScalarType::Pred) {
+        // A vector of integers also passes for one of floats.
+        let is_integer_lane =
+            at != Position::Alone && !found.is_float() && format.holder.is_float() && found.bits() == bits;
+        if !fits || !(format.suits(found) || is_integer_lane || is_untyped && found != ScalarType::Pred) {
             return Err(self.wrong_type(operand, format, found));
         }
         match at {
@@ -222,8 +225,9 @@ impl Checker<'_, '_> {
             );
         }
         let mut ty = declared_type(term.leaf).expect("a special register has a type");
+        let can_narrow = reg.was_narrower() && !operand.allows.contains(Allows::WIDER);
         if let Some(narrower) =
-            bit_type(format.bits).filter(|_| reg.was_narrower() && format.bits < ty.scalar().bits())
+            bit_type(format.bits).filter(|_| can_narrow && format.bits < ty.scalar().bits())
         {
             ty = RegType::vector(narrower, ty.lanes());
         }
@@ -252,6 +256,9 @@ impl Checker<'_, '_> {
         let suits = match number {
             _ if matches!(at, Position::Lane { is_untyped: true, .. }) => true,
             _ if format.is_encoded => false,
+            Arg::F32(_) | Arg::F64(_) if is_beside_register && (holder.is_float() || holder.is_bits()) => {
+                true
+            }
             Arg::F32(_) => is_float || holder == ScalarType::B32,
             Arg::F64(_) => is_float || holder == ScalarType::B64,
             _ => !holder.is_float(),
