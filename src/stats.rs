@@ -129,7 +129,6 @@ impl FuncStats {
     fn of_symbols(module: &Module, def: &FuncDef) -> Self {
         let cx = module.cx();
         let formal = |(_, formal): (_, &VarDef)| (cx[formal.name()].to_owned(), formal.ty().clone());
-        let in_memory = def.params().map(|(_, param)| param.ty()).filter(|ty| ty.space == StateSpace::Param);
         Self {
             name: cx[def.name()].into(),
             kind: def.kind(),
@@ -138,7 +137,7 @@ impl FuncStats {
             directives: def.directives().to_vec(),
             params: def.params().map(formal).collect(),
             results: def.results().map(formal).collect(),
-            param_bytes: in_memory.fold(0, end_after),
+            param_bytes: def.param_bytes(),
             memory: memory_of(module, def),
             registers: Vec::new(),
             instruction_mix: Vec::new(),
@@ -180,13 +179,6 @@ fn most_first<K: ToString>(counts: FxHashMap<K, u64>) -> Vec<(K, u64)> {
     let mut counts: Vec<_> = counts.into_iter().collect();
     counts.sort_by_cached_key(|(key, count)| (Reverse(*count), key.to_string()));
     counts
-}
-
-/// Where a parameter ends that is placed at or after `offset`.
-fn end_after(offset: u64, ty: &VarType) -> u64 {
-    let natural = ty.element.data().map_or(1, |element| element.bits().div_ceil(8));
-    let start = offset.checked_next_multiple_of(natural.max(ty.align_bytes.unwrap_or(1)).into());
-    start.unwrap_or(u64::MAX).saturating_add(ty.size_bytes().unwrap_or(0))
 }
 
 fn memory_of(module: &Module, def: &FuncDef) -> Vec<SpaceUsage> {

@@ -191,6 +191,12 @@ impl VarType {
         self.dimensions.iter().try_fold(element, |size, extent| size.checked_mul((*extent)?))
     }
 
+    /// `.align`, or the natural alignment of the element if that is larger.
+    pub(crate) fn alignment_bytes(&self) -> u32 {
+        let natural = self.element.data().map_or(1, |element| element.bits().div_ceil(8));
+        natural.max(self.align_bytes.unwrap_or(1))
+    }
+
     /// The type of the value that a `.reg` parameter or result is.
     pub(crate) fn as_register(&self) -> Option<Type> {
         self.element.data().filter(|_| self.space == StateSpace::Reg).map(Type::Reg)

@@ -288,6 +288,15 @@ impl FuncDef {
         Prototype { results: types(&self.results), params: types(&self.params), directives }
     }
 
+    /// The size of its parameters in memory, each at its alignment.
+    pub(crate) fn param_bytes(&self) -> u64 {
+        let in_memory = self.params().map(|(_, def)| &def.ty).filter(|ty| ty.as_register().is_none());
+        in_memory.fold(0, |end: u64, ty| {
+            let start = end.checked_next_multiple_of(ty.alignment_bytes().into()).unwrap_or(u64::MAX);
+            start.saturating_add(ty.size_bytes().unwrap_or(0))
+        })
+    }
+
     /// The parameter or result that `var` is, if it is one.
     pub(crate) fn header_var(&self, var: Var) -> Option<&VarDef> {
         // Each list only grows at its end, and the context numbers variables in the order in which they are made.

@@ -33,6 +33,7 @@ pub(crate) use opcode::Control;
 pub use opcode::{Access, AsyncGroup, OpcodeDef};
 pub use operand::{Operand, OperandType};
 pub use pragma::Pragma;
+pub(crate) use requirement::{Requirement, ptx};
 pub use shape::{Selector, Shape, Sign, Term};
 pub use special::SpecialReg;
 pub use target::{Arch, Version};

@@ -5,7 +5,7 @@ use crate::{Diagnostic, DiagnosticKind};
 
 /// A least version, and the targets that qualify.
 #[derive(Copy, Clone, Debug)]
-pub(super) struct Requirement {
+pub(crate) struct Requirement {
     pub version: Version,
     sm: u16,
     /// If not empty, a target must include one of these `a` or `f` targets.
@@ -13,7 +13,7 @@ pub(super) struct Requirement {
 }
 
 /// PTX `major.minor` or later, on any target.
-pub(super) const fn ptx(major: u16, minor: u16) -> Requirement {
+pub(crate) const fn ptx(major: u16, minor: u16) -> Requirement {
     Requirement { version: Version::new(major, minor), sm: 0, specific: &[] }
 }
 

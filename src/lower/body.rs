@@ -11,6 +11,7 @@ use super::control::{Jumps, detach_unreachable};
 use super::declaration::{check_declarator, expand_range, formals, lower_initializer, lower_variable};
 use super::inst::Caches;
 use super::items::{Job, Outline};
+use super::rules::{self, Place};
 use super::scope::{Meaning, Scopes};
 use super::{Report, flight, ssa};
 use crate::context::Sealed;
@@ -272,6 +273,8 @@ impl<'a> BodyLowerer<'_, 'a> {
         declarator: &Declarator<'a>,
     ) -> Result<(), Diagnostic> {
         self.report.take(check_declarator(declaration, declarator));
+        let module = &self.outline.module;
+        self.report.doubt_if_broken(rules::check_variable(module, Place::Body, declaration, declarator));
         if let Some(ty) = declaration.element.data().filter(|_| declaration.space == StateSpace::Reg) {
             let kind = DeclKind::Local { ty, align_bytes: declaration.align_bytes };
             let decl = self.declare_registers(declarator.name.text, declarator.range, kind, Type::Reg(ty));
@@ -299,6 +302,8 @@ impl<'a> BodyLowerer<'_, 'a> {
                 None => self.outline.resolve_or_suggest(name, || self.caches.take_explanation()),
             });
             def.initializer = self.report.take(initializer).flatten();
+            let verdict = rules::check_initializer(module, &def);
+            self.report.doubt_if_broken(verdict.map_err(|error| error.at(name.span, "")));
             self.body.vars.insert(var, def);
         }
         Ok(())

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::Report;
+use super::{Report, rules};
 use crate::isa::{Arch, Version};
 use crate::syntax::ast::{Ident, Item, ItemKind};
 use crate::{Context, Diagnostic, DiagnosticKind, Module, Span, syntax};
@@ -61,6 +61,9 @@ pub(super) fn lower_header<'i, 'a>(
                     .at(*span, "expected 32 or 64"),
             );
         }
+    }
+    if report.diagnostics.is_empty() {
+        report.doubt_if_broken(rules::check_header(&module, &items[..items.len() - rest.len()], rest));
     }
     (module, rest)
 }

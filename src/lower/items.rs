@@ -6,9 +6,10 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::budget::Budget;
 use super::declaration::{check_declarator, expand_range, formals, lower_initializer, lower_variable};
+use super::rules::{self, Place};
 use super::{Report, header};
 use crate::ir::{self, Datum, Func, FuncDef, FuncKind, Section, SectionAddress, SourceFile, Symbol};
-use crate::isa::{Linkage, Pragma, SpecialReg, StateSpace, Version};
+use crate::isa::{FuncDirective, Linkage, Pragma, SpecialReg, StateSpace, Version};
 use crate::syntax::ast::{self, Declaration, Declarator, Function, Ident, Item, ItemKind, SectionEntry};
 use crate::{Context, Diagnostic, DiagnosticKind, Module, Span};
 
@@ -62,10 +63,28 @@ impl<'i, 'a> Outline<'i, 'a> {
             report.take(result);
             if report.is_full() {
                 outline.jobs.clear();
-                break;
+                return outline;
             }
         }
+        if report.error_count == 0 {
+            outline.check_all_defined(report);
+        }
         outline
+    }
+
+    fn check_all_defined(&self, report: &mut Report) {
+        for (_, def) in self.module.funcs().filter(|(_, def)| def.linkage != Linkage::Extern) {
+            let (name, global) = (&self.cx[def.name], self.globals[&self.cx[def.name]]);
+            if !global.is_defined {
+                let error = Diagnostic::error(
+                    DiagnosticKind::Name,
+                    format!("`{name}` is declared, but never defined"),
+                );
+                report.add_doubt(
+                    error.at(global.span, "").with_help("if another module defines it, declare it `.extern`"),
+                );
+            }
+        }
     }
 
     /// The symbol that `name` means where it stands.
@@ -100,7 +119,7 @@ impl<'i, 'a> Outline<'i, 'a> {
             ItemKind::AddressSize(_) => return Err(header::misplaced(item, ".address_size")),
             ItemKind::File(file) => return self.file(file, item.span),
             ItemKind::Function(function) => return self.function(function, report),
-            ItemKind::Alias(alias, aliasee) => return self.alias(*alias, *aliasee),
+            ItemKind::Alias(alias, aliasee) => return self.alias(*alias, *aliasee, report),
             ItemKind::Variables(declaration) => {
                 for declarator in &declaration.names {
                     let result = self.variables(declaration, declarator, report);
@@ -116,6 +135,8 @@ impl<'i, 'a> Outline<'i, 'a> {
                                 .at(item.span, ""),
                         );
                     }
+                    report
+                        .doubt_if_broken(rules::check_pragma(text).map_err(|error| error.at(item.span, "")));
                     self.module.items.push(ir::Item::Pragma(cx.intern(text)));
                 }
                 return Ok(());
@@ -173,6 +194,7 @@ impl<'i, 'a> Outline<'i, 'a> {
         report: &mut Report,
     ) -> Result<(), Diagnostic> {
         report.take(check_declarator(declaration, declarator));
+        report.doubt_if_broken(rules::check_variable(&self.module, Place::Module, declaration, declarator));
         let space = declaration.space;
         let misplaced = || {
             Diagnostic::error(
@@ -207,6 +229,16 @@ impl<'i, 'a> Outline<'i, 'a> {
                     {
                         return Err(conflict(name, first, "does not match its earlier declaration"));
                     }
+                    let extents = known.dimensions.iter().zip(&def.ty.dimensions);
+                    if known.dimensions.len() != def.ty.dimensions.len()
+                        || extents.into_iter().any(|(old, new)| old != new && old.min(new).unwrap_or(0) > 0)
+                    {
+                        report.add_doubt(conflict(
+                            name,
+                            first,
+                            "has other extents than its earlier declaration",
+                        ));
+                    }
                     if !is_definition {
                         continue;
                     }
@@ -221,6 +253,8 @@ impl<'i, 'a> Outline<'i, 'a> {
                     self.resolve(name)
                 })?;
             self.module.var_mut(var).initializer = initializer;
+            let verdict = rules::check_initializer(&self.module, self.module.var(var));
+            report.doubt_if_broken(verdict.map_err(|error| error.at(name.span, "")));
         }
         Ok(())
     }
@@ -248,6 +282,10 @@ impl<'i, 'a> Outline<'i, 'a> {
                 if def.kind != known.kind || def.linkage != known.linkage || sizes(&def) != sizes(known) {
                     return Err(conflict(name, first, "does not match its earlier declaration"));
                 }
+                let verdict = rules::check_redeclaration(&self.module, known, &def);
+                report.doubt_if_broken(
+                    verdict.map_err(|error| error.at(name.span, "").also(first, "first declared here")),
+                );
                 if is_definition {
                     *self.module.func_mut(func) = def;
                     self.define(name);
@@ -271,11 +309,13 @@ impl<'i, 'a> Outline<'i, 'a> {
         let (cx, signature) = (self.cx, &function.signature);
         let mut def = FuncDef::new(cx, function.kind, function.name.text);
         (def.linkage, def.attributes) = (function.linkage, function.attributes.clone());
+        let place =
+            Place::Formal { of_kernel: function.kind == FuncKind::Kernel, has_body: function.body.is_some() };
         for declaration in signature.results.iter().chain(&signature.params) {
-            declaration
-                .names
-                .iter()
-                .for_each(|declarator| _ = report.take(check_declarator(declaration, declarator)));
+            for declarator in &declaration.names {
+                report.take(check_declarator(declaration, declarator));
+                report.doubt_if_broken(rules::check_variable(&self.module, place, declaration, declarator));
+            }
             if function.kind == FuncKind::Kernel && declaration.space != StateSpace::Param {
                 report.add(
                     Diagnostic::error(DiagnosticKind::Type, "a kernel's parameters are in `.param`")
@@ -293,12 +333,18 @@ impl<'i, 'a> Outline<'i, 'a> {
             ) {
                 report.add_doubt(problem.at(*span, ""));
             }
+            if let FuncDirective::Pragma(strings) = directive {
+                let verdict = strings.iter().try_for_each(|text| rules::check_pragma(text));
+                report.doubt_if_broken(verdict.map_err(|error| error.at(*span, "")));
+            }
             def.directives.push(directive.clone());
         }
+        let verdict = rules::check_function(&self.module, &def);
+        report.doubt_if_broken(verdict.map_err(|error| error.at(function.name.span, "")));
         def
     }
 
-    fn alias(&mut self, alias: Ident<'a>, aliasee: Ident<'a>) -> Result<(), Diagnostic> {
+    fn alias(&mut self, alias: Ident<'a>, aliasee: Ident<'a>, report: &mut Report) -> Result<(), Diagnostic> {
         let func = |name: Ident<'a>| match self.resolve(name)? {
             Symbol::Func(func) => Ok(func),
             Symbol::Var(_) => Err(Diagnostic::error(DiagnosticKind::Type, "`.alias` takes functions")
@@ -309,6 +355,9 @@ impl<'i, 'a> Outline<'i, 'a> {
         if std::mem::replace(&mut global.is_defined, true) || alias_func == aliasee_func {
             return Err(conflict(alias, global.span, "is defined twice"));
         }
+        let verdict =
+            rules::check_alias(&self.module, self.module.func(alias_func), self.module.func(aliasee_func));
+        report.doubt_if_broken(verdict.map_err(|error| error.at(alias.span.to(aliasee.span), "")));
         self.module.func_mut(alias_func).alias_of = Some(aliasee_func);
         self.module.items.push(ir::Item::Alias(alias_func));
         Ok(())

@@ -14,6 +14,7 @@ mod inst;
 mod items;
 mod operand;
 mod reaching;
+mod rules;
 mod scope;
 mod ssa;
 
@@ -91,6 +92,11 @@ impl Report {
 
     fn is_full_of_doubts(&self) -> bool {
         self.doubt == Severity::Warning && self.diagnostics.len() - self.error_count > limits::MAX_DIAGNOSTICS
+    }
+
+    /// Notes a broken one of the [`rules`].
+    fn doubt_if_broken(&mut self, verdict: Result<(), Diagnostic>) {
+        verdict.unwrap_or_else(|error| self.add_doubt(error));
     }
 
     fn is_full(&self) -> bool {

@@ -1,0 +1,121 @@
+//! What the signature and the directives of a function may be, and when two declarations agree.
+
+use super::{Verdict, forbid, is_unsized, require};
+use crate::Module;
+use crate::ir::{FuncDef, FuncKind, Var, VarDef};
+use crate::isa::{FuncDirective, Linkage, SpecialReg, StateSpace, SymbolAttribute, Version, ptx};
+
+pub(in crate::lower) fn check_function(module: &Module, def: &FuncDef) -> Verdict {
+    let name = &module.cx[def.name];
+    forbid(SpecialReg::from_name(name).is_some(), || format!("`{name}` is a special register"))?;
+    require(module, def.linkage == Linkage::Weak, ".weak", ptx(3, 1))?;
+    forbid(def.linkage == Linkage::Common, || {
+        format!("`{name}` cannot be `.common`: only a `.global` variable can")
+    })?;
+    forbid(def.attributes.contains(&SymbolAttribute::Managed), || {
+        format!("`{name}` cannot be `.managed`: only a `.global` variable can")
+    })?;
+    require(module, !def.attributes.is_empty(), ".unified", ptx(8, 0).sm(90))?;
+    check_directives(def)?;
+    match def.kind {
+        FuncKind::Kernel => check_param_space(module, def),
+        _ => check_formals(module, def),
+    }
+}
+
+fn check_param_space(module: &Module, def: &FuncDef) -> Verdict {
+    let is_large = module.version >= Version::new(8, 1) && module.arch.number() >= 70;
+    let (used, limit) = (def.param_bytes(), if is_large { 32764 } else { 4352 });
+    let verdict = forbid(used > limit && def.linkage != Linkage::Extern, || {
+        format!("the parameters of `{}` take {used} bytes, and at most {limit} fit", &module.cx[def.name])
+    });
+    verdict.map_err(|error| match is_large {
+        true => error.with_help("pass a pointer to the data"),
+        false => error.with_help("`.version 8.1` with `.target sm_70` allows 32764"),
+    })
+}
+
+fn check_formals(module: &Module, def: &FuncDef) -> Verdict {
+    let in_memory = def.results().any(|(_, result)| result.ty.space == StateSpace::Param);
+    forbid(def.results.len() > 1 && in_memory, || {
+        format!("`{}` can have only one result in `.param`; an array can hold several", &module.cx[def.name])
+    })?;
+    let last_param = def.params.last().map(|(var, _)| *var);
+    for (var, formal) in def.results().chain(def.params()) {
+        let name = &module.cx[formal.name];
+        forbid(Some(var) != last_param && is_unsized(&formal.ty.dimensions), || {
+            format!("the array `{name}` has no size, which only the last parameter of a `.func` may lack")
+        })?;
+    }
+    Ok(())
+}
+
+fn check_directives(def: &FuncDef) -> Verdict {
+    use FuncDirective::*;
+    let has = |is_wanted: fn(&FuncDirective) -> bool| def.directives.iter().any(is_wanted);
+    for directive in &def.directives {
+        let counts = match directive {
+            MaxNTid(extents) | ReqNTid(extents) => extents.as_slice(),
+            MaxNReg(count) | MinNCtaPerSm(count) => std::slice::from_ref(count),
+            _ => &[],
+        };
+        forbid(counts.contains(&0), || format!("`{directive}` needs numbers above zero"))?;
+    }
+    let (has_threads, has_cluster) =
+        (has(|it| matches!(it, ReqNTid(_))), has(|it| matches!(it, ReqNCtaPerCluster(_))));
+    forbid(has_threads && has(|it| matches!(it, MaxNTid(_))), || {
+        "a kernel cannot have both `.maxntid` and `.reqntid`".into()
+    })?;
+    forbid(has_cluster && has(|it| matches!(it, MaxClusterRank(_))), || {
+        "a kernel cannot have both `.reqnctapercluster` and `.maxclusterrank`".into()
+    })?;
+    forbid(def.directives.contains(&BlocksAreClusters) && !(has_threads && has_cluster), || {
+        "`.blocksareclusters` needs both `.reqntid` and `.reqnctapercluster`".into()
+    })?;
+    forbid(def.directives.contains(&NoReturn) && !def.results.is_empty(), || {
+        "a `.noreturn` function cannot have results".into()
+    })
+}
+
+/// The first difference between two signatures that a caller would notice.
+fn difference(first: &FuncDef, second: &FuncDef) -> Option<String> {
+    let of_list = |noun: &str, first: &[(Var, VarDef)], second: &[(Var, VarDef)]| {
+        if first.len() != second.len() {
+            return Some(format!("the number of {noun}s"));
+        }
+        (1..).zip(first.iter().zip(second)).find_map(|(number, ((_, first), (_, second)))| {
+            let (first, second) = (&first.ty, &second.ty);
+            let differences = [
+                (first.space != second.space, "state space"),
+                (first.element != second.element || first.dimensions != second.dimensions, "type"),
+                (first.alignment_bytes() != second.alignment_bytes(), "alignment"),
+            ];
+            let (_, what) = differences.into_iter().find(|(differs, _)| *differs)?;
+            Some(format!("the {what} of {noun} {number}"))
+        })
+    };
+    let never_returns = |def: &FuncDef| def.directives.contains(&FuncDirective::NoReturn);
+    of_list("result", &first.results, &second.results)
+        .or_else(|| of_list("parameter", &first.params, &second.params))
+        .or_else(|| (never_returns(first) != never_returns(second)).then(|| "`.noreturn`".into()))
+}
+
+pub(in crate::lower) fn check_redeclaration(module: &Module, first: &FuncDef, second: &FuncDef) -> Verdict {
+    let Some(what) = difference(first, second) else { return Ok(()) };
+    forbid(true, || format!("`{}` differs from its earlier declaration in {what}", &module.cx[first.name]))
+}
+
+pub(in crate::lower) fn check_alias(module: &Module, alias: &FuncDef, aliasee: &FuncDef) -> Verdict {
+    let name = |def: &FuncDef| &module.cx[def.name];
+    require(module, true, ".alias", ptx(6, 3).sm(30))?;
+    for def in [alias, aliasee] {
+        forbid(def.kind == FuncKind::Kernel, || {
+            format!("`.alias` takes no kernel, and `{}` is one", name(def))
+        })?;
+    }
+    forbid(matches!(aliasee.linkage, Linkage::Weak | Linkage::Extern), || {
+        format!("`{}` is `{}`, and so cannot have an alias", name(aliasee), aliasee.linkage.name())
+    })?;
+    let Some(what) = difference(alias, aliasee) else { return Ok(()) };
+    forbid(true, || format!("the alias `{}` differs from `{}` in {what}", name(alias), name(aliasee)))
+}
