@@ -85,10 +85,13 @@ fn first_word(text: &str, span: Span) -> Span {
 fn check_version(version: Version, span: Span, report: &mut Report) {
     let error = |message: String| Diagnostic::error(DiagnosticKind::Version, message).at(span, "");
     if version > Version::NEWEST {
-        report.add_doubt(error(format!(
-            "`.version {version}` is newer than {}, the newest that ptxt knows",
-            Version::NEWEST
-        )));
+        report.add_doubt(
+            error(format!(
+                "`.version {version}` is newer than {}, the newest that ptxt knows",
+                Version::NEWEST
+            ))
+            .with_help(format!("if the module needs nothing newer, write `.version {}`", Version::NEWEST)),
+        );
     } else if !version.exists() {
         report.add(error(format!("there is no PTX version {version}")));
     }

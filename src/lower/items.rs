@@ -9,7 +9,7 @@ use super::declaration::{check_declarator, expand_range, formals, lower_initiali
 use super::rules::{self, Place};
 use super::{Report, header};
 use crate::ir::{self, Datum, Func, FuncDef, FuncKind, Section, SectionAddress, SourceFile, Symbol};
-use crate::isa::{FuncDirective, Linkage, Pragma, SpecialReg, StateSpace, Version};
+use crate::isa::{Linkage, Pragma, SpecialReg, StateSpace, Version};
 use crate::syntax::ast::{self, Declaration, Declarator, Function, Ident, Item, ItemKind, SectionEntry};
 use crate::{Context, Diagnostic, DiagnosticKind, Module, Span};
 
@@ -66,7 +66,8 @@ impl<'i, 'a> Outline<'i, 'a> {
                 return outline;
             }
         }
-        if report.error_count == 0 {
+        // A definition that was refused has been reported already.
+        if !report.diagnostics.iter().any(|found| found.is_error() && found.kind() == DiagnosticKind::Name) {
             outline.check_all_defined(report);
         }
         outline
@@ -333,12 +334,9 @@ impl<'i, 'a> Outline<'i, 'a> {
             ) {
                 report.add_doubt(problem.at(*span, ""));
             }
-            if let FuncDirective::Pragma(strings) = directive {
-                let verdict = strings.iter().try_for_each(|text| rules::check_pragma(text));
-                report.doubt_if_broken(verdict.map_err(|error| error.at(*span, "")));
-            }
             def.directives.push(directive.clone());
         }
+        report.doubt_if_broken(rules::check_directives(signature));
         let verdict = rules::check_function(&self.module, &def);
         report.doubt_if_broken(verdict.map_err(|error| error.at(function.name.span, "")));
         def

@@ -186,8 +186,10 @@ impl<'a> Scopes<'a> {
         if let Some((declared, _)) =
             self.ended.iter().rev().find(|&&(declared, count)| covers(declared, count))
         {
-            return error
-                .also(declared.span, "declared here, in a scope that cannot be seen from outside its `{ }`");
+            return Diagnostic::error(error.kind(), format!("`{name}` is not in scope here"))
+                .at(error.primary().map_or(declared.span, |label| label.span()), "")
+                .also(declared.span, "declared here")
+                .with_help("a name cannot be seen from outside the `{ }` that it is declared in");
         }
         if let Some(range) =
             numbered.and_then(|(stem, _)| self.ranges.get(stem)).map(|&range| &self.bindings[range])

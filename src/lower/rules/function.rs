@@ -1,9 +1,10 @@
 //! What the signature and the directives of a function may be, and when two declarations agree.
 
-use super::{Verdict, forbid, is_unsized, require};
+use super::{Verdict, check_pragma, forbid, is_unsized, require};
 use crate::Module;
 use crate::ir::{FuncDef, FuncKind, Var, VarDef};
 use crate::isa::{FuncDirective, Linkage, SpecialReg, StateSpace, SymbolAttribute, Version, ptx};
+use crate::syntax::ast::Signature;
 
 pub(in crate::lower) fn check_function(module: &Module, def: &FuncDef) -> Verdict {
     let name = &module.cx[def.name];
@@ -16,7 +17,6 @@ pub(in crate::lower) fn check_function(module: &Module, def: &FuncDef) -> Verdic
         format!("`{name}` cannot be `.managed`: only a `.global` variable can")
     })?;
     require(module, !def.attributes.is_empty(), ".unified", ptx(8, 0).sm(90))?;
-    check_directives(def)?;
     match def.kind {
         FuncKind::Kernel => check_param_space(module, def),
         _ => check_formals(module, def),
@@ -50,30 +50,31 @@ fn check_formals(module: &Module, def: &FuncDef) -> Verdict {
     Ok(())
 }
 
-fn check_directives(def: &FuncDef) -> Verdict {
+pub(in crate::lower) fn check_directives(signature: &Signature<'_>) -> Verdict {
     use FuncDirective::*;
-    let has = |is_wanted: fn(&FuncDirective) -> bool| def.directives.iter().any(is_wanted);
-    for directive in &def.directives {
-        let counts = match directive {
-            MaxNTid(extents) | ReqNTid(extents) => extents.as_slice(),
-            MaxNReg(count) | MinNCtaPerSm(count) => std::slice::from_ref(count),
-            _ => &[],
-        };
-        forbid(counts.contains(&0), || format!("`{directive}` needs numbers above zero"))?;
-    }
+    let has =
+        |is_wanted: fn(&FuncDirective) -> bool| signature.directives.iter().any(|(it, _)| is_wanted(it));
     let (has_threads, has_cluster) =
         (has(|it| matches!(it, ReqNTid(_))), has(|it| matches!(it, ReqNCtaPerCluster(_))));
-    forbid(has_threads && has(|it| matches!(it, MaxNTid(_))), || {
-        "a kernel cannot have both `.maxntid` and `.reqntid`".into()
-    })?;
-    forbid(has_cluster && has(|it| matches!(it, MaxClusterRank(_))), || {
-        "a kernel cannot have both `.reqnctapercluster` and `.maxclusterrank`".into()
-    })?;
-    forbid(def.directives.contains(&BlocksAreClusters) && !(has_threads && has_cluster), || {
-        "`.blocksareclusters` needs both `.reqntid` and `.reqnctapercluster`".into()
-    })?;
-    forbid(def.directives.contains(&NoReturn) && !def.results.is_empty(), || {
-        "a `.noreturn` function cannot have results".into()
+    signature.directives.iter().try_for_each(|(directive, span)| {
+        let problem = match directive {
+            MaxNTid(extents) | ReqNTid(extents) if extents.contains(&0) => "needs extents above zero",
+            MaxNReg(0) | MinNCtaPerSm(0) => "needs a number above zero",
+            MaxNTid(_) if has_threads => "cannot go with `.reqntid`",
+            MaxClusterRank(_) if has_cluster => "cannot go with `.reqnctapercluster`",
+            BlocksAreClusters if !(has_threads && has_cluster) => {
+                "needs both `.reqntid` and `.reqnctapercluster`"
+            }
+            NoReturn if !signature.results.is_empty() => "is not for a function that has results",
+            Pragma(strings) => {
+                return strings
+                    .iter()
+                    .try_for_each(|text| check_pragma(text))
+                    .map_err(|error| error.at(*span, ""));
+            }
+            _ => return Ok(()),
+        };
+        forbid(true, || format!("`{directive}` {problem}")).map_err(|error| error.at(*span, ""))
     })
 }
 

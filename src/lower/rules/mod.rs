@@ -7,7 +7,7 @@ mod function;
 mod module;
 mod variable;
 
-pub(super) use function::{check_alias, check_function, check_redeclaration};
+pub(super) use function::{check_alias, check_directives, check_function, check_redeclaration};
 pub(super) use module::{check_header, check_pragma};
 pub(super) use variable::{Place, check_initializer, check_variable};
 

@@ -1,51 +1,13 @@
-//! The command's shared flags, and `tree`, `fmt` and `expand`, as a shell sees them.
-#![cfg(feature = "cli")]
+//! The command's shared flags, and `tree`, `fmt` and `expand`.
 
 use std::fs;
 use std::io::Write;
-use std::process::{Child, Command, Stdio};
 
-use tempfile::TempDir;
+use crate::{Folder, finish, success};
 
 const MESSY: &str = ".entry k(){ret;}";
 const TIDY: &str = ".entry k()\n{\n\tret;\n}\n";
 const BROKEN: &str = ".entry k()\n{\n\tadd.u32 a, b 1;\n}\n";
-
-/// A folder to run the command in.
-struct Folder(TempDir);
-
-impl Folder {
-    fn with(files: &[(&str, &str)]) -> Self {
-        let folder = tempfile::tempdir().unwrap();
-        files.iter().for_each(|(name, text)| fs::write(folder.path().join(name), text).unwrap());
-        Self(folder)
-    }
-
-    fn read(&self, name: &str) -> String {
-        fs::read_to_string(self.0.path().join(name)).unwrap()
-    }
-
-    fn start(&self, arguments: &str) -> Child {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_ptxt"));
-        command.current_dir(&self.0).args(arguments.split(' ')).env_remove("CLICOLOR_FORCE");
-        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
-    }
-
-    /// The exit status, standard output and standard error.
-    fn run(&self, arguments: &str) -> (i32, String, String) {
-        finish(self.start(arguments))
-    }
-}
-
-fn finish(child: Child) -> (i32, String, String) {
-    let output = child.wait_with_output().unwrap();
-    let text = |bytes| String::from_utf8(bytes).unwrap();
-    (output.status.code().unwrap(), text(output.stdout), text(output.stderr))
-}
-
-fn success(stdout: &str) -> (i32, String, String) {
-    (0, stdout.into(), String::new())
-}
 
 #[test]
 fn text_goes_from_files_or_standard_input_to_files_or_standard_output() {
@@ -56,9 +18,7 @@ fn text_goes_from_files_or_standard_input_to_files_or_standard_output() {
     assert_eq!(folder.run("tree -i a --output b"), success(""));
     assert_eq!(folder.read("b"), tree);
 
-    let mut child = folder.start("fmt -");
-    child.stdin.take().unwrap().write_all(MESSY.as_bytes()).unwrap();
-    assert_eq!(finish(child), success(TIDY));
+    assert_eq!(folder.run_on("fmt -", MESSY), success(TIDY));
     if cfg!(unix) {
         assert_eq!(folder.run("fmt a -o /dev/stdout"), success(TIDY));
         assert_eq!(folder.run("fmt a -o /dev/null"), success(""));
