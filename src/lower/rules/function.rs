@@ -3,12 +3,11 @@
 use super::{Verdict, check_pragma, forbid, is_unsized, require};
 use crate::Module;
 use crate::ir::{FuncDef, FuncKind, Var, VarDef};
-use crate::isa::{FuncDirective, Linkage, SpecialReg, StateSpace, SymbolAttribute, Version, ptx};
+use crate::isa::{FuncDirective, Linkage, StateSpace, SymbolAttribute, Version, ptx};
 use crate::syntax::ast::Signature;
 
 pub(in crate::lower) fn check_function(module: &Module, def: &FuncDef) -> Verdict {
     let name = &module.cx[def.name];
-    forbid(SpecialReg::from_name(name).is_some(), || format!("`{name}` is a special register"))?;
     require(module, def.linkage == Linkage::Weak, ".weak", ptx(3, 1))?;
     forbid(def.linkage == Linkage::Common, || {
         format!("`{name}` cannot be `.common`: only a `.global` variable can")
