@@ -16,6 +16,7 @@ mod print;
 mod source;
 pub mod stats;
 pub mod syntax;
+mod trip;
 mod verify;
 
 pub use context::Context;
@@ -24,3 +25,4 @@ pub use error::Error;
 pub use ir::Module;
 pub use lower::check;
 pub use source::{Source, write_file};
+pub use trip::{Transformed, transform_ptx};

@@ -15,16 +15,16 @@ use crate::syntax::ast::{Ident, StatementKind};
 use crate::syntax::{Word, Writer};
 use crate::{Context, Diagnostic, Module, verify};
 
-pub(super) struct LiftedFunc {
+pub(crate) struct LiftedFunc {
     pub text: String,
     /// The module's symbols that it names, in the order of their first mention.
     pub symbols: IndexSet<Symbol, FxBuildHasher>,
     pub is_exact: bool,
 }
 
-/// What the functions of one batch share.
+/// What the functions of one thread share.
 #[derive(Default)]
-pub(super) struct Scratch {
+pub(crate) struct Scratch {
     fitter: Fitter,
     code: String,
 }
@@ -60,7 +60,7 @@ pub(super) struct FuncWriter<'a, 'w> {
     is_last_block: bool,
 }
 
-pub(super) fn lift_func(
+pub(crate) fn lift_func(
     module: &Module,
     globals: &Namespace<'_>,
     ordinal: usize,

@@ -23,6 +23,8 @@ enum Group {
 struct ItemWriter<'a> {
     cx: &'a Context,
     module: &'a Module,
+    /// Those that have not been written yet.
+    bodies: FxHashMap<Func, LiftedFunc>,
     out: String,
     group: Group,
     declared: FxHashSet<Symbol>,
@@ -30,9 +32,9 @@ struct ItemWriter<'a> {
 }
 
 /// The text in pieces, so that those of the functions need not be copied.
-pub(super) fn write_module(
+pub(crate) fn write_module(
     module: &Module,
-    mut bodies: FxHashMap<Func, LiftedFunc>,
+    bodies: FxHashMap<Func, LiftedFunc>,
 ) -> Result<Vec<String>, Diagnostic> {
     let cx = &*module.cx;
     let is_debug_true = !module.has_lost_names && bodies.values().all(|body| body.is_exact);
@@ -40,6 +42,7 @@ pub(super) fn write_module(
     let mut writer = ItemWriter {
         cx,
         module,
+        bodies,
         out,
         group: Group::Header,
         declared: FxHashSet::default(),
@@ -57,7 +60,7 @@ pub(super) fn write_module(
         match *item {
             Item::Define(symbol) | Item::Declare(symbol) if !module.contains(symbol) => {}
             Item::Define(Symbol::Var(var)) => writer.define_var(var)?,
-            Item::Define(Symbol::Func(func)) if let Some(body) = bodies.remove(&func) => {
+            Item::Define(Symbol::Func(func)) if let Some(body) = writer.bodies.remove(&func) => {
                 writer.declared.insert(Symbol::Func(func));
                 body.symbols.iter().try_for_each(|&symbol| writer.declare(symbol))?;
                 writer.start(Group::Alone);
@@ -114,7 +117,7 @@ impl ItemWriter<'_> {
             Symbol::Var(var) => self.define_var(var)?,
             Symbol::Func(func) => {
                 let (cx, def) = (self.cx, self.module.func(func));
-                let kind = if def.body.is_some() { Header::Forward } else { Header::Whole };
+                let kind = if self.bodies.contains_key(&func) { Header::Forward } else { Header::Whole };
                 self.declared.insert(symbol);
                 self.item(
                     Group::Alone,

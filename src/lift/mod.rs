@@ -15,6 +15,10 @@ mod namespace;
 
 use std::path::Path;
 
+pub(crate) use func::lift_func;
+pub(crate) use items::write_module;
+pub(crate) use namespace::Namespace;
+
 use crate::{Error, Module, parallel, verify};
 
 impl Module {
@@ -30,19 +34,19 @@ impl Module {
         Ok(self.lift_in_pieces()?.concat())
     }
 
-    fn lift_in_pieces(&self) -> Result<Vec<String>, Error> {
+    pub(crate) fn lift_in_pieces(&self) -> Result<Vec<String>, Error> {
         verify::check_symbols(self)?;
-        let globals = namespace::Namespace::of_module(self);
+        let globals = Namespace::of_module(&self.cx, self);
         let defined = self.funcs().filter_map(|(func, def)| Some((func, def, def.body()?)));
         let bodies = parallel::map(
             defined.enumerate().collect(),
             |(_, (_, _, body))| body.nodes.len(),
             func::Scratch::default,
             |scratch, (ordinal, (func, def, body))| {
-                Ok((func, func::lift_func(self, &globals, ordinal, def, body, scratch)?))
+                Ok((func, lift_func(self, &globals, ordinal, def, body, scratch)?))
             },
         );
-        Ok(items::write_module(self, bodies.into_iter().collect::<Result<_, crate::Diagnostic>>()?)?)
+        Ok(write_module(self, bodies.into_iter().collect::<Result<_, crate::Diagnostic>>()?)?)
     }
 
     /// Lifts the module as [`Module::lift_to_ptx`] does, and writes the file whole or not at all.

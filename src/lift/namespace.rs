@@ -6,7 +6,7 @@ use crate::isa::SpecialReg;
 use crate::syntax::{is_identifier, split_number};
 use crate::{Context, Module};
 
-pub(super) struct Namespace<'a> {
+pub(crate) struct Namespace<'a> {
     cx: &'a Context,
     /// The module's, which a function's names must not hide.
     outer: Option<&'a Namespace<'a>>,
@@ -25,9 +25,9 @@ impl<'a> Namespace<'a> {
         Self { cx, outer, singles, ranges, least_numbered, suffixes }
     }
 
-    pub fn of_module(module: &'a Module) -> Self {
-        let mut names = Self::new(&module.cx, None);
-        module.symbols().for_each(|symbol| names.reserve(&module.cx[module.name(symbol)]));
+    pub fn of_module(cx: &'a Context, module: &Module) -> Self {
+        let mut names = Self::new(cx, None);
+        module.symbols().for_each(|symbol| names.reserve(&cx[module.name(symbol)]));
         names
     }
 

@@ -19,7 +19,7 @@ use crate::isa::{Arg, Control, Mismatch, Place, ScalarType, Shape, Usage, Versio
 use crate::syntax::ast::{Guard, Instruction, Operand, OperandKind};
 use crate::{Context, Diagnostic, DiagnosticKind, Severity, Span, limits};
 
-/// What the bodies of one batch share, so that they seldom need the context's locks.
+/// What the bodies of one thread share, so that they seldom need the context's locks.
 #[derive(Default)]
 pub(super) struct Caches<'a> {
     /// Indices into `opcodes`.

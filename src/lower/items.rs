@@ -70,6 +70,7 @@ impl<'i, 'a> Outline<'i, 'a> {
         if !report.diagnostics.iter().any(|found| found.is_error() && found.kind() == DiagnosticKind::Name) {
             outline.check_all_defined(report);
         }
+        outline.module.has_lent_funcs = false;
         outline
     }
 

@@ -24,6 +24,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashSet;
 
 use crate::error::first_of_each_severity;
+use crate::ir::{Func, FuncBody};
 use crate::syntax::ast::{Item, ItemKind};
 use crate::{Context, Diagnostic, DiagnosticKind, Error, Module, Severity, Source, limits, parallel, syntax};
 
@@ -36,11 +37,10 @@ impl Module {
     /// # Errors
     /// All the mistakes that were found, each with its line and column.
     pub fn lower_from_ptx(cx: Arc<Context>, text: &str) -> Result<Self, Error> {
-        let (mut module, diagnostics) = lower(&cx, text, Severity::Warning);
-        if diagnostics.iter().any(Diagnostic::is_error) {
-            return Err(Error::in_text(diagnostics, text));
+        let (mut module, bodies) = lower_each(&cx, text, |_| (), |(), (), lowered| lowered.body)?;
+        for (func, body) in bodies {
+            module.funcs.get_mut(&func).expect("each body has its function").body = Some(body);
         }
-        module.warnings = first_of_each_severity(diagnostics);
         Ok(module)
     }
 
@@ -59,7 +59,7 @@ impl Module {
 /// Unlike lowering, it takes nothing on trust: an unknown instruction, modifier or `.version` is an error.
 /// Past [`limits::MAX_DIAGNOSTICS`] of one severity, one more finding says where the rest begin.
 pub fn check(cx: &Arc<Context>, text: &str) -> Vec<Diagnostic> {
-    first_of_each_severity(lower(cx, text, Severity::Error).1)
+    first_of_each_severity(lower(cx, text, Severity::Error, &|_| (), &|(), (), _| ()).diagnostics)
 }
 
 /// Collects the findings about one part of a module, up to the limit.
@@ -109,37 +109,71 @@ impl Report {
     }
 }
 
-fn lower(cx: &Arc<Context>, text: &str, doubt: Severity) -> (Module, Vec<Diagnostic>) {
-    let mut syntax_errors = Vec::new();
-    let mut items = syntax::parse_outline(text, &mut syntax_errors).items;
-    let mut outcome = lower_items(cx, text, &items, &syntax_errors, doubt);
-    if !outcome.nested_items.is_empty() {
-        // A body may declare a function, which is a symbol of the whole module. That is rare enough to start again.
-        let mut nested = std::mem::take(&mut outcome.nested_items).into_iter().peekable();
-        for item in std::mem::take(&mut items) {
-            while let Some(inner) = nested.next_if(|inner| inner.span.start() < item.span.end()) {
-                items.push(inner);
-            }
-            items.push(item);
-        }
-        outcome = lower_items(cx, text, &items, &syntax_errors, doubt);
-    }
-    (outcome.module, outcome.diagnostics)
+/// A body that has just been lowered.
+pub(crate) struct LoweredBody<'m> {
+    /// All of the module but its bodies.
+    pub module: &'m Module,
+    pub func: Func,
+    /// How many bodies come before it.
+    pub ordinal: usize,
+    pub body: Box<FuncBody>,
 }
 
-struct Outcome<'a> {
+/// Lowers a module without keeping its bodies: each goes to `consume` on the thread that made it, with what `prepare`
+/// made of the module and that thread's own scratch space.
+pub(crate) fn lower_each<P: Sync, S: Default, R: Send>(
+    cx: &Arc<Context>,
+    text: &str,
+    prepare: impl Fn(&Module) -> P,
+    consume: impl Fn(&P, &mut S, LoweredBody<'_>) -> R + Sync,
+) -> Result<(Module, Vec<(Func, R)>), Error> {
+    let Outcome { mut module, results, diagnostics, .. } =
+        lower(cx, text, Severity::Warning, &prepare, &consume);
+    if diagnostics.iter().any(Diagnostic::is_error) {
+        return Err(Error::in_text(diagnostics, text));
+    }
+    module.warnings = first_of_each_severity(diagnostics);
+    Ok((module, results))
+}
+
+struct Outcome<'a, R> {
     module: Module,
+    results: Vec<(Func, R)>,
     diagnostics: Vec<Diagnostic>,
     nested_items: Vec<Item<'a>>,
 }
 
-fn lower_items<'a>(
+fn lower<'a, P: Sync, S: Default, R: Send>(
+    cx: &'a Arc<Context>,
+    text: &'a str,
+    doubt: Severity,
+    prepare: &impl Fn(&Module) -> P,
+    consume: &(impl Fn(&P, &mut S, LoweredBody<'_>) -> R + Sync),
+) -> Outcome<'a, R> {
+    let mut syntax_errors = Vec::new();
+    let items = syntax::parse_outline(text, &mut syntax_errors).items;
+    let outcome = lower_items(cx, text, &items, &syntax_errors, doubt, prepare, consume);
+    if outcome.nested_items.is_empty() {
+        return outcome;
+    }
+    // A body may declare a function, which is a symbol of the whole module. That is rare enough to start again.
+    let (mut nested, mut all) = (outcome.nested_items.into_iter().peekable(), Vec::new());
+    for item in items {
+        all.extend(std::iter::from_fn(|| nested.next_if(|inner| inner.span.start() < item.span.end())));
+        all.push(item);
+    }
+    lower_items(cx, text, &all, &syntax_errors, doubt, prepare, consume)
+}
+
+fn lower_items<'a, P: Sync, S: Default, R: Send>(
     cx: &'a Arc<Context>,
     text: &'a str,
     items: &[Item<'a>],
     syntax_errors: &[Diagnostic],
     doubt: Severity,
-) -> Outcome<'a> {
+    prepare: &impl Fn(&Module) -> P,
+    consume: &(impl Fn(&P, &mut S, LoweredBody<'_>) -> R + Sync),
+) -> Outcome<'a, R> {
     let mut report = Report::new(doubt);
     let (module, rest) = header::lower_header(cx, items, text, &mut report);
     if !syntax_errors.is_empty() {
@@ -147,40 +181,50 @@ fn lower_items<'a>(
         report.error_count = report.diagnostics.iter().filter(|found| found.is_error()).count();
     }
     let outline = items::Outline::new(cx, module, rest, budget::Budget::for_text(text), &mut report);
+    
+    let is_whole = report.error_count == 0 && !syntax_errors.iter().any(Diagnostic::is_error);
+    let prepared = prepare(&outline.module);
     let bodies = parallel::map(
-        outline.jobs.iter().collect(),
-        |job| job.weight(),
-        inst::Caches::default,
-        |caches, job| (job.func, body::lower_body(cx, &outline, job, text, caches, doubt)),
+        outline.jobs.iter().enumerate().collect(),
+        |(_, job)| job.weight(),
+        <(inst::Caches<'_>, S)>::default,
+        |(caches, scratch), (ordinal, job)| {
+            let mut lowered = body::lower_body(cx, &outline, job, text, caches, doubt);
+            let whole = lowered.body.take().filter(|_| is_whole);
+            let whole =
+                whole.map(|body| LoweredBody { module: &outline.module, func: job.func, ordinal, body });
+            (whole.map(|whole| (job.func, consume(&prepared, scratch, whole))), lowered)
+        },
     );
 
-    let mut module = outline.module;
+    let module = outline.module;
     if let Err(error) = outline.budget.spend(0) {
-        return Outcome { module, diagnostics: vec![error], nested_items: Vec::new() };
+        return Outcome { module, results: Vec::new(), diagnostics: vec![error], nested_items: Vec::new() };
     }
-    let (mut syntax_errors, mut diagnostics, mut nested_items) =
+let (mut syntax_errors, mut diagnostics, mut nested_items) =
         (syntax_errors.to_vec(), report.diagnostics, Vec::new());
-    for (func, lowered) in bodies {
-        module.func_mut(func).body = lowered.body;
+    let mut results = Vec::with_capacity(bodies.len());
+    for (result, lowered) in bodies {
+        results.extend(result);
         syntax_errors.extend(lowered.syntax_errors);
         diagnostics.extend(lowered.diagnostics);
         nested_items.extend(
             lowered.nested_items.into_iter().filter(|item| !matches!(item.kind, ItemKind::Target(_))),
         );
     }
-    module.has_lent_funcs = false;
+
     // What did not parse may have declared a name, and errors about that name would only mislead.
     if syntax_errors.iter().any(Diagnostic::is_error) {
         diagnostics.retain(|found| found.kind() != DiagnosticKind::Name);
     }
     diagnostics.extend(syntax_errors);
     diagnostics.sort_by_key(|found| found.primary().map(|label| label.span().start()));
-    // Each batch of bodies warns about an unknown instruction once, however many batches there are.
+    // Each thread warns about an unknown instruction once, however many threads there are.
     let mut warned = FxHashSet::default();
     let mut report = Report::new(doubt);
     diagnostics
         .into_iter()
         .filter(|found| found.is_error() || warned.insert(found.message().to_owned()))
         .for_each(|found| report.add(found));
-    Outcome { module, diagnostics: report.diagnostics, nested_items }
+    Outcome { module, results, diagnostics: report.diagnostics, nested_items }
 }

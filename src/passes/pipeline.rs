@@ -8,13 +8,20 @@ use std::time::{Duration, Instant};
 use crate::ir::{Changed, FuncBody};
 use crate::{Context, Diagnostic, DiagnosticKind, Error, Module};
 
-type Run = dyn Fn(&mut Module) -> Result<Changed, Error> + Send + Sync;
+type OnModule = dyn Fn(&mut Module) -> Result<Changed, Error> + Send + Sync;
+type OnBody = dyn Fn(&Context, &mut FuncBody) -> Changed + Send + Sync;
+
+#[derive(Clone)]
+enum Run {
+    OnModule(Arc<OnModule>),
+    OnBodies(Arc<OnBody>),
+}
 
 /// A transform with a name.
 #[derive(Clone)]
 pub struct Pass {
     name: String,
-    run: Arc<Run>,
+    run: Run,
 }
 
 impl Pass {
@@ -23,7 +30,7 @@ impl Pass {
         name: &str,
         run: impl Fn(&mut Module) -> Result<Changed, Error> + Send + Sync + 'static,
     ) -> Self {
-        Self { name: name.to_owned(), run: Arc::new(run) }
+        Self { name: name.to_owned(), run: Run::OnModule(Arc::new(run)) }
     }
 
     /// A pass over each function, which [`Module::for_each_body`] may run on several at once.
@@ -31,7 +38,7 @@ impl Pass {
         name: &str,
         run: impl Fn(&Context, &mut FuncBody) -> Changed + Send + Sync + 'static,
     ) -> Self {
-        Self::on_module(name, move |module| Ok(module.for_each_body(&run)))
+        Self { name: name.to_owned(), run: Run::OnBodies(Arc::new(run)) }
     }
 
     /// The passes that ptxt comes with.
@@ -118,13 +125,25 @@ impl Pipeline {
         let mut all = Changed::No;
         for pass in &self.passes {
             let start = Instant::now();
-            let changed = (pass.run)(module)?;
+            let changed = match &pass.run {
+                Run::OnModule(run) => run(module)?,
+                Run::OnBodies(run) => module.for_each_body(&**run),
+            };
             observer.after_pass(pass, module, changed, start.elapsed());
             // Not only if it says that it changed something: a broken pass may be wrong about that too.
             self.verify(module, &format!("after `{}`", pass.name), observer)?;
             all |= changed;
         }
         Ok(all)
+    }
+
+    /// The passes, if none of them and no verification needs the whole module at once.
+    pub(crate) fn body_passes(&self) -> Option<Vec<&OnBody>> {
+        let on_body = self
+            .passes
+            .iter()
+            .map(|pass| if let Run::OnBodies(run) = &pass.run { Some(&**run) } else { None });
+        on_body.collect::<Option<_>>().filter(|_| !self.verifies_each)
     }
 
     fn verify(&self, module: &Module, when: &str, observer: &mut impl Observer) -> Result<(), Error> {

@@ -112,7 +112,7 @@ fn check_file(path: &Path) -> Value {
 
 #[test]
 #[ignore = "needs the shared folder, named by PTXT_SHARED"]
-fn real_modules_are_accepted() {
+fn shared_modules_are_accepted() {
     let unpacked = tempfile::tempdir().unwrap();
     for folder in ["corpus", "corpus-large", "quirks/valid", "quirks/as-saved"] {
         let (mut paths, mut count) = (vec![shared(folder)], 0);
@@ -141,7 +141,7 @@ fn real_modules_are_accepted() {
 
 #[test]
 #[ignore = "needs the shared folder, named by PTXT_SHARED"]
-fn each_known_mistake_is_the_only_finding_and_has_its_line_and_kind() {
+fn each_shared_mistake_is_the_only_finding_and_has_its_line_and_kind() {
     let manifest = fs::read_to_string(shared("quirks/invalid/MANIFEST.tsv")).unwrap();
     let rows: Vec<Vec<_>> = manifest.lines().skip(1).map(|row| row.split('\t').collect()).collect();
     assert!(!rows.is_empty());

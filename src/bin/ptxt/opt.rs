@@ -1,6 +1,6 @@
 //! `ptxt opt`
 
-use ptxt::DiagnosticKind;
+use ptxt::Context;
 
 use crate::files::Output;
 use crate::report::{self, Outcome};
@@ -16,17 +16,21 @@ pub struct Args {
 
 pub fn run(args: Args) -> Outcome {
     let mut times = Times::default();
-    let (source, module) = args.transform.run(&mut times)?;
-    let lift = || match args.output.file() {
-        Some(file) => module.lift_to_ptx_file(file),
-        None => args.output.write(&module.lift_to_ptx()?),
-    };
-    times.measure("lift", lift).map_err(|error| match error.diagnostics()[0].kind() {
-        DiagnosticKind::Io => error.into(),
-        _ => report::failure(&source, &error),
-    })?;
-    args.transform.report(&times);
-    // The process is about to end, which frees the module far sooner than dropping it would.
-    std::mem::forget(module);
-    Ok(())
+    let source = args.transform.start(&mut times)?;
+    let failure = |error| report::failure(&source, &error);
+    if args.transform.is_timed() {
+        // Stages can be timed only if each does the whole module at once.
+        let module = args.transform.run(&source, &mut times)?;
+        let text = times.measure("lift", || module.lift_to_ptx()).map_err(failure)?;
+        times.measure("write", || args.output.write(&text))?;
+        args.transform.report(&times);
+        return Ok(());
+    }
+    let output = ptxt::transform_ptx(Context::new().into(), source.text(), &args.transform.pipeline())
+        .map_err(failure)?;
+    report::diagnostics(&source, output.warnings());
+    match args.output.file() {
+        Some(file) => Ok(output.write_to_file(file)?),
+        None => Ok(args.output.write(&output.to_string())?),
+    }
 }

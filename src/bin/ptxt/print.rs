@@ -14,7 +14,8 @@ pub struct Args {
 
 pub fn run(args: Args) -> Outcome {
     let mut times = Times::default();
-    let (_, module) = args.transform.run(&mut times)?;
+    let source = args.transform.start(&mut times)?;
+    let module = args.transform.run(&source, &mut times)?;
     let text = times.measure("print", || module.to_string());
     times.measure("write", || args.output.write(&text))?;
     args.transform.report(&times);

@@ -11,6 +11,9 @@ use ptxt::{Context, Module, Source};
 use crate::files::Input;
 use crate::report::{self, Failure};
 
+/// More threads than this would only cost memory.
+const MOST_JOBS: usize = 256;
+
 #[derive(clap::Args)]
 pub struct Transform {
     #[command(flatten)]
@@ -39,24 +42,36 @@ fn parse_pass(name: &str) -> Result<Pass, String> {
 }
 
 impl Transform {
-    pub fn run(&self, times: &mut Times) -> Result<(Source, Module), Failure> {
+    /// Sets up the threads, and reads the input.
+    pub fn start(&self, times: &mut Times) -> Result<Source, Failure> {
         if let Some(jobs) = self.jobs {
-            // Far more threads than cores would only cost memory. Without a pool of this size, rayon makes its own.
-            let jobs = std::thread::available_parallelism()
-                .map_or(jobs, |cores| jobs.min(cores.saturating_add(cores.get())));
-            _ = rayon::ThreadPoolBuilder::new().num_threads(jobs.get()).use_current_thread().build_global();
+            // If the threads cannot be started, rayon makes a pool of its own when one is needed.
+            _ = rayon::ThreadPoolBuilder::new()
+                .num_threads(jobs.get().min(MOST_JOBS))
+                .use_current_thread()
+                .build_global();
         }
-        let source = times.measure("read", || self.input.read())?;
-        let lowered =
-            times.measure("lower", || Module::lower_from_ptx(Arc::new(Context::new()), source.text()));
-        let mut module = lowered.map_err(|error| report::failure(&source, &error))?;
-        report::diagnostics(&source, module.warnings());
+        Ok(times.measure("read", || self.input.read())?)
+    }
 
+    pub fn pipeline(&self) -> Pipeline {
         let first = (!self.no_structurize).then(|| Pass::on_bodies("structurize", passes::structurize));
         let pipeline: Pipeline = first.into_iter().chain(self.passes.iter().cloned()).collect();
-        let pipeline = if self.verify_each { pipeline.verify_each() } else { pipeline };
-        pipeline.run(&mut module, times).map_err(|error| report::failure(&source, &error))?;
-        Ok((source, module))
+        if self.verify_each { pipeline.verify_each() } else { pipeline }
+    }
+
+    pub fn is_timed(&self) -> bool {
+        self.time
+    }
+
+    /// Lowers the whole module, and then runs each pass on all of it.
+    pub fn run(&self, source: &Source, times: &mut Times) -> Result<Module, Failure> {
+        let lowered =
+            times.measure("lower", || Module::lower_from_ptx(Arc::new(Context::new()), source.text()));
+        let mut module = lowered.map_err(|error| report::failure(source, &error))?;
+        report::diagnostics(source, module.warnings());
+        self.pipeline().run(&mut module, times).map_err(|error| report::failure(source, &error))?;
+        Ok(module)
     }
 
     pub fn report(&self, times: &Times) {

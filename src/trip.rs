@@ -1,0 +1,74 @@
+//! The whole trip from text to text.
+
+use std::fmt;
+use std::path::Path;
+use std::sync::Arc;
+
+use crate::lift::{self, Namespace};
+use crate::passes::Pipeline;
+use crate::{Context, Diagnostic, Error, Module, lower};
+
+/// What [`transform_ptx`] made. Its text is its `Display`.
+#[derive(Clone, Debug)]
+pub struct Transformed {
+    pieces: Vec<String>,
+    warnings: Vec<Diagnostic>,
+}
+
+/// Lowers `text`, runs `pipeline` and lifts, with the result of doing each of those to the whole module in turn.
+///
+/// If all passes work [on bodies](crate::passes::Pass::on_bodies), each function makes the trip on its own and is then
+/// freed. That is faster, and takes little more memory than the two texts.
+///
+/// ```
+/// use std::sync::Arc;
+///
+/// let text = ".version 8.0 .target sm_80 .address_size 64 .entry nothing() { ret; }";
+/// let output = ptxt::transform_ptx(Arc::new(ptxt::Context::new()), text, &"structurize".parse()?)?;
+/// assert!(output.to_string().ends_with("{\n\tret;\n}\n"));
+/// # Ok::<(), ptxt::Error>(())
+/// ```
+///
+/// # Errors
+/// Those of [`Module::lower_from_ptx`], [`Pipeline::run`] and [`Module::lift_to_ptx`].
+pub fn transform_ptx(cx: Arc<Context>, text: &str, pipeline: &Pipeline) -> Result<Transformed, Error> {
+    let Some(body_passes) = pipeline.body_passes() else {
+        let mut module = Module::lower_from_ptx(cx, text)?;
+        pipeline.run(&mut module, &mut ())?;
+        return Ok(Transformed { pieces: module.lift_in_pieces()?, warnings: module.warnings });
+    };
+    let (module, lifted) = lower::lower_each(
+        &cx,
+        text,
+        |module| Namespace::of_module(&cx, module),
+        |globals, scratch, mut lowered| {
+            body_passes.iter().for_each(|pass| _ = pass(&cx, &mut lowered.body));
+            let def = lowered.module.func(lowered.func);
+            lift::lift_func(lowered.module, globals, lowered.ordinal, def, &lowered.body, scratch)
+        },
+    )?;
+    let bodies =
+        lifted.into_iter().map(|(func, lifted)| Ok((func, lifted?))).collect::<Result<_, Diagnostic>>()?;
+    Ok(Transformed { pieces: lift::write_module(&module, bodies)?, warnings: module.warnings })
+}
+
+impl Transformed {
+    /// What lowering had to say, as [`Module::warnings`].
+    pub fn warnings(&self) -> &[Diagnostic] {
+        &self.warnings
+    }
+
+    /// Writes the text to a file, whole or not at all.
+    ///
+    /// # Errors
+    /// If the file cannot be written.
+    pub fn write_to_file(&self, path: impl AsRef<Path>) -> Result<(), Error> {
+        crate::source::write_pieces(path.as_ref(), &self.pieces)
+    }
+}
+
+impl fmt::Display for Transformed {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.pieces.iter().try_for_each(|piece| f.write_str(piece))
+    }
+}
