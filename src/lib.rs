@@ -1,4 +1,22 @@
 //! Lowers NVIDIA PTX to structured SSA, runs passes over it, and lifts it back to the same machine code.
+//!
+//! ```
+//! use std::sync::Arc;
+//!
+//! let cx = Arc::new(ptxt::Context::new());
+//! let mut module = ptxt::Module::lower_from_ptx_file(cx, "examples/kernels/saxpy.ptx")?;
+//! module.for_each_body(ptxt::passes::structurize);
+//! assert!(module.lift_to_ptx()?.contains("fma.rn.f32"));
+//! # Ok::<(), ptxt::Error>(())
+//! ```
+//!
+//! | To | Start at |
+//! | --- | --- |
+//! | read or change a module | [`Module`], and [`ir`] for its parts |
+//! | write and run passes | [`passes::Pipeline`], or [`transform_ptx`] from text to text |
+//! | find the mistakes in PTX | [`check`] |
+//! | only parse, format or write PTX | [`syntax`] |
+//! | ask what an instruction does, or describe a new one | [`isa`], [`Context::register`] |
 
 mod context;
 mod diagnostic;
@@ -26,3 +44,7 @@ pub use ir::Module;
 pub use lower::check;
 pub use source::{Source, write_file};
 pub use trip::{Transformed, transform_ptx};
+
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+struct ReadmeExamples;

@@ -20,6 +20,9 @@ pub(super) enum Given {
 }
 
 impl Operand {
+    /// The operands of an instruction that has none.
+    pub const NONE: [Self; 0] = [];
+
     fn term(given: Given) -> Self {
         Self(Shape::Term(Term::new(given)))
     }

@@ -181,7 +181,7 @@ fn lower_items<'a, P: Sync, S: Default, R: Send>(
         report.error_count = report.diagnostics.iter().filter(|found| found.is_error()).count();
     }
     let outline = items::Outline::new(cx, module, rest, budget::Budget::for_text(text), &mut report);
-    
+
     let is_whole = report.error_count == 0 && !syntax_errors.iter().any(Diagnostic::is_error);
     let prepared = prepare(&outline.module);
     let bodies = parallel::map(
@@ -201,7 +201,7 @@ fn lower_items<'a, P: Sync, S: Default, R: Send>(
     if let Err(error) = outline.budget.spend(0) {
         return Outcome { module, results: Vec::new(), diagnostics: vec![error], nested_items: Vec::new() };
     }
-let (mut syntax_errors, mut diagnostics, mut nested_items) =
+    let (mut syntax_errors, mut diagnostics, mut nested_items) =
         (syntax_errors.to_vec(), report.diagnostics, Vec::new());
     let mut results = Vec::with_capacity(bodies.len());
     for (result, lowered) in bodies {
