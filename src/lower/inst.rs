@@ -257,10 +257,6 @@ impl<'a> BodyLowerer<'_, 'a> {
     }
 
     fn report_if_opaque(&mut self, opcode: Opcode, instruction: &Instruction<'a>, span: Span) -> bool {
-        // Finding out why takes a search of the table, which is wasted on a warning that will not be shown.
-        if self.report.is_full_of_doubts() {
-            return self.cx[opcode].is_opaque();
-        }
         let Some(mismatch) = self.cx[opcode].why_opaque() else { return false };
         let mut found = self.locate(mismatch, instruction, span);
         if self.report.doubt == Severity::Warning && found.help().is_none() {

@@ -90,10 +90,6 @@ impl Report {
         self.add(diagnostic.with_severity(self.doubt));
     }
 
-    fn is_full_of_doubts(&self) -> bool {
-        self.doubt == Severity::Warning && self.diagnostics.len() - self.error_count > limits::MAX_DIAGNOSTICS
-    }
-
     /// Notes a broken one of the [`rules`].
     fn doubt_if_broken(&mut self, verdict: Result<(), Diagnostic>) {
         verdict.unwrap_or_else(|error| self.add_doubt(error));
