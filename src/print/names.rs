@@ -20,6 +20,14 @@ pub(super) fn global(module: &Module, symbol: Symbol) -> &str {
     if module.contains(symbol) { &module.cx[module.name(symbol)] } else { MISSING }
 }
 
+/// Compilers name a parameter after its function, whose mangled name can fill many lines.
+fn without_owner<'a>(name: &'a str, owner: &str) -> &'a str {
+    name.strip_prefix(owner)
+        .and_then(|rest| rest.strip_prefix('_'))
+        .filter(|rest| !rest.is_empty())
+        .unwrap_or(name)
+}
+
 /// The names inside one function.
 pub(super) struct Names<'a> {
     pub module: &'a Module,
@@ -52,7 +60,7 @@ impl<'a> Names<'a> {
         let mut counts: FxHashMap<_, _> =
             names.mentioned.iter().map(|&symbol| (global(module, symbol), 1)).collect();
         for (var, declared) in def.params().chain(def.results()).chain(body.vars()) {
-            let name = &module.cx[declared.name];
+            let name = without_owner(&module.cx[declared.name], &module.cx[def.name]);
             let count = counts.entry(name).or_insert(0);
             *count += 1;
             names.vars.insert(var, if *count == 1 { name.into() } else { format!("{name}.{count}").into() });

@@ -114,3 +114,10 @@ fn deep_nesting_gives_linear_text() {
     assert_eq!(printed.matches("if undef {").count(), DEPTH);
     assert!(printed.len() < 120 * DEPTH);
 }
+
+#[test]
+fn a_parameter_drops_the_name_of_its_function() {
+    let text = format!("{HEADER}.entry k(.param .u8 k_a, .param .u8 a, .param .u8 k_, .param .u8 ka) {{ }}");
+    let printed = lower(&text).to_string();
+    assert!(printed.contains("@k(param @a: u8, param @a.2: u8, param @k_: u8, param @ka: u8)"), "{printed}");
+}

@@ -61,3 +61,15 @@ fn strings_stay_text() {
         assert!(stdout.contains("[2J") && !stdout.contains(['\x1b', '\x7f']), "{stdout}");
     }
 }
+
+#[test]
+fn the_manual_shows_what_the_commands_print() {
+    let folder = Folder::with(&[]);
+    for (arguments, kernel) in [
+        ("print -", include_str!("../../examples/kernels/saxpy.ptx")),
+        ("stats -", include_str!("../../examples/kernels/block_sum.ptx")),
+    ] {
+        let (status, stdout, _) = folder.run_on(arguments, kernel);
+        assert!(status == 0 && include_str!("../../docs/commands.md").contains(&stdout), "{stdout}");
+    }
+}

@@ -159,10 +159,15 @@ fn module_text(stats: &ModuleStats) -> String {
     rows(&mut text, "variables", stats.variables.iter().map(space_text));
     for func in &stats.funcs {
         let demangled = demangle(&func.name);
-        let formal = |(name, ty): &(String, VarType)| format!("{} {} {name}", ty.space, type_text(ty));
+        let formal = |(name, ty): &(String, VarType)| {
+            let shortened =
+                name.strip_prefix(&func.name).filter(|rest| demangled.is_some() && rest.starts_with('_'));
+            let (dots, name) = shortened.map_or(("", name.as_str()), |rest| ("...", rest));
+            format!("{} {} {dots}{name}", ty.space, type_text(ty))
+        };
         let size = (func.param_bytes > 0).then(|| counted(func.param_bytes, "byte"));
         text += &format!("\n{} {}\n", kind_name(func), visible(demangled.as_ref().unwrap_or(&func.name)));
-        rows(&mut text, "symbol", demangled.map(|_| func.name.clone()));
+        rows(&mut text, "symbol", demangled.is_some().then(|| func.name.clone()));
         rows(&mut text, "linkage", (func.linkage != Linkage::Internal).then(|| func.linkage.name().into()));
         rows(&mut text, "directives", func.directives.iter().map(ToString::to_string));
         rows(&mut text, "parameters", size.into_iter().chain(func.params.iter().map(formal)));
