@@ -19,7 +19,10 @@ fn passes_run_in_order_and_are_timed() {
     assert!(status == 0 && !stdout.contains(".loc\t"), "{stdout}");
     assert!(!stdout.contains(".file") && !stdout.contains("high"), "{stdout}");
     let stages: Vec<_> = stderr.lines().map(|line| line.split_once(" ms  ").unwrap().1).collect();
-    assert_eq!(stages, ["read", "lower", "structurize", "strip-debug", "forget-hints", "lift", "total"]);
+    assert_eq!(
+        stages,
+        ["read", "lower", "structurize", "strip-debug", "forget-hints", "lift", "write", "total"]
+    );
 }
 
 #[test]
