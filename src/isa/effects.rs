@@ -6,7 +6,8 @@ bitflags::bitflags! {
     /// An instruction with none may be removed when unused, merged with its twin, and moved anywhere.
     #[derive(Copy, Clone, Debug, PartialEq, Eq, Hash)]
     pub struct Effects: u32 {
-        /// Its results depend on memory, of any state space.
+        /// Its results depend on memory, of any state space. A bad address may fault, so it may be removed
+        /// when unused, but may not run where it did not before.
         const READS_MEMORY = 1 << 0;
         /// It changes memory, or what later accesses see of it, as barriers and fences do.
         const WRITES_MEMORY = 1 << 1;

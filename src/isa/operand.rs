@@ -69,7 +69,6 @@ pub(super) enum Space {
     /// The state space at this index among the modifiers; generic if there is none.
     OfModifier(u8),
     Fixed(StateSpace),
-
     /// Tensor memory, which has no variables.
     Tensor,
 }
@@ -111,7 +110,6 @@ pub(super) enum Selectors {
     None,
     /// `.b0` to `.b3`, `.h0` or `.h1`.
     Part,
-
     /// `.h0`, `.h1`, `.h10`
     HalfMask,
     /// `.hxy`

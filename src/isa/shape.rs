@@ -71,10 +71,6 @@ impl Selector {
             _ => None,
         }
     }
-
-    pub(crate) fn to_bits(self) -> u64 {
-        u64::from_le_bytes(self.0)
-    }
 }
 
 impl fmt::Debug for Selector {

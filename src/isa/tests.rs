@@ -232,6 +232,58 @@ fn effects_come_from_the_row_its_modifiers_and_its_operands() {
 }
 
 #[test]
+fn effects_that_the_operands_do_not_show() {
+    let (one, two) = (vector(B32, 1), vector(B32, 2));
+    for (spelling, operands, expected) in [
+        ("ldu.global.u32", vec![reg(B32), at(B64)], Effects::READS_MEMORY | Effects::CONVERGENT),
+        ("vote.ballot.b32", vec![reg(B32), reg(Pred)], Effects::CONVERGENT | Effects::VOLATILE),
+        ("trace.mark", vec![int(5)], Effects::CONVERGENT | Effects::VOLATILE),
+        ("spcompress.b8.b2.sp::2:4.x1", vec![one.clone(), one, two, reg(B32)], Effects::CONTROL),
+        ("tensormap.query.alloc_class_large.b1024", vec![reg(Pred), at(B64)], Effects::READS_MEMORY),
+    ] {
+        assert_eq!(usage(spelling, &operands).effects, expected, "{spelling}");
+    }
+}
+
+#[test]
+fn a_wait_replaces_its_reports() {
+    let operands = [Shape::Pair(vec![reg(Pred); 2]), reg(ScalarType::B8), at(B64), reg(B64)];
+    assert_eq!(accesses(&usage("mbarrier.try_wait.phase_type::primary.b64", &operands)), "wwwrr");
+}
+
+#[test]
+fn unified_goes_with_whatever_loads_from_global_memory() {
+    assert_eq!(accesses(&usage("atom.global.add.u32.unified", &[reg(B32), at(B64), int(1)])), "wrr");
+    for (spelling, is_known) in [
+        ("atom.cas.b64.unified", true),
+        ("ldu.global.u32.unified", true),
+        ("multimem.ld_reduce.add.u32.unified", true),
+        ("wmma.load.c.sync.aligned.row.m8n8k32.s32.unified", true),
+        ("atom.shared.add.u32.unified", false),
+        ("red.global.add.u32.unified", false),
+    ] {
+        assert_eq!(!resolve(spelling).is_opaque(), is_known, "{spelling}");
+    }
+}
+
+#[test]
+fn packed_operands_take_numbers_only_where_ptxas_does() {
+    let zeros = |lanes| Shape::Vector(vec![int(0); lanes]);
+    for (spelling, stored, is_taken) in [
+        ("wmma.store.d.sync.aligned.row.m8n8k32.s32", zeros(2), true),
+        ("wmma.store.d.sync.aligned.row.m16n16k16.f16", zeros(4), false),
+        ("multimem.st.e4m3x4", int(0), true),
+        ("multimem.st.v2.e4m3x4", vector(U32, 2), true),
+        ("multimem.st.v2.e4m3x4", zeros(2), false),
+    ] {
+        assert_eq!(resolve(spelling).usage(&[at(B64), stored]).is_ok(), is_taken, "{spelling}");
+    }
+    let (one, sums) = (Shape::Vector(vec![leaf(Arg::F64(1f64.to_bits()))]), vector(B64, 2));
+    let operands = [sums.clone(), one.clone(), one, sums];
+    assert_eq!(accesses(&usage("mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64", &operands)), "wwrrrr");
+}
+
+#[test]
 fn every_row_with_sync_or_aligned_is_convergent() {
     for form in table::forms().filter(|form| {
         form.slots.iter().flat_map(|slot| choices(slot)).any(|word| matches!(word, ".sync" | ".aligned"))

@@ -60,7 +60,7 @@ struct Comparison {
     missed: Vec<String>,
     /// Rejected by ptxt alone, apart from the next.
     refused: Vec<String>,
-    undocumented: usize,
+    undocumented: Vec<String>,
 }
 
 impl Comparison {
@@ -73,7 +73,9 @@ impl Comparison {
                 (None, None) => {}
                 (Some(_), Some(_)) => comparison.both_reject += 1,
                 (None, Some(why)) => comparison.missed.push(describe(why)),
-                (Some(why), None) if is_undocumented(sample, &why) => comparison.undocumented += 1,
+                (Some(why), None) if is_undocumented(sample, &why) => {
+                    comparison.undocumented.push(describe(why))
+                }
                 (Some(why), None) => comparison.refused.push(describe(why)),
             }
         }
@@ -87,6 +89,7 @@ impl Comparison {
     /// Prints the figures, and requires that ptxt catches 95% and refuses nothing.
     fn require_agreement(&self, what: &str) {
         self.missed.iter().for_each(|sample| println!("missed: {sample}"));
+        self.undocumented.iter().for_each(|sample| println!("undocumented: {sample}"));
         self.refused.iter().for_each(|sample| println!("refused: {sample}"));
         let rejected = self.both_reject + self.missed.len();
         println!(
@@ -96,7 +99,7 @@ impl Comparison {
             self.both_reject,
             self.percent_caught(),
             self.samples - rejected,
-            self.undocumented,
+            self.undocumented.len(),
             self.refused.len(),
         );
         assert!(self.refused.is_empty(), "ptxt rejects what ptxas accepts");

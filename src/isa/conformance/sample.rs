@@ -305,7 +305,6 @@ impl OperandWriter<'_, '_> {
         let ty = self.register_type(operand, format);
         let selector = match operand.selectors {
             Selectors::None => "",
-
             _ if self.rng.bool() => "",
             Selectors::Part => ".b2",
             Selectors::HalfMask => ".h10",

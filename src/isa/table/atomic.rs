@@ -11,8 +11,8 @@ const UPDATE: &[Operand] =
     &[RESULT.with("atom"), address("a"), read("b", T).vector_by_modifier(), CACHE_POLICY];
 
 const COMMON: Rule = All(&[
-    Excludes("red", ".acquire|.acq_rel"),
-    Excludes(CACHE_HINT, ".shared|.shared::cta|.shared::cluster"),
+    Excludes("red", ".acquire|.acq_rel|.unified"),
+    Excludes(".L2::cache_hint|.unified", ".shared|.shared::cta|.shared::cluster"),
     Since("red", ptx(1, 2)),
     Since(".shared|.b64|.u64|.s64", ptx(1, 2).sm(12)),
     Since(".shared .b64|.u64|.s64", ptx(2, 0).sm(20)),
@@ -33,6 +33,7 @@ pub static FORMS: &[Form] = &[
             ".and|.or|.xor|.add|.inc|.dec|.min|.max",
             CACHE_HINT,
             ".b32|.b64|.u32|.u64|.s32|.s64|.f32|.f64",
+            UNIFIED,
         ])
         .operands(UPDATE)
         .rules(&[
@@ -44,12 +45,12 @@ pub static FORMS: &[Form] = &[
         ])
         .requires(FIRST),
     row("atom", ORDERED)
-        .modifiers(&[ORDER, MAYBE_SCOPE, SPACE, ".exch", CACHE_HINT, ".b32|.b64|.b128"])
+        .modifiers(&[ORDER, MAYBE_SCOPE, SPACE, ".exch", CACHE_HINT, ".b32|.b64|.b128", UNIFIED])
         .operands(UPDATE)
         .rules(&[COMMON])
         .requires(FIRST),
     row("atom", ORDERED)
-        .modifiers(&[ORDER, MAYBE_SCOPE, SPACE, ".cas", ".b16|.b32|.b64|.b128"])
+        .modifiers(&[ORDER, MAYBE_SCOPE, SPACE, ".cas", ".b16|.b32|.b64|.b128", UNIFIED])
         .operands(&[RESULT, address("a"), read("b", T), read("c", T)])
         .rules(&[COMMON, Since(".b16", ptx(6, 3).sm(70))])
         .requires(FIRST),
@@ -62,6 +63,7 @@ pub static FORMS: &[Form] = &[
             ".noftz",
             CACHE_HINT,
             ".f16|.f16x2|.bf16|.bf16x2|.f32",
+            UNIFIED,
         ])
         .operands(UPDATE)
         .rules(&[
@@ -72,7 +74,17 @@ pub static FORMS: &[Form] = &[
         ])
         .requires(ptx(6, 2).sm(60)),
     row("atom|red", ORDERED)
-        .modifiers(&[ORDER, MAYBE_SCOPE, "{.global}", ".add", "{.noftz}", CACHE_HINT, ".v2|.v4", ".f32"])
+        .modifiers(&[
+            ORDER,
+            MAYBE_SCOPE,
+            "{.global}",
+            ".add",
+            "{.noftz}",
+            CACHE_HINT,
+            ".v2|.v4",
+            ".f32",
+            UNIFIED,
+        ])
         .operands(UPDATE)
         .rules(&[COMMON, Since(".noftz", ptx(9, 4))])
         .requires(ptx(8, 1).sm(90)),
@@ -86,6 +98,7 @@ pub static FORMS: &[Form] = &[
             CACHE_HINT,
             ".v2|.v4|.v8",
             ALL_HALVES,
+            UNIFIED,
         ])
         .operands(UPDATE)
         .rules(&[COMMON, Needs(".v8", ".f16|.bf16")])

@@ -23,10 +23,10 @@ const NO_STATE: Operand = write("state", T).sink_only();
 const COUNT: Operand = read("count", U32);
 const TX_COUNT: Operand = read("txCount", U32);
 const CTA_MASK: Operand = read("ctaMask", U32).with(MULTICAST);
-// What is reported is set only once the phase is complete.
+// Until the phase is complete the reports are undefined, but their old values are lost all the same.
 const COMPLETE: Operand = write("waitComplete", PRED)
-    .bar(&Operand::read_write("reportPredicate", PRED).or_sink().optional_with(".phase_type::primary"));
-const REPORT: Operand = Operand::read_write("reportValue", B8).optional_with(".phase_type::primary");
+    .bar(&write("reportPredicate", PRED).or_sink().optional_with(".phase_type::primary"));
+const REPORT: Operand = write("reportValue", B8).optional_with(".phase_type::primary");
 const TIME_LIMIT: Operand = read("suspendTimeHint", U32).optional_with(".try_wait");
 
 const ORDERING: Rule = All(&[

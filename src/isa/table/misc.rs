@@ -31,7 +31,8 @@ pub static FORMS: &[Form] = &[
         .operands(&[constant("imm-reg-count").values(Values::Steps(24, 256, 8))])
         .rules(&[Leads(".inc|.dec")])
         .requires(ptx(8, 0).on(SM_90A_AND_FAMILIES)),
-    row("trace.mark", Effects::VOLATILE)
+    // ptxas elects among the threads that reach it together.
+    row("trace.mark", COLLECTIVE.union(Effects::VOLATILE))
         .modifiers(&["{.cond}", "{.b32|.b64}"])
         .operands(&[
             constant("id").between(0, 4095),

@@ -45,8 +45,10 @@ fn matrices(spelling: &Spelling) -> usize {
 
 const MULTIPLY: &[Operand] = &[
     write("d", packed(0)).vector_of(sums::<0>),
-    read("a", packed(1)).vector_of(matrix_a).register_only(),
-    read("b", packed(2)).vector_of(matrix_b).register_only(),
+    read("a", packed(1)).vector_of(matrix_a).register_only().with("!.f64"),
+    read("a", packed(1)).vector_of(matrix_a).with(".f64"),
+    read("b", packed(2)).vector_of(matrix_b).register_only().with("!.f64"),
+    read("b", packed(2)).vector_of(matrix_b).with(".f64"),
     read("c", packed(3)).vector_of(sums::<3>),
     read("e", B32).register_only().with(SPARSE),
     constant("f").values(Values::Below(sparsity_selectors)).with(SPARSE),

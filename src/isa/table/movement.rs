@@ -15,8 +15,6 @@ const LOAD_CACHING: &str = "{.ca|.cg|.cs|.lu|.cv}";
 const STORE_CACHING: &str = "{.wb|.cg|.cs|.wt}";
 const NOT_GLOBAL: &str =
     ".const|.local|.param|.param::entry|.param::func|.shared|.shared::cta|.shared::cluster";
-/// Written after the address; the parser moves it among the modifiers.
-const UNIFIED: &str = "{.unified}";
 const SHUFFLE: &str = ".up|.down|.bfly|.idx";
 
 const LOADED: Operand = write("d", T).vector_by_modifier().or_wider();
@@ -123,7 +121,7 @@ pub static FORMS: &[Form] = &[
         .rules(MMIO)
         .requires(ptx(8, 2).sm(70)),
     row("ld", LOADS)
-        .modifiers(&["{.global}", "{.nc}", ".proxy::readonly", "{.v2|.v4}", TYPES])
+        .modifiers(&["{.global}", "{.nc}", ".proxy::readonly", "{.v2|.v4}", TYPES, UNIFIED])
         .operands(&[LOADED, address("a")])
         .rules(&[Needs(".nc", ".global"), AT_MOST_128_BITS, Excludes(".proxy::readonly", ".b128")])
         .requires(ptx(9, 4).sm(90)),
@@ -143,8 +141,9 @@ pub static FORMS: &[Form] = &[
         .operands(&[LOADED, address("a"), CACHE_POLICY])
         .rules(&[ACCESS])
         .requires(ptx(3, 1).sm(32)),
-    row("ldu", LOADS)
-        .modifiers(&["{.global}", "{.v2|.v4}", TYPES])
+    // The threads that reach it together promise one address, so those of two branches may not become one.
+    row("ldu", LOADS.union(COLLECTIVE))
+        .modifiers(&["{.global}", "{.v2|.v4}", TYPES, UNIFIED])
         .operands(&[LOADED, address("a")])
         .rules(&[AT_MOST_128_BITS])
         .requires(ptx(2, 0).sm(20)),

@@ -10,8 +10,18 @@ const BYTE_FLOATS: &str = ".e5m2|.e5m2x2|.e5m2x4|.e4m3|.e4m3x2|.e4m3x4";
 const VECTOR: &str = "{.v2|.v4|.v8}";
 const LOAD_ORDER: &str = "{.weak|.relaxed|.acquire}";
 const STORE_ORDER: &str = "{.weak|.relaxed|.release}";
-const LOAD: &[Operand] = &[write("d", T).vector_by_modifier(), address("a")];
-const STORE: &[Operand] = &[address("a"), read("b", T).vector_by_modifier()];
+// Here ptxas takes any 32-bit register for four 8-bit floats, and a number for a scalar of them.
+const LOAD: &[Operand] = &[
+    write("d", T).vector_by_modifier().with("!.e5m2x4|.e4m3x4"),
+    write("d", B32).vector_by_modifier().with(".e5m2x4|.e4m3x4"),
+    address("a"),
+];
+const STORE: &[Operand] = &[
+    address("a"),
+    read("b", T).vector_by_modifier().with("!.e5m2x4|.e4m3x4"),
+    read("b", B32).vector_by_modifier().with(".e5m2x4|.e4m3x4 !.v2|.v4"),
+    read("b", B32).vector_by_modifier().register_only().with(".e5m2x4|.e4m3x4 .v2|.v4"),
+];
 const HOPPER: Requirement = ptx(8, 1).sm(90);
 
 const SCOPED: Rule =
@@ -30,7 +40,7 @@ const FLOAT_VECTOR: Rule = All(&[
 
 pub static FORMS: &[Form] = &[
     row("multimem.ld_reduce", HINT)
-        .modifiers(&[LOAD_ORDER, MAYBE_SCOPE, "{.global}", INTEGER_OPERATION, INTEGER_TYPES])
+        .modifiers(&[LOAD_ORDER, MAYBE_SCOPE, "{.global}", INTEGER_OPERATION, INTEGER_TYPES, UNIFIED])
         .operands(LOAD)
         .rules(&[SCOPED, OPERATION_TYPES])
         .requires(HOPPER),
@@ -43,6 +53,7 @@ pub static FORMS: &[Form] = &[
             "{.acc::f32|.acc::f16}",
             VECTOR,
             FLOAT_TYPES,
+            UNIFIED,
         ])
         .operands(LOAD)
         .rules(&[

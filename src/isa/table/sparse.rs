@@ -45,7 +45,8 @@ fn can_decompress(spelling: &Spelling) -> bool {
 }
 
 pub static FORMS: &[Form] = &[
-    row("spcompress", PURE).modifiers(&[ELEMENT, INDEX, ".sp::2:4", REPEAT]).operands(&[
+    // A descriptor that does not suit the element size is an error at run time, so this may not be hoisted.
+    row("spcompress", Effects::CONTROL).modifiers(&[ELEMENT, INDEX, ".sp::2:4", REPEAT]).operands(&[
         write("mdata", B32).vector_of(|spelling| Sizes::of(spelling).registers(|s| 32 * s.index_bits / s.element_bits)),
         write("cdata", B32).vector_of(|spelling| Sizes::of(spelling).repeats),
         read("data", B32).register_only().vector_of(|spelling| 2 * Sizes::of(spelling).repeats),

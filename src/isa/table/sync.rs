@@ -110,7 +110,8 @@ pub static FORMS: &[Form] = &[
         .modifiers(&[".alias|.async"])
         .rules(&[Since(".async", ptx(8, 0).sm(90))])
         .requires(ptx(7, 5).sm(60)),
-    row("vote", COLLECTIVE)
+    // It counts whichever threads are active, as `activemask` does.
+    row("vote", COLLECTIVE.union(Effects::VOLATILE))
         .modifiers(&[VOTE, ".pred|.b32"])
         .operands(&[write("d", T), read("a", PRED)])
         .rules(&[

@@ -93,6 +93,8 @@ pub const SCOPE: &str = ".cta|.cluster|.gpu|.sys";
 pub const MAYBE_SCOPE: &str = "{.cta|.cluster|.gpu|.sys}";
 pub const CACHE_HINT: &str = "{.L2::cache_hint}";
 pub const PREFETCH_SIZE: &str = "{.L2::64B|.L2::128B|.L2::256B}";
+/// Written after the address; the parser moves it among the modifiers.
+pub const UNIFIED: &str = "{.unified}";
 pub const COMPLETE_TX: &str = ".mbarrier::complete_tx::bytes";
 pub const INTEGERS: &str = ".u16|.u32|.u64|.s16|.s32|.s64";
 pub const BITS: &str = ".b16|.b32|.b64";

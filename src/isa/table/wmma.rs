@@ -44,8 +44,10 @@ const HALF_MULTIPLY: &[Operand] =
 const D: Operand = write("d", packed(0)).vector_of(sums::<0>);
 const MULTIPLY: &[Operand] = &[
     D,
-    read("a", packed(1)).vector_of(matrix_a::<1>).register_only(),
-    read("b", packed(2)).vector_of(matrix_b::<2>).register_only(),
+    read("a", packed(1)).vector_of(matrix_a::<1>).register_only().with("!.f64"),
+    read("a", packed(1)).vector_of(matrix_a::<1>).with(".f64"),
+    read("b", packed(2)).vector_of(matrix_b::<2>).register_only().with("!.f64"),
+    read("b", packed(2)).vector_of(matrix_b::<2>).with(".f64"),
     read("c", packed(3)).vector_of(sums::<3>),
 ];
 
@@ -57,8 +59,10 @@ const VERSIONS: Rule = All(&[
     Since(".m8n8k32|.m8n8k128", ptx(6, 3).sm(75)),
     Since(".bf16|.m16n16k8|.m8n8k4", ptx(7, 0).sm(80)),
 ]);
+const UNIFIED_IS_GLOBAL: Rule = Excludes(UNIFIED, ".shared|.shared::cta");
 const INPUT: Rule = All(&[
     VERSIONS,
+    UNIFIED_IS_GLOBAL,
     Needs(".f16|.s8|.u8|.bf16", SHAPES),
     Needs(".tf32", ".m16n16k8"),
     Needs(".f64", ".m8n8k4"),
@@ -78,26 +82,26 @@ const SAME_INPUTS: &[Rule] = &[VERSIONS, Excludes(".s8|.s4", ".u8|.u4")];
 pub static FORMS: &[Form] = &[
     row("wmma.load.a", LOADS.union(COLLECTIVE))
         .named("wmma.load")
-        .modifiers(&[".sync", ALIGNED, LAYOUT, ALL_SHAPES, SPACE, INPUT_TYPES])
+        .modifiers(&[".sync", ALIGNED, LAYOUT, ALL_SHAPES, SPACE, INPUT_TYPES, UNIFIED])
         .operands(&[write("r", packed(0)).vector_of(matrix_a::<0>), address("p"), STRIDE])
         .rules(&[INPUT, Needs(".s4|.u4|.b1", ".row")])
         .requires(VOLTA),
     row("wmma.load.b", LOADS.union(COLLECTIVE))
         .named("wmma.load")
-        .modifiers(&[".sync", ALIGNED, LAYOUT, ALL_SHAPES, SPACE, INPUT_TYPES])
+        .modifiers(&[".sync", ALIGNED, LAYOUT, ALL_SHAPES, SPACE, INPUT_TYPES, UNIFIED])
         .operands(&[write("r", packed(0)).vector_of(matrix_b::<0>), address("p"), STRIDE])
         .rules(&[INPUT, Needs(".s4|.u4|.b1", ".col")])
         .requires(VOLTA),
     row("wmma.load.c", LOADS.union(COLLECTIVE))
         .named("wmma.load")
-        .modifiers(&[".sync", ALIGNED, LAYOUT, ALL_SHAPES, SPACE, SUM_TYPES])
+        .modifiers(&[".sync", ALIGNED, LAYOUT, ALL_SHAPES, SPACE, SUM_TYPES, UNIFIED])
         .operands(&[write("r", packed(0)).vector_of(sums::<0>), address("p"), STRIDE])
-        .rules(SUM)
+        .rules(&[All(SUM), UNIFIED_IS_GLOBAL])
         .requires(VOLTA),
     row("wmma.store.d", STORES.union(COLLECTIVE))
         .named("wmma.store")
         .modifiers(&[".sync", ALIGNED, LAYOUT, ALL_SHAPES, SPACE, SUM_TYPES])
-        .operands(&[address("p"), read("r", packed(0)).vector_of(sums::<0>).register_only(), STRIDE])
+        .operands(&[address("p"), read("r", packed(0)).vector_of(sums::<0>), STRIDE])
         .rules(SUM)
         .requires(VOLTA),
     row("wmma.mma", COLLECTIVE)

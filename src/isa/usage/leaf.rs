@@ -179,7 +179,6 @@ impl Checker<'_, '_> {
             None if ty.lanes() > 1 && at != Position::WholeVector => Err(self
                 .wrong_leaf(&format!("cannot take a whole `{ty}` vector here"), "a scalar")
                 .with_help("pick a lane with `.x`, `.y`, `.z` or `.w`")),
-
             None => Ok(()),
             Some(selector) => {
                 match selector.lane() {
