@@ -19,7 +19,7 @@ pub enum Position {
     Before(Node),
     /// After this node.
     After(Node),
-    /// Before the nodes of this region.
+    /// Before the nodes of this region, but after any pragmas that head it: ptxas wants those first.
     Start(Region),
     /// After the nodes of this region, but before an exit or a jump that ends it.
     End(Region),
@@ -34,7 +34,8 @@ impl Position {
             Self::After(node) => (parent(node), body.nodes[node].next),
             Self::Start(region) => {
                 let is_heading = |node: &super::At<'_, Node>| {
-                    node.mark().is_some_and(|mark| !matches!(mark, Mark::Jump { .. }))
+                    matches!(node.op(), Op::Pragma(_) | Op::Mark(_))
+                        && !matches!(node.mark(), Some(Mark::Jump { .. }))
                 };
                 (
                     region,

@@ -182,11 +182,13 @@ fn place(body: &FuncBody, cfg: &Cfg<'_>, block: u32, next: u32, guard: Option<(u
             let hinted =
                 if let BranchHint::JumpsTo(arm) = branch.hint { Some(usize::from(arm)) } else { None };
             let falls_through = |taken: &usize| targets[1 - taken] == next;
+            // Failing all else, name the arm that lowering will take for the named one, so that trips agree.
+            let usual = usize::from(matches!(body.at(node).op(), Op::Select(_)));
             let taken = hinted
                 .filter(falls_through)
                 .or([1, 0].into_iter().find(falls_through))
                 .or(hinted)
-                .unwrap_or(0);
+                .unwrap_or(usual);
             let (arm, action) = guard
                 .unwrap_or((taken, Action::Jump { target: targets[taken], is_uniform: branch.is_uniform }));
             let is_needless = targets[0] == targets[1] && hinted.is_none();

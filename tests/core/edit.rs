@@ -317,3 +317,12 @@ fn ptxas_accepts_debug_information_after_an_edit() {
     touch(&mut module);
     assert_assembles(&lift(&module));
 }
+
+#[test]
+fn code_at_the_start_of_a_loop_goes_after_its_pragma() {
+    let mut module = module(".entry spin() { again: .pragma \"nounroll\"; nanosleep.u32 1; bra again; }");
+    let (cx, body) = body_mut(&mut module);
+    let region = body.at(find(&cx, body, "nanosleep")).parent().unwrap().handle();
+    body.builder(&cx, Position::Start(region)).inst("membar.gl", Operand::NONE).unwrap();
+    assert!(lift(&module).contains("again:\n.pragma \"nounroll\";\nmembar.gl;\nnanosleep.u32 1;\n"));
+}

@@ -6,6 +6,7 @@ mod limits;
 mod mutation;
 mod pipeline;
 mod random;
+mod trip;
 mod verify;
 
 use std::process::Command;
