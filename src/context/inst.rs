@@ -14,6 +14,7 @@ pub enum Slot {
     /// A value that is made.
     Output(usize),
     /// A register that is read and then written: an accumulator, or a vector of which one lane is written.
+    #[non_exhaustive]
     Update {
         /// Its value before.
         input: usize,
@@ -21,6 +22,7 @@ pub enum Slot {
         output: usize,
     },
     /// A module-level `.reg` variable, which is not a value.
+    #[non_exhaustive]
     Variable {
         /// The input that names it.
         input: usize,

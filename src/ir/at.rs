@@ -3,6 +3,7 @@
 use smallvec::SmallVec;
 
 use super::hints::Mark;
+use super::node::NodeDef;
 use super::{
     BranchDef, ConstKind, Exit, Func, FuncBody, InstDef, Loc, Node, NodeKind, Op, Origin, Region, Slot, Step,
     Type, Value,
@@ -188,6 +189,26 @@ impl<'a> At<'a, Node> {
             Op::Call { inst, .. } => Some(Call { cx, node: self, operands: cx[inst].operands() }),
             _ => None,
         }
+    }
+
+    /// The value that a `Select` or a `Loop` tests.
+    pub fn tested(self) -> Option<Value> {
+        self.branch().map(|_| self.condition())
+    }
+
+    /// The node after it in its region.
+    pub fn next(self) -> Option<Self> {
+        self.neighbour(|def| def.next)
+    }
+
+    /// The node before it in its region.
+    pub fn previous(self) -> Option<Self> {
+        self.neighbour(|def| def.previous)
+    }
+
+    fn neighbour(self, step: impl Fn(&NodeDef) -> Option<Node>) -> Option<Self> {
+        let nodes = std::iter::successors(Some(self.handle), |&node| step(&self.body.nodes[node]));
+        nodes.skip(1).map(|node| self.body.at(node)).find(|node| node.mark().is_none())
     }
 
     /// Whether `.uni` promises that all threads that get to this branch or call go the same way.

@@ -2,9 +2,9 @@
 //!
 //! Hints never carry meaning: with all of them dropped, a function lifts to PTX that computes the same.
 
-use super::{Loc, Region, Str, Value, Var};
+use super::{Loc, Region, Str, Symbol, Value, Var, VarType};
 use crate::context::{Arena, handles};
-use crate::isa::RegType;
+use crate::isa::{RegType, SymbolAttribute};
 use crate::syntax::ast::Position;
 
 handles! {
@@ -65,6 +65,22 @@ pub(crate) struct SourceBlock {
     pub label: Option<Str>,
     /// Whether a branch or a jump table names the label, and not only debug information.
     pub is_target: bool,
+}
+
+/// What a declaration said that a symbol's definition need not repeat. ptxas heeds each of them.
+#[derive(Clone, Debug)]
+pub(crate) struct Redeclaration {
+    pub symbol: Symbol,
+    /// Of a variable.
+    pub ty: Option<VarType>,
+    pub attributes: Vec<SymbolAttribute>,
+}
+
+/// A variable in memory that was declared as one of `stem<count>`. ptxas lays those out only as they are used.
+#[derive(Copy, Clone, Debug)]
+pub(crate) enum RangeMember {
+    First { stem: Str, count: u32 },
+    Later,
 }
 
 /// A `.branchtargets` declaration.

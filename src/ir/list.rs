@@ -19,6 +19,11 @@ impl List {
         (self.len & !HAS_ROOM) as usize
     }
 
+    /// The list of only its first value.
+    pub fn first(self) -> Self {
+        Self { start: self.start, len: self.len().min(1) as u32 }
+    }
+
     /// Its places in the pool, which hold until the list grows.
     #[inline]
     pub fn range(self) -> std::ops::Range<usize> {

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
+use super::hints::Redeclaration;
 use super::{Changed, Func, FuncBody, FuncDef, Section, Str, Symbol, Var, VarDef};
 use crate::isa::{Arch, Linkage, Version};
 use crate::{Context, Diagnostic, parallel};
@@ -29,6 +30,8 @@ pub struct Module {
     pub(crate) has_lost_names: bool,
     /// Whether a signature may have changed, so that even the calls of an exact function need checking.
     pub(crate) has_lent_funcs: bool,
+    /// Whether variables that were declared as a range, such as `a<4>`, still have nothing that sets one apart.
+    pub(crate) keeps_var_ranges: bool,
     pub(crate) warnings: Vec<Diagnostic>,
 }
 
@@ -37,8 +40,8 @@ pub struct Module {
 pub(crate) enum Item {
     /// The definition, or the first declaration of a symbol that has none.
     Define(Symbol),
-    /// A declaration ahead of the definition. Only a hint.
-    Declare(Symbol),
+    /// A declaration besides the one that defines the symbol. Only a hint.
+    Declare(Box<Redeclaration>),
     /// The place of the `.alias` that defines this function. Only a hint.
     Alias(Func),
     Pragma(Str),
@@ -74,6 +77,7 @@ impl Module {
             new_names: Vec::new(),
             has_lost_names: false,
             has_lent_funcs: false,
+            keeps_var_ranges: false,
             warnings: Vec::new(),
             cx,
         }
@@ -194,6 +198,7 @@ impl Module {
 
     /// The definition of a module-level variable, to be changed.
     pub fn var_mut(&mut self, var: Var) -> &mut VarDef {
+        self.keeps_var_ranges = false;
         self.vars.get_mut(&var).expect("the variable is in this module")
     }
 

@@ -115,7 +115,8 @@ conversions! {
     i32: value => Given::Literal(ConstKind::Int(value.into()));
     u32: value => Given::Literal(ConstKind::Int(value.into()));
     i64: value => Given::Literal(ConstKind::Int(value));
-    // As a `0d` literal, which is right in an operand of either width.
+    u64: value => Given::Literal(ConstKind::Int(value.cast_signed()));
+// As a `0d` literal, which is right in an operand of either width.
     f64: value => Given::Literal(ConstKind::F64(value.to_bits()));
     Var: var => Given::Literal(ConstKind::Var(var));
     Func: func => Given::Literal(ConstKind::Func(func));

@@ -30,10 +30,16 @@ pub(crate) struct SectionAddress {
 }
 
 impl Section {
-    /// Whether it describes the code as it was lowered. `.debug_str` does not: it holds the names that `.loc` uses.
+    /// Whether it describes the code as it was lowered. A table of strings does not, and `.loc` may need its labels.
     pub fn describes_code(&self, cx: &crate::Context) -> bool {
         match self {
-            Self::Debug { name, .. } => &cx[*name] != ".debug_str",
+            Self::Debug { name, data } => {
+                let is_string_table = data.iter().any(|datum| matches!(datum, Datum::Label(_)))
+                    && data
+                        .iter()
+                        .all(|datum| matches!(datum, Datum::Label(_) | Datum::Number(ScalarType::B8, _)));
+                !is_string_table && &cx[*name] != ".debug_str"
+            }
             Self::DwarfLine(_) => true,
             Self::Metadata(_) | Self::IntermediateSource(_) => false,
         }

@@ -1,5 +1,6 @@
 //! Functions and variables: their names, linkage, signatures and first contents.
 
+use super::hints::RangeMember;
 use super::{Func, FuncBody, FuncKind, Prototype, Str, Var, VarType};
 use crate::Context;
 use crate::context::Sealed;
@@ -24,6 +25,7 @@ pub struct VarDef {
     pub(crate) linkage: Linkage,
     pub(crate) attributes: Vec<SymbolAttribute>,
     pub(crate) initializer: Option<Initializer>,
+    pub(crate) range: Option<RangeMember>,
 }
 
 /// The first contents of a variable. What a list leaves out is zero.
@@ -86,6 +88,7 @@ impl VarDef {
             linkage: Linkage::Internal,
             attributes: Vec::new(),
             initializer: None,
+            range: None,
         }
     }
 

@@ -37,6 +37,7 @@ pub struct Form {
     pub(super) control: Option<Control>,
     pub(super) reads_carry: bool,
     pub(super) waits_for: Option<AsyncGroup>,
+    pub(super) commits: Option<AsyncGroup>,
 }
 
 /// What the slots of a row cannot say. Conditions are those of [`Spelling::satisfies`].
@@ -77,6 +78,7 @@ impl Form {
             control: None,
             reads_carry: false,
             waits_for: None,
+            commits: None,
         }
     }
 
@@ -127,6 +129,10 @@ impl Form {
     /// The carry is written by whatever has `.cc`, so only reading it needs a mark.
     pub(super) const fn reads_carry(self) -> Self {
         Self { reads_carry: true, ..self }
+    }
+
+    pub(super) const fn commits(self, group: AsyncGroup) -> Self {
+        Self { commits: Some(group), ..self }
     }
 
     pub(super) const fn waits_for(self, group: AsyncGroup) -> Self {

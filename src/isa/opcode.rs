@@ -20,14 +20,20 @@ pub enum Access {
 
 /// Instructions that go on using their registers until a later wait.
 #[derive(Copy, Clone, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum AsyncGroup {
+pub(crate) enum AsyncGroup {
     /// `wgmma.mma_async`, until `wgmma.wait_group`.
     Wgmma,
     /// `tcgen05.ld`, until `tcgen05.wait::ld`.
     TensorLoad,
     /// `tcgen05.st`, until `tcgen05.wait::st`.
     TensorStore,
+}
+
+impl AsyncGroup {
+    /// Whether a wait covers only the instructions that a commit has followed.
+    pub fn needs_commit(self) -> bool {
+        self == Self::Wgmma
+    }
 }
 
 /// An instruction that becomes control flow in the IR. Lowering checks the operands of these itself.
@@ -106,6 +112,11 @@ impl OpcodeDef {
     /// Decided by the opcode alone, so that a branch with an unknown modifier is still known to be one.
     pub(crate) fn control(&self) -> Option<Control> {
         self.control
+    }
+
+    /// The instructions that this one hands over to their next wait.
+    pub(crate) fn commits(&self) -> Option<AsyncGroup> {
+        self.forms.as_deref().ok()?.first()?.commits
     }
 
     fn forms(&self) -> Result<&[Form], Mismatch> {

@@ -1,5 +1,6 @@
 //! Variables, parameters and function headers as syntax.
 
+use crate::ir::hints::RangeMember;
 use crate::ir::{FuncDef, Initializer, Prototype, Symbol, Var, VarDef, VarType, is_part_of_type};
 use crate::isa::{FuncDirective, Linkage};
 use crate::syntax::ast::{self, Declaration, Declarator, Function, Signature};
@@ -25,6 +26,22 @@ pub(super) fn declaration<'a>(name: &'a str, ty: &VarType) -> Declaration<'a> {
         names,
         span: Span::default(),
     }
+}
+
+/// The declaration of a whole range in place of that of its first member; `None` for the other members.
+pub(super) fn as_range<'a>(
+    cx: &'a Context,
+    def: &VarDef,
+    mut declared: Declaration<'a>,
+) -> Option<Declaration<'a>> {
+    match def.range {
+        Some(RangeMember::First { stem, count }) => {
+            (declared.names[0].name, declared.names[0].range) = (cx[stem].into(), Some(count))
+        }
+        Some(RangeMember::Later) => return None,
+        None => {}
+    }
+    Some(declared)
 }
 
 pub(super) fn variable<'a>(

@@ -3,7 +3,7 @@
 use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashSet};
 
-use super::declaration::{Header, header, prototype_signature, variable};
+use super::declaration::{Header, as_range, header, prototype_signature, variable};
 use super::layout::{Action, CallScopes, Layout};
 use super::locs::{self, Locs};
 use super::names::Names;
@@ -11,7 +11,7 @@ use super::namespace::Namespace;
 use crate::flow::{BlockEnd, Cfg, Copies, Registers, Variable};
 use crate::ir::hints::{BranchHint, ExitHint, Mark};
 use crate::ir::{ConstKind, Exit, Fitter, FuncBody, FuncDef, Loc, Node, Op, Symbol, Test, Value, Var};
-use crate::syntax::ast::{Ident, StatementKind};
+use crate::syntax::ast::{Declaration, Ident, StatementKind};
 use crate::syntax::{Word, Writer};
 use crate::{Context, Diagnostic, Module, verify};
 
@@ -111,12 +111,7 @@ pub(crate) fn lift_func(
     // The declarations come first in the text, but only now is it known how many registers there are.
     let unscoped = body.vars.keys().filter(|var| !is_exact && !scoped.contains(var));
     let mut declarations: Vec<_> = unscoped.map(|&var| func.declare_var(var)).collect();
-    declarations.extend(
-        func.names
-            .declare_all()
-            .filter(|_| !is_exact)
-            .map(|declared| StatementKind::Variables(Box::new(declared))),
-    );
+    declarations.extend(func.names.declare_all().filter(|_| !is_exact));
     let FuncWriter { names, .. } = func;
     if let Some(&lost) = names.symbols.iter().find(|&&symbol| !module.contains(symbol)) {
         return Err(verify::in_func(cx, def, verify::missing_symbol(lost)));
@@ -127,8 +122,11 @@ pub(crate) fn lift_func(
     let mut writer = Writer::new(&mut text);
     writer.function_header(&header(cx, def, Header::Whole, |var, _| names.vars[&var]));
     writer.open_block();
-    declarations.iter().for_each(|declared| writer.statement(declared));
-    if !declarations.is_empty() && !scratch.code.is_empty() {
+    let needs_gap = !declarations.is_empty() && !scratch.code.is_empty();
+    declarations
+        .into_iter()
+        .for_each(|declared| writer.statement(&StatementKind::Variables(Box::new(declared))));
+    if needs_gap {
         writer.blank_line();
     }
     text.push_str(&scratch.code);
@@ -262,7 +260,7 @@ impl<'a, 'w> FuncWriter<'a, 'w> {
         for &slot in &slots {
             let name = self.names.fresh_mut().namespace.claim(&self.cx[self.body.vars[&slot].name]);
             self.names.vars.insert(slot, name);
-            let declared = self.declare_var(slot);
+            let declared = StatementKind::Variables(Box::new(self.declare_var(slot)));
             self.line().statement(&declared);
         }
         self.open_scope = Some((slots, last));
@@ -334,8 +332,9 @@ impl<'a, 'w> FuncWriter<'a, 'w> {
                 self.names.declare(decl).expect("only local registers have marks"),
             ))),
             Mark::DeclareVar(var) => {
-                let declared = self.declare_var(var);
-                self.declaration(&declared);
+                if let Some(declared) = as_range(cx, &self.body.vars[&var], self.declare_var(var)) {
+                    self.declaration(&StatementKind::Variables(Box::new(declared)));
+                }
             }
             Mark::DeclareCallees(value) => _ = self.declare_callees(value),
             Mark::DeclareJumpTable(index) => {
@@ -352,14 +351,9 @@ impl<'a, 'w> FuncWriter<'a, 'w> {
         }
     }
 
-    fn declare_var(&mut self, var: Var) -> StatementKind<'a> {
+    fn declare_var(&mut self, var: Var) -> Declaration<'a> {
         let (cx, body) = (self.cx, self.body);
-        StatementKind::Variables(Box::new(variable(
-            cx,
-            self.names.vars[&var],
-            &body.vars[&var],
-            &mut |symbol| self.names.symbol(symbol),
-        )))
+        variable(cx, self.names.vars[&var], &body.vars[&var], &mut |symbol| self.names.symbol(symbol))
     }
 
     /// Writes the `.callprototype` or `.calltargets` that `value` is, and gives its label.

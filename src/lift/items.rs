@@ -2,10 +2,11 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::declaration::{Header, declaration, header, variable};
+use super::declaration::{Header, as_range, declaration, header, variable};
 use super::func::LiftedFunc;
-use crate::ir::{Datum, Func, Item, Section, Symbol, Var};
-use crate::isa::Linkage;
+use crate::ir::hints::Redeclaration;
+use crate::ir::{Datum, Func, Item, Section, Symbol, Var, VarType};
+use crate::isa::{Linkage, SymbolAttribute};
 use crate::syntax::Writer;
 use crate::syntax::ast::{self, Declaration, ItemKind, SectionEntry};
 use crate::{Context, Diagnostic, DiagnosticKind, Module, Span};
@@ -29,6 +30,8 @@ struct ItemWriter<'a> {
     group: Group,
     declared: FxHashSet<Symbol>,
     defined: FxHashSet<Var>,
+    /// Those of each function's last declaration.
+    attributes: FxHashMap<Func, Vec<SymbolAttribute>>,
 }
 
 /// The text in pieces, so that those of the functions need not be copied.
@@ -47,6 +50,7 @@ pub(crate) fn write_module(
         group: Group::Header,
         declared: FxHashSet::default(),
         defined: FxHashSet::default(),
+        attributes: FxHashMap::default(),
     };
     writer.item(Group::Header, ItemKind::Version(module.version));
     for target in &module.targets {
@@ -58,7 +62,7 @@ pub(crate) fn write_module(
 
     for item in &module.items {
         match *item {
-            Item::Define(symbol) | Item::Declare(symbol) if !module.contains(symbol) => {}
+            Item::Define(symbol) if !module.contains(symbol) => {}
             Item::Define(Symbol::Var(var)) => writer.define_var(var)?,
             Item::Define(Symbol::Func(func)) if let Some(body) = writer.bodies.remove(&func) => {
                 writer.declared.insert(Symbol::Func(func));
@@ -66,8 +70,8 @@ pub(crate) fn write_module(
                 writer.start(Group::Alone);
                 pieces.extend([std::mem::take(&mut writer.out), body.text]);
             }
-            Item::Declare(Symbol::Var(var)) => _ = writer.declare_extern(var),
-            Item::Define(symbol) | Item::Declare(symbol) => writer.declare(symbol)?,
+            Item::Declare(ref again) => writer.redeclare(again),
+            Item::Define(Symbol::Func(func)) => writer.declare_func(func, &module.func(func).attributes),
             Item::Alias(alias) => {
                 let Some((def, aliasee)) =
                     module.funcs.get(&alias).and_then(|def| Some((def, def.alias_of?)))
@@ -115,34 +119,52 @@ impl ItemWriter<'_> {
         match symbol {
             _ if self.declared.contains(&symbol) => {}
             Symbol::Var(var) => self.define_var(var)?,
-            Symbol::Func(func) => {
-                let (cx, def) = (self.cx, self.module.func(func));
-                let kind = if self.bodies.contains_key(&func) { Header::Forward } else { Header::Whole };
-                self.declared.insert(symbol);
-                self.item(
-                    Group::Alone,
-                    ItemKind::Function(Box::new(header(cx, def, kind, |_, param| &cx[param.name]))),
-                );
-            }
+            Symbol::Func(func) => self.declare_func(func, &self.module.func(func).attributes),
         }
         Ok(())
     }
 
-    /// Whether the variable can be declared ahead of its definition, which a private one cannot.
-    fn declare_extern(&mut self, var: Var) -> bool {
+    fn redeclare(&mut self, again: &Redeclaration) {
+        match (again.symbol, &again.ty) {
+            _ if !self.module.contains(again.symbol) => {}
+            (Symbol::Func(func), _) => self.declare_func(func, &again.attributes),
+            (Symbol::Var(var), ty) => {
+                _ = self.declare_extern(var, ty.as_ref().expect("a variable has a type"), &again.attributes)
+            }
+        }
+    }
+
+    fn declare_func(&mut self, func: Func, attributes: &[SymbolAttribute]) {
+        let (cx, def) = (self.cx, self.module.func(func));
+        if self.declared.insert(Symbol::Func(func))
+            || self.attributes.get(&func).is_some_and(|last| last != attributes)
+        {
+            let kind = if self.bodies.contains_key(&func) { Header::Forward } else { Header::Whole };
+            let declared = ast::Function {
+                attributes: attributes.to_vec(),
+                ..header(cx, def, kind, |_, param| &cx[param.name])
+            };
+            self.item(Group::Alone, ItemKind::Function(Box::new(declared)));
+            self.attributes.insert(func, attributes.to_vec());
+        }
+    }
+
+    /// Whether the variable could be declared apart from its definition, which a private one cannot.
+    fn declare_extern(&mut self, var: Var, ty: &VarType, attributes: &[SymbolAttribute]) -> bool {
         let def = self.module.var(var);
-        if def.linkage != Linkage::Internal && self.declared.insert(Symbol::Var(var)) {
+        if def.linkage != Linkage::Internal {
             let declared = Declaration {
                 linkage: Linkage::Extern,
-                attributes: def.attributes.clone(),
-                ..declaration(&self.cx[def.name], &def.ty)
+                attributes: attributes.to_vec(),
+                ..declaration(&self.cx[def.name], ty)
             };
             self.item(Group::Variables, ItemKind::Variables(Box::new(declared)));
+            self.declared.insert(Symbol::Var(var));
         }
         def.linkage != Linkage::Internal
     }
 
-    /// Defines a variable, after all that its initialiser names.
+    /// Defines a variable, after declaring all that its initialiser names.
     fn define_var(&mut self, var: Var) -> Result<(), Diagnostic> {
         let (cx, module) = (self.cx, self.module);
         let needs = |var: Var| (var, module.var(var).initializer.iter().flat_map(|first| first.symbols()));
@@ -151,19 +173,30 @@ impl ItemWriter<'_> {
             let var = *var;
             match symbols.next() {
                 Some(symbol) if symbol == Symbol::Var(var) || self.declared.contains(&symbol) => {}
-                Some(Symbol::Var(other)) if self.defined.insert(other) => open.push(needs(other)),
-                Some(Symbol::Var(other)) if !self.declare_extern(other) => {
-                    let message = format!(
-                        "the initialiser of the private variable `{}` leads back to it, and PTX cannot declare it ahead",
-                        &cx[module.var(other).name]
-                    );
-                    return Err(Diagnostic::error(DiagnosticKind::Ir, message));
+                Some(Symbol::Var(other)) => {
+                    let def = module.var(other);
+                    if def.initializer.is_some() && self.declare_extern(other, &def.ty, &def.attributes) {
+                        continue;
+                    }
+                    if !self.defined.insert(other) {
+                        let message = format!(
+                            "the initialiser of `{}` leads back to it through private variables, which PTX cannot declare ahead",
+                            &cx[def.name]
+                        );
+                        return Err(Diagnostic::error(DiagnosticKind::Ir, message));
+                    }
+                    open.push(needs(other));
                 }
                 Some(symbol) => self.declare(symbol)?,
                 None => {
                     let def = module.var(var);
                     let declared = variable(cx, &cx[def.name], def, &mut |symbol| &cx[module.name(symbol)]);
-                    self.item(Group::Variables, ItemKind::Variables(Box::new(declared)));
+                    let keeps_range = module.keeps_var_ranges && !module.has_lost_names;
+                    if let Some(declared) =
+                        if keeps_range { as_range(cx, def, declared) } else { Some(declared) }
+                    {
+                        self.item(Group::Variables, ItemKind::Variables(Box::new(declared)));
+                    }
                     self.declared.insert(Symbol::Var(var));
                     open.pop();
                 }

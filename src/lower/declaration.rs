@@ -1,9 +1,11 @@
 //! Declarations of variables and parameters, with their initialisers.
 
 use super::budget::Budget;
+use crate::ir::hints::RangeMember;
 use crate::ir::{InitialAddress, Initializer, Symbol, VarDef, VarType};
 use crate::isa::{ElementType, Linkage, RegType, ScalarType, StateSpace};
 use crate::syntax::ast::{self, Declaration, Declarator, Ident, Number};
+use crate::syntax::split_number;
 use crate::{Context, Diagnostic, DiagnosticKind};
 
 pub(super) fn var_type(declaration: &Declaration<'_>, declarator: &Declarator<'_>) -> VarType {
@@ -26,7 +28,16 @@ pub(super) fn lower_variable(
     declarator: &Declarator<'_>,
 ) -> VarDef {
     let def = VarDef::new(cx, name, var_type(declaration, declarator));
-    VarDef { linkage: declaration.linkage, attributes: declaration.attributes.clone(), ..def }
+    let range =
+        declarator.range.filter(|_| declarator.initializer.is_none()).map(|count| match split_number(name) {
+            Some((stem, 0)) if stem == declarator.name.text => {
+                RangeMember::First { stem: cx.intern(stem), count }
+            }
+            _ => RangeMember::Later,
+        });
+    // No name belongs to a range whose own name ends in a digit.
+    let range = range.filter(|_| split_number(declarator.name.text).is_none());
+    VarDef { range, linkage: declaration.linkage, attributes: declaration.attributes.clone(), ..def }
 }
 
 /// The names that a label or a variable in memory stands for: `a<2>` is `a0` and `a1`.

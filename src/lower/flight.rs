@@ -20,10 +20,13 @@ struct Flight {
     reg: Reg,
     group: AsyncGroup,
     is_written: bool,
+    /// Whether the next wait covers it.
+    is_committed: bool,
 }
 
 enum Event {
     Start(usize),
+    Commit { group: AsyncGroup, is_certain: bool },
     Wait { node: Node, group: AsyncGroup, ends_all: bool },
 }
 
@@ -36,15 +39,29 @@ pub(super) fn connect_waits(
 ) -> Result<(), Diagnostic> {
     let mut flights = IndexSet::<Flight, FxBuildHasher>::default();
     let events: Vec<_> = body.blocks.iter().map(|&block| events_of(cx, body, block, &mut flights)).collect();
+    // Each flight is followed by its committed twin.
+    let committed = |flight: usize| flight | 1;
     let run = |block: u32, state: &mut FixedBitSet, at_wait: &mut dyn FnMut(Node, Vec<usize>)| {
         for event in &events[block as usize] {
             match *event {
                 Event::Start(flight) => state.grow_and_insert(flight),
+                Event::Commit { group, is_certain } => {
+                    let is_open =
+                        |&flight: &usize| flights[flight].group == group && !flights[flight].is_committed;
+                    for flight in state.ones().filter(is_open).collect::<Vec<_>>() {
+                        state.set(flight, !is_certain);
+                        state.grow_and_insert(committed(flight));
+                    }
+                }
                 Event::Wait { node, group, ends_all } => {
-                    let awaited: Vec<_> =
+                    let mut awaited: Vec<_> =
                         state.ones().filter(|&flight| flights[flight].group == group).collect();
                     budget.spend(awaited.len())?;
-                    awaited.iter().for_each(|&flight| state.set(flight, !ends_all));
+                    for flight in &mut awaited {
+                        state.set(*flight, !(ends_all && flights[*flight].is_committed));
+                        *flight = committed(*flight);
+                    }
+                    awaited.dedup();
                     at_wait(node, awaited);
                 }
             }
@@ -98,13 +115,14 @@ fn events_of(
                 Slot::Input(input) => (at.inputs()[input], false),
                 _ => continue,
             };
-            events.extend(
-                body.values[value]
-                    .reg
-                    .map(|reg| Event::Start(flights.insert_full(Flight { reg, group, is_written }).0)),
-            );
+            let Some(reg) = body.values[value].reg else { continue };
+            let twins = [false, true]
+                .map(|is_committed| flights.insert_full(Flight { reg, group, is_written, is_committed }).0);
+            events.push(Event::Start(twins[usize::from(!group.needs_commit())]));
         }
         let is_guarded = body.nodes[node].parent != Some(block);
+        events
+            .extend(cx[def.opcode()].commits().map(|group| Event::Commit { group, is_certain: !is_guarded }));
         events.extend(def.waits_for.map(|group| Event::Wait {
             node,
             group,

@@ -8,8 +8,9 @@ use super::budget::Budget;
 use super::declaration::{check_declarator, expand_range, formals, lower_initializer, lower_variable};
 use super::rules::{self, Place};
 use super::{Report, header};
-use crate::ir::{self, Datum, Func, FuncDef, FuncKind, Section, SectionAddress, SourceFile, Symbol};
-use crate::isa::{Linkage, Pragma, SpecialReg, StateSpace, Version};
+use crate::ir::hints::Redeclaration;
+use crate::ir::{self, Datum, Func, FuncDef, FuncKind, Section, SectionAddress, SourceFile, Symbol, VarType};
+use crate::isa::{Linkage, Pragma, SpecialReg, StateSpace, SymbolAttribute, Version};
 use crate::syntax::ast::{self, Declaration, Declarator, Function, Ident, Item, ItemKind, SectionEntry};
 use crate::{Context, Diagnostic, DiagnosticKind, Module, Span};
 
@@ -46,6 +47,7 @@ pub(super) struct Outline<'i, 'a> {
     pub jobs: Vec<Job<'i, 'a>>,
     pub budget: Budget,
     file_spans: FxHashMap<u32, Span>,
+    has_redeclared_range: bool,
 }
 
 impl<'i, 'a> Outline<'i, 'a> {
@@ -57,7 +59,16 @@ impl<'i, 'a> Outline<'i, 'a> {
         report: &mut Report,
     ) -> Self {
         let (globals, metadata_labels, file_spans) = Default::default();
-        let mut outline = Self { cx, module, globals, metadata_labels, jobs: Vec::new(), budget, file_spans };
+        let mut outline = Self {
+            cx,
+            module,
+            globals,
+            metadata_labels,
+            jobs: Vec::new(),
+            has_redeclared_range: false,
+            budget,
+            file_spans,
+        };
         for item in items {
             let result = outline.item(item, report);
             report.take(result);
@@ -71,6 +82,7 @@ impl<'i, 'a> Outline<'i, 'a> {
             outline.check_all_defined(report);
         }
         outline.module.has_lent_funcs = false;
+        outline.module.keeps_var_ranges = !outline.has_redeclared_range;
         outline
     }
 
@@ -181,11 +193,18 @@ impl<'i, 'a> Outline<'i, 'a> {
         );
     }
 
-    /// Moves the definition of a symbol that was only declared so far to here.
-    fn define(&mut self, name: Ident<'a>) {
+    /// Makes this the place of a symbol that was only declared so far, and what its last place said a hint.
+    fn supersede(
+        &mut self,
+        name: Ident<'a>,
+        is_defined: bool,
+        ty: Option<VarType>,
+        attributes: Vec<SymbolAttribute>,
+    ) {
         let global = self.globals.get_mut(name.text).expect("the symbol was declared");
-        self.module.items[global.item] = ir::Item::Declare(global.symbol);
-        (global.item, global.is_defined) = (self.module.items.len(), true);
+        self.module.items[global.item] =
+            ir::Item::Declare(Box::new(Redeclaration { symbol: global.symbol, ty, attributes }));
+        (global.item, global.is_defined) = (self.module.items.len(), is_defined);
         self.module.items.push(ir::Item::Define(global.symbol));
     }
 
@@ -241,11 +260,18 @@ impl<'i, 'a> Outline<'i, 'a> {
                             "has other extents than its earlier declaration",
                         ));
                     }
-                    if !is_definition {
+                    self.has_redeclared_range |= def.range.or(self.module.var(var).range).is_some();
+                    if is_defined {
+                        let again = Redeclaration {
+                            symbol: Symbol::Var(var),
+                            ty: Some(def.ty),
+                            attributes: def.attributes,
+                        };
+                        self.module.items.push(ir::Item::Declare(Box::new(again)));
                         continue;
                     }
-                    *self.module.var_mut(var) = def;
-                    self.define(name);
+                    let earlier = std::mem::replace(self.module.var_mut(var), def);
+                    self.supersede(name, is_definition, Some(earlier.ty), earlier.attributes);
                     var
                 }
                 Some(first) => return Err(conflict(name, first.span, "is defined twice")),
@@ -288,9 +314,9 @@ impl<'i, 'a> Outline<'i, 'a> {
                 report.doubt_if_broken(
                     verdict.map_err(|error| error.at(name.span, "").also(first, "first declared here")),
                 );
-                if is_definition {
-                    *self.module.func_mut(func) = def;
-                    self.define(name);
+                if is_definition || def.attributes != known.attributes {
+                    let earlier = std::mem::replace(self.module.func_mut(func), def);
+                    self.supersede(name, is_definition, None, earlier.attributes);
                 }
                 func
             }

@@ -7,7 +7,7 @@ use super::reaching::{Reaching, Read, Write};
 use crate::context::{EntityMap, Sealed};
 use crate::flow::{Dominators, Graph, NONE};
 use crate::groups::Groups;
-use crate::ir::{FuncBody, List, Op, Origin, Region, Value};
+use crate::ir::{At, FuncBody, List, Node, Op, Origin, Region, Type, Value};
 
 #[derive(Copy, Clone)]
 struct RegState {
@@ -86,8 +86,18 @@ impl Scanner<'_> {
                     self.read(self.body.regions[arm].outputs, block);
                 }
             }
-            self.write(outputs, block);
+            self.write(if self.writes_one_predicate_twice(node) { outputs.first() } else { outputs }, block);
         }
+    }
+
+    /// ptxas gives the register of `setp p|p` the first result. In a list of results, the last wins.
+    #[inline]
+    fn writes_one_predicate_twice(&self, node: Node) -> bool {
+        let at = self.body.at(node);
+        let &[first, second] = at.outputs() else { return false };
+        let (first, second) = (self.body.values[first], self.body.values[second]);
+        let written_by = at.regions().next().and_then(At::last).unwrap_or(at);
+        first.reg == second.reg && first.ty == Type::PRED && matches!(written_by.op(), Op::Inst(_))
     }
 
     #[inline]

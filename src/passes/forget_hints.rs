@@ -4,14 +4,17 @@
 
 use crate::Module;
 use crate::context::Sealed;
-use crate::ir::hints::{BranchHint, ExitHint, Hints};
-use crate::ir::{Changed, FuncBody, Item, Node, Op};
+use crate::ir::hints::{BranchHint, ExitHint, Hints, Redeclaration};
+use crate::ir::{Changed, FuncBody, Item, Node, Op, Symbol};
 
 /// Forgets the names of registers and labels, scopes, the order of blocks, the polarity of branches, explicit jumps,
 /// forward declarations and unreachable code.
 pub fn forget_hints(module: &mut Module) -> Changed {
     let before = module.items.len();
-    module.items.retain(|item| !matches!(item, Item::Declare(_)));
+    module.keeps_var_ranges = false;
+    // A prototype whose attributes the definition lacks says more than where the function is declared.
+    let says_more = |again: &Redeclaration| matches!(again.symbol, Symbol::Func(func) if module.funcs.get(&func).is_some_and(|def| def.attributes != again.attributes));
+    module.items.retain(|item| !matches!(item, Item::Declare(again) if !says_more(again)));
     // An `.alias` has to follow both its functions, wherever those are now first declared.
     module.items.sort_by_key(|item| matches!(item, Item::Alias(_)));
     Changed::from(module.items.len() != before) | module.for_each_body(|_, body| forget_in_body(body))

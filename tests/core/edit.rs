@@ -326,3 +326,24 @@ fn code_at_the_start_of_a_loop_goes_after_its_pragma() {
     body.builder(&cx, Position::Start(region)).inst("membar.gl", Operand::NONE).unwrap();
     assert!(lift(&module).contains("again:\n.pragma \"nounroll\";\nmembar.gl;\nnanosleep.u32 1;\n"));
 }
+
+#[test]
+fn a_wait_ends_only_the_flights_that_were_committed() {
+    let module = module(
+        ".entry product(.param .u64 out) {
+            .reg .f32 %f<4>;
+            .reg .b64 tiles;
+            ld.param.u64 tiles, [out];
+            wgmma.mma_async.sync.aligned.m64n8k16.f32.f16.f16 {%f0, %f1, %f2, %f3}, tiles, tiles, 0, 1, 1, 0, 0;
+            wgmma.wait_group.sync.aligned 0;
+            wgmma.commit_group.sync.aligned;
+            wgmma.wait_group.sync.aligned 0;
+            wgmma.wait_group.sync.aligned 0;
+        }",
+    );
+    let (cx, body) = (module.cx(), body(&module));
+    let early = body.at(find(cx, body, "wgmma.wait_group"));
+    let rest = std::iter::successors(Some(early), |node| node.next());
+    assert_eq!(rest.map(|node| node.outputs().len()).collect::<Vec<_>>(), [4, 0, 4, 0, 0]);
+    assert_eq!(early.previous().unwrap().handle(), find(cx, body, "wgmma.mma_async"));
+}

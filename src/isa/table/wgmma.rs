@@ -92,7 +92,11 @@ pub static FORMS: &[Form] = &[
     SPARSE_F8.operands(A_IN_REGISTERS),
     SPARSE_I8,
     SPARSE_I8.operands(A_IN_REGISTERS),
-    row("wgmma.fence|wgmma.commit_group", BARRIER).modifiers(&[".sync", "{.aligned}"]).requires(HOPPER),
+    row("wgmma.fence", BARRIER).modifiers(&[".sync", "{.aligned}"]).requires(HOPPER),
+    row("wgmma.commit_group", BARRIER)
+        .modifiers(&[".sync", "{.aligned}"])
+        .commits(AsyncGroup::Wgmma)
+        .requires(HOPPER),
     row("wgmma.wait_group", BARRIER)
         .modifiers(&[".sync", "{.aligned}"])
         .operands(&[constant("N")])

@@ -104,7 +104,7 @@ impl Runner<'_> {
         let mut outputs = vec![Register::default(); node.outputs().len()];
         carry_at(node.outputs()).into_iter().for_each(|index| outputs[index][0] = carry);
         if let Shape::Term(term) = &operands[0] {
-            if let Slot::Update { input, output } = term.leaf {
+            if let Slot::Update { input, output, .. } = term.leaf {
                 outputs[output] = inputs[input];
             }
             outputs[0][lane(term.selector)] = result;
