@@ -1,9 +1,10 @@
 //! The public ways to change a function's code. Each one that changes something ends the function's exactness.
 
 use super::{
-    Builder, Changed, FuncBody, Loc, Node, Op, Position, Region, Step, Type, Use, Value, Var, VarDef,
+    Builder, Changed, FuncBody, InstDef, Loc, Node, Op, Position, Region, Step, Type, Use, Value, Var,
+    VarDef, fit,
 };
-use crate::Context;
+use crate::{Context, Diagnostic, DiagnosticKind};
 
 impl FuncBody {
     /// Notes that the function is no longer the one that was lowered.
@@ -40,6 +41,39 @@ impl FuncBody {
         self.drop_uniform_promise(node);
         let (region, next) = position.resolve(self);
         self.link(node, region, next);
+    }
+
+    /// Gives an instruction another opcode or other modifiers, and keeps its operands and outputs.
+    ///
+    /// # Errors
+    /// If the node is no instruction, or the new one does not read and write those operands as the old one did.
+    pub fn set_opcode(&mut self, cx: &Context, node: Node, spelling: &str) -> Result<Changed, Diagnostic> {
+        let refuse =
+            |message: String| Err(Diagnostic::error(DiagnosticKind::Ir, message).at_node(self.at(node)));
+        let (Op::Inst(inst), opcode) = (self.nodes[node].op, cx.opcode(spelling)) else {
+            return refuse("only an instruction has an opcode".to_owned());
+        };
+        let old = &cx[inst];
+        if old.opcode() == opcode {
+            return Ok(Changed::No);
+        }
+        if cx[opcode].control().is_some() {
+            return refuse(format!("`{spelling}` is control flow, not an instruction of the IR"));
+        }
+        let new = fit::with_opcode(cx, self, self.at(node), old, opcode)?;
+        let hidden =
+            |def: &InstDef| (def.reads_carry, def.writes_carry, def.waits_for, def.in_flight.clone());
+        if new.operands() != old.operands() || hidden(&new) != hidden(old) {
+            return refuse(format!(
+                "`{spelling}` does not read and write what `{}` does",
+                cx[old.opcode()].spelling()
+            ));
+        }
+        self.touch();
+        let def = &mut self.nodes[node];
+        // The statement in the text no longer vouches for the module's version and target.
+        (def.op, def.text_offset) = (Op::Inst(cx.intern(new)), 0);
+        Ok(Changed::Yes)
     }
 
     /// Makes one place read another value.

@@ -5,8 +5,9 @@
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::{At, FuncBody, Inst, Module, Node, Slot, Type, Value};
-use crate::isa::{Access, Arg, Effects, Place, Role, ScalarType, Shape, Usage};
+use super::{At, FuncBody, Inst, InstDef, Module, Node, Opcode, Slot, Type, Value};
+use crate::context::Leaf;
+use crate::isa::{Access, Arg, Effects, OpcodeDef, Place, Role, ScalarType, Shape, Usage};
 use crate::{Context, Diagnostic};
 
 /// How a node fits its instruction.
@@ -61,10 +62,49 @@ fn judge(
     body: &FuncBody,
     node: At<'_, Node>,
     inst: Inst,
-    mut args: Vec<Option<Arg>>,
+    args: Vec<Option<Arg>>,
 ) -> Verdict {
-    let def = &module.cx[inst];
-    let opcode = &module.cx[def.opcode()];
+    let (def, opcode) = (&module.cx[inst], &module.cx[module.cx[inst].opcode()]);
+    let Fitted { misfits, operands, .. } = fit_operands(body, node, def, opcode, args)?;
+    let unavailable =
+        opcode.availability(&operands, module.version, module.arch).err().map(|found| found.diagnostic);
+    Ok(Fit { misfits, unavailable })
+}
+
+/// The instruction that `node` would be with another opcode.
+pub(super) fn with_opcode(
+    cx: &Context,
+    body: &FuncBody,
+    node: At<'_, Node>,
+    def: &InstDef,
+    opcode: Opcode,
+) -> Result<InstDef, Diagnostic> {
+    let args = node.inputs().iter().chain(node.outputs()).map(|&value| arg_of(cx, body.at(value))).collect();
+    let Fitted { operands, usage, .. } = fit_operands(body, node, def, &cx[opcode], args)?;
+    let leaf = |slot: Slot| match slot {
+        Slot::Input(input) | Slot::Update { input, .. } => Leaf::Value(input),
+        Slot::Output(output) => Leaf::Value(def.input_count + output),
+        Slot::Variable { .. } => Leaf::RegVariable,
+        Slot::Special(_) | Slot::Sink => Leaf::Other,
+    };
+    Ok(InstDef::new(opcode, &operands, &def.slots().into_iter().map(leaf).collect::<Vec<_>>(), &usage))
+}
+
+struct Fitted {
+    misfits: SmallVec<[usize; 2]>,
+    /// With registers in place of the misfits.
+    operands: Vec<Shape<Arg>>,
+    usage: Usage,
+}
+
+/// Puts the constants that the table objects to in registers, one at a time, until it accepts the operands.
+fn fit_operands(
+    body: &FuncBody,
+    node: At<'_, Node>,
+    def: &InstDef,
+    opcode: &OpcodeDef,
+    mut args: Vec<Option<Arg>>,
+) -> Result<Fitted, Diagnostic> {
     let inputs = node.inputs();
     let as_register = |input: usize| body.at(inputs[input]).ty().reg_type().map(Arg::Reg);
     let mut misfits = SmallVec::new();
@@ -79,12 +119,9 @@ fn judge(
             Slot::Sink => Arg::Sink,
         };
         let operands: Vec<_> = def.operands().iter().map(|operand| operand.map(&mut arg_in)).collect();
-        let Err(mismatch) = opcode.usage(&operands) else {
-            let unavailable = opcode
-                .availability(&operands, module.version, module.arch)
-                .err()
-                .map(|found| found.diagnostic);
-            return Ok(Fit { misfits, unavailable });
+        let mismatch = match opcode.usage(&operands) {
+            Ok(usage) => return Ok(Fitted { misfits, operands, usage }),
+            Err(mismatch) => mismatch,
         };
         let blamed = match mismatch.place {
             Place::Leaf(leaf) => def.slots().get(leaf).copied().into_iter().collect(),

@@ -267,6 +267,27 @@ impl Module {
         changes.into_iter().fold(Changed::No, |all, one| all | one)
     }
 
+    /// As [`Module::for_each_body`], for a pass that needs the name, parameters or directives, or that can fail.
+    ///
+    /// # Errors
+    /// That of the first function, in order, on which `pass` failed. It has run on all the others.
+    pub fn for_each_func(
+        &mut self,
+        pass: impl Fn(&Context, &mut FuncDef) -> Result<Changed, Diagnostic> + Sync,
+    ) -> Result<Changed, Diagnostic> {
+        self.has_lent_funcs = true;
+        let order: Vec<_> = self.funcs().map(|(func, _)| func).collect();
+        let mut defs: FxHashMap<_, _> = self.funcs.iter_mut().collect();
+        let (cx, defs) = (&*self.cx, order.iter().filter_map(|func| defs.remove(func)).collect::<Vec<_>>());
+        let changes = parallel::map(
+            defs,
+            |def| def.body().map_or(0, |body| body.nodes.len()),
+            || (),
+            |(), def| pass(cx, def),
+        );
+        changes.into_iter().try_fold(Changed::No, |all, one| Ok(all | one?))
+    }
+
     pub(crate) fn linkage(&self, symbol: Symbol) -> Linkage {
         match symbol {
             Symbol::Func(func) => self.func(func).linkage,

@@ -7,7 +7,7 @@ use ptxt::ir::{
     VarType, Visitor,
 };
 use ptxt::isa::{Effects, ScalarType, StateSpace};
-use ptxt::{Context, Module};
+use ptxt::{Context, Diagnostic, DiagnosticKind, Module};
 
 use crate::{HEADER, assert_assembles, assert_matches, body, body_mut, find, lift, lower, module};
 
@@ -346,4 +346,35 @@ fn a_wait_ends_only_the_flights_that_were_committed() {
     let rest = std::iter::successors(Some(early), |node| node.next());
     assert_eq!(rest.map(|node| node.outputs().len()).collect::<Vec<_>>(), [4, 0, 4, 0, 0]);
     assert_eq!(early.previous().unwrap().handle(), find(cx, body, "wgmma.mma_async"));
+}
+
+#[test]
+fn an_instruction_takes_another_opcode_that_uses_its_operands_alike() {
+    let mut module = module(
+        ".func (.reg .f32 q) quotient(.reg .f32 a) { div.rn.f32 q, a, 0f40400000; ret; }
+         .func (.reg .u32 s) sum(.reg .u32 a) { add.u32 s, a, 1; ret; }",
+    );
+    let changed = module.for_each_func(|cx, def| {
+        let is_wanted = &cx[def.name()] == "quotient";
+        let body = def.body_mut().unwrap();
+        if is_wanted { body.set_opcode(cx, find(cx, body, "div"), "div.full.f32") } else { Ok(Changed::No) }
+    });
+    assert_eq!(changed, Ok(Changed::Yes));
+    assert!(lift(&module).contains("div.full.f32 q, a, 0f40400000;"));
+
+    let (cx, body) = body_mut(&mut module);
+    let add = find(&cx, body, "add");
+    assert_eq!(body.set_opcode(&cx, add, "add.u32"), Ok(Changed::No));
+    for (spelling, cause) in [
+        ("add.cc.u32", "does not read and write"),
+        ("add.u64", "`.u32`"),
+        ("bra", "control flow"),
+        ("frob", "unknown"),
+    ] {
+        let error = body.set_opcode(&cx, add, spelling).unwrap_err();
+        assert!(error.message().contains(cause), "{error}");
+    }
+    assert!(lift(&module).contains("add.u32 s, a, 1;"));
+    let failure = module.for_each_func(|cx, def| Err(Diagnostic::error(DiagnosticKind::Ir, &cx[def.name()])));
+    assert_eq!(failure.unwrap_err().message(), "quotient");
 }
