@@ -83,7 +83,7 @@ fn what_a_module_implies_is_limited() {
         let error = refusal(&items);
         assert!(matches!(error.diagnostics(), [only] if only.kind() == DiagnosticKind::Limit), "{error}");
     }
-    assert!(lifts(".global .u32 v<300>;")[0].contains("v299;"));
+    assert!(module(".global .u32 v<300>;").find("v299").is_some());
 }
 
 #[test]
