@@ -109,7 +109,7 @@ impl FuncBody {
     }
 
     /// A node without outputs that is in no region yet.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn new_node(&mut self, op: Op, inputs: &[Value]) -> Node {
         let (inputs, outputs) = (self.pool.add(inputs), List::default());
         self.nodes.push(NodeDef {
@@ -195,7 +195,7 @@ impl FuncBody {
     }
 
     /// Puts a node that is in no region into `region`, before `next` or else at the end.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn link(&mut self, node: Node, region: Region, next: Option<Node>) {
         let previous = match next {
             Some(next) => self.nodes[next].previous.replace(node),

@@ -55,7 +55,7 @@ impl Pool {
         self.0.reserve(additional);
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn add(&mut self, values: &[Value]) -> List {
         let start = self.end();
         values.iter().for_each(|&value| self.0.push(value));

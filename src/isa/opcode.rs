@@ -64,7 +64,7 @@ impl OpcodeDef {
         let (words, filter) = (Spelling::new(spelling), WordFilter::EMPTY.with(spelling));
         let all = custom.iter().chain(table::forms());
         let mut forms = Vec::new();
-        (all.clone().filter(|form| form.filter.may_contain(filter) && modifiers::fits(form, &words)))
+        (custom.iter().chain(table::candidates(filter)).filter(|form| modifiers::fits(form, &words)))
             .for_each(|form| forms.push(form.clone()));
 
         let opcode_of = |form: &Form| modifiers::opcode_of(form, spelling);

@@ -121,7 +121,7 @@ impl<'a> Names<'a> {
         own.into_iter().any(|name| wanted.contains(name))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn source_register(&self, reg: Reg) -> Word<'a> {
         let reg = self.body.hints.regs[reg];
         match self.decls[reg.decl.index()] {
@@ -130,7 +130,7 @@ impl<'a> Names<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn word(&mut self, value: Value) -> Word<'a> {
         let Origin::Const(constant) = self.body.at(value).origin() else { return self.register(value) };
         match *self.cx[constant].kind() {
@@ -164,7 +164,7 @@ impl<'a> Names<'a> {
     }
 
     /// The register that holds a value which is not a constant.
-    #[inline]
+    #[inline(always)]
     pub fn register(&mut self, value: Value) -> Word<'a> {
         match &self.fresh {
             None => self.source_register(

@@ -83,6 +83,9 @@ pub(super) fn lower_body<'a>(
     doubt: Severity,
 ) -> Lowered<'a> {
     let mut body = FuncBody::new();
+    caches.constants.clear();
+    // Clearing takes time by capacity, which one large function must not leave to all later ones.
+    caches.constants.shrink_to(1 << 10);
     let count = job.weight();
     body.nodes.reserve(count + count / 4);
     body.values.reserve(2 * count);
@@ -371,14 +374,14 @@ impl<'a> BodyLowerer<'_, 'a> {
     }
 
     /// A node for the current statement, at the end of `region`.
-    #[inline]
+    #[inline(always)]
     pub fn append(&mut self, op: Op, inputs: &[Value], region: Region) -> Node {
         let node = self.body.new_node(op, inputs);
         self.place(node, region);
         node
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn place(&mut self, node: Node, region: Region) {
         let def = &mut self.body.nodes[node];
         (def.loc, def.text_offset) = (self.loc, self.text_offset);

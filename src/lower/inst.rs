@@ -12,8 +12,7 @@ use super::scope::Meaning;
 use crate::context::{Leaf, Sealed, opaque_usage};
 use crate::ir::hints::{DeclKind, Mark};
 use crate::ir::{
-    Const, ConstDef, Inst, InstDef, Loc, LocDef, Node, Op, Opcode, Origin, Region, Slot, Str, Test, Type,
-    Value,
+    ConstDef, Inst, InstDef, Loc, LocDef, Node, Op, Opcode, Origin, Region, Slot, Str, Test, Type, Value,
 };
 use crate::isa::{Arg, Control, Mismatch, Place, ScalarType, Shape, Usage, Version};
 use crate::syntax::ast::{Guard, Instruction, Operand, OperandKind};
@@ -25,7 +24,8 @@ pub(super) struct Caches<'a> {
     /// Indices into `opcodes`.
     spellings: FxHashMap<&'a str, usize>,
     opcodes: Vec<KnownOpcode>,
-    constants: FxHashMap<(Resolved, ScalarType), Const>,
+    /// Those of the body that is being lowered.
+    pub constants: FxHashMap<(Resolved, ScalarType), Value>,
     strings: FxHashMap<&'a str, Str>,
     locs: FxHashMap<LocDef, Loc>,
     /// The control instructions that are known to be in order, and whether each has `.uni`.
@@ -341,8 +341,11 @@ impl<'a> BodyLowerer<'_, 'a> {
     pub fn constant(&mut self, leaf: Resolved, ty: ScalarType) -> Value {
         let intern =
             || self.cx.intern(ConstDef::new(ty.into(), leaf.constant().expect("the leaf is a constant")));
-        let constant = *self.caches.constants.entry((leaf, ty)).or_insert_with(intern);
-        self.body.constant_value(constant, ty.into())
+        *self
+            .caches
+            .constants
+            .entry((leaf, ty))
+            .or_insert_with(|| self.body.constant_value(intern(), ty.into()))
     }
 
     fn guard(&mut self, guard: &Guard<'a>) -> Result<(Value, bool), Diagnostic> {

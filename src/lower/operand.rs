@@ -145,7 +145,7 @@ impl<'a> BodyLowerer<'_, 'a> {
         self.flatten_any(operand, flat, undeclared)
     }
 
-    #[inline]
+    #[inline(always)]
     fn typed_register(&mut self, decl: RegDecl, number: u32) -> (Value, RegType) {
         let (value, Type::Reg(ty)) = self.register(decl, number) else {
             unreachable!("only registers have names")

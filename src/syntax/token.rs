@@ -171,7 +171,7 @@ pub(super) fn name_end(bytes: &[u8], at: usize) -> usize {
 }
 
 /// The end of the dotted word at `at`, such as `.L2::128B` or `.sp::2:4`; `at` if there is none.
-#[inline]
+#[inline(always)]
 pub(super) fn directive_end(bytes: &[u8], at: usize) -> usize {
     if byte(bytes, at) != b'.' || !is_word(byte(bytes, at + 1)) {
         return at;

@@ -26,6 +26,7 @@ mod vocabulary;
 mod wgmma;
 mod wmma;
 
+use super::spelling::WordFilter;
 use vocabulary::*;
 
 static CHAPTERS: &[&[Form]] = &[
@@ -56,6 +57,38 @@ static CHAPTERS: &[&[Form]] = &[
 /// Every row.
 pub(super) fn forms<'a>() -> impl Iterator<Item = &'a Form> + Clone {
     CHAPTERS.iter().copied().flatten()
+}
+
+const FORM_COUNT: usize = {
+    let (mut count, mut chapter) = (0, 0);
+    while chapter < CHAPTERS.len() {
+        (count, chapter) = (count + CHAPTERS[chapter].len(), chapter + 1);
+    }
+    count
+};
+
+/// The filter of each row, in the order of [`forms`]. Side by side they take a few cache lines, and the rows do not.
+static FILTERS: [WordFilter; FORM_COUNT] = {
+    let mut filters = [WordFilter::EMPTY; FORM_COUNT];
+    let (mut index, mut chapter) = (0, 0);
+    while chapter < CHAPTERS.len() {
+        let mut row = 0;
+        while row < CHAPTERS[chapter].len() {
+            filters[index] = CHAPTERS[chapter][row].filter;
+            (index, row) = (index + 1, row + 1);
+        }
+        chapter += 1;
+    }
+    filters
+};
+
+/// The rows that may have all the words of `filter`.
+pub(super) fn candidates<'a>(filter: WordFilter) -> impl Iterator<Item = &'a Form> {
+    let mut filters = &FILTERS[..];
+    CHAPTERS.iter().flat_map(move |chapter| {
+        let own = filters.split_off(..chapter.len()).expect("each row has a filter");
+        own.iter().zip(*chapter).filter(move |(own, _)| own.may_contain(filter)).map(|(_, form)| form)
+    })
 }
 
 /// What a modifier needs on whichever instruction it stands.

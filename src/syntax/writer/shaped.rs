@@ -15,7 +15,7 @@ pub(crate) enum Word<'a> {
 
 impl Writer<'_> {
     /// Starts a line with an instruction's guard, as its predicate and whether that is negated, and its opcode.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn start_instruction(&mut self, guard: Option<(Word<'_>, bool)>, opcode: &str) {
         self.indent();
         if let Some((predicate, is_negated)) = guard {
@@ -94,7 +94,7 @@ impl Writer<'_> {
         self.text(close);
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn word(&mut self, word: Word<'_>) {
         match word {
             Word::Name(name) => _ = self.text(name),
