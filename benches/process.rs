@@ -15,7 +15,7 @@ use ptxt::syntax::ast::ItemKind;
 use timing::{Contender, race, time};
 
 const PTXT: &str = env!("CARGO_BIN_EXE_ptxt");
-const ROUNDS: usize = 7;
+const ROUNDS: usize = 15;
 const SMALL_KERNEL_BYTES: u64 = 10_000;
 
 fn opt(file: &Path, jobs: Option<&str>, scratch: &Path) -> Vec<OsString> {
@@ -81,7 +81,7 @@ fn growth(file: &Path, scratch: &Path) {
     std::fs::write(&large, tenfold(&std::fs::read_to_string(file).expect("the input can be read")))
         .expect("the scratch folder can be written");
     let commands = [file, &large].map(|file| opt(file, Some("1"), scratch));
-    let best = race(ROUNDS, &mut commands.clone().map(|command| run(vec![command], true)));
+    let best = race(ROUNDS / 3, &mut commands.clone().map(|command| run(vec![command], true)));
     let (sizes, memories) =
         (size(&large) as f64 / size(file) as f64, peak_bytes(&commands[1]) / peak_bytes(&commands[0]));
     println!(
@@ -95,14 +95,20 @@ fn start_up(files: &[PathBuf], scratch: &Path) {
         .iter()
         .min_by_key(|file| size(file).abs_diff(SMALL_KERNEL_BYTES))
         .expect("the folder has PTX in it");
-    let commands = [vec![PTXT.into(), "--version".into()], opt(file, None, scratch)];
-    let best = race(50 * ROUNDS, &mut commands.map(|command| run(vec![command], true)));
-    println!(
-        "a module of {} bytes: {:.2} ms, {:.2} times `ptxt --version`",
-        size(file),
-        best[1] * 1e3,
-        best[1] / best[0]
-    );
+    let commands = [
+        vec![PTXT.into(), "--version".into()],
+        vec![PTXT.into(), "opt".into(), file.into()],
+        opt(file, None, scratch),
+    ];
+    let best = race(20 * ROUNDS, &mut commands.map(|command| run(vec![command], true)));
+    for (output, seconds) in ["standard output", "a file"].iter().zip(&best[1..]) {
+        println!(
+            "{} bytes to {output}: {:.2} ms, {:.2} times `ptxt --version`",
+            size(file),
+            seconds * 1e3,
+            seconds / best[0]
+        );
+    }
 }
 
 fn main() {

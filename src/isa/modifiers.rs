@@ -58,11 +58,11 @@ pub(super) fn opcode_of(form: &Form, text: &str) -> Option<&'static str> {
 }
 
 pub(super) fn fits(form: &Form, spelling: &Spelling) -> bool {
-    opcode_of(form, spelling.text).is_some_and(|opcode| flaws(form, opcode, spelling).is_empty())
+    opcode_of(form, spelling.text).is_some_and(|opcode| flaws(form, opcode, spelling, 1).is_empty())
 }
 
-fn flaws(form: &Form, opcode: &str, spelling: &Spelling) -> SmallVec<[Flaw; 4]> {
-    const ENOUGH: usize = 8;
+/// Stops looking once it has found `enough`.
+fn flaws(form: &Form, opcode: &str, spelling: &Spelling, enough: usize) -> SmallVec<[Flaw; 4]> {
     let words = &spelling.words;
     let first = opcode.bytes().filter(|&byte| byte == b'.').count() + 1;
     let mut flaws = SmallVec::new();
@@ -71,7 +71,7 @@ fn flaws(form: &Form, opcode: &str, spelling: &Spelling) -> SmallVec<[Flaw; 4]> 
     let mut latest: [Option<(usize, usize)>; 4] = [None; 4];
 
     for (index, &word) in words.iter().enumerate().skip(first) {
-        if flaws.len() >= ENOUGH {
+        if flaws.len() >= enough {
             return flaws;
         }
         let sequence = Sequence::of(word);
@@ -113,6 +113,9 @@ fn flaws(form: &Form, opcode: &str, spelling: &Spelling) -> SmallVec<[Flaw; 4]> 
         form.slots.iter().zip(filled).filter(|(slot, word)| word.is_none() && !slot.starts_with('{'))
     {
         flaws.push(Flaw::Missing(slot, None));
+    }
+    if flaws.len() >= enough {
+        return flaws;
     }
     let cause = |condition: &str| condition.split(' ').find_map(|clause| spelling.find(clause));
     form.for_each_rule(&mut |rule| {
@@ -159,7 +162,9 @@ pub(super) fn explain<'f>(spelling: &Spelling, forms: impl Iterator<Item = &'f F
         form.for_each_rule(&mut |rule| is_withdrawn |= matches!(rule, Rule::Until(..)));
         flaws.iter().map(cost).sum::<u32>() + 2 * u32::from(is_withdrawn)
     };
-    let all: Vec<_> = related.iter().map(|&(form, _)| (form, flaws(form, opcode, spelling))).collect();
+    const ENOUGH_TO_RANK: usize = 8;
+    let all: Vec<_> =
+        related.iter().map(|&(form, _)| (form, flaws(form, opcode, spelling, ENOUGH_TO_RANK))).collect();
     let least = all.iter().map(|(form, flaws)| rank(form, flaws)).min();
     let nearest: Vec<Flaw> = (all.iter().filter(|(form, flaws)| Some(rank(form, flaws)) == least))
         .filter_map(|(_, flaws)| flaws.first().copied())

@@ -1,5 +1,8 @@
 //! `ptxt opt`
 
+use std::mem::ManuallyDrop;
+use std::sync::Arc;
+
 use ptxt::Context;
 
 use crate::files::Output;
@@ -26,8 +29,10 @@ pub fn run(args: Args) -> Outcome {
         args.transform.report(&times);
         return Ok(());
     }
-    let output = ptxt::transform_ptx(Context::new().into(), source.text(), &args.transform.pipeline())
-        .map_err(failure)?;
+    // The process is about to end, which frees these far sooner than dropping them would.
+    let cx = ManuallyDrop::new(Arc::new(Context::new()));
+    let output = ptxt::transform_ptx(Arc::clone(&cx), source.text(), &args.transform.pipeline());
+    let output = ManuallyDrop::new(output.map_err(failure)?);
     report::diagnostics(&source, output.warnings());
     match args.output.file() {
         Some(file) => Ok(output.write_to_file(file)?),
