@@ -70,6 +70,10 @@ pub enum DiagnosticKind {
     Ir,
     /// A file cannot be read or written.
     Io,
+    /// A launch is malformed, or does not fit its kernel.
+    Launch,
+    /// A thread of an interpreted kernel cannot go on.
+    Fault,
 }
 
 impl DiagnosticKind {
@@ -85,6 +89,8 @@ impl DiagnosticKind {
             Self::Limit => "limit",
             Self::Ir => "ir",
             Self::Io => "io",
+            Self::Launch => "launch",
+            Self::Fault => "fault",
         }
     }
 }

@@ -25,6 +25,7 @@ mod flow;
 mod groups;
 pub mod ir;
 pub mod isa;
+pub mod launch;
 mod lift;
 pub mod limits;
 mod lower;

@@ -23,3 +23,6 @@ pub const MAX_DIAGNOSTICS: usize = 100;
 /// These count: `name<n>` among labels or variables in memory, a list of branch or call targets at each use, `.reg`
 /// results at each `ret`, and registers in flight at each wait. A range of registers does not.
 pub const MAX_IMPLIED_NAMES: usize = 1 << 19;
+
+/// How much memory an interpreted launch may take: its buffers, its variables, and the registers and stacks of its threads.
+pub const MAX_LAUNCH_BYTES: u64 = 4 << 30;

@@ -166,7 +166,7 @@ pub(crate) fn too_large() -> Diagnostic {
     Diagnostic::error(DiagnosticKind::Limit, format!("the input is longer than {MAX_INPUT_BYTES} bytes"))
 }
 
-fn io_error(verb: &str, name: &str, error: &io::Error) -> Error {
+pub(crate) fn io_error(verb: &str, name: &str, error: &io::Error) -> Error {
     Diagnostic::error(DiagnosticKind::Io, format!("cannot {verb} `{name}`: {error}")).into()
 }
 

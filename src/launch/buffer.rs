@@ -1,0 +1,259 @@
+//! An allocation in global memory: what it starts as, and what it should end as.
+
+use std::fs::File;
+use std::io::{self, BufReader, Read};
+use std::path::{Path, PathBuf};
+
+use super::{DataType, Scalar, mistake, too_much_memory};
+use crate::limits::MAX_LAUNCH_BYTES;
+use crate::source::io_error;
+use crate::{Diagnostic, Error};
+
+/// An allocation in global memory, aligned to 256 bytes.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Buffer {
+    name: String,
+    ty: DataType,
+    count: u64,
+    initial: Contents,
+    expected: Option<Contents>,
+    compare: Compare,
+}
+
+/// Where a buffer's bytes come from.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Contents {
+    /// Every byte is this.
+    Fill(u8),
+    /// Every element is this number, of the buffer's type.
+    Repeat(Scalar),
+    /// These little-endian bytes.
+    Bytes(Vec<u8>),
+    /// A NumPy array if the name ends in `.npy`; otherwise raw little-endian bytes.
+    File(PathBuf),
+    /// Uniform integers from `min` to `max`, times `scale`.
+    Random {
+        /// The least integer.
+        min: i64,
+        /// The greatest integer.
+        max: i64,
+        /// What each is multiplied by.
+        scale: f64,
+        /// Equal seeds give equal numbers.
+        seed: u64,
+    },
+}
+
+/// When two elements count as the same.
+#[derive(Copy, Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub enum Compare {
+    /// When their bits are.
+    #[default]
+    Exact,
+    /// When `|got - want| <= abs + rel * |want|`, or both are NaN.
+    Tolerance {
+        /// The relative error allowed.
+        rel: f64,
+        /// The absolute error allowed.
+        abs: f64,
+    },
+}
+
+impl Compare {
+    /// Whether `got` passes for `want`.
+    pub fn accepts(self, got: Scalar, want: Scalar) -> bool {
+        let Self::Tolerance { rel, abs } = self else { return got == want };
+        let (got, want) = (got.to_f64(), want.to_f64());
+        got == want
+            || got.is_nan() && want.is_nan()
+            || want.is_finite() && (got - want).abs() <= abs + rel * want.abs()
+    }
+}
+
+impl Buffer {
+    /// A buffer of `count` elements.
+    pub fn new(name: impl Into<String>, ty: DataType, count: u64, initial: Contents) -> Self {
+        Self { name: name.into(), ty, count, initial, expected: None, compare: Compare::Exact }
+    }
+
+    /// A buffer of `count` zeros.
+    pub fn zeroed(name: impl Into<String>, ty: DataType, count: u64) -> Self {
+        Self::new(name, ty, count, Contents::Fill(0))
+    }
+
+    /// A buffer that starts as these Rust numbers.
+    pub fn of<T: Into<Scalar> + Default>(
+        name: impl Into<String>,
+        numbers: impl IntoIterator<Item = T>,
+    ) -> Self {
+        let ty = T::default().into().ty();
+        let bytes: Vec<u8> = numbers.into_iter().flat_map(|number| number.into().bytes()).collect();
+        Self::new(name, ty, (bytes.len() / ty.size_bytes()) as u64, Contents::Bytes(bytes))
+    }
+
+    /// A buffer with the type, the length and the contents of a NumPy array.
+    ///
+    /// # Errors
+    /// If the file's header cannot be read, or the array is not of little-endian numbers in C order.
+    pub fn from_npy(name: impl Into<String>, path: impl AsRef<Path>) -> Result<Self, Error> {
+        let path = path.as_ref();
+        let header = File::open(path).and_then(|file| read_npy_header(BufReader::new(file)));
+        let (ty, count) = header.map_err(|error| unreadable(path, &error))?;
+        Ok(Self::new(name, ty, count, Contents::File(path.into())))
+    }
+
+    /// Says what it should hold after the run.
+    #[must_use]
+    pub fn expecting(mut self, expected: Contents) -> Self {
+        self.expected = Some(expected);
+        self
+    }
+
+    /// Says how to compare its elements, with those expected or with those of another run.
+    #[must_use]
+    pub fn compared(mut self, compare: Compare) -> Self {
+        self.compare = compare;
+        self
+    }
+
+    /// Its name.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The type of its elements.
+    pub fn ty(&self) -> DataType {
+        self.ty
+    }
+
+    /// How many elements it has.
+    pub fn count(&self) -> u64 {
+        self.count
+    }
+
+    /// Its size, or `u64::MAX` if that overflows.
+    pub fn size_bytes(&self) -> u64 {
+        self.count.saturating_mul(self.ty.size_bytes() as u64)
+    }
+
+    /// What it starts as.
+    pub fn initial(&self) -> &Contents {
+        &self.initial
+    }
+
+    /// What it should hold after the run.
+    pub fn expected(&self) -> Option<&Contents> {
+        self.expected.as_ref()
+    }
+
+    /// How its elements are compared.
+    pub fn compare(&self) -> Compare {
+        self.compare
+    }
+
+    pub(super) fn check(&self) -> Result<(), Diagnostic> {
+        // The name becomes that of a file.
+        let is_plain = |c: char| c.is_alphanumeric() || "_-.".contains(c);
+        if self.name.is_empty() || !self.name.chars().all(is_plain) {
+            let help = "use letters, digits, `_`, `-` and `.`";
+            return Err(
+                mistake(format!("`{}` cannot name a buffer", self.name.escape_debug())).with_help(help)
+            );
+        }
+        for contents in [&self.initial].into_iter().chain(&self.expected) {
+            match *contents {
+                Contents::Random { min, max, .. } if min > max => {
+                    return Err(mistake(format!(
+                        "`{}` is random from {min} to {max}, which is empty",
+                        self.name
+                    )));
+                }
+                Contents::Repeat(scalar) if scalar.ty() != self.ty => {
+                    return Err(mistake(format!(
+                        "`{}` holds `{}`, not `{}`",
+                        self.name,
+                        self.ty,
+                        scalar.ty()
+                    )));
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    /// The bytes of a checked buffer with these contents.
+    pub(crate) fn load(&self, contents: &Contents) -> Result<Vec<u8>, Error> {
+        if self.size_bytes() > MAX_LAUNCH_BYTES {
+            return Err(too_much_memory().into());
+        }
+        let (ty, size) = (self.ty, self.size_bytes() as usize);
+        let bytes = match *contents {
+            Contents::Fill(byte) => vec![byte; size],
+            Contents::Repeat(scalar) => scalar.bytes().collect::<Vec<_>>().repeat(self.count as usize),
+            Contents::Bytes(ref bytes) => bytes.clone(),
+            Contents::File(ref path) => self.read(path).map_err(|error| unreadable(path, &error))?,
+            Contents::Random { min, max, scale, seed } => {
+                let mut random = fastrand::Rng::with_seed(seed);
+                let scaled = |number: i64| match scale == 1.0 && !ty.is_float() {
+                    true => Scalar::from_bits(ty, number.cast_unsigned()),
+                    false => Scalar::from_f64(ty, number as f64 * scale),
+                };
+                (0..self.count).flat_map(|_| scaled(random.i64(min..=max)).bytes()).collect()
+            }
+        };
+        if bytes.len() == size {
+            return Ok(bytes);
+        }
+        let source = match contents {
+            Contents::File(path) => format!("`{}`", path.display()),
+            _ => "what it was given".to_owned(),
+        };
+        let found = if bytes.len() < size { bytes.len().to_string() } else { "more".to_owned() };
+        let Self { name, count, .. } = self;
+        Err(mistake(format!("`{name}` is {count} × {ty}, or {size} bytes, but {source} holds {found}"))
+            .into())
+    }
+
+    /// Reads at most one byte too many.
+    fn read(&self, path: &Path) -> io::Result<Vec<u8>> {
+        let mut file = BufReader::new(File::open(path)?);
+        if path.extension().is_some_and(|extension| extension == "npy") {
+            let (ty, _) = read_npy_header(&mut file)?;
+            // NumPy has no bf16, and keeps its bits as integers.
+            if ty != self.ty && (ty, self.ty) != (DataType::U16, DataType::Bf16) {
+                return Err(io::Error::other(format!("it holds `{ty}`, and the buffer `{}`", self.ty)));
+            }
+        }
+        let mut bytes = Vec::new();
+        file.take(self.size_bytes() + 1).read_to_end(&mut bytes)?;
+        Ok(bytes)
+    }
+}
+
+fn unreadable(path: &Path, error: &io::Error) -> Error {
+    io_error("read", &path.display().to_string(), error)
+}
+
+/// The type and the number of the elements that follow.
+fn read_npy_header(reader: impl Read) -> io::Result<(DataType, u64)> {
+    let header = npyz::NpyHeader::from_reader(reader)?;
+    if header.order() == npyz::Order::Fortran && header.shape().len() > 1 {
+        return Err(io::Error::other("the array is in Fortran order; save `numpy.ascontiguousarray` of it"));
+    }
+    let ty = match header.dtype() {
+        npyz::DType::Plain(ty) if ty.endianness() != npyz::Endianness::Big => {
+            let kind = match ty.type_char() {
+                npyz::TypeChar::Int => "s",
+                npyz::TypeChar::Bool => "u",
+                other => other.to_str(),
+            };
+            format!("{kind}{}", ty.size_field().saturating_mul(8)).parse().ok()
+        }
+        _ => None,
+    };
+    let unknown = || format!("its type {} is no little-endian integer or float", header.dtype().descr());
+    Ok((ty.ok_or_else(|| io::Error::other(unknown()))?, header.len()))
+}

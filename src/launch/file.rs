@@ -1,0 +1,163 @@
+//! The launch file: a [`Launch`] as JSON. docs/running.md describes it.
+
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+
+use super::{Arg, Buffer, Compare, Contents, Launch, Scalar, mistake};
+use crate::{Diagnostic, Error, Source};
+
+const VERSION: u32 = 1;
+
+impl Launch {
+    /// Reads a launch file, but none of the files that it names.
+    ///
+    /// # Errors
+    /// If the file cannot be read, is not a launch file, or fails [`Launch::check`].
+    pub fn read(path: impl AsRef<Path>) -> Result<Self, Error> {
+        let source = Source::read(&path)?;
+        let folder = path.as_ref().parent().unwrap_or(Path::new(""));
+        Self::from_json(source.text(), folder).map_err(|error| error.with_file_name(source.name()))
+    }
+
+    /// Parses the text of a launch file whose paths are relative to `folder`.
+    ///
+    /// # Errors
+    /// If it is not a launch file, or fails [`Launch::check`].
+    pub fn from_json(text: &str, folder: impl AsRef<Path>) -> Result<Self, Error> {
+        let malformed = |error: serde_json::Error| mistake(format!("not a launch file: {error}"));
+        let text = text.trim_end_matches('\0');
+        let Versioned { version } = serde_json::from_str(text).map_err(malformed)?;
+        if let Some(version) = version.filter(|&version| version != VERSION) {
+            let message = format!("the launch file has version {version}, and this ptxt reads {VERSION}");
+            return Err(mistake(message).into());
+        }
+        let mut file: LaunchJson = serde_json::from_str(text).map_err(malformed)?;
+        let entry = file.entry.take().ok_or_else(|| mistake("not a launch file: missing field `entry`"))?;
+        let bench = file.bench.take().map(|bench| bench.into_launch(&entry, folder.as_ref())).transpose()?;
+        Ok(Self { bench: bench.map(Box::new), ..file.into_launch(&entry, folder.as_ref())? })
+    }
+}
+
+/// Read first, since a later version may differ in everything else.
+#[derive(Deserialize)]
+#[serde(expecting = "an object")]
+struct Versioned {
+    version: Option<u32>,
+}
+
+/// Other keys, such as `description`, are the user's own.
+#[derive(Deserialize)]
+#[serde(expecting = "a launch")]
+struct LaunchJson {
+    entry: Option<String>,
+    grid: [u32; 3],
+    block: [u32; 3],
+    #[serde(default)]
+    shared_bytes: u32,
+    #[serde(default)]
+    buffers: Vec<BufferJson>,
+    #[serde(default)]
+    args: Vec<ArgJson>,
+    bench: Option<Box<LaunchJson>>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a buffer")]
+struct BufferJson {
+    name: String,
+    r#type: String,
+    count: u64,
+    input: Option<PathBuf>,
+    fill: Option<u8>,
+    random: Option<RandomJson>,
+    expected: Option<PathBuf>,
+    compare: Option<CompareJson>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "an object with `min` and `max`")]
+struct RandomJson {
+    min: i64,
+    max: i64,
+    scale: Option<f64>,
+    seed: Option<u64>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, tag = "kind", rename_all = "lowercase", expecting = "an object with a `kind`")]
+enum CompareJson {
+    Exact {},
+    Tolerance {
+        #[serde(default)]
+        rel: f64,
+        #[serde(default)]
+        abs: f64,
+    },
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "an argument")]
+struct ArgJson {
+    r#type: String,
+    value: Option<serde_json::Value>,
+    buffer: Option<String>,
+    offset: Option<i64>,
+    fields: Option<Vec<ArgJson>>,
+}
+
+impl LaunchJson {
+    fn into_launch(self, entry: &str, folder: &Path) -> Result<Launch, Error> {
+        let mut launch = Launch::new(entry, self.grid, self.block).with_shared_bytes(self.shared_bytes);
+        for (index, buffer) in (0..).zip(self.buffers) {
+            let context = format!("buffer `{}`", buffer.name);
+            launch.buffers.push(buffer.into_buffer(index, folder).map_err(|error| error.prefixed(&context))?);
+        }
+        for (number, arg) in (1..).zip(self.args) {
+            launch.args.push(arg.into_arg().map_err(|error| error.prefixed(&format!("argument {number}")))?);
+        }
+        launch.check().map(|()| launch)
+    }
+}
+
+impl BufferJson {
+    fn into_buffer(self, index: u64, folder: &Path) -> Result<Buffer, Diagnostic> {
+        let initial = match (self.input, self.fill, self.random) {
+            (Some(path), None, None) => Contents::File(folder.join(path)),
+            (None, fill, None) => Contents::Fill(fill.unwrap_or(0)),
+            (None, None, Some(RandomJson { min, max, scale, seed })) => {
+                Contents::Random { min, max, scale: scale.unwrap_or(1.0), seed: seed.unwrap_or(index) }
+            }
+            _ => return Err(mistake("give only one of `input`, `fill` and `random`")),
+        };
+        let mut buffer = Buffer::new(self.name, self.r#type.parse()?, self.count, initial);
+        if let Some(CompareJson::Tolerance { rel, abs }) = self.compare {
+            buffer = buffer.compared(Compare::Tolerance { rel, abs });
+        }
+        if let Some(path) = self.expected {
+            buffer = buffer.expecting(Contents::File(folder.join(path)));
+        }
+        Ok(buffer)
+    }
+}
+
+impl ArgJson {
+    /// Recurses no deeper than the 128 levels that serde_json reads.
+    fn into_arg(self) -> Result<Arg, Diagnostic> {
+        match (self.r#type.as_str(), self.value, self.buffer, self.offset, self.fields) {
+            ("ptr", None, Some(buffer), offset, None) => {
+                Ok(Arg::Pointer { buffer, offset_bytes: offset.unwrap_or(0) })
+            }
+            ("ptr", ..) => Err(mistake("a `ptr` has a `buffer`, perhaps an `offset`, and nothing else")),
+            ("struct", None, None, None, Some(fields)) => {
+                fields.into_iter().map(Self::into_arg).collect::<Result<_, _>>().map(Arg::Struct)
+            }
+            ("struct", ..) => Err(mistake("a `struct` has `fields`, and nothing else")),
+            (ty, Some(value), None, None, None) => {
+                let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+                Scalar::parse(ty.parse()?, &text).map(Arg::Scalar)
+            }
+            _ => Err(mistake("a scalar has a `value`, and nothing else")),
+        }
+    }
+}

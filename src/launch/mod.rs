@@ -1,0 +1,217 @@
+//! A launch: which kernel runs, on how many threads, with which arguments and buffers.
+//!
+//! A [`Launch`] only describes its buffers. No file that it names is read until it is run.
+//!
+//! ```
+//! use ptxt::launch::{Arg, Buffer, DataType, Launch};
+//!
+//! let launch = Launch::new("saxpy", [2, 1, 1], [32, 1, 1])
+//!     .with_buffer(Buffer::of("x", [1.5f32; 64]))
+//!     .with_buffer(Buffer::zeroed("y", DataType::F32, 64))
+//!     .with_args([64.into(), 2f32.into(), Arg::pointer("x"), Arg::pointer("y")]);
+//! assert_eq!(launch.args()[1].size_bytes(), 4);
+//! ```
+
+mod buffer;
+mod file;
+mod scalar;
+
+use rustc_hash::FxHashSet;
+
+pub use buffer::{Buffer, Compare, Contents};
+pub use scalar::{DataType, Scalar};
+
+use crate::limits::MAX_LAUNCH_BYTES;
+use crate::{Diagnostic, DiagnosticKind, Error};
+
+/// One launch of a kernel.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Launch {
+    entry: String,
+    grid: [u32; 3],
+    block: [u32; 3],
+    shared_bytes: u32,
+    buffers: Vec<Buffer>,
+    args: Vec<Arg>,
+    bench: Option<Box<Launch>>,
+}
+
+/// The value of one kernel parameter.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Arg {
+    /// A number.
+    Scalar(Scalar),
+    /// The 64-bit address of a place in a buffer.
+    Pointer {
+        /// The buffer's name.
+        buffer: String,
+        /// How far from its start.
+        offset_bytes: i64,
+    },
+    /// Fields laid end to end, with no padding.
+    Struct(Vec<Arg>),
+}
+
+impl Arg {
+    /// The address of the start of a buffer.
+    pub fn pointer(buffer: impl Into<String>) -> Self {
+        Self::Pointer { buffer: buffer.into(), offset_bytes: 0 }
+    }
+
+    /// Its size.
+    pub fn size_bytes(&self) -> u64 {
+        self.leaves().map(|(_, leaf)| leaf.leaf_bytes()).sum()
+    }
+
+    /// The scalars and pointers that it is made of, each with its offset in bytes.
+    pub fn leaves(&self) -> impl Iterator<Item = (u64, &Arg)> {
+        let (mut lists, mut end) = (vec![std::slice::from_ref(self).iter()], 0);
+        std::iter::from_fn(move || {
+            loop {
+                match lists.last_mut()?.next() {
+                    Some(Self::Struct(fields)) => lists.push(fields.iter()),
+                    Some(leaf) => {
+                        let start = end;
+                        end += leaf.leaf_bytes();
+                        return Some((start, leaf));
+                    }
+                    None => _ = lists.pop(),
+                }
+            }
+        })
+    }
+
+    fn leaf_bytes(&self) -> u64 {
+        match self {
+            Self::Scalar(scalar) => scalar.ty().size_bytes() as u64,
+            _ => 8,
+        }
+    }
+}
+
+impl<T: Into<Scalar>> From<T> for Arg {
+    fn from(number: T) -> Self {
+        Self::Scalar(number.into())
+    }
+}
+
+impl Launch {
+    /// A launch of `grid` blocks of `block` threads, with no arguments yet.
+    pub fn new(entry: impl Into<String>, grid: [u32; 3], block: [u32; 3]) -> Self {
+        let (buffers, args) = (Vec::new(), Vec::new());
+        Self { entry: entry.into(), grid, block, shared_bytes: 0, buffers, args, bench: None }
+    }
+
+    /// Names another kernel.
+    #[must_use]
+    pub fn with_entry(mut self, entry: impl Into<String>) -> Self {
+        self.entry = entry.into();
+        self
+    }
+
+    /// Sets the size of each block's dynamic shared memory.
+    #[must_use]
+    pub fn with_shared_bytes(mut self, shared_bytes: u32) -> Self {
+        self.shared_bytes = shared_bytes;
+        self
+    }
+
+    /// Adds an allocation in global memory.
+    #[must_use]
+    pub fn with_buffer(mut self, buffer: Buffer) -> Self {
+        self.buffers.push(buffer);
+        self
+    }
+
+    /// Adds the values of the next parameters.
+    #[must_use]
+    pub fn with_args(mut self, args: impl IntoIterator<Item = Arg>) -> Self {
+        self.args.extend(args);
+        self
+    }
+
+    /// The kernel's name.
+    pub fn entry(&self) -> &str {
+        &self.entry
+    }
+
+    /// How many blocks there are along x, y and z.
+    pub fn grid(&self) -> [u32; 3] {
+        self.grid
+    }
+
+    /// How many threads a block has along x, y and z.
+    pub fn block(&self) -> [u32; 3] {
+        self.block
+    }
+
+    /// The size of each block's dynamic shared memory.
+    pub fn shared_bytes(&self) -> u32 {
+        self.shared_bytes
+    }
+
+    /// The allocations in global memory.
+    pub fn buffers(&self) -> &[Buffer] {
+        &self.buffers
+    }
+
+    /// One for each parameter of the kernel.
+    pub fn args(&self) -> &[Arg] {
+        &self.args
+    }
+
+    /// The large launch that a launch file may hold for timing.
+    pub fn bench(&self) -> Option<&Launch> {
+        self.bench.as_deref()
+    }
+
+    /// Checks what can be checked without the kernel and without reading a file.
+    ///
+    /// # Errors
+    /// If no GPU takes the grid or the block, two buffers share a name, or a pointer names no buffer.
+    pub fn check(&self) -> Result<(), Error> {
+        check_extents("grid", self.grid, [i32::MAX as u32, 65_535, 65_535])?;
+        check_extents("block", self.block, [1024, 1024, 64])?;
+        let threads: u32 = self.block.iter().product();
+        if threads > 1024 {
+            return Err(mistake(format!("the block has {threads} threads, and at most 1024 fit")).into());
+        }
+        let mut names = FxHashSet::default();
+        for buffer in &self.buffers {
+            buffer.check()?;
+            if !names.insert(buffer.name()) {
+                return Err(mistake(format!("two buffers are named `{}`", buffer.name())).into());
+            }
+        }
+        for (_, leaf) in self.args.iter().flat_map(Arg::leaves) {
+            if let Arg::Pointer { buffer, .. } = leaf
+                && !names.contains(buffer.as_str())
+            {
+                let message = format!("an argument points at `{buffer}`, but no buffer has that name");
+                return Err(mistake(message).suggest(buffer, &names).into());
+            }
+        }
+        Ok(())
+    }
+}
+
+fn check_extents(what: &str, extents: [u32; 3], limits: [u32; 3]) -> Result<(), Diagnostic> {
+    for ((axis, extent), limit) in ['x', 'y', 'z'].into_iter().zip(extents).zip(limits) {
+        if !(1..=limit).contains(&extent) {
+            return Err(mistake(format!(
+                "the {what} is {extent} along {axis}, but must be from 1 to {limit}"
+            )));
+        }
+    }
+    Ok(())
+}
+
+pub(crate) fn mistake(message: impl Into<String>) -> Diagnostic {
+    Diagnostic::error(DiagnosticKind::Launch, message)
+}
+
+pub(crate) fn too_much_memory() -> Diagnostic {
+    let message = format!("the launch needs more than {} GiB of memory", MAX_LAUNCH_BYTES >> 30);
+    Diagnostic::error(DiagnosticKind::Limit, message)
+}

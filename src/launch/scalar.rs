@@ -1,0 +1,189 @@
+//! The numbers that arguments and buffers hold: their types, their bits and their text.
+
+use std::fmt;
+use std::str::FromStr;
+
+use half::{bf16, f16};
+
+use super::mistake;
+use crate::Diagnostic;
+
+macro_rules! data_types {
+    ($($variant:ident $name:literal $rust:ty,)*) => {
+        /// The type of a scalar argument, or of a buffer's elements.
+        #[derive(Copy, Clone, Debug, PartialEq, Eq, Hash)]
+        #[non_exhaustive]
+        pub enum DataType {
+            $(#[doc = concat!("`", $name, "`")] $variant,)*
+        }
+
+        impl DataType {
+            const ALL: &[Self] = &[$(Self::$variant),*];
+
+            /// The spelling, which has no dot.
+            pub const fn name(self) -> &'static str {
+                match self { $(Self::$variant => $name,)* }
+            }
+
+            /// The size of one.
+            pub const fn size_bytes(self) -> usize {
+                match self { $(Self::$variant => size_of::<$rust>(),)* }
+            }
+        }
+    };
+}
+
+data_types! {
+    U8 "u8" u8, U16 "u16" u16, U32 "u32" u32, U64 "u64" u64,
+    S8 "s8" i8, S16 "s16" i16, S32 "s32" i32, S64 "s64" i64,
+    F16 "f16" f16, Bf16 "bf16" bf16, F32 "f32" f32, F64 "f64" f64,
+}
+
+impl DataType {
+    /// Whether this is a floating-point type.
+    pub const fn is_float(self) -> bool {
+        matches!(self, Self::F16 | Self::Bf16 | Self::F32 | Self::F64)
+    }
+
+    const fn is_signed(self) -> bool {
+        matches!(self, Self::S8 | Self::S16 | Self::S32 | Self::S64)
+    }
+
+    const fn unused_bits(self) -> usize {
+        64 - 8 * self.size_bytes()
+    }
+
+    /// The numbers in little-endian `bytes`.
+    pub(crate) fn elements(self, bytes: &[u8]) -> impl ExactSizeIterator<Item = Scalar> {
+        bytes.chunks_exact(self.size_bytes()).map(move |element| Scalar {
+            ty: self,
+            bits: element.iter().rfold(0, |bits, &byte| bits << 8 | u64::from(byte)),
+        })
+    }
+}
+
+impl FromStr for DataType {
+    type Err = Diagnostic;
+
+    fn from_str(name: &str) -> Result<Self, Diagnostic> {
+        Self::ALL.iter().copied().find(|ty| ty.name() == name).ok_or_else(|| {
+            let names: Vec<_> = Self::ALL.iter().map(|ty| ty.name()).collect();
+            mistake(format!("`{name}` is not one of the types {}", names.join(", ")))
+        })
+    }
+}
+
+impl fmt::Display for DataType {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
+}
+
+/// A typed number. Rust's integers and floats convert with `into()`. Two are equal if their bits are.
+#[derive(Copy, Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Scalar {
+    ty: DataType,
+    bits: u64,
+}
+
+impl Scalar {
+    /// The number with these bits; those beyond the type's width are dropped.
+    pub const fn from_bits(ty: DataType, bits: u64) -> Self {
+        Self { ty, bits: bits & u64::MAX >> ty.unused_bits() }
+    }
+
+    /// Reads a decimal number, `inf` or `nan`, or else the bits after `0x`.
+    ///
+    /// # Errors
+    /// If the text is none of those, or the type cannot hold it.
+    pub fn parse(ty: DataType, text: &str) -> Result<Self, Diagnostic> {
+        let scalar = if let Some(digits) = text.strip_prefix("0x") {
+            let bits = u64::from_str_radix(digits, 16).ok();
+            bits.map(|bits| Self::from_bits(ty, bits)).filter(|scalar| Some(scalar.bits) == bits)
+        } else if ty.is_float() {
+            text.parse().ok().map(|number| Self::from_f64(ty, number))
+        } else {
+            let number = text.parse::<i128>().ok();
+            number
+                .map(|number| Self::from_bits(ty, number as u64))
+                .filter(|scalar| Some(scalar.int()) == number)
+        };
+        scalar.ok_or_else(|| mistake(format!("`{text}` is not a value of type `{ty}`")))
+    }
+
+    /// Rounds to the nearest float, or towards zero to an integer, which then wraps.
+    pub(crate) fn from_f64(ty: DataType, number: f64) -> Self {
+        let bits = match ty {
+            DataType::F16 => f16::from_f64(number).to_bits().into(),
+            DataType::Bf16 => bf16::from_f64(number).to_bits().into(),
+            DataType::F32 => (number as f32).to_bits().into(),
+            DataType::F64 => number.to_bits(),
+            _ => number as i128 as u64,
+        };
+        Self::from_bits(ty, bits)
+    }
+
+    /// Its type.
+    pub const fn ty(self) -> DataType {
+        self.ty
+    }
+
+    /// Its bits, with zeros above its width.
+    pub const fn bits(self) -> u64 {
+        self.bits
+    }
+
+    /// Its value; a 64-bit integer is rounded.
+    pub fn to_f64(self) -> f64 {
+        match self.ty {
+            DataType::F16 => f16::from_bits(self.bits as u16).into(),
+            DataType::Bf16 => bf16::from_bits(self.bits as u16).into(),
+            DataType::F32 => f32::from_bits(self.bits as u32).into(),
+            DataType::F64 => f64::from_bits(self.bits),
+            _ => self.int() as f64,
+        }
+    }
+
+    /// Its bytes as they lie in memory.
+    pub(crate) fn bytes(self) -> impl Iterator<Item = u8> {
+        self.bits.to_le_bytes().into_iter().take(self.ty.size_bytes())
+    }
+
+    fn int(self) -> i128 {
+        let unused = self.ty.unused_bits();
+        if self.ty.is_signed() {
+            ((self.bits << unused).cast_signed() >> unused).into()
+        } else {
+            self.bits.into()
+        }
+    }
+}
+
+/// The shortest decimal that tells it from its neighbours.
+impl fmt::Display for Scalar {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.ty {
+            DataType::F64 => fmt::Debug::fmt(&self.to_f64(), f),
+            ty if ty.is_float() => fmt::Debug::fmt(&(self.to_f64() as f32), f),
+            _ => self.int().fmt(f),
+        }
+    }
+}
+
+macro_rules! conversions {
+    ($($rust:ty => $variant:ident,)*) => {$(
+        impl From<$rust> for Scalar {
+            fn from(number: $rust) -> Self {
+                let mut bytes = [0; 8];
+                bytes[..size_of::<$rust>()].copy_from_slice(&number.to_le_bytes());
+                Self { ty: DataType::$variant, bits: u64::from_le_bytes(bytes) }
+            }
+        }
+    )*};
+}
+
+conversions! {
+    u8 => U8, u16 => U16, u32 => U32, u64 => U64,
+    i8 => S8, i16 => S16, i32 => S32, i64 => S64,
+    f32 => F32, f64 => F64,
+}
