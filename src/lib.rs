@@ -21,6 +21,7 @@
 mod context;
 mod diagnostic;
 mod error;
+pub mod eval;
 mod flow;
 mod groups;
 pub mod ir;

@@ -4,7 +4,7 @@ use super::ScalarType;
 
 /// A type modifier. There are more of these than types of registers: `.bf16` lives in a `.b16`.
 #[derive(Copy, Clone, Debug, PartialEq, Eq)]
-pub(super) struct Format {
+pub(crate) struct Format {
     pub name: &'static str,
     /// The register type that holds one value.
     pub holder: ScalarType,

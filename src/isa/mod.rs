@@ -36,6 +36,7 @@ pub use pragma::Pragma;
 pub(crate) use requirement::{Requirement, ptx};
 pub use shape::{Selector, Shape, Sign, Term};
 pub use special::SpecialReg;
+pub(crate) use spelling::Spelling;
 pub use target::{Arch, Version};
 pub use types::{ElementType, Linkage, RegType, ScalarType, StateSpace};
 pub(crate) use usage::{Arg, Role, SymbolArg, Usage};

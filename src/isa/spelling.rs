@@ -8,14 +8,14 @@ use super::StateSpace;
 use super::format::Format;
 
 /// The words of an instruction: `ld`, `.global`, `.v4`, `.f32`.
-pub(super) struct Spelling<'a> {
+pub(crate) struct Spelling<'a> {
     pub text: &'a str,
     pub words: SmallVec<[&'a str; 12]>,
 }
 
 /// The extents of a matrix shape such as `.m16n8k32`.
 #[derive(Copy, Clone, Default)]
-pub(super) struct MatrixShape {
+pub(crate) struct MatrixShape {
     pub m: usize,
     pub n: usize,
     pub k: usize,
