@@ -18,6 +18,7 @@
 //! | only parse, format or write PTX | [`syntax`] |
 //! | ask what an instruction does, or describe a new one | [`isa`], [`Context::register`] |
 
+pub mod analysis;
 mod context;
 mod diagnostic;
 mod error;

@@ -4,10 +4,12 @@
 
 mod forget_hints;
 mod pipeline;
+mod remove_dead_globals;
 mod strip_debug;
 mod structurize;
 
 pub use forget_hints::forget_hints;
 pub use pipeline::{Observer, Pass, Pipeline};
+pub use remove_dead_globals::remove_dead_globals;
 pub use strip_debug::strip_debug;
 pub use structurize::structurize;

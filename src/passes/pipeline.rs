@@ -47,6 +47,7 @@ impl Pass {
             Self::on_bodies("structurize", super::structurize),
             Self::on_module("strip-debug", |module| Ok(super::strip_debug(module))),
             Self::on_module("forget-hints", |module| Ok(super::forget_hints(module))),
+            Self::on_module("remove-dead-globals", |module| Ok(super::remove_dead_globals(module))),
         ]
         .into_iter()
     }

@@ -4,6 +4,7 @@ use std::io::{self, Write};
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
+use ptxt::ir::NamePattern;
 use ptxt::{Diagnostic, DiagnosticKind, Error, Source};
 
 /// The name of standard input or output, in place of a file.
@@ -58,6 +59,14 @@ impl ModuleChoice {
             number => Ok(vec![(number.filter(|_| is_dump), source.module(number.unwrap_or(1))?)]),
         }
     }
+}
+
+/// `-k`
+#[derive(clap::Args)]
+pub struct KernelChoice {
+    /// Take the kernels or functions whose mangled or demangled name matches; may be repeated
+    #[arg(short = 'k', long = "kernel", value_name = "GLOB")]
+    pub patterns: Vec<NamePattern>,
 }
 
 /// What messages call a file.

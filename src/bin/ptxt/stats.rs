@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use ptxt::Source;
-use ptxt::ir::{FuncKind, VarType};
+use ptxt::ir::{FuncKind, VarType, demangle};
 use ptxt::isa::Linkage;
 use ptxt::stats::{FuncStats, ModuleStats, SpaceUsage};
 use serde_json::{Value, json};
@@ -14,8 +14,6 @@ use crate::report::{self, Failure, Outcome, visible};
 /// Raised only when a field goes or changes its meaning. `docs/commands.md` describes the format.
 const JSON_VERSION: u32 = 1;
 const LINE_WIDTH: usize = 110;
-/// Substitutions let a short mangled name stand for a huge one.
-const MAX_DEMANGLED_BYTES: usize = 1 << 16;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -59,28 +57,6 @@ fn count(number: Option<usize>, source: &Source) -> Result<Counted, Failure> {
         .map_err(|error| report::failure(source, &error))?;
     report::diagnostics(source, &stats.warnings);
     Ok(Counted { number, line: source.line_column(0).0, stats })
-}
-
-/// Rust comes first, because its old names are also C++ names.
-fn demangle(name: &str) -> Option<String> {
-    use std::fmt::Write;
-    struct Bounded(String);
-    impl Write for Bounded {
-        fn write_str(&mut self, text: &str) -> std::fmt::Result {
-            self.0.push_str(text);
-            if self.0.len() <= MAX_DEMANGLED_BYTES { Ok(()) } else { Err(std::fmt::Error) }
-        }
-    }
-    let mut out = Bounded(String::new());
-    match rustc_demangle::try_demangle(name) {
-        Ok(rust) => write!(out, "{rust:#}").ok()?,
-        // Without the prefix, a name such as `f` would be taken for a type.
-        Err(_) if !name.starts_with("_Z") => return None,
-        Err(_) => {
-            cpp_demangle::Symbol::new(name).ok()?.structured_demangle(&mut out, &Default::default()).ok()?
-        }
-    }
-    Some(out.0)
 }
 
 fn kind_name(func: &FuncStats) -> &'static str {
