@@ -32,7 +32,9 @@ pub(crate) use node::{Branch, BranchDef, Op};
 pub use node::{Exit, Node, NodeKind, Origin, Region, Test, Value};
 pub use operand::Operand;
 pub(crate) use section::{Datum, Section, SectionAddress};
-pub(crate) use signature::{CallMismatch, Formals, Passed, check_call};
+pub(crate) use signature::{
+    CallMismatch, Formals, Passed, check_call, describe as describe_type, mixes_with,
+};
 pub(crate) use symbol::is_part_of_type;
 pub use symbol::{FuncDef, InitialAddress, Initializer, Symbol, VarDef};
 pub use uses::{Use, Uses};

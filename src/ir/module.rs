@@ -5,9 +5,11 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::hints::Redeclaration;
-use super::{Changed, Func, FuncBody, FuncDef, Section, Str, Symbol, Var, VarDef};
+use super::{
+    Changed, ConstDef, ConstKind, Func, FuncBody, FuncDef, Origin, Section, Str, Symbol, Var, VarDef,
+};
 use crate::isa::{Arch, Linkage, Version};
-use crate::{Context, Diagnostic, parallel};
+use crate::{Context, Diagnostic, Span, parallel};
 
 /// A PTX module in SSA form.
 ///
@@ -33,6 +35,8 @@ pub struct Module {
     /// Whether variables that were declared as a range, such as `a<4>`, still have nothing that sets one apart.
     pub(crate) keeps_var_ranges: bool,
     pub(crate) warnings: Vec<Diagnostic>,
+    /// In a merged module, the file and line that each import and export came from.
+    pub(crate) places: FxHashMap<Symbol, String>,
 }
 
 /// One place at module level. ptxas lays symbols out in this order; lifting adds the declarations that are missing.
@@ -50,7 +54,7 @@ pub(crate) enum Item {
 }
 
 /// A `.file`: a source file that locations refer to.
-#[derive(Copy, Clone, Debug, PartialEq, Eq)]
+#[derive(Copy, Clone, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub struct SourceFile {
     /// The number by which locations refer to it.
@@ -79,6 +83,7 @@ impl Module {
             has_lent_funcs: false,
             keeps_var_ranges: false,
             warnings: Vec::new(),
+            places: FxHashMap::default(),
             cx,
         }
     }
@@ -210,6 +215,14 @@ impl Module {
         }
     }
 
+    /// The name of a symbol in its definition in the PTX text; `None` for one that a pass made.
+    pub fn span(&self, symbol: Symbol) -> Option<Span> {
+        match symbol {
+            Symbol::Func(func) => self.func(func).span,
+            Symbol::Var(var) => self.var(var).span,
+        }
+    }
+
     /// Adds a function after all others.
     pub fn add_func(&mut self, def: FuncDef) -> Func {
         let func = self.cx.new_func(def.kind);
@@ -286,6 +299,62 @@ impl Module {
             |(), def| pass(cx, def),
         );
         changes.into_iter().try_fold(Changed::No, |all, one| Ok(all | one?))
+    }
+
+    /// Removes each key, and makes all that named it name its value, a symbol of the same kind. Exact functions stay so.
+    pub(crate) fn replace_symbols(&mut self, replacements: &FxHashMap<Symbol, Symbol>) {
+        replacements.keys().for_each(|&old| self.remove(old));
+        let symbol = |old: Symbol| replacements.get(&old).copied().unwrap_or(old);
+        let func = |old: Func| if let Symbol::Func(new) = symbol(Symbol::Func(old)) { new } else { old };
+        let in_initializer =
+            |def: &mut VarDef| def.initializer.iter_mut().for_each(|first| first.map_symbols(symbol));
+        self.vars.values_mut().for_each(in_initializer);
+        for def in self.funcs.values_mut() {
+            def.alias_of = def.alias_of.map(func);
+            let Some(body) = def.body_mut() else { continue };
+            body.vars.values_mut().for_each(in_initializer);
+            for value in body.values.defs_mut() {
+                let Origin::Const(old) = value.origin else { continue };
+                let kind = match self.cx[old].kind() {
+                    &ConstKind::Var(var) if let Symbol::Var(new) = symbol(Symbol::Var(var)) => {
+                        ConstKind::Var(new)
+                    }
+                    &ConstKind::Func(callee) => ConstKind::Func(func(callee)),
+                    ConstKind::CallTargets(callees) => {
+                        ConstKind::CallTargets(callees.iter().copied().map(func).collect())
+                    }
+                    _ => continue,
+                };
+                let new = self.cx.intern(ConstDef::new(self.cx[old].ty(), kind));
+                value.origin = Origin::Const(new);
+                if let Some(shared) = body.constants.remove(&old) {
+                    body.constants.entry(new).or_insert(shared);
+                }
+            }
+        }
+    }
+
+    /// Removes the files, the debug sections, and `debug` in `.target`.
+    pub(crate) fn remove_debug_items(&mut self) -> Changed {
+        let size = |module: &Self| module.items.len() + module.target_options().count();
+        let before = size(self);
+        self.items.retain(|item| match item {
+            Item::File(_) => false,
+            Item::Section(section) => matches!(**section, Section::Metadata(_)),
+            _ => true,
+        });
+        let debug = self.cx.intern("debug");
+        self.targets.iter_mut().for_each(|target| target.retain(|&entry| entry != debug));
+        (size(self) != before).into()
+    }
+
+    pub(crate) fn set_linkage(&mut self, symbol: Symbol, linkage: Linkage) {
+        match symbol {
+            Symbol::Func(func) => {
+                self.funcs.get_mut(&func).expect("the function is in this module").linkage = linkage
+            }
+            Symbol::Var(var) => self.var_mut(var).linkage = linkage,
+        }
     }
 
     pub(crate) fn linkage(&self, symbol: Symbol) -> Linkage {

@@ -7,7 +7,7 @@ use std::str::FromStr;
 use cpp_demangle::DemangleOptions;
 use wildmatch::WildMatch;
 
-use super::{Func, FuncDef, FuncKind, Module};
+use super::{Func, FuncDef, Module, Symbol};
 use crate::{Context, Diagnostic, DiagnosticKind};
 
 /// Substitutions let a short mangled name stand for a huge one.
@@ -190,12 +190,24 @@ impl Module {
         NamePattern::pick(patterns, "function", self.funcs().map(|(func, def)| (func, &self.cx[def.name])))
     }
 
+    /// As [`Module::funcs_matching`], among the functions and the variables.
+    ///
+    /// # Errors
+    /// If a pattern picks none.
+    pub fn symbols_matching(&self, patterns: &[NamePattern]) -> Result<Vec<Symbol>, Diagnostic> {
+        NamePattern::pick(
+            patterns,
+            "symbol",
+            self.symbols().map(|symbol| (symbol, &self.cx[self.name(symbol)])),
+        )
+    }
+
     /// As [`Module::funcs_matching`], among the kernels that have a body.
     ///
     /// # Errors
     /// If a pattern picks none.
     pub fn kernels_matching(&self, patterns: &[NamePattern]) -> Result<Vec<Func>, Diagnostic> {
-        let kernels = self.funcs().filter(|(_, def)| def.kind == FuncKind::Kernel && def.body.is_some());
+        let kernels = self.funcs().filter(|(_, def)| def.is_kernel() && def.body.is_some());
         NamePattern::pick(patterns, "kernel", kernels.map(|(func, def)| (func, &self.cx[def.name])))
     }
 }

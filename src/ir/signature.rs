@@ -110,12 +110,12 @@ pub(crate) fn check_call(
     Ok(())
 }
 
-fn mixes_with(a: RegType, b: RegType) -> bool {
+pub(crate) fn mixes_with(a: RegType, b: RegType) -> bool {
     let (left, right) = (a.scalar(), b.scalar());
     a.bits() == b.bits() && (left.is_bits() || right.is_bits() || left.is_float() == right.is_float())
 }
 
-fn describe(ty: &VarType) -> String {
+pub(crate) fn describe(ty: &VarType) -> String {
     let extents =
         ty.dimensions.iter().map(|extent| extent.map_or("[]".to_owned(), |extent| format!("[{extent}]")));
     format!("{}{}", ty.element, extents.collect::<String>())

@@ -2,10 +2,10 @@
 
 use super::hints::RangeMember;
 use super::{Func, FuncBody, FuncKind, Prototype, Str, Var, VarType};
-use crate::Context;
 use crate::context::Sealed;
 use crate::isa::{FuncDirective, Linkage, SymbolArg, SymbolAttribute};
 use crate::syntax::ast::Number;
+use crate::{Context, Span};
 
 /// A function or a variable.
 #[derive(Copy, Clone, Debug, PartialEq, Eq, Hash)]
@@ -26,6 +26,7 @@ pub struct VarDef {
     pub(crate) attributes: Vec<SymbolAttribute>,
     pub(crate) initializer: Option<Initializer>,
     pub(crate) range: Option<RangeMember>,
+    pub(crate) span: Option<Span>,
 }
 
 /// The first contents of a variable. What a list leaves out is zero.
@@ -77,6 +78,20 @@ impl Initializer {
             }
         })
     }
+
+    /// Makes each address that of `replacement(symbol)`.
+    pub(super) fn map_symbols(&mut self, replacement: impl Fn(Symbol) -> Symbol) {
+        let mut open = vec![std::slice::from_mut(self)];
+        while let Some(items) = open.pop() {
+            for item in items {
+                match item {
+                    Self::Address(address) => address.symbol = replacement(address.symbol),
+                    Self::List(inner) => open.push(inner),
+                    _ => {}
+                }
+            }
+        }
+    }
 }
 
 impl VarDef {
@@ -89,6 +104,7 @@ impl VarDef {
             attributes: Vec::new(),
             initializer: None,
             range: None,
+            span: None,
         }
     }
 
@@ -151,6 +167,7 @@ pub struct FuncDef {
     pub(crate) directives: Vec<FuncDirective>,
     pub(crate) alias_of: Option<Func>,
     pub(crate) body: Option<Box<FuncBody>>,
+    pub(crate) span: Option<Span>,
 }
 
 impl FuncDef {
@@ -166,6 +183,7 @@ impl FuncDef {
             directives: Vec::new(),
             alias_of: None,
             body: None,
+            span: None,
         }
     }
 
@@ -177,6 +195,11 @@ impl FuncDef {
     /// Kernel or device function.
     pub fn kind(&self) -> FuncKind {
         self.kind
+    }
+
+    /// Whether it is a kernel.
+    pub fn is_kernel(&self) -> bool {
+        self.kind == FuncKind::Kernel
     }
 
     /// Who else can see it.

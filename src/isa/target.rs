@@ -102,6 +102,11 @@ impl Arch {
         Self { number, suffix: Some('f') }
     }
 
+    /// Whether code for `other` may be compiled for this target.
+    pub(crate) fn can_run(self, other: Self) -> bool {
+        self == other || self.includes(other) || (other.suffix.is_none() && self.number >= other.number)
+    }
+
     /// Whether this target has the features of `other`, an `a` or `f` target.
     pub(super) fn includes(self, other: Self) -> bool {
         let number = if self.number == 101 { 110 } else { self.number }; // Renamed in PTX 9.0.

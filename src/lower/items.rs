@@ -233,7 +233,8 @@ impl<'i, 'a> Outline<'i, 'a> {
         }
         let is_definition = declaration.linkage != Linkage::Extern;
         for name in expand_range(self.cx, &self.budget, declarator.name, declarator.range)? {
-            let def = lower_variable(self.cx, name.text, declaration, declarator);
+            let mut def = lower_variable(self.cx, name.text, declaration, declarator);
+            def.span = Some(name.span);
             let var = match self.globals.get(name.text).copied() {
                 None => {
                     refuse_special(name)?;
@@ -337,6 +338,7 @@ impl<'i, 'a> Outline<'i, 'a> {
         let (cx, signature) = (self.cx, &function.signature);
         let mut def = FuncDef::new(cx, function.kind, function.name.text);
         (def.linkage, def.attributes) = (function.linkage, function.attributes.clone());
+        def.span = Some(function.name.span);
         let place =
             Place::Formal { of_kernel: function.kind == FuncKind::Kernel, has_body: function.body.is_some() };
         for declaration in signature.results.iter().chain(&signature.params) {

@@ -3,6 +3,7 @@
 //! A pass is a plain function. The pipeline verifies and times, so no pass does.
 
 mod forget_hints;
+pub mod link;
 mod pipeline;
 mod remove_dead_globals;
 mod strip_debug;

@@ -5,20 +5,11 @@
 use crate::Module;
 use crate::context::Sealed;
 use crate::ir::hints::Mark;
-use crate::ir::{Changed, FuncBody, Item, Node, Op, Section};
+use crate::ir::{Changed, FuncBody, Node, Op};
 
 /// Removes source locations, files, debug sections, labels that no branch names, and `debug` in `.target`.
 pub fn strip_debug(module: &mut Module) -> Changed {
-    let size = |module: &Module| module.items.len() + module.target_options().count();
-    let before = size(module);
-    module.items.retain(|item| match item {
-        Item::File(_) => false,
-        Item::Section(section) => matches!(**section, Section::Metadata(_)),
-        _ => true,
-    });
-    let debug = module.cx.intern("debug");
-    module.targets.iter_mut().for_each(|target| target.retain(|&entry| entry != debug));
-    Changed::from(size(module) != before) | module.for_each_body(|_, body| strip_body(body))
+    module.remove_debug_items() | module.for_each_body(|_, body| strip_body(body))
 }
 
 fn strip_body(body: &mut FuncBody) -> Changed {

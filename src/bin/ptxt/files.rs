@@ -3,9 +3,12 @@
 use std::io::{self, Write};
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use ptxt::ir::NamePattern;
-use ptxt::{Diagnostic, DiagnosticKind, Error, Source};
+use ptxt::{Context, Diagnostic, DiagnosticKind, Error, Module, Source};
+
+use crate::report::{self, Failure};
 
 /// The name of standard input or output, in place of a file.
 pub const STANDARD_STREAM: &str = "-";
@@ -67,6 +70,14 @@ pub struct KernelChoice {
     /// Take the kernels or functions whose mangled or demangled name matches; may be repeated
     #[arg(short = 'k', long = "kernel", value_name = "GLOB")]
     pub patterns: Vec<NamePattern>,
+}
+
+/// Lowers a source, and prints its errors or warnings.
+pub fn lower(cx: &Arc<Context>, source: &Source) -> Result<Module, Failure> {
+    let module =
+        Module::lower_from_ptx(cx.clone(), source.text()).map_err(|error| report::failure(source, &error))?;
+    report::diagnostics(source, module.warnings());
+    Ok(module)
 }
 
 /// What messages call a file.

@@ -4,8 +4,10 @@
 
 mod check;
 mod expand;
+mod extract;
 mod files;
 mod fmt;
+mod link;
 mod opt;
 mod print;
 mod report;
@@ -36,6 +38,10 @@ enum Command {
     Opt(opt::Args),
     /// Show the IR as text
     Print(print::Args),
+    /// Make one module of several
+    Link(link::Args),
+    /// Take kernels, and all that they need, out of a module or a dump
+    Extract(extract::Args),
     /// Report mistakes in syntax, names, types, modifiers, version and target
     Check(check::Args),
     /// Summarise a module and its functions, or list the modules of a dump
@@ -59,6 +65,8 @@ fn main() -> ExitCode {
     let outcome = match cli.command {
         Command::Opt(args) => opt::run(args),
         Command::Print(args) => print::run(args),
+        Command::Link(args) => link::run(args),
+        Command::Extract(args) => extract::run(args),
         Command::Check(args) => check::run(args),
         Command::Stats(args) => stats::run(args),
         Command::Fmt(args) => fmt::run(args),

@@ -1,0 +1,49 @@
+//! `ptxt link`
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use ptxt::ir::NamePattern;
+use ptxt::passes::link;
+use ptxt::{Context, Error};
+
+use crate::files::{self, ModuleChoice, Output};
+use crate::report::{self, Outcome};
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  ptxt link main.ptx lib.ptx -o all.ptx
+  ptxt link main.ptx lib.ptx --keep 'render*' -o render.ptx")]
+pub struct Args {
+    /// The PTX files, or `-` for standard input; a dump gives all its modules
+    #[arg(value_name = "FILE", required = true)]
+    files: Vec<PathBuf>,
+    #[command(flatten)]
+    choice: ModuleChoice,
+    /// Keep only the symbols that match, and privately what they need; may be repeated
+    #[arg(long, value_name = "GLOB")]
+    keep: Vec<NamePattern>,
+    #[command(flatten)]
+    output: Output,
+}
+
+pub fn run(args: Args) -> Outcome {
+    let mut sources = Vec::new();
+    for file in &args.files {
+        sources.extend(args.choice.read_each(file)?.into_iter().map(|(_, source)| source));
+    }
+    let cx = Arc::new(Context::new());
+    // All are lowered before any failure counts, so that one run reports the mistakes of each.
+    let inputs: Vec<_> =
+        sources.iter().map(|source| files::lower(&cx, source).map(|module| (module, source))).collect();
+    let mut module = link::merge(inputs.into_iter().collect::<Result<Vec<_>, _>>()?)?;
+    link::resolve_imports(&mut module)?;
+    if !args.keep.is_empty() {
+        let roots = module.symbols_matching(&args.keep).map_err(Error::from)?;
+        link::minimize_exports(&mut module, &roots);
+    }
+    for warning in module.warnings().iter().chain(&link::missing_imports(&module)) {
+        report::draw(warning, None, None);
+    }
+    Ok(args.output.write(&module.lift_to_ptx()?)?)
+}

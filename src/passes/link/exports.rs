@@ -1,0 +1,123 @@
+//! Cuts a module down to some of its symbols, and all that those need.
+
+use rustc_hash::FxHashSet;
+
+use super::lines::keep_only_lines;
+use crate::ir::{Changed, FuncKind, Initializer, NamePattern, Symbol, Var};
+use crate::isa::Linkage;
+use crate::passes::remove_dead_globals::keep_only_needed;
+use crate::{Diagnostic, DiagnosticKind, Error, Module, Source, syntax};
+
+/// Makes `roots` the only exports: what they need becomes private, and all else goes, kernels and variables included.
+///
+/// The host can still look up what stays. In a merged module, resolve the imports first.
+pub fn minimize_exports(module: &mut Module, roots: &[Symbol]) -> Changed {
+    let mut changed = keep_only_needed(module, roots.iter().copied());
+    if changed == Changed::Yes {
+        keep_only_lines(module);
+    }
+    let mut kept: FxHashSet<_> = roots.iter().copied().collect();
+    // Variables that hold each other's addresses have to be declared ahead, and a private one cannot be.
+    let held = |var: Var| {
+        let symbols = module.var(var).initializer.iter().flat_map(Initializer::symbols);
+        symbols.filter_map(move |symbol| {
+            if let Symbol::Var(other) = symbol { Some(other).filter(|&other| other != var) } else { None }
+        })
+    };
+    let holders: FxHashSet<_> =
+        module.vars().map(|(var, _)| var).filter(|&var| held(var).next().is_some()).collect();
+    kept.extend(
+        holders.iter().flat_map(|&var| held(var)).filter(|var| holders.contains(var)).map(Symbol::Var),
+    );
+    for symbol in module.exports().filter(|symbol| !kept.contains(symbol)).collect::<Vec<_>>() {
+        match symbol {
+            // The driver launches a kernel that another one names, so it has to go on seeing it.
+            Symbol::Func(func) if module.func(func).is_kernel() => continue,
+            _ => module.set_linkage(symbol, Linkage::Internal),
+        }
+        changed = Changed::Yes;
+    }
+    changed
+}
+
+/// Leaves only the kernels that `patterns` pick, and all that those need, with their linkage as it was.
+///
+/// A pattern that fits no kernel picks device functions, which are made `.visible` so that ptxas keeps them.
+///
+/// # Errors
+/// If a pattern picks nothing that the module defines. The module is then as it was.
+pub fn extract(module: &mut Module, patterns: &[NamePattern]) -> Result<(), Diagnostic> {
+    let defined = module.funcs().filter(|(_, def)| def.linkage != Linkage::Extern);
+    let defined: Vec<_> =
+        defined.map(|(func, def)| (Symbol::Func(func), def.kind, &module.cx[def.name])).collect();
+    let roots = pick(patterns, &defined)?;
+    for &root in &roots {
+        if module.linkage(root) == Linkage::Internal
+            && !matches!(root, Symbol::Func(func) if module.func(func).is_kernel())
+        {
+            module.set_linkage(root, Linkage::Visible);
+        }
+    }
+    keep_only_needed(module, roots);
+    keep_only_lines(module);
+    Ok(())
+}
+
+/// The one module of a `cuobjdump -ptx` dump in which [`extract`] finds what `patterns` pick. No body is read.
+///
+/// # Errors
+/// If a pattern picks nothing, or if they pick from several modules, as when a kernel was compiled for several targets.
+pub fn find_in_dump(dump: &Source, patterns: &[NamePattern]) -> Result<Source, Error> {
+    let modules: Vec<_> = dump.modules().collect();
+    if modules.len() < 2 {
+        return dump.module(1);
+    }
+    // Mistakes in the module that is chosen are reported when it is lowered, and those in the others do not matter.
+    let outlines: Vec<_> =
+        modules.iter().map(|module| syntax::parse_outline(module.text(), &mut Vec::new())).collect();
+    let mut defined = Vec::new();
+    for (index, outline) in outlines.iter().enumerate() {
+        let functions = outline.functions().filter(|function| function.body.is_some());
+        defined.extend(functions.map(|function| (index, function.kind, function.name.text)));
+    }
+    let in_dump = |error: Diagnostic| Error::from(error).with_file_name(dump.name());
+    let mut holders = pick(patterns, &defined).map_err(in_dump)?;
+    holders.sort_unstable();
+    holders.dedup();
+    if let [only] = holders[..] {
+        return Ok(modules[only].clone());
+    }
+    let describe = |&index: &usize| {
+        let target = outlines[index].items.iter().find_map(|item| match &item.kind {
+            syntax::ast::ItemKind::Target(entries) => Some(format!(" ({})", entries.first()?.text)),
+            _ => None,
+        });
+        format!("{}{}", index + 1, target.unwrap_or_default())
+    };
+    let listed: Vec<_> = holders.iter().map(describe).collect();
+    let error = Diagnostic::error(
+        DiagnosticKind::Name,
+        format!("there are matches in modules {}", listed.join(", ")),
+    );
+    Err(in_dump(error.with_help("choose one with `--module N`")))
+}
+
+/// What each pattern picks among the kernels, or else among all functions. With no pattern, every kernel.
+fn pick<T: Copy>(patterns: &[NamePattern], defined: &[(T, FuncKind, &str)]) -> Result<Vec<T>, Diagnostic> {
+    let all = || defined.iter().map(|&(item, _, name)| (item, name));
+    let kernels = || {
+        defined.iter().filter(|(_, kind, _)| *kind == FuncKind::Kernel).map(|&(item, _, name)| (item, name))
+    };
+    if let Ok(picked) = NamePattern::pick(patterns, "kernel", kernels()) {
+        return Ok(picked);
+    }
+    let mut picked = Vec::new();
+    for pattern in patterns.chunks(1) {
+        let noun = "kernel or function";
+        picked.extend(
+            NamePattern::pick(pattern, noun, kernels())
+                .or_else(|_| NamePattern::pick(pattern, noun, all()))?,
+        );
+    }
+    Ok(picked)
+}

@@ -1,0 +1,133 @@
+//! Puts the items of several modules in one.
+//!
+//! Invariant: names that are not private stay, and each still means the symbol that it meant.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashSet;
+
+use super::header::common_header;
+use super::lines::LineTables;
+use super::place;
+use crate::ir::{FuncKind, Item, Section, Symbol};
+use crate::isa::{FuncDirective, Linkage, Pragma};
+use crate::{Diagnostic, DiagnosticKind, Error, Module, Severity, Source};
+
+/// Makes one module of several, each given with the source that messages are to name.
+///
+/// The result has the latest `.version` of the inputs, and the one of their targets that can run them all. A private symbol
+/// whose name is taken gets a suffix such as `$2`. Imports and exports of one name are still separate symbols, so the
+/// result is valid only after [`resolve_imports`](super::resolve_imports).
+///
+/// Spans of the result point into the first source; what came from the others has none.
+///
+/// # Errors
+/// If there is no input, if they were not lowered apart in one [`Context`](crate::Context), or if no header suits them all.
+pub fn merge<'a>(inputs: impl IntoIterator<Item = (Module, &'a Source)>) -> Result<Module, Error> {
+    let inputs: Vec<_> = inputs.into_iter().collect();
+    check_inputs(&inputs)?;
+    let mut merged = common_header(&inputs)?;
+    let names = |module: &'_ Module, is_private: bool| {
+        let chosen =
+            module.symbols().filter(|&symbol| (module.linkage(symbol) == Linkage::Internal) == is_private);
+        chosen.map(|symbol| module.name(symbol)).collect::<Vec<_>>()
+    };
+    let mut taken: FxHashSet<_> = inputs.iter().flat_map(|(module, _)| names(module, false)).collect();
+    let private: FxHashSet<_> = inputs.iter().flat_map(|(module, _)| names(module, true)).collect();
+    let all_refuse_unrolling =
+        inputs.iter().all(|(module, _)| module.items.iter().any(|item| is_no_unroll(module, item)));
+
+    let mut lines = LineTables::default();
+    for (number, (mut module, source)) in (1..).zip(inputs) {
+        for symbol in module.symbols().collect::<Vec<_>>() {
+            let (name, place) = (module.name(symbol), place(source, module.span(symbol)));
+            if module.linkage(symbol) != Linkage::Internal {
+                merged.places.insert(symbol, module.places.remove(&symbol).unwrap_or(place));
+            } else if !taken.insert(name) {
+                let mut variants = (number..)
+                    .map(|suffix| merged.cx.intern(format!("{}${suffix}", &merged.cx[name]).as_str()));
+                let free = variants
+                    .find(|new| !private.contains(new) && taken.insert(*new))
+                    .expect("some name is free");
+                module.rename(symbol, &merged.cx[free]);
+                if matches!(symbol, Symbol::Func(func) if module.func(func).kind == FuncKind::Kernel) {
+                    let message = format!(
+                        "{place}: the private kernel `{}` is now `{}`",
+                        &merged.cx[name], &merged.cx[free]
+                    );
+                    let warning = Diagnostic::error(DiagnosticKind::Name, message)
+                        .with_help("another module has its name");
+                    merged.warnings.push(warning.with_severity(Severity::Warning));
+                }
+            }
+        }
+        if !all_refuse_unrolling {
+            confine_no_unroll(&mut module);
+        }
+        if number > 1 {
+            forget_spans(&mut module);
+        }
+        lines.take_from(&mut module);
+        merged.items.append(&mut module.items);
+        merged.new_names.append(&mut module.new_names);
+        merged.funcs.extend(module.funcs);
+        merged.vars.extend(module.vars);
+        merged.has_lent_funcs |= module.has_lent_funcs;
+    }
+    merged.remove_debug_items();
+    lines.give_to(&mut merged);
+    Ok(merged)
+}
+
+fn check_inputs(inputs: &[(Module, &Source)]) -> Result<(), Diagnostic> {
+    let refuse = |message: String| Err(Diagnostic::error(DiagnosticKind::Ir, message));
+    let Some((first, first_source)) = inputs.first() else {
+        return refuse("there is no module to link".into());
+    };
+    let (mut symbols, mut with_metadata) = (FxHashSet::default(), None);
+    for (module, source) in inputs {
+        let name = source.name();
+        if !Arc::ptr_eq(&module.cx, &first.cx) {
+            return refuse(format!(
+                "`{name}` and `{}` were lowered in different contexts",
+                first_source.name()
+            ));
+        }
+        if !module.symbols().all(|symbol| symbols.insert(symbol)) {
+            return refuse(format!("`{name}` is a clone of another input, and has to be lowered anew"));
+        }
+        let is_metadata =
+            |item: &Item| matches!(item, Item::Section(section) if matches!(**section, Section::Metadata(_)));
+        if module.items.iter().any(is_metadata)
+            && let Some(other) = with_metadata.replace(name)
+        {
+            return refuse(format!(
+                "`{other}` and `{name}` both have a `.metadata_section`, and those cannot be merged"
+            ));
+        }
+    }
+    Ok(())
+}
+
+fn is_no_unroll(module: &Module, item: &Item) -> bool {
+    matches!(*item, Item::Pragma(text) if Pragma::from_text(&module.cx[text]) == Pragma::NoUnroll)
+}
+
+/// Moves a module's `nounroll` to its kernels, so that it does not come to cover the code of other modules.
+fn confine_no_unroll(module: &mut Module) {
+    let (pragmas, rest): (Vec<_>, _) =
+        std::mem::take(&mut module.items).into_iter().partition(|item| is_no_unroll(module, item));
+    module.items = rest;
+    let Some(&Item::Pragma(text)) = pragmas.first() else { return };
+    for def in module.funcs.values_mut().filter(|def| def.kind == FuncKind::Kernel && def.body.is_some()) {
+        def.directives.push(FuncDirective::Pragma(vec![module.cx[text].to_owned()]));
+    }
+}
+
+fn forget_spans(module: &mut Module) {
+    module.vars.values_mut().for_each(|def| def.span = None);
+    for def in module.funcs.values_mut() {
+        def.span = None;
+        def.body.iter_mut().flat_map(|body| body.nodes.defs_mut()).for_each(|node| node.text_offset = 0);
+    }
+}
