@@ -189,10 +189,8 @@ impl Arithmetic {
         if format == FloatFormat::F64 && value.is_nan() {
             return self.double_nan([a, b, c]);
         }
-        let mut bits = format.encode(value, self.rounding);
-        if self.flushes {
-            bits = format.flush(bits);
-        }
+        let encode = if self.flushes { FloatFormat::encode_flushing } else { FloatFormat::encode };
+        let mut bits = encode(format, value, self.rounding);
         if self.rectifies {
             bits = format.rectify(bits);
         }

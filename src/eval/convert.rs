@@ -119,8 +119,9 @@ impl Conversion {
     fn convert_float(self, mut bits: u64, factor: f64) -> u64 {
         if let Number::Float(from) = self.from {
             bits &= low_mask(from.bits());
-            // `.ftz` is for `.f32` alone, but a `.bf16` becomes one first.
-            if self.flushes && matches!(from, FloatFormat::F32 | FloatFormat::BF16) {
+            // `.ftz` is for `.f32` alone, but a `.bf16` becomes one first. On the way to `.f16` it is ignored.
+            let is_single = matches!(from, FloatFormat::F32 | FloatFormat::BF16);
+            if self.flushes && is_single && self.to != Number::Float(FloatFormat::F16) {
                 bits = if from.is_nan(bits) { from.canonical_nan() } else { from.flush(bits) };
             }
         }
@@ -133,6 +134,9 @@ impl Conversion {
             Number::Int(to) => to.wrap(to.clamp(value as i128)),
             Number::Float(_) if value.is_nan() && self.saturates => 0,
             Number::Float(to) if value.is_nan() => self.convert_nan(to, bits),
+            Number::Float(to @ FloatFormat::F32) if self.flushes => {
+                self.limit(to, to.encode_flushing(value, self.rounding))
+            }
             Number::Float(to) => self.limit(to, to.encode(value, self.rounding)),
             Number::Scale => self.encode_scale(value.abs()),
             Number::Fixed if value.is_nan() => FIXED.mask() >> 1,
@@ -144,9 +148,6 @@ impl Conversion {
     /// Applies the modifiers that limit a result.
     #[inline(always)]
     fn limit(self, to: FloatFormat, mut bits: u64) -> u64 {
-        if self.flushes && to == FloatFormat::F32 {
-            bits = to.flush(bits);
-        }
         if self.stays_finite {
             bits = bits & to.sign() | to.magnitude(bits).min(to.largest());
         }

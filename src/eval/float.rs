@@ -215,6 +215,14 @@ impl FloatFormat {
         if value.is_nan() { self.canonical_nan() } else { bits }
     }
 
+    /// As `encode`, but gives zero for what would lie below the normal numbers if exponents had no limit.
+    #[inline(always)]
+    pub(super) fn encode_flushing(self, value: f64, rounding: Rounding) -> u64 {
+        let least_normal = 1 << self.exponent_shift();
+        let is_tiny = self.magnitude(self.encode(2.0 * value, rounding)) < 2 * least_normal;
+        self.encode(if is_tiny { 0f64.copysign(value) } else { value }, rounding)
+    }
+
     /// The bits of ±`significand` × 2^`exponent`, rounded once.
     pub(super) fn round(self, is_negative: bool, significand: u64, exponent: i32, rounding: Rounding) -> u64 {
         let sign = if is_negative { self.sign() } else { 0 };
