@@ -46,6 +46,11 @@ impl Type {
         }
     }
 
+    /// The width of a scalar or a selector; `None` for a vector or the carry.
+    pub fn scalar_bits(self) -> Option<u32> {
+        self.reg_type().filter(|ty| ty.lanes() == 1).map(RegType::bits)
+    }
+
     /// Whether a value of type `other` can be passed where this type is expected, bit for bit.
     pub fn accepts(self, other: Self) -> bool {
         match (self, other) {

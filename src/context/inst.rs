@@ -57,6 +57,8 @@ pub struct InstDef {
     pub(crate) is_opaque: bool,
     pub(crate) input_count: usize,
     pub(crate) output_count: usize,
+    /// The type of a constant in each input that is an operand.
+    pub(crate) input_types: Box<[ScalarType]>,
     /// Pairs of an input and an output that share a register.
     pub(crate) ties: Box<[(usize, usize)]>,
     pub(crate) reads_carry: bool,
@@ -73,7 +75,7 @@ impl InstDef {
         let next = |count: &mut usize| std::mem::replace(count, *count + 1);
         let mut effects = usage.effects;
         let mut updates = FxHashMap::default();
-        let (mut ties, mut in_flight) = (Vec::new(), Vec::new());
+        let (mut ties, mut in_flight, mut input_types) = (Vec::new(), Vec::new(), Vec::new());
         let mut facts = leaves.iter().zip(&usage.roles);
         let mut slot_of = |arg: &Arg, selector: Option<_>| {
             let (&leaf, role) = facts.next().expect("one role for each leaf");
@@ -96,6 +98,7 @@ impl InstDef {
                     Slot::Update { input, output }
                 }),
             };
+            input_types.resize(input_count, role.ty);
             in_flight
                 .extend(role.in_use_until.filter(|_| leaf != Leaf::RegVariable).map(|group| (slot, group)));
             slot
@@ -108,6 +111,7 @@ impl InstDef {
             is_opaque: false,
             input_count: input_count + usize::from(usage.reads_carry),
             output_count: output_count + usize::from(usage.writes_carry),
+            input_types: input_types.into(),
             ties: ties.into(),
             reads_carry: usage.reads_carry,
             writes_carry: usage.writes_carry,

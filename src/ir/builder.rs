@@ -304,7 +304,7 @@ impl<'a> Builder<'a> {
             && hidden.iter().all(|&value| self.body.at(value).ty() == Type::Carry)
     }
 
-    /// A value fits wherever a register does, even if it is a number: lifting puts that in a register first.
+    /// A value fits wherever a bit-size register does, even if it is a number: lifting moves it to one first.
     fn usage(
         &self,
         def: &OpcodeDef,
@@ -315,10 +315,11 @@ impl<'a> Builder<'a> {
         for operand in operands {
             operand.for_each_leaf(&mut |given, _| {
                 let value = if let Given::Value(value) = given { Some(self.body.at(*value)) } else { None };
-                let is_number = |value: &At<'_, Value>| {
-                    matches!(arg_of(self.cx, *value), Some(Arg::Int(_) | Arg::F32(_) | Arg::F64(_)))
+                let is_movable = |value: &At<'_, Value>| {
+                    value.as_const(self.cx).is_none() || value.as_bits(self.cx).is_some()
                 };
-                registers.push(value.filter(is_number).and_then(|value| value.ty().reg_type()));
+                registers
+                    .push(value.filter(is_movable).and_then(|value| Some(value.ty().reg_type()?.untyped())));
             });
         }
         loop {

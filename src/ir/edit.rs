@@ -26,6 +26,17 @@ impl FuncBody {
         var
     }
 
+    /// Removes the function's variables for which `is_kept` does not hold. Nothing may go on naming them.
+    pub fn retain_vars(&mut self, mut is_kept: impl FnMut(Var, &VarDef) -> bool) -> Changed {
+        let count = self.vars.len();
+        self.vars.retain(|&var, def| is_kept(var, def));
+        if self.vars.len() == count {
+            return Changed::No;
+        }
+        self.touch();
+        Changed::Yes
+    }
+
     /// Removes a node with all that is nested in it. Nothing may go on reading its outputs.
     pub fn remove(&mut self, node: Node) {
         self.touch();
@@ -158,6 +169,19 @@ impl FuncBody {
         let index = self.at(node).inputs().len();
         self.pool.get_mut(self.regions[region].outputs)[index..].rotate_right(1);
         (input, Use::RegionOutput(region, index))
+    }
+
+    /// Makes a `Loop` no longer carry the value at `index`. Nothing may go on reading that input of its region.
+    ///
+    /// # Panics
+    /// If the node is not a `Loop`, or has no such input.
+    pub fn remove_loop_input(&mut self, node: Node, index: usize) {
+        assert!(matches!(self.nodes[node].op, Op::Loop(_)), "only a `Loop` carries values");
+        self.touch();
+        let region = self.at(node).region(0);
+        self.pool.remove(&mut self.nodes[node].inputs, index);
+        self.pool.remove(&mut self.regions[region].inputs, index);
+        self.pool.remove(&mut self.regions[region].outputs, 1 + index);
     }
 
     /// Says where a node comes from in the source.

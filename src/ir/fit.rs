@@ -1,6 +1,7 @@
 //! Holds the values of a node against the instruction table.
 //!
-//! The IR allows a constant wherever it allows a value. Where PTX does not, lifting puts it in a register first.
+//! The IR allows a constant wherever it allows a value, and a value of any type that has the right width. Where PTX
+//! does not, lifting first moves it to a bit-size register.
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -13,7 +14,7 @@ use crate::{Context, Diagnostic};
 /// How a node fits its instruction.
 #[derive(Clone, Default)]
 pub(crate) struct Fit {
-    /// The indices of the inputs that are constants and need a register.
+    /// The indices of the inputs that have to be moved to a bit-size register.
     pub misfits: SmallVec<[usize; 2]>,
     /// Why the module's version or target lacks the instruction.
     pub unavailable: Option<Diagnostic>,
@@ -97,7 +98,7 @@ struct Fitted {
     usage: Usage,
 }
 
-/// Puts the constants that the table objects to in registers, one at a time, until it accepts the operands.
+/// Puts the inputs that the table objects to in bit-size registers, one at a time, until it accepts the operands.
 fn fit_operands(
     body: &FuncBody,
     node: At<'_, Node>,
@@ -106,7 +107,7 @@ fn fit_operands(
     mut args: Vec<Option<Arg>>,
 ) -> Result<Fitted, Diagnostic> {
     let inputs = node.inputs();
-    let as_register = |input: usize| body.at(inputs[input]).ty().reg_type().map(Arg::Reg);
+    let as_register = |input: usize| body.at(inputs[input]).ty().reg_type().map(|ty| Arg::Reg(ty.untyped()));
     let mut misfits = SmallVec::new();
     let mut first_mismatch = None;
     loop {
@@ -129,7 +130,7 @@ fn fit_operands(
             _ => register_slots(def.operands()),
         };
         let first_mismatch = first_mismatch.get_or_insert(mismatch.diagnostic);
-        let constant = blamed.into_iter().find_map(|slot| match slot {
+        let misfit = blamed.into_iter().find_map(|slot| match slot {
             Slot::Input(input)
                 if args[input] != as_register(input)
                     && !is_in_memory_operand_by_name(def.operands(), input, args[input]) =>
@@ -138,7 +139,7 @@ fn fit_operands(
             }
             _ => None,
         });
-        let Some(input) = constant else { return Err(first_mismatch.clone()) };
+        let Some(input) = misfit else { return Err(first_mismatch.clone()) };
         args[input] = as_register(input);
         misfits.push(input);
     }

@@ -3,6 +3,7 @@
 //! This folder knows nothing of text or of the IR. Lowering and the verifier both describe an instruction's
 //! operands as [`Shape`]s and ask the table what each part is for.
 
+mod basic;
 #[cfg(test)]
 mod conformance;
 mod directive;
@@ -25,6 +26,7 @@ mod tests;
 mod types;
 mod usage;
 
+pub use basic::{BasicOp, Comparison};
 pub use directive::{FuncDirective, Language, PointerInfo, SymbolAttribute};
 pub use effects::Effects;
 pub use form::Form;
@@ -39,4 +41,5 @@ pub use special::SpecialReg;
 pub(crate) use spelling::Spelling;
 pub use target::{Arch, Version};
 pub use types::{ElementType, Linkage, RegType, ScalarType, StateSpace};
+pub(crate) use types::{mask, sign_extend};
 pub(crate) use usage::{Arg, Role, SymbolArg, Usage};

@@ -3,7 +3,10 @@
 use super::form::Rule;
 use super::spelling::{Spelling, WordFilter, space_named};
 use super::usage::Checker;
-use super::{Arch, Arg, Form, Mismatch, Place, Shape, StateSpace, Usage, Version, modifiers, table};
+use super::{
+    Arch, Arg, BasicOp, Form, Mismatch, Place, ScalarType, Shape, StateSpace, Usage, Version, modifiers,
+    table,
+};
 use crate::DiagnosticKind;
 
 /// What an instruction does to an operand.
@@ -54,6 +57,7 @@ pub struct OpcodeDef {
     /// `None` if not even the opcode is known.
     name: Option<&'static str>,
     control: Option<Control>,
+    basic_op: Option<(BasicOp, ScalarType)>,
     /// The rows that have these modifiers, which differ in their operands or targets; or why there are none.
     forms: Result<Box<[Form]>, Box<Mismatch>>,
 }
@@ -76,7 +80,8 @@ impl OpcodeDef {
         };
         let forms =
             if forms.is_empty() { Err(Box::new(modifiers::explain(&words, all))) } else { Ok(forms.into()) };
-        Self { spelling: spelling.into(), name, control, forms }
+        let basic_op = BasicOp::of(spelling).filter(|_| forms.is_ok());
+        Self { spelling: spelling.into(), name, control, basic_op, forms }
     }
 
     /// The opcode and modifiers as they were written, without white space.
@@ -97,6 +102,11 @@ impl OpcodeDef {
     /// The first state space among the modifiers.
     pub fn state_space(&self) -> Option<StateSpace> {
         Spelling::new(&self.spelling).words.into_iter().find_map(space_named)
+    }
+
+    /// What it does and the type of its sources, if it is a plain integer, logic or move instruction.
+    pub fn basic_op(&self) -> Option<(BasicOp, ScalarType)> {
+        self.basic_op
     }
 
     /// Whether the table lacks this spelling, so that it may do anything.

@@ -55,6 +55,34 @@ impl ScalarType {
     pub const fn is_bits(self) -> bool {
         matches!(self, Self::B8 | Self::B16 | Self::B32 | Self::B64 | Self::B128)
     }
+
+    /// Whether this is one of the `.sN` types.
+    pub const fn is_signed(self) -> bool {
+        matches!(self, Self::S8 | Self::S16 | Self::S32 | Self::S64)
+    }
+
+    /// The `.bN` type of this width, or `.pred` for one bit.
+    pub fn with_bits(bits: u32) -> Option<Self> {
+        Self::ALL.iter().copied().find(|ty| ty.bits() == bits)
+    }
+
+    /// The signed or the unsigned integer type of the same width, if there is one; or else this type.
+    pub(crate) fn with_sign(self, is_signed: bool) -> Self {
+        let is_it = |ty: &Self| {
+            ty.bits() == self.bits() && ty.is_signed() == is_signed && !ty.is_bits() && !ty.is_float()
+        };
+        Self::ALL.iter().copied().find(is_it).unwrap_or(self)
+    }
+}
+
+/// The low `bits` bits, of which there are 1 to 64.
+pub(crate) const fn mask(bits: u32) -> u64 {
+    u64::MAX >> (64 - bits)
+}
+
+/// The low `bits` bits of `value` as a signed number.
+pub(crate) const fn sign_extend(value: u64, bits: u32) -> i64 {
+    (value << (64 - bits)).cast_signed() >> (64 - bits)
 }
 
 /// A scalar, or a short vector of scalars.
@@ -78,6 +106,11 @@ impl RegType {
     /// The number of lanes: 1 for a scalar.
     pub const fn lanes(self) -> u8 {
         self.lanes
+    }
+
+    /// The same with `.bN` lanes, which every instruction takes.
+    pub(crate) fn untyped(self) -> Self {
+        Self { scalar: ScalarType::with_bits(self.scalar.bits()).unwrap_or(self.scalar), ..self }
     }
 
     /// The width of all lanes together.

@@ -308,7 +308,10 @@ impl<'a, 'w> FuncWriter<'a, 'w> {
             self.line().statement(&declared);
             self.follow_loc(node);
         }
-        let index = self.names.word(self.body.at(node).condition());
+        let index = self.body.at(self.body.at(node).condition());
+        let is_float =
+            index.ty().reg_type().is_some_and(|ty| ty.scalar().is_float()) && self.names.fresh.is_some();
+        let index = if is_float { self.in_register(index.handle()) } else { self.names.word(index.handle()) };
         self.plain(
             guard,
             if branch.is_uniform { "brx.idx.uni" } else { "brx.idx" },

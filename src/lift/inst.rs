@@ -56,7 +56,8 @@ impl<'a> FuncWriter<'a, '_> {
                 Some(&ConstKind::Var(var)) => {
                     !matches!(cx.var_facts(var).space, StateSpace::Param | StateSpace::Reg)
                 }
-                constant => matches!(constant, Some(ConstKind::Func(_))),
+                Some(constant) => matches!(constant, ConstKind::Func(_)),
+                None => !self.has_formal_type(node, input),
             };
             if needs_register {
                 overrides.push((index, self.in_register(input)));
@@ -66,6 +67,16 @@ impl<'a> FuncWriter<'a, '_> {
             |(index, operand): &(usize, &Shape<Slot>)| *index != 0 || !operand.parts().is_empty();
         let operands = cx[inst].operands().iter().enumerate().filter(is_written).map(|(_, operand)| operand);
         self.shaped(guard, if is_uniform { "call.uni" } else { "call" }, node, operands, &overrides);
+    }
+
+    /// Whether a direct call takes `value` only for parameters of its type.
+    fn has_formal_type(&self, node: Node, value: Value) -> bool {
+        let Some(call) = self.body.at(node).call(self.cx) else { return false };
+        let ty = self.body.at(value).ty().reg_type();
+        call.direct_callee().is_some_and(|callee| {
+            let mut pairs = call.args().zip(self.module.func(callee).params());
+            pairs.all(|(arg, (_, formal))| arg != value || formal.ty.element.data() == ty)
+        })
     }
 
     #[inline]
@@ -124,13 +135,14 @@ impl<'a> FuncWriter<'a, '_> {
         }
     }
 
-    /// The register that holds `value`: for a constant, a new one.
-    fn in_register(&mut self, value: Value) -> Word<'a> {
+    /// A bit-size register that holds `value`: for a constant or a typed value, a new one.
+    pub fn in_register(&mut self, value: Value) -> Word<'a> {
         let (word, at) = (self.names.word(value), self.body.at(value));
-        if at.as_const(self.cx).is_none() {
+        let untyped = if let Type::Reg(ty) = at.ty() { Type::Reg(ty.untyped()) } else { at.ty() };
+        if at.as_const(self.cx).is_none() && at.ty() == untyped {
             return word;
         }
-        let register = self.names.temporary(at.ty());
+        let register = self.names.temporary(untyped);
         self.mov(at.ty(), register, word);
         register
     }

@@ -2,6 +2,7 @@
 //!
 //! A pass is a plain function. The pipeline verifies and times, so no pass does.
 
+mod built_in;
 mod forget_hints;
 pub mod link;
 mod pipeline;

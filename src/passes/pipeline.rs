@@ -5,7 +5,7 @@ use std::str::FromStr;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use crate::ir::{Changed, FuncBody};
+use crate::ir::{Changed, FuncBody, FuncDef};
 use crate::{Context, Diagnostic, DiagnosticKind, Error, Module};
 
 type OnModule = dyn Fn(&mut Module) -> Result<Changed, Error> + Send + Sync;
@@ -21,6 +21,7 @@ enum Run {
 #[derive(Clone)]
 pub struct Pass {
     name: String,
+    help: String,
     run: Run,
 }
 
@@ -30,7 +31,15 @@ impl Pass {
         name: &str,
         run: impl Fn(&mut Module) -> Result<Changed, Error> + Send + Sync + 'static,
     ) -> Self {
-        Self { name: name.to_owned(), run: Run::OnModule(Arc::new(run)) }
+        Self { name: name.to_owned(), help: String::new(), run: Run::OnModule(Arc::new(run)) }
+    }
+
+    /// As [`Pass::on_bodies`], for a pass that needs a function's parameters or directives, or that can fail.
+    pub fn on_funcs(
+        name: &str,
+        run: impl Fn(&Context, &mut FuncDef) -> Result<Changed, Diagnostic> + Send + Sync + 'static,
+    ) -> Self {
+        Self::on_module(name, move |module| Ok(module.for_each_func(&run)?))
     }
 
     /// A pass over each function, which [`Module::for_each_body`] may run on several at once.
@@ -38,18 +47,19 @@ impl Pass {
         name: &str,
         run: impl Fn(&Context, &mut FuncBody) -> Changed + Send + Sync + 'static,
     ) -> Self {
-        Self { name: name.to_owned(), run: Run::OnBodies(Arc::new(run)) }
+        Self { name: name.to_owned(), help: String::new(), run: Run::OnBodies(Arc::new(run)) }
     }
 
-    /// The passes that ptxt comes with.
-    pub fn built_in() -> impl Iterator<Item = Self> {
-        [
-            Self::on_bodies("structurize", super::structurize),
-            Self::on_module("strip-debug", |module| Ok(super::strip_debug(module))),
-            Self::on_module("forget-hints", |module| Ok(super::forget_hints(module))),
-            Self::on_module("remove-dead-globals", |module| Ok(super::remove_dead_globals(module))),
-        ]
-        .into_iter()
+    /// Gives it a line that says what it does.
+    #[must_use]
+    pub fn with_help(mut self, help: &str) -> Self {
+        help.clone_into(&mut self.help);
+        self
+    }
+
+    /// The line that says what it does; empty if it was given none.
+    pub fn help(&self) -> &str {
+        &self.help
     }
 
     /// Its name.

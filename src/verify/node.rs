@@ -40,10 +40,7 @@ impl<'a> Checker<'a> {
         let (holds, expected) = match node.branch().expect("the node has a test").test {
             Test::If | Test::IfNot => (found == Type::PRED, "a predicate"),
             Test::InRange(_) => (found == Type::Selector, "a selector"),
-            Test::Switch(_) => (
-                Type::B32.accepts(found) && found.reg_type().is_some_and(|ty| !ty.scalar().is_float()),
-                "a 32-bit integer",
-            ),
+            Test::Switch(_) => (Type::B32.accepts(found), "a 32-bit index"),
         };
         let is_integer = self
             .body
@@ -60,7 +57,7 @@ impl<'a> Checker<'a> {
     /// Checks that a `mov` can put `value` in a register of its type.
     pub fn check_copyable(&self, value: At<'_, Value>) -> Result<(), Diagnostic> {
         let Some(constant) = value.as_const(&self.module.cx) else { return Ok(()) };
-        let bits = value.ty().reg_type().filter(|ty| ty.lanes() == 1).map(|ty| ty.bits());
+        let bits = value.ty().scalar_bits();
         let fits = match constant {
             ConstKind::Int(_) => bits.is_some(),
             ConstKind::F32(_) | ConstKind::F64(_) | ConstKind::Func(_) => matches!(bits, Some(32 | 64)),
@@ -142,7 +139,7 @@ impl<'a> Checker<'a> {
                 }
             }
             Some((Some(ConstKind::Int(_) | ConstKind::F32(_) | ConstKind::F64(_)), _)) => Passed::Literal,
-            Some((None | Some(ConstKind::Func(_)), Type::Reg(ty))) => Passed::Reg(ty),
+            Some((None | Some(ConstKind::Func(_)), Type::Reg(ty))) => Passed::Reg(ty.untyped()),
             Some(_) => Passed::Other,
         };
         let (results, args): (Vec<_>, Vec<_>) =

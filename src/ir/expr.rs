@@ -1,0 +1,173 @@
+//! Instructions as expressions, for matching patterns and rewriting them.
+
+use super::sweep::Sweep;
+use super::{
+    At, Builder, Changed, ConstDef, ConstKind, FuncBody, Node, Op, Origin, Position, Slot, Step, Type, Value,
+};
+use crate::Context;
+use crate::isa::{BasicOp, ScalarType, Shape, Term, mask, sign_extend};
+
+/// An instruction that is a [`BasicOp`] of plain values: no `!p`, special register or address of a symbol, and no
+/// register wider than the type says.
+#[derive(Copy, Clone, Debug)]
+pub struct Expr {
+    node: Node,
+    op: BasicOp,
+    ty: ScalarType,
+    result: Value,
+    args: [Value; 3],
+    arg_count: usize,
+}
+
+impl Expr {
+    /// The instruction.
+    pub fn node(&self) -> Node {
+        self.node
+    }
+
+    /// What it does.
+    pub fn op(&self) -> BasicOp {
+        self.op
+    }
+
+    /// The type of its sources.
+    pub fn ty(&self) -> ScalarType {
+        self.ty
+    }
+
+    /// The value that it makes.
+    pub fn result(&self) -> Value {
+        self.result
+    }
+
+    /// Its sources, in PTX's order.
+    pub fn args(&self) -> &[Value] {
+        &self.args[..self.arg_count]
+    }
+}
+
+impl At<'_, Node> {
+    /// The node as an expression, if it is one.
+    pub fn expr(self, cx: &Context) -> Option<Expr> {
+        let Op::Inst(inst) = self.op() else { return None };
+        let (op, ty) = cx[cx[inst].opcode()].basic_op()?;
+        let (&[result], inputs) = (self.outputs(), self.inputs()) else { return None };
+        let has_bits = |value: Value, bits: u32| {
+            let at = self.body.at(value);
+            at.ty().scalar_bits() == Some(bits) && (at.as_const(cx).is_none() || at.as_bits(cx).is_some())
+        };
+        let is_plain = |operand: &Shape<Slot>| match *operand {
+            Shape::Term(Term { sign: None, selector: None, offset: None, leaf }) => match leaf {
+                Slot::Input(index) => has_bits(inputs[index], op.source_bits(ty, index)),
+                Slot::Output(_) => has_bits(result, op.result_bits(ty)),
+                _ => false,
+            },
+            _ => false,
+        };
+        cx[inst].operands().iter().all(is_plain).then(|| {
+            let mut args = [result; 3];
+            args[..inputs.len()].copy_from_slice(inputs);
+            Expr { node: self.handle, op, ty, result, args, arg_count: inputs.len() }
+        })
+    }
+}
+
+impl At<'_, Value> {
+    /// The expression that makes it, if one does.
+    pub fn expr(self, cx: &Context) -> Option<Expr> {
+        match self.origin() {
+            Origin::Output(node) => self.body.at(node).expr(cx),
+            _ => None,
+        }
+    }
+
+    /// The bits that a register of its type would hold, if it is a number. A true predicate is 1.
+    pub fn as_bits(self, cx: &Context) -> Option<u64> {
+        match (self.as_const(cx)?, self.ty().scalar_bits()?) {
+            (&ConstKind::Int(value), 1) => Some((value != 0).into()),
+            (&ConstKind::Int(value), bits @ ..=64) => Some(value.cast_unsigned() & mask(bits)),
+            (&ConstKind::F32(bits), 32 | 64) => Some(bits.into()),
+            (&ConstKind::F64(bits), 64) => Some(bits),
+            (&ConstKind::F64(bits), 32) if !f64::from_bits(bits).is_nan() => {
+                Some((f64::from_bits(bits) as f32).to_bits().into())
+            }
+            _ => None,
+        }
+    }
+
+    /// Its number, if it is one, with its bits read as those of a signed or an unsigned `ty`.
+    pub fn as_number(self, cx: &Context, ty: ScalarType) -> Option<i128> {
+        let bits = self.as_bits(cx)?;
+        Some(if ty.is_signed() { sign_extend(bits, self.ty().scalar_bits()?).into() } else { bits.into() })
+    }
+}
+
+impl FuncBody {
+    /// The constant of type `ty` with these bits, as a literal of that kind. Asking for it changes nothing.
+    pub fn number(&mut self, cx: &Context, ty: Type, bits: u64) -> Value {
+        let kind = match (ty, ty.scalar_bits()) {
+            (Type::F32, _) => ConstKind::F32(bits as u32),
+            (Type::F64, _) => ConstKind::F64(bits),
+            (_, Some(1)) => ConstKind::Int((bits & 1).cast_signed()),
+            (_, width) => ConstKind::Int(sign_extend(bits, width.unwrap_or(64).min(64))),
+        };
+        self.constant(cx, ConstDef::new(ty, kind))
+    }
+
+    /// Shows `rule` each expression in order, with a builder just before it. Where the rule gives a value, that
+    /// takes the place of the expression. It has to have the same width. What the rule builds is not shown to it.
+    ///
+    /// ```
+    /// use ptxt::isa::BasicOp;
+    ///
+    /// let text = ".version 8.0 .target sm_80 .func (.reg .b32 y) twice(.reg .b32 x) { mul.lo.s32 y, x, 2; }";
+    /// let mut module = ptxt::Module::lower_from_ptx(Default::default(), text)?;
+    /// module.for_each_body(|cx, body| {
+    ///     body.rewrite(cx, |b, expr| match (expr.op(), expr.args()) {
+    ///         (BasicOp::Mul, &[x, k]) if b.at(k).as_bits(cx)? == 2 => Some(b.expr(BasicOp::Add, expr.ty(), [x, x])),
+    ///         _ => None,
+    ///     })
+    /// });
+    /// assert!(module.lift_to_ptx()?.contains("add.s32 \ty, x, x;"));
+    /// # Ok::<(), ptxt::Error>(())
+    /// ```
+    pub fn rewrite(
+        &mut self,
+        cx: &Context,
+        mut rule: impl FnMut(&mut Builder<'_>, Expr) -> Option<Value>,
+    ) -> Changed {
+        let mut sweep = Sweep::over(self);
+        while let Some(step) = sweep.next(cx, self) {
+            if let Step::EnterNode(node) = step
+                && let Some(expr) = self.at(node).expr(cx)
+                && let Some(value) = rule(&mut self.builder(cx, Position::Before(node)), expr)
+                && value != expr.result()
+            {
+                sweep.replace_node(self, node, &[value]);
+            }
+        }
+        sweep.finish(cx, self)
+    }
+}
+
+impl Builder<'_> {
+    /// A cursor on a node or a value of the function.
+    pub fn at<T>(&self, handle: T) -> At<'_, T> {
+        self.body().at(handle)
+    }
+
+    /// A basic operation on sources of type `ty`. Where signs do not matter, any type of that width will do.
+    ///
+    /// # Panics
+    /// If PTX has no such instruction, or the sources do not fit it.
+    pub fn expr(
+        &mut self,
+        op: BasicOp,
+        ty: ScalarType,
+        sources: impl IntoIterator<Item = impl Into<super::Operand>>,
+    ) -> Value {
+        let result = ScalarType::with_bits(op.result_bits(ty)).expect("a register can hold the result");
+        self.value(&op.spelling(ty), result.into(), sources)
+            .unwrap_or_else(|error| panic!("no such expression: {}", error.message()))
+    }
+}
