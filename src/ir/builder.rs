@@ -121,6 +121,11 @@ impl<'a> Builder<'a> {
         self.body.int(self.cx, ty, value)
     }
 
+    /// The constant of type `ty` with these bits.
+    pub fn number(&mut self, ty: Type, bits: u64) -> Value {
+        self.body.number(self.cx, ty, bits)
+    }
+
     /// A value with any bits.
     pub fn undef(&mut self, ty: Type) -> Value {
         self.body.undef(ty)

@@ -44,6 +44,13 @@ impl Expr {
     pub fn args(&self) -> &[Value] {
         &self.args[..self.arg_count]
     }
+
+    /// The `x` and the bits of `k`, if it is `op x, k` with a number `k`, or `op k, x` and that is the same.
+    pub fn with_constant(&self, cx: &Context, body: &FuncBody) -> Option<(Value, u64)> {
+        let &[first, second, ..] = self.args() else { return None };
+        let pair = |x, k| Some((x, body.at(k).as_bits(cx)?));
+        pair(first, second).or_else(|| pair(second, first).filter(|_| self.op.commutes()))
+    }
 }
 
 impl At<'_, Node> {

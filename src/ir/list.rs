@@ -89,6 +89,17 @@ impl Pool {
         list.len -= 1;
     }
 
+    /// Keeps the values at the indices for which `is_kept` holds.
+    pub fn retain(&mut self, list: &mut List, is_kept: impl Fn(usize) -> bool) {
+        let values = self.get_mut(*list);
+        let mut len = 0;
+        for index in (0..values.len()).filter(|&index| is_kept(index)) {
+            values[len] = values[index];
+            len += 1;
+        }
+        list.len = len as u32;
+    }
+
     /// Adds to a list that is being made at the end of the pool.
     #[inline]
     pub fn append(&mut self, value: Value) {

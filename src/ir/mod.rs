@@ -15,8 +15,10 @@ mod module;
 mod name;
 mod node;
 mod operand;
+mod reshape;
 mod section;
 mod signature;
+mod snippet;
 mod sweep;
 mod symbol;
 mod uses;
@@ -38,6 +40,7 @@ pub(crate) use section::{Datum, Section, SectionAddress};
 pub(crate) use signature::{
     CallMismatch, Formals, Passed, check_call, describe as describe_type, mixes_with,
 };
+pub(crate) use snippet::Snippet;
 pub(crate) use sweep::Sweep;
 pub(crate) use symbol::is_part_of_type;
 pub use symbol::{FuncDef, InitialAddress, Initializer, Symbol, VarDef};

@@ -23,7 +23,7 @@ impl Sweep {
     /// The next step. The inputs of a node that it enters, and the outputs of a region that it leaves, are up to date.
     ///
     /// The pass may then remove a node that it has left, or entered and that has no regions. It may insert nodes
-    /// before that one, which are not visited. After any other change of place it has to [`Sweep::continue_at`].
+    /// before that one, which are not visited. After any other change of place it has to [`Sweep::continue_after`].
     pub fn next(&mut self, cx: &Context, body: &mut FuncBody) -> Option<Step> {
         loop {
             if self.upcoming.is_none() {
@@ -42,14 +42,15 @@ impl Sweep {
         }
     }
 
-    pub fn continue_at(&mut self, step: Step) {
-        self.upcoming = Some(step);
+    /// Goes on after a node that was just entered, and not in its regions.
+    pub fn skip_regions(&mut self, body: &FuncBody, node: Node) {
+        self.continue_after(body, body.nodes[node].parent.expect("the node is in a region"), Some(node));
     }
 
     /// Goes on with the node after `previous` in `region`, or with its first.
     pub fn continue_after(&mut self, body: &FuncBody, region: Region, previous: Option<Node>) {
         let next = previous.map_or(body.regions[region].first, |previous| body.nodes[previous].next);
-        self.continue_at(next.map_or(Step::LeaveRegion(region), Step::EnterNode));
+        self.upcoming = Some(next.map_or(Step::LeaveRegion(region), Step::EnterNode));
     }
 
     /// What stands for `value` now.

@@ -159,6 +159,16 @@ impl BasicOp {
             || matches!(self, Compare(Comparison::Eq | Comparison::Ne))
     }
 
+    /// Whether the result depends on the sources of type `ty` being signed or not.
+    pub(crate) fn minds_sign(self, ty: ScalarType) -> bool {
+        use BasicOp::*;
+        match self {
+            Convert(to) => to.bits() > ty.bits(),
+            Compare(comparison) => !matches!(comparison, Comparison::Eq | Comparison::Ne),
+            _ => matches!(self, Abs | Min | Max | MulHi | MulWide | MadWide | Div | Rem | Shr),
+        }
+    }
+
     /// The width of the result for sources of type `ty`.
     pub fn result_bits(self, ty: ScalarType) -> u32 {
         match self {

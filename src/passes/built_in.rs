@@ -12,8 +12,28 @@ impl Pass {
                 .with_help("Remove source locations and debug sections"),
             Self::on_module("forget-hints", |module| Ok(super::forget_hints(module)))
                 .with_help("Forget the names and the layout of the input"),
-        Self::on_module("remove-dead-globals", |module| Ok(super::remove_dead_globals(module)))
-.with_help("Remove the functions and variables that no export needs"),
-].into_iter()
+            Self::on_module("remove-dead-globals", |module| Ok(super::remove_dead_globals(module)))
+                .with_help("Remove the functions and variables that no export needs"),
+            Self::on_bodies("remove-dead-code", super::remove_dead_code)
+                .with_help("Remove the code, values and variables that no effect depends on"),
+            Self::on_bodies("propagate-copies", super::propagate_copies)
+                .with_help("Read values where they are made, not from copies"),
+            Self::on_bodies("fold-constants", super::fold_constants)
+                .with_help("Compute what is constant, through branches and loops"),
+            Self::on_bodies("simplify", super::simplify)
+                .with_help("Apply identities of integer and predicate arithmetic"),
+            Self::on_bodies("number-values", super::number_values).with_help("Compute nothing twice"),
+            Self::on_bodies("simplify-control", super::simplify_control)
+                .with_help("Remove branches whose way is known, and loops that run once"),
+            Self::on_bodies("convert-ifs", super::convert_ifs)
+                .with_help("Turn small branches into `selp` and logic"),
+            Self::on_bodies("rotate-loops", super::rotate_loops)
+                .with_help("Move the test of a `while` loop to its end"),
+            Self::on_bodies("hoist-invariants", super::hoist_invariants)
+                .with_help("Compute before a loop what its rounds do not change"),
+            Self::on_module("inline-calls", |module| Ok(super::inline_calls(module)))
+                .with_help("Replace calls with their callees, where that pays"),
+        ]
+        .into_iter()
     }
 }

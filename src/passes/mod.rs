@@ -3,15 +3,53 @@
 //! A pass is a plain function. The pipeline verifies and times, so no pass does.
 
 mod built_in;
+mod convert_ifs;
+mod cost;
+mod evaluate;
+mod fold_constants;
 mod forget_hints;
+mod hoist_invariants;
+mod inline;
 pub mod link;
+mod number_values;
 mod pipeline;
+mod propagate_copies;
+mod remove_dead_code;
 mod remove_dead_globals;
+mod rotate_loops;
+mod simplify;
+mod simplify_control;
 mod strip_debug;
 mod structurize;
 
+pub use convert_ifs::convert_ifs;
+pub use fold_constants::fold_constants;
 pub use forget_hints::forget_hints;
+pub use hoist_invariants::hoist_invariants;
+pub use inline::inline_calls;
+pub use number_values::number_values;
 pub use pipeline::{Observer, Pass, Pipeline};
+pub use propagate_copies::propagate_copies;
+pub use remove_dead_code::remove_dead_code;
 pub use remove_dead_globals::remove_dead_globals;
+pub use rotate_loops::rotate_loops;
+pub use simplify::simplify;
+pub use simplify_control::simplify_control;
 pub use strip_debug::strip_debug;
 pub use structurize::structurize;
+
+use crate::Context;
+use crate::ir::{Changed, FuncBody};
+
+/// Runs a pass that needs structured control flow.
+///
+/// A function with registers in flight is left alone. They cannot be copied, and ptxas runs its `wgmma`s one at a time
+/// as soon as anything else touches them between a fence and a wait.
+fn on_structured(cx: &Context, body: &mut FuncBody, pass: impl FnOnce(&mut FuncBody) -> Changed) -> Changed {
+    let structured = structurize(cx, body);
+    if has_values_in_flight(cx, body) { structured } else { structured | pass(body) }
+}
+
+fn has_values_in_flight(cx: &Context, body: &FuncBody) -> bool {
+    body.nodes().any(|node| node.inst(cx).is_some_and(|inst| !inst.in_flight.is_empty()))
+}

@@ -1,0 +1,136 @@
+//! A function made ready to be pasted in the place of its calls.
+
+use rustc_hash::FxHashMap;
+
+use super::returns::{remove_returns, returns_at_end};
+use super::slots::{self, Mentions};
+use crate::Context;
+use crate::ir::{At, ConstKind, FuncBody, FuncDef, Node, Slot, Snippet, Type, Value, Var, VarDef, VarType};
+use crate::isa::{Effects, FuncDirective, Linkage, StateSpace};
+use crate::passes::{cost, has_values_in_flight};
+
+pub(super) struct Callee {
+    pub code: Snippet,
+    /// The variables that each copy of the code needs for itself.
+    pub vars: Vec<(Var, VarDef)>,
+    pub cost: usize,
+    pub has_carry: bool,
+    /// Whether nothing needs the function once its one call is inlined.
+    pub goes_with_its_call: bool,
+    /// The results and then the parameters, each with the `.local` variable that the code has in place of a slot.
+    formals: Vec<(VarType, Option<Var>)>,
+}
+
+impl Callee {
+    /// `None` for a function that cannot be inlined, or is too large to be.
+    pub fn of(cx: &Context, def: &FuncDef, has_one_call: bool) -> Option<Self> {
+        let body = def.body()?;
+        let goes_with_its_call = has_one_call && def.linkage() == Linkage::Internal;
+        let limit = if goes_with_its_call { super::MOST_GROWTH } else { super::WORTH_A_SLOT };
+        let cost = cost::of_region(cx, body.at(body.root()), limit)?;
+        // What a call leads to may be convergent too.
+        let is_convergent = body
+            .nodes()
+            .any(|node| node.inst(cx).is_some_and(|inst| inst.effects().contains(Effects::CONVERGENT)));
+        // Testing whether a thread has returned makes threads meet that did not.
+        if (is_convergent && !(has_one_call && returns_at_end(body))) || !can_be_copied(cx, def, body) {
+            return None;
+        }
+
+        let mut body = body.clone();
+        let vars = body.vars().map(|(var, def)| (var, def.clone())).collect();
+        let (mut locals, mut formals) = (FxHashMap::default(), Vec::new());
+        for (var, formal) in def.results().chain(def.params()) {
+            let local = (formal.ty.space == StateSpace::Param)
+                .then(|| body.add_var(cx, slots::local_like(cx, formal, formal.ty.alignment_bytes())));
+            locals.extend(local.map(|local| (var, local)));
+            formals.push((formal.ty.clone(), local));
+        }
+        let mentions = Mentions::of(cx, &body);
+        slots::move_to_locals(cx, &mut body, &mentions, &locals);
+        remove_returns(cx, &mut body);
+        let has_carry = body.values.iter().any(|(_, value)| value.ty == Type::Carry);
+        Some(Self {
+            code: Snippet::of(body.at(body.root())),
+            vars,
+            cost,
+            has_carry,
+            goes_with_its_call,
+            formals,
+        })
+    }
+
+    /// Each variable of the code that stands for a slot, with the caller's slot and the alignment that the code expects.
+    /// `None` unless the call passes a slot of its own for each slot, and a value for each register.
+    pub fn pair_slots(
+        &self,
+        cx: &Context,
+        body: &FuncBody,
+        node: At<'_, Node>,
+        mentions: &Mentions,
+    ) -> Option<Vec<(Var, Var, u32)>> {
+        let call = node.call(cx)?;
+        let actuals: Vec<_> = call.results().chain(call.args().map(Some)).collect();
+        let is_variable = |slot: &Slot| matches!(slot, Slot::Variable { .. });
+        if actuals.len() != self.formals.len() || node.inst(cx)?.slots().iter().any(is_variable) {
+            return None;
+        }
+        let mut pairs = Vec::new();
+        for (actual, (ty, local)) in actuals.into_iter().zip(&self.formals) {
+            match (*local, actual.and_then(|actual| slots::slot_named(cx, body.at(actual)))) {
+                (Some(local), Some(slot))
+                    if body.vars.contains_key(&slot) && mentions.only_call(cx, body, slot).is_some() =>
+                {
+                    pairs.push((local, slot, ty.alignment_bytes()));
+                }
+                (None, None) if actual.is_none_or(|actual| fills(cx, body.at(actual), ty)) => {}
+                _ => return None,
+            }
+        }
+        Some(pairs)
+    }
+}
+
+/// Whether a value can stand wherever the register of a parameter does.
+fn fills(cx: &Context, value: At<'_, Value>, formal: &VarType) -> bool {
+    let is_symbol = matches!(value.as_const(cx), Some(ConstKind::Var(_) | ConstKind::Func(_)));
+    !is_symbol && formal.as_register().is_some_and(|ty| ty.accepts(value.ty()))
+}
+
+fn can_be_copied(cx: &Context, def: &FuncDef, body: &FuncBody) -> bool {
+    let mentions = Mentions::of(cx, body);
+    let mut takes_addresses = false;
+    for (slot, formal) in
+        def.results().chain(def.params()).filter(|(_, def)| def.ty.space == StateSpace::Param)
+    {
+        for node in mentions.nodes(body, slot).filter(|&node| !slots::is_param_access(cx, node)) {
+            takes_addresses = true;
+            if !slots::takes_address(cx, node) {
+                return false;
+            }
+        }
+        if formal.ty.size_bytes().is_none() {
+            return false;
+        }
+    }
+    let names_slot = |node: At<'_, Node>| {
+        node.inputs().iter().any(|&input| slots::slot_named(cx, body.at(input)).is_some())
+    };
+    // These are tied to the function's frame, or might be.
+    let minds_frame = |node: At<'_, Node>| {
+        node.opcode(cx).is_some_and(|opcode| opcode.is_opaque() || opcode.name() == "alloca")
+            || (takes_addresses && slots::is_param_access(cx, node) && !names_slot(node))
+    };
+    // Any other variable is shared by all calls.
+    let is_per_call =
+        |def: &VarDef| matches!(def.ty.space, StateSpace::Local | StateSpace::Param) && def.range.is_none();
+    matches!(def.linkage(), Linkage::Internal | Linkage::Visible)
+        && !def
+            .directives()
+            .iter()
+            .any(|directive| matches!(directive, FuncDirective::NoReturn | FuncDirective::Pragma(_)))
+        && body.at(body.root()).final_exit().is_none_or(|exit| exit.exit() == Some(crate::ir::Exit::Return))
+        && body.vars().all(|(_, def)| is_per_call(def))
+        && !body.nodes().any(minds_frame)
+        && !has_values_in_flight(cx, body)
+}
