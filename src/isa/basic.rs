@@ -88,6 +88,11 @@ impl Comparison {
         }
     }
 
+    /// The one that holds when this one's outcome is `holds`.
+    pub(crate) fn negated_unless(self, holds: bool) -> Self {
+        if holds { self } else { self.negated() }
+    }
+
     /// The one that says the same of the operands in the other order.
     #[must_use]
     pub fn swapped(self) -> Self {
@@ -190,7 +195,7 @@ impl BasicOp {
     }
 
     /// Decodes a spelling that the table has.
-    pub(super) fn of(spelling: &str) -> Option<(Self, ScalarType)> {
+    pub(crate) fn of(spelling: &str) -> Option<(Self, ScalarType)> {
         let (stem, ty) = split_type(spelling)?;
         let op = match split_type(stem) {
             Some(("cvt", to)) if !to.is_float() => Self::Convert(to),

@@ -77,7 +77,7 @@ impl ScalarType {
 
 /// The low `bits` bits, of which there are 1 to 64.
 pub(crate) const fn mask(bits: u32) -> u64 {
-    u64::MAX >> (64 - bits)
+    !u64::MAX.unbounded_shl(bits)
 }
 
 /// The low `bits` bits of `value` as a signed number.

@@ -1,5 +1,6 @@
 //! Lowering, the IR, passes and lifting, through the public surface.
 
+mod analysis;
 mod build;
 mod edit;
 mod limits;

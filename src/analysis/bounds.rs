@@ -1,0 +1,82 @@
+//! What is known of the sizes of a launch.
+
+use std::ops::RangeInclusive;
+
+use crate::ir::FuncDef;
+use crate::isa::FuncDirective;
+
+const MOST_THREADS: u32 = 1024;
+const LARGEST_BLOCK: [u32; 3] = [1024, 1024, 64];
+const LARGEST_GRID: [u32; 3] = [(1 << 31) - 1, 65_535, 65_535];
+
+/// What is known of the sizes of the block and the grid. The default is the limits of the hardware.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct LaunchBounds {
+    block: Option<[u32; 3]>,
+    grid: Option<[u32; 3]>,
+    most_threads: u32,
+}
+
+impl Default for LaunchBounds {
+    fn default() -> Self {
+        Self { block: None, grid: None, most_threads: MOST_THREADS }
+    }
+}
+
+impl LaunchBounds {
+    /// What `.reqntid` and `.maxntid` promise. The latter limits only the product of the extents.
+    pub fn of(func: &FuncDef) -> Self {
+        let mut bounds = Self::default();
+        for directive in func.directives() {
+            match directive {
+                FuncDirective::ReqNTid(extents) => {
+                    bounds.block = Some([0, 1, 2].map(|axis| extents.get(axis).map_or(1, |&n| n.max(1))));
+                }
+                FuncDirective::MaxNTid(extents) => bounds.most_threads = product(extents).min(MOST_THREADS),
+                _ => {}
+            }
+        }
+        bounds
+    }
+
+    /// The same, for blocks of exactly this size. An extent of 0 counts as 1.
+    #[must_use]
+    pub fn with_block(self, block: [u32; 3]) -> Self {
+        Self { block: Some(block.map(|extent| extent.max(1))), ..self }
+    }
+
+    /// The same, for a grid of exactly this size. An extent of 0 counts as 1.
+    #[must_use]
+    pub fn with_grid(self, grid: [u32; 3]) -> Self {
+        Self { grid: Some(grid.map(|extent| extent.max(1))), ..self }
+    }
+
+    /// The size of a block, if it is known.
+    pub fn block(&self) -> Option<[u32; 3]> {
+        self.block
+    }
+
+    /// The size of the grid, if it is known.
+    pub fn grid(&self) -> Option<[u32; 3]> {
+        self.grid
+    }
+
+    /// The most threads that a block can have.
+    pub fn most_threads(&self) -> u32 {
+        self.block.map_or(self.most_threads, |block| product(&block))
+    }
+
+    /// The values of `%ntid` along an axis.
+    pub(super) fn block_extent(&self, axis: usize) -> RangeInclusive<u32> {
+        self.block.map_or(1..=LARGEST_BLOCK[axis].min(self.most_threads), |block| block[axis]..=block[axis])
+    }
+
+    /// The values of `%nctaid` along an axis.
+    pub(super) fn grid_extent(&self, axis: usize) -> RangeInclusive<u32> {
+        self.grid.map_or(1..=LARGEST_GRID[axis], |grid| grid[axis]..=grid[axis])
+    }
+}
+
+fn product(extents: &[u32]) -> u32 {
+    extents.iter().fold(1, |product, &extent| product.saturating_mul(extent.max(1)))
+}

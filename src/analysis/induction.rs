@@ -1,0 +1,240 @@
+//! Finds the values that a loop advances by a fixed step, and the tests that end the loop by them.
+
+use super::outline::{Logic, Operator, Outline, Way};
+use super::{Range, TripCount};
+use crate::ir::{Node, Origin, Value};
+use crate::isa::{Comparison, sign_extend};
+
+/// How many additions, or how many parts of a condition, are followed from one value.
+const MOST_STEPS: usize = 128;
+
+/// `constant + factor × value`, where the value does not change in the loop.
+#[derive(Copy, Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Increment {
+    /// The constant, sign-extended from the variable's width.
+    pub constant: i64,
+    /// The value and its factor, if there is one.
+    pub scaled: Option<(Value, i64)>,
+}
+
+/// An input of a loop's body that is `start + round × step`, wrapped, in rounds counted from 0.
+#[derive(Copy, Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Induction {
+    /// The input of the body.
+    pub variable: Value,
+    /// Its value in the first round.
+    pub start: Value,
+    /// What each round adds.
+    pub step: Increment,
+}
+
+/// A loop repeats only while `variable + offset` compares so with `bound`.
+#[derive(Copy, Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct LoopBound {
+    /// The variable that is tested.
+    pub induction: Induction,
+    /// What has been added to it by then: the step, for a test at the end of the body.
+    pub offset: Increment,
+    /// How it is compared.
+    pub comparison: Comparison,
+    /// Whether it is compared as a signed number.
+    pub is_signed: bool,
+    /// A value that does not change in the loop.
+    pub bound: Value,
+    /// Whether the loop also repeats whenever the comparison holds, unless the thread leaves the function.
+    pub is_only_test: bool,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct Counters {
+    /// By the index of the loop's input.
+    pub inductions: Vec<Option<Induction>>,
+    pub bounds: Vec<LoopBound>,
+}
+
+struct Finder<'a> {
+    outline: &'a Outline<'a>,
+    node: Node,
+    /// The ways that a thread has gone if it repeats.
+    ways: &'a [Way],
+}
+
+impl Counters {
+    pub fn of(outline: &Outline<'_>, node: Node) -> Self {
+        let at = outline.body.at(node);
+        let region = outline.body.at(at.region(0));
+        if outline.arms_that_end(node).next().is_none() {
+            return Self { inductions: vec![None; at.inputs().len()], bounds: Vec::new() };
+        }
+        let ways = outline.ways_implied_by((node, 0));
+        let finder = Finder { outline, node, ways: &ways };
+        let carried = region.inputs().iter().zip(at.inputs()).zip(&region.outputs()[1..]);
+        let inductions = carried.map(|((&variable, &start), &next)| {
+            let (base, step) = finder.split(next)?;
+            (base == variable).then_some(Induction { variable, start, step })
+        });
+        let mut counters = Self { inductions: inductions.collect(), bounds: Vec::new() };
+        let ways_out = outline.ways_implied_by((node, 1));
+        for &(tester, arm) in &ways {
+            let is_only_test = ways_out.contains(&(tester, arm ^ 1));
+            if let Some((predicate, holds)) = outline.predicate_of((tester, arm)) {
+                finder.add_bounds(predicate, holds, is_only_test, &mut counters);
+            }
+        }
+        counters
+    }
+
+    /// How often the body starts, given the ranges of what does not change in the loop.
+    pub fn trip_count(&self, range_of: &impl Fn(Value) -> Option<Range>) -> TripCount {
+        let counts = self.bounds.iter().filter_map(|bound| Some((bound.most_repeats(range_of)?, bound)));
+        match counts.min_by_key(|&((repeats, _), _)| repeats) {
+            Some(((u64::MAX, _), _)) | None => TripCount::Unknown,
+            Some(((repeats, true), bound)) if bound.is_only_test => TripCount::Exactly(repeats + 1),
+            Some(((0, _), _)) => TripCount::Exactly(1),
+            Some(((repeats, _), _)) => TripCount::AtMost(repeats + 1),
+        }
+    }
+}
+
+impl Finder<'_> {
+    /// `value` as an input of the loop's body plus something that does not change.
+    fn split(&self, mut value: Value) -> Option<(Value, Increment)> {
+        let (outline, mut sum) = (self.outline, Increment::default());
+        let bits = outline.width(value).filter(|&bits| bits > 1)?;
+        for _ in 0..MOST_STEPS {
+            value = outline.original(value, self.ways);
+            if outline.body.at(value).origin() == Origin::Input(outline.body.at(self.node).region(0)) {
+                return Some((value, Increment { constant: sign_extend(sum.constant as u64, bits), ..sum }));
+            }
+            let operation = outline.maker(value).filter(|it| it.bits == bits)?;
+            let (a, b) = (operation.value(0)?, operation.value(1)?);
+            let (rest, added, sign) = match (operation.operator, self.invariant(a), self.invariant(b)) {
+                (Operator::Add, None, Some(b)) => (a, b, 1),
+                (Operator::Add, Some(a), None) => (b, a, 1),
+                (Operator::Sub, None, Some(b)) => (a, b, -1),
+                _ => return None,
+            };
+            match (outline.body.at(added).as_int(outline.cx), &mut sum.scaled) {
+                (Some(constant), _) => sum.constant = sum.constant.wrapping_add(constant.wrapping_mul(sign)),
+                (None, None) => sum.scaled = Some((added, sign)),
+                (None, Some((scaled, factor))) if *scaled == added => *factor += sign,
+                (None, Some(_)) => return None,
+            }
+            value = rest;
+        }
+        None
+    }
+
+    /// A constant or a value from before the loop that is equal to `value`.
+    fn invariant(&self, value: Value) -> Option<Value> {
+        let (outline, original) = (self.outline, self.outline.original(value, self.ways));
+        let is_fixed = |value: &Value| {
+            !outline.is_inside(*value, self.node) && outline.body.at(*value).origin() != Origin::Undef
+        };
+        let constant = Some(original).filter(|&it| outline.body.at(it).as_int(outline.cx).is_some());
+        // The original may be in an earlier region, where the loop cannot see it.
+        let mut copies = std::iter::successors(Some(value), |&copy| {
+            outline.maker(copy).filter(|it| it.operator == Operator::Copy)?.value(0)
+        });
+        constant.or_else(|| copies.by_ref().take(MOST_STEPS).find(is_fixed))
+    }
+
+    fn add_bounds(&self, predicate: Value, holds: bool, is_only_test: bool, counters: &mut Counters) {
+        let mut pending = vec![(predicate, holds, is_only_test)];
+        for _ in 0..MOST_STEPS {
+            let Some((predicate, holds, is_only_test)) = pending.pop() else { break };
+            let predicate = self.outline.original(predicate, self.ways);
+            let Some(operation) = self.outline.maker(predicate) else { continue };
+            let operand = |index: usize, holds: bool, is_only_test: bool| {
+                let (value, holds) = operation.sources[index]?.predicate(holds)?;
+                Some((value, holds, is_only_test))
+            };
+            let both = if holds { Logic::And } else { Logic::Or };
+            match operation.operator {
+                Operator::Not => pending.extend(operand(0, !holds, is_only_test)),
+                Operator::Logic(logic) if logic == both => {
+                    pending.extend([0, 1].into_iter().filter_map(|index| operand(index, holds, false)));
+                }
+                Operator::Compare(comparison, logic) if logic.is_none_or(|logic| logic == both) => {
+                    pending.extend(operand(2, holds, false));
+                    let comparison =
+                        comparison.negated_unless(holds == (operation.results[0] == Some(predicate)));
+                    let bound = |tested: usize, comparison: Comparison| {
+                        let (variable, offset) = self.split(operation.value(tested)?)?;
+                        Some(LoopBound {
+                            induction: *counters
+                                .inductions
+                                .iter()
+                                .flatten()
+                                .find(|it| it.variable == variable)?,
+                            offset,
+                            comparison,
+                            is_signed: operation.is_signed,
+                            bound: self.invariant(operation.value(1 - tested)?)?,
+                            is_only_test: is_only_test && logic.is_none(),
+                        })
+                    };
+                    let found = bound(0, comparison).or_else(|| bound(1, comparison.swapped()));
+                    counters.bounds.extend(found);
+                }
+                _ => {}
+            }
+        }
+    }
+}
+
+impl Increment {
+    pub(super) fn range(self, bits: u32, range_of: &impl Fn(Value) -> Option<Range>) -> Option<Range> {
+        let constant = |value: i64| Range::constant(bits, value as u64);
+        let Some((value, factor)) = self.scaled else { return Some(constant(self.constant)) };
+        let value = range_of(value).filter(|range| range.bits() == bits)?;
+        Some(value.mul(constant(factor)).add(constant(self.constant)))
+    }
+}
+
+impl LoopBound {
+    /// The most times that the comparison can hold in a row, and whether it holds exactly that often.
+    fn most_repeats(&self, range_of: &impl Fn(Value) -> Option<Range>) -> Option<(u64, bool)> {
+        let start = range_of(self.induction.start)?;
+        let bits = start.bits();
+        let bound = range_of(self.bound).filter(|range| range.bits() == start.bits())?;
+        let (first, step) =
+            (start.add(self.offset.range(bits, range_of)?), self.induction.step.range(bits, range_of)?);
+        if first.compare(self.comparison, self.is_signed, &bound) == Some(false) {
+            return Some((0, true));
+        }
+        let is_exact = [first, step, bound].iter().all(|range| range.as_constant().is_some());
+        let (slowest, fastest) = step.interval(true);
+        let is_rising = slowest > 0;
+        let (slowest, fastest) = if is_rising { (slowest, fastest) } else { (-fastest, -slowest) };
+        if slowest <= 0 {
+            return None;
+        }
+        // Mirrored, a falling variable rises.
+        let ends = |range: Range| {
+            let (least, greatest) = range.interval(self.is_signed);
+            if is_rising { (least, greatest) } else { (-greatest, -least) }
+        };
+        let last_passing = match if is_rising { self.comparison } else { self.comparison.swapped() } {
+            Comparison::Lt => ends(bound).1 - 1,
+            Comparison::Le => ends(bound).1,
+            Comparison::Eq => return Some((1, is_exact)),
+            Comparison::Ne if slowest == fastest => {
+                let (distance, step) =
+                    (if is_rising { bound.sub(first) } else { first.sub(bound) }, slowest as u64);
+                let is_met = match distance.as_constant() {
+                    Some(distance) => distance % step == 0,
+                    None => step.is_power_of_two() && distance.trailing_zeros() >= step.trailing_zeros(),
+                };
+                return is_met.then_some((distance.unsigned().end() / step, is_exact));
+            }
+            _ => return None,
+        };
+        let repeats = (last_passing - ends(first).0).div_euclid(slowest) + 1;
+        let first_failing = if is_exact { ends(first).0 + repeats * slowest } else { last_passing + fastest };
+        (first_failing <= ends(Range::full(bits)).1).then_some((u64::try_from(repeats).ok()?, is_exact))
+    }
+}

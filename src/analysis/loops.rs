@@ -1,0 +1,98 @@
+//! The loops of a structured function: their nest, their induction variables and how often they run.
+
+use std::fmt;
+
+use rustc_hash::FxHashMap;
+
+use super::{Induction, LoopBound, Ranges};
+use crate::ir::{FuncBody, Node, Op, Step};
+
+/// How often the body of a loop starts, each time that a thread gets to the loop.
+#[derive(Copy, Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum TripCount {
+    /// This often, unless the thread leaves the function from inside.
+    Exactly(u64),
+    /// At least once, and at most this often.
+    AtMost(u64),
+    /// It may never end.
+    #[default]
+    Unknown,
+}
+
+impl TripCount {
+    /// The most rounds that there can be.
+    pub fn most(self) -> Option<u64> {
+        match self {
+            Self::Exactly(count) | Self::AtMost(count) => Some(count),
+            Self::Unknown => None,
+        }
+    }
+}
+
+impl fmt::Display for TripCount {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Exactly(1) => f.write_str("1 round"),
+            Self::Exactly(count) => write!(f, "{count} rounds"),
+            Self::AtMost(count) => write!(f, "at most {count} rounds"),
+            Self::Unknown => f.write_str("an unknown number of rounds"),
+        }
+    }
+}
+
+/// What is known of one loop.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Loop {
+    /// The `Loop` node.
+    pub node: Node,
+    /// The innermost loop around it.
+    pub parent: Option<Node>,
+    /// 1 for a loop that is in no other.
+    pub depth: u32,
+    /// The inputs of its body that advance by a fixed step.
+    pub inductions: Vec<Induction>,
+    /// The tests that end it by one of those, which are the reasons for its trip count.
+    pub bounds: Vec<LoopBound>,
+    /// How often its body starts.
+    pub trip_count: TripCount,
+}
+
+/// The `Loop` nodes of a function. One that has not been structurized has none.
+#[derive(Clone, Debug)]
+pub struct Loops {
+    loops: Vec<Loop>,
+    indices: FxHashMap<Node, usize>,
+}
+
+impl Loops {
+    /// The loops of `body`, whose `ranges` give the values of starts, steps and bounds.
+    pub fn of(body: &FuncBody, ranges: &Ranges) -> Self {
+        let (mut loops, mut open) = (Vec::new(), Vec::new());
+        for step in body.walk() {
+            match step {
+                Step::EnterNode(node) if matches!(body.at(node).op(), Op::Loop(_)) => {
+                    let (counters, trip_count) = ranges.counters(node).cloned().unwrap_or_default();
+                    let (parent, depth) = (open.last().copied(), open.len() as u32 + 1);
+                    let inductions = counters.inductions.into_iter().flatten().collect();
+                    loops.push(Loop { node, parent, depth, inductions, bounds: counters.bounds, trip_count });
+                    open.push(node);
+                }
+                Step::LeaveNode(node) => _ = open.pop_if(|innermost| *innermost == node),
+                _ => {}
+            }
+        }
+        Self { indices: loops.iter().enumerate().map(|(index, it)| (it.node, index)).collect(), loops }
+    }
+
+    /// Every loop, each before those nested in it.
+    pub fn iter(&self) -> impl DoubleEndedIterator<Item = &Loop> + ExactSizeIterator {
+        self.loops.iter()
+    }
+
+    /// What is known of `node`, if it is a loop.
+    pub fn get(&self, node: Node) -> Option<&Loop> {
+        Some(&self.loops[*self.indices.get(&node)?])
+    }
+}

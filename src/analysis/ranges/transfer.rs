@@ -1,0 +1,124 @@
+//! The ranges of an instruction's results, from those of its operands.
+
+use super::Range;
+use super::state::State;
+use crate::analysis::outline::{Logic, Operation, Operator, Part, Source};
+use crate::ir::{Node, Value};
+use crate::isa::SpecialReg;
+
+/// Each state space's window among generic addresses is aligned to at least this many bits.
+const WINDOW_ALIGN_BITS: u32 = 8;
+
+impl State<'_> {
+    pub fn transfer(&mut self, node: Node) {
+        let outline = self.outline;
+        let Some(operation) = outline.operation(node) else { return };
+        if operation.operator == Operator::Load {
+            for &output in outline.body.at(node).outputs() {
+                if let Some(bits) = outline.width(output).filter(|&bits| bits > operation.bits) {
+                    self.define(output, Some(Range::full(operation.bits).resize(bits, operation.is_signed)));
+                }
+            }
+        }
+        for (index, result) in operation.results.into_iter().enumerate() {
+            if let Some((result, bits)) = result.and_then(|result| Some((result, outline.width(result)?))) {
+                self.define(result, self.result(operation, index, bits));
+            }
+        }
+    }
+
+    pub fn source(&self, source: Option<Source>, bits: u32) -> Range {
+        match source {
+            Some(Source::Value(value)) => self.read(value, bits),
+            Some(Source::Not(value)) if bits == 1 => self.read(value, 1).not(),
+            Some(Source::Special(reg, lane)) => match self.special(reg, lane.into()) {
+                Some((least, greatest)) if bits <= 32 => Range::between(bits, least.into(), greatest.into()),
+                _ => Range::full(bits),
+            },
+            _ => Range::full(bits),
+        }
+    }
+
+    fn special(&self, reg: SpecialReg, axis: usize) -> Option<(u32, u32)> {
+        Some(match reg {
+            _ if axis > 2 => return None,
+            SpecialReg::Tid => (0, self.bounds.block_extent(axis).end() - 1),
+            SpecialReg::NTid => self.bounds.block_extent(axis).into_inner(),
+            SpecialReg::CtaId => (0, self.bounds.grid_extent(axis).end() - 1),
+            SpecialReg::NCtaId => self.bounds.grid_extent(axis).into_inner(),
+            SpecialReg::LaneId => (0, self.bounds.most_threads().min(32) - 1),
+            _ => return None,
+        })
+    }
+
+    /// The range of the result at `index`, whose register has `register_bits`.
+    fn result(&self, operation: &Operation, index: usize, register_bits: u32) -> Option<Range> {
+        let Operation { bits, is_signed, sources, .. } = *operation;
+        let operand = |index: usize| self.source(sources[index], bits);
+        let word = |index: usize| self.source(sources[index], 32);
+        let a = operand(0);
+        Some(match operation.operator {
+            Operator::Copy => a,
+            Operator::Add => a.add(operand(1)),
+            Operator::Sub => a.sub(operand(1)),
+            Operator::Mul(part) => {
+                let product = match part {
+                    Part::Low => a.mul(operand(1)),
+                    Part::High => a.mul_high(operand(1), is_signed),
+                    Part::Wide => a.resize(2 * bits, is_signed).mul(operand(1).resize(2 * bits, is_signed)),
+                };
+                sources[2].map_or(product, |added| product.add(self.source(Some(added), product.bits)))
+            }
+            Operator::Div => a.div(operand(1), is_signed),
+            Operator::Rem => a.rem(operand(1), is_signed),
+            Operator::Neg => a.neg(),
+            Operator::Abs => a.abs(),
+            Operator::Min => a.extreme(operand(1), is_signed, i128::min),
+            Operator::Max => a.extreme(operand(1), is_signed, i128::max),
+            Operator::Logic(logic) => a.logic(logic, operand(1)),
+            Operator::Not => a.not(),
+            Operator::Shl => a.shl(word(1)),
+            Operator::Shr => a.shr(word(1), is_signed),
+            Operator::ExtractBits => a.extract_bits(word(1), word(2), is_signed),
+            Operator::CountBits => Range::between(32, 0, bits.into()),
+            Operator::Convert(to) => a.resize(to.bits(), is_signed).resize(register_bits, to.is_signed()),
+            Operator::Choose => {
+                let ways = [(0, true), (1, false)].into_iter();
+                ways.filter_map(|(index, holds)| self.chosen(operation, index, holds)).reduce(Range::join)?
+            }
+            Operator::Compare(comparison, logic) => {
+                let outcome = a.compare(comparison.negated_unless(index == 0), is_signed, &operand(1));
+                let outcome = outcome.map_or(Range::full(1), |holds| Range::constant(1, holds.into()));
+                logic.map_or(outcome, |logic| outcome.logic(logic, self.source(sources[2], 1)))
+            }
+            Operator::Pack => {
+                let half = |index: usize| self.source(sources[index], bits / 2).resize(bits, false);
+                half(1).shl(Range::constant(32, u64::from(bits / 2))).logic(Logic::Or, half(0))
+            }
+            Operator::Unpack => {
+                a.shr(Range::constant(32, index as u64 * u64::from(bits / 2)), false).resize(bits / 2, false)
+            }
+            Operator::ConvertAddress => a.with_only_low_bits(WINDOW_ALIGN_BITS),
+            Operator::Load => return None,
+        })
+    }
+
+    /// The operand at `index` of a `selp`, when its predicate is `holds`. `None` if that cannot be.
+    fn chosen(&self, selp: &Operation, index: usize, holds: bool) -> Option<Range> {
+        let range = self.source(selp.sources[index], selp.bits);
+        if !self.source(selp.sources[2], 1).contains(holds.into()) {
+            return None;
+        }
+        let narrowed = |value: Value| {
+            let (predicate, holds) = selp.sources[2]?.predicate(holds)?;
+            let test = self.outline.maker(predicate).filter(|test| test.bits == selp.bits)?;
+            let Operator::Compare(comparison, None) = test.operator else { return None };
+            let comparison = comparison.negated_unless(holds == (test.results[0] == Some(predicate)));
+            let side = (0..2).find(|&side| test.value(side) == Some(value))?;
+            let comparison = if side == 0 { comparison } else { comparison.swapped() };
+            range.satisfying(comparison, test.is_signed, self.source(test.sources[1 - side], test.bits))
+        };
+        let is_defined = |value: &Value| self.outline.body.at(*value).origin() != crate::ir::Origin::Undef;
+        Some(selp.value(index).filter(is_defined).and_then(narrowed).unwrap_or(range))
+    }
+}
