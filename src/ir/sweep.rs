@@ -98,6 +98,12 @@ impl Sweep {
         self.changed
     }
 
+    /// For a pass that has made all its replacements beforehand: carries them to every use.
+    pub fn apply(mut self, cx: &Context, body: &mut FuncBody) -> Changed {
+        while self.next(cx, body).is_some() {}
+        self.finish(cx, body)
+    }
+
     fn update_inputs(&mut self, cx: &Context, body: &mut FuncBody, node: Node) {
         for index in 0..body.at(node).inputs().len() {
             let old = body.at(node).inputs()[index];

@@ -149,6 +149,8 @@ impl VarDef {
             space,
             element,
             is_array: !self.ty.dimensions.is_empty(),
+            align_bits: self.ty.alignment_bytes().trailing_zeros() as u8,
+            is_import: self.linkage == Linkage::Extern,
             is_input_param: false,
             is_kernel_param: false,
         }

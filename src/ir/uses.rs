@@ -1,6 +1,6 @@
 //! Who reads each value.
 
-use super::{FuncBody, Node, Region, Step, Value};
+use super::{FuncBody, Node, Op, Region, Step, Value};
 use crate::context::Sealed;
 use crate::groups::Groups;
 
@@ -43,5 +43,41 @@ impl Uses {
     /// The places that read `value`, in the order of the code.
     pub fn get(&self, value: Value) -> &[Use] {
         if value.index() < self.0.len() { &self.0[value.index()] } else { &[] }
+    }
+}
+
+impl FuncBody {
+    /// The value that control flow copies this use to: an input of a loop or a block, or an output of a `Select` or `Loop`.
+    pub(crate) fn destination(&self, place: Use) -> Option<Value> {
+        match place {
+            Use::NodeInput(node, index) => match self.at(node).op() {
+                Op::Loop(_) => Some(self.at(self.at(node).region(0)).inputs()[index]),
+                Op::Goto(target) => Some(self.at(target).inputs()[index]),
+                _ => None,
+            },
+            Use::RegionOutput(region, index) => {
+                let (owner, carried) = (self.at(region).parent()?, self.at(region).inputs());
+                let index = index.checked_sub(matches!(owner.op(), Op::Loop(_)).into())?;
+                Some(carried.get(index).copied().unwrap_or_else(|| owner.outputs()[index - carried.len()]))
+            }
+        }
+    }
+
+    /// The copies that control flow makes at a step of a walk: each [destination](Self::destination) with its source.
+    pub(crate) fn copies_at(&self, step: Step) -> impl Iterator<Item = (Value, Value)> + use<'_> {
+        let sources = match step {
+            Step::EnterNode(node) if matches!(self.at(node).op(), Op::Loop(_) | Op::Goto(_)) => {
+                self.at(node).inputs()
+            }
+            Step::LeaveRegion(region) => self.at(region).outputs(),
+            _ => &[],
+        };
+        sources.iter().enumerate().filter_map(move |(index, &from)| {
+            let place = match step {
+                Step::EnterNode(node) | Step::LeaveNode(node) => Use::NodeInput(node, index),
+                Step::EnterRegion(region) | Step::LeaveRegion(region) => Use::RegionOutput(region, index),
+            };
+            Some((self.destination(place)?, from))
+        })
     }
 }

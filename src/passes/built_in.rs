@@ -33,6 +33,16 @@ impl Pass {
                 .with_help("Compute before a loop what its rounds do not change"),
             Self::on_module("inline-calls", |module| Ok(super::inline_calls(module)))
                 .with_help("Replace calls with their callees, where that pays"),
+            Self::on_funcs("promote-slots", |cx, def| Ok(super::promote_slots(cx, def)))
+                .with_help("Keep stack slots in registers"),
+            Self::on_funcs("infer-spaces", |cx, def| Ok(super::infer_spaces(cx, def)))
+                .with_help("Give generic accesses their state spaces"),
+            Self::on_funcs("forward-loads", |cx, def| Ok(super::forward_loads(cx, def)))
+                .with_help("Remove loads of what is already in a register"),
+            Self::on_funcs("remove-dead-stores", |cx, def| Ok(super::remove_dead_stores(cx, def)))
+                .with_help("Remove stores that nothing can read"),
+            Self::on_funcs("merge-accesses", |cx, def| Ok(super::merge_accesses(cx, def)))
+                .with_help("Merge neighbouring loads or stores into vectors"),
         ]
         .into_iter()
     }

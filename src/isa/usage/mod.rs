@@ -46,6 +46,10 @@ pub(crate) struct SymbolArg {
     pub space: StateSpace,
     pub element: ElementType,
     pub is_array: bool,
+    /// The logarithm of its alignment.
+    pub align_bits: u8,
+    /// Whether it was declared `.extern`.
+    pub is_import: bool,
     /// A parameter that the enclosing function receives, rather than a result or a slot for a call.
     pub is_input_param: bool,
     /// A parameter of the enclosing kernel.

@@ -1,0 +1,261 @@
+//! What is known of one value as an address, and what each instruction makes of that.
+
+use super::{Bases, Offset, Pointer};
+use crate::Context;
+use crate::ir::{At, Expr, Node, Slot};
+use crate::isa::{BasicOp, Shape, StateSpace};
+
+/// Masks with no more bits than this round an address or take its remainder, and do not lead to another object.
+const MASK_BITS: u32 = 12;
+
+#[derive(Copy, Clone, Debug, PartialEq, Eq)]
+pub(super) struct Fact {
+    pub kind: Kind,
+    /// From the base if there is one, and otherwise of the value itself.
+    pub offset: Offset,
+}
+
+#[derive(Copy, Clone, Debug, PartialEq, Eq)]
+pub(super) enum Kind {
+    /// Undefined, or not reached yet.
+    Nothing,
+    /// Adding it to an address keeps the base.
+    Number,
+    /// 64 bits from outside, which may be a number or an address.
+    Foreign,
+    Address(Address),
+    /// Computed from addresses, so that even a multiple of it may be the way from one base to another.
+    Mixed,
+}
+
+#[derive(Copy, Clone, Debug, PartialEq, Eq)]
+pub(super) struct Address {
+    /// An index into [`Bases`].
+    pub base: Option<u32>,
+    pub space: StateSpace,
+    pub is_generic: bool,
+}
+
+/// A `cvta`.
+#[derive(Copy, Clone, Debug)]
+pub(crate) struct Conversion {
+    pub space: StateSpace,
+    pub makes_generic: bool,
+}
+
+impl Conversion {
+    /// Its first input is the address, and any second one an offset. The window of a cluster is not followed.
+    pub fn of(cx: &Context, node: At<'_, Node>) -> Option<Self> {
+        let opcode = node.opcode(cx).filter(|opcode| opcode.name() == "cvta" && !opcode.is_opaque())?;
+        let conversion = Self { space: opcode.state_space()?, makes_generic: !opcode.has_modifier(".to") };
+        (is_displaced_copy(cx, node) && !opcode.has_modifier(".shared::cluster")).then_some(conversion)
+    }
+}
+
+/// Whether the operands are `d, a` or `d, a+offset`.
+pub(super) fn is_displaced_copy(cx: &Context, node: At<'_, Node>) -> bool {
+    node.inst(cx).is_some_and(|def| match def.operands() {
+        [Shape::Term(to), Shape::Term(from)] => {
+            (to.leaf, from.leaf, from.sign, from.selector) == (Slot::Output(0), Slot::Input(0), None, None)
+        }
+        _ => false,
+    })
+}
+
+impl Default for Fact {
+    fn default() -> Self {
+        Self::any(Kind::Nothing)
+    }
+}
+
+impl Fact {
+    pub const fn any(kind: Kind) -> Self {
+        Self { kind, offset: Offset::ANY }
+    }
+
+    pub fn number(offset: Offset) -> Self {
+        Self { kind: Kind::Number, offset }
+    }
+
+    pub fn base(self) -> Option<u32> {
+        if let Kind::Address(address) = self.kind { address.base } else { None }
+    }
+
+    pub fn is_derived(self) -> bool {
+        matches!(self.kind, Kind::Address(_) | Kind::Mixed)
+    }
+
+    /// What is known of the bits of the value itself.
+    pub fn absolute(self, bases: &Bases) -> Offset {
+        self.base().map_or(self.offset, |base| self.offset.within(bases[base as usize].align_bits))
+    }
+
+    pub fn pointer(self, bases: &Bases) -> Pointer {
+        let address = if let Kind::Address(address) = self.kind { Some(address) } else { None };
+        Pointer {
+            base: self.base().and_then(|base| bases.get_index(base as usize)).map(|(&base, _)| base),
+            space: address.map(|address| address.space),
+            is_generic: address.is_none_or(|address| address.is_generic),
+            offset: self.offset,
+            align_bits: self.absolute(bases).zero_bits(),
+        }
+    }
+
+    pub fn join(self, other: Self, bases: &Bases) -> Self {
+        let kind = match (self.kind, other.kind) {
+            (Kind::Nothing, _) => return other,
+            (_, Kind::Nothing) => return self,
+            (a, b) if a == b => return Self { kind: a, offset: self.offset.join(other.offset) },
+            (Kind::Address(a), Kind::Address(b)) if (a.space, a.is_generic) == (b.space, b.is_generic) => {
+                Kind::Address(Address { base: None, ..a })
+            }
+            _ if self.is_derived() || other.is_derived() => Kind::Mixed,
+            _ => Kind::Foreign,
+        };
+        Self { kind, offset: self.absolute(bases).join(other.absolute(bases)) }
+    }
+
+    pub fn plus(self, other: Self) -> Self {
+        let kind = match (self.kind, other.kind) {
+            (Kind::Nothing | Kind::Number, Kind::Nothing | Kind::Number) => Kind::Number,
+            (kind, Kind::Number | Kind::Nothing) | (Kind::Number | Kind::Nothing, kind) => kind,
+            (Kind::Foreign, Kind::Foreign) => Kind::Foreign,
+            _ => return Self::any(Kind::Mixed),
+        };
+
+        Self { kind, offset: self.offset.plus(other.offset) }
+    }
+
+    fn minus(self, other: Self) -> Self {
+        let negated = Self { offset: other.offset.negated(), ..other };
+        match other.base() {
+            Some(_) if self.kind == other.kind => Self::number(self.offset.plus(negated.offset)),
+            _ if other.is_derived() => Self::any(Kind::Mixed),
+            _ => self.plus(negated),
+        }
+    }
+
+    fn times(self, other: Self) -> Self {
+        if self.is_derived() || other.is_derived() {
+            Self::any(Kind::Mixed)
+        } else {
+            Self::number(self.offset.times(other.offset))
+        }
+    }
+
+    fn extended(self, bits: u32, is_signed: bool) -> Self {
+        let keeps_sign = is_signed || self.base().is_some();
+        Self {
+            offset: if keeps_sign { self.offset.wrapped(bits) } else { self.offset.zero_extended(bits) },
+            ..self
+        }
+    }
+
+    /// What no rule covers.
+    pub fn computed(inputs: impl IntoIterator<Item = Self>, otherwise: Kind) -> Self {
+        Self::any(inputs.into_iter().fold(otherwise, |kind, input| match input.kind {
+            Kind::Address(_) | Kind::Mixed => Kind::Mixed,
+            Kind::Foreign if kind == Kind::Number => Kind::Foreign,
+            _ => kind,
+        }))
+    }
+
+    fn constant(self) -> Option<i64> {
+        self.offset.as_constant().filter(|_| self.kind == Kind::Number)
+    }
+
+    fn and(self, other: Self, bases: &Bases) -> Self {
+        let (Kind::Address(address), Some(mask)) = (self.kind, other.constant()) else {
+            let kind = Self::computed([self, other], Kind::Number).kind;
+            return Self { kind, offset: self.absolute(bases).and(other.absolute(bases)) };
+        };
+        let align_bits = address.base.map_or(0, |base| bases[base as usize].align_bits);
+        // Within a small window, a few low bits can be all of an address.
+        let remainder_bits = if address.space == StateSpace::Global { MASK_BITS } else { align_bits };
+        let fits = |mask: i64, bits: u32| mask.cast_unsigned() >> bits == 0;
+        if fits(mask, remainder_bits) {
+            Self::number(self.absolute(bases).and(other.offset))
+        } else if fits(!mask, align_bits) || (fits(!mask, MASK_BITS) && address.base.is_none()) {
+            Self { offset: self.offset.and(other.offset), ..self }
+        } else if fits(!mask, MASK_BITS) {
+            Self { offset: self.offset.and(other.offset).within(align_bits), ..self }
+        } else {
+            Self::any(Kind::Mixed)
+        }
+    }
+
+    /// Compilers add to an aligned address with `or`.
+    fn or(self, other: Self, bases: &Bases) -> Self {
+        let align_bits = self.base().map(|base| bases[base as usize].align_bits);
+        match align_bits.zip(other.constant()) {
+            Some((bits, low)) if low.cast_unsigned() >> bits == 0 => {
+                Self { offset: self.offset.or(other.offset), ..self }
+            }
+            _ => {
+                let kind = Self::computed([self, other], Kind::Number).kind;
+                Self { kind, offset: self.absolute(bases).or(other.absolute(bases)) }
+            }
+        }
+    }
+
+    pub fn converted(self, conversion: Conversion) -> Self {
+        let Conversion { space, makes_generic } = conversion;
+        let to = Address { base: None, space, is_generic: makes_generic };
+        match self.kind {
+            Kind::Address(from) if from.is_in(space, !makes_generic) => {
+                Self { kind: Kind::Address(Address { base: from.base, ..to }), ..self }
+            }
+            // It may be in the shared memory of another block of the cluster.
+            _ if space == StateSpace::Shared && makes_generic => Self::any(Kind::Mixed),
+            _ => Self::any(Kind::Address(to)),
+        }
+    }
+
+    /// The result of an instruction whose arguments are `args`, before it is cut to the width of its register.
+    pub fn of_expr(expr: &Expr, args: &[Self], bases: &Bases) -> Self {
+        let bits = expr.ty().bits();
+        let wide = |arg: Self| arg.extended(bits, expr.ty().is_signed());
+        let constant_last = |a: Self, b: Self| if a.constant().is_some() { (b, a) } else { (a, b) };
+        match (expr.op(), args) {
+            (BasicOp::Copy, &[a]) => a,
+            (BasicOp::Choose, &[a, b, _]) => a.join(b, bases),
+            (BasicOp::Compare(_), _) => Self::any(Kind::Number),
+            (BasicOp::Add, &[a, b]) => a.plus(b),
+            (BasicOp::Sub, &[a, b]) => a.minus(b),
+            (BasicOp::Mul, &[a, b]) => a.times(b),
+            (BasicOp::MulWide, &[a, b]) => wide(a).times(wide(b)),
+            (BasicOp::Mad, &[a, b, c]) => a.times(b).plus(c),
+            (BasicOp::MadWide, &[a, b, c]) => wide(a).times(wide(b)).plus(c),
+            (BasicOp::Shl, &[a, b]) if let Some(count @ 0..64) = b.constant() => {
+                a.times(Self::number(Offset::exactly(1 << count)))
+            }
+            (BasicOp::And, &[a, b]) => {
+                let (a, b) = constant_last(a, b);
+                a.and(b, bases)
+            }
+            (BasicOp::Or, &[a, b]) => {
+                let (a, b) = constant_last(a, b);
+                a.or(b, bases)
+            }
+            (BasicOp::Convert(to), &[a]) => match a.kind {
+                _ if bits == 64 && to.bits() == 64 => a,
+                Kind::Address(address) if address.is_short() && bits.min(to.bits()) >= 32 => a,
+                Kind::Address(_) | Kind::Mixed => Self::any(Kind::Mixed),
+                _ => wide(Self::number(a.offset)),
+            },
+            _ => Self::computed(args.iter().copied(), Kind::Number),
+        }
+    }
+}
+
+impl Address {
+    /// Whether it can be used as an address of this kind. Those of global memory are generic as they are.
+    pub fn is_in(self, space: StateSpace, is_generic: bool) -> bool {
+        self.space == space && (self.is_generic == is_generic || space == StateSpace::Global)
+    }
+
+    /// Whether it fits 32 bits.
+    fn is_short(self) -> bool {
+        !self.is_generic && self.space != StateSpace::Global
+    }
+}

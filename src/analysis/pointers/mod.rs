@@ -1,0 +1,308 @@
+//! Where addresses point: the base, state space, offset and alignment of each, and what that says about aliasing.
+//!
+//! An address in PTX is a bare integer. It gets a base when it is the address of a variable or a pointer among a
+//! kernel's parameters, and keeps that base through copies, conversions between spaces, added numbers and stack slots.
+//! Any other use of it lets the base escape. The time is linear in the size of the function.
+
+mod fact;
+mod offset;
+mod operands;
+mod params;
+mod solve;
+mod usage;
+
+use std::ops::Range;
+
+use indexmap::IndexMap;
+use rustc_hash::FxBuildHasher;
+
+pub(crate) use fact::Conversion;
+use fact::{Fact, Kind};
+pub use offset::Offset;
+use operands::{AddressOperand, Data, Decoded};
+
+use crate::Context;
+use crate::ir::{At, EntityMap, FuncBody, Node, Value, Var};
+use crate::isa::StateSpace;
+
+/// What an address is derived from.
+#[derive(Copy, Clone, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Base {
+    /// The memory that a pointer in a kernel's parameter points to.
+    #[non_exhaustive]
+    Param {
+        /// The parameter.
+        param: Var,
+        /// Where the pointer is in it: not 0 for a field of a structure.
+        at_byte: u32,
+    },
+    /// A variable that can be reached from outside this call of the function. The storage of a parameter is one.
+    Variable(Var),
+    /// A `.local` or `.param` variable that the function's body declares.
+    Slot(Var),
+}
+
+impl Base {
+    /// The variable, or the parameter that holds the pointer.
+    pub fn var(self) -> Var {
+        let (Self::Param { param: var, .. } | Self::Variable(var) | Self::Slot(var)) = self;
+        var
+    }
+}
+
+/// What the user promises of a kernel's pointer parameters.
+#[derive(Copy, Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Aliasing {
+    /// Nothing: two of them may point to the same bytes.
+    #[default]
+    ParamsMayOverlap,
+    /// No byte that is written through one of them is reached through another.
+    DisjointParams,
+}
+
+/// Where an address points.
+#[derive(Copy, Clone, Debug, PartialEq, Eq)]
+pub struct Pointer {
+    base: Option<Base>,
+    space: Option<StateSpace>,
+    is_generic: bool,
+    offset: Offset,
+    align_bits: u32,
+}
+
+impl Pointer {
+    /// What it is derived from; `None` if that is unknown, or not always the same.
+    pub fn base(self) -> Option<Base> {
+        self.base
+    }
+
+    /// The space that it points into, if that is known. A generic address can have one.
+    pub fn space(self) -> Option<StateSpace> {
+        self.space
+    }
+
+    /// Whether it is a generic address, rather than one within its space.
+    pub fn is_generic(self) -> bool {
+        self.is_generic
+    }
+
+    /// Its distance from the base, or from 0 without one.
+    pub fn offset(self) -> Offset {
+        self.offset
+    }
+
+    /// The largest power of two that is proved to divide it.
+    pub fn align_bytes(self) -> u32 {
+        1 << self.align_bits.min(31)
+    }
+}
+
+/// What an instruction does at one of its addresses.
+#[derive(Copy, Clone, Debug)]
+pub struct MemoryAccess {
+    node: Node,
+    pointer: Pointer,
+    address: Option<Value>,
+    displacement_bytes: i64,
+    pub(crate) operand: AddressOperand,
+}
+
+impl MemoryAccess {
+    /// The instruction.
+    pub fn node(&self) -> Node {
+        self.node
+    }
+
+    /// Where the first byte is, with the offset in the brackets counted in.
+    pub fn pointer(&self) -> Pointer {
+        self.pointer
+    }
+
+    /// The value or variable in the brackets; `None` for a texture, a tensor or `array[index]`.
+    pub fn address(&self) -> Option<Value> {
+        self.address
+    }
+
+    /// The number that the brackets add to [`MemoryAccess::address`].
+    pub fn displacement_bytes(&self) -> i64 {
+        self.displacement_bytes
+    }
+
+    /// How many bytes a load, a store or an atomic touches; `None` for other instructions.
+    pub fn size_bytes(&self) -> Option<u32> {
+        self.operand.size_bytes
+    }
+
+    /// Whether it may read the memory.
+    pub fn reads(&self) -> bool {
+        self.operand.reads
+    }
+
+    /// Whether it may write the memory.
+    pub fn writes(&self) -> bool {
+        self.operand.writes
+    }
+}
+
+/// How a function uses one [`Base`].
+#[derive(Copy, Clone, Debug)]
+pub struct BaseUsage<'a> {
+    base: Base,
+    def: &'a BaseDef,
+    accesses: &'a [MemoryAccess],
+}
+
+impl<'a> BaseUsage<'a> {
+    /// The base.
+    pub fn base(self) -> Base {
+        self.base
+    }
+
+    /// The accesses that are known to be to it, in the order of the code.
+    pub fn accesses(self) -> impl ExactSizeIterator<Item = &'a MemoryAccess> + Clone {
+        self.def.accesses.iter().map(|&index| &self.accesses[index as usize])
+    }
+
+    /// Whether one of [`BaseUsage::accesses`] reads it.
+    pub fn is_read(self) -> bool {
+        self.accesses().any(MemoryAccess::reads)
+    }
+
+    /// Whether one of [`BaseUsage::accesses`] writes it.
+    pub fn is_written(self) -> bool {
+        self.accesses().any(MemoryAccess::writes)
+    }
+
+    /// Whether an address in it is stored, passed on or computed with, so that other accesses may reach it too.
+    pub fn escapes(self) -> bool {
+        self.def.escapes
+    }
+
+    /// The first node that lets it escape, unless only the function's results do.
+    pub fn escapes_at(self) -> Option<Node> {
+        self.def.escapes_at
+    }
+
+    /// Whether a number depends on an address in it, as the result of comparing two does.
+    pub(crate) fn is_observed(self) -> bool {
+        self.def.is_observed
+    }
+}
+
+#[derive(Clone, Debug)]
+struct BaseDef {
+    space: StateSpace,
+    align_bits: u32,
+    /// All arrays of dynamic shared memory start at one address.
+    is_dynamic_shared: bool,
+    escapes: bool,
+    escapes_at: Option<Node>,
+    is_observed: bool,
+    accesses: Vec<u32>,
+}
+
+type Bases = IndexMap<Base, BaseDef, FxBuildHasher>;
+
+/// Where the addresses of one function point.
+///
+/// It relies on two things, as every compiler of CUDA does. Adding a number to an address does not lead out of one
+/// variable or allocation and into another. A pointer among a kernel's parameters points to global memory, unless
+/// `.ptr` names another space.
+///
+/// ```
+/// use ptxt::analysis::{Aliasing, Pointers};
+///
+/// let cx = std::sync::Arc::new(ptxt::Context::new());
+/// let module = ptxt::Module::lower_from_ptx_file(cx.clone(), "examples/kernels/saxpy.ptx")?;
+/// let (_, saxpy) = module.funcs().next().unwrap();
+/// let pointers = Pointers::of(&cx, saxpy);
+///
+/// let in_global = |access: &&ptxt::analysis::MemoryAccess| access.pointer().space() == Some(ptxt::isa::StateSpace::Global);
+/// let accesses: Vec<_> = pointers.accesses().iter().filter(in_global).collect();
+/// let [load_x, _, store_y] = accesses[..] else { unreachable!() };
+/// assert!(pointers.may_overlap(load_x, store_y, Aliasing::ParamsMayOverlap));
+/// assert!(!pointers.may_overlap(load_x, store_y, Aliasing::DisjointParams));
+/// # Ok::<(), ptxt::Error>(())
+/// ```
+#[derive(Clone, Debug, Default)]
+pub struct Pointers {
+    facts: EntityMap<Value, Fact>,
+    bases: Bases,
+    decoded: Decoded,
+    accesses: Vec<MemoryAccess>,
+    accesses_of: EntityMap<Node, Range<u32>>,
+}
+
+impl Pointers {
+    /// Analyses a function in either form. One without a body has no pointers.
+    pub fn of(cx: &Context, def: &crate::ir::FuncDef) -> Self {
+        def.body().map(|body: &FuncBody| solve::solve(cx, def, body)).unwrap_or_default()
+    }
+
+    /// Where a value points; `None` if neither its base nor its space is known.
+    pub fn pointer(&self, value: Value) -> Option<Pointer> {
+        let fact = self.facts[value];
+        matches!(fact.kind, Kind::Address(_)).then(|| fact.pointer(&self.bases))
+    }
+
+    /// Every operand that names memory, in the order of the code. Calls and opaque instructions have none.
+    pub fn accesses(&self) -> &[MemoryAccess] {
+        &self.accesses
+    }
+
+    /// The accesses of one instruction, in the order of its operands.
+    pub fn accesses_of(&self, node: Node) -> &[MemoryAccess] {
+        let Range { start, end } = self.accesses_of[node];
+        &self.accesses[start as usize..end as usize]
+    }
+
+    /// Each base that the function mentions, in the order in which it first does.
+    pub fn usages(&self) -> impl Iterator<Item = BaseUsage<'_>> {
+        self.bases.iter().map(|(&base, def)| BaseUsage { base, def, accesses: &self.accesses })
+    }
+
+    /// How one base is used; `None` if the function does not mention it.
+    pub fn usage(&self, base: Base) -> Option<BaseUsage<'_>> {
+        Some(BaseUsage { base, def: self.bases.get(&base)?, accesses: &self.accesses })
+    }
+
+    /// Whether any run of one access, by any thread of a launch, can touch a byte that any run of the other touches.
+    pub fn may_overlap(&self, a: &MemoryAccess, b: &MemoryAccess, aliasing: Aliasing) -> bool {
+        match (a.pointer.base, a.size_bytes(), b.size_bytes()) {
+            (Some(_), Some(size), Some(other_size)) if a.pointer.base == b.pointer.base => {
+                a.pointer.offset.may_meet(size, b.pointer.offset, other_size)
+            }
+            _ => self.may_share_memory(a.pointer, b.pointer, aliasing),
+        }
+    }
+
+    /// As [`Pointers::may_overlap`], for accesses at any offsets from these.
+    pub(crate) fn may_share_memory(&self, a: Pointer, b: Pointer, aliasing: Aliasing) -> bool {
+        // A device function finds its parameters in local memory when it takes their addresses.
+        let memory = |space| if space == StateSpace::Param { StateSpace::Local } else { space };
+        if a.space.zip(b.space).is_some_and(|(a, b)| memory(a) != memory(b)) {
+            return false;
+        }
+        match (a.base, b.base) {
+            (Some(a), Some(b)) if a == b => true,
+            (Some(Base::Slot(_)), Some(_)) | (Some(_), Some(Base::Slot(_))) => false,
+            (Some(Base::Param { .. }), Some(Base::Param { .. })) => aliasing == Aliasing::ParamsMayOverlap,
+            (Some(a @ Base::Variable(_)), Some(b @ Base::Variable(_))) => {
+                self.bases[&a].is_dynamic_shared && self.bases[&b].is_dynamic_shared
+            }
+            _ => !self.is_private(a) && !self.is_private(b),
+        }
+    }
+
+    /// Whether it points into a slot that nothing but its known accesses can reach.
+    pub(crate) fn is_private(&self, pointer: Pointer) -> bool {
+        matches!(pointer.base, Some(base @ Base::Slot(_)) if !self.bases[&base].escapes)
+    }
+
+    /// The registers that a load or a store moves, unless it is volatile or ordered.
+    pub(crate) fn data(&self, node: At<'_, Node>) -> Option<&Data> {
+        self.decoded.get(node)?.data.as_ref()
+    }
+}

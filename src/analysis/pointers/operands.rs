@@ -1,0 +1,151 @@
+//! What an instruction says about memory, apart from its values: the addresses that it takes, and the data that it moves.
+
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use crate::Context;
+use crate::ir::{At, Inst, InstDef, Node, Op, Slot, Value};
+use crate::isa::{Effects, OpcodeDef, ScalarType, Shape, StateSpace, Term};
+
+/// One operand in brackets.
+#[derive(Copy, Clone, Debug)]
+pub(crate) struct AddressOperand {
+    /// Its place among the operands.
+    pub operand: usize,
+    /// The input that is the address; `None` for a texture, a tensor or a register that is no value.
+    pub input: Option<usize>,
+    /// The input that is added to it.
+    pub offset: Option<usize>,
+    /// `array[index]`, whose offset is not followed.
+    pub is_indexed: bool,
+    /// `None` if it is generic, or if the modifiers do not say.
+    pub space: Option<StateSpace>,
+    pub size_bytes: Option<u32>,
+    pub reads: bool,
+    pub writes: bool,
+}
+
+/// The registers of an `ld` or an `st` that orders nothing.
+#[derive(Clone, Debug)]
+pub(crate) struct Data {
+    pub ty: ScalarType,
+    /// Inputs, outputs or sinks, at rising addresses.
+    pub lanes: SmallVec<[Slot; 4]>,
+    /// Whether it says how to cache.
+    pub has_hints: bool,
+}
+
+impl Data {
+    pub fn lane_bytes(&self) -> u32 {
+        self.ty.bits() / 8
+    }
+
+    /// The value of each lane that has one, with its distance from the address.
+    pub fn values(&self, node: At<'_, Node>) -> impl Iterator<Item = (i64, Value)> {
+        (0..).zip(&self.lanes).filter_map(move |(index, lane)| {
+            let value = match *lane {
+                Slot::Input(input) => node.inputs()[input],
+                Slot::Output(output) => node.outputs()[output],
+                _ => return None,
+            };
+            Some((index * i64::from(self.lane_bytes()), value))
+        })
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct MemoryOperands {
+    pub addresses: SmallVec<[AddressOperand; 1]>,
+    pub data: Option<Data>,
+}
+
+/// The operands of each instruction of a function that has an address, read once for all nodes that share it.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Decoded(FxHashMap<Inst, MemoryOperands>);
+
+impl Decoded {
+    pub fn add(&mut self, cx: &Context, node: At<'_, Node>) {
+        if let Op::Inst(inst) = node.op()
+            && !cx[inst].is_opaque()
+            && cx[inst].effects().intersects(Effects::READS_MEMORY | Effects::WRITES_MEMORY)
+        {
+            self.0.entry(inst).or_insert_with(|| decode(&cx[cx[inst].opcode()], &cx[inst]));
+        }
+    }
+
+    pub fn get(&self, node: At<'_, Node>) -> Option<&MemoryOperands> {
+        if let Op::Inst(inst) = node.op() { self.0.get(&inst) } else { None }
+    }
+}
+
+fn decode(opcode: &OpcodeDef, def: &InstDef) -> MemoryOperands {
+    let spelling = opcode.spelling();
+    let words = || {
+        let starts = spelling.match_indices('.').map(|(dot, _)| &spelling[dot..]);
+        starts.map(|rest| rest[1..].find(['.', ':']).map_or(rest, |end| &rest[..=end]))
+    };
+    let ty = words().filter_map(ScalarType::from_name).next_back();
+    let lanes: u32 = words().find_map(|word| word.strip_prefix(".v")?.parse().ok()).unwrap_or(1);
+    let size_bytes = match opcode.name() {
+        "ld" | "ldu" | "st" | "atom" | "red" => ty.map(|ty| ty.bits() / 8 * lanes),
+        _ => None,
+    };
+    let is_copy = opcode.name().starts_with("cp.");
+    let in_brackets =
+        |(_, shape): &(usize, &Shape<Slot>)| matches!(shape, Shape::Address(_) | Shape::Element(_));
+    let bracketed = def.operands().iter().enumerate().filter(in_brackets);
+    let is_alone = bracketed.clone().count() == 1;
+    let as_input = |slot: Slot| if let Slot::Input(input) = slot { Some(input) } else { None };
+    let describe = |(nth, (operand, shape)): (usize, (usize, &Shape<Slot>))| {
+        let is_indexed = matches!(shape, Shape::Element(_));
+        let term = match shape.parts() {
+            [Shape::Term(term)] => Some(term),
+            [Shape::Term(array), _] if is_indexed => Some(array),
+            _ => None,
+        };
+        // A copy goes from its second address to its first, and names their spaces in that order.
+        let (is_destination, is_source) = (is_copy && !is_alone && nth == 0, is_copy && nth == 1);
+        let space = words().filter_map(StateSpace::from_name).nth(nth);
+        AddressOperand {
+            operand,
+            input: term.and_then(|term| as_input(term.leaf)),
+            offset: term.and_then(|term| as_input(term.offset?)),
+            is_indexed,
+            space: space.filter(|_| size_bytes.is_some() || is_destination || is_source || is_alone),
+            size_bytes,
+            reads: def.effects().contains(Effects::READS_MEMORY)
+                && opcode.name() != "st"
+                && !(is_destination && !opcode.name().starts_with("cp.reduce")),
+            writes: def.effects().contains(Effects::WRITES_MEMORY) && !is_source && opcode.name() != "ld",
+        }
+    };
+    let is_hint = |word: &str| {
+        StateSpace::from_name(word).is_none()
+            && ScalarType::from_name(word).is_none()
+            && !matches!(word, ".v2" | ".v4" | ".v8" | ".weak" | ".nc")
+    };
+    let operand = match (opcode.name(), def.effects()) {
+        ("ld", Effects::READS_MEMORY) => def.operands().first(),
+        ("st", Effects::WRITES_MEMORY) => def.operands().get(1),
+        _ => None,
+    };
+    let data = operand.and_then(plain_lanes).filter(|found| found.len() == lanes as usize).zip(ty);
+    MemoryOperands {
+        addresses: bracketed.enumerate().map(describe).collect(),
+        data: data.map(|(lanes, ty)| Data { ty, lanes, has_hints: words().any(is_hint) }),
+    }
+}
+
+fn plain_lanes(operand: &Shape<Slot>) -> Option<SmallVec<[Slot; 4]>> {
+    let lanes = if let Shape::Vector(lanes) = operand { lanes } else { std::slice::from_ref(operand) };
+    let plain = |lane: &Shape<Slot>| match *lane {
+        Shape::Term(Term {
+            sign: None,
+            leaf: leaf @ (Slot::Input(_) | Slot::Output(_) | Slot::Sink),
+            selector: None,
+            offset: None,
+        }) => Some(leaf),
+        _ => None,
+    };
+    lanes.iter().map(plain).collect()
+}

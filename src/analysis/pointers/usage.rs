@@ -1,0 +1,155 @@
+//! Lists the accesses to each base once the facts are known, and finds where bases escape.
+
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use super::fact::{Fact, Kind};
+use super::operands::AddressOperand;
+use super::solve::{Opaque, Solver};
+use super::{Base, MemoryAccess, Pointer};
+use crate::ir::{At, Node, Slot, Step, Value, Var};
+use crate::isa::StateSpace;
+
+/// Fills in the accesses and escapes, and gives the cells that were followed wrongly.
+pub(super) fn collect(solver: &mut Solver<'_>) -> Opaque {
+    let body = solver.body;
+    for step in body.walk() {
+        let (node, is_copy) = match step {
+            Step::EnterNode(node) => {
+                (Some(node), body.at(node).inst(solver.cx).is_none() && body.at(node).exit().is_none())
+            }
+            Step::LeaveRegion(region) => {
+                let owner = body.at(region).parent();
+                (owner.map(At::handle), owner.is_some())
+            }
+            _ => continue,
+        };
+        match (step, node) {
+            (_, Some(node)) if is_copy => {
+                for (to, from) in body.copies_at(step) {
+                    solver.expect_base(from, solver.found.facts[to], Some(node));
+                }
+            }
+            (_, Some(node)) => solver.inspect(body.at(node)),
+            (_, None) => {
+                body.at(body.root()).outputs().iter().for_each(|&result| solver.escape(result, None))
+            }
+        }
+    }
+    solver.check_cells()
+}
+
+impl Solver<'_> {
+    fn escape(&mut self, value: Value, node: Option<Node>) {
+        if let Some(base) = self.found.facts[value].base() {
+            let def = &mut self.found.bases[base as usize];
+            (def.escapes, def.escapes_at) = (true, def.escapes_at.or(node));
+        }
+    }
+
+    /// `value` escapes unless what it goes into has its base.
+    fn expect_base(&mut self, value: Value, into: Fact, node: Option<Node>) {
+        if self.found.facts[value].base() != into.base() {
+            self.escape(value, node);
+        }
+    }
+
+    fn inspect(&mut self, node: At<'_, Node>) {
+        let handle = node.handle();
+        // What each input goes into, where that is followed.
+        let mut goes_into: SmallVec<[Fact; 4]> = smallvec::smallvec![Fact::default(); node.inputs().len()];
+        if let Some(operands) = self.found.decoded.get(node).cloned() {
+            let start = self.found.accesses.len() as u32;
+            for &operand in &operands.addresses {
+                let target = self.target(node, operand);
+                self.add_access(node, operand, target);
+                if let Some(input) = operand.input {
+                    goes_into[input] = target;
+                }
+                let Some(data) = &operands.data else { continue };
+                for (index, &lane) in (0..).zip(&data.lanes) {
+                    if let Slot::Input(input) = lane
+                        && let Some(key) = self.cell(target, data, (8 * index, node.inputs()[input]))
+                    {
+                        goes_into[input] = self.cells[&key].fact;
+                    }
+                }
+            }
+            self.found.accesses_of[handle] = start..self.found.accesses.len() as u32;
+        } else if let [output] = *node.outputs() {
+            goes_into.fill(self.found.facts[output]);
+        }
+        let is_arithmetic = self.found.decoded.get(node).is_none();
+        for (&input, into) in node.inputs().iter().zip(goes_into) {
+            match self.found.facts[input].base() {
+                Some(base) if is_arithmetic && into.kind == Kind::Number => {
+                    self.found.bases[base as usize].is_observed = true;
+                }
+                _ => self.expect_base(input, into, Some(handle)),
+            }
+        }
+    }
+
+    fn add_access(&mut self, node: At<'_, Node>, operand: AddressOperand, target: Fact) {
+        let found = target.pointer(&self.found.bases);
+        let pointer =
+            Pointer { space: operand.space.or(found.space), is_generic: operand.space.is_none(), ..found };
+        let displacement =
+            operand.offset.map_or(Some(0), |offset| self.body.at(node.inputs()[offset]).as_int(self.cx));
+        let address = operand.input.filter(|_| !operand.is_indexed && displacement.is_some());
+        if let Some(base) = target.base() {
+            self.found.bases[base as usize].accesses.push(self.found.accesses.len() as u32);
+        }
+        self.found.accesses.push(MemoryAccess {
+            node: node.handle(),
+            pointer,
+            address: address.map(|input| node.inputs()[input]),
+            displacement_bytes: displacement.unwrap_or(0),
+            operand,
+        });
+    }
+
+    fn check_cells(&mut self) -> Opaque {
+        // Local memory has absolute addresses, which reach every slot.
+        let is_absolute = |access: &&MemoryAccess| {
+            access.pointer.space == Some(StateSpace::Local)
+                && access.pointer.base.is_none()
+                && access.pointer.offset.as_constant().is_some()
+        };
+        if let Some(node) = self.found.accesses.iter().find(is_absolute).map(|access| access.node) {
+            for def in self.found.bases.values_mut().filter(|def| def.space == StateSpace::Local) {
+                (def.escapes, def.escapes_at) = (true, def.escapes_at.or(Some(node)));
+            }
+        }
+        let mut followed = FxHashMap::<Var, Vec<i64>>::default();
+        self.cells.keys().for_each(|&(slot, offset)| followed.entry(slot).or_default().push(offset));
+        let mut failed = Opaque::default();
+        for (slot, mut offsets) in followed {
+            offsets.sort_unstable();
+            let usage = self.found.usage(Base::Slot(slot)).expect("a cell is in a slot that is mentioned");
+            let extent = |access: &MemoryAccess| access.pointer.offset.as_constant().zip(access.size_bytes());
+            if usage.escapes() || usage.accesses().any(|access| extent(access).is_none()) {
+                failed.slots.insert(slot);
+                continue;
+            }
+            for (access, (start, size)) in
+                usage.accesses().filter_map(|access| Some((access, extent(access)?)))
+            {
+                let node = self.body.at(access.node);
+                let target = self.target(node, access.operand);
+                let is_cell = |offset: i64| {
+                    self.found.data(node).is_some_and(|data| {
+                        data.values(node).any(|lane| self.cell(target, data, lane) == Some((slot, offset)))
+                    })
+                };
+                let near = &offsets[offsets.partition_point(|&offset| offset <= start.saturating_sub(8))..];
+                let overlapped =
+                    near.iter().take_while(|&&offset| offset < start.saturating_add(size.into()));
+                failed
+                    .cells
+                    .extend(overlapped.filter(|&&offset| !is_cell(offset)).map(|&offset| (slot, offset)));
+            }
+        }
+        failed
+    }
+}

@@ -1,0 +1,146 @@
+//! Says whether anything between two points of a function can disturb an access.
+//!
+//! Barriers, fences, atomics, volatile accesses, collective instructions, calls and opaque instructions disturb all
+//! memory but slots that do not escape and what no kernel can write. A question looks at a bounded number of nodes.
+
+use std::ops::Range;
+
+use super::Order;
+use crate::Context;
+use crate::analysis::{Aliasing, Base, MemoryAccess, Pointers};
+use crate::ir::{At, EntityMap, FuncBody, Node, Op, Value};
+use crate::isa::{BasicOp, Effects, StateSpace, sign_extend};
+
+/// With more nodes than this to look at, the answer is yes.
+const MAX_NODES: usize = 256;
+
+/// Offsets stay far from where 32-bit sums wrap.
+const MAX_OFFSET_BYTES: u64 = 1 << 30;
+
+/// An address as a constant distance from a root, so that two with one root can be compared.
+#[derive(Copy, Clone, Debug, PartialEq, Eq, Hash)]
+pub(in crate::passes) struct Place {
+    pub root: Root,
+    pub offset_bytes: i64,
+}
+
+#[derive(Copy, Clone, Debug, PartialEq, Eq, Hash)]
+pub(in crate::passes) enum Root {
+    Base(Base),
+    /// With the space that the instruction names.
+    Value(Value, Option<StateSpace>),
+}
+
+impl Place {
+    pub fn plus(self, bytes: i64) -> Self {
+        Self { offset_bytes: self.offset_bytes + bytes, ..self }
+    }
+}
+
+/// What counts as disturbing an access.
+#[derive(Copy, Clone, PartialEq, Eq)]
+pub(in crate::passes) enum Hazard {
+    /// Changing its bytes.
+    Write,
+    /// Seeing its bytes, or letting others see them by leaving the function.
+    Read,
+}
+
+pub(in crate::passes) struct Timeline<'a> {
+    cx: &'a Context,
+    body: &'a FuncBody,
+    pointers: &'a Pointers,
+    pub order: Order,
+    /// For a value that is another plus a constant, those two.
+    sums: EntityMap<Value, Option<(Value, i64)>>,
+    /// The nodes that may be each kind of hazard, in order.
+    writers: Vec<Node>,
+    readers: Vec<Node>,
+}
+
+impl<'a> Timeline<'a> {
+    pub fn new(cx: &'a Context, body: &'a FuncBody, pointers: &'a Pointers) -> Self {
+        let (sums, writers, readers) = Default::default();
+        let mut timeline = Self { cx, body, pointers, order: Order::of(body), sums, writers, readers };
+        for node in body.nodes() {
+            let effects = node.inst(cx).map_or(Effects::empty(), |def| def.effects());
+            let is_store = effects == Effects::WRITES_MEMORY && pointers.data(node).is_some();
+            if effects.must_run() {
+                timeline.writers.push(node.handle());
+            }
+            if (!effects.is_empty() && !is_store) || matches!(node.op(), Op::Exit(..) | Op::Loop(_)) {
+                timeline.readers.push(node.handle());
+            }
+            if let Some(sum) = timeline.as_sum(node) {
+                timeline.sums[node.outputs()[0]] = Some(sum);
+            }
+        }
+        timeline
+    }
+
+    fn as_sum(&self, node: At<'_, Node>) -> Option<(Value, i64)> {
+        let expr = node.expr(self.cx).filter(|expr| expr.ty().bits() >= 32)?;
+        let constant =
+            |value: Value| Some(sign_extend(self.body.at(value).as_bits(self.cx)?, expr.ty().bits()));
+        let (value, added) = match (expr.op(), expr.args()) {
+            (BasicOp::Copy, &[value]) => (value, 0),
+            (BasicOp::Add, &[a, b]) => {
+                constant(b).map(|added| (a, added)).or_else(|| Some((b, constant(a)?)))?
+            }
+            (BasicOp::Sub, &[a, b]) => (a, constant(b)?.checked_neg()?),
+            _ => return None,
+        };
+        let (root, earlier) = self.sums[value].unwrap_or((value, 0));
+        Some((root, near(earlier.checked_add(added)?)?))
+    }
+
+    pub fn place(&self, access: &MemoryAccess) -> Option<Place> {
+        let pointer = access.pointer();
+        if let Some((base, offset)) = pointer.base().zip(pointer.offset().as_constant()) {
+            return Some(Place { root: Root::Base(base), offset_bytes: near(offset)? });
+        }
+        let address = access.address()?;
+        let (root, added) = self.sums[address].unwrap_or((address, 0));
+        let offset_bytes = near(added.checked_add(access.displacement_bytes())?)?;
+        Some(Place { root: Root::Value(root, access.operand.space), offset_bytes })
+    }
+
+    /// Whether a node at one of `points` is a hazard to a load or a store. Its address is the same at all of them.
+    pub fn is_disturbed(&self, access: &MemoryAccess, hazard: Hazard, points: Range<u32>) -> bool {
+        let is_kernel_param =
+            |base: Base| matches!(base, Base::Variable(var) if self.cx.var_facts(var).is_kernel_param);
+        let pointer = access.pointer();
+        if pointer.space() == Some(StateSpace::Const) || pointer.base().is_some_and(is_kernel_param) {
+            return false;
+        }
+        let nodes = if hazard == Hazard::Write { &self.writers } else { &self.readers };
+        let index = |point: u32| nodes.partition_point(|&node| self.order.point(node) < point);
+        let nodes = &nodes[index(points.start)..index(points.end)];
+        let is_read_only =
+            self.body.at(access.node()).opcode(self.cx).is_some_and(|opcode| opcode.has_modifier(".nc"));
+        let is_private = self.pointers.is_private(pointer);
+        nodes.len() > MAX_NODES
+            || nodes.iter().any(|&node| {
+                let meets =
+                    || self.pointers.accesses_of(node).iter().any(|other| self.may_meet(access, other));
+                match self.pointers.data(self.body.at(node)) {
+                    Some(_) => !is_read_only && meets(),
+                    None => !is_private || meets(),
+                }
+            })
+    }
+
+    fn may_meet(&self, a: &MemoryAccess, b: &MemoryAccess) -> bool {
+        let extent = |access: &MemoryAccess| self.place(access).zip(access.size_bytes().map(i64::from));
+        self.pointers.may_overlap(a, b, Aliasing::ParamsMayOverlap)
+            && extent(a).zip(extent(b)).is_none_or(|((a, size), (b, other_size))| {
+                a.root != b.root
+                    || (a.offset_bytes < b.offset_bytes + other_size
+                        && b.offset_bytes < a.offset_bytes + size)
+            })
+    }
+}
+
+fn near(offset_bytes: i64) -> Option<i64> {
+    (offset_bytes.unsigned_abs() < MAX_OFFSET_BYTES).then_some(offset_bytes)
+}
