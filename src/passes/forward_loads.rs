@@ -6,20 +6,21 @@
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::memory::{Hazard, Place, Timeline, is_resizable, narrow, widen};
+use super::memory::{Hazard, Place, Timeline, is_resizable, narrow, widen, with_pointers};
 use crate::Context;
 use crate::analysis::Pointers;
 use crate::ir::{Changed, FuncBody, FuncDef, Node, Op, Position, Step, Sweep, Value};
 use crate::isa::ScalarType;
 
-/// Removes the loads of a structured function whose values it already has.
+/// Removes the loads of a function whose values it already has.
 pub fn forward_loads(cx: &Context, def: &mut FuncDef) -> Changed {
-    let Some(body) = def.body().filter(|body| body.is_structured()) else { return Changed::No };
-    let redundant = find(cx, body, &Pointers::of(cx, def));
+    with_pointers(cx, def, |_| true, |body, pointers| replace(cx, body, find(cx, body, pointers)))
+}
+
+fn replace(cx: &Context, body: &mut FuncBody, redundant: Vec<Redundant>) -> Changed {
     if redundant.is_empty() {
         return Changed::No;
     }
-    let body = def.body_mut().expect("it had a body");
     let mut sweep = Sweep::over(body);
     for Redundant { load, ty, lanes } in redundant {
         for (loaded, known) in lanes {

@@ -5,6 +5,7 @@
 
 use rustc_hash::FxHashMap;
 
+use super::memory::with_pointers;
 use crate::Context;
 use crate::analysis::{Conversion, Pointers};
 use crate::context::Sealed;
@@ -13,14 +14,20 @@ use crate::ir::{
     At, Changed, EntityMap, FuncBody, FuncDef, Node, Op, Operand, Origin, Position, Step, Sweep, Type, Use,
     Value,
 };
-use crate::isa::StateSpace;
+use crate::isa::{OpcodeDef, StateSpace};
 
-/// Makes the generic accesses of a structured function specific, and drops conversions to generic and back.
+/// Makes the generic accesses of a function specific, and drops conversions to generic and back.
 pub fn infer_spaces(cx: &Context, def: &mut FuncDef) -> Changed {
-    let Some(body) = def.body().filter(|body| body.is_structured()) else { return Changed::No };
-    let pointers = Pointers::of(cx, def);
-    let (accesses, round_trips) = (generic_accesses(cx, body, &pointers), round_trips(cx, body, &pointers));
-    let body = def.body_mut().expect("it had a body");
+    let is_generic = |opcode: &OpcodeDef| match opcode.name() {
+        "ld" | "st" | "atom" | "red" | "ldu" => opcode.state_space().is_none(),
+        name => name == "cvta" && !opcode.has_modifier(".to"),
+    };
+    let has_work = |body: &FuncBody| body.nodes().filter_map(|node| node.opcode(cx)).any(is_generic);
+    with_pointers(cx, def, has_work, |body, pointers| infer(cx, body, pointers))
+}
+
+fn infer(cx: &Context, body: &mut FuncBody, pointers: &Pointers) -> Changed {
+    let (accesses, round_trips) = (generic_accesses(cx, body, pointers), round_trips(cx, body, pointers));
     let accesses: Vec<_> = accesses
         .into_iter()
         .filter(|(node, _, spelling)| body.set_opcode(cx, *node, spelling).is_ok())
@@ -31,7 +38,7 @@ pub fn infer_spaces(cx: &Context, def: &mut FuncDef) -> Changed {
 
     let addresses = accesses.iter().map(|&(node, input, _)| body.at(node).inputs()[input]);
     let wanted = addresses.chain(round_trips.iter().map(|&node| body.at(node).inputs()[0])).collect();
-    let specific = make_specific(cx, body, &pointers, wanted);
+    let specific = make_specific(cx, body, pointers, wanted);
     let specific = |value: Value| specific.get(&value).copied().unwrap_or(value);
     for (node, input, _) in accesses {
         body.set_use(Use::NodeInput(node, input), specific(body.at(node).inputs()[input]));

@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
 
-use super::memory::{Hazard, Timeline};
+use super::memory::{Hazard, Timeline, with_pointers};
 use crate::Context;
 use crate::analysis::{MemoryAccess, Pointers};
 use crate::ir::{Changed, FuncBody, FuncDef, Node, Operand, Position, Step, Sweep, Value};
@@ -16,10 +16,28 @@ use crate::isa::StateSpace;
 
 const MAX_VECTOR_BYTES: u32 = 16;
 
-/// Turns neighbouring scalar accesses of a structured function into `.v2` and `.v4` ones.
+/// Turns neighbouring scalar accesses of a function into `.v2` and `.v4` ones.
 pub fn merge_accesses(cx: &Context, def: &mut FuncDef) -> Changed {
+    let mut may_have_stores = true;
     // One kind at a time: a load that moves up and a store that moves down could cross unseen.
-    merge(cx, def, Direction::Load) | merge(cx, def, Direction::Store)
+    let loads = with_pointers(
+        cx,
+        def,
+        |_| true,
+        |body, pointers| {
+            let [loads, stores] =
+                [Direction::Load, Direction::Store].map(|direction| find(cx, body, pointers, direction));
+            may_have_stores = !stores.is_empty();
+            merge(cx, body, loads, Direction::Load)
+        },
+    );
+    loads
+        | with_pointers(
+            cx,
+            def,
+            |_| may_have_stores,
+            |body, pointers| merge(cx, body, find(cx, body, pointers, Direction::Store), Direction::Store),
+        )
 }
 
 #[derive(Copy, Clone, PartialEq, Eq)]
@@ -42,10 +60,7 @@ struct Vector {
     anchor: usize,
 }
 
-fn merge(cx: &Context, def: &mut FuncDef, direction: Direction) -> Changed {
-    let Some(body) = def.body().filter(|body| body.is_structured()) else { return Changed::No };
-    let vectors = find(cx, body, &Pointers::of(cx, def), direction);
-    let body = def.body_mut().expect("it had a body");
+fn merge(cx: &Context, body: &mut FuncBody, vectors: Vec<Vector>, direction: Direction) -> Changed {
     let mut sweep = Sweep::over(body);
     for vector in vectors {
         // The table may lack this vector, or refuse this mix of registers.

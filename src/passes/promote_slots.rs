@@ -8,31 +8,30 @@ use std::collections::BTreeSet;
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
-use super::memory::{Cells, Order, held_type, is_resizable, narrow, widen};
+use super::memory::{Cells, Order, held_type, is_resizable, narrow, widen, with_pointers};
 use crate::Context;
 use crate::analysis::{Base, BaseUsage, MemoryAccess, Pointers};
 use crate::ir::{Changed, FuncBody, FuncDef, Node, Operand, Position, Sweep, Type, Value, Var};
 use crate::isa::{ScalarType, StateSpace};
 
-/// Keeps in registers what a structured function keeps in slots of its own, and removes the slots that this empties.
+/// Keeps in registers what a function keeps in slots of its own, and removes the slots that this empties.
 pub fn promote_slots(cx: &Context, def: &mut FuncDef) -> Changed {
-    let Some(body) = def.body().filter(|body| body.is_structured() && slots(body).next().is_some()) else {
-        return Changed::No;
-    };
-    let pointers = Pointers::of(cx, def);
+    with_pointers(cx, def, |body| slots(body).next().is_some(), |body, pointers| promote(cx, body, pointers))
+}
+
+fn promote(cx: &Context, body: &mut FuncBody, pointers: &Pointers) -> Changed {
     let mut plan = Plan::default();
     for (slot, size_bytes) in slots(body) {
-        if pointers.usage(Base::Slot(slot)).is_none_or(|usage| plan.add(body, &pointers, usage, size_bytes)) {
+        if pointers.usage(Base::Slot(slot)).is_none_or(|usage| plan.add(body, pointers, usage, size_bytes)) {
             plan.emptied.push(slot);
         }
     }
     if plan.accesses.is_empty() {
         return Changed::No;
     }
-    let body = def.body_mut().expect("it had a body");
     let mut sweep = Sweep::over(body);
     rewrite(cx, body, &mut plan, &mut sweep);
-    remove_slots(cx, body, &pointers, &plan.emptied, &mut sweep);
+    remove_slots(cx, body, pointers, &plan.emptied, &mut sweep);
     sweep.apply(cx, body) | Changed::Yes
 }
 

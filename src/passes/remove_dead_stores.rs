@@ -4,7 +4,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::memory::{Hazard, Timeline};
+use super::memory::{Hazard, Timeline, with_pointers};
 use crate::Context;
 use crate::analysis::{Aliasing, BaseUsage, MemoryAccess, Pointers};
 use crate::ir::{Changed, FuncBody, FuncDef, Node, Slot};
@@ -13,13 +13,14 @@ use crate::isa::StateSpace;
 /// With more loads of different extents than this, only a slot's overwritten stores go.
 const MAX_LOADS: usize = 256;
 
-/// Removes the stores of a structured function that no thread can see.
+/// Removes the stores of a function that no thread can see.
 pub fn remove_dead_stores(cx: &Context, def: &mut FuncDef) -> Changed {
-    let Some(body) = def.body().filter(|body| body.is_structured()) else { return Changed::No };
-    let pointers = Pointers::of(cx, def);
-    let mut dead = overwritten(cx, body, &pointers);
-    dead.extend(pointers.usages().flat_map(|usage| never_loaded(body, &pointers, usage)));
-    let body = def.body_mut().expect("it had a body");
+    with_pointers(cx, def, |_| true, |body, pointers| remove(cx, body, pointers))
+}
+
+fn remove(cx: &Context, body: &mut FuncBody, pointers: &Pointers) -> Changed {
+    let mut dead = overwritten(cx, body, pointers);
+    dead.extend(pointers.usages().flat_map(|usage| never_loaded(body, pointers, usage)));
     dead.iter().for_each(|&store| body.remove(store));
     (!dead.is_empty()).into()
 }
