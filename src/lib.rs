@@ -37,6 +37,7 @@ mod print;
 mod source;
 pub mod stats;
 pub mod syntax;
+pub mod tools;
 mod trip;
 mod verify;
 

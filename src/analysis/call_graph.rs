@@ -215,16 +215,12 @@ impl<'a> Scan<'a> {
     }
 }
 
-fn as_func(symbol: Symbol) -> Option<Func> {
-    if let Symbol::Func(func) = symbol { Some(func) } else { None }
-}
-
 impl CallGraph {
     /// Reads every body and initialiser of `module`.
     pub fn of(module: &Module) -> Self {
         let symbols: IndexSet<_, FxBuildHasher> = module.symbols().collect();
         let size = |&symbol: &Symbol| {
-            as_func(symbol).and_then(|func| module.func(func).body()).map_or(0, |body| body.nodes.len())
+            symbol.as_func().and_then(|func| module.func(func).body()).map_or(0, |body| body.nodes.len())
         };
         let scans =
             parallel::map(symbols.iter().copied().collect(), size, || (), |(), from| Scan::of(module, from));
@@ -234,12 +230,12 @@ impl CallGraph {
             .flat_map(|(index, scan)| scan.references.iter().map(move |&found| (index, found)));
         let address_taken: FxHashSet<_> = (references.clone())
             .filter(|(_, found)| matches!(found.kind, ReferenceKind::Operand | ReferenceKind::Initializer))
-            .filter_map(|(_, found)| as_func(found.to))
+            .filter_map(|(_, found)| found.to.as_func())
             .collect();
         let references = Groups::new(symbols.len(), references);
 
         // Another module can take the address of an export, and pass it to this one.
-        let exports: FxHashSet<_> = module.exports().filter_map(as_func).collect();
+        let exports: FxHashSet<_> = module.exports().filter_map(Symbol::as_func).collect();
         let mut candidates = FxHashMap::<_, Vec<_>>::default();
         for (func, def) in module.funcs().filter(|(_, def)| def.kind() == FuncKind::Device) {
             if address_taken.contains(&func) || exports.contains(&func) {
@@ -249,7 +245,7 @@ impl CallGraph {
         }
         let (mut target_lists, mut numbers, mut calls) = (Vec::new(), FxHashMap::default(), Vec::new());
         for (index, scan) in scans.into_iter().enumerate() {
-            let Some(caller) = as_func(scan.from) else { continue };
+            let Some(caller) = scan.from.as_func() else { continue };
             for (node, targets) in scan.calls {
                 let callee = if let Targets::Direct(callee) = targets { Some(callee) } else { None };
                 let target_list = *numbers.entry(targets).or_insert_with_key(|targets| {
@@ -258,7 +254,7 @@ impl CallGraph {
                         Targets::Listed(funcs) => funcs.iter().copied().collect(),
                         Targets::Table(table) => references[number(&symbols, table)]
                             .iter()
-                            .filter_map(|found| as_func(found.to))
+                            .filter_map(|found| found.to.as_func())
                             .collect(),
                         _ => candidates.remove(targets).into_iter().flatten().collect(),
                     };
@@ -315,7 +311,7 @@ impl CallGraph {
                 next += 1;
             }
             let funcs =
-                component.iter().filter_map(|&member| as_func(*self.symbols.get_index(member as usize - 1)?));
+                component.iter().filter_map(|&member| Symbol::as_func(*self.symbols.get_index(member as usize - 1)?));
             self.callees_first.extend(funcs.clone());
             // Every call goes by way of a list, so even a function that only calls itself is not alone.
             if component.len() > 1 {

@@ -17,6 +17,18 @@ pub enum Symbol {
     Var(Var),
 }
 
+impl Symbol {
+    /// The function or kernel, if it is one.
+    pub fn as_func(self) -> Option<Func> {
+        if let Self::Func(func) = self { Some(func) } else { None }
+    }
+
+    /// The variable, if it is one.
+    pub fn as_var(self) -> Option<Var> {
+        if let Self::Var(var) = self { Some(var) } else { None }
+    }
+}
+
 /// A variable or a parameter.
 #[derive(Clone, Debug)]
 pub struct VarDef {

@@ -55,6 +55,15 @@ impl FuncBody {
         self.blocks.iter().flat_map(|&block| self.at(block).walk())
     }
 
+    /// The values that are read at one step of a walk.
+    pub(crate) fn reads_at(&self, step: Step) -> &[Value] {
+        match step {
+            Step::EnterNode(node) => self.at(node).inputs(),
+            Step::LeaveRegion(region) => self.at(region).outputs(),
+            Step::EnterRegion(_) | Step::LeaveNode(_) => &[],
+        }
+    }
+
     /// Every node at any depth, each before those nested in it.
     pub fn nodes(&self) -> impl Iterator<Item = At<'_, Node>> {
         self.walk().filter_map(|step| match step {

@@ -43,6 +43,7 @@ pub use pipeline::{Observer, Pass, Pipeline};
 pub use promote_slots::promote_slots;
 pub use propagate_copies::propagate_copies;
 pub use remove_dead_code::remove_dead_code;
+pub(crate) use remove_dead_globals::keep_only_needed;
 pub use remove_dead_globals::remove_dead_globals;
 pub use remove_dead_stores::remove_dead_stores;
 pub use rotate_loops::rotate_loops;

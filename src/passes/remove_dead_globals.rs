@@ -33,7 +33,7 @@ fn is_known_to_host(module: &Module, symbol: Symbol) -> bool {
 }
 
 /// Removes every symbol that `roots` do not need.
-pub(super) fn keep_only_needed(module: &mut Module, roots: impl IntoIterator<Item = Symbol>) -> Changed {
+pub(crate) fn keep_only_needed(module: &mut Module, roots: impl IntoIterator<Item = Symbol>) -> Changed {
     let needed = CallGraph::of(module).reachable_from(roots);
     let dead: Vec<_> = module.symbols().filter(|&symbol| !needed.contains(symbol)).collect();
     dead.iter().for_each(|&symbol| module.remove(symbol));

@@ -10,6 +10,7 @@ mod fmt;
 mod link;
 mod opt;
 mod print;
+mod reduce;
 mod report;
 mod stats;
 mod transform;
@@ -42,6 +43,8 @@ enum Command {
     Link(link::Args),
     /// Take kernels, and all that they need, out of a module or a dump
     Extract(extract::Args),
+    /// Shrink a module while a test keeps passing
+    Reduce(reduce::Args),
     /// Report mistakes in syntax, names, types, modifiers, version and target
     Check(check::Args),
     /// Summarise a module and its functions, or list the modules of a dump
@@ -67,7 +70,8 @@ fn main() -> ExitCode {
         Command::Print(args) => print::run(args),
         Command::Link(args) => link::run(args),
         Command::Extract(args) => extract::run(args),
-        Command::Check(args) => check::run(args),
+        Command::Reduce(args) => reduce::run(args),
+Command::Check(args) => check::run(args),
         Command::Stats(args) => stats::run(args),
         Command::Fmt(args) => fmt::run(args),
         Command::Tree(args) => tree::run(args),

@@ -20,9 +20,7 @@ pub fn minimize_exports(module: &mut Module, roots: &[Symbol]) -> Changed {
     // Variables that hold each other's addresses have to be declared ahead, and a private one cannot be.
     let held = |var: Var| {
         let symbols = module.var(var).initializer.iter().flat_map(Initializer::symbols);
-        symbols.filter_map(move |symbol| {
-            if let Symbol::Var(other) = symbol { Some(other).filter(|&other| other != var) } else { None }
-        })
+        symbols.filter_map(Symbol::as_var).filter(move |&other| other != var)
     };
     let holders: FxHashSet<_> =
         module.vars().map(|(var, _)| var).filter(|&var| held(var).next().is_some()).collect();

@@ -1,0 +1,141 @@
+//! Edits that take code out of a structured function, whatever it then computes, and leave every value defined.
+
+use rustc_hash::FxHashSet;
+
+use crate::ir::{At, Changed, ConstKind, FuncBody, Initializer, Node, Op, Step, Sweep, Symbol, Test, Type, Use, Value, Var};
+use crate::isa::StateSpace;
+use crate::{Context, passes};
+
+/// How many values back a filler is looked for.
+const REACH: usize = 256;
+
+/// What is read in place of a removed node's output. If there is no such value of its width, it is zero.
+#[derive(Copy, Clone)]
+pub(super) enum Filler {
+    /// The last value that was made before it. What the test seeks then still feeds a store, so ptxas keeps it.
+    Nearest,
+    /// The node's own first operand.
+    Operand,
+    Zero,
+}
+
+/// Which way a branch is made to go. A loop runs once either way.
+#[derive(Copy, Clone)]
+pub(super) enum Arm {
+    First,
+    Last,
+}
+
+fn vars_in(cx: &Context, body: &FuncBody, values: &[Value]) -> impl Iterator<Item = Var> {
+    values.iter().filter_map(|&value| if let ConstKind::Var(var) = body.at(value).as_const(cx)? { Some(*var) } else { None })
+}
+
+/// The variables that the code, or an initialiser in it, names.
+pub(super) fn named_vars(cx: &Context, body: &FuncBody) -> FxHashSet<Var> {
+    let mut named: FxHashSet<_> = body.walk().flat_map(|step| vars_in(cx, body, body.reads_at(step))).collect();
+    let held = body.vars().filter_map(|(_, def)| def.initializer()).flat_map(Initializer::symbols);
+    named.extend(held.filter_map(Symbol::as_var));
+    named
+}
+
+fn remove_unused_vars(cx: &Context, body: &mut FuncBody) -> Changed {
+    let named = named_vars(cx, body);
+    body.retain_vars(|var, _| named.contains(&var))
+}
+
+/// The `.param` slots of the calls for which `counts` holds.
+fn slots_of_calls(cx: &Context, body: &FuncBody, counts: impl Fn(Node) -> bool) -> FxHashSet<Var> {
+    let calls = body.nodes().filter(|node| node.call(cx).is_some() && counts(node.handle()));
+    let named = calls.flat_map(|call| vars_in(cx, body, call.inputs()));
+    named.filter(|var| body.vars.get(var).is_some_and(|def| def.ty.space == StateSpace::Param)).collect()
+}
+
+fn serves(cx: &Context, body: &FuncBody, node: At<'_, Node>, slots: &FxHashSet<Var>) -> bool {
+    node.call(cx).is_none() && vars_in(cx, body, node.inputs()).any(|var| slots.contains(&var))
+}
+
+/// The nodes, each after those nested in it. What fills or reads the slots of a call goes only with that call.
+pub(super) fn removable(cx: &Context, body: &FuncBody) -> Vec<Node> {
+    let slots = slots_of_calls(cx, body, |_| true);
+    let finished = body.walk().filter_map(|step| finished_by(body, step));
+    finished.filter(|&node| !serves(cx, body, body.at(node), &slots)).collect()
+}
+
+fn finished_by(body: &FuncBody, step: Step) -> Option<Node> {
+    match step {
+        Step::EnterNode(node) => Some(node).filter(|&node| body.at(node).branch().is_none()),
+        Step::LeaveNode(node) => Some(node),
+        Step::EnterRegion(_) | Step::LeaveRegion(_) => None,
+    }
+}
+
+/// Removes the chosen nodes; a `Select` or a `Loop` only if that leaves it empty.
+pub(super) fn remove_nodes(cx: &Context, body: &mut FuncBody, is_chosen: impl Fn(Node) -> bool, filler: Filler) {
+    let lost_slots = &slots_of_calls(cx, body, &is_chosen) - &slots_of_calls(cx, body, |call| !is_chosen(call));
+    // The values in scope, and how many there were outside each open region.
+    let (mut visible, mut scopes) = (Vec::new(), Vec::new());
+    let mut lost_carries = FxHashSet::default();
+    let mut sweep = Sweep::over(body);
+    while let Some(step) = sweep.next(cx, body) {
+        match step {
+            Step::EnterRegion(region) => {
+                scopes.push(visible.len());
+                visible.extend(body.at(region).inputs());
+            }
+            Step::LeaveRegion(_) => visible.truncate(scopes.pop().expect("the region was entered")),
+            _ => {}
+        }
+        let Some(node) = finished_by(body, step) else { continue };
+        let at = body.at(node);
+        let must_go = serves(cx, body, at, &lost_slots) || at.inputs().iter().any(|value| lost_carries.contains(value));
+        if !((must_go || is_chosen(node)) && at.regions().all(|region| region.nodes().next().is_none())) {
+            visible.extend(at.outputs());
+            continue;
+        }
+        let offered: Vec<Value> = match filler {
+            Filler::Nearest => visible.iter().rev().take(REACH).copied().collect(),
+            Filler::Operand => at.inputs().iter().copied().filter(|&value| body.at(value).as_const(cx).is_none()).collect(),
+            Filler::Zero => Vec::new(),
+        };
+        let outputs = at.outputs().to_vec();
+        let fill = |output: Value| {
+            let ty = body.at(output).ty();
+            match (ty, offered.iter().find(|&&value| ty.accepts(body.at(value).ty()))) {
+                (Type::Reg(_), Some(&value)) => value,
+                (Type::Reg(reg), None) if reg.lanes() > 1 || reg.bits() > 64 => body.undef(ty),
+                (Type::Carry, _) => {
+                    lost_carries.insert(output);
+                    output
+                }
+                _ => body.number(cx, ty, 0),
+            }
+        };
+        let values: Vec<_> = outputs.into_iter().map(fill).collect();
+        sweep.replace_node(body, node, &values);
+    }
+    sweep.finish(cx, body);
+    remove_unused_vars(cx, body);
+}
+
+/// Makes each chosen `Select` or `Loop` go one way, and removes the code that then never runs.
+pub(super) fn take_arms(cx: &Context, body: &mut FuncBody, is_chosen: impl Fn(Node) -> bool, arm: Arm) {
+    let chosen = body.nodes().filter(|node| is_chosen(node.handle())).filter_map(|node| Some((node.handle(), node.branch()?.test.clone())));
+    for (node, test) in chosen.collect::<Vec<_>>() {
+        let at = body.at(node);
+        let (place, takes_first) = match at.op() {
+            Op::Loop(_) => (Use::RegionOutput(at.region(0), 0), false),
+            _ => (Use::NodeInput(node, 0), matches!(arm, Arm::First)),
+        };
+        let ty = body.at(at.condition()).ty();
+        let condition = match (&test, takes_first) {
+            (Test::Switch(_), true) => body.int(cx, ty, 0),
+            (Test::Switch(table), false) => body.int(cx, ty, table.len() as i64 - 1),
+            (_, false) => body.failing(cx, &test),
+            (Test::InRange(range), true) => body.int(cx, ty, (*range.start()).into()),
+            (Test::If | Test::IfNot, true) => body.int(cx, ty, (test == Test::If).into()),
+        };
+        body.set_use(place, condition);
+    }
+    passes::simplify_control(cx, body);
+    remove_unused_vars(cx, body);
+}

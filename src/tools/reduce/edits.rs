@@ -1,0 +1,162 @@
+//! The ways to make a module smaller, and the sites at which each can be tried.
+
+use rustc_hash::FxHashSet;
+
+use super::code::{self, Arm, Filler};
+use crate::analysis::CallGraph;
+use crate::ir::{At, Func, FuncBody, Item, Node, Symbol, Var};
+use crate::isa::{Linkage, StateSpace};
+use crate::passes::{self, keep_only_needed};
+use crate::Module;
+
+#[derive(Copy, Clone)]
+pub(super) enum Edit {
+    /// Runs a pass on the whole module.
+    Pass(fn(&mut Module)),
+    RemoveSymbols,
+    /// Exports device functions, and removes all that they do not need.
+    IsolateFuncs,
+    /// Removes nodes that have an effect.
+    RemoveEffects,
+    RemoveNodes(Filler),
+    TakeArm(Arm),
+    RemoveParams,
+    RemoveDirectives,
+    RemoveInitializers,
+    ShortenNames,
+}
+
+/// A place to edit. It stays the same place while others of its kind are edited, last to first.
+#[derive(Copy, Clone, PartialEq, Eq, Hash)]
+pub(super) enum Site {
+    Module,
+    Symbol(Symbol),
+    Node(Func, Node),
+    Param(Var),
+    Directive(Func, usize),
+}
+
+impl Edit {
+    pub const ON_SYMBOLS: &[Self] =
+        &[Self::Pass(|module| _ = passes::strip_debug(module)), Self::RemoveSymbols, Self::IsolateFuncs];
+
+    pub const IN_SYMBOLS: &[Self] = &[
+        Self::RemoveEffects,
+        Self::TakeArm(Arm::First),
+        Self::TakeArm(Arm::Last),
+        Self::RemoveNodes(Filler::Nearest),
+        Self::RemoveNodes(Filler::Operand),
+        Self::RemoveNodes(Filler::Zero),
+        Self::Pass(|module| _ = passes::inline_calls(module)),
+Self::RemoveParams, Self::RemoveDirectives,
+        Self::RemoveInitializers,
+        Self::ShortenNames,
+        Self::Pass(|module| _ = passes::forget_hints(module)),
+        Self::Pass(|module| module.items.retain(|item| !matches!(item, Item::Pragma(_)))),
+    ];
+
+    /// In the order of the text.
+    pub fn sites(self, module: &Module) -> Vec<Site> {
+        let bodies = || module.funcs().filter_map(|(func, def)| Some((func, def, def.body()?)));
+        let nodes = |is_wanted: &dyn Fn(At<'_, Node>) -> bool| {
+            let in_body = |(func, _, body)| {
+                let wanted = code::removable(&module.cx, body).into_iter().filter(move |&node| is_wanted(FuncBody::at(body, node)));
+                wanted.map(move |node| Site::Node(func, node))
+            };
+            bodies().flat_map(in_body).collect()
+        };
+        match self {
+            Self::Pass(_) => vec![Site::Module],
+            Self::RemoveSymbols | Self::ShortenNames => module.symbols().map(Site::Symbol).collect(),
+            Self::IsolateFuncs => {
+                bodies().filter(|(_, def, _)| !def.is_kernel()).map(|(func, ..)| Site::Symbol(Symbol::Func(func))).collect()
+            }
+            Self::RemoveEffects => nodes(&|node| node.branch().is_none() && node.effects(&module.cx).must_run()),
+            Self::RemoveNodes(_) => nodes(&|_| true),
+            Self::TakeArm(_) => nodes(&|node| node.branch().is_some()),
+            Self::RemoveParams => {
+                let graph = CallGraph::of(module);
+                let named: FxHashSet<_> = module.symbols().flat_map(|symbol| graph.references(symbol)).map(|found| found.to).collect();
+                let uncalled = bodies().filter(|(func, ..)| !named.contains(&Symbol::Func(*func)));
+                let unused = uncalled.flat_map(|(_, def, body)| {
+                    let used = code::named_vars(&module.cx, body);
+                    def.results().chain(def.params()).filter(move |(var, formal)| formal.ty.space != StateSpace::Reg && !used.contains(var))
+                });
+                unused.map(|(var, _)| Site::Param(var)).collect()
+            }
+            Self::RemoveDirectives => {
+                bodies().flat_map(|(func, def, _)| (0..def.directives.len()).map(move |index| Site::Directive(func, index))).collect()
+            }
+            Self::RemoveInitializers => {
+                let sized = module.vars().filter(|(_, def)| def.initializer.is_some() && def.ty.size_bytes().is_some());
+                sized.map(|(var, _)| Site::Symbol(Symbol::Var(var))).collect()
+            }
+        }
+    }
+
+    pub fn apply(self, module: &mut Module, sites: &FxHashSet<Site>) {
+        let cx = module.cx.clone();
+        let (chosen, others): (Vec<_>, Vec<_>) = module.symbols().partition(|&symbol| sites.contains(&Site::Symbol(symbol)));
+        let edited: FxHashSet<_> = sites.iter().filter_map(|site| if let Site::Node(func, _) = site { Some(*func) } else { None }).collect();
+        let bodies = module.funcs.iter_mut().filter(|(func, _)| edited.contains(func));
+        let bodies = bodies.filter_map(|(&func, def)| Some((def.body_mut()?, move |node| sites.contains(&Site::Node(func, node)))));
+        match self {
+            Self::RemoveEffects => bodies.for_each(|(body, is_chosen)| code::remove_nodes(&cx, body, is_chosen, Filler::Nearest)),
+            Self::RemoveNodes(filler) => bodies.for_each(|(body, is_chosen)| code::remove_nodes(&cx, body, is_chosen, filler)),
+            Self::TakeArm(arm) => bodies.for_each(|(body, is_chosen)| code::take_arms(&cx, body, is_chosen, arm)),
+            Self::Pass(run) => run(module),
+            Self::RemoveSymbols => _ = keep_only_needed(module, others),
+            Self::IsolateFuncs => {
+                chosen.iter().for_each(|&symbol| module.set_linkage(symbol, Linkage::Visible));
+                keep_only_needed(module, chosen);
+            }
+            Self::RemoveParams => {
+                for def in module.funcs.values_mut() {
+                    let lists = [&mut def.results, &mut def.params];
+                    lists.into_iter().for_each(|list| list.retain(|(var, _)| !sites.contains(&Site::Param(*var))));
+                }
+            }
+            Self::RemoveDirectives => {
+                for (&func, def) in &mut module.funcs {
+                    let mut indices = 0..;
+                    def.directives.retain(|_| indices.next().is_some_and(|index| !sites.contains(&Site::Directive(func, index))));
+                }
+            }
+            Self::RemoveInitializers => {
+                module.vars.iter_mut().filter(|(var, _)| sites.contains(&Site::Symbol(Symbol::Var(**var)))).for_each(|(_, def)| def.initializer = None);
+            }
+            Self::ShortenNames => shorten_names(module, &chosen),
+        }
+    }
+}
+
+/// An import keeps its name, which is all that says what it is.
+fn shorten_names(module: &mut Module, symbols: &[Symbol]) {
+    let cx = module.cx.clone();
+    let taken: FxHashSet<_> = module.symbols().map(|symbol| &cx[module.name(symbol)]).collect();
+    let mut numbers = 0..;
+    for &symbol in symbols {
+        let stem = if matches!(symbol, Symbol::Func(_)) { 'f' } else { 'g' };
+        let name = numbers.by_ref().map(|number| format!("{stem}{number}")).find(|name| !taken.contains(name.as_str()));
+        let name = name.expect("some name is free");
+        if module.linkage(symbol) != Linkage::Extern && name.len() < cx[module.name(symbol)].len() {
+            module.rename(symbol, &name);
+        }
+        if let Symbol::Func(func) = symbol {
+            let def = module.func_mut(func);
+            for (index, (_, formal)) in def.params.iter_mut().chain(&mut def.results).enumerate() {
+                formal.name = cx.intern(format!("arg{index}").as_str());
+            }
+            // Its own names have to be chosen anew, around those of the parameters.
+            def.body.iter_mut().for_each(|body| body.touch());
+        }
+    }
+}
+
+/// Removes the code, the variables and the private symbols that nothing uses.
+pub(super) fn tidy(module: &mut Module) {
+    module.for_each_body(passes::remove_dead_code);
+    let kernels = module.funcs().filter(|(_, def)| def.is_kernel() && def.body.is_some()).map(|(func, _)| Symbol::Func(func));
+    let roots: Vec<_> = module.exports().chain(kernels).collect();
+    keep_only_needed(module, roots);
+}
