@@ -1,0 +1,321 @@
+//! Checks addresses, and moves data between registers and memory.
+
+use smallvec::SmallVec;
+
+use super::Executor;
+use crate::interpret::fault::{Attempt, FaultKind, Problem};
+use crate::interpret::layout::{Extent, GENERIC_BASE, global_at, window_at, window_start};
+use crate::interpret::memory::{Memory, Spot};
+use crate::interpret::program::{Address, Atomic, Reg, Update};
+use crate::interpret::word::{Word, lanes_of};
+use crate::interpret::{Access, Allocation};
+use crate::isa::{self, StateSpace};
+
+/// An allocation as one lane sees it.
+#[derive(Copy, Clone)]
+struct Place {
+    /// Its `start` is an address of the kind that the instruction takes.
+    extent: Extent,
+    first_byte: Spot,
+    /// Whether the same addresses mean something else to another lane.
+    is_on_stack: bool,
+}
+
+impl Place {
+    /// The offset of an access, if it is aligned and lies within.
+    #[inline(always)]
+    fn offset_of(&self, address: u64, size_bytes: u64, align_bytes: u64) -> Option<u64> {
+        let offset = address.wrapping_sub(self.extent.start);
+        let is_within = offset < self.extent.size_bytes && size_bytes <= self.extent.size_bytes - offset;
+        (is_within && address & (align_bytes - 1) == 0).then_some(offset)
+    }
+
+    #[inline(always)]
+    fn spot_at(&self, offset: u64) -> Spot {
+        Spot { offset: self.first_byte.offset + offset as usize, ..self.first_byte }
+    }
+}
+
+/// A `cp.async` that has read its source, and writes when it is waited for.
+pub(super) struct PendingCopy {
+    lane: usize,
+    /// How many groups the lane had committed before.
+    group: u64,
+    to: Spot,
+    bytes: SmallVec<[u8; 16]>,
+}
+
+/// The hardware looks only at 32 bits of an address in a window.
+#[inline(always)]
+fn address_mask(space: Option<StateSpace>) -> u64 {
+    if matches!(space, None | Some(StateSpace::Global)) { u64::MAX } else { u32::MAX.into() }
+}
+
+impl Executor<'_, '_> {
+    /// The allocation at `address`, or else the nearest, among those that an instruction on `space` can reach.
+    fn place(&self, space: Option<StateSpace>, address: u64, lane: usize) -> Option<Place> {
+        let (program, bias) = (self.device.program, if space.is_none() { GENERIC_BASE } else { 0 });
+        let window = window_at(address.wrapping_sub(bias)).filter(|_| space != Some(StateSpace::Global));
+        let Some(window) = window else {
+            let &(extent, area) = self.device.memory.globals.get(global_at(address))?;
+            return Some(Place { extent, first_byte: Spot { area, offset: 0 }, is_on_stack: false });
+        };
+        // The parameters of a call are on the stack.
+        let is_call_slot = (space, window) == (Some(StateSpace::Param), StateSpace::Local);
+        if space.is_some_and(|space| space != window) && !is_call_slot {
+            return None;
+        }
+        let window_start = bias + window_start(window)?;
+        let (offset, layout, stack) = (address - window_start, &program.layout, &self.warp.stacks[lane]);
+        let (extent, area) = match window {
+            StateSpace::Shared => (*layout.shared.nearest(offset)?, self.block.shared_area),
+            StateSpace::Const => (*layout.constants.nearest(offset)?, Memory::CONSTANTS),
+            StateSpace::Param => (*layout.params.nearest(offset)?, Memory::PARAMS),
+            _ => (stack.nearest(program, offset)?, stack.area),
+        };
+        Some(Place {
+            extent: Extent { start: window_start + extent.start, ..extent },
+            first_byte: Spot { area, offset: extent.start as usize },
+            is_on_stack: window == StateSpace::Local,
+        })
+    }
+
+    /// Checks one lane's access, which no observer sees, and gives its place and its offset there.
+    fn check(
+        &self,
+        space: Option<StateSpace>,
+        address: u64,
+        lane: usize,
+        (size_bytes, align_bytes): (usize, usize),
+        kind: isa::Access,
+    ) -> Attempt<(Place, u64)> {
+        let place = self.place(space, address, lane);
+        let is_allowed = |place: &Place| {
+            kind == isa::Access::Read || ![Memory::CONSTANTS, Memory::PARAMS].contains(&place.first_byte.area)
+        };
+        (place.filter(is_allowed))
+            .and_then(|place| Some((place, place.offset_of(address, size_bytes as u64, align_bytes as u64)?)))
+            .ok_or_else(|| self.bad_access(place, space, address, lane, size_bytes as u64, align_bytes as u64, kind))
+    }
+
+    #[cold]
+    #[allow(clippy::too_many_arguments)]
+    fn bad_access(
+        &self,
+        place: Option<Place>,
+        space: Option<StateSpace>,
+        address: u64,
+        lane: usize,
+        size_bytes: u64,
+        align_bytes: u64,
+        kind: isa::Access,
+    ) -> Box<Problem> {
+        let verb = match kind {
+            isa::Access::Read => "reads",
+            isa::Access::Write => "writes",
+            isa::Access::ReadWrite => "updates",
+        };
+        let access = format!("{verb} {size_bytes} byte{}", if size_bytes == 1 { "" } else { "s" });
+        let Some(place @ Place { extent, .. }) = place else {
+            let memory = space.map_or("no memory".to_owned(), |space| format!("no `{space}` memory"));
+            return FaultKind::OutOfBounds.in_lane(lane, format!("{access} at {address:#x}, where there is {memory}"));
+        };
+        let (offset, name) = (address.wrapping_sub(extent.start).cast_signed(), self.name_of(extent.allocation));
+        let (kind, why) = if place.offset_of(address, size_bytes, 1).is_none() {
+            (FaultKind::OutOfBounds, format!("which has {} bytes", extent.size_bytes))
+        } else if !address.is_multiple_of(align_bytes) {
+            (FaultKind::Misaligned, format!("where the address is no multiple of {align_bytes}"))
+        } else {
+            (FaultKind::OutOfBounds, "which is read-only".to_owned())
+        };
+        kind.in_lane(lane, format!("{access} at offset {offset} of {name}, {why}"))
+    }
+
+    fn name_of(&self, allocation: Allocation) -> String {
+        let program = self.device.program;
+        match allocation {
+            Allocation::Buffer(index) => format!("the buffer `{}`", program.launch.buffers()[index].name()),
+            Allocation::Var(var) => {
+                let mut defs = program.functions.iter().map(|function| program.module.func(function.func));
+                let in_function = defs.find_map(|def| def.header_var(var).or(def.body()?.vars.get(&var)));
+                format!("`{}`", &program.module.cx()[in_function.unwrap_or_else(|| program.module.var(var)).name()])
+            }
+            Allocation::DynamicShared => "dynamic shared memory".to_owned(),
+            Allocation::Stack => "a result of `alloca`".to_owned(),
+            Allocation::Heap => "a result of `malloc`".to_owned(),
+        }
+    }
+
+    /// Where bytes are that a call or a built-in function moves.
+    pub(super) fn locate_bytes(
+        &self,
+        space: Option<StateSpace>,
+        address: u64,
+        lane: usize,
+        sizes: (usize, usize),
+    ) -> Attempt<Spot> {
+        self.check(space, address, lane, sizes, isa::Access::Read).map(|(place, offset)| place.spot_at(offset))
+    }
+
+    /// Checks and reports one lane's naturally aligned access.
+    pub(super) fn locate(
+        &mut self,
+        space: Option<StateSpace>,
+        address: u64,
+        lane: usize,
+        size_bytes: usize,
+        kind: isa::Access,
+    ) -> Attempt<Spot> {
+        self.locate_aligned(space, address, lane, (size_bytes, size_bytes), kind).map(|(_, spot)| spot)
+    }
+
+    fn locate_aligned(
+        &mut self,
+        space: Option<StateSpace>,
+        address: u64,
+        lane: usize,
+        sizes: (usize, usize),
+        kind: isa::Access,
+    ) -> Attempt<(Place, Spot)> {
+        let address = address & address_mask(space);
+        let (place, offset_bytes) = self.check(space, address, lane, sizes, kind)?;
+        if self.device.observer.is_some() {
+            let (node, size_bytes) = (self.step_of(self.group).node.expect("an access is a node"), sizes.0 as u64);
+            let Extent { space, allocation, .. } = place.extent;
+            let access = Access { lane, space, address, size_bytes, kind, allocation, offset_bytes };
+            self.observe(|observer, warp| observer.access(warp, node, &access));
+        }
+        Ok((place, place.spot_at(offset_bytes)))
+    }
+
+    /// [`Executor::locate`] for every running lane. Most find their address in the allocation of the lane before.
+    #[inline]
+    fn locate_all(&mut self, address: &Address, size_bytes: usize, kind: isa::Access) -> Attempt<[Spot; 32]> {
+        let bases = *self.defined(address.base, "has an undefined address")?;
+        let address_of = |lane: usize| bases[lane].wrapping_add(address.offset) & address_mask(address.space);
+        let (mut spots, mut left) = ([Spot::default(); 32], self.group.lanes);
+        while let Some(first) = lanes_of(left).next() {
+            let (place, spot) = self.locate_aligned(address.space, address_of(first), first, (size_bytes, size_bytes), kind)?;
+            (spots[first], left) = (spot, left & (left - 1));
+            if place.is_on_stack || self.device.observer.is_some() {
+                continue;
+            }
+            for lane in lanes_of(left) {
+                let Some(offset) = place.offset_of(address_of(lane), size_bytes as u64, size_bytes as u64) else { break };
+                (spots[lane], left) = (place.spot_at(offset), left & (left - 1));
+            }
+        }
+        Ok(spots)
+    }
+
+    pub(super) fn load(&mut self, from: &Address, element_bytes: usize, to: &[Reg], polls: bool) -> Attempt {
+        let spots = self.locate_all(from, element_bytes * to.len(), isa::Access::Read)?;
+        for (element, &to) in to.iter().enumerate() {
+            let (register, memory) = (self.warp.register_mut(self.group.frame, to), &self.device.memory);
+            for lane in lanes_of(self.group.lanes) {
+                register.set(lane, memory.read(spots[lane], element, element_bytes));
+            }
+        }
+        if polls {
+            self.note_poll();
+        }
+        Ok(())
+    }
+
+    pub(super) fn store(&mut self, to: &Address, element_bytes: usize, from: &[Option<Reg>]) -> Attempt {
+        let spots = self.locate_all(to, element_bytes * from.len(), isa::Access::Write)?;
+        for (element, from) in from.iter().enumerate().filter_map(|(element, &from)| Some((element, from?))) {
+            let register = self.warp.registers(self.group.frame, &self.device.program.constants).get(from);
+            for lane in lanes_of(register.tainted & self.group.lanes) {
+                self.require_storable(spots[lane], lane, register.get(lane).field(0, 8 * element_bytes as u32))?;
+            }
+            for lane in lanes_of(self.group.lanes) {
+                self.device.memory.write(spots[lane], element, element_bytes, register.get(lane));
+            }
+        }
+        Ok(())
+    }
+
+    fn require_storable(&self, spot: Spot, lane: usize, word: Word) -> Attempt {
+        let is_lost = word.unknown != 0 && self.device.memory.areas[spot.area].is_always_defined();
+        self.require_defined(u32::from(is_lost) << lane, "stores undefined bits to global memory")
+    }
+
+    pub(super) fn atomic(&mut self, atomic: &Atomic) -> Attempt {
+        let (size, width) = (atomic.element_bytes, 8 * atomic.element_bytes as u32);
+        let count = atomic.operands.len() / if matches!(atomic.update, Update::CompareAndSwap) { 2 } else { 1 };
+        let spots = self.locate_all(&atomic.address, size * count, isa::Access::ReadWrite)?;
+        let mut has_changed = false;
+        for lane in lanes_of(self.group.lanes) {
+            let (spot, memory) = (spots[lane], &self.device.memory);
+            let old: SmallVec<[Word; 2]> = (0..count).map(|element| memory.read(spot, element, size)).collect();
+            let given: SmallVec<[Word; 2]> = atomic.operands.iter().map(|&reg| self.reg(reg).get(lane)).collect();
+            let is_known = old.iter().chain(&given[..count]).all(|word| word.unknown == 0);
+            let is_global = memory.areas[spot.area].is_always_defined();
+            for element in 0..count {
+                let (before, operand) = (old[element].bits, given[element].bits);
+                let after = match &atomic.update {
+                    Update::Combine { in_global, in_shared } => {
+                        if is_global { in_global } else { in_shared }.apply(&[old[element], given[element]])[0]
+                    }
+                    Update::Exchange => given[element],
+                    _ if !is_known => Word::undefined(width),
+                    Update::CompareAndSwap if old[..] == given[..count] => given[count + element],
+                    Update::CompareAndSwap => old[element],
+                    Update::Increment => Word::from(if before >= operand { 0 } else { before + 1 }),
+                    Update::Decrement => Word::from(if before == 0 || before > operand { operand } else { before - 1 }),
+                };
+                self.require_storable(spot, lane, after)?;
+                self.device.memory.write(spot, element, size, after);
+                has_changed |= after != old[element];
+            }
+            atomic.results.iter().zip(old).for_each(|(&result, word)| self.reg_mut(result).set(lane, word));
+        }
+        if !has_changed && !atomic.results.is_empty() {
+            self.note_poll();
+        }
+        Ok(())
+    }
+
+    /// The destination is undefined until the wait, so that reading it too early shows.
+    pub(super) fn start_copies(&mut self, to: &Address, from: &Address, size_bytes: usize, source_bytes: Reg) -> Attempt {
+        let spots = self.locate_all(to, size_bytes, isa::Access::Write)?;
+        let lengths = *self.defined(source_bytes, "has an undefined size")?;
+        for lane in lanes_of(self.group.lanes) {
+            let (length, mut bytes) = (lengths[lane] as usize, SmallVec::from_elem(0, size_bytes));
+            if length > size_bytes {
+                return Err(FaultKind::BadOperand.in_lane(lane, format!("reads {length} bytes to write {size_bytes}")));
+            }
+            if length > 0 {
+                self.require_defined(self.reg(from.base).tainted & 1 << lane, "has an undefined address")?;
+                let address = self.reg(from.base).bits[lane].wrapping_add(from.offset);
+                let (_, source) = self.locate_aligned(from.space, address, lane, (length, size_bytes), isa::Access::Read)?;
+                bytes[..length].copy_from_slice(&self.device.memory.areas[source.area].bytes[source.offset..][..length]);
+            }
+            (0..size_bytes / 4).for_each(|word| self.device.memory.write(spots[lane], word, 4, Word::undefined(32)));
+            if self.warp.copies.len() == self.warp.copies.capacity() {
+                let growth = self.warp.copies.len() * size_of::<PendingCopy>();
+                self.device.memory.charge(growth as u64).map_err(|_| self.out_of_memory(lane))?;
+            }
+            self.warp.copies.push(PendingCopy { lane, group: self.warp.commits[lane], to: spots[lane], bytes });
+        }
+        Ok(())
+    }
+
+    pub(super) fn commit_copies(&mut self) {
+        lanes_of(self.group.lanes).for_each(|lane| self.warp.commits[lane] += 1);
+    }
+
+    /// Completes all but the latest `pending` groups; with `None`, every copy.
+    pub(super) fn await_copies(&mut self, pending: Option<u64>) {
+        let (lanes, commits, areas) = (self.group.lanes, &self.warp.commits, &mut self.device.memory.areas);
+        self.warp.copies.retain(|copy| {
+            let is_due = pending.is_none_or(|pending| commits[copy.lane] - copy.group > pending);
+            let completes = is_due && lanes >> copy.lane & 1 != 0;
+            for (index, &byte) in copy.bytes.iter().enumerate().filter(|_| completes) {
+                areas[copy.to.area].write(copy.to.offset + index, 1, u64::from(byte).into());
+            }
+            !completes
+        });
+    }
+}

@@ -1,0 +1,71 @@
+//! The 16 barriers of a block. As in the hardware, whole warps arrive at them.
+
+pub(super) const BARRIER_COUNT: usize = 16;
+
+/// The predicates that threads have brought to a barrier.
+#[derive(Copy, Clone, Default)]
+pub(super) struct Tally {
+    pub trues: u32,
+    pub threads: u32,
+}
+
+#[derive(Copy, Clone, Default)]
+struct Barrier {
+    arrived_warps: usize,
+    /// `None` for all that have not ended.
+    expected_warps: Option<usize>,
+    /// The mask of the warps that wait.
+    waiting: u32,
+    tally: Tally,
+}
+
+pub(in crate::interpret) struct Barriers {
+    barriers: [Barrier; BARRIER_COUNT],
+    live_warps: usize,
+    /// For each warp, the tally of the last barrier that released it.
+    results: [Tally; 32],
+}
+
+impl Barriers {
+    pub fn new(warp_count: usize) -> Self {
+        Self { barriers: Default::default(), live_warps: warp_count, results: Default::default() }
+    }
+
+    /// `thread_count` is 0 for the whole block, and `waiter` is the warp if it waits.
+    pub(super) fn arrive(&mut self, number: usize, thread_count: usize, waiter: Option<usize>, tally: Tally) {
+        let barrier = &mut self.barriers[number];
+        barrier.arrived_warps += 1;
+        barrier.expected_warps = Some(thread_count / 32).filter(|&warps| warps != 0);
+        barrier.waiting |= waiter.map_or(0, |warp| 1 << warp);
+        barrier.tally.trues += tally.trues;
+        barrier.tally.threads += tally.threads;
+        self.release_if_full(number);
+    }
+
+    pub(super) fn remove_warp(&mut self) {
+        self.live_warps -= 1;
+        (0..BARRIER_COUNT).for_each(|number| self.release_if_full(number));
+    }
+
+    fn release_if_full(&mut self, number: usize) {
+        let (arrived, expected) = self.attendance(number);
+        if arrived >= expected {
+            let Barrier { waiting, tally, .. } = std::mem::take(&mut self.barriers[number]);
+            crate::interpret::word::lanes_of(waiting).for_each(|warp| self.results[warp] = tally);
+        }
+    }
+
+    /// How many warps have arrived, and how many have to.
+    pub(super) fn attendance(&self, number: usize) -> (usize, usize) {
+        let barrier = &self.barriers[number];
+        (barrier.arrived_warps, barrier.expected_warps.unwrap_or(self.live_warps))
+    }
+
+    pub(super) fn has_released(&self, warp: usize, number: usize) -> bool {
+        self.barriers[number].waiting >> warp & 1 == 0
+    }
+
+    pub(super) fn result(&self, warp: usize) -> Tally {
+        self.results[warp]
+    }
+}

@@ -1,0 +1,201 @@
+//! Instructions at which lanes wait for each other: `shfl`, `vote`, `match`, `redux`, barriers and the like.
+//!
+//! Lanes that wait at instructions of one kind with one mask form a party, even in different branches. It goes on
+//! once all the lanes of the mask that have not ended are in it.
+
+use smallvec::SmallVec;
+
+use super::Executor;
+use super::barrier::{BARRIER_COUNT, Tally};
+use super::schedule::Group;
+use crate::interpret::fault::{Attempt, FaultKind};
+use crate::interpret::program::{Action, Arrival, Collective, CollectiveKind, Reg, Shuffle, Vote};
+use crate::interpret::word::{Register, Word, lanes_of, lanes_where};
+
+impl<'p> Executor<'_, 'p> {
+    fn collective_of(&self, group: Group) -> &'p Collective {
+        let Action::Collective(collective) = &self.step_of(group).action else {
+            unreachable!("a group waits only at a collective")
+        };
+        collective
+    }
+
+    fn reg_of(&self, group: Group, reg: Reg) -> &Register {
+        self.warp.registers(group.frame, &self.device.program.constants).get(reg)
+    }
+
+    pub(super) fn join_collective(&mut self) -> Attempt {
+        let masks = self.defined(self.collective_of(self.group).members, "has an undefined mask")?;
+        if let Some(lane) = lanes_of(self.group.lanes).find(|&lane| masks[lane] >> lane & 1 == 0) {
+            let complaint = format!("has the mask {:#010x}, which leaves out this lane", masks[lane]);
+            return Err(FaultKind::BadOperand.in_lane(lane, complaint));
+        }
+        self.warp.park(Group { waits: true, ..self.group });
+        self.complete_collectives()
+    }
+
+    /// The lanes that wait with `lane` of `group`, and those that they still wait for.
+    pub(super) fn party_of(&self, group: Group, lane: usize) -> (u32, u32) {
+        let collective = self.collective_of(group);
+        let members = self.reg_of(group, collective.members).bits[lane];
+        let mut party = 0;
+        for &other in self.warp.groups.iter().filter(|other| other.waits) {
+            let theirs = self.collective_of(other);
+            let shape = |one: &Collective| (one.kind, one.inputs.len());
+            let is_matrix = matches!(collective.kind, CollectiveKind::LoadMatrix { .. });
+            if shape(theirs) == shape(collective) && (!is_matrix || std::ptr::eq(theirs, collective)) {
+                let masks = &self.reg_of(other, theirs.members).bits;
+                party |= lanes_where(other.lanes, |lane| masks[lane] == members);
+            }
+        }
+        (party, members as u32 & self.warp.live & !party)
+    }
+
+    /// Lets every party go on that is complete.
+    pub(super) fn complete_collectives(&mut self) -> Attempt {
+        let mut seen = 0;
+        while let Some(&group) = self.warp.groups.iter().find(|group| group.waits && group.lanes & !seen != 0) {
+            let (party, missing) = self.party_of(group, (group.lanes & !seen).trailing_zeros() as usize);
+            seen |= party;
+            if missing == 0 {
+                self.group = Group { lanes: group.lanes & party, ..group };
+                self.complete(party)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn complete(&mut self, party: u32) -> Attempt {
+        let collective = self.collective_of(self.group);
+        let parts = self.warp.groups.iter().map(|&group| Group { lanes: group.lanes & party, ..group });
+        let parts: SmallVec<[Group; 2]> = parts.filter(|part| part.lanes != 0).collect();
+        let mut inputs: Vec<_> =
+            collective.inputs.iter().map(|&input| self.reg_of(self.group, input).clone()).collect();
+        for (index, input) in inputs.iter_mut().enumerate() {
+            lanes_of(!party).for_each(|lane| input.set(lane, Word::undefined(64)));
+            for &part in parts.iter().filter(|part| part.lanes != self.group.lanes) {
+                let theirs = self.reg_of(part, self.collective_of(part).inputs[index]);
+                lanes_of(part.lanes).for_each(|lane| input.set(lane, theirs.get(lane)));
+            }
+        }
+        let Some(results) = self.results_of(collective, party, &inputs)? else { return Ok(()) };
+        self.warp.groups.retain_mut(|group| {
+            group.lanes &= !party;
+            group.lanes != 0
+        });
+        for part in parts {
+            for (&output, result) in self.collective_of(part).outputs.iter().zip(&results) {
+                let register = self.warp.register_mut(part.frame, output);
+                lanes_of(part.lanes).for_each(|lane| register.set(lane, result.get(lane)));
+            }
+            self.warp.park(Group { pc: part.pc + 1, waits: false, ..part });
+        }
+        Ok(())
+    }
+
+    /// `None` while other warps have to be waited for.
+    fn results_of(&mut self, collective: &Collective, party: u32, inputs: &[Register]) -> Attempt<Option<Vec<Register>>> {
+        let each = |word: &dyn Fn(usize) -> Word| {
+            let mut register = Register::default();
+            lanes_of(party).for_each(|lane| register.set(lane, word(lane)));
+            register
+        };
+        let tainted = inputs.first().map_or(0, |input| input.tainted & party);
+        let unless_tainted = |bits: u32, width| Word::or_undefined((tainted == 0).then_some(bits.into()), width);
+        let equal_to = |lane: usize| lanes_where(party, |other| inputs[0].bits[other] == inputs[0].bits[lane]);
+        let leader = party.trailing_zeros() as usize;
+        Ok(Some(match collective.kind {
+            CollectiveKind::Sync => Vec::new(),
+            CollectiveKind::Shuffle(mode) => {
+                let source = |lane| {
+                    Some(shuffled(mode, lane, inputs[1].get(lane).known()?, inputs[2].get(lane).known()?))
+                };
+                let word = |lane| inputs[0].get(source(lane)?.unwrap_or(lane)).field(0, 32).into();
+                vec![
+                    each(&|lane| Option::unwrap_or(word(lane), Word::undefined(32))),
+                    each(&|lane| Word::or_undefined(source(lane).map(|source| source.is_some().into()), 1)),
+                ]
+            }
+            CollectiveKind::Vote(mode) => {
+                let ayes = lanes_where(party, |lane| inputs[0].bits[lane] != 0);
+                vec![Register::splat(match mode {
+                    Vote::Ballot => Word { bits: ayes.into(), unknown: tainted.into() },
+                    Vote::All => unless_tainted((ayes == party).into(), 1),
+                    Vote::Any => unless_tainted((ayes != 0).into(), 1),
+                    Vote::Uniform => unless_tainted((ayes == party || ayes == 0).into(), 1),
+                })]
+            }
+            CollectiveKind::MatchAny => vec![each(&|lane| unless_tainted(equal_to(lane), 32))],
+            CollectiveKind::MatchAll => {
+                let are_equal = equal_to(leader) == party;
+                let words = [unless_tainted(if are_equal { party } else { 0 }, 32), unless_tainted(are_equal.into(), 1)];
+                words.map(Register::splat).into()
+            }
+            CollectiveKind::Reduce => {
+                let combine = collective.combine.as_ref().expect("a reduction has an operation");
+                let words = lanes_of(party).map(|lane| inputs[0].get(lane));
+                words.reduce(|all, word| combine.apply(&[all, word])[0]).map(Register::splat).into_iter().collect()
+            }
+            CollectiveKind::Elect => {
+                vec![Register::splat((leader as u64).into()), each(&|lane| u64::from(lane == leader).into())]
+            }
+            CollectiveKind::Barrier(arrival) => return self.barrier(arrival, party, inputs),
+            CollectiveKind::LoadMatrix { space, transposes } => {
+                self.load_matrices(space, transposes, &inputs[0], collective.outputs.len())?
+            }
+            CollectiveKind::StoreMatrix { space, transposes } => {
+                self.store_matrices(space, transposes, &inputs[0], &inputs[1..])?;
+                Vec::new()
+            }
+            CollectiveKind::Transpose => vec![super::matrix::transposed(&inputs[0])],
+            CollectiveKind::Multiply(product) => super::matrix::multiply(product, inputs),
+        }))
+    }
+
+    fn barrier(&mut self, arrival: Arrival, party: u32, inputs: &[Register]) -> Attempt<Option<Vec<Register>>> {
+        let warp = self.warp.index;
+        if self.warp.barrier.is_none() {
+            let tainted = inputs.iter().fold(0, |tainted, input| tainted | input.tainted);
+            self.require_defined(tainted & party, "has an undefined operand")?;
+            let lane = self.group.first_lane();
+            let (number, threads) = (inputs[0].bits[lane] as usize, inputs[1].bits[lane] as usize);
+            let complaint = match lanes_of(party).find(|&other| inputs[0].bits[other] as usize != number) {
+                Some(other) => Some(format!("names barrier {number}, and lane {other} of its warp another one")),
+                None if number >= BARRIER_COUNT => Some(format!("names barrier {number}, but the last is 15")),
+                None => (threads % 32 != 0).then(|| format!("counts {threads} threads, which is no multiple of 32")),
+            };
+            if let Some(complaint) = complaint {
+                return Err(FaultKind::BadOperand.in_lane(lane, complaint));
+            }
+            let trues = inputs.get(2).map_or(0, |input| lanes_where(party, |lane| input.bits[lane] != 0));
+            let tally = Tally { trues: trues.count_ones(), threads: inputs.get(2).map_or(0, |_| party.count_ones()) };
+            let waits = arrival != Arrival::GoesOn;
+            self.block.barriers.arrive(number, threads, waits.then_some(warp), tally);
+            self.warp.barrier = waits.then_some(number);
+        }
+        if self.warp.barrier.is_some_and(|number| !self.block.barriers.has_released(warp, number)) {
+            return Ok(None);
+        }
+        self.warp.barrier = None;
+        let Tally { trues, threads } = self.block.barriers.result(warp);
+        let result = match arrival {
+            Arrival::GoesOn | Arrival::Waits => return Ok(Some(Vec::new())),
+            Arrival::Counts => trues.into(),
+            Arrival::AsksAll => u64::from(trues == threads),
+            Arrival::AsksAny => u64::from(trues != 0),
+        };
+        Ok(Some(vec![Register::splat(result.into())]))
+    }
+}
+
+/// The lane that `lane` reads; `None` if that would be outside its segment. PTX ISA, "shfl.sync".
+fn shuffled(mode: Shuffle, lane: usize, amount: u64, bounds: u64) -> Option<usize> {
+    let (amount, clamp, segment_mask) = (amount as usize & 31, bounds as usize & 31, bounds as usize >> 8 & 31);
+    let (first, limit) = (lane & segment_mask, lane & segment_mask | clamp & !segment_mask);
+    match mode {
+        Shuffle::Up => lane.checked_sub(amount).filter(|&source| source >= limit),
+        Shuffle::Down => Some(lane + amount).filter(|&source| source <= limit),
+        Shuffle::Butterfly => Some(lane ^ amount).filter(|&source| source <= limit),
+        Shuffle::Index => Some(first | amount & !segment_mask).filter(|&source| source <= limit),
+    }
+}

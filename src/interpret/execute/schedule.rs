@@ -1,0 +1,213 @@
+//! Decides which lanes of a warp run next.
+//!
+//! Those in the deepest call go first, and of them those at the earliest step, so lanes that part meet again as soon as
+//! they can. That alone would let a spinning lane starve the one that it waits for. So a group that keeps the others
+//! waiting for too long rests, until all the others rest, wait or have ended.
+
+use std::cmp::Reverse;
+
+use super::access::PendingCopy;
+use super::call::{Frame, Stack};
+use super::{Executor, Registers};
+use crate::interpret::fault::{Attempt, Fault, FaultKind};
+use crate::interpret::memory::Memory;
+use crate::interpret::program::Reg;
+use crate::interpret::word::{Register, Word};
+use crate::ir::mask;
+
+/// How many steps a warp takes before the other blocks get a turn.
+const TURN_STEPS: u64 = 1 << 14;
+/// How many steps a group takes before the rest of its warp does. Long, since lanes that go ahead may not meet it again.
+const PATIENCE_STEPS: u64 = 1 << 22;
+/// So many reads of the kind that a spinning thread makes use up either.
+const POLLS_PER_TURN: u64 = 16;
+const POLLS_PER_PATIENCE: u64 = 64;
+
+/// Lanes that stand at one step of one call.
+#[derive(Copy, Clone, Debug, Default)]
+pub(super) struct Group {
+    pub lanes: u32,
+    pub frame: usize,
+    pub pc: u32,
+    /// Whether they have begun the step, a collective, and wait for others.
+    pub waits: bool,
+}
+
+impl Group {
+    pub fn first_lane(self) -> usize {
+        self.lanes.trailing_zeros() as usize
+    }
+}
+
+#[derive(Default)]
+pub(in crate::interpret) struct WarpState {
+    pub(super) index: usize,
+    /// The lanes that have not ended.
+    pub(super) live: u32,
+    pub(super) groups: Vec<Group>,
+    /// The kernel's first. They outlast a block, so that the next one finds its registers allocated.
+    pub(super) frames: Vec<Frame>,
+    pub(super) free_frames: Vec<usize>,
+    variables: Vec<Register>,
+    pub(super) stacks: Vec<Stack>,
+    pub(super) copies: Vec<PendingCopy>,
+    /// How many groups of copies each lane has committed.
+    pub(super) commits: [u64; 32],
+    /// The barrier at which the warp has arrived and waits.
+    pub(super) barrier: Option<usize>,
+    resting: u32,
+    turn_used: u64,
+    patience_used: u64,
+    /// The device's count of steps when those two were last brought up to date.
+    counted_steps: u64,
+}
+
+impl WarpState {
+    pub fn new(index: usize, memory: &mut Memory) -> Self {
+        Self { index, stacks: (0..32).map(|_| Stack::new(memory.new_area())).collect(), ..Self::default() }
+    }
+
+    pub fn has_ended(&self) -> bool {
+        self.live == 0
+    }
+
+    pub fn is_at_barrier(&self) -> bool {
+        self.barrier.is_some()
+    }
+
+    pub fn begin_turn(&mut self) {
+        self.turn_used = 0;
+    }
+
+    pub fn is_out_of_turn(&self) -> bool {
+        self.turn_used >= TURN_STEPS
+    }
+
+    #[inline(always)]
+    pub(super) fn registers<'a>(&'a self, frame: usize, constants: &'a [Register]) -> Registers<'a> {
+        Registers { slots: &self.frames[frame].slots, constants, variables: &self.variables }
+    }
+
+    #[inline(always)]
+    pub(super) fn register_mut(&mut self, frame: usize, reg: Reg) -> &mut Register {
+        match reg {
+            Reg::Slot(index) => &mut self.frames[frame].slots[index as usize],
+            Reg::Variable(index) => &mut self.variables[index as usize],
+            Reg::Constant(_) => unreachable!("no step writes to a constant"),
+        }
+    }
+
+    /// Takes a group back, as part of the one that already stands at its step if there is one.
+    pub(super) fn park(&mut self, group: Group) {
+        let place = |group: &Group| (group.frame, group.pc, group.waits);
+        match self.groups.iter_mut().find(|known| place(known) == place(&group)) {
+            Some(known) => known.lanes |= group.lanes,
+            None => self.groups.push(group),
+        }
+    }
+
+    fn next_group(&mut self) -> Option<Group> {
+        let ready = || self.groups.iter().enumerate().filter(|(_, group)| !group.waits);
+        if ready().all(|(_, group)| group.lanes & self.resting != 0) {
+            self.resting = 0;
+        }
+        if ready().count() < 2 {
+            self.patience_used = 0;
+        }
+        let awake = ready().filter(|(_, group)| group.lanes & self.resting == 0);
+        let (index, _) = awake.min_by_key(|(_, group)| (Reverse(self.frames[group.frame].depth), group.pc))?;
+        Some(self.groups.remove(index))
+    }
+}
+
+impl Executor<'_, '_> {
+    /// Puts the warp at the start of the kernel.
+    pub fn start(mut self) -> Result<(), Fault> {
+        let (program, warp) = (self.device.program, &mut *self.warp);
+        let threads = program.launch.block().into_iter().product::<u32>() - 32 * warp.index as u32;
+        warp.live = mask(threads.min(32)) as u32;
+        warp.free_frames = (0..warp.frames.len()).rev().collect();
+        warp.variables = program.variable_widths.iter().map(|&width| Register::splat(Word::undefined(width))).collect();
+        warp.stacks.iter_mut().for_each(Stack::clear);
+        (warp.resting, warp.patience_used) = (0, 0);
+        self.group.lanes = warp.live;
+        self.device.step_count += 1;
+        self.enter_kernel().map_err(|problem| self.fault(*problem))
+    }
+
+    fn enter_kernel(&mut self) -> Attempt {
+        let group = self.enter(0, None)?;
+        self.warp.park(group);
+        if self.warp.index == 0 {
+            let shared = 0..self.device.program.layout.shared.size_bytes as usize;
+            self.device.memory.undefine(self.block.shared_area, shared).map_err(|_| self.out_of_memory(0))?;
+        }
+        self.check_step_limit()
+    }
+
+    /// Runs until the warp has ended, has used up its turn, or waits. Says whether it did anything.
+    pub fn take_turn(mut self) -> Result<bool, Fault> {
+        self.run_groups().map_err(|problem| self.fault(*problem))
+    }
+
+    fn run_groups(&mut self) -> Attempt<bool> {
+        self.warp.counted_steps = self.device.step_count;
+        if let Some(barrier) = self.warp.barrier {
+            if !self.block.barriers.has_released(self.warp.index, barrier) {
+                return Ok(false);
+            }
+            self.complete_collectives()?;
+        }
+        let mut has_moved = false;
+        while !self.warp.is_out_of_turn()
+            && let Some(group) = self.warp.next_group()
+        {
+            (self.group, has_moved) = (group, true);
+            self.run_group()?;
+        }
+        self.count_steps();
+        Ok(has_moved)
+    }
+
+    fn count_steps(&mut self) {
+        let steps = self.device.step_count - std::mem::replace(&mut self.warp.counted_steps, self.device.step_count);
+        self.warp.turn_used += steps;
+        self.warp.patience_used += steps;
+    }
+
+    /// Whether the group, which is about to repeat a loop, has to let others run.
+    #[inline]
+    pub(super) fn must_yield(&mut self) -> bool {
+        self.count_steps();
+        if self.warp.patience_used >= PATIENCE_STEPS {
+            self.warp.resting |= self.group.lanes;
+            self.warp.patience_used = 0;
+        }
+        self.warp.is_out_of_turn()
+    }
+
+    /// The group has done what a thread does that waits for another one.
+    pub(super) fn note_poll(&mut self) {
+        self.device.has_polled = true;
+        self.warp.turn_used += TURN_STEPS / POLLS_PER_TURN;
+        self.warp.patience_used += PATIENCE_STEPS / POLLS_PER_PATIENCE;
+    }
+
+    pub(super) fn check_step_limit(&self) -> Attempt {
+        let limit = self.device.step_limit;
+        if self.device.step_count <= limit {
+            return Ok(());
+        }
+        Err(FaultKind::StepLimit.in_lane(self.group.first_lane(), format!("is still running after {limit} steps")))
+    }
+
+    /// Ends the running threads, for which others may have been waiting.
+    pub(super) fn exit(&mut self) -> Attempt {
+        self.await_copies(None);
+        self.warp.live &= !self.group.lanes;
+        if self.warp.has_ended() {
+            self.block.barriers.remove_warp();
+        }
+        self.complete_collectives()
+    }
+}

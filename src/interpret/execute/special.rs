@@ -1,0 +1,83 @@
+//! What special registers hold. Each block is a cluster of its own, and clocks count steps.
+
+use super::Executor;
+use crate::eval::Lanes;
+use crate::interpret::grid::{SM_COUNT, thread_at};
+use crate::ir::mask;
+use crate::isa::SpecialReg as Reg;
+
+/// All that a special register depends on.
+#[derive(Default)]
+struct Place {
+    lane: u32,
+    warp: u64,
+    block_number: u64,
+    /// These four are along the axis that is read.
+    thread: u32,
+    threads: u32,
+    block: u32,
+    blocks: u32,
+    is_real_axis: bool,
+    steps: u64,
+    dynamic_shared_bytes: u64,
+    shared_bytes: u64,
+}
+
+fn value(reg: Reg, at: &Place) -> Option<u64> {
+    Some(match reg {
+        Reg::Tid => at.thread.into(),
+        Reg::NTid => at.threads.into(),
+        Reg::CtaId | Reg::ClusterId => at.block.into(),
+        Reg::NCtaId | Reg::NClusterId => at.blocks.into(),
+        Reg::LaneId => at.lane.into(),
+        Reg::WarpId => at.warp,
+        Reg::NWarpId => 64,
+        Reg::SmId => at.block_number % SM_COUNT,
+        Reg::NSmId => SM_COUNT,
+        Reg::IsExplicitCluster | Reg::ClusterCtaId | Reg::ClusterCtaRank | Reg::CurrentGraphExec => 0,
+        Reg::GridId | Reg::ClusterNCtaRank => 1,
+        Reg::ClusterNCtaId => at.is_real_axis.into(),
+        Reg::LaneMaskEq => 1 << at.lane,
+        Reg::LaneMaskLt => (1 << at.lane) - 1,
+        Reg::LaneMaskLe => (2 << at.lane) - 1,
+        Reg::LaneMaskGe => u64::from(u32::MAX << at.lane),
+        Reg::LaneMaskGt => u64::from((u32::MAX - 1) << at.lane),
+        Reg::Clock64 | Reg::GlobalTimer => at.steps,
+        Reg::Clock | Reg::GlobalTimerLo => at.steps & mask(32),
+        Reg::ClockHi | Reg::GlobalTimerHi => at.steps >> 32,
+        Reg::DynamicSmemSize => at.dynamic_shared_bytes,
+        Reg::TotalSmemSize => at.shared_bytes,
+        _ => return None,
+    })
+}
+
+pub(in crate::interpret) fn is_modelled(reg: Reg) -> bool {
+    value(reg, &Place::default()).is_some()
+}
+
+impl Executor<'_, '_> {
+    pub(super) fn special(&self, reg: Reg, axis: usize) -> Lanes {
+        let (launch, layout) = (self.device.program.launch, &self.device.program.layout);
+        let along = |extents: [u32; 3]| extents.get(axis).copied().unwrap_or(0);
+        let shared = layout.shared.extents().iter().filter(|_| reg == Reg::TotalSmemSize);
+        let mut place = Place {
+            warp: self.warp.index as u64,
+            block_number: self.block.number,
+            threads: along(launch.block()),
+            block: along(self.block.coordinates),
+            blocks: along(launch.grid()),
+            is_real_axis: axis < 3,
+            steps: self.device.step_count,
+            dynamic_shared_bytes: launch.shared_bytes().into(),
+            shared_bytes: shared.map(|extent| extent.size_bytes).sum(),
+            ..Place::default()
+        };
+        std::array::from_fn(|lane| {
+            place.lane = lane as u32;
+            if reg == Reg::Tid {
+                place.thread = along(thread_at(launch.block(), self.warp.index, lane));
+            }
+            value(reg, &place).expect("only modelled registers are compiled")
+        })
+    }
+}

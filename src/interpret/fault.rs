@@ -1,0 +1,157 @@
+//! Why a run ends early.
+
+use std::fmt;
+
+use crate::ir::{Func, Node};
+use crate::{Diagnostic, Error};
+
+/// Why a run gave no result.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Failure {
+    /// No thread has started: the module is not valid, or the launch cannot be loaded or does not fit it.
+    Launch(Error),
+    /// A thread could not go on.
+    Fault(Fault),
+}
+
+/// What a thread did wrong, or what the interpreter cannot do for it.
+#[derive(Copy, Clone, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum FaultKind {
+    /// An access lies outside every allocation of its state space, or writes to a read-only one.
+    OutOfBounds,
+    /// An address is no multiple of the size of the access.
+    Misaligned,
+    /// An undefined value decides an address, a branch, or what global memory holds.
+    Undefined,
+    /// An operand has a value for which PTX promises nothing, such as a callee that is no function.
+    BadOperand,
+    /// All the threads of a block wait for each other.
+    Deadlock,
+    /// The run has taken too many steps.
+    StepLimit,
+    /// The stack, the heap or the printed text has grown too large.
+    OutOfMemory,
+    /// The thread ran `trap`, failed an `assert`, or got to code that is marked as unreachable.
+    Trap,
+    /// The interpreter does not model the instruction, or the module lacks the callee or the variable.
+    Unsupported,
+}
+
+/// A thread that cannot go on, and the node at which it stands.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Fault(pub(super) Box<FaultParts>);
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) struct FaultParts {
+    pub kind: FaultKind,
+    pub func: Func,
+    pub node: Option<Node>,
+    pub block: [u32; 3],
+    pub thread: [u32; 3],
+    pub diagnostic: Diagnostic,
+    pub printed: String,
+}
+
+impl Fault {
+    /// What went wrong.
+    pub fn kind(&self) -> FaultKind {
+        self.0.kind
+    }
+
+    /// The function that the thread is in.
+    pub fn func(&self) -> Func {
+        self.0.func
+    }
+
+    /// The node that it stands at; `None` before the first node of the function, or after the last.
+    pub fn node(&self) -> Option<Node> {
+        self.0.node
+    }
+
+    /// Its `%ctaid`.
+    pub fn block(&self) -> [u32; 3] {
+        self.0.block
+    }
+
+    /// Its `%tid`.
+    pub fn thread(&self) -> [u32; 3] {
+        self.0.thread
+    }
+
+    /// The whole story, which points at the instruction and at the calls that led to it in the PTX text.
+    pub fn diagnostic(&self) -> &Diagnostic {
+        &self.0.diagnostic
+    }
+
+    /// What the kernel had printed until then.
+    pub fn printed(&self) -> &str {
+        &self.0.printed
+    }
+}
+
+/// A fault that does not know its place yet.
+#[derive(Debug)]
+pub(super) struct Problem {
+    pub kind: FaultKind,
+    pub lane: usize,
+    /// What follows the name of the instruction in a sentence.
+    pub predicate: String,
+}
+
+pub(super) type Attempt<T = ()> = Result<T, Box<Problem>>;
+
+impl FaultKind {
+    #[cold]
+    pub(super) fn in_lane(self, lane: usize, predicate: impl Into<String>) -> Box<Problem> {
+        Box::new(Problem { kind: self, lane, predicate: predicate.into() })
+    }
+}
+
+impl fmt::Display for FaultKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::OutOfBounds => "out of bounds",
+            Self::Misaligned => "misaligned address",
+            Self::Undefined => "undefined value",
+            Self::BadOperand => "bad operand",
+            Self::Deadlock => "deadlock",
+            Self::StepLimit => "step limit",
+            Self::OutOfMemory => "out of memory",
+            Self::Trap => "trap",
+            Self::Unsupported => "not modelled",
+        })
+    }
+}
+
+impl fmt::Display for Fault {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.diagnostic().message())?;
+        self.diagnostic().help().map_or(Ok(()), |help| write!(f, " ({help})"))
+    }
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Launch(error) => error.fmt(f),
+            Self::Fault(fault) => fault.fmt(f),
+        }
+    }
+}
+
+impl std::error::Error for Fault {}
+impl std::error::Error for Failure {}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        Self::Launch(error)
+    }
+}
+
+impl From<Fault> for Failure {
+    fn from(fault: Fault) -> Self {
+        Self::Fault(fault)
+    }
+}

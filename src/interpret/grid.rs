@@ -1,0 +1,139 @@
+//! Gives blocks and their warps turns.
+//!
+//! Blocks run one after the other, which takes the least memory. Only while none ends does the next one join in,
+//! since they may be waiting for it.
+
+use super::execute::{Barriers, Executor, WarpState};
+use super::memory::Memory;
+use super::program::Program;
+use super::{Fault, Observer, Outcome, Progress};
+use crate::limits::MAX_LAUNCH_BYTES;
+
+/// The processors of an H100, which `%nsmid` reports.
+pub(super) const SM_COUNT: u64 = 132;
+/// As many as that GPU holds.
+const MOST_RESIDENT_WARPS: usize = 64 * SM_COUNT as usize;
+/// After so many rounds another block joins in, even if nobody seems to wait for it.
+const ROUNDS_PER_ADMISSION: u64 = 64;
+
+/// What all threads share.
+pub(super) struct Device<'p> {
+    pub program: &'p Program<'p>,
+    pub memory: Memory,
+    pub observer: Option<&'p mut dyn Observer>,
+    pub step_limit: u64,
+    pub allows_undefined: bool,
+    pub step_count: u64,
+    pub instruction_count: u64,
+    pub printed: Vec<((u64, usize), String)>,
+    /// Whether a thread has read memory, in this round, as one does that waits for it to change.
+    pub has_polled: bool,
+}
+
+/// What the threads of one block share.
+pub(super) struct BlockState {
+    pub number: u64,
+    pub coordinates: [u32; 3],
+    pub shared_area: usize,
+    pub barriers: Barriers,
+}
+
+struct Block {
+    state: BlockState,
+    warps: Vec<WarpState>,
+}
+
+impl<'p> Device<'p> {
+    pub fn new(program: &'p Program<'p>, memory: Memory, observer: Option<&'p mut dyn Observer>) -> Self {
+        Self {
+            program,
+            memory,
+            observer,
+            step_limit: u64::MAX,
+            allows_undefined: false,
+            step_count: 0,
+            instruction_count: 0,
+            printed: Vec::new(),
+            has_polled: false,
+        }
+    }
+
+    pub fn run_grid(&mut self, report: &mut dyn FnMut(Progress)) -> Result<(), Fault> {
+        let block_count: u64 = self.program.launch.grid().into_iter().map(u64::from).product();
+        let (mut resident, mut spare) = (Vec::<Block>::new(), Vec::new());
+        let (mut started, mut blocks_done, mut round) = (0, 0, 0u64);
+        while blocks_done < block_count {
+            round += 1;
+            let is_wanted = std::mem::take(&mut self.has_polled) || round.is_multiple_of(ROUNDS_PER_ADMISSION);
+            let fits = (resident.len() + 1) * self.warp_count() <= MOST_RESIDENT_WARPS
+                && (!spare.is_empty() || self.memory.used_bytes < MAX_LAUNCH_BYTES / 2);
+            if started < block_count && (resident.is_empty() || is_wanted && fits) {
+                let mut block = spare.pop().unwrap_or_else(|| self.new_block());
+                self.start(&mut block, started)?;
+                resident.push(block);
+                started += 1;
+            }
+            for mut block in std::mem::take(&mut resident) {
+                if self.take_turn(&mut block)? {
+                    blocks_done += 1;
+                    spare.push(block);
+                } else {
+                    resident.push(block);
+                }
+                report(Progress { blocks_done, block_count, instruction_count: self.instruction_count });
+            }
+        }
+        Ok(())
+    }
+
+    pub fn into_outcome(mut self) -> Outcome {
+        let buffers = self.program.launch.buffers().iter().zip(&self.memory.globals).map(|(buffer, &(_, area))| {
+            (buffer.name().to_owned(), std::mem::take(&mut self.memory.areas[area].bytes))
+        });
+        let (instruction_count, step_count) = (self.instruction_count, self.step_count);
+        Outcome { buffers: buffers.collect(), printed: self.printed, instruction_count, step_count }
+    }
+
+    fn warp_count(&self) -> usize {
+        self.program.launch.block().into_iter().product::<u32>().div_ceil(32) as usize
+    }
+
+    fn new_block(&mut self) -> Block {
+        let (shared_area, barriers) = (self.memory.new_area(), Barriers::new(0));
+        let warps = (0..self.warp_count()).map(|index| WarpState::new(index, &mut self.memory)).collect();
+        Block { state: BlockState { number: 0, coordinates: [0; 3], shared_area, barriers }, warps }
+    }
+
+    fn start(&mut self, Block { state, warps }: &mut Block, number: u64) -> Result<(), Fault> {
+        (state.number, state.coordinates) = (number, coordinates(self.program.launch.grid(), number));
+        state.barriers = Barriers::new(warps.len());
+        warps.iter_mut().try_for_each(|warp| Executor::new(self, state, warp).start())
+    }
+
+    /// Runs a block until each of its warps has ended, has used up its turn, or waits. Says whether all have ended.
+    fn take_turn(&mut self, Block { state, warps }: &mut Block) -> Result<bool, Fault> {
+        warps.iter_mut().for_each(WarpState::begin_turn);
+        let mut has_moved = true;
+        while std::mem::take(&mut has_moved) {
+            for warp in warps.iter_mut().filter(|warp| !warp.has_ended() && !warp.is_out_of_turn()) {
+                has_moved |= Executor::new(self, state, warp).take_turn()?;
+            }
+        }
+        if warps.iter().any(|warp| !warp.has_ended() && warp.is_out_of_turn()) {
+            return Ok(false);
+        }
+        // One that is stuck by itself explains why the others wait at a barrier.
+        let stuck = warps.iter_mut().filter(|warp| !warp.has_ended()).min_by_key(|warp| warp.is_at_barrier());
+        stuck.map_or(Ok(true), |warp| Err(Executor::new(self, state, warp).deadlock()))
+    }
+}
+
+fn coordinates(extents: [u32; 3], number: u64) -> [u32; 3] {
+    let [x, y, _] = extents.map(u64::from);
+    [number % x, number / x % y, number / x / y].map(|coordinate| coordinate as u32)
+}
+
+/// The `%tid` of a lane.
+pub(super) fn thread_at(block: [u32; 3], warp: usize, lane: usize) -> [u32; 3] {
+    coordinates(block, (32 * warp + lane) as u64)
+}

@@ -1,0 +1,121 @@
+//! Runs a kernel on the CPU, in either form of the IR, with the results that a GPU gives.
+//!
+//! ```
+//! use ptxt::launch::{Arg, Buffer, Launch};
+//!
+//! let cx = std::sync::Arc::new(ptxt::Context::new());
+//! let module = ptxt::Module::lower_from_ptx_file(cx, "examples/kernels/saxpy.ptx")?;
+//! let launch = Launch::new("saxpy", [1, 1, 1], [32, 1, 1])
+//!     .with_buffer(Buffer::of("x", [1.5f32]))
+//!     .with_buffer(Buffer::of("y", [4f32]))
+//!     .with_args([1.into(), 2f32.into(), Arg::pointer("x"), Arg::pointer("y")]);
+//! let outcome = ptxt::interpret::run(&module, &launch)?;
+//! assert_eq!(outcome.buffer("y"), Some(&7f32.to_le_bytes()[..]));
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! The kernel and all that it can reach are first compiled into flat steps. A step then runs for all the lanes
+//! of a warp that stand at it. The schedule is fixed, so a run always gives the same result, and fair, so a
+//! thread may spin until another one acts.
+
+mod compile;
+mod execute;
+mod fault;
+mod grid;
+mod layout;
+mod memory;
+mod observe;
+mod outcome;
+mod printf;
+mod program;
+mod word;
+
+pub use fault::{Failure, Fault, FaultKind};
+pub use observe::{Access, Allocation, Observer, Progress, Warp};
+pub use outcome::{Difference, Outcome};
+
+use crate::Module;
+use crate::launch::Launch;
+
+/// Runs `launch` with the default settings of an [`Interpreter`].
+///
+/// # Errors
+/// If the launch does not fit the module, or a thread faults.
+pub fn run(module: &Module, launch: &Launch) -> Result<Outcome, Failure> {
+    Interpreter::new(module).run(launch)
+}
+
+/// Runs `launch` on both modules, and gives the first way in which `changed` differs, which may be that it fails.
+///
+/// # Errors
+/// If `reference` cannot be run.
+pub fn compare(reference: &Module, changed: &Module, launch: &Launch) -> Result<Option<Difference>, Failure> {
+    let want = run(reference, launch)?;
+    Ok(match run(changed, launch) {
+        Ok(got) => got.differences_from(&want, launch).into_iter().next(),
+        Err(failure) => Some(Difference::Failure(failure)),
+    })
+}
+
+/// The settings of a run.
+pub struct Interpreter<'a> {
+    module: &'a Module,
+    step_limit: u64,
+    allows_undefined: bool,
+    observer: Option<&'a mut dyn Observer>,
+    progress: Option<Box<dyn FnMut(Progress) + 'a>>,
+}
+
+impl<'a> Interpreter<'a> {
+    /// How many steps a run may take unless [`Interpreter::with_step_limit`] says otherwise.
+    pub const DEFAULT_STEP_LIMIT: u64 = 1_000_000_000;
+
+    /// The default settings, for a kernel of `module`.
+    pub fn new(module: &'a Module) -> Self {
+        let step_limit = Self::DEFAULT_STEP_LIMIT;
+        Self { module, step_limit, allows_undefined: false, observer: None, progress: None }
+    }
+
+    /// Faults after about this many steps. A step is one instruction, for all the lanes that run it together.
+    #[must_use]
+    pub fn with_step_limit(mut self, step_limit: u64) -> Self {
+        self.step_limit = step_limit;
+        self
+    }
+
+    /// Goes on with arbitrary bits where an undefined value would be a fault.
+    #[must_use]
+    pub fn allowing_undefined(mut self) -> Self {
+        self.allows_undefined = true;
+        self
+    }
+
+    /// Tells `observer` all that the threads do.
+    #[must_use]
+    pub fn with_observer(mut self, observer: &'a mut dyn Observer) -> Self {
+        self.observer = Some(observer);
+        self
+    }
+
+    /// Calls `report` whenever a block ends or has had a long turn.
+    #[must_use]
+    pub fn with_progress(mut self, report: impl FnMut(Progress) + 'a) -> Self {
+        self.progress = Some(Box::new(report));
+        self
+    }
+
+    /// Loads the buffers and the module's variables afresh, and runs every thread to its end.
+    ///
+    /// # Errors
+    /// If the module is not valid, the launch does not fit it, or a thread faults.
+    pub fn run(&mut self, launch: &Launch) -> Result<Outcome, Failure> {
+        launch.check()?;
+        self.module.verify()?;
+        let (program, memory) = compile::compile(self.module, launch, self.observer.is_some())?;
+        let observer = self.observer.as_mut().map(|observer| &mut **observer as _);
+        let mut device = grid::Device::new(&program, memory, observer);
+        (device.step_limit, device.allows_undefined) = (self.step_limit, self.allows_undefined);
+        device.run_grid(&mut |progress| self.progress.iter_mut().for_each(|report| report(progress)))?;
+        Ok(device.into_outcome())
+    }
+}

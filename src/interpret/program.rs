@@ -1,0 +1,217 @@
+//! A kernel and all that it can reach, as flat lists of steps on registers of at most 64 bits.
+
+use smallvec::SmallVec;
+
+use super::layout::{Layout, Window};
+use super::word::{Calculation, Register};
+use crate::Module;
+use crate::eval::FloatFormat;
+use crate::ir::{EntityMap, Func, Node, Test, Value};
+use crate::isa::{SpecialReg, StateSpace};
+use crate::launch::Launch;
+
+pub(super) struct Program<'a> {
+    pub module: &'a Module,
+    pub launch: &'a Launch,
+    /// The kernel first.
+    pub functions: Vec<Function>,
+    pub constants: Vec<Register>,
+    /// The width of each register that the module's `.reg` variables take.
+    pub variable_widths: Vec<u32>,
+    pub layout: Layout,
+}
+
+pub(super) struct Function {
+    pub func: Func,
+    /// Every loop is one run, which ends in its only jump back. Empty if the module does not define the function.
+    pub steps: Vec<Step>,
+    pub slot_count: usize,
+    /// Its variables on the stack, from address 0.
+    pub frame: Window,
+    pub params: Vec<Passed>,
+    /// Where each value lives, if there is an observer.
+    pub values: EntityMap<Value, Parts>,
+}
+
+/// A register of the whole warp.
+#[derive(Copy, Clone, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Reg {
+    /// One that belongs to the current call.
+    Slot(u32),
+    Constant(u32),
+    /// One of a module-level `.reg` variable.
+    Variable(u32),
+}
+
+/// Holds the address of the current call's variables.
+pub(super) const FRAME_BASE: Reg = Reg::Slot(0);
+
+/// A scalar, one lane of a vector, or half of 128 bits.
+#[derive(Copy, Clone, Debug)]
+pub(super) struct Part {
+    pub reg: Reg,
+    pub width: u32,
+}
+
+pub(super) type Parts = SmallVec<[Part; 1]>;
+pub(super) type Regs = SmallVec<[Reg; 4]>;
+
+pub(super) struct Step {
+    pub action: Action,
+    /// The node that it is all or part of; for a jump, the one before.
+    pub node: Option<Node>,
+    /// Whether it is the one step of its node that counts as an instruction.
+    pub counts: bool,
+}
+
+pub(super) enum Action {
+    Compute { calculation: Box<Calculation>, inputs: Regs, outputs: Regs },
+    Move { to: Reg, from: Reg },
+    Special { to: Reg, reg: SpecialReg, axis: usize },
+    ActiveMask(Reg),
+    Load { from: Address, element_bytes: usize, to: Regs, polls: bool },
+    /// An element that is `None` is left as it was.
+    Store { to: Address, element_bytes: usize, from: SmallVec<[Option<Reg>; 4]> },
+    Atomic(Box<Atomic>),
+    AsyncCopy { to: Address, from: Address, size_bytes: usize, source_bytes: Reg },
+    CommitCopies,
+    /// Completes all but so many groups of copies; with `None`, also those not committed.
+    AwaitCopies(Option<Reg>),
+    Alloca { to: Reg, size: Reg, align_bytes: u64 },
+    StackSave(Reg),
+    StackRestore(Reg),
+    Collective(Box<Collective>),
+    /// Gives other threads a turn sooner.
+    Sleep,
+    Nothing,
+    Jump(u32),
+    /// The jump back to the start of a loop.
+    Repeat(u32),
+    Branch { condition: Reg, test: Test, targets: SmallVec<[u32; 2]> },
+    Call(Box<Call>),
+    Return(Vec<Passed>),
+    Exit,
+    Trap(&'static str),
+    /// Why the node cannot be run, as the rest of a sentence about it.
+    Unsupported(String),
+    /// Tells the observer of these values, and then of the node if `ends_node`.
+    Report { values: Box<[Value]>, ends_node: bool },
+}
+
+#[derive(Copy, Clone, Debug)]
+pub(super) struct Address {
+    /// `None` for a generic address.
+    pub space: Option<StateSpace>,
+    pub base: Reg,
+    pub offset: u64,
+}
+
+pub(super) struct Atomic {
+    pub address: Address,
+    pub element_bytes: usize,
+    pub update: Update,
+    pub operands: Regs,
+    /// Where the old elements go; nowhere for `red`.
+    pub results: Regs,
+}
+
+pub(super) enum Update {
+    Combine { in_global: Calculation, in_shared: Calculation },
+    Exchange,
+    CompareAndSwap,
+    Increment,
+    Decrement,
+}
+
+/// An instruction that waits for other lanes of its warp, and may read what they hold.
+pub(super) struct Collective {
+    pub kind: CollectiveKind,
+    /// The mask of the lanes that take part.
+    pub members: Reg,
+    pub inputs: Regs,
+    pub outputs: Regs,
+    /// How `redux` combines.
+    pub combine: Option<Calculation>,
+}
+
+/// Lanes meet at instructions of equal kind, wherever those stand.
+#[derive(Copy, Clone, Debug, PartialEq)]
+pub(super) enum CollectiveKind {
+    Sync,
+    Shuffle(Shuffle),
+    Vote(Vote),
+    MatchAny,
+    MatchAll,
+    Reduce,
+    Elect,
+    /// Its inputs are the barrier's number, its count of threads or 0, and perhaps a predicate.
+    Barrier(Arrival),
+    LoadMatrix { space: Option<StateSpace>, transposes: bool },
+    StoreMatrix { space: Option<StateSpace>, transposes: bool },
+    Transpose,
+    Multiply(Product),
+}
+
+#[derive(Copy, Clone, Debug, PartialEq)]
+pub(super) enum Shuffle {
+    Up,
+    Down,
+    Butterfly,
+    Index,
+}
+
+#[derive(Copy, Clone, Debug, PartialEq)]
+pub(super) enum Vote {
+    All,
+    Any,
+    Uniform,
+    Ballot,
+}
+
+/// What a warp does once it has arrived at a barrier.
+#[derive(Copy, Clone, Debug, PartialEq)]
+pub(super) enum Arrival {
+    GoesOn,
+    Waits,
+    Counts,
+    AsksAll,
+    AsksAny,
+}
+
+/// The shape and the types of an `mma`, whose result has 8 columns.
+#[derive(Copy, Clone, Debug, PartialEq)]
+pub(super) struct Product {
+    pub rows: usize,
+    pub depth: usize,
+    /// Those of `d`, `a`, `b` and `c`.
+    pub elements: [Element; 4],
+    pub accumulation: Accumulation,
+}
+
+#[derive(Copy, Clone, Debug, PartialEq)]
+pub(super) enum Element {
+    Float(FloatFormat),
+    Int { width: u32, is_signed: bool },
+}
+
+#[derive(Copy, Clone, Debug, PartialEq)]
+pub(super) enum Accumulation {
+    Plain,
+    Saturating,
+    /// Of single bits, with `xor` in place of the product.
+    Xor,
+}
+
+pub(super) struct Call {
+    /// Holds the address of the function.
+    pub callee: Reg,
+    pub args: Vec<Passed>,
+    pub results: Vec<Passed>,
+}
+
+/// Where an argument or a result is, on either side of a call.
+#[derive(Clone)]
+pub(super) enum Passed {
+    Registers(Parts),
+    Memory { address: Address, size_bytes: usize },
+}
