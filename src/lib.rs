@@ -25,6 +25,7 @@ mod error;
 pub mod eval;
 mod flow;
 mod groups;
+pub mod interpret;
 pub mod ir;
 pub mod isa;
 pub mod launch;

@@ -26,3 +26,9 @@ pub const MAX_IMPLIED_NAMES: usize = 1 << 19;
 
 /// How much memory an interpreted launch may take: its buffers, its variables, and the registers and stacks of its threads.
 pub const MAX_LAUNCH_BYTES: u64 = 4 << 30;
+
+/// How large the stack of an interpreted thread may be. A GPU allows half of this, but leaves no gaps in it.
+pub const MAX_STACK_BYTES: u64 = 1 << 20;
+
+/// How deep the calls of an interpreted thread may nest.
+pub const MAX_CALL_DEPTH: usize = 10_000;

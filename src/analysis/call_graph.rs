@@ -310,8 +310,9 @@ impl CallGraph {
                 component.extend(graph.predecessors(member).iter().copied().filter(&mut unplaced));
                 next += 1;
             }
-            let funcs =
-                component.iter().filter_map(|&member| Symbol::as_func(*self.symbols.get_index(member as usize - 1)?));
+            let funcs = component
+                .iter()
+                .filter_map(|&member| Symbol::as_func(*self.symbols.get_index(member as usize - 1)?));
             self.callees_first.extend(funcs.clone());
             // Every call goes by way of a list, so even a function that only calls itself is not alone.
             if component.len() > 1 {

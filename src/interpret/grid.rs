@@ -64,7 +64,8 @@ impl<'p> Device<'p> {
         let (mut started, mut blocks_done, mut round) = (0, 0, 0u64);
         while blocks_done < block_count {
             round += 1;
-            let is_wanted = std::mem::take(&mut self.has_polled) || round.is_multiple_of(ROUNDS_PER_ADMISSION);
+            let is_wanted =
+                std::mem::take(&mut self.has_polled) || round.is_multiple_of(ROUNDS_PER_ADMISSION);
             let fits = (resident.len() + 1) * self.warp_count() <= MOST_RESIDENT_WARPS
                 && (!spare.is_empty() || self.memory.used_bytes < MAX_LAUNCH_BYTES / 2);
             if started < block_count && (resident.is_empty() || is_wanted && fits) {
@@ -87,9 +88,10 @@ impl<'p> Device<'p> {
     }
 
     pub fn into_outcome(mut self) -> Outcome {
-        let buffers = self.program.launch.buffers().iter().zip(&self.memory.globals).map(|(buffer, &(_, area))| {
-            (buffer.name().to_owned(), std::mem::take(&mut self.memory.areas[area].bytes))
-        });
+        let buffers =
+            self.program.launch.buffers().iter().zip(&self.memory.globals).map(|(buffer, &(_, area))| {
+                (buffer.name().to_owned(), std::mem::take(&mut self.memory.areas[area].bytes))
+            });
         let (instruction_count, step_count) = (self.instruction_count, self.step_count);
         Outcome { buffers: buffers.collect(), printed: self.printed, instruction_count, step_count }
     }

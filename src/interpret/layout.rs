@@ -10,7 +10,8 @@ pub(super) const WINDOW_BITS: u32 = 24;
 pub(super) const GENERIC_BASE: u64 = 1 << 32;
 /// As on a GPU, which keeps the first kibibyte for itself.
 pub(super) const DYNAMIC_SHARED_START: u64 = 1024;
-const WINDOWS: [StateSpace; 4] = [StateSpace::Shared, StateSpace::Const, StateSpace::Param, StateSpace::Local];
+const WINDOWS: [StateSpace; 4] =
+    [StateSpace::Shared, StateSpace::Const, StateSpace::Param, StateSpace::Local];
 const FIRST_FUNCTION: u64 = (WINDOWS.len() as u64) << WINDOW_BITS;
 const FUNCTION_BYTES: u64 = 16;
 const GLOBAL_STRIDE_BITS: u32 = 36;
@@ -76,7 +77,13 @@ impl Window {
     }
 
     /// Gives the start; `None` if the window is full.
-    pub fn add(&mut self, allocation: Allocation, space: StateSpace, size_bytes: u64, align_bytes: u64) -> Option<u64> {
+    pub fn add(
+        &mut self,
+        allocation: Allocation,
+        space: StateSpace,
+        size_bytes: u64,
+        align_bytes: u64,
+    ) -> Option<u64> {
         let start = (self.size_bytes + self.gap_bytes).checked_next_multiple_of(align_bytes)?;
         self.size_bytes = start.checked_add(size_bytes).filter(|&end| end < 1 << WINDOW_BITS)?;
         self.align_bytes = self.align_bytes.max(align_bytes);
@@ -107,7 +114,12 @@ impl Layout {
     /// `None` if there is too much dynamic shared memory.
     pub fn new(dynamic_shared_bytes: u64) -> Option<Self> {
         let mut shared = Window::whole();
-        shared.add(Allocation::DynamicShared, StateSpace::Shared, dynamic_shared_bytes, DYNAMIC_SHARED_START)?;
+        shared.add(
+            Allocation::DynamicShared,
+            StateSpace::Shared,
+            dynamic_shared_bytes,
+            DYNAMIC_SHARED_START,
+        )?;
         Some(Self { shared, constants: Window::whole(), params: Window::whole() })
     }
 }

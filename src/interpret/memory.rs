@@ -24,7 +24,10 @@ impl Area {
             4 => read_le::<4>(&bytes[offset..]),
             _ => read_le::<8>(&bytes[offset..]),
         };
-        Word { bits: read(&self.bytes), unknown: if self.is_always_defined() { 0 } else { read(&self.unknown) } }
+        Word {
+            bits: read(&self.bytes),
+            unknown: if self.is_always_defined() { 0 } else { read(&self.unknown) },
+        }
     }
 
     /// Writes 1, 2, 4 or 8 bytes.
@@ -95,7 +98,10 @@ impl Memory {
     /// Adds a global allocation whose bytes have been charged, and gives its address and its area.
     pub fn add_global(&mut self, allocation: Allocation, bytes: Vec<u8>, align_bytes: u64) -> (u64, usize) {
         let (start, area) = (global_address(self.globals.len(), align_bytes), self.new_area());
-        self.globals.push((Extent { start, size_bytes: bytes.len() as u64, allocation, space: StateSpace::Global }, area));
+        self.globals.push((
+            Extent { start, size_bytes: bytes.len() as u64, allocation, space: StateSpace::Global },
+            area,
+        ));
         self.areas[area].bytes = bytes;
         (start, area)
     }

@@ -94,12 +94,14 @@ impl Outcome {
     /// Holds it against another run of the same launch: each buffer by its own rule, then what each thread printed.
     pub fn differences_from(&self, reference: &Self, launch: &Launch) -> Vec<Difference> {
         let buffers = launch.buffers().iter().zip(self.buffers().zip(reference.buffers()));
-        let in_buffers = buffers.filter_map(|(buffer, (got, want))| first_difference(buffer, buffer.compare(), got, want));
+        let in_buffers =
+            buffers.filter_map(|(buffer, (got, want))| first_difference(buffer, buffer.compare(), got, want));
         let (got, want) = (self.printed_by_thread(), reference.printed_by_thread());
-        let in_text = (0..got.len().max(want.len())).find(|&index| got.get(index) != want.get(index)).map(|index| {
-            let text = |list: &[&(_, String)]| list.get(index).map(|(_, text)| text.clone());
-            Difference::Printed { got: text(&got), want: text(&want) }
-        });
+        let in_text =
+            (0..got.len().max(want.len())).find(|&index| got.get(index) != want.get(index)).map(|index| {
+                let text = |list: &[&(_, String)]| list.get(index).map(|(_, text)| text.clone());
+                Difference::Printed { got: text(&got), want: text(&want) }
+            });
         in_buffers.chain(in_text).collect()
     }
 
@@ -133,7 +135,9 @@ impl fmt::Display for Difference {
                 }
             }
             Self::Printed { got, want } => {
-                let show = |text: &Option<String>| text.as_ref().map_or("nothing".into(), |text| format!("{text:?}"));
+                let show = |text: &Option<String>| {
+                    text.as_ref().map_or("nothing".into(), |text| format!("{text:?}"))
+                };
                 write!(f, "a thread prints {}, not {}", show(got), show(want))
             }
             Self::Failure(failure) => failure.fmt(f),

@@ -1,7 +1,7 @@
 //! C's `printf`, with 64-bit `long`s. A conversion that it does not know is printed as it stands.
 
 use super::fault::Attempt;
-use crate::ir::{mask, sign_extend};
+use crate::isa::{mask, sign_extend};
 
 /// Wider fields and more digits than this are cut to it.
 const WIDEST: usize = 4096;
@@ -54,13 +54,17 @@ pub(super) fn format(mut rest: &[u8], args: &mut impl Arguments) -> Attempt<Stri
                 continue;
             }
         };
-        let padding = (spec.width.unsigned_abs() as usize).min(WIDEST).saturating_sub(prefix.len() + body.len());
+        let padding =
+            (spec.width.unsigned_abs() as usize).min(WIDEST).saturating_sub(prefix.len() + body.len());
         let (before, zeros, after) = match () {
             () if spec.width < 0 || spec.has(b'-') => (0, 0, padding),
             () if spec.has(b'0') && pads_with_zeros => (0, padding, 0),
             () => (padding, 0, 0),
         };
-        text.extend([&b" ".repeat(before), prefix.as_bytes(), &b"0".repeat(zeros), &body, &b" ".repeat(after)].concat());
+        text.extend(
+            [&b" ".repeat(before), prefix.as_bytes(), &b"0".repeat(zeros), &body, &b" ".repeat(after)]
+                .concat(),
+        );
     }
 }
 

@@ -65,19 +65,48 @@ pub(super) struct Step {
 }
 
 pub(super) enum Action {
-    Compute { calculation: Box<Calculation>, inputs: Regs, outputs: Regs },
-    Move { to: Reg, from: Reg },
-    Special { to: Reg, reg: SpecialReg, axis: usize },
+    Compute {
+        calculation: Box<Calculation>,
+        inputs: Regs,
+        outputs: Regs,
+    },
+    Move {
+        to: Reg,
+        from: Reg,
+    },
+    Special {
+        to: Reg,
+        reg: SpecialReg,
+        axis: usize,
+    },
     ActiveMask(Reg),
-    Load { from: Address, element_bytes: usize, to: Regs, polls: bool },
+    Load {
+        from: Address,
+        element_bytes: usize,
+        to: Regs,
+        polls: bool,
+    },
     /// An element that is `None` is left as it was.
-    Store { to: Address, element_bytes: usize, from: SmallVec<[Option<Reg>; 4]> },
+    Store {
+        to: Address,
+        element_bytes: usize,
+        from: SmallVec<[Option<Reg>; 4]>,
+    },
     Atomic(Box<Atomic>),
-    AsyncCopy { to: Address, from: Address, size_bytes: usize, source_bytes: Reg },
+    AsyncCopy {
+        to: Address,
+        from: Address,
+        size_bytes: usize,
+        source_bytes: Reg,
+    },
     CommitCopies,
     /// Completes all but so many groups of copies; with `None`, also those not committed.
     AwaitCopies(Option<Reg>),
-    Alloca { to: Reg, size: Reg, align_bytes: u64 },
+    Alloca {
+        to: Reg,
+        size: Reg,
+        align_bytes: u64,
+    },
     StackSave(Reg),
     StackRestore(Reg),
     Collective(Box<Collective>),
@@ -87,7 +116,11 @@ pub(super) enum Action {
     Jump(u32),
     /// The jump back to the start of a loop.
     Repeat(u32),
-    Branch { condition: Reg, test: Test, targets: SmallVec<[u32; 2]> },
+    Branch {
+        condition: Reg,
+        test: Test,
+        targets: SmallVec<[u32; 2]>,
+    },
     Call(Box<Call>),
     Return(Vec<Passed>),
     Exit,
@@ -95,7 +128,10 @@ pub(super) enum Action {
     /// Why the node cannot be run, as the rest of a sentence about it.
     Unsupported(String),
     /// Tells the observer of these values, and then of the node if `ends_node`.
-    Report { values: Box<[Value]>, ends_node: bool },
+    Report {
+        values: Box<[Value]>,
+        ends_node: bool,
+    },
 }
 
 #[derive(Copy, Clone, Debug)]
@@ -146,8 +182,14 @@ pub(super) enum CollectiveKind {
     Elect,
     /// Its inputs are the barrier's number, its count of threads or 0, and perhaps a predicate.
     Barrier(Arrival),
-    LoadMatrix { space: Option<StateSpace>, transposes: bool },
-    StoreMatrix { space: Option<StateSpace>, transposes: bool },
+    LoadMatrix {
+        space: Option<StateSpace>,
+        transposes: bool,
+    },
+    StoreMatrix {
+        space: Option<StateSpace>,
+        transposes: bool,
+    },
     Transpose,
     Multiply(Product),
 }

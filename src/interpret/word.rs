@@ -6,7 +6,8 @@
 use smallvec::SmallVec;
 
 use crate::eval::{Lanes, Operation};
-use crate::ir::{Type, mask};
+use crate::ir::Type;
+use crate::isa::mask;
 
 /// What one lane holds. Both fields are zero above the width of the value.
 #[derive(Copy, Clone, Debug, Default, PartialEq, Eq)]

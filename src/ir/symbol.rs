@@ -78,13 +78,18 @@ impl From<Symbol> for InitialAddress {
 impl Initializer {
     /// The symbols whose addresses it holds, in order.
     pub fn symbols(&self) -> impl Iterator<Item = Symbol> {
+        self.leaves()
+            .filter_map(|leaf| if let Self::Address(address) = leaf { Some(address.symbol) } else { None })
+    }
+
+    /// All that it holds besides lists, in order. ptxas lays these end to end, even after a short inner list.
+    pub(crate) fn leaves(&self) -> impl Iterator<Item = &Self> {
         let mut lists = vec![std::slice::from_ref(self).iter()];
         std::iter::from_fn(move || {
             loop {
                 match lists.last_mut()?.next() {
-                    Some(Self::Address(address)) => return Some(address.symbol),
                     Some(Self::List(items)) => lists.push(items.iter()),
-                    Some(_) => {}
+                    Some(leaf) => return Some(leaf),
                     None => _ = lists.pop(),
                 }
             }

@@ -21,8 +21,9 @@ use rustc_hash::FxHashSet;
 pub use buffer::{Buffer, Compare, Contents};
 pub use scalar::{DataType, Scalar};
 
+use crate::ir::Func;
 use crate::limits::MAX_LAUNCH_BYTES;
-use crate::{Diagnostic, DiagnosticKind, Error};
+use crate::{Diagnostic, DiagnosticKind, Error, Module};
 
 /// One launch of a kernel.
 #[derive(Clone, Debug, PartialEq)]
@@ -164,6 +165,24 @@ impl Launch {
     /// The large launch that a launch file may hold for timing.
     pub fn bench(&self) -> Option<&Launch> {
         self.bench.as_deref()
+    }
+
+    /// Whether any buffer says what it should hold after the run.
+    pub fn has_expectations(&self) -> bool {
+        self.buffers.iter().any(|buffer| buffer.expected().is_some())
+    }
+
+    /// The kernel of `module` that it names.
+    ///
+    /// # Errors
+    /// If the module defines no kernel of that name.
+    pub fn kernel_in(&self, module: &Module) -> Result<Func, Diagnostic> {
+        let kernels = || module.funcs().filter(|(_, def)| def.is_kernel() && def.body().is_some());
+        let names = kernels().map(|(_, def)| &module.cx()[def.name()]);
+        let found = kernels().find(|(_, def)| module.cx()[def.name()] == self.entry).map(|(func, _)| func);
+        found.ok_or_else(|| {
+            mistake(format!("the module has no kernel `{}`", self.entry)).suggest(&self.entry, names)
+        })
     }
 
     /// Checks what can be checked without the kernel and without reading a file.

@@ -71,7 +71,7 @@ fn main() -> ExitCode {
         Command::Link(args) => link::run(args),
         Command::Extract(args) => extract::run(args),
         Command::Reduce(args) => reduce::run(args),
-Command::Check(args) => check::run(args),
+        Command::Check(args) => check::run(args),
         Command::Stats(args) => stats::run(args),
         Command::Fmt(args) => fmt::run(args),
         Command::Tree(args) => tree::run(args),

@@ -38,7 +38,9 @@ impl Compiler<'_, '_> {
                 ("uni", Vote::Uniform),
                 ("ballot", Vote::Ballot),
             ])?),
-            "match.sync" => inst.pick(&[("any", CollectiveKind::MatchAny), ("all", CollectiveKind::MatchAll)])?,
+            "match.sync" => {
+                inst.pick(&[("any", CollectiveKind::MatchAny), ("all", CollectiveKind::MatchAll)])?
+            }
             "redux.sync" => {
                 let words: Vec<_> = inst.words().filter(|&word| word != "sync").collect();
                 let spelling = if inst.has("abs") { String::new() } else { words.join(".") };
@@ -47,7 +49,8 @@ impl Compiler<'_, '_> {
             }
             "elect.sync" => CollectiveKind::Elect,
             "bar" | "barrier" => {
-                let reductions = [("popc", Arrival::Counts), ("and", Arrival::AsksAll), ("or", Arrival::AsksAny)];
+                let reductions =
+                    [("popc", Arrival::Counts), ("and", Arrival::AsksAll), ("or", Arrival::AsksAny)];
                 let plain = if inst.has("arrive") { Arrival::GoesOn } else { Arrival::Waits };
                 CollectiveKind::Barrier(inst.pick(&reductions).unwrap_or(plain))
             }
@@ -65,7 +68,8 @@ impl Compiler<'_, '_> {
         };
         let mut inputs = Regs::new();
         if let CollectiveKind::LoadMatrix { .. } | CollectiveKind::StoreMatrix { .. } = kind {
-            let address = self.address(operands.split_off_first().ok_or_else(Unsupported::instruction)?, space)?;
+            let address =
+                self.address(operands.split_off_first().ok_or_else(Unsupported::instruction)?, space)?;
             inputs.push(self.sum(address));
         }
         inputs.extend(regs(&self.read_all(operands)?));
@@ -100,5 +104,10 @@ fn product(inst: Inst<'_>) -> Option<Product> {
     let shape = Spelling::new(inst.opcode.spelling()).matrix_shape();
     let accumulation = inst.pick(&[("xor", Accumulation::Xor), ("satfinite", Accumulation::Saturating)]);
     let accumulation = accumulation.unwrap_or(Accumulation::Plain);
-    (!is_by_quarters && !is_exotic).then_some(Product { rows: shape.m, depth: shape.k, elements, accumulation })
+    (!is_by_quarters && !is_exotic).then_some(Product {
+        rows: shape.m,
+        depth: shape.k,
+        elements,
+        accumulation,
+    })
 }

@@ -47,8 +47,18 @@ pub(super) fn compile_function(linker: &mut Linker<'_>, func: Func) -> Function 
     let Some(body) = def.body() else { return function };
     let (frame_offsets, lifetimes, free_slots, temporaries) = Default::default();
     let cx = module.cx();
-    let mut compiler =
-        Compiler { linker, cx, def, body, function, frame_offsets, lifetimes, free_slots, temporaries, node: None };
+    let mut compiler = Compiler {
+        linker,
+        cx,
+        def,
+        body,
+        function,
+        frame_offsets,
+        lifetimes,
+        free_slots,
+        temporaries,
+        node: None,
+    };
     compiler.lay_out(&Cfg::of(cx, body, Copies::Kept));
     if !compiler.linker.is_observed {
         compiler.function.values = EntityMap::new();
@@ -97,7 +107,9 @@ impl<'a> Compiler<'_, 'a> {
             starts[label as usize] = self.function.steps.len() as u32;
             match label.checked_sub(count as u32) {
                 Some(header) => self.push(Action::Repeat(header)),
-                None => self.block(cfg, label, |to| to + if loops.is_back_edge(label, to) { count as u32 } else { 0 }),
+                None => self.block(cfg, label, |to| {
+                    to + if loops.is_back_edge(label, to) { count as u32 } else { 0 }
+                }),
             }
         }
         for step in &mut self.function.steps {
@@ -121,10 +133,13 @@ impl<'a> Compiler<'_, 'a> {
         }
         for &block in blocks {
             let body = self.body;
-            let in_nodes = cfg.nodes(block).iter().flat_map(|&node| {
-                body.at(node).inputs().iter().map(move |&input| (input, Some(node)))
-            });
-            for (value, last) in in_nodes.chain(self.read_at_end(cfg, block).into_iter().map(|value| (value, None))) {
+            let in_nodes = cfg
+                .nodes(block)
+                .iter()
+                .flat_map(|&node| body.at(node).inputs().iter().map(move |&input| (input, Some(node))));
+            for (value, last) in
+                in_nodes.chain(self.read_at_end(cfg, block).into_iter().map(|value| (value, None)))
+            {
                 self.lifetimes[value] = match self.lifetimes[value] {
                     Lifetime::Local { block: home, .. } if home == block => Lifetime::Local { block, last },
                     _ => Lifetime::WholeCall,
@@ -163,7 +178,9 @@ impl<'a> Compiler<'_, 'a> {
         let mut values = values.iter();
         let mut formal = |(var, def): &(Var, crate::ir::VarDef)| match def.ty().as_register() {
             Some(_) => self.value(*values.next().expect("the body has been verified")).map(Passed::Registers),
-            None if def.ty().size_bytes().is_none() => Err(Unsupported("takes a variable number of arguments".into())),
+            None if def.ty().size_bytes().is_none() => {
+                Err(Unsupported("takes a variable number of arguments".into()))
+            }
             None => self.passed_in(*var),
         };
         list.iter().map(&mut formal).collect()

@@ -5,8 +5,8 @@ use super::{Compiled, Unsupported};
 use crate::interpret::layout::{GENERIC_BASE, WINDOW_BITS, window_start};
 use crate::interpret::program::{Action, Atomic, Part, Reg, Regs, Update};
 use crate::interpret::word::width_of;
-use crate::ir::{At, InstDef, Node, Slot, Type, mask};
-use crate::isa::{Effects, OpcodeDef, ScalarType, Shape, StateSpace, Term};
+use crate::ir::{At, InstDef, Node, Slot, Type};
+use crate::isa::{Effects, OpcodeDef, ScalarType, Shape, StateSpace, Term, mask};
 
 /// An instruction that is being compiled.
 #[derive(Copy, Clone)]
@@ -44,7 +44,8 @@ impl<'a> Inst<'a> {
 
     /// The size of the pieces in which it accesses memory, and their number.
     fn elements(self) -> Compiled<(usize, usize)> {
-        let (width, lanes) = (self.ty()?.1 as usize, self.pick(&[("v2", 2), ("v4", 4), ("v8", 8)]).unwrap_or(1));
+        let (width, lanes) =
+            (self.ty()?.1 as usize, self.pick(&[("v2", 2), ("v4", 4), ("v8", 8)]).unwrap_or(1));
         Ok((width.min(64).div_ceil(8), lanes * width.div_ceil(64)))
     }
 }
@@ -88,8 +89,8 @@ impl<'a> Compiler<'_, 'a> {
             // A policy only steers caches.
             "createpolicy" => Action::Move { to: self.result(inst)?, from: self.number(0) },
             // Every access is seen by all threads at once, and no other grid runs.
-            "fence" | "membar" | "prefetch" | "prefetchu" | "applypriority" | "discard" | "griddepcontrol" | "pmevent"
-            | "setmaxnreg" => Action::Nothing,
+            "fence" | "membar" | "prefetch" | "prefetchu" | "applypriority" | "discard"
+            | "griddepcontrol" | "pmevent" | "setmaxnreg" => Action::Nothing,
             "brkpt" => Action::Trap("stops for a debugger"),
             _ if def.effects().contains(Effects::CONVERGENT) => return self.collective(inst),
             _ => return self.calculate(inst),
@@ -109,7 +110,8 @@ impl<'a> Compiler<'_, 'a> {
     fn calculate(&mut self, inst: Inst<'_>) -> Compiled<()> {
         let mut calculation = self.linker.calculation(inst.opcode.spelling())?;
         calculation.operation = calculation.operation.with_operands(inst.operands);
-        let (mut inputs, mut outputs) = (self.read_all(&inst.operands[1..])?, self.written(&inst.operands[0])?);
+        let (mut inputs, mut outputs) =
+            (self.read_all(&inst.operands[1..])?, self.written(&inst.operands[0])?);
         if inst.def.reads_carry {
             inputs.extend(self.value(inst.node.inputs()[inst.def.input_count - 1])?);
         }
@@ -117,7 +119,11 @@ impl<'a> Compiler<'_, 'a> {
             outputs.extend(self.value(inst.node.outputs()[inst.def.output_count - 1])?);
         }
         let ty = calculation.operation.results()[0];
-        self.push(Action::Compute { calculation: Box::new(calculation), inputs: regs(&inputs), outputs: regs(&outputs) });
+        self.push(Action::Compute {
+            calculation: Box::new(calculation),
+            inputs: regs(&inputs),
+            outputs: regs(&outputs),
+        });
         if matches!(ty, Type::Reg(ty) if ty.scalar().is_signed()) {
             self.extend_sign(outputs[0], width_of(ty));
         }
@@ -174,7 +180,9 @@ impl<'a> Compiler<'_, 'a> {
         let window = self.compute("shr.u64", &[from, shift]);
         // What is in no other window is global, and so are the kernel's parameters.
         let (spelling, spaces) = match space {
-            StateSpace::Global => ("setp.ne.and.u64", &[StateSpace::Shared, StateSpace::Local, StateSpace::Const][..]),
+            StateSpace::Global => {
+                ("setp.ne.and.u64", &[StateSpace::Shared, StateSpace::Local, StateSpace::Const][..])
+            }
             _ => ("setp.eq.and.u64", &[space][..]),
         };
         let mut holds = self.number(1);
@@ -187,7 +195,8 @@ impl<'a> Compiler<'_, 'a> {
     }
 
     fn load(&mut self, inst: Inst<'_>) -> Compiled<()> {
-        let (from, to) = (self.address(&inst.operands[1], inst.opcode.state_space())?, self.written(&inst.operands[0])?);
+        let (from, to) =
+            (self.address(&inst.operands[1], inst.opcode.state_space())?, self.written(&inst.operands[0])?);
         let ((element_bytes, count), (ty, width)) = (inst.elements()?, inst.ty()?);
         if to.len() != count {
             return Err(Unsupported::instruction());
@@ -201,7 +210,9 @@ impl<'a> Compiler<'_, 'a> {
     fn store(&mut self, inst: Inst<'_>) -> Compiled<Action> {
         let (to, stored) = (self.address(&inst.operands[0], inst.opcode.state_space())?, &inst.operands[1]);
         let mut from = smallvec::SmallVec::new();
-        for element in if let Shape::Vector(elements) = stored { &elements[..] } else { std::slice::from_ref(stored) } {
+        for element in
+            if let Shape::Vector(elements) = stored { &elements[..] } else { std::slice::from_ref(stored) }
+        {
             match element {
                 Shape::Term(Term { leaf: Slot::Sink, .. }) => from.push(None),
                 _ => from.extend(self.read(element)?.iter().map(|part| Some(part.reg))),
@@ -222,12 +233,14 @@ impl<'a> Compiler<'_, 'a> {
         };
         let address = self.address(&operands[0], inst.opcode.state_space())?;
         let (ty, _) = inst.ty()?;
-        let update = match inst.words().find(|word| ["add", "min", "max", "and", "or", "xor"].contains(word)) {
+        let update = match inst.words().find(|word| ["add", "min", "max", "and", "or", "xor"].contains(word))
+        {
             Some(operation) => {
                 let in_shared = self.linker.calculation(&format!("{operation}.{ty}"))?;
                 // Only the unit that serves global memory flushes subnormal numbers.
                 let flushes = ty == "f32" && !inst.has("noftz");
-                let in_global = if flushes { self.linker.calculation("add.ftz.f32")? } else { in_shared.clone() };
+                let in_global =
+                    if flushes { self.linker.calculation("add.ftz.f32")? } else { in_shared.clone() };
                 Update::Combine { in_global, in_shared }
             }
             None if inst.has("cas") => Update::CompareAndSwap,
@@ -236,7 +249,8 @@ impl<'a> Compiler<'_, 'a> {
             None => Update::Exchange,
         };
         let operand_count = if inst.has("cas") { 2 } else { 1 };
-        let (operands, (element_bytes, count)) = (regs(&self.read_all(&operands[1..=operand_count])?), inst.elements()?);
+        let (operands, (element_bytes, count)) =
+            (regs(&self.read_all(&operands[1..=operand_count])?), inst.elements()?);
         if operands.len() != count * operand_count {
             return Err(Unsupported::instruction());
         }
@@ -249,11 +263,14 @@ impl<'a> Compiler<'_, 'a> {
         let size_bytes = self.literal_operand(&inst.operands[2]).ok_or_else(Unsupported::instruction)?;
         let (none, all) = (self.number(0), self.number(size_bytes));
         // The fourth operand may also be the cache policy, which has 64 bits.
-        let source_bytes = match inst.operands.get(3).map(|operand| self.read(operand)).transpose()?.map(|parts| parts[0]) {
-            Some(Part { reg: ignores_source, width: 1 }) => self.compute("selp.b32", &[none, all, ignores_source]),
-            Some(Part { reg, width: 32 }) => reg,
-            _ => all,
-        };
+        let source_bytes =
+            match inst.operands.get(3).map(|operand| self.read(operand)).transpose()?.map(|parts| parts[0]) {
+                Some(Part { reg: ignores_source, width: 1 }) => {
+                    self.compute("selp.b32", &[none, all, ignores_source])
+                }
+                Some(Part { reg, width: 32 }) => reg,
+                _ => all,
+            };
         Ok(Action::AsyncCopy { to, from, size_bytes: size_bytes as usize, source_bytes })
     }
 }

@@ -16,14 +16,17 @@ pub(super) fn find(module: &Module, launch: &Launch) -> Result<Func, Diagnostic>
     if module.address_bits() == Some(32) {
         return Err(mistake("the interpreter does not model 32-bit addresses"));
     }
-    let product = |extents: &[u32]| extents.iter().fold(1u64, |all, &extent| all.saturating_mul(extent.into()));
+    let product =
+        |extents: &[u32]| extents.iter().fold(1u64, |all, &extent| all.saturating_mul(extent.into()));
     let block = launch.block();
     for directive in def.directives() {
         let complaint = match directive {
             FuncDirective::MaxNTid(most) if product(&block) > product(most) => {
                 format!("allows {} threads in a block, not {}", product(most), product(&block))
             }
-            FuncDirective::ReqNTid(needed) if !block.starts_with(needed) || product(&block) != product(needed) => {
+            FuncDirective::ReqNTid(needed)
+                if !block.starts_with(needed) || product(&block) != product(needed) =>
+            {
                 format!("needs a block of {needed:?}, not {block:?}")
             }
             FuncDirective::ReqNCtaPerCluster(blocks) if product(blocks) > 1 => {
@@ -37,12 +40,18 @@ pub(super) fn find(module: &Module, launch: &Launch) -> Result<Func, Diagnostic>
         let (params, args) = (def.params().len(), launch.args().len());
         let types: Vec<_> = def.params().map(|(_, param)| describe(param)).collect();
         let error = mistake(format!("the number of arguments is {args}, but `{name}` takes {params}"));
-        return Err(if types.is_empty() { error } else { error.with_help(format!("they are {}", types.join(", "))) });
+        return Err(if types.is_empty() {
+            error
+        } else {
+            error.with_help(format!("they are {}", types.join(", ")))
+        });
     }
     for (number, ((_, param), arg)) in (1..).zip(def.params().zip(launch.args())) {
         if param.ty().space != StateSpace::Param || param.ty().size_bytes() != Some(arg.size_bytes()) {
             let (size, wanted) = (arg.size_bytes(), describe(param));
-            return Err(mistake(format!("argument {number} has {size} bytes, but `{name}` takes {wanted} there")));
+            return Err(mistake(format!(
+                "argument {number} has {size} bytes, but `{name}` takes {wanted} there"
+            )));
         }
     }
     Ok(kernel)
@@ -64,11 +73,13 @@ impl Linker<'_> {
         }
         let mut addresses = FxHashMap::default();
         for (index, buffer) in launch.buffers().iter().enumerate() {
-            let (address, _) = self.memory.add_global(Allocation::Buffer(index), buffer.load(buffer.initial())?, 1);
+            let (address, _) =
+                self.memory.add_global(Allocation::Buffer(index), buffer.load(buffer.initial())?, 1);
             addresses.insert(buffer.name(), address);
         }
         for ((var, def), arg) in kernel.params().zip(launch.args()) {
-            let (_, spot) = self.place(var, StateSpace::Param, arg.size_bytes(), def.ty().alignment_bytes().into())?;
+            let (_, spot) =
+                self.place(var, StateSpace::Param, arg.size_bytes(), def.ty().alignment_bytes().into())?;
             let spot = spot.expect("all blocks have the same parameters");
             for (offset, leaf) in arg.leaves() {
                 let scalar = match leaf {

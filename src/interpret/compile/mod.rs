@@ -108,8 +108,8 @@ impl<'a> Linker<'a> {
                 let mut words = spelling.split('.');
                 let is_bitwise = match words.next().unwrap_or_default() {
                     "cvt" => words.all(|word| word.starts_with(['u', 's']) && word != "sat"),
-                    "and" | "or" | "xor" | "not" | "lop3" | "shl" | "shr" | "shf" | "prmt" | "bfe" | "bfi" | "brev"
-                    | "selp" | "szext" | "copysign" => true,
+                    "and" | "or" | "xor" | "not" | "lop3" | "shl" | "shr" | "shf" | "prmt" | "bfe"
+                    | "bfi" | "brev" | "selp" | "szext" | "copysign" => true,
                     _ => false,
                 };
                 Calculation { operation, is_bitwise }
@@ -148,7 +148,8 @@ impl<'a> Linker<'a> {
             };
         }
         let size_bytes = size_of_var(def);
-        let (address, spot) = self.place(var, ty.space, size_bytes, align_bytes).map_err(|why| self.refuse(why))?;
+        let (address, spot) =
+            self.place(var, ty.space, size_bytes, align_bytes).map_err(|why| self.refuse(why))?;
         self.uninitialised.extend(spot.map(|spot| (def, spot)));
         Ok(address)
     }
@@ -168,12 +169,14 @@ impl<'a> Linker<'a> {
             StateSpace::Param => (&mut layout.params, Some(Memory::PARAMS)),
             _ => {
                 self.memory.charge(size_bytes).map_err(|_| too_much_memory())?;
-                let (address, area) = self.memory.add_global(allocation, vec![0; size_bytes as usize], align_bytes);
+                let (address, area) =
+                    self.memory.add_global(allocation, vec![0; size_bytes as usize], align_bytes);
                 self.addresses.insert(var, address);
                 return Ok((address, Some(Spot { area, offset: 0 })));
             }
         };
-        let offset = window.add(allocation, space, size_bytes, align_bytes).ok_or_else(|| too_large(space))?;
+        let offset =
+            window.add(allocation, space, size_bytes, align_bytes).ok_or_else(|| too_large(space))?;
         area.inspect(|&area| self.memory.areas[area].bytes.resize(window.size_bytes as usize, 0));
         let address = window_start(space).expect("the space has a window") + offset;
         self.addresses.insert(var, address);
@@ -193,17 +196,20 @@ impl<'a> Linker<'a> {
     fn initialise(&mut self, def: &VarDef, spot: Spot) -> Result<(), Diagnostic> {
         let scalar = def.ty().element.data().map_or(ScalarType::B8, |ty| ty.scalar());
         let element_bytes = scalar.bits().div_ceil(8) as usize;
-        for (index, leaf) in leaves(def).take(size_of_var(def) as usize / element_bytes).enumerate() {
+        let leaves = def.initializer().into_iter().flat_map(Initializer::leaves);
+        for (index, leaf) in leaves.take(size_of_var(def) as usize / element_bytes).enumerate() {
             let bits = match *leaf {
                 Initializer::Number(Number::F64(bits)) if element_bytes == 4 => narrowed(bits),
                 Initializer::Number(Number::F64(bits) | Number::Unsigned(bits)) => bits,
                 Initializer::Number(Number::F32(bits)) => bits.into(),
                 Initializer::Number(Number::Signed(number)) => number.cast_unsigned(),
-                Initializer::Address(ref address) => self.initial_address(address).map_err(|Unsupported(why)| {
-                    let name = &self.program.module.cx()[def.name()];
-                    let error = crate::launch::mistake(format!("the initialiser of `{name}` {why}"));
-                    self.refusal.take().unwrap_or(error)
-                })?,
+                Initializer::Address(ref address) => {
+                    self.initial_address(address).map_err(|Unsupported(why)| {
+                        let name = &self.program.module.cx()[def.name()];
+                        let error = crate::launch::mistake(format!("the initialiser of `{name}` {why}"));
+                        self.refusal.take().unwrap_or(error)
+                    })?
+                }
                 Initializer::List(_) | Initializer::Fields(_) => 0,
             };
             let spot = Spot { offset: spot.offset + index * element_bytes, ..spot };
@@ -235,16 +241,12 @@ fn narrowed(bits: u64) -> u64 {
     u64::from((f64::from_bits(bits) as f32).to_bits())
 }
 
-/// The numbers and addresses of an initialiser. ptxas lays them end to end, even after a short inner list.
-fn leaves(def: &VarDef) -> impl Iterator<Item = &Initializer> {
-    def.initializer().into_iter().flat_map(Initializer::leaves)
-}
-
 /// The size, which the initialiser gives where the first extent is missing; `u64::MAX` if it overflows.
 fn size_of_var(def: &VarDef) -> u64 {
     let mut ty = def.ty().clone();
     if let Some(first @ None) = ty.dimensions.first_mut() {
-        *first = Some(if let Some(Initializer::List(items)) = def.initializer() { items.len() as u64 } else { 0 });
+        *first =
+            Some(if let Some(Initializer::List(items)) = def.initializer() { items.len() as u64 } else { 0 });
     }
     ty.size_bytes().unwrap_or(u64::MAX)
 }

@@ -8,8 +8,8 @@ use crate::interpret::execute::is_modelled;
 use crate::interpret::layout::{GENERIC_BASE, window_start};
 use crate::interpret::program::{Action, Address, FRAME_BASE, Part, Parts, Reg};
 use crate::interpret::word::{Word, width_of};
-use crate::ir::{At, ConstKind, FuncKind, Node, Origin, Slot, Type, Value, Var, VarDef, mask};
-use crate::isa::{Selector, Shape, Sign, SpecialReg, StateSpace, Term};
+use crate::ir::{At, ConstKind, FuncKind, Node, Origin, Slot, Type, Value, Var, VarDef};
+use crate::isa::{Selector, Shape, Sign, SpecialReg, StateSpace, Term, mask};
 
 impl<'a> Compiler<'_, 'a> {
     fn current(&self) -> At<'a, Node> {
@@ -39,7 +39,11 @@ impl<'a> Compiler<'_, 'a> {
     /// Adds a step that computes an instruction into `to`.
     pub fn compute_into(&mut self, to: Reg, spelling: &str, inputs: &[Reg]) {
         let calculation = self.linker.calculation(spelling).ok().expect("basic instructions are modelled");
-        self.push(Action::Compute { calculation: Box::new(calculation), inputs: inputs.into(), outputs: [to][..].into() });
+        self.push(Action::Compute {
+            calculation: Box::new(calculation),
+            inputs: inputs.into(),
+            outputs: [to][..].into(),
+        });
     }
 
     pub fn compute(&mut self, spelling: &str, inputs: &[Reg]) -> Reg {
@@ -134,7 +138,9 @@ impl<'a> Compiler<'_, 'a> {
 
     /// `[base+offset]` or `array[index]`, for an instruction on `space`.
     pub fn address(&mut self, operand: &Shape<Slot>, space: Option<StateSpace>) -> Compiled<Address> {
-        let Some(first @ Shape::Term(term)) = operand.parts().first() else { return Err(Unsupported::instruction()) };
+        let Some(first @ Shape::Term(term)) = operand.parts().first() else {
+            return Err(Unsupported::instruction());
+        };
         let var = self.named_var(first);
         let mut address = match var {
             Some(var) => self.var_address(var)?,
@@ -259,7 +265,11 @@ impl<'a> Compiler<'_, 'a> {
 /// One lane of a vector, if that is what the selector picks.
 fn selected(parts: Parts, ty: Type, selector: Option<Selector>) -> Parts {
     let is_vector = ty.reg_type().is_some_and(|ty| ty.lanes() > 1);
-    match selector.and_then(Selector::lane).filter(|_| is_vector).and_then(|lane| parts.get(usize::from(lane))) {
+    match selector
+        .and_then(Selector::lane)
+        .filter(|_| is_vector)
+        .and_then(|lane| parts.get(usize::from(lane)))
+    {
         Some(&part) => [part].into(),
         None => parts,
     }

@@ -95,7 +95,9 @@ impl Executor<'_, '_> {
         };
         (place.filter(is_allowed))
             .and_then(|place| Some((place, place.offset_of(address, size_bytes as u64, align_bytes as u64)?)))
-            .ok_or_else(|| self.bad_access(place, space, address, lane, size_bytes as u64, align_bytes as u64, kind))
+            .ok_or_else(|| {
+                self.bad_access(place, space, address, lane, size_bytes as u64, align_bytes as u64, kind)
+            })
     }
 
     #[cold]
@@ -118,9 +120,11 @@ impl Executor<'_, '_> {
         let access = format!("{verb} {size_bytes} byte{}", if size_bytes == 1 { "" } else { "s" });
         let Some(place @ Place { extent, .. }) = place else {
             let memory = space.map_or("no memory".to_owned(), |space| format!("no `{space}` memory"));
-            return FaultKind::OutOfBounds.in_lane(lane, format!("{access} at {address:#x}, where there is {memory}"));
+            return FaultKind::OutOfBounds
+                .in_lane(lane, format!("{access} at {address:#x}, where there is {memory}"));
         };
-        let (offset, name) = (address.wrapping_sub(extent.start).cast_signed(), self.name_of(extent.allocation));
+        let (offset, name) =
+            (address.wrapping_sub(extent.start).cast_signed(), self.name_of(extent.allocation));
         let (kind, why) = if place.offset_of(address, size_bytes, 1).is_none() {
             (FaultKind::OutOfBounds, format!("which has {} bytes", extent.size_bytes))
         } else if !address.is_multiple_of(align_bytes) {
@@ -138,7 +142,10 @@ impl Executor<'_, '_> {
             Allocation::Var(var) => {
                 let mut defs = program.functions.iter().map(|function| program.module.func(function.func));
                 let in_function = defs.find_map(|def| def.header_var(var).or(def.body()?.vars.get(&var)));
-                format!("`{}`", &program.module.cx()[in_function.unwrap_or_else(|| program.module.var(var)).name()])
+                format!(
+                    "`{}`",
+                    &program.module.cx()[in_function.unwrap_or_else(|| program.module.var(var)).name()]
+                )
             }
             Allocation::DynamicShared => "dynamic shared memory".to_owned(),
             Allocation::Stack => "a result of `alloca`".to_owned(),
@@ -154,7 +161,8 @@ impl Executor<'_, '_> {
         lane: usize,
         sizes: (usize, usize),
     ) -> Attempt<Spot> {
-        self.check(space, address, lane, sizes, isa::Access::Read).map(|(place, offset)| place.spot_at(offset))
+        self.check(space, address, lane, sizes, isa::Access::Read)
+            .map(|(place, offset)| place.spot_at(offset))
     }
 
     /// Checks and reports one lane's naturally aligned access.
@@ -180,7 +188,8 @@ impl Executor<'_, '_> {
         let address = address & address_mask(space);
         let (place, offset_bytes) = self.check(space, address, lane, sizes, kind)?;
         if self.device.observer.is_some() {
-            let (node, size_bytes) = (self.step_of(self.group).node.expect("an access is a node"), sizes.0 as u64);
+            let (node, size_bytes) =
+                (self.step_of(self.group).node.expect("an access is a node"), sizes.0 as u64);
             let Extent { space, allocation, .. } = place.extent;
             let access = Access { lane, space, address, size_bytes, kind, allocation, offset_bytes };
             self.observe(|observer, warp| observer.access(warp, node, &access));
@@ -195,13 +204,17 @@ impl Executor<'_, '_> {
         let address_of = |lane: usize| bases[lane].wrapping_add(address.offset) & address_mask(address.space);
         let (mut spots, mut left) = ([Spot::default(); 32], self.group.lanes);
         while let Some(first) = lanes_of(left).next() {
-            let (place, spot) = self.locate_aligned(address.space, address_of(first), first, (size_bytes, size_bytes), kind)?;
+            let (place, spot) =
+                self.locate_aligned(address.space, address_of(first), first, (size_bytes, size_bytes), kind)?;
             (spots[first], left) = (spot, left & (left - 1));
             if place.is_on_stack || self.device.observer.is_some() {
                 continue;
             }
             for lane in lanes_of(left) {
-                let Some(offset) = place.offset_of(address_of(lane), size_bytes as u64, size_bytes as u64) else { break };
+                let Some(offset) = place.offset_of(address_of(lane), size_bytes as u64, size_bytes as u64)
+                else {
+                    break;
+                };
                 (spots[lane], left) = (place.spot_at(offset), left & (left - 1));
             }
         }
@@ -227,7 +240,11 @@ impl Executor<'_, '_> {
         for (element, from) in from.iter().enumerate().filter_map(|(element, &from)| Some((element, from?))) {
             let register = self.warp.registers(self.group.frame, &self.device.program.constants).get(from);
             for lane in lanes_of(register.tainted & self.group.lanes) {
-                self.require_storable(spots[lane], lane, register.get(lane).field(0, 8 * element_bytes as u32))?;
+                self.require_storable(
+                    spots[lane],
+                    lane,
+                    register.get(lane).field(0, 8 * element_bytes as u32),
+                )?;
             }
             for lane in lanes_of(self.group.lanes) {
                 self.device.memory.write(spots[lane], element, element_bytes, register.get(lane));
@@ -243,27 +260,31 @@ impl Executor<'_, '_> {
 
     pub(super) fn atomic(&mut self, atomic: &Atomic) -> Attempt {
         let (size, width) = (atomic.element_bytes, 8 * atomic.element_bytes as u32);
-        let count = atomic.operands.len() / if matches!(atomic.update, Update::CompareAndSwap) { 2 } else { 1 };
+        let count =
+            atomic.operands.len() / if matches!(atomic.update, Update::CompareAndSwap) { 2 } else { 1 };
         let spots = self.locate_all(&atomic.address, size * count, isa::Access::ReadWrite)?;
         let mut has_changed = false;
         for lane in lanes_of(self.group.lanes) {
             let (spot, memory) = (spots[lane], &self.device.memory);
-            let old: SmallVec<[Word; 2]> = (0..count).map(|element| memory.read(spot, element, size)).collect();
-            let given: SmallVec<[Word; 2]> = atomic.operands.iter().map(|&reg| self.reg(reg).get(lane)).collect();
+            let old: SmallVec<[Word; 2]> =
+                (0..count).map(|element| memory.read(spot, element, size)).collect();
+            let given: SmallVec<[Word; 2]> =
+                atomic.operands.iter().map(|&reg| self.reg(reg).get(lane)).collect();
             let is_known = old.iter().chain(&given[..count]).all(|word| word.unknown == 0);
             let is_global = memory.areas[spot.area].is_always_defined();
             for element in 0..count {
                 let (before, operand) = (old[element].bits, given[element].bits);
                 let after = match &atomic.update {
-                    Update::Combine { in_global, in_shared } => {
-                        if is_global { in_global } else { in_shared }.apply(&[old[element], given[element]])[0]
-                    }
+                    Update::Combine { in_global, in_shared } => if is_global { in_global } else { in_shared }
+                        .apply(&[old[element], given[element]])[0],
                     Update::Exchange => given[element],
                     _ if !is_known => Word::undefined(width),
                     Update::CompareAndSwap if old[..] == given[..count] => given[count + element],
                     Update::CompareAndSwap => old[element],
                     Update::Increment => Word::from(if before >= operand { 0 } else { before + 1 }),
-                    Update::Decrement => Word::from(if before == 0 || before > operand { operand } else { before - 1 }),
+                    Update::Decrement => {
+                        Word::from(if before == 0 || before > operand { operand } else { before - 1 })
+                    }
                 };
                 self.require_storable(spot, lane, after)?;
                 self.device.memory.write(spot, element, size, after);
@@ -278,26 +299,41 @@ impl Executor<'_, '_> {
     }
 
     /// The destination is undefined until the wait, so that reading it too early shows.
-    pub(super) fn start_copies(&mut self, to: &Address, from: &Address, size_bytes: usize, source_bytes: Reg) -> Attempt {
+    pub(super) fn start_copies(
+        &mut self,
+        to: &Address,
+        from: &Address,
+        size_bytes: usize,
+        source_bytes: Reg,
+    ) -> Attempt {
         let spots = self.locate_all(to, size_bytes, isa::Access::Write)?;
         let lengths = *self.defined(source_bytes, "has an undefined size")?;
         for lane in lanes_of(self.group.lanes) {
             let (length, mut bytes) = (lengths[lane] as usize, SmallVec::from_elem(0, size_bytes));
             if length > size_bytes {
-                return Err(FaultKind::BadOperand.in_lane(lane, format!("reads {length} bytes to write {size_bytes}")));
+                return Err(FaultKind::BadOperand
+                    .in_lane(lane, format!("reads {length} bytes to write {size_bytes}")));
             }
             if length > 0 {
                 self.require_defined(self.reg(from.base).tainted & 1 << lane, "has an undefined address")?;
                 let address = self.reg(from.base).bits[lane].wrapping_add(from.offset);
-                let (_, source) = self.locate_aligned(from.space, address, lane, (length, size_bytes), isa::Access::Read)?;
-                bytes[..length].copy_from_slice(&self.device.memory.areas[source.area].bytes[source.offset..][..length]);
+                let (_, source) =
+                    self.locate_aligned(from.space, address, lane, (length, size_bytes), isa::Access::Read)?;
+                bytes[..length]
+                    .copy_from_slice(&self.device.memory.areas[source.area].bytes[source.offset..][..length]);
             }
-            (0..size_bytes / 4).for_each(|word| self.device.memory.write(spots[lane], word, 4, Word::undefined(32)));
+            (0..size_bytes / 4)
+                .for_each(|word| self.device.memory.write(spots[lane], word, 4, Word::undefined(32)));
             if self.warp.copies.len() == self.warp.copies.capacity() {
                 let growth = self.warp.copies.len() * size_of::<PendingCopy>();
                 self.device.memory.charge(growth as u64).map_err(|_| self.out_of_memory(lane))?;
             }
-            self.warp.copies.push(PendingCopy { lane, group: self.warp.commits[lane], to: spots[lane], bytes });
+            self.warp.copies.push(PendingCopy {
+                lane,
+                group: self.warp.commits[lane],
+                to: spots[lane],
+                bytes,
+            });
         }
         Ok(())
     }

@@ -20,18 +20,25 @@ impl Executor<'_, '_> {
                 args.push(bytes.iter().take(8).rfold(Word::default(), |high, byte| byte.with_field(8, high)));
             }
             let is_tainted = args.iter().any(|arg| arg.unknown != 0);
-            let require_defined = || self.require_defined(u32::from(is_tainted) << lane, "has an undefined argument");
+            let require_defined =
+                || self.require_defined(u32::from(is_tainted) << lane, "has an undefined argument");
             let result = match (name, &args.iter().map(|arg| arg.bits).collect::<Vec<_>>()[..]) {
-                ("vprintf", &[format, args]) => require_defined().and_then(|()| self.print(lane, format, args))?,
+                ("vprintf", &[format, args]) => {
+                    require_defined().and_then(|()| self.print(lane, format, args))?
+                }
                 ("malloc", &[size_bytes]) => require_defined().map(|()| self.allocate(size_bytes))?,
                 ("free", &[address]) => require_defined().and_then(|()| self.free(lane, address))?,
                 ("__assertfail", &[condition, file, line, ..]) => {
-                    let (condition, file) = (self.string(lane, condition, usize::MAX)?, self.string(lane, file, usize::MAX)?);
-                    let (condition, file) = (String::from_utf8_lossy(&condition), String::from_utf8_lossy(&file));
-                    return Err(FaultKind::Trap.in_lane(lane, format!("reports that `{condition}` is false at {file}:{line}")));
+                    let (condition, file) =
+                        (self.string(lane, condition, usize::MAX)?, self.string(lane, file, usize::MAX)?);
+                    let (condition, file) =
+                        (String::from_utf8_lossy(&condition), String::from_utf8_lossy(&file));
+                    return Err(FaultKind::Trap
+                        .in_lane(lane, format!("reports that `{condition}` is false at {file}:{line}")));
                 }
                 _ => {
-                    let complaint = format!("goes to `{name}`, which another module has to define; link them first");
+                    let complaint =
+                        format!("goes to `{name}`, which another module has to define; link them first");
                     return Err(FaultKind::Unsupported.in_lane(lane, complaint));
                 }
             };
@@ -61,7 +68,10 @@ impl Executor<'_, '_> {
                 Ok(0)
             }
             _ if address == 0 => Ok(0),
-            _ => Err(FaultKind::BadOperand.in_lane(lane, format!("frees {address:#x}, which is not allocated"))),
+            _ => {
+                Err(FaultKind::BadOperand
+                    .in_lane(lane, format!("frees {address:#x}, which is not allocated")))
+            }
         }
     }
 
@@ -72,14 +82,22 @@ impl Executor<'_, '_> {
         }
         let mut args = Packed { executor: self, lane, next, count: 0 };
         let (text, count) = (printf::format(&self.string(lane, format, usize::MAX)?, &mut args)?, args.count);
-        self.device.memory.charge(text.len() as u64 + BOOKKEEPING_BYTES).map_err(|_| self.out_of_memory(lane))?;
+        self.device
+            .memory
+            .charge(text.len() as u64 + BOOKKEEPING_BYTES)
+            .map_err(|_| self.out_of_memory(lane))?;
         self.device.printed.push(((self.block.number, 32 * self.warp.index + lane), text));
         Ok(count)
     }
 
     fn number_at(&self, lane: usize, address: u64, size_bytes: usize) -> Attempt<u64> {
-        let word = self.device.memory.read(self.locate_bytes(None, address, lane, (size_bytes, size_bytes))?, 0, size_bytes);
-        self.require_defined(u32::from(word.unknown != 0) << lane, "prints an undefined value").map(|()| word.bits)
+        let word = self.device.memory.read(
+            self.locate_bytes(None, address, lane, (size_bytes, size_bytes))?,
+            0,
+            size_bytes,
+        );
+        self.require_defined(u32::from(word.unknown != 0) << lane, "prints an undefined value")
+            .map(|()| word.bits)
     }
 
     fn string(&self, lane: usize, address: u64, most_bytes: usize) -> Attempt<Vec<u8>> {

@@ -53,7 +53,12 @@ impl Stack {
         let after = self.segments.partition_point(|segment| segment.start <= offset);
         let Segment { start, size_bytes, function } = self.segments[after.checked_sub(1)?];
         let Some(function) = function else {
-            return Some(Extent { start, size_bytes, allocation: Allocation::Stack, space: StateSpace::Local });
+            return Some(Extent {
+                start,
+                size_bytes,
+                allocation: Allocation::Stack,
+                space: StateSpace::Local,
+            });
         };
         let extent = program.functions[function].frame.nearest(offset - start)?;
         Some(Extent { start: start + extent.start, ..*extent })
@@ -71,7 +76,13 @@ impl Executor<'_, '_> {
     }
 
     /// Gives the address of new, undefined bytes on a lane's stack.
-    fn push_segment(&mut self, lane: usize, size_bytes: u64, align_bytes: u64, function: Option<usize>) -> Attempt<u64> {
+    fn push_segment(
+        &mut self,
+        lane: usize,
+        size_bytes: u64,
+        align_bytes: u64,
+        function: Option<usize>,
+    ) -> Attempt<u64> {
         let stack = &mut self.warp.stacks[lane];
         let start = (stack.top() + STACK_GAP_BYTES).next_multiple_of(align_bytes);
         if start.saturating_add(size_bytes) > MAX_STACK_BYTES {
@@ -91,7 +102,9 @@ impl Executor<'_, '_> {
         let (function, lane) = (&self.device.program.functions[index], self.group.first_lane());
         let depth = caller.map_or(0, |caller| self.warp.frames[caller.frame].depth + 1);
         if depth > MAX_CALL_DEPTH {
-            return Err(FaultKind::OutOfMemory.in_lane(lane, format!("nests calls more than {MAX_CALL_DEPTH} deep")));
+            return Err(
+                FaultKind::OutOfMemory.in_lane(lane, format!("nests calls more than {MAX_CALL_DEPTH} deep"))
+            );
         }
         let frame = self.warp.free_frames.pop().unwrap_or_else(|| {
             self.warp.frames.push(Frame::default());
@@ -100,11 +113,15 @@ impl Executor<'_, '_> {
         let mut slots = std::mem::take(&mut self.warp.frames[frame].slots);
         let missing = function.slot_count.saturating_sub(slots.len());
         self.warp.frames[frame] = Frame { function: index, slots: Vec::new(), caller, depth };
-        self.device.memory.charge((missing * size_of::<Register>()) as u64).map_err(|_| self.out_of_memory(lane))?;
+        self.device
+            .memory
+            .charge((missing * size_of::<Register>()) as u64)
+            .map_err(|_| self.out_of_memory(lane))?;
         slots.resize_with(slots.len() + missing, Register::default);
         self.warp.frames[frame].slots = slots;
         for lane in lanes_of(self.group.lanes) {
-            let base = self.push_segment(lane, function.frame.size_bytes, function.frame.align_bytes, Some(index))?;
+            let base =
+                self.push_segment(lane, function.frame.size_bytes, function.frame.align_bytes, Some(index))?;
             self.warp.register_mut(frame, FRAME_BASE).set(lane, base.into());
         }
         Ok(Group { frame, pc: 0, ..self.group })
@@ -112,7 +129,8 @@ impl Executor<'_, '_> {
 
     pub(super) fn call(&mut self, call: &Call) -> Attempt {
         self.check_step_limit()?;
-        let (program, addresses) = (self.device.program, *self.defined(call.callee, "has an undefined callee")?);
+        let (program, addresses) =
+            (self.device.program, *self.defined(call.callee, "has an undefined callee")?);
         let mut left = self.group.lanes;
         while let Some(lane) = lanes_of(left).next() {
             self.group.lanes = lanes_where(left, |other| addresses[other] == addresses[lane]);
@@ -122,13 +140,16 @@ impl Executor<'_, '_> {
                 function.is_some_and(|function| program.module.func(function.func).kind() != FuncKind::Kernel)
             };
             let index = function_at(addresses[lane]).filter(is_callable).ok_or_else(|| {
-                FaultKind::BadOperand.in_lane(lane, format!("goes to {:#x}, where there is no function", addresses[lane]))
+                FaultKind::BadOperand
+                    .in_lane(lane, format!("goes to {:#x}, where there is no function", addresses[lane]))
             })?;
             let function = &program.functions[index];
             let def = program.module.func(function.func);
             let name = &program.module.cx()[def.name()];
             if (call.args.len(), call.results.len()) != (def.params().len(), def.results().len()) {
-                return Err(FaultKind::BadOperand.in_lane(lane, format!("does not fit the signature of `{name}`")));
+                return Err(
+                    FaultKind::BadOperand.in_lane(lane, format!("does not fit the signature of `{name}`"))
+                );
             }
             if function.steps.is_empty() {
                 self.call_builtin(name, call)?;
@@ -145,7 +166,9 @@ impl Executor<'_, '_> {
     pub(super) fn leave(&mut self, results: &[Passed]) -> Attempt {
         let Group { frame, lanes, .. } = self.group;
         let Some(caller) = self.warp.frames[frame].caller else { return self.exit() };
-        let Action::Call(call) = &self.step_of(caller).action else { unreachable!("a caller stands at a call") };
+        let Action::Call(call) = &self.step_of(caller).action else {
+            unreachable!("a caller stands at a call")
+        };
         self.pass(frame, results, caller.frame, &call.results)?;
         for lane in lanes_of(lanes) {
             let base = self.reg(FRAME_BASE).bits[lane] - stack_start();
@@ -171,13 +194,25 @@ impl Executor<'_, '_> {
         Ok(())
     }
 
-    fn slot_at(&self, frame: usize, address: Address, lane: usize, size_bytes: usize) -> Attempt<crate::interpret::memory::Spot> {
+    fn slot_at(
+        &self,
+        frame: usize,
+        address: Address,
+        lane: usize,
+        size_bytes: usize,
+    ) -> Attempt<crate::interpret::memory::Spot> {
         let base = self.warp.registers(frame, &self.device.program.constants).get(address.base).bits[lane];
         self.locate_bytes(address.space, base.wrapping_add(address.offset), lane, (size_bytes, 1))
     }
 
     /// Replaces `bytes` with one word for each byte of an argument or a result.
-    pub(super) fn read_passed(&self, frame: usize, from: &Passed, lane: usize, bytes: &mut Vec<Word>) -> Attempt {
+    pub(super) fn read_passed(
+        &self,
+        frame: usize,
+        from: &Passed,
+        lane: usize,
+        bytes: &mut Vec<Word>,
+    ) -> Attempt {
         bytes.clear();
         match *from {
             Passed::Registers(ref parts) => {
@@ -202,14 +237,17 @@ impl Executor<'_, '_> {
             Passed::Registers(ref parts) => {
                 for part in parts.iter().filter(|part| part.width > 0) {
                     let fields = (0..part.width).step_by(8).zip(&mut bytes);
-                    let word = fields.fold(Word::default(), |word, (start, byte)| word.with_field(start, byte));
+                    let word =
+                        fields.fold(Word::default(), |word, (start, byte)| word.with_field(start, byte));
                     self.warp.register_mut(frame, part.reg).set(lane, word.field(0, part.width));
                 }
             }
             Passed::Memory { size_bytes: 0, .. } => {}
             Passed::Memory { address, size_bytes } => {
                 let spot = self.slot_at(frame, address, lane, size_bytes)?;
-                (0..size_bytes).zip(bytes).for_each(|(index, byte)| self.device.memory.write(spot, index, 1, byte));
+                (0..size_bytes)
+                    .zip(bytes)
+                    .for_each(|(index, byte)| self.device.memory.write(spot, index, 1, byte));
             }
         }
         Ok(())
@@ -231,7 +269,8 @@ impl Executor<'_, '_> {
     pub(super) fn restore_stack(&mut self, from: Reg) -> Attempt {
         let tops = *self.defined(from, "has an undefined address")?;
         for lane in lanes_of(self.group.lanes) {
-            let is_freed = |last: &mut Segment| last.function.is_none() && stack_start() + last.start >= tops[lane];
+            let is_freed =
+                |last: &mut Segment| last.function.is_none() && stack_start() + last.start >= tops[lane];
             while self.warp.stacks[lane].segments.pop_if(is_freed).is_some() {}
         }
         Ok(())

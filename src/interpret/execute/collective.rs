@@ -54,7 +54,8 @@ impl<'p> Executor<'_, 'p> {
     /// Lets every party go on that is complete.
     pub(super) fn complete_collectives(&mut self) -> Attempt {
         let mut seen = 0;
-        while let Some(&group) = self.warp.groups.iter().find(|group| group.waits && group.lanes & !seen != 0) {
+        while let Some(&group) = self.warp.groups.iter().find(|group| group.waits && group.lanes & !seen != 0)
+        {
             let (party, missing) = self.party_of(group, (group.lanes & !seen).trailing_zeros() as usize);
             seen |= party;
             if missing == 0 {
@@ -94,15 +95,22 @@ impl<'p> Executor<'_, 'p> {
     }
 
     /// `None` while other warps have to be waited for.
-    fn results_of(&mut self, collective: &Collective, party: u32, inputs: &[Register]) -> Attempt<Option<Vec<Register>>> {
+    fn results_of(
+        &mut self,
+        collective: &Collective,
+        party: u32,
+        inputs: &[Register],
+    ) -> Attempt<Option<Vec<Register>>> {
         let each = |word: &dyn Fn(usize) -> Word| {
             let mut register = Register::default();
             lanes_of(party).for_each(|lane| register.set(lane, word(lane)));
             register
         };
         let tainted = inputs.first().map_or(0, |input| input.tainted & party);
-        let unless_tainted = |bits: u32, width| Word::or_undefined((tainted == 0).then_some(bits.into()), width);
-        let equal_to = |lane: usize| lanes_where(party, |other| inputs[0].bits[other] == inputs[0].bits[lane]);
+        let unless_tainted =
+            |bits: u32, width| Word::or_undefined((tainted == 0).then_some(bits.into()), width);
+        let equal_to =
+            |lane: usize| lanes_where(party, |other| inputs[0].bits[other] == inputs[0].bits[lane]);
         let leader = party.trailing_zeros() as usize;
         Ok(Some(match collective.kind {
             CollectiveKind::Sync => Vec::new(),
@@ -128,13 +136,20 @@ impl<'p> Executor<'_, 'p> {
             CollectiveKind::MatchAny => vec![each(&|lane| unless_tainted(equal_to(lane), 32))],
             CollectiveKind::MatchAll => {
                 let are_equal = equal_to(leader) == party;
-                let words = [unless_tainted(if are_equal { party } else { 0 }, 32), unless_tainted(are_equal.into(), 1)];
+                let words = [
+                    unless_tainted(if are_equal { party } else { 0 }, 32),
+                    unless_tainted(are_equal.into(), 1),
+                ];
                 words.map(Register::splat).into()
             }
             CollectiveKind::Reduce => {
                 let combine = collective.combine.as_ref().expect("a reduction has an operation");
                 let words = lanes_of(party).map(|lane| inputs[0].get(lane));
-                words.reduce(|all, word| combine.apply(&[all, word])[0]).map(Register::splat).into_iter().collect()
+                words
+                    .reduce(|all, word| combine.apply(&[all, word])[0])
+                    .map(Register::splat)
+                    .into_iter()
+                    .collect()
             }
             CollectiveKind::Elect => {
                 vec![Register::splat((leader as u64).into()), each(&|lane| u64::from(lane == leader).into())]
@@ -152,7 +167,12 @@ impl<'p> Executor<'_, 'p> {
         }))
     }
 
-    fn barrier(&mut self, arrival: Arrival, party: u32, inputs: &[Register]) -> Attempt<Option<Vec<Register>>> {
+    fn barrier(
+        &mut self,
+        arrival: Arrival,
+        party: u32,
+        inputs: &[Register],
+    ) -> Attempt<Option<Vec<Register>>> {
         let warp = self.warp.index;
         if self.warp.barrier.is_none() {
             let tainted = inputs.iter().fold(0, |tainted, input| tainted | input.tainted);
@@ -160,15 +180,21 @@ impl<'p> Executor<'_, 'p> {
             let lane = self.group.first_lane();
             let (number, threads) = (inputs[0].bits[lane] as usize, inputs[1].bits[lane] as usize);
             let complaint = match lanes_of(party).find(|&other| inputs[0].bits[other] as usize != number) {
-                Some(other) => Some(format!("names barrier {number}, and lane {other} of its warp another one")),
-                None if number >= BARRIER_COUNT => Some(format!("names barrier {number}, but the last is 15")),
-                None => (threads % 32 != 0).then(|| format!("counts {threads} threads, which is no multiple of 32")),
+                Some(other) => {
+                    Some(format!("names barrier {number}, and lane {other} of its warp another one"))
+                }
+                None if number >= BARRIER_COUNT => {
+                    Some(format!("names barrier {number}, but the last is 15"))
+                }
+                None => (threads % 32 != 0)
+                    .then(|| format!("counts {threads} threads, which is no multiple of 32")),
             };
             if let Some(complaint) = complaint {
                 return Err(FaultKind::BadOperand.in_lane(lane, complaint));
             }
             let trues = inputs.get(2).map_or(0, |input| lanes_where(party, |lane| input.bits[lane] != 0));
-            let tally = Tally { trues: trues.count_ones(), threads: inputs.get(2).map_or(0, |_| party.count_ones()) };
+            let tally =
+                Tally { trues: trues.count_ones(), threads: inputs.get(2).map_or(0, |_| party.count_ones()) };
             let waits = arrival != Arrival::GoesOn;
             self.block.barriers.arrive(number, threads, waits.then_some(warp), tally);
             self.warp.barrier = waits.then_some(number);
@@ -190,7 +216,8 @@ impl<'p> Executor<'_, 'p> {
 
 /// The lane that `lane` reads; `None` if that would be outside its segment. PTX ISA, "shfl.sync".
 fn shuffled(mode: Shuffle, lane: usize, amount: u64, bounds: u64) -> Option<usize> {
-    let (amount, clamp, segment_mask) = (amount as usize & 31, bounds as usize & 31, bounds as usize >> 8 & 31);
+    let (amount, clamp, segment_mask) =
+        (amount as usize & 31, bounds as usize & 31, bounds as usize >> 8 & 31);
     let (first, limit) = (lane & segment_mask, lane & segment_mask | clamp & !segment_mask);
     match mode {
         Shuffle::Up => lane.checked_sub(amount).filter(|&source| source >= limit),

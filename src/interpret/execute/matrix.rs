@@ -8,14 +8,19 @@ use crate::interpret::fault::Attempt;
 use crate::interpret::memory::Spot;
 use crate::interpret::program::{Accumulation, Element, Product};
 use crate::interpret::word::{Register, Word};
-use crate::ir::{mask, sign_extend};
-use crate::isa::{Access, StateSpace};
+use crate::isa::{Access, StateSpace, mask, sign_extend};
 
 const ROW_BYTES: usize = 16;
 
 impl Executor<'_, '_> {
     /// The row whose address `lane` gives.
-    fn row(&mut self, space: Option<StateSpace>, addresses: &Register, lane: usize, kind: Access) -> Attempt<Spot> {
+    fn row(
+        &mut self,
+        space: Option<StateSpace>,
+        addresses: &Register,
+        lane: usize,
+        kind: Access,
+    ) -> Attempt<Spot> {
         self.require_defined(addresses.tainted & 1 << lane, "has an undefined address")?;
         self.locate(space, addresses.bits[lane], lane, ROW_BYTES, kind)
     }
@@ -30,7 +35,9 @@ impl Executor<'_, '_> {
         let mut tiles = vec![Register::default(); count];
         for row in 0..8 * count {
             let spot = self.row(space, addresses, row, Access::Read)?;
-            (0..4).for_each(|pair| tiles[row / 8].set(row % 8 * 4 + pair, self.device.memory.read(spot, pair, 4)));
+            (0..4).for_each(|pair| {
+                tiles[row / 8].set(row % 8 * 4 + pair, self.device.memory.read(spot, pair, 4))
+            });
         }
         Ok(if transposes { tiles.iter().map(transposed).collect() } else { tiles })
     }
@@ -93,7 +100,10 @@ impl Element {
 
 /// `inputs` are the registers of `a`, `b` and `c`. PTX leaves the order and the precision of a sum of floats open;
 /// here it is taken from left to right in `f64`, and then rounded.
-pub(super) fn multiply(Product { rows, depth, elements, accumulation }: Product, inputs: &[Register]) -> Vec<Register> {
+pub(super) fn multiply(
+    Product { rows, depth, elements, accumulation }: Product,
+    inputs: &[Register],
+) -> Vec<Register> {
     let [d_type, a_type, b_type, c_type] = elements;
     let (bands, tile_depth) = (rows / 8, 4 * per_lane(a_type.width()));
     let (a, rest) = inputs.split_at(bands * depth / tile_depth);
@@ -101,28 +111,39 @@ pub(super) fn multiply(Product { rows, depth, elements, accumulation }: Product,
     // The rows of `a`, or the columns of `b`. Tiles go down the bands first, and then along the depth.
     let lines = |tiles: &[Register], ty: Element, bands: usize| -> Vec<Option<Vec<f64>>> {
         let at = |line: usize, k: usize| {
-            ty.decode(element_at(&tiles[k / tile_depth * bands + line / 8], ty.width(), line % 8, k % tile_depth))
+            ty.decode(element_at(
+                &tiles[k / tile_depth * bands + line / 8],
+                ty.width(),
+                line % 8,
+                k % tile_depth,
+            ))
         };
         (0..8 * bands).map(|line| (0..depth).map(|k| at(line, k)).collect()).collect()
     };
     let (a, b) = (lines(a, a_type, bands), lines(b, b_type, 1));
     // Each lane has two neighbours of each band, which share a register if they fit.
-    let place = |ty: Element, index: usize| (index / per_lane(ty.width()), (index % per_lane(ty.width())) as u32 * ty.width());
+    let place = |ty: Element, index: usize| {
+        (index / per_lane(ty.width()), (index % per_lane(ty.width())) as u32 * ty.width())
+    };
     let mut d = vec![Register::default(); 2 * bands / per_lane(d_type.width())];
     for (lane, index) in (0..32).flat_map(|lane| (0..2 * bands).map(move |index| (lane, index))) {
         let (row, column) = (lane / 4 + index / 2 * 8, lane % 4 * 2 + index % 2);
         let sum = || {
             let (register, start) = place(c_type, index);
             let first = c_type.decode(c[register].get(lane).field(start, c_type.width()))?;
-            Some(a[row].as_ref()?.iter().zip(b[column].as_ref()?).fold(first, |sum, (&a, &b)| match accumulation {
-                Accumulation::Xor => sum + f64::from(a != b),
-                _ if a_type == Element::Float(FloatFormat::F64) => a.mul_add(b, sum),
-                _ => sum + a * b,
+            Some(a[row].as_ref()?.iter().zip(b[column].as_ref()?).fold(first, |sum, (&a, &b)| {
+                match accumulation {
+                    Accumulation::Xor => sum + f64::from(a != b),
+                    _ if a_type == Element::Float(FloatFormat::F64) => a.mul_add(b, sum),
+                    _ => sum + a * b,
+                }
             }))
         };
         let bits = sum().map(|sum| match d_type {
             Element::Float(format) => format.encode(sum, Rounding::Nearest),
-            Element::Int { .. } if accumulation == Accumulation::Saturating => (sum as i32).cast_unsigned().into(),
+            Element::Int { .. } if accumulation == Accumulation::Saturating => {
+                (sum as i32).cast_unsigned().into()
+            }
             Element::Int { width, .. } => (sum as i64).cast_unsigned() & mask(width),
         });
         let (register, start) = place(d_type, index);

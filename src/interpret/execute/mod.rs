@@ -133,11 +133,15 @@ impl<'a, 'p> Executor<'a, 'p> {
             }
             let mut jump = None;
             match &step.action {
-                Action::Compute { calculation, inputs, outputs } => self.compute(calculation, inputs, outputs),
+                Action::Compute { calculation, inputs, outputs } => {
+                    self.compute(calculation, inputs, outputs)
+                }
                 &Action::Move { to, from } => self.copy(to, from),
                 &Action::Special { to, reg, axis } => self.assign(to, &self.special(reg, axis)),
                 &Action::ActiveMask(to) => self.assign(to, &[self.group.lanes.into(); 32]),
-                Action::Load { from, element_bytes, to, polls } => self.load(from, *element_bytes, to, *polls)?,
+                Action::Load { from, element_bytes, to, polls } => {
+                    self.load(from, *element_bytes, to, *polls)?
+                }
                 Action::Store { to, element_bytes, from } => self.store(to, *element_bytes, from)?,
                 Action::Atomic(atomic) => self.atomic(atomic)?,
                 Action::AsyncCopy { to, from, size_bytes, source_bytes } => {
@@ -171,7 +175,9 @@ impl<'a, 'p> Executor<'a, 'p> {
                 Action::Return(results) => return self.leave(results),
                 Action::Exit => return self.exit(),
                 Action::Trap(what) => return Err(FaultKind::Trap.in_lane(self.group.first_lane(), *what)),
-                Action::Unsupported(why) => return Err(FaultKind::Unsupported.in_lane(self.group.first_lane(), why)),
+                Action::Unsupported(why) => {
+                    return Err(FaultKind::Unsupported.in_lane(self.group.first_lane(), why));
+                }
                 Action::Report { values, ends_node } => self.observe(|observer, warp| {
                     values.iter().for_each(|&value| observer.value(warp, value));
                     step.node.filter(|_| *ends_node).into_iter().for_each(|node| observer.node(warp, node));
@@ -211,7 +217,8 @@ impl<'a, 'p> Executor<'a, 'p> {
     #[cold]
     fn compute_with_undefined(&mut self, calculation: &Calculation, inputs: &[Reg], outputs: &[Reg]) {
         for lane in lanes_of(self.group.lanes) {
-            let operands: SmallVec<[Word; 5]> = inputs.iter().map(|&input| self.reg(input).get(lane)).collect();
+            let operands: SmallVec<[Word; 5]> =
+                inputs.iter().map(|&input| self.reg(input).get(lane)).collect();
             for (&output, result) in outputs.iter().zip(calculation.apply(&operands)) {
                 self.reg_mut(output).set(lane, result);
             }
@@ -237,7 +244,8 @@ impl<'a, 'p> Executor<'a, 'p> {
             arms.copy_from_slice(&[holds, active & !holds]);
         } else {
             for lane in lanes_of(active) {
-                let past_end = || FaultKind::BadOperand.in_lane(lane, format!("has no target {}", bits[lane]));
+                let past_end =
+                    || FaultKind::BadOperand.in_lane(lane, format!("has no target {}", bits[lane]));
                 arms[test.arm_for(bits[lane]).ok_or_else(past_end)?] |= 1 << lane;
             }
         }

@@ -20,7 +20,10 @@ impl Executor<'_, '_> {
                 let (arrived, expected) = self.block.barriers.attendance(number);
                 format!("waits at barrier {number}, which only {arrived} of {expected} warps can reach")
             }
-            None => format!("waits for the lanes {:#010x}, which wait elsewhere", self.party_of(self.group, lane).1),
+            None => format!(
+                "waits for the lanes {:#010x}, which wait elsewhere",
+                self.party_of(self.group, lane).1
+            ),
         };
         self.fault(Problem { kind: FaultKind::Deadlock, lane, predicate })
     }
@@ -33,7 +36,8 @@ impl Executor<'_, '_> {
             Some(body.at(self.step_of(group).node?))
         };
         let (func, node) = (self.function_of(self.group).func, node_of(self.group));
-        let (block, thread) = (self.block.coordinates, thread_at(program.launch.block(), self.warp.index, lane));
+        let (block, thread) =
+            (self.block.coordinates, thread_at(program.launch.block(), self.warp.index, lane));
         let name = &cx[program.module.func(func).name()];
         let subject = match (&self.step_of(self.group).action, node) {
             (Action::Repeat(_), _) => "a loop".to_owned(),
@@ -42,19 +46,30 @@ impl Executor<'_, '_> {
         };
         let show = |[x, y, z]: [u32; 3]| format!("({x}, {y}, {z})");
         let source = node.and_then(|node| source_line(program.module, node)).unwrap_or_default();
-        let mut diagnostic = Diagnostic::error(DiagnosticKind::Fault, format!("{kind}: {subject} {predicate}"))
-            .with_help(format!("in thread {} of block {}, in `{name}`{source}", show(thread), show(block)));
+        let mut diagnostic =
+            Diagnostic::error(DiagnosticKind::Fault, format!("{kind}: {subject} {predicate}")).with_help(
+                format!("in thread {} of block {}, in `{name}`{source}", show(thread), show(block)),
+            );
         if let Some(node) = node {
             diagnostic = diagnostic.at_node(node);
         }
-        let callers = std::iter::successors(Some(self.group), |group| self.warp.frames[group.frame].caller).skip(1);
+        let callers =
+            std::iter::successors(Some(self.group), |group| self.warp.frames[group.frame].caller).skip(1);
         let mut spans: Vec<_> = callers.filter_map(|caller| node_of(caller)?.span()).collect();
         spans.dedup();
         for span in spans.into_iter().take(MOST_CALLERS) {
             diagnostic = diagnostic.also(span, "called from here");
         }
         let printed = self.device.printed.iter().map(|(_, text)| text.as_str()).collect();
-        Fault(Box::new(FaultParts { kind, func, node: node.map(At::handle), block, thread, diagnostic, printed }))
+        Fault(Box::new(FaultParts {
+            kind,
+            func,
+            node: node.map(At::handle),
+            block,
+            thread,
+            diagnostic,
+            printed,
+        }))
     }
 }
 

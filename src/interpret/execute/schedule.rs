@@ -13,7 +13,7 @@ use crate::interpret::fault::{Attempt, Fault, FaultKind};
 use crate::interpret::memory::Memory;
 use crate::interpret::program::Reg;
 use crate::interpret::word::{Register, Word};
-use crate::ir::mask;
+use crate::isa::mask;
 
 /// How many steps a warp takes before the other blocks get a turn.
 const TURN_STEPS: u64 = 1 << 14;
@@ -115,7 +115,8 @@ impl WarpState {
             self.patience_used = 0;
         }
         let awake = ready().filter(|(_, group)| group.lanes & self.resting == 0);
-        let (index, _) = awake.min_by_key(|(_, group)| (Reverse(self.frames[group.frame].depth), group.pc))?;
+        let (index, _) =
+            awake.min_by_key(|(_, group)| (Reverse(self.frames[group.frame].depth), group.pc))?;
         Some(self.groups.remove(index))
     }
 }
@@ -127,7 +128,8 @@ impl Executor<'_, '_> {
         let threads = program.launch.block().into_iter().product::<u32>() - 32 * warp.index as u32;
         warp.live = mask(threads.min(32)) as u32;
         warp.free_frames = (0..warp.frames.len()).rev().collect();
-        warp.variables = program.variable_widths.iter().map(|&width| Register::splat(Word::undefined(width))).collect();
+        warp.variables =
+            program.variable_widths.iter().map(|&width| Register::splat(Word::undefined(width))).collect();
         warp.stacks.iter_mut().for_each(Stack::clear);
         (warp.resting, warp.patience_used) = (0, 0);
         self.group.lanes = warp.live;
@@ -170,7 +172,8 @@ impl Executor<'_, '_> {
     }
 
     fn count_steps(&mut self) {
-        let steps = self.device.step_count - std::mem::replace(&mut self.warp.counted_steps, self.device.step_count);
+        let steps =
+            self.device.step_count - std::mem::replace(&mut self.warp.counted_steps, self.device.step_count);
         self.warp.turn_used += steps;
         self.warp.patience_used += steps;
     }
@@ -198,7 +201,8 @@ impl Executor<'_, '_> {
         if self.device.step_count <= limit {
             return Ok(());
         }
-        Err(FaultKind::StepLimit.in_lane(self.group.first_lane(), format!("is still running after {limit} steps")))
+        Err(FaultKind::StepLimit
+            .in_lane(self.group.first_lane(), format!("is still running after {limit} steps")))
     }
 
     /// Ends the running threads, for which others may have been waiting.

@@ -3,8 +3,8 @@
 use super::Executor;
 use crate::eval::Lanes;
 use crate::interpret::grid::{SM_COUNT, thread_at};
-use crate::ir::mask;
 use crate::isa::SpecialReg as Reg;
+use crate::isa::mask;
 
 /// All that a special register depends on.
 #[derive(Default)]

@@ -2,7 +2,9 @@
 
 use rustc_hash::FxHashSet;
 
-use crate::ir::{At, Changed, ConstKind, FuncBody, Initializer, Node, Op, Step, Sweep, Symbol, Test, Type, Use, Value, Var};
+use crate::ir::{
+    At, Changed, ConstKind, FuncBody, Initializer, Node, Op, Step, Sweep, Symbol, Test, Type, Use, Value, Var,
+};
 use crate::isa::StateSpace;
 use crate::{Context, passes};
 
@@ -27,12 +29,15 @@ pub(super) enum Arm {
 }
 
 fn vars_in(cx: &Context, body: &FuncBody, values: &[Value]) -> impl Iterator<Item = Var> {
-    values.iter().filter_map(|&value| if let ConstKind::Var(var) = body.at(value).as_const(cx)? { Some(*var) } else { None })
+    values.iter().filter_map(|&value| {
+        if let ConstKind::Var(var) = body.at(value).as_const(cx)? { Some(*var) } else { None }
+    })
 }
 
 /// The variables that the code, or an initialiser in it, names.
 pub(super) fn named_vars(cx: &Context, body: &FuncBody) -> FxHashSet<Var> {
-    let mut named: FxHashSet<_> = body.walk().flat_map(|step| vars_in(cx, body, body.reads_at(step))).collect();
+    let mut named: FxHashSet<_> =
+        body.walk().flat_map(|step| vars_in(cx, body, body.reads_at(step))).collect();
     let held = body.vars().filter_map(|(_, def)| def.initializer()).flat_map(Initializer::symbols);
     named.extend(held.filter_map(Symbol::as_var));
     named
@@ -70,8 +75,14 @@ fn finished_by(body: &FuncBody, step: Step) -> Option<Node> {
 }
 
 /// Removes the chosen nodes; a `Select` or a `Loop` only if that leaves it empty.
-pub(super) fn remove_nodes(cx: &Context, body: &mut FuncBody, is_chosen: impl Fn(Node) -> bool, filler: Filler) {
-    let lost_slots = &slots_of_calls(cx, body, &is_chosen) - &slots_of_calls(cx, body, |call| !is_chosen(call));
+pub(super) fn remove_nodes(
+    cx: &Context,
+    body: &mut FuncBody,
+    is_chosen: impl Fn(Node) -> bool,
+    filler: Filler,
+) {
+    let lost_slots =
+        &slots_of_calls(cx, body, &is_chosen) - &slots_of_calls(cx, body, |call| !is_chosen(call));
     // The values in scope, and how many there were outside each open region.
     let (mut visible, mut scopes) = (Vec::new(), Vec::new());
     let mut lost_carries = FxHashSet::default();
@@ -87,14 +98,17 @@ pub(super) fn remove_nodes(cx: &Context, body: &mut FuncBody, is_chosen: impl Fn
         }
         let Some(node) = finished_by(body, step) else { continue };
         let at = body.at(node);
-        let must_go = serves(cx, body, at, &lost_slots) || at.inputs().iter().any(|value| lost_carries.contains(value));
+        let must_go =
+            serves(cx, body, at, &lost_slots) || at.inputs().iter().any(|value| lost_carries.contains(value));
         if !((must_go || is_chosen(node)) && at.regions().all(|region| region.nodes().next().is_none())) {
             visible.extend(at.outputs());
             continue;
         }
         let offered: Vec<Value> = match filler {
             Filler::Nearest => visible.iter().rev().take(REACH).copied().collect(),
-            Filler::Operand => at.inputs().iter().copied().filter(|&value| body.at(value).as_const(cx).is_none()).collect(),
+            Filler::Operand => {
+                at.inputs().iter().copied().filter(|&value| body.at(value).as_const(cx).is_none()).collect()
+            }
             Filler::Zero => Vec::new(),
         };
         let outputs = at.outputs().to_vec();
@@ -119,7 +133,10 @@ pub(super) fn remove_nodes(cx: &Context, body: &mut FuncBody, is_chosen: impl Fn
 
 /// Makes each chosen `Select` or `Loop` go one way, and removes the code that then never runs.
 pub(super) fn take_arms(cx: &Context, body: &mut FuncBody, is_chosen: impl Fn(Node) -> bool, arm: Arm) {
-    let chosen = body.nodes().filter(|node| is_chosen(node.handle())).filter_map(|node| Some((node.handle(), node.branch()?.test.clone())));
+    let chosen = body
+        .nodes()
+        .filter(|node| is_chosen(node.handle()))
+        .filter_map(|node| Some((node.handle(), node.branch()?.test.clone())));
     for (node, test) in chosen.collect::<Vec<_>>() {
         let at = body.at(node);
         let (place, takes_first) = match at.op() {

@@ -3,11 +3,11 @@
 use rustc_hash::FxHashSet;
 
 use super::code::{self, Arm, Filler};
+use crate::Module;
 use crate::analysis::CallGraph;
 use crate::ir::{At, Func, FuncBody, Item, Node, Symbol, Var};
 use crate::isa::{Linkage, StateSpace};
 use crate::passes::{self, keep_only_needed};
-use crate::Module;
 
 #[derive(Copy, Clone)]
 pub(super) enum Edit {
@@ -48,7 +48,8 @@ impl Edit {
         Self::RemoveNodes(Filler::Operand),
         Self::RemoveNodes(Filler::Zero),
         Self::Pass(|module| _ = passes::inline_calls(module)),
-Self::RemoveParams, Self::RemoveDirectives,
+        Self::RemoveParams,
+        Self::RemoveDirectives,
         Self::RemoveInitializers,
         Self::ShortenNames,
         Self::Pass(|module| _ = passes::forget_hints(module)),
@@ -60,7 +61,9 @@ Self::RemoveParams, Self::RemoveDirectives,
         let bodies = || module.funcs().filter_map(|(func, def)| Some((func, def, def.body()?)));
         let nodes = |is_wanted: &dyn Fn(At<'_, Node>) -> bool| {
             let in_body = |(func, _, body)| {
-                let wanted = code::removable(&module.cx, body).into_iter().filter(move |&node| is_wanted(FuncBody::at(body, node)));
+                let wanted = code::removable(&module.cx, body)
+                    .into_iter()
+                    .filter(move |&node| is_wanted(FuncBody::at(body, node)));
                 wanted.map(move |node| Site::Node(func, node))
             };
             bodies().flat_map(in_body).collect()
@@ -68,27 +71,40 @@ Self::RemoveParams, Self::RemoveDirectives,
         match self {
             Self::Pass(_) => vec![Site::Module],
             Self::RemoveSymbols | Self::ShortenNames => module.symbols().map(Site::Symbol).collect(),
-            Self::IsolateFuncs => {
-                bodies().filter(|(_, def, _)| !def.is_kernel()).map(|(func, ..)| Site::Symbol(Symbol::Func(func))).collect()
+            Self::IsolateFuncs => bodies()
+                .filter(|(_, def, _)| !def.is_kernel())
+                .map(|(func, ..)| Site::Symbol(Symbol::Func(func)))
+                .collect(),
+            Self::RemoveEffects => {
+                nodes(&|node| node.branch().is_none() && node.effects(&module.cx).must_run())
             }
-            Self::RemoveEffects => nodes(&|node| node.branch().is_none() && node.effects(&module.cx).must_run()),
             Self::RemoveNodes(_) => nodes(&|_| true),
             Self::TakeArm(_) => nodes(&|node| node.branch().is_some()),
             Self::RemoveParams => {
                 let graph = CallGraph::of(module);
-                let named: FxHashSet<_> = module.symbols().flat_map(|symbol| graph.references(symbol)).map(|found| found.to).collect();
+                let named: FxHashSet<_> = module
+                    .symbols()
+                    .flat_map(|symbol| graph.references(symbol))
+                    .map(|found| found.to)
+                    .collect();
                 let uncalled = bodies().filter(|(func, ..)| !named.contains(&Symbol::Func(*func)));
                 let unused = uncalled.flat_map(|(_, def, body)| {
                     let used = code::named_vars(&module.cx, body);
-                    def.results().chain(def.params()).filter(move |(var, formal)| formal.ty.space != StateSpace::Reg && !used.contains(var))
+                    def.results().chain(def.params()).filter(move |(var, formal)| {
+                        formal.ty.space != StateSpace::Reg && !used.contains(var)
+                    })
                 });
                 unused.map(|(var, _)| Site::Param(var)).collect()
             }
-            Self::RemoveDirectives => {
-                bodies().flat_map(|(func, def, _)| (0..def.directives.len()).map(move |index| Site::Directive(func, index))).collect()
-            }
+            Self::RemoveDirectives => bodies()
+                .flat_map(|(func, def, _)| {
+                    (0..def.directives.len()).map(move |index| Site::Directive(func, index))
+                })
+                .collect(),
             Self::RemoveInitializers => {
-                let sized = module.vars().filter(|(_, def)| def.initializer.is_some() && def.ty.size_bytes().is_some());
+                let sized = module
+                    .vars()
+                    .filter(|(_, def)| def.initializer.is_some() && def.ty.size_bytes().is_some());
                 sized.map(|(var, _)| Site::Symbol(Symbol::Var(var))).collect()
             }
         }
@@ -96,14 +112,26 @@ Self::RemoveParams, Self::RemoveDirectives,
 
     pub fn apply(self, module: &mut Module, sites: &FxHashSet<Site>) {
         let cx = module.cx.clone();
-        let (chosen, others): (Vec<_>, Vec<_>) = module.symbols().partition(|&symbol| sites.contains(&Site::Symbol(symbol)));
-        let edited: FxHashSet<_> = sites.iter().filter_map(|site| if let Site::Node(func, _) = site { Some(*func) } else { None }).collect();
+        let (chosen, others): (Vec<_>, Vec<_>) =
+            module.symbols().partition(|&symbol| sites.contains(&Site::Symbol(symbol)));
+        let edited: FxHashSet<_> = sites
+            .iter()
+            .filter_map(|site| if let Site::Node(func, _) = site { Some(*func) } else { None })
+            .collect();
         let bodies = module.funcs.iter_mut().filter(|(func, _)| edited.contains(func));
-        let bodies = bodies.filter_map(|(&func, def)| Some((def.body_mut()?, move |node| sites.contains(&Site::Node(func, node)))));
+        let bodies = bodies.filter_map(|(&func, def)| {
+            Some((def.body_mut()?, move |node| sites.contains(&Site::Node(func, node))))
+        });
         match self {
-            Self::RemoveEffects => bodies.for_each(|(body, is_chosen)| code::remove_nodes(&cx, body, is_chosen, Filler::Nearest)),
-            Self::RemoveNodes(filler) => bodies.for_each(|(body, is_chosen)| code::remove_nodes(&cx, body, is_chosen, filler)),
-            Self::TakeArm(arm) => bodies.for_each(|(body, is_chosen)| code::take_arms(&cx, body, is_chosen, arm)),
+            Self::RemoveEffects => {
+                bodies.for_each(|(body, is_chosen)| code::remove_nodes(&cx, body, is_chosen, Filler::Nearest))
+            }
+            Self::RemoveNodes(filler) => {
+                bodies.for_each(|(body, is_chosen)| code::remove_nodes(&cx, body, is_chosen, filler))
+            }
+            Self::TakeArm(arm) => {
+                bodies.for_each(|(body, is_chosen)| code::take_arms(&cx, body, is_chosen, arm))
+            }
             Self::Pass(run) => run(module),
             Self::RemoveSymbols => _ = keep_only_needed(module, others),
             Self::IsolateFuncs => {
@@ -113,17 +141,25 @@ Self::RemoveParams, Self::RemoveDirectives,
             Self::RemoveParams => {
                 for def in module.funcs.values_mut() {
                     let lists = [&mut def.results, &mut def.params];
-                    lists.into_iter().for_each(|list| list.retain(|(var, _)| !sites.contains(&Site::Param(*var))));
+                    lists
+                        .into_iter()
+                        .for_each(|list| list.retain(|(var, _)| !sites.contains(&Site::Param(*var))));
                 }
             }
             Self::RemoveDirectives => {
                 for (&func, def) in &mut module.funcs {
                     let mut indices = 0..;
-                    def.directives.retain(|_| indices.next().is_some_and(|index| !sites.contains(&Site::Directive(func, index))));
+                    def.directives.retain(|_| {
+                        indices.next().is_some_and(|index| !sites.contains(&Site::Directive(func, index)))
+                    });
                 }
             }
             Self::RemoveInitializers => {
-                module.vars.iter_mut().filter(|(var, _)| sites.contains(&Site::Symbol(Symbol::Var(**var)))).for_each(|(_, def)| def.initializer = None);
+                module
+                    .vars
+                    .iter_mut()
+                    .filter(|(var, _)| sites.contains(&Site::Symbol(Symbol::Var(**var))))
+                    .for_each(|(_, def)| def.initializer = None);
             }
             Self::ShortenNames => shorten_names(module, &chosen),
         }
@@ -137,7 +173,10 @@ fn shorten_names(module: &mut Module, symbols: &[Symbol]) {
     let mut numbers = 0..;
     for &symbol in symbols {
         let stem = if matches!(symbol, Symbol::Func(_)) { 'f' } else { 'g' };
-        let name = numbers.by_ref().map(|number| format!("{stem}{number}")).find(|name| !taken.contains(name.as_str()));
+        let name = numbers
+            .by_ref()
+            .map(|number| format!("{stem}{number}"))
+            .find(|name| !taken.contains(name.as_str()));
         let name = name.expect("some name is free");
         if module.linkage(symbol) != Linkage::Extern && name.len() < cx[module.name(symbol)].len() {
             module.rename(symbol, &name);
@@ -156,7 +195,10 @@ fn shorten_names(module: &mut Module, symbols: &[Symbol]) {
 /// Removes the code, the variables and the private symbols that nothing uses.
 pub(super) fn tidy(module: &mut Module) {
     module.for_each_body(passes::remove_dead_code);
-    let kernels = module.funcs().filter(|(_, def)| def.is_kernel() && def.body.is_some()).map(|(func, _)| Symbol::Func(func));
+    let kernels = module
+        .funcs()
+        .filter(|(_, def)| def.is_kernel() && def.body.is_some())
+        .map(|(func, _)| Symbol::Func(func));
     let roots: Vec<_> = module.exports().chain(kernels).collect();
     keep_only_needed(module, roots);
 }

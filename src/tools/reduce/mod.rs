@@ -77,20 +77,33 @@ pub fn reduce(
         Err(Diagnostic::error(DiagnosticKind::Io, message).with_help(help).into())
     };
     if let Verdict::Fails(reason) = test(text)? {
-        return refuse("the test fails on the input", &reason, "it has to succeed for as long as the module shows what you seek");
+        return refuse(
+            "the test fails on the input",
+            &reason,
+            "it has to succeed for as long as the module shows what you seek",
+        );
     }
     if test(&Module::new(module.cx.clone(), module.version, module.arch).lift_to_ptx()?)? == Verdict::Passes {
-        return refuse("the test passes on an empty module", "", "make it look at the file that it is given, and at why a tool fails");
+        return refuse(
+            "the test passes on an empty module",
+            "",
+            "make it look at the file that it is given, and at why a tool fails",
+        );
     }
     if let Verdict::Fails(reason) = test(&lifted)? {
-        return refuse("the test fails on the input's round trip", &reason, "it may depend on comments or layout; try it on the output of `ptxt opt`");
+        return refuse(
+            "the test fails on the input's round trip",
+            &reason,
+            "it may depend on comments or layout; try it on the output of `ptxt opt`",
+        );
     }
 
     let best = Reduction { line_count: lifted.lines().count(), text: lifted, run_count: 3, is_new: true };
     observe(&best)?;
     let doubts = module.warnings().iter().map(|warning| warning.message().to_owned()).collect();
     let (seen, hasher) = Default::default();
-    let mut search = Search { module, best, doubts, seen, hasher, tidies: false, test: &mut test, observe: &mut observe };
+    let mut search =
+        Search { module, best, doubts, seen, hasher, tidies: false, test: &mut test, observe: &mut observe };
     search.run()?;
     Ok(search.best)
 }
@@ -133,7 +146,9 @@ impl Search<'_> {
     fn descend(&mut self) -> Result<(), Error> {
         for edits in [Edit::ON_SYMBOLS, Edit::IN_SYMBOLS] {
             let mut parts = 1;
-            while edits.iter().try_fold(false, |can_split, &edit| Ok::<_, Error>(self.try_parts(edit, parts)? | can_split))? {
+            while edits.iter().try_fold(false, |can_split, &edit| {
+                Ok::<_, Error>(self.try_parts(edit, parts)? | can_split)
+            })? {
                 parts *= 2;
             }
         }
@@ -172,7 +187,9 @@ impl Search<'_> {
             return Ok(Outcome::Failed);
         }
         let is_known = |warning: &Diagnostic| self.doubts.contains(warning.message());
-        if !Module::lower_from_ptx(candidate.cx.clone(), &text).is_ok_and(|read| read.warnings().iter().all(is_known)) {
+        if !Module::lower_from_ptx(candidate.cx.clone(), &text)
+            .is_ok_and(|read| read.warnings().iter().all(is_known))
+        {
             return Ok(Outcome::Failed);
         }
         self.best.is_new = (self.test)(&text)? == Verdict::Passes;

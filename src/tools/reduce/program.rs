@@ -48,10 +48,10 @@ impl TestProgram {
             let cannot_run = failure(format!("cannot run `{name}`: {error}"));
             Error::from(match error.kind() {
                 io::ErrorKind::Interrupted => failure("interrupted".into()),
-                io::ErrorKind::NotFound if path.is_file() && path.components().count() == 1 => {
-                    cannot_run.with_help(format!("a name without a folder is looked up in PATH; write `./{name}`"))
-                }
-                _ => cannot_run.with_help("the test is one executable file; put a command with arguments in a script"),
+                io::ErrorKind::NotFound if path.is_file() && path.components().count() == 1 => cannot_run
+                    .with_help(format!("a name without a folder is looked up in PATH; write `./{name}`")),
+                _ => cannot_run
+                    .with_help("the test is one executable file; put a command with arguments in a script"),
             })
         })
     }
@@ -85,7 +85,10 @@ impl TestProgram {
             if is_interrupted || start.elapsed() >= self.timeout {
                 // The group is the child's own, and its number is not free again before the child has been waited for.
                 #[cfg(unix)]
-                let _ = rustix::process::kill_process_group(rustix::process::Pid::from_child(&child), rustix::process::Signal::KILL);
+                let _ = rustix::process::kill_process_group(
+                    rustix::process::Pid::from_child(&child),
+                    rustix::process::Signal::KILL,
+                );
                 child.kill()?;
                 child.wait()?;
                 return if is_interrupted { Err(io::ErrorKind::Interrupted.into()) } else { Ok(None) };
