@@ -24,9 +24,10 @@ impl Default for LaunchBounds {
 }
 
 impl LaunchBounds {
-    /// What `.reqntid` and `.maxntid` promise. The latter limits only the product of the extents.
+    /// What `.reqntid` and `.maxntid` promise, and the grid that the kernel was specialised for. `.maxntid` limits only
+    /// the product of the extents.
     pub fn of(func: &FuncDef) -> Self {
-        let mut bounds = Self::default();
+        let mut bounds = Self { grid: func.assumed_grid, ..Self::default() };
         for directive in func.directives() {
             match directive {
                 FuncDirective::ReqNTid(extents) => {

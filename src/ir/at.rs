@@ -62,6 +62,14 @@ impl<'a> At<'a, Value> {
         }
     }
 
+    /// The variable that it names, if it is the name of one.
+    pub fn as_var(self, cx: &Context) -> Option<super::Var> {
+        match self.as_const(cx)? {
+            ConstKind::Var(var) => Some(*var),
+            _ => None,
+        }
+    }
+
     /// The region whose value it is; `None` for one that is visible everywhere.
     #[inline]
     pub(crate) fn home(self) -> Option<Region> {

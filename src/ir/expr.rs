@@ -5,7 +5,7 @@ use super::{
     At, Builder, Changed, ConstDef, ConstKind, FuncBody, Node, Op, Origin, Position, Slot, Step, Type, Value,
 };
 use crate::Context;
-use crate::isa::{BasicOp, ScalarType, Shape, Term, mask, sign_extend};
+use crate::isa::{BasicOp, ScalarType, Shape, SpecialReg, Term, mask, sign_extend};
 
 /// An instruction that is a [`BasicOp`] of plain values: no `!p`, special register or address of a symbol, and no
 /// register wider than the type says.
@@ -54,6 +54,18 @@ impl Expr {
 }
 
 impl At<'_, Node> {
+    /// The special register that it copies, with the lane if it has some: 0 for `.x`.
+    pub fn special_read(self, cx: &Context) -> Option<(SpecialReg, Option<u8>)> {
+        self.opcode(cx)?.basic_op().filter(|(op, _)| *op == BasicOp::Copy)?;
+        match *self.inst(cx)?.operands() {
+            [Shape::Term(Term { leaf: Slot::Output(_), .. }), Shape::Term(Term { leaf: Slot::Special(reg), selector, sign: None, offset: None })] => {
+                Some((reg, selector.and_then(|selector| selector.lane())))
+            }
+            _ => None,
+        }
+    }
+
+
     /// The node as an expression, if it is one.
     pub fn expr(self, cx: &Context) -> Option<Expr> {
         let Op::Inst(inst) = self.op() else { return None };

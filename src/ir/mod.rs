@@ -3,6 +3,7 @@
 //! Read it through cursors ([`FuncBody::at`]), [`FuncBody::nodes`] or a [`Visitor`]. Change it through the methods
 //! of [`FuncBody`], a [`Builder`] or a [`Transformer`]. [`Module::verify`] lists the rules that it has to keep.
 
+mod address;
 mod at;
 mod body;
 mod builder;

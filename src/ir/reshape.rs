@@ -118,6 +118,12 @@ impl At<'_, Node> {
         def.effects().is_empty() && !def.reads_carry && !def.writes_carry
     }
 
+    /// Whether code may stand before this `Loop` and at both ends of its body, since no selector is on its way there.
+    pub(crate) fn has_room_for_code(self) -> bool {
+        let outputs = self.body.at(self.region(0)).outputs();
+        outputs.iter().all(|&output| self.body.at(output).ty() != Type::Selector)
+    }
+
     /// Whether code may stand just before this `Select` or `Loop`. Where threads with different selectors pass, it would
     /// make them meet.
     pub(crate) fn takes_code_before(self) -> bool {

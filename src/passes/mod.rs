@@ -7,6 +7,14 @@ mod convert_ifs;
 mod cost;
 mod evaluate;
 mod fold_constants;
+mod optimize;
+mod specialize;
+mod remove_checks;
+mod cheapen_division;
+mod narrow_indices;
+mod share_offsets;
+mod unroll_loops;
+mod reduce_strength;
 mod forget_hints;
 mod forward_loads;
 mod hoist_invariants;
@@ -31,6 +39,14 @@ mod structurize;
 
 pub use convert_ifs::convert_ifs;
 pub use fold_constants::fold_constants;
+pub use optimize::clean_up;
+pub use specialize::Specialization;
+pub use remove_checks::remove_checks;
+pub use cheapen_division::cheapen_division;
+pub use narrow_indices::narrow_indices;
+pub use share_offsets::share_offsets;
+pub use unroll_loops::unroll_loops;
+pub use reduce_strength::reduce_strength;
 pub use forget_hints::forget_hints;
 pub use forward_loads::forward_loads;
 pub use hoist_invariants::hoist_invariants;
@@ -53,7 +69,8 @@ pub use strip_debug::strip_debug;
 pub use structurize::structurize;
 
 use crate::Context;
-use crate::ir::{Changed, FuncBody};
+use crate::analysis::{LaunchBounds, Ranges};
+use crate::ir::{Builder, Changed, EntityMap, Expr, FuncBody, FuncDef, Node, Value};
 
 /// Runs a pass that needs structured control flow.
 ///
@@ -62,6 +79,28 @@ use crate::ir::{Changed, FuncBody};
 fn on_structured(cx: &Context, body: &mut FuncBody, pass: impl FnOnce(&mut FuncBody) -> Changed) -> Changed {
     let structured = structurize(cx, body);
     if has_values_in_flight(cx, body) { structured } else { structured | pass(body) }
+}
+
+/// As [`on_structured`], for a pass that needs the ranges of values.
+fn with_ranges(cx: &Context, def: &mut FuncDef, pass: impl FnOnce(&mut FuncBody, &Ranges) -> Changed) -> Changed {
+    let bounds = LaunchBounds::of(def);
+    let Some(body) = def.body_mut() else { return Changed::No };
+    on_structured(cx, body, |body| {
+        let ranges = Ranges::of(cx, body, &bounds);
+        pass(body, &ranges)
+    })
+}
+
+/// Decides for every expression before it rewrites any, since an analysis knows nothing of new values.
+fn rewrite_as_planned<P: Copy>(
+    cx: &Context,
+    body: &mut FuncBody,
+    plan: impl Fn(Expr) -> Option<P>,
+    mut rule: impl FnMut(&mut Builder<'_>, Expr, P) -> Option<Value>,
+) -> Changed {
+    let mut plans = EntityMap::<Node, Option<P>>::new();
+    body.nodes().for_each(|node| plans[node.handle()] = node.expr(cx).and_then(&plan));
+    body.rewrite(cx, |b, expr| rule(b, expr, plans[expr.node()]?))
 }
 
 fn has_values_in_flight(cx: &Context, body: &FuncBody) -> bool {

@@ -120,6 +120,17 @@ impl Pipeline {
         self
     }
 
+    /// Adds a first pass.
+    pub(super) fn after(mut self, pass: Pass) -> Self {
+        self.passes.insert(0, pass);
+        self
+    }
+
+    /// Its passes, in order.
+    pub fn passes(&self) -> &[Pass] {
+        &self.passes
+    }
+
     /// Makes it verify the module before the first pass, and after each.
     #[must_use]
     pub fn verify_each(mut self) -> Self {

@@ -8,10 +8,7 @@ use crate::isa::{BasicOp, StateSpace};
 
 /// The `.param` variable that a value names.
 pub(super) fn slot_named(cx: &Context, value: At<'_, Value>) -> Option<Var> {
-    match *value.as_const(cx)? {
-        ConstKind::Var(var) if cx.var_facts(var).space == StateSpace::Param => Some(var),
-        _ => None,
-    }
+    value.as_var(cx).filter(|&var| cx.var_facts(var).space == StateSpace::Param)
 }
 
 /// The nodes that name each `.param` variable, with the index of the input.

@@ -1,0 +1,41 @@
+//! The one address of a load, a store or an atomic.
+
+use super::{At, FuncBody, Node, Op, Slot, Use, Value};
+use crate::Context;
+use crate::isa::{Shape, Term};
+
+impl At<'_, Node> {
+    /// The base and the offset of `[base+offset]`.
+    pub(crate) fn address(self, cx: &Context) -> Option<(Value, i64)> {
+        let (base, has_offset) = self.address_input(cx)?;
+        let offset_bytes = if has_offset { self.body.at(self.inputs()[base + 1]).as_int(cx)? } else { 0 };
+        Some((self.inputs()[base], offset_bytes))
+    }
+
+    /// The index of the base among the inputs, and whether the next is an offset.
+    fn address_input(self, cx: &Context) -> Option<(usize, bool)> {
+        self.opcode(cx).filter(|opcode| !opcode.is_opaque() && matches!(opcode.name(), "ld" | "st" | "atom" | "red"))?;
+        self.inst(cx)?.operands().iter().find_map(|operand| match (operand, operand.parts()) {
+            (Shape::Address(_), &[Shape::Term(Term { leaf: Slot::Input(base), offset, selector: None, .. })]) => {
+                Some((base, offset.is_some()))
+            }
+            _ => None,
+        })
+    }
+}
+
+impl FuncBody {
+    /// Replaces what [`At::address`] gives.
+    pub(crate) fn set_address(&mut self, cx: &Context, node: Node, base: Value, offset_bytes: i64) {
+        let (index, has_offset) = self.at(node).address_input(cx).expect("the node has an address");
+        let offset = self.int(cx, super::Type::B64, offset_bytes);
+        if let (false, Op::Inst(inst)) = (has_offset, self.nodes[node].op) {
+            self.nodes[node].op = Op::Inst(cx.intern(cx[inst].with_offset_after(index)));
+            self.push_node_input(node, offset);
+            self.pool.get_mut(self.nodes[node].inputs)[index + 1..].rotate_right(1);
+            self.touch();
+        }
+        self.set_use(Use::NodeInput(node, index), base);
+        self.set_use(Use::NodeInput(node, index + 1), offset);
+    }
+}

@@ -1,0 +1,42 @@
+//! The default pipeline, `-O`.
+
+use super::{Pass, Pipeline};
+use crate::Context;
+use crate::ir::{Changed, FuncBody};
+
+/// Each round opens the way for the next only as deep as code is nested, and later rounds find little.
+const MOST_ROUNDS: usize = 4;
+
+/// Runs the cheap passes that only ever remove work, until they find no more.
+pub fn clean_up(cx: &Context, body: &mut FuncBody) -> Changed {
+    const PASSES: [fn(&Context, &mut FuncBody) -> Changed; 6] = [
+        super::propagate_copies,
+        super::fold_constants,
+        super::simplify_control,
+        super::simplify,
+        super::number_values,
+        super::remove_dead_code,
+    ];
+    let round = |_: &usize| PASSES.iter().fold(Changed::No, |changed, pass| changed | pass(cx, body)) == Changed::Yes;
+    Changed::from((0..MOST_ROUNDS).take_while(round).count() > 0)
+}
+
+const STAGES: &[&str] = &[
+    // Undo what a compiler leaves when it does not optimise.
+    "clean-up, inline-calls, remove-dead-globals, promote-slots, clean-up, promote-slots, convert-ifs",
+    "infer-spaces, clean-up, forward-loads, remove-dead-stores, rotate-loops, clean-up",
+    // Loops go from the inside out, three deep.
+    "remove-checks, clean-up, hoist-invariants, unroll-loops, clean-up, remove-checks, clean-up",
+    "unroll-loops, clean-up, remove-checks, clean-up, unroll-loops, clean-up, promote-slots",
+    "narrow-indices, clean-up, remove-checks, convert-ifs, clean-up, share-offsets, forward-loads, remove-dead-stores",
+    // Ranges are hard to see through what division becomes, so that comes last.
+    "cheapen-division, hoist-invariants, reduce-strength, merge-accesses, clean-up",
+];
+
+impl Pipeline {
+    /// The default optimisations, `-O`. The module computes what it did, bit for bit.
+    pub fn optimizing() -> Self {
+        let names = STAGES.iter().flat_map(|stage| stage.split(", "));
+        names.map(|name| name.parse::<Pass>().expect("the pass is built in")).collect()
+    }
+}

@@ -1,0 +1,207 @@
+//! Specialises kernels for what is known of their launch.
+//!
+//! Invariant: the signature stays, and the kernel computes what it did for every launch that fits the assumptions.
+//! Those are written above the kernel, and a block size also as `.reqntid`.
+
+mod assumptions;
+mod check;
+
+use std::sync::Arc;
+
+use self::assumptions::Assumptions;
+use super::{Pass, Pipeline};
+use crate::analysis::{Base, Pointers};
+use crate::ir::{At, Changed, Func, FuncBody, FuncDef, NamePattern, Node, Step, Sweep, Symbol};
+use crate::isa::{FuncDirective, SpecialReg, StateSpace, sign_extend};
+use crate::launch::{Arg, Launch};
+use crate::{Context, Diagnostic, DiagnosticKind, Module};
+
+/// What is known of the launches of some kernels.
+///
+/// ```
+/// use ptxt::ir::NamePattern;
+/// use ptxt::passes::{Pipeline, Specialization};
+///
+/// let mut module = ptxt::Module::lower_from_ptx_file(Default::default(), "examples/kernels/saxpy.ptx")?;
+/// let known = Specialization::of(NamePattern::new("saxpy")).with_param(0, "4096").with_block([256, 1, 1]).with_grid([16, 1, 1]);
+/// known.around(Pipeline::optimizing()).run(&mut module, &mut ())?;
+///
+/// // No thread is out of bounds any more.
+/// assert!(!module.lift_to_ptx()?.contains("setp"));
+/// # Ok::<(), ptxt::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Specialization {
+    kernels: Kernels,
+    block: Option<[u32; 3]>,
+    grid: Option<[u32; 3]>,
+    params: Vec<(usize, String)>,
+    has_disjoint_pointers: bool,
+    is_checked: bool,
+}
+
+#[derive(Clone, Debug)]
+enum Kernels {
+    Matching(NamePattern),
+    Launched { entry: String, args: Vec<Arg> },
+}
+
+impl Specialization {
+    /// Knows nothing yet of the kernels that match.
+    pub fn of(kernels: NamePattern) -> Self {
+        let kernels = Kernels::Matching(kernels);
+        Self { kernels, block: None, grid: None, params: Vec::new(), has_disjoint_pointers: false, is_checked: false }
+    }
+
+    /// Knows the block, the grid and the numbers among the arguments of a launch, and nothing of its pointers.
+    pub fn for_launch(launch: &Launch) -> Self {
+        let kernels = Kernels::Launched { entry: launch.entry().to_owned(), args: launch.args().to_vec() };
+        Self { kernels, ..Self::of(NamePattern::new("")) }.with_block(launch.block()).with_grid(launch.grid())
+    }
+
+    /// Knows the size of a block.
+    #[must_use]
+    pub fn with_block(self, block: [u32; 3]) -> Self {
+        Self { block: Some(block), ..self }
+    }
+
+    /// Knows the size of the grid.
+    #[must_use]
+    pub fn with_grid(self, grid: [u32; 3]) -> Self {
+        Self { grid: Some(grid), ..self }
+    }
+
+    /// Knows the parameter at `index`, counted from 0. The value is a number, or its bits after `0x`.
+    ///
+    /// Some compilers declare every parameter as an integer. So a number is read as a float if the parameter is declared
+    /// as one, or if it is not written as an integer: `2.0`, not `2`.
+    #[must_use]
+    pub fn with_param(mut self, index: usize, value: &str) -> Self {
+        self.params.push((index, value.to_owned()));
+        self
+    }
+
+    /// Promises that no byte which the kernel writes through one pointer parameter is reached through another.
+    #[must_use]
+    pub fn with_disjoint_pointers(self) -> Self {
+        Self { has_disjoint_pointers: true, ..self }
+    }
+
+    /// Makes the kernels trap when a parameter or the grid is not as assumed. The driver checks the block.
+    #[must_use]
+    pub fn checked(self) -> Self {
+        Self { is_checked: true, ..self }
+    }
+
+    /// Specialises and then runs `pipeline`. The checks are added last, so that no pass takes them for needless.
+    ///
+    /// The first pass fails if no kernel matches, or if what is known does not fit one.
+    pub fn around(self, pipeline: Pipeline) -> Pipeline {
+        let known = Arc::new(self);
+        let pass = |name: &str, run: fn(&Context, &mut FuncDef, &Assumptions) -> Changed| {
+            let known = Arc::clone(&known);
+            Pass::on_module(name, move |module| Ok(known.for_each_kernel(module, run)?))
+        };
+        let mut pipeline = pipeline.after(pass("specialize", specialize));
+        if known.has_disjoint_pointers {
+            pipeline = pipeline.then(pass("mark-read-only", |cx, def, _| use_disjointness(cx, def)));
+        }
+        if known.is_checked { pipeline.then(pass("check-launch", check::add_checks)) } else { pipeline }
+    }
+
+    fn for_each_kernel(
+        &self,
+        module: &mut Module,
+        run: impl Fn(&Context, &mut FuncDef, &Assumptions) -> Changed,
+    ) -> Result<Changed, Diagnostic> {
+        let cx = module.cx().clone();
+        let mut changed = Changed::No;
+        for kernel in self.find_kernels(module)? {
+            let def = module.func(kernel);
+            let assumptions = Assumptions::of(self, def)
+                .map_err(|error| error.prefixed(&format!("cannot specialise `{}`", &cx[def.name()])))?;
+            changed |= run(&cx, module.func_mut(kernel), &assumptions);
+        }
+        Ok(changed)
+    }
+
+    fn find_kernels(&self, module: &Module) -> Result<Vec<Func>, Diagnostic> {
+        let mut kernels = match &self.kernels {
+            Kernels::Matching(pattern) => module.kernels_matching(std::slice::from_ref(pattern))?,
+            Kernels::Launched { entry, .. } => match module.find(entry) {
+                Some(Symbol::Func(func)) if module.func(func).is_kernel() => vec![func],
+                _ => match module.kernels_matching(&[NamePattern::new(entry)])? {
+                    kernels if kernels.len() == 1 => kernels,
+                    _ => return Err(mistake(format!("the launch's `{entry}` names more than one kernel"))),
+                },
+            },
+        };
+        kernels.retain(|&kernel| module.func(kernel).body().is_some());
+        Ok(kernels)
+    }
+}
+
+fn mistake(message: String) -> Diagnostic {
+    Diagnostic::error(DiagnosticKind::Launch, message)
+}
+
+fn specialize(cx: &Context, def: &mut FuncDef, assumptions: &Assumptions) -> Changed {
+    if let Some(block) = assumptions.block {
+        def.directives.retain(|directive| !matches!(directive, FuncDirective::MaxNTid(_) | FuncDirective::ReqNTid(_)));
+        def.directives.push(FuncDirective::ReqNTid(block.to_vec()));
+    }
+    def.assumed_grid = assumptions.grid.or(def.assumed_grid);
+    def.comments.extend(assumptions.describe());
+
+    let pointers = Pointers::of(cx, def);
+    let body = def.body_mut().expect("the kernel is defined");
+    let mut sweep = Sweep::over(body);
+    while let Some(step) = sweep.next(cx, body) {
+        let Step::EnterNode(node) = step else { continue };
+        let at = body.at(node);
+        let known = known_size(cx, at, assumptions).or_else(|| known_params(body, &pointers, at, assumptions));
+        if let Some(known) = known {
+            let number = |(index, bits)| body.number(cx, body.at(body.at(node).outputs()[index]).ty(), bits);
+            let numbers: Vec<_> = known.into_iter().enumerate().map(number).collect();
+            sweep.replace_node(body, node, &numbers);
+        }
+    }
+    sweep.finish(cx, body);
+    Changed::Yes
+}
+
+/// What a read of `%ntid` or `%nctaid` gives.
+fn known_size(cx: &Context, node: At<'_, Node>, assumptions: &Assumptions) -> Option<Vec<u64>> {
+    let (extents, axis) = match node.special_read(cx)? {
+        (SpecialReg::NTid, axis) => (assumptions.block?, axis),
+        (SpecialReg::NCtaId, axis) => (assumptions.grid?, axis),
+        _ => return None,
+    };
+    Some(vec![(*extents.get(usize::from(axis?))?).into()])
+}
+
+/// What each output of a load from the parameters is, if all are known.
+fn known_params(body: &FuncBody, pointers: &Pointers, node: At<'_, Node>, assumptions: &Assumptions) -> Option<Vec<u64>> {
+    let ([access], data) = (pointers.accesses_of(node.handle()), pointers.data(node)?) else { return None };
+    let pointer = access.pointer();
+    let (Some(Base::Variable(param)), Some(StateSpace::Param), true) = (pointer.base(), pointer.space(), access.reads()) else {
+        return None;
+    };
+    let start = pointer.offset().as_constant()?;
+    let lane = |(offset, value)| {
+        body.at(value).ty().scalar_bits().filter(|&bits| bits <= 64 && (bits == data.ty.bits() || !data.ty.is_float()))?;
+        let bits = assumptions.read(param, u64::try_from(start + offset).ok()?, data.lane_bytes())?;
+        Some(if data.ty.is_signed() { sign_extend(bits, data.ty.bits()).cast_unsigned() } else { bits })
+    };
+    data.values(node).map(lane).collect()
+}
+
+/// Loads that nothing can write go through the read-only cache, and need not be repeated.
+fn use_disjointness(cx: &Context, def: &mut FuncDef) -> Changed {
+    let changed = super::mark_read_only::mark_kernel(cx, def);
+    if changed == Changed::Yes {
+        super::forward_loads(cx, def);
+        def.body_mut().into_iter().for_each(|body| _ = super::clean_up(cx, body));
+    }
+    changed
+}
