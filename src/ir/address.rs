@@ -14,11 +14,13 @@ impl At<'_, Node> {
 
     /// The index of the base among the inputs, and whether the next is an offset.
     fn address_input(self, cx: &Context) -> Option<(usize, bool)> {
-        self.opcode(cx).filter(|opcode| !opcode.is_opaque() && matches!(opcode.name(), "ld" | "st" | "atom" | "red"))?;
+        self.opcode(cx)
+            .filter(|opcode| !opcode.is_opaque() && matches!(opcode.name(), "ld" | "st" | "atom" | "red"))?;
         self.inst(cx)?.operands().iter().find_map(|operand| match (operand, operand.parts()) {
-            (Shape::Address(_), &[Shape::Term(Term { leaf: Slot::Input(base), offset, selector: None, .. })]) => {
-                Some((base, offset.is_some()))
-            }
+            (
+                Shape::Address(_),
+                &[Shape::Term(Term { leaf: Slot::Input(base), offset, selector: None, .. })],
+            ) => Some((base, offset.is_some())),
             _ => None,
         })
     }

@@ -58,13 +58,13 @@ impl At<'_, Node> {
     pub fn special_read(self, cx: &Context) -> Option<(SpecialReg, Option<u8>)> {
         self.opcode(cx)?.basic_op().filter(|(op, _)| *op == BasicOp::Copy)?;
         match *self.inst(cx)?.operands() {
-            [Shape::Term(Term { leaf: Slot::Output(_), .. }), Shape::Term(Term { leaf: Slot::Special(reg), selector, sign: None, offset: None })] => {
-                Some((reg, selector.and_then(|selector| selector.lane())))
-            }
+            [
+                Shape::Term(Term { leaf: Slot::Output(_), .. }),
+                Shape::Term(Term { leaf: Slot::Special(reg), selector, sign: None, offset: None }),
+            ] => Some((reg, selector.and_then(|selector| selector.lane()))),
             _ => None,
         }
     }
-
 
     /// The node as an expression, if it is one.
     pub fn expr(self, cx: &Context) -> Option<Expr> {

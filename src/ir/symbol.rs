@@ -185,10 +185,10 @@ pub struct FuncDef {
     pub(crate) params: Vec<(Var, VarDef)>,
     pub(crate) directives: Vec<FuncDirective>,
     pub(crate) alias_of: Option<Func>,
-/// The grid that it was specialised for, which PTX has no directive to state.
-pub(crate) assumed_grid: Option<[u32; 3]>,
-/// Lines that are written above it.
-pub(crate) comments: Vec<String>,
+    /// The grid that it was specialised for, which PTX has no directive to state.
+    pub(crate) assumed_grid: Option<[u32; 3]>,
+    /// Lines that are written above it.
+    pub(crate) comments: Vec<String>,
     pub(crate) body: Option<Box<FuncBody>>,
     pub(crate) span: Option<Span>,
 }
@@ -205,8 +205,8 @@ impl FuncDef {
             params: Vec::new(),
             directives: Vec::new(),
             alias_of: None,
-assumed_grid: None,
-comments: Vec::new(),
+            assumed_grid: None,
+            comments: Vec::new(),
             body: None,
             span: None,
         }

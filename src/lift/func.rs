@@ -120,7 +120,7 @@ pub(crate) fn lift_func(
         scratch.code.len() + 64 * declarations.len() + (cx[def.name].len() + 48) * (2 + def.params.len()),
     );
     def.comments.iter().for_each(|line| text.extend(["// ", line, "\n"]));
-let mut writer = Writer::new(&mut text);
+    let mut writer = Writer::new(&mut text);
     writer.function_header(&header(cx, def, Header::Whole, |var, _| names.vars[&var]));
     writer.open_block();
     let needs_gap = !declarations.is_empty() && !scratch.code.is_empty();

@@ -43,13 +43,21 @@ impl Pass {
                 .with_help("Remove stores that nothing can read"),
             Self::on_funcs("merge-accesses", |cx, def| Ok(super::merge_accesses(cx, def)))
                 .with_help("Merge neighbouring loads or stores into vectors"),
-        Self::on_module("unroll-loops", |module| Ok(super::unroll_loops(module))).with_help("Write out short loops whose trip count is known"),
-Self::on_funcs("remove-checks", |cx, def| Ok(super::remove_checks(cx, def))).with_help("Remove the comparisons, clamps and masks that ranges decide"),
-Self::on_funcs("narrow-indices", |cx, def| Ok(super::narrow_indices(cx, def))).with_help("Do 64-bit arithmetic in 32 bits where it fits"),
-Self::on_funcs("cheapen-division", |cx, def| Ok(super::cheapen_division(cx, def))).with_help("Divide unsigned, in 32 bits or by multiplying, where ranges allow"),
-Self::on_funcs("share-offsets", |cx, def| Ok(super::share_offsets(cx, def))).with_help("Reach neighbouring addresses from one, by offsets"),
-Self::on_funcs("reduce-strength", |cx, def| Ok(super::reduce_strength(cx, def))).with_help("Turn 64-bit products of a loop's counter into sums"),
-Self::on_bodies("clean-up", super::clean_up).with_help("Repeat the cheap passes until they find nothing"),
-].into_iter()
+            Self::on_module("unroll-loops", |module| Ok(super::unroll_loops(module)))
+                .with_help("Write out short loops whose trip count is known"),
+            Self::on_funcs("remove-checks", |cx, def| Ok(super::remove_checks(cx, def)))
+                .with_help("Remove the comparisons, clamps and masks that ranges decide"),
+            Self::on_funcs("narrow-indices", |cx, def| Ok(super::narrow_indices(cx, def)))
+                .with_help("Do 64-bit arithmetic in 32 bits where it fits"),
+            Self::on_funcs("cheapen-division", |cx, def| Ok(super::cheapen_division(cx, def)))
+                .with_help("Divide unsigned, in 32 bits or by multiplying, where ranges allow"),
+            Self::on_funcs("share-offsets", |cx, def| Ok(super::share_offsets(cx, def)))
+                .with_help("Reach neighbouring addresses from one, by offsets"),
+            Self::on_funcs("reduce-strength", |cx, def| Ok(super::reduce_strength(cx, def)))
+                .with_help("Turn 64-bit products of a loop's counter into sums"),
+            Self::on_bodies("clean-up", super::clean_up)
+                .with_help("Repeat the cheap passes until they find nothing"),
+        ]
+        .into_iter()
     }
 }

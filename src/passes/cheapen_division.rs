@@ -21,14 +21,27 @@ struct Plan {
 /// Rewrites the divisions whose operands are known to be small or not negative.
 pub fn cheapen_division(cx: &Context, def: &mut FuncDef) -> Changed {
     super::with_ranges(cx, def, |body, ranges| {
-        super::rewrite_as_planned(cx, body, |expr| plan(ranges, expr), |b, expr, plan| {
-            let is_narrowed = plan.ty.bits() != expr.ty().bits();
-            let narrow = |&arg: &Value| if is_narrowed { super::narrow_indices::low_half(cx, b, arg) } else { arg };
-            let args: Vec<_> = expr.args().iter().map(narrow).collect();
-            let by_constant = plan.divisor.and_then(|divisor| by_constant(b, expr.op(), plan, args[0], divisor));
-            let result = by_constant.or_else(|| (plan.ty != expr.ty()).then(|| b.expr(expr.op(), plan.ty, args)))?;
-            Some(if is_narrowed { b.expr(BasicOp::Convert(ScalarType::U64), plan.ty, [result]) } else { result })
-        })
+        super::rewrite_as_planned(
+            cx,
+            body,
+            |expr| plan(ranges, expr),
+            |b, expr, plan| {
+                let is_narrowed = plan.ty.bits() != expr.ty().bits();
+                let narrow = |&arg: &Value| {
+                    if is_narrowed { super::narrow_indices::low_half(cx, b, arg) } else { arg }
+                };
+                let args: Vec<_> = expr.args().iter().map(narrow).collect();
+                let by_constant =
+                    plan.divisor.and_then(|divisor| by_constant(b, expr.op(), plan, args[0], divisor));
+                let result = by_constant
+                    .or_else(|| (plan.ty != expr.ty()).then(|| b.expr(expr.op(), plan.ty, args)))?;
+                Some(if is_narrowed {
+                    b.expr(BasicOp::Convert(ScalarType::U64), plan.ty, [result])
+                } else {
+                    result
+                })
+            },
+        )
     })
 }
 
@@ -73,14 +86,17 @@ fn reciprocal(bits: u32, greatest: u64, divisor: u64) -> Option<(u64, u32)> {
         let scale = 1u128 << (bits + shift);
         let multiplier = scale.div_ceil(divisor.into());
         let excess = multiplier * u128::from(divisor) - scale;
-        (multiplier <= mask(bits).into() && excess * u128::from(greatest) < scale).then_some((multiplier as u64, shift))
+        (multiplier <= mask(bits).into() && excess * u128::from(greatest) < scale)
+            .then_some((multiplier as u64, shift))
     })
 }
 
 #[test]
 fn each_reciprocal_of_a_byte_is_exact_up_to_its_bound() {
     let mut found = 0;
-    for (greatest, divisor) in (1..=255).flat_map(|greatest| (2..=255).map(move |divisor| (greatest, divisor))) {
+    for (greatest, divisor) in
+        (1..=255).flat_map(|greatest| (2..=255).map(move |divisor| (greatest, divisor)))
+    {
         let Some((multiplier, shift)) = reciprocal(8, greatest, divisor) else {
             assert!(greatest > 127, "a dividend with a spare bit always has a reciprocal");
             continue;

@@ -3,18 +3,11 @@
 //! A pass is a plain function. The pipeline verifies and times, so no pass does.
 
 mod built_in;
+mod cheapen_division;
 mod convert_ifs;
 mod cost;
 mod evaluate;
 mod fold_constants;
-mod optimize;
-mod specialize;
-mod remove_checks;
-mod cheapen_division;
-mod narrow_indices;
-mod share_offsets;
-mod unroll_loops;
-mod reduce_strength;
 mod forget_hints;
 mod forward_loads;
 mod hoist_invariants;
@@ -24,29 +17,29 @@ pub mod link;
 mod mark_read_only;
 mod memory;
 mod merge_accesses;
+mod narrow_indices;
 mod number_values;
+mod optimize;
 mod pipeline;
 mod promote_slots;
 mod propagate_copies;
+mod reduce_strength;
+mod remove_checks;
 mod remove_dead_code;
 mod remove_dead_globals;
 mod remove_dead_stores;
 mod rotate_loops;
+mod share_offsets;
 mod simplify;
 mod simplify_control;
+mod specialize;
 mod strip_debug;
 mod structurize;
+mod unroll_loops;
 
+pub use cheapen_division::cheapen_division;
 pub use convert_ifs::convert_ifs;
 pub use fold_constants::fold_constants;
-pub use optimize::clean_up;
-pub use specialize::Specialization;
-pub use remove_checks::remove_checks;
-pub use cheapen_division::cheapen_division;
-pub use narrow_indices::narrow_indices;
-pub use share_offsets::share_offsets;
-pub use unroll_loops::unroll_loops;
-pub use reduce_strength::reduce_strength;
 pub use forget_hints::forget_hints;
 pub use forward_loads::forward_loads;
 pub use hoist_invariants::hoist_invariants;
@@ -54,19 +47,26 @@ pub use infer_spaces::infer_spaces;
 pub use inline::inline_calls;
 pub use mark_read_only::mark_read_only;
 pub use merge_accesses::merge_accesses;
+pub use narrow_indices::narrow_indices;
 pub use number_values::number_values;
+pub use optimize::clean_up;
 pub use pipeline::{Observer, Pass, Pipeline};
 pub use promote_slots::promote_slots;
 pub use propagate_copies::propagate_copies;
+pub use reduce_strength::reduce_strength;
+pub use remove_checks::remove_checks;
 pub use remove_dead_code::remove_dead_code;
 pub(crate) use remove_dead_globals::keep_only_needed;
 pub use remove_dead_globals::remove_dead_globals;
 pub use remove_dead_stores::remove_dead_stores;
 pub use rotate_loops::rotate_loops;
+pub use share_offsets::share_offsets;
 pub use simplify::simplify;
 pub use simplify_control::simplify_control;
+pub use specialize::Specialization;
 pub use strip_debug::strip_debug;
 pub use structurize::structurize;
+pub use unroll_loops::unroll_loops;
 
 use crate::Context;
 use crate::analysis::{LaunchBounds, Ranges};
@@ -82,7 +82,11 @@ fn on_structured(cx: &Context, body: &mut FuncBody, pass: impl FnOnce(&mut FuncB
 }
 
 /// As [`on_structured`], for a pass that needs the ranges of values.
-fn with_ranges(cx: &Context, def: &mut FuncDef, pass: impl FnOnce(&mut FuncBody, &Ranges) -> Changed) -> Changed {
+fn with_ranges(
+    cx: &Context,
+    def: &mut FuncDef,
+    pass: impl FnOnce(&mut FuncBody, &Ranges) -> Changed,
+) -> Changed {
     let bounds = LaunchBounds::of(def);
     let Some(body) = def.body_mut() else { return Changed::No };
     on_structured(cx, body, |body| {

@@ -22,7 +22,12 @@ pub fn narrow_indices(cx: &Context, def: &mut FuncDef) -> Changed {
     let counters = super::with_ranges(cx, def, |body, ranges| narrow_counters(cx, body, ranges));
     counters
         | super::with_ranges(cx, def, |body, ranges| {
-            super::rewrite_as_planned(cx, body, |expr| plan(ranges, expr), |b, expr, plan| narrow(cx, b, expr, plan))
+            super::rewrite_as_planned(
+                cx,
+                body,
+                |expr| plan(ranges, expr),
+                |b, expr, plan| narrow(cx, b, expr, plan),
+            )
         })
 }
 
@@ -40,9 +45,12 @@ fn plan(ranges: &Ranges, expr: Expr) -> Option<Plan> {
         return None;
     }
     let sources = || {
-        let known: Vec<_> = expr.args().iter().map(|&arg| ranges.at(arg, expr.node())).collect::<Option<_>>()?;
+        let known: Vec<_> =
+            expr.args().iter().map(|&arg| ranges.at(arg, expr.node())).collect::<Option<_>>()?;
         // An unsigned 64-bit instruction reads a negative source as a huge one.
-        let is_read_alike = expr.ty().is_signed() || !expr.op().minds_sign(expr.ty()) || known.iter().all(Range::is_non_negative);
+        let is_read_alike = expr.ty().is_signed()
+            || !expr.op().minds_sign(expr.ty())
+            || known.iter().all(Range::is_non_negative);
         holder(&known[..2]).filter(|_| is_read_alike).map(Plan::Sources)
     };
     match expr.op() {
@@ -104,7 +112,10 @@ fn narrow_counters(cx: &Context, body: &mut FuncBody, ranges: &Ranges) -> Change
         for induction in &found.inductions {
             let range = ranges.of_value(induction.variable).filter(|range| range.bits() == 64);
             let Some(ty) = range.and_then(|range| holder(&[range])) else { continue };
-            let Some(index) = body.at(region).inputs().iter().position(|&input| input == induction.variable) else { continue };
+            let Some(index) = body.at(region).inputs().iter().position(|&input| input == induction.variable)
+            else {
+                continue;
+            };
             let (initial, next) = (body.at(node).inputs()[index], body.at(region).outputs()[1 + index]);
             let initial = low_half(cx, &mut body.builder(cx, Position::Before(node)), initial);
             let (twin, place) = body.add_loop_input(node, Type::B32, initial);

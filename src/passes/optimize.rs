@@ -17,7 +17,8 @@ pub fn clean_up(cx: &Context, body: &mut FuncBody) -> Changed {
         super::number_values,
         super::remove_dead_code,
     ];
-    let round = |_: &usize| PASSES.iter().fold(Changed::No, |changed, pass| changed | pass(cx, body)) == Changed::Yes;
+    let round =
+        |_: &usize| PASSES.iter().fold(Changed::No, |changed, pass| changed | pass(cx, body)) == Changed::Yes;
     Changed::from((0..MOST_ROUNDS).take_while(round).count() > 0)
 }
 

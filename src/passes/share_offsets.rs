@@ -116,7 +116,14 @@ fn scaled_extension(cx: &Context, body: &FuncBody, expr: Expr) -> Option<(Value,
         BasicOp::Convert(to) if to.bits() > expr.ty().bits() => Some((expr.args()[0], 1)),
         BasicOp::MulWide | BasicOp::MadWide => {
             let (narrow, scale) = expr.with_constant(cx, body)?;
-            Some((narrow, if expr.ty().is_signed() { sign_extend(scale, expr.ty().bits()).cast_unsigned() } else { scale }))
+            Some((
+                narrow,
+                if expr.ty().is_signed() {
+                    sign_extend(scale, expr.ty().bits()).cast_unsigned()
+                } else {
+                    scale
+                },
+            ))
         }
         _ => None,
     }
@@ -158,14 +165,17 @@ impl Sharer<'_> {
 
     fn sum(&self, body: &FuncBody, value: Value, bits: u32) -> Sum {
         let number = body.at(value).as_bits(self.cx).map(|number| Sum::number(bits, number));
-        number.or_else(|| self.sums[value].clone()).unwrap_or_else(|| Sum::of(bits, Leaf::Value(value.index())))
+        number
+            .or_else(|| self.sums[value].clone())
+            .unwrap_or_else(|| Sum::of(bits, Leaf::Value(value.index())))
     }
 
     fn arithmetic(&self, body: &FuncBody, expr: Expr, bits: u32) -> Option<Sum> {
         let (sum, zero) = (|value| self.sum(body, value, bits), Sum::number(bits, 0));
         let plus_product = |addend: Sum, x: Value, y: Value| match expr.with_constant(self.cx, body) {
             Some((x, scale)) => addend.plus(&sum(x), scale),
-            None => addend.plus(&Sum::of(bits, Leaf::Product(x.index().min(y.index()), x.index().max(y.index()))), 1),
+            None => addend
+                .plus(&Sum::of(bits, Leaf::Product(x.index().min(y.index()), x.index().max(y.index()))), 1),
         };
         Some(match (expr.op(), expr.args()) {
             (BasicOp::Add, &[x, y]) => sum(x).plus(&sum(y), 1),
@@ -173,9 +183,8 @@ impl Sharer<'_> {
             (BasicOp::Neg, &[x]) => zero.plus(&sum(x), u64::MAX),
             (BasicOp::Mul, &[x, y]) => plus_product(zero, x, y),
             (BasicOp::Mad, &[x, y, z]) => plus_product(sum(z), x, y),
-            (BasicOp::Shl, &[x, amount]) => {
-                zero.plus(&sum(x), 1 << body.at(amount).as_bits(self.cx).filter(|&amount| amount < bits.into())?)
-            }
+            (BasicOp::Shl, &[x, amount]) => zero
+                .plus(&sum(x), 1 << body.at(amount).as_bits(self.cx).filter(|&amount| amount < bits.into())?),
             _ => return None,
         })
     }
@@ -217,10 +226,16 @@ impl Sharer<'_> {
         let step = sum.constant.wrapping_sub(constant) & mask(sum.bits);
         let value = match expr.with_constant(self.cx, body) {
             _ if step == 0 => return Some(first),
-            Some((base, _)) if base == first && matches!(expr.op(), BasicOp::Add | BasicOp::Sub) => expr.result(),
+            Some((base, _)) if base == first && matches!(expr.op(), BasicOp::Add | BasicOp::Sub) => {
+                expr.result()
+            }
             _ => {
                 let step = Operand::from(sign_extend(step, sum.bits));
-                body.builder(self.cx, Position::Before(expr.node())).expr(BasicOp::Add, ty, [first.into(), step])
+                body.builder(self.cx, Position::Before(expr.node())).expr(
+                    BasicOp::Add,
+                    ty,
+                    [first.into(), step],
+                )
             }
         };
         self.sums[value] = Some(sum.clone());
@@ -229,7 +244,8 @@ impl Sharer<'_> {
 
     /// Hoists the few cheap instructions that make `value` out of the regions that have ended.
     fn make_visible(&self, body: &mut FuncBody, value: Value) -> Option<()> {
-        let hidden_in = |body: &FuncBody, value: Value| body.at(value).home().filter(|&home| !self.is_open[home]);
+        let hidden_in =
+            |body: &FuncBody, value: Value| body.at(value).home().filter(|&home| !self.is_open[home]);
         let Some(home) = hidden_in(body, value) else { return Some(()) };
         let owners = std::iter::successors(body.at(home).parent(), |owner| owner.parent()?.parent());
         let outermost = (owners.take(MOST_HOISTED))
@@ -269,7 +285,8 @@ impl Extension {
 fn fold_into_brackets(cx: &Context, body: &mut FuncBody, node: Node) -> Option<()> {
     let (address, offset_bytes) = body.at(node).address(cx)?;
     let sum = body.at(address).expr(cx).filter(|expr| expr.op() == BasicOp::Add)?;
-    let (base, added) = sum.with_constant(cx, body).filter(|&(base, _)| body.at(base).as_const(cx).is_none())?;
+    let (base, added) =
+        sum.with_constant(cx, body).filter(|&(base, _)| body.at(base).as_const(cx).is_none())?;
     let offset_bytes = offset_bytes.checked_add(sign_extend(added, sum.ty().bits()))?;
     OFFSETS.contains(&offset_bytes).then(|| body.set_address(cx, node, base, offset_bytes))
 }

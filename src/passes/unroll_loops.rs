@@ -6,10 +6,10 @@
 use rustc_hash::FxHashMap;
 
 use super::cost;
-use crate::{Context, Module};
 use crate::analysis::{Loop, Loops, TripCount};
-use crate::ir::{At, Changed, FuncBody, FuncDef, Item, Node, Op, Position, Snippet, Step, Sweep,  Use, Value};
+use crate::ir::{At, Changed, FuncBody, FuncDef, Item, Node, Op, Position, Snippet, Step, Sweep, Use, Value};
 use crate::isa::{BasicOp, Effects, FuncDirective, Pragma, StateSpace};
+use crate::{Context, Module};
 
 /// The most machine instructions that a loop may leave once it is unrolled and simplified.
 const MOST_COST: usize = 256;
@@ -27,7 +27,11 @@ pub fn unroll_loops(module: &mut Module) -> Changed {
 
 fn unroll_in(cx: &Context, def: &mut FuncDef) -> Changed {
     let is_no_unroll = |text: &String| Pragma::from_text(text) == Pragma::NoUnroll;
-    if def.directives().iter().any(|directive| matches!(directive, FuncDirective::Pragma(texts) if texts.iter().any(is_no_unroll))) {
+    if def
+        .directives()
+        .iter()
+        .any(|directive| matches!(directive, FuncDirective::Pragma(texts) if texts.iter().any(is_no_unroll)))
+    {
         return Changed::No;
     }
     super::with_ranges(cx, def, |body, ranges| {
@@ -60,13 +64,15 @@ fn unrolled_size(cx: &Context, body: &FuncBody, found: &Loop, rounds: u64) -> Op
     let rounds = usize::try_from(rounds).ok().filter(|&rounds| rounds > 0)?;
     let region = body.at(body.at(found.node).region(0));
     let is_copyable = |node: At<'_, Node>| match node.op() {
-        Op::Inst(inst) => !cx[inst].effects().contains(Effects::CONVERGENT) && !is_call_slot_access(cx, body, node),
+        Op::Inst(inst) => {
+            !cx[inst].effects().contains(Effects::CONVERGENT) && !is_call_slot_access(cx, body, node)
+        }
         // The loop that is left inside does the work, and copies of it gain nothing.
         Op::Call { .. } | Op::Loop(_) => false,
         _ => !node.is_no_unroll(cx),
     };
     let nodes: Vec<_> = region.all_nodes().take(MOST_NODES / rounds + 1).collect();
-    
+
     let size = nodes.len().checked_mul(rounds).filter(|&size| size <= MOST_NODES)?;
     (body.at(found.node).has_room_for_code()
         && region.final_exit().is_none()
@@ -76,7 +82,12 @@ fn unrolled_size(cx: &Context, body: &FuncBody, found: &Loop, rounds: u64) -> Op
 }
 
 fn is_call_slot_access(cx: &Context, body: &FuncBody, node: At<'_, Node>) -> bool {
-    let is_slot = |&input: &Value| body.at(input).as_var(cx).and_then(|var| body.vars.get(&var)).is_some_and(|def| def.ty.space == StateSpace::Param);
+    let is_slot = |&input: &Value| {
+        body.at(input)
+            .as_var(cx)
+            .and_then(|var| body.vars.get(&var))
+            .is_some_and(|def| def.ty.space == StateSpace::Param)
+    };
     node.inputs().iter().any(is_slot)
 }
 
@@ -96,11 +107,14 @@ fn lasting_cost(cx: &Context, body: &FuncBody, found: &Loop, nodes: &[At<'_, Nod
     let is_number = |value: Value| body.at(value).as_bits(cx).is_some();
     let mut variations = FxHashMap::default();
     for (&input, &initial) in body.at(at.region(0)).inputs().iter().zip(at.inputs()) {
-        variations.insert(input, match found.inductions.iter().any(|induction| induction.variable == input) {
-            true if is_number(initial) => Variation::Number,
-            true => Variation::Offset,
-            false => Variation::Any,
-        });
+        variations.insert(
+            input,
+            match found.inductions.iter().any(|induction| induction.variable == input) {
+                true if is_number(initial) => Variation::Number,
+                true => Variation::Offset,
+                false => Variation::Any,
+            },
+        );
     }
     let mut total = 0;
     for &node in nodes {
@@ -113,7 +127,8 @@ fn lasting_cost(cx: &Context, body: &FuncBody, found: &Loop, nodes: &[At<'_, Nod
         let is_linear = node.expr(cx).is_some_and(|expr| {
             use BasicOp::*;
             matches!(expr.op(), Add | Sub | Convert(_))
-                || matches!(expr.op(), Mul | Mad | MulWide | MadWide | Shl) && expr.with_constant(cx, body).is_some()
+                || matches!(expr.op(), Mul | Mad | MulWide | MadWide | Shl)
+                    && expr.with_constant(cx, body).is_some()
         });
         let result = match widest {
             Variation::Number if node.is_movable(cx) => widest,

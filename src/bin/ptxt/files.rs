@@ -121,3 +121,13 @@ pub fn write_stdout(text: &str) -> Result<(), Error> {
         _ => Ok(()),
     }
 }
+
+/// Reads the size of a block or a grid: `256`, `16,16` or `8,8,4`.
+pub fn parse_extents(text: &str) -> Result<[u32; 3], &'static str> {
+    let given: Option<Vec<u32>> =
+        text.split(',').map(|extent| extent.trim().parse().ok().filter(|&n| n > 0)).collect();
+    let given = given
+        .filter(|given| given.len() <= 3)
+        .ok_or("expected one to three positive numbers, as in `16,16`")?;
+    Ok([0, 1, 2].map(|axis| given.get(axis).copied().unwrap_or(1)))
+}

@@ -13,7 +13,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::callee::Callee;
 use crate::analysis::CallGraph;
-use crate::ir::{At, Changed,  EntityMap, Func, FuncBody, Node, Position, Step, Sweep, Type, Var};
+use crate::ir::{At, Changed, EntityMap, Func, FuncBody, Node, Position, Step, Sweep, Type, Var};
 use crate::isa::{Linkage, StateSpace};
 use crate::{Context, Module};
 
@@ -120,7 +120,9 @@ fn calls_with_stack_addresses(cx: &Context, body: &FuncBody, mentions: &slots::M
     let mut is_address = EntityMap::<_, bool>::new();
     let mut calls = FxHashSet::default();
     for node in body.nodes() {
-        let is_local = |input: At<'_, _>| input.as_var(cx).is_some_and(|var| cx.var_facts(var).space == StateSpace::Local);
+        let is_local = |input: At<'_, _>| {
+            input.as_var(cx).is_some_and(|var| cx.var_facts(var).space == StateSpace::Local)
+        };
         if !node.inputs().iter().any(|&input| is_address[input] || is_local(body.at(input))) {
             continue;
         }

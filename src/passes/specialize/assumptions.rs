@@ -29,7 +29,11 @@ impl Assumptions {
         let mut args = vec![None; params.len()];
         if let Kernels::Launched { args: given, .. } = &known.kernels {
             if given.len() != params.len() {
-                return Err(mistake(format!("it has {} parameters, and the launch {} arguments", params.len(), given.len())));
+                return Err(mistake(format!(
+                    "it has {} parameters, and the launch {} arguments",
+                    params.len(),
+                    given.len()
+                )));
             }
             args = given.iter().cloned().map(Some).collect();
         }
@@ -37,7 +41,9 @@ impl Assumptions {
             let &(_, param) = params.get(*index).ok_or_else(|| {
                 mistake(format!("it has no parameter {index}: there are {}, counted from 0", params.len()))
             })?;
-            args[*index] = Some(Arg::Scalar(parse(param, text).map_err(|error| error.prefixed(&format!("parameter {index}")))?));
+            args[*index] = Some(Arg::Scalar(
+                parse(param, text).map_err(|error| error.prefixed(&format!("parameter {index}")))?,
+            ));
         }
 
         let mut scalars = Vec::new();
@@ -45,7 +51,10 @@ impl Assumptions {
             let Some(arg) = arg else { continue };
             if def.ty().size_bytes() != Some(arg.size_bytes()) {
                 let wanted = def.ty().size_bytes().unwrap_or(0);
-                return Err(mistake(format!("parameter {index} has {wanted} bytes, and its argument {}", arg.size_bytes())));
+                return Err(mistake(format!(
+                    "parameter {index} has {wanted} bytes, and its argument {}",
+                    arg.size_bytes()
+                )));
             }
             scalars.extend(arg.leaves().filter_map(|(offset_bytes, leaf)| match *leaf {
                 Arg::Scalar(value) => Some(KnownScalar { param, index, offset_bytes, value }),
@@ -63,15 +72,24 @@ impl Assumptions {
                 scalar.value.bytes().nth(usize::try_from(at.checked_sub(scalar.offset_bytes)?).ok()?)
             })
         };
-        (0..size_bytes).rev().try_fold(0, |bits, index| Some(bits << 8 | u64::from(byte(offset_bytes + u64::from(index))?)))
+        (0..size_bytes)
+            .rev()
+            .try_fold(0, |bits, index| Some(bits << 8 | u64::from(byte(offset_bytes + u64::from(index))?)))
     }
 
     /// The lines of a comment.
     pub fn describe(&self) -> Vec<String> {
-        let size = |name: &str, size: Option<[u32; 3]>| size.map(|[x, y, z]| format!("  the {name} is {x} x {y} x {z}"));
+        let size = |name: &str, size: Option<[u32; 3]>| {
+            size.map(|[x, y, z]| format!("  the {name} is {x} x {y} x {z}"))
+        };
         let scalar = |scalar: &KnownScalar| match scalar.offset_bytes {
             0 => format!("  parameter {} holds the {} {}", scalar.index, scalar.value.ty(), scalar.value),
-            at => format!("  parameter {} holds the {} {} at byte {at}", scalar.index, scalar.value.ty(), scalar.value),
+            at => format!(
+                "  parameter {} holds the {} {} at byte {at}",
+                scalar.index,
+                scalar.value.ty(),
+                scalar.value
+            ),
         };
         let disjoint = "  nothing written through one pointer parameter is reached through another";
         let checked = "It traps if a parameter or the grid differs.";
@@ -88,10 +106,13 @@ impl Assumptions {
 fn check_sizes(known: &Specialization, def: &FuncDef) -> Result<(), Diagnostic> {
     let launch = Launch::new("", known.grid.unwrap_or([1; 3]), known.block.unwrap_or([1; 3]));
     launch.check().map_err(|error| error.diagnostics()[0].clone())?;
-    let threads = |extents: &[u32]| extents.iter().fold(1, |all: u64, &extent| all.saturating_mul(extent.into()));
+    let threads =
+        |extents: &[u32]| extents.iter().fold(1, |all: u64, &extent| all.saturating_mul(extent.into()));
     for directive in def.directives() {
         let problem = match (directive, known.block) {
-            (FuncDirective::ReqNTid(wanted), Some(block)) if !wanted.iter().chain(&[1; 2]).take(3).eq(&block) => {
+            (FuncDirective::ReqNTid(wanted), Some(block))
+                if !wanted.iter().chain(&[1; 2]).take(3).eq(&block) =>
+            {
                 format!("its `.reqntid` asks for blocks of {wanted:?}, not {block:?}")
             }
             (FuncDirective::MaxNTid(most), Some(block)) if threads(&block) > threads(most) => {
@@ -117,7 +138,20 @@ fn parse(param: &VarDef, text: &str) -> Result<Scalar, Diagnostic> {
         Some(2) => [U16, S16, F16],
         Some(4) => [U32, S32, F32],
         Some(8) => [U64, S64, F64],
-        _ => return Err(mistake("it is not one number".to_owned()).with_help("give its fields in a launch file")),
+        _ => {
+            return Err(
+                mistake("it is not one number".to_owned()).with_help("give its fields in a launch file")
+            );
+        }
     };
-    Scalar::parse(if !is_integer { float } else if text.starts_with('-') { signed } else { unsigned }, text)
+    Scalar::parse(
+        if !is_integer {
+            float
+        } else if text.starts_with('-') {
+            signed
+        } else {
+            unsigned
+        },
+        text,
+    )
 }

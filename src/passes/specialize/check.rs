@@ -6,7 +6,8 @@ use crate::isa::{BasicOp, Comparison, ScalarType, SpecialReg};
 use crate::{Context, Diagnostic};
 
 pub(super) fn add_checks(cx: &Context, def: &mut FuncDef, assumptions: &Assumptions) -> Changed {
-    let alignment = |scalar: &KnownScalar| def.header_var(scalar.param).map_or(1, |param| param.ty.alignment_bytes());
+    let alignment =
+        |scalar: &KnownScalar| def.header_var(scalar.param).map_or(1, |param| param.ty.alignment_bytes());
     let alignments: Vec<_> = assumptions.scalars.iter().map(alignment).collect();
     let body = def.body_mut().expect("the kernel is defined");
     let mut b = body.builder(cx, Position::Start(body.root()));
@@ -17,7 +18,8 @@ fn build(b: &mut Builder<'_>, assumptions: &Assumptions, alignments: &[u32]) -> 
     let mut any_differs: Option<Value> = None;
     let mut expect = |b: &mut Builder<'_>, found: Value, ty: ScalarType, wanted: u64| {
         let differs = b.expr(BasicOp::Compare(Comparison::Ne), ty, [found.into(), Operand::from(wanted)]);
-        any_differs = Some(any_differs.map_or(differs, |any| b.expr(BasicOp::Or, ScalarType::Pred, [any, differs])));
+        any_differs =
+            Some(any_differs.map_or(differs, |any| b.expr(BasicOp::Or, ScalarType::Pred, [any, differs])));
     };
     for (extent, axis) in assumptions.grid.into_iter().flatten().zip([".x", ".y", ".z"]) {
         let found = b.value("mov.u32", Type::B32, [Operand::from(SpecialReg::NCtaId).select(axis)])?;
@@ -31,7 +33,12 @@ fn build(b: &mut Builder<'_>, assumptions: &Assumptions, alignments: &[u32]) -> 
         for offset_bytes in (scalar.offset_bytes..).take(size_bytes as usize).step_by(piece_bytes as usize) {
             let address = Operand::address(scalar.param, offset_bytes.cast_signed());
             let found = b.value(&format!("ld.param.u{}", 8 * piece_bytes), ty.into(), [address])?;
-            expect(b, found, ty, assumptions.read(scalar.param, offset_bytes, piece_bytes).expect("the bytes are known"));
+            expect(
+                b,
+                found,
+                ty,
+                assumptions.read(scalar.param, offset_bytes, piece_bytes).expect("the bytes are known"),
+            );
         }
     }
     let Some(any_differs) = any_differs else { return Ok(Changed::No) };

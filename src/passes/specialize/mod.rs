@@ -50,7 +50,14 @@ impl Specialization {
     /// Knows nothing yet of the kernels that match.
     pub fn of(kernels: NamePattern) -> Self {
         let kernels = Kernels::Matching(kernels);
-        Self { kernels, block: None, grid: None, params: Vec::new(), has_disjoint_pointers: false, is_checked: false }
+        Self {
+            kernels,
+            block: None,
+            grid: None,
+            params: Vec::new(),
+            has_disjoint_pointers: false,
+            is_checked: false,
+        }
     }
 
     /// Knows the block, the grid and the numbers among the arguments of a launch, and nothing of its pointers.
@@ -147,7 +154,8 @@ fn mistake(message: String) -> Diagnostic {
 
 fn specialize(cx: &Context, def: &mut FuncDef, assumptions: &Assumptions) -> Changed {
     if let Some(block) = assumptions.block {
-        def.directives.retain(|directive| !matches!(directive, FuncDirective::MaxNTid(_) | FuncDirective::ReqNTid(_)));
+        def.directives
+            .retain(|directive| !matches!(directive, FuncDirective::MaxNTid(_) | FuncDirective::ReqNTid(_)));
         def.directives.push(FuncDirective::ReqNTid(block.to_vec()));
     }
     def.assumed_grid = assumptions.grid.or(def.assumed_grid);
@@ -159,7 +167,8 @@ fn specialize(cx: &Context, def: &mut FuncDef, assumptions: &Assumptions) -> Cha
     while let Some(step) = sweep.next(cx, body) {
         let Step::EnterNode(node) = step else { continue };
         let at = body.at(node);
-        let known = known_size(cx, at, assumptions).or_else(|| known_params(body, &pointers, at, assumptions));
+        let known =
+            known_size(cx, at, assumptions).or_else(|| known_params(body, &pointers, at, assumptions));
         if let Some(known) = known {
             let number = |(index, bits)| body.number(cx, body.at(body.at(node).outputs()[index]).ty(), bits);
             let numbers: Vec<_> = known.into_iter().enumerate().map(number).collect();
@@ -181,15 +190,25 @@ fn known_size(cx: &Context, node: At<'_, Node>, assumptions: &Assumptions) -> Op
 }
 
 /// What each output of a load from the parameters is, if all are known.
-fn known_params(body: &FuncBody, pointers: &Pointers, node: At<'_, Node>, assumptions: &Assumptions) -> Option<Vec<u64>> {
+fn known_params(
+    body: &FuncBody,
+    pointers: &Pointers,
+    node: At<'_, Node>,
+    assumptions: &Assumptions,
+) -> Option<Vec<u64>> {
     let ([access], data) = (pointers.accesses_of(node.handle()), pointers.data(node)?) else { return None };
     let pointer = access.pointer();
-    let (Some(Base::Variable(param)), Some(StateSpace::Param), true) = (pointer.base(), pointer.space(), access.reads()) else {
+    let (Some(Base::Variable(param)), Some(StateSpace::Param), true) =
+        (pointer.base(), pointer.space(), access.reads())
+    else {
         return None;
     };
     let start = pointer.offset().as_constant()?;
     let lane = |(offset, value)| {
-        body.at(value).ty().scalar_bits().filter(|&bits| bits <= 64 && (bits == data.ty.bits() || !data.ty.is_float()))?;
+        body.at(value)
+            .ty()
+            .scalar_bits()
+            .filter(|&bits| bits <= 64 && (bits == data.ty.bits() || !data.ty.is_float()))?;
         let bits = assumptions.read(param, u64::try_from(start + offset).ok()?, data.lane_bytes())?;
         Some(if data.ty.is_signed() { sign_extend(bits, data.ty.bits()).cast_unsigned() } else { bits })
     };
