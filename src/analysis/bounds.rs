@@ -15,11 +15,12 @@ pub struct LaunchBounds {
     block: Option<[u32; 3]>,
     grid: Option<[u32; 3]>,
     most_threads: u32,
+    has_whole_warps: bool,
 }
 
 impl Default for LaunchBounds {
     fn default() -> Self {
-        Self { block: None, grid: None, most_threads: MOST_THREADS }
+        Self { block: None, grid: None, most_threads: MOST_THREADS, has_whole_warps: false }
     }
 }
 
@@ -50,6 +51,18 @@ impl LaunchBounds {
     #[must_use]
     pub fn with_grid(self, grid: [u32; 3]) -> Self {
         Self { grid: Some(grid.map(|extent| extent.max(1))), ..self }
+    }
+
+    /// The same, assuming that the x extent of the block is a multiple of 32. No effect where the block is known, or
+    /// is smaller than a warp.
+    #[must_use]
+    pub fn with_whole_warps(self) -> Self {
+        Self { has_whole_warps: self.most_threads >= 32, ..self }
+    }
+
+    /// Whether the x extent of the block is a multiple of 32, so that the lanes of a warp differ only in `%tid.x`.
+    pub fn has_whole_warps(&self) -> bool {
+        self.block.map_or(self.has_whole_warps, |[x, ..]| x % 32 == 0)
     }
 
     /// The size of a block, if it is known.

@@ -89,12 +89,14 @@ impl Counters {
 
     /// How often the body starts, given the ranges of what does not change in the loop.
     pub fn trip_count(&self, range_of: &impl Fn(Value) -> Option<Range>) -> TripCount {
-        let counts = self.bounds.iter().filter_map(|bound| Some((bound.most_repeats(range_of)?, bound)));
-        match counts.min_by_key(|&((repeats, _), _)| repeats) {
-            Some(((u64::MAX, _), _)) | None => TripCount::Unknown,
-            Some(((repeats, true), bound)) if bound.is_only_test => TripCount::Exactly(repeats + 1),
-            Some(((0, _), _)) => TripCount::Exactly(1),
-            Some(((repeats, _), _)) => TripCount::AtMost(repeats + 1),
+        let counts =
+            self.bounds.iter().filter_map(|bound| Some((bound.repeats(range_of)?, bound.is_only_test)));
+        match counts.min_by_key(|&((_, most), _)| most) {
+            Some(((_, u64::MAX), _)) | None => TripCount::Unknown,
+            Some(((least, most), is_only_test)) => match if is_only_test { least } else { 0 } {
+                least if least == most => TripCount::Exactly(most + 1),
+                least => TripCount::Between(least + 1, most + 1),
+            },
         }
     }
 }
@@ -196,15 +198,15 @@ impl Increment {
 }
 
 impl LoopBound {
-    /// The most times that the comparison can hold in a row, and whether it holds exactly that often.
-    fn most_repeats(&self, range_of: &impl Fn(Value) -> Option<Range>) -> Option<(u64, bool)> {
+    /// The fewest and the most times that the comparison holds before it first fails.
+    fn repeats(&self, range_of: &impl Fn(Value) -> Option<Range>) -> Option<(u64, u64)> {
         let start = range_of(self.induction.start)?;
         let bits = start.bits();
         let bound = range_of(self.bound).filter(|range| range.bits() == start.bits())?;
         let (first, step) =
             (start.add(self.offset.range(bits, range_of)?), self.induction.step.range(bits, range_of)?);
         if first.compare(self.comparison, self.is_signed, &bound) == Some(false) {
-            return Some((0, true));
+            return Some((0, 0));
         }
         let is_exact = [first, step, bound].iter().all(|range| range.as_constant().is_some());
         let (slowest, fastest) = step.interval(true);
@@ -218,10 +220,10 @@ impl LoopBound {
             let (least, greatest) = range.interval(self.is_signed);
             if is_rising { (least, greatest) } else { (-greatest, -least) }
         };
-        let last_passing = match if is_rising { self.comparison } else { self.comparison.swapped() } {
-            Comparison::Lt => ends(bound).1 - 1,
-            Comparison::Le => ends(bound).1,
-            Comparison::Eq => return Some((1, is_exact)),
+        let margin = match if is_rising { self.comparison } else { self.comparison.swapped() } {
+            Comparison::Lt => 1,
+            Comparison::Le => 0,
+            Comparison::Eq => return Some((is_exact.into(), 1)),
             Comparison::Ne if slowest == fastest => {
                 let (distance, step) =
                     (if is_rising { bound.sub(first) } else { first.sub(bound) }, slowest as u64);
@@ -229,12 +231,18 @@ impl LoopBound {
                     Some(distance) => distance % step == 0,
                     None => step.is_power_of_two() && distance.trailing_zeros() >= step.trailing_zeros(),
                 };
-                return is_met.then_some((distance.unsigned().end() / step, is_exact));
+                return is_met
+                    .then_some((distance.unsigned().start() / step, distance.unsigned().end() / step));
             }
             _ => return None,
         };
-        let repeats = (last_passing - ends(first).0).div_euclid(slowest) + 1;
-        let first_failing = if is_exact { ends(first).0 + repeats * slowest } else { last_passing + fastest };
-        (first_failing <= ends(Range::full(bits)).1).then_some((u64::try_from(repeats).ok()?, is_exact))
+        let repeats =
+            |first: i128, bound: i128, step: i128| ((bound - margin - first).div_euclid(step) + 1).max(0);
+        let (least, most) =
+            (repeats(ends(first).1, ends(bound).0, fastest), repeats(ends(first).0, ends(bound).1, slowest));
+        let first_failing =
+            if is_exact { ends(first).0 + most * slowest } else { ends(bound).1 - margin + fastest };
+        (first_failing <= ends(Range::full(bits)).1)
+            .then_some((u64::try_from(least).ok()?, u64::try_from(most).ok()?))
     }
 }

@@ -13,18 +13,26 @@ use crate::ir::{FuncBody, Node, Op, Step};
 pub enum TripCount {
     /// This often, unless the thread leaves the function from inside.
     Exactly(u64),
-    /// At least once, and at most this often.
-    AtMost(u64),
+    /// At least and at most this often, with the same exception.
+    Between(u64, u64),
     /// It may never end.
     #[default]
     Unknown,
 }
 
 impl TripCount {
+    /// The fewest rounds that there can be.
+    pub fn least(self) -> u64 {
+        match self {
+            Self::Exactly(count) | Self::Between(count, _) => count,
+            Self::Unknown => 1,
+        }
+    }
+
     /// The most rounds that there can be.
     pub fn most(self) -> Option<u64> {
         match self {
-            Self::Exactly(count) | Self::AtMost(count) => Some(count),
+            Self::Exactly(count) | Self::Between(_, count) => Some(count),
             Self::Unknown => None,
         }
     }
@@ -35,7 +43,7 @@ impl fmt::Display for TripCount {
         match self {
             Self::Exactly(1) => f.write_str("1 round"),
             Self::Exactly(count) => write!(f, "{count} rounds"),
-            Self::AtMost(count) => write!(f, "at most {count} rounds"),
+            Self::Between(least, most) => write!(f, "{least} to {most} rounds"),
             Self::Unknown => f.write_str("an unknown number of rounds"),
         }
     }

@@ -2,16 +2,24 @@
 
 mod bounds;
 mod call_graph;
+mod dominance;
+mod facts;
 mod induction;
 mod loops;
 mod outline;
+mod patterns;
 mod pointers;
 mod ranges;
+mod uniformity;
 
 pub use bounds::LaunchBounds;
 pub use call_graph::{CallGraph, CallSite, Reachability, Reference, ReferenceKind};
+pub use dominance::{Dominators, PostDominators};
+pub use facts::FuncFacts;
 pub use induction::{Increment, Induction, LoopBound};
 pub use loops::{Loop, Loops, TripCount};
+pub use patterns::{AccessPattern, AccessPatterns, Measure, Pattern};
 pub(crate) use pointers::Conversion;
 pub use pointers::{Aliasing, Base, BaseUsage, MemoryAccess, Offset, Pointer, Pointers};
 pub use ranges::{Range, Ranges};
+pub use uniformity::{Cause, Divergence, Uniform, Uniformity};

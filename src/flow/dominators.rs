@@ -4,6 +4,7 @@
 
 use super::{Graph, NONE};
 
+#[derive(Clone, Debug)]
 pub(crate) struct Dominators {
     /// [`NONE`] for the entry and for what is unreachable.
     immediate: Vec<u32>,

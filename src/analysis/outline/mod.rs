@@ -11,18 +11,39 @@ pub(crate) use operation::{Logic, Operation, Operator, Part, Source};
 
 use crate::Context;
 use crate::context::{EntityMap, Sealed};
+use crate::flow::{Cfg, Copies};
 use crate::ir::{At, FuncBody, Node, Op, Origin, Region, Step, Test, Type, Value};
 
 /// A selector that can have more numbers than this counts as having any.
 const MOST_NUMBERS: usize = 32;
 /// How far back the origin of one selector or one copy is followed.
 const MOST_STEPS: usize = 32;
+const MOST_SWEEPS: u32 = 24;
 
 /// The numbers that a selector can have; `None` for any.
 type Numbers = Option<SmallVec<[u32; 4]>>;
 
 /// An arm of a `Select`; or a `Loop`, with 0 for repeating and 1 for ending.
 pub(crate) type Way = (Node, usize);
+
+/// Where a walk by [`Outline::sweep`] is.
+#[derive(Copy, Clone)]
+pub(crate) struct Sweep {
+    /// The outermost loop around it.
+    pub nest: Option<Node>,
+    count: u32,
+}
+
+impl Sweep {
+    pub fn is_first(self) -> bool {
+        self.count == 0
+    }
+
+    /// Whether the nest will not be walked again, so that nothing may be assumed of what its loops carry.
+    pub fn is_last(self) -> bool {
+        self.count == MOST_SWEEPS
+    }
+}
 
 pub(crate) struct Outline<'a> {
     pub cx: &'a Context,
@@ -36,6 +57,8 @@ pub(crate) struct Outline<'a> {
     never_ends: EntityMap<Region, bool>,
     numbers: FxHashMap<Value, Numbers>,
     has_placeholders: EntityMap<Value, bool>,
+    /// The threaded graph, if the body has a loop or an undefined value.
+    pub cfg: Option<Cfg<'a>>,
 }
 
 impl<'a> Outline<'a> {
@@ -48,8 +71,14 @@ impl<'a> Outline<'a> {
             operations: EntityMap::with_len(body.nodes.len()),
             never_ends: EntityMap::with_len(body.regions.len()),
             numbers: FxHashMap::default(),
-            has_placeholders: placeholders::find(cx, body),
+            has_placeholders: EntityMap::new(),
+            cfg: None,
         };
+        let has_loop = body.nodes.iter().any(|(_, def)| matches!(def.op, Op::Loop(_)));
+        if has_loop || body.values.iter().any(|(_, def)| def.origin == Origin::Undef) {
+            outline.cfg = Some(Cfg::of(cx, body, Copies::Kept));
+        }
+        outline.has_placeholders = placeholders::find(&outline);
         let mut decoded = FxHashMap::default();
         for index in 0..outline.steps.len() as u32 {
             match outline.steps[index as usize] {
@@ -98,6 +127,32 @@ impl<'a> Outline<'a> {
                 self.numbers.insert(output, all);
             }
         }
+    }
+
+    /// Shows `visit` each step, and the steps of an outermost loop again for as long as it asks for that in one of them.
+    pub fn sweep(&self, mut visit: impl FnMut(Step, Sweep) -> bool) {
+        let (mut index, mut sweep, mut is_asked) = (0, Sweep { nest: None, count: 0 }, false);
+        while let Some(&step) = self.steps.get(index) {
+            if let (Step::EnterNode(node), None) = (step, sweep.nest) {
+                sweep.nest = matches!(self.body.at(node).op(), Op::Loop(_)).then_some(node);
+            }
+            is_asked |= visit(step, sweep);
+            index += 1;
+            if let Some(nest) = sweep.nest.filter(|&nest| step == Step::LeaveNode(nest)) {
+                if std::mem::take(&mut is_asked) && !sweep.is_last() {
+                    (index, sweep.count) = (self.extents[nest].0 as usize, sweep.count + 1);
+                } else {
+                    sweep = Sweep { nest: None, count: 0 };
+                }
+            }
+        }
+    }
+
+    /// `node` and every node in it.
+    pub fn nodes_in(&self, node: Node) -> impl Iterator<Item = Node> {
+        let (start, end) = self.extents[node];
+        let entered = |step: &Step| if let Step::EnterNode(node) = *step { Some(node) } else { None };
+        self.steps[start as usize..=end as usize].iter().filter_map(entered)
     }
 
     #[inline]

@@ -6,22 +6,20 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::Context;
+use super::Outline;
 use crate::context::EntityMap;
-use crate::flow::{BlockEnd, Cfg, Copies};
+use crate::flow::BlockEnd;
 use crate::groups::Groups;
-use crate::ir::{FuncBody, Origin, Value};
+use crate::ir::{Origin, Value};
 
 /// Steps for each block of the graph, after which every undefined value counts as read.
 const STEPS_PER_BLOCK: usize = 256;
 
 /// For each value that receives copies, whether the undefined ones among them are never read.
-pub(super) fn find(cx: &Context, body: &FuncBody) -> EntityMap<Value, bool> {
+pub(super) fn find(outline: &Outline<'_>) -> EntityMap<Value, bool> {
+    let body = outline.body;
     let is_undef = |value: Value| body.at(value).origin() == Origin::Undef;
-    if !body.values.iter().any(|(value, _)| is_undef(value)) {
-        return EntityMap::new();
-    }
-    let cfg = Cfg::of(cx, body, Copies::Kept);
+    let Some(cfg) = &outline.cfg else { return EntityMap::new() };
     let blocks = cfg.reachable(&[]);
 
     let mut copied_to = FxHashMap::<Value, Vec<Value>>::default();

@@ -32,6 +32,11 @@ impl State<'_> {
             Some(Source::Value(value)) => self.read(value, bits),
             Some(Source::Not(value)) if bits == 1 => self.read(value, 1).not(),
             Some(Source::Special(reg, lane)) => match self.special(reg, lane.into()) {
+                Some((least, greatest))
+                    if (reg, lane) == (SpecialReg::NTid, 0) && self.bounds.has_whole_warps() =>
+                {
+                    Range::with_bits(bits, 31, 0).within((least.into(), greatest.into())).settled()
+                }
                 Some((least, greatest)) if bits <= 32 => Range::between(bits, least.into(), greatest.into()),
                 _ => Range::full(bits),
             },

@@ -1,6 +1,9 @@
 //! The analyses on small kernels. A line that ends in `//= text` expects that text of its node.
 
+mod dominance;
+mod patterns;
 mod ranges;
+mod uniformity;
 
 use ptxt::Module;
 use ptxt::ir::{At, Node};

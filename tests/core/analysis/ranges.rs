@@ -108,7 +108,7 @@ fn trip_counts_bound_every_induction_variable() {
         C: mov.u32 %r6, %t;
         D: mov.u32 %r7, %r6;                //= 0..=4095
         add.s32 %r6, %r6, 256; setp.lt.s32 %p3, %r6, 4096;
-        @%p3 bra D;                         //= at most 16 rounds
+        @%p3 bra D;                         //= 13 to 16 rounds
         mov.u32 %r8, 128;
         E: mov.u32 %r9, %r8;                //= 1..=128
         shr.u32 %r8, %r8, 1; setp.ne.s32 %p4, %r8, 0;
@@ -136,7 +136,7 @@ fn a_counter_that_can_wrap_or_miss_its_bound_has_no_trip_count() {
         mov.u32 %r3, 0;
         C: setp.eq.u32 %p3, %r3, %n; @%p3 bra D;
         add.s32 %r3, %r3, 1; setp.lt.u32 %p4, %r3, 8;
-        @%p4 bra C;                         //= at most 8 rounds
+        @%p4 bra C;                         //= 1 to 8 rounds
         D: ret;",
     );
 }

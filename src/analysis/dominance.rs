@@ -1,0 +1,89 @@
+//! Dominators and post-dominators among the blocks of a function that has not been structurized.
+
+use crate::context::EntityMap;
+use crate::flow::{self, Graph};
+use crate::ir::{FuncBody, Region};
+
+/// A tree over the blocks. Vertex 0 is a root of its own, and block `i` is vertex `i + 1`.
+#[derive(Clone, Debug)]
+struct Tree {
+    blocks: Vec<Region>,
+    /// 0 for a region that is no block, or that the root does not lead to.
+    vertices: EntityMap<Region, u32>,
+    dominators: flow::Dominators,
+}
+
+impl Tree {
+    fn new(body: &FuncBody, edges: &[(u32, u32)]) -> Self {
+        let graph = Graph::new(body.blocks().len() + 1, edges);
+        let mut vertices = EntityMap::new();
+        graph.preorder[1..].iter().for_each(|&vertex| vertices[body.blocks()[vertex as usize - 1]] = vertex);
+        Self { blocks: body.blocks().to_vec(), vertices, dominators: flow::Dominators::new(&graph) }
+    }
+
+    fn parent(&self, block: Region) -> Option<Region> {
+        self.blocks.get(self.dominators.immediate(self.vertices[block]).checked_sub(1)? as usize).copied()
+    }
+
+    fn is_above(&self, above: Region, below: Region) -> bool {
+        let (above, below) = (self.vertices[above], self.vertices[below]);
+        above != 0 && below != 0 && self.dominators.dominates(above, below)
+    }
+}
+
+/// The jumps between the blocks, as edges of a [`Tree`].
+fn jumps(body: &FuncBody) -> Vec<(u32, u32)> {
+    let (graph, _) = Graph::of_blocks(body);
+    let from_block = |from: u32| graph.successors(from).iter().map(move |&to| (from + 1, to + 1));
+    (0..graph.len() as u32).flat_map(from_block).collect()
+}
+
+/// Which blocks a thread has to pass before it gets to another. A structured function has one block.
+#[derive(Clone, Debug)]
+pub struct Dominators(Tree);
+
+impl Dominators {
+    /// Finds them in O(n log n) time, in any graph.
+    pub fn of(body: &FuncBody) -> Self {
+        Self(Tree::new(body, &[vec![(0, 1)], jumps(body)].concat()))
+    }
+
+    /// The last other block that every path to `block` passes; `None` for the root, and for an unreachable block.
+    pub fn immediate(&self, block: Region) -> Option<Region> {
+        self.0.parent(block)
+    }
+
+    /// Whether `later` is reachable, and only through `earlier`. Each reachable block dominates itself.
+    pub fn dominates(&self, earlier: Region, later: Region) -> bool {
+        self.0.is_above(earlier, later)
+    }
+}
+
+/// Which blocks a thread has to pass after another, if it leaves the function. A guarded `ret` or `exit` is a way out.
+#[derive(Clone, Debug)]
+pub struct PostDominators(Tree);
+
+impl PostDominators {
+    /// Finds them in O(n log n) time, in any graph.
+    pub fn of(body: &FuncBody) -> Self {
+        let mut edges: Vec<_> = jumps(body).into_iter().map(|(from, to)| (to, from)).collect();
+        let is_exit =
+            |step| matches!(step, crate::ir::Step::EnterNode(node) if body.at(node).exit().is_some());
+        for (vertex, &block) in (1..).zip(body.blocks()) {
+            if body.at(block).gotos().is_empty() || body.at(block).walk().any(is_exit) {
+                edges.push((0, vertex));
+            }
+        }
+        Self(Tree::new(body, &edges))
+    }
+
+    /// The first other block on every way out from `block`; `None` if they share none, or there is no way out.
+    pub fn immediate(&self, block: Region) -> Option<Region> {
+        self.0.parent(block)
+    }
+
+    /// Whether there is a way out from `earlier`, and each passes `later`.
+    pub fn post_dominates(&self, later: Region, earlier: Region) -> bool {
+        self.0.is_above(later, earlier)
+    }
+}

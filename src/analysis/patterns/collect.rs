@@ -1,0 +1,213 @@
+//! Gives each access its pattern: the form of its address, for the lanes that get to it.
+
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use super::form::{Form, Shared};
+use super::solve::Forms;
+use super::tables::{Table, Tables};
+use super::{AccessPattern, AccessPatterns, BASE_ALIGN_BYTES, Measure, Pattern, Threads};
+use crate::analysis::outline::{Operator, Outline, Source};
+use crate::analysis::{LaunchBounds, MemoryAccess, Pointers, Range, Ranges, Uniformity};
+use crate::context::EntityMap;
+use crate::ir::{At, Node, Op, Slot, Step, Value};
+use crate::isa::{Shape, SpecialReg, StateSpace, Term};
+
+impl AccessPatterns {
+    /// `bounds` knows the block, or that its rows are whole warps.
+    pub(in crate::analysis) fn of_outline(
+        outline: &Outline<'_>,
+        ranges: &Ranges,
+        uniformity: &Uniformity,
+        pointers: &Pointers,
+        bounds: &LaunchBounds,
+    ) -> Self {
+        let block =
+            bounds.block().filter(|_| bounds.most_threads() <= LaunchBounds::default().most_threads());
+        let threads = Threads { shape: block.unwrap_or([32, 1, 1]), is_whole_block: block.is_some() };
+        let mut forms = Forms {
+            outline,
+            ranges,
+            uniformity,
+            pointers,
+            threads,
+            tables: Tables::new(threads.count()),
+            is_needed: EntityMap::new(),
+            found: EntityMap::new(),
+            meanings: FxHashMap::default(),
+        };
+        let addresses =
+            pointers.accesses().iter().filter(|it| measure(it).is_some()).filter_map(MemoryAccess::address);
+        let guards = outline.steps.iter().filter_map(|step| match *step {
+            Step::LeaveNode(node) if !uniformity.of_branch(node).in_warp() || threads.is_whole_block => {
+                outline.predicate_of((node, 0)).map(|(predicate, _)| predicate)
+            }
+            _ => None,
+        });
+        forms.solve(addresses.chain(guards).collect());
+        let mut collector =
+            Collector { forms, indices: Vec::new(), known: FxHashMap::default(), result: Self::default() };
+        collector.collect();
+        collector.result
+    }
+}
+
+fn measure(access: &MemoryAccess) -> Option<Measure> {
+    match access.pointer().space()? {
+        StateSpace::Global => Some(Measure::Sectors),
+        StateSpace::Shared => Some(Measure::BankWays),
+        _ => None,
+    }
+}
+
+/// All that a [`Pattern`] is made from.
+type PatternKey = (Measure, u32, Shared, Table, Option<(Value, Table)>, Arc<[u32]>);
+
+struct Collector<'a> {
+    forms: Forms<'a>,
+    /// The first copy of `%tid` along each axis.
+    indices: Vec<(u8, Value)>,
+    known: FxHashMap<PatternKey, Arc<Pattern>>,
+    result: AccessPatterns,
+}
+
+impl Collector<'_> {
+    fn collect(&mut self) {
+        let Forms { outline, pointers, threads, .. } = self.forms;
+        let mut open: Vec<Arc<[u32]>> = vec![vec![u32::MAX; threads.count().div_ceil(32)].into()];
+        open[0] = self.keep_lanes(&open[0], |thread| thread < threads.count());
+        for &step in &outline.steps {
+            let lanes = open.last().expect("the whole block stays open");
+            match step {
+                Step::EnterRegion(region) => {
+                    let owner =
+                        outline.body.at(region).parent().filter(|owner| matches!(owner.op(), Op::Select(_)));
+                    let guard = owner.and_then(|owner| {
+                        let (predicate, holds) =
+                            outline.predicate_of((owner.handle(), usize::from(owner.region(0) != region)))?;
+                        Some((
+                            self.forms.read(predicate, owner.handle()).ok().filter(|form| form.is_exact())?,
+                            holds,
+                        ))
+                    });
+                    open.push(guard.map_or(lanes.clone(), |(form, holds)| {
+                        self.keep_lanes(lanes, |thread| {
+                            (form.number(&self.forms.tables, thread) & 1 == 1) == holds
+                        })
+                    }));
+                }
+                Step::LeaveRegion(_) => _ = open.pop(),
+                Step::EnterNode(node) => {
+                    if let Some(operation) =
+                        outline.operation(node).filter(|it| it.operator == Operator::Copy)
+                        && let (Some(Source::Special(SpecialReg::Tid, axis)), Some(copy)) =
+                            (operation.sources[0], operation.results[0])
+                        && self.indices.iter().all(|known| known.0 != axis)
+                    {
+                        self.indices.push((axis, copy));
+                    }
+                    let start = self.result.accesses.len();
+                    pointers.accesses_of(node).iter().for_each(|access| _ = self.add(access, lanes));
+                    if start < self.result.accesses.len() {
+                        self.result.by_node.insert(node, start..self.result.accesses.len());
+                    }
+                }
+                Step::LeaveNode(_) => {}
+            }
+        }
+    }
+
+    fn keep_lanes(&self, lanes: &[u32], keeps: impl Fn(usize) -> bool) -> Arc<[u32]> {
+        let kept = |warp: usize| {
+            (0..32)
+                .filter(|lane| lanes[warp] >> lane & 1 != 0 && keeps(warp * 32 + lane))
+                .map(|lane| 1 << lane)
+                .sum()
+        };
+        (0..lanes.len()).map(kept).collect()
+    }
+
+    fn add(&mut self, access: &MemoryAccess, lanes: &Arc<[u32]>) -> Option<()> {
+        let Forms { outline, ranges, threads, .. } = self.forms;
+        let (node, measure) = (access.node(), measure(access)?);
+        let (size_bytes, lane_count) = extent(outline, access, outline.body.at(node))?;
+        let pattern = self.forms.read(access.address()?, node).map(|form| {
+            let mut lanes = if lane_count < 32 {
+                self.keep_lanes(lanes, |thread| thread % 32 < lane_count)
+            } else {
+                lanes.clone()
+            };
+            for &(axis, index) in self.indices.iter().filter(|(axis, _)| *axis < 3) {
+                let is_comparable =
+                    |range: &Range| threads.is_whole_block || (axis == 0 && *range.unsigned().end() < 32);
+                if let Some(range) = ranges
+                    .at(index, node)
+                    .filter(|it| is_comparable(it) && Some(*it) != ranges.of_value(index))
+                {
+                    lanes = self.keep_lanes(&lanes, |thread| {
+                        range.contains(threads.index(thread)[usize::from(axis)].into())
+                    });
+                }
+            }
+            let Form { shared, offsets, scaled, .. } = form;
+            let shared =
+                shared.add(Shared::new(access.displacement_bytes() as u64, 64)).cut(BASE_ALIGN_BYTES.ilog2());
+            let tables = &self.forms.tables;
+            let pattern = self
+                .known
+                .entry((measure, size_bytes, shared, offsets, scaled, lanes.clone()))
+                .or_insert_with(|| {
+                    let (offsets, multiples) = (
+                        tables.get(offsets).clone(),
+                        tables.get(scaled.map_or(Table::ZERO, |it| it.1)).clone(),
+                    );
+                    let factor = scaled.map(|(factor, _)| factor);
+                    let mut pattern = Pattern {
+                        measure,
+                        size_bytes,
+                        threads,
+                        shared,
+                        offsets,
+                        multiples,
+                        factor,
+                        lanes,
+                        worst: (0..=0, 0),
+                    };
+                    let costs =
+                        pattern.lanes.iter().enumerate().map(|(warp, &lanes)| pattern.costs(warp, lanes));
+                    let waste = |(cost, ideal): &(RangeInclusive<u32>, u32)| {
+                        (cost.end().saturating_sub(*ideal), *cost.end())
+                    };
+                    pattern.worst = costs.max_by_key(waste).unwrap_or((0..=0, 0));
+                    Arc::new(pattern)
+                });
+            pattern.clone()
+        });
+        self.result.accesses.push(AccessPattern { access: *access, measure, size_bytes, pattern });
+        Some(())
+    }
+}
+
+/// How many bytes each lane touches, and how many lanes give an address.
+fn extent(outline: &Outline<'_>, access: &MemoryAccess, node: At<'_, Node>) -> Option<(u32, usize)> {
+    let (cx, opcode) = (outline.cx, node.opcode(outline.cx)?);
+    let (size_bytes, lane_count) = match (access.size_bytes(), opcode.name()) {
+        (Some(size_bytes), _) => (size_bytes, 32),
+        (None, "ldmatrix" | "stmatrix") if opcode.has_modifier(".m8n8") => {
+            (16, [(".x1", 8), (".x2", 16), (".x4", 32)].into_iter().find(|it| opcode.has_modifier(it.0))?.1)
+        }
+        // With more operands, it may read less than it writes.
+        (None, "cp.async") => match node.inst(cx)?.operands() {
+            [_, _, Shape::Term(Term { leaf: Slot::Input(size), .. }), rest @ ..]
+                if rest.is_empty() || access.writes() =>
+            {
+                (outline.body.at(node.inputs()[*size]).as_bits(cx)? as u32, 32)
+            }
+            _ => return None,
+        },
+        _ => return None,
+    };
+    (size_bytes.is_power_of_two() && size_bytes <= 32).then_some((size_bytes, lane_count))
+}

@@ -1,0 +1,198 @@
+//! How the addresses of global and shared accesses depend on the thread, and what that costs.
+//!
+//! [`solve`] gives each address a [`form`]: a part that a warp's lanes share, and one of the [`tables`] of what each
+//! thread adds. So masks, shifts and swizzles of an index are as exact as sums. [`collect`] adds which lanes run, and
+//! [`cost`] counts.
+
+mod collect;
+mod cost;
+mod form;
+mod solve;
+mod tables;
+
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use cost::Lane;
+pub use cost::Measure;
+use form::Shared;
+
+use super::{LaunchBounds, MemoryAccess};
+use crate::ir::{Node, Value};
+
+/// What a pointer among a kernel's parameters is assumed to be a multiple of. `cudaMalloc` gives 256.
+const BASE_ALIGN_BYTES: u32 = 32;
+
+/// The threads that the tables are about: the block, or else any one warp of a block whose rows are whole warps.
+#[derive(Copy, Clone, Debug)]
+struct Threads {
+    shape: [u32; 3],
+    is_whole_block: bool,
+}
+
+impl Threads {
+    fn count(self) -> usize {
+        self.shape.iter().product::<u32>() as usize
+    }
+
+    fn index(self, thread: usize) -> [u32; 3] {
+        let ([x, y, _], thread) = (self.shape, thread as u32);
+        [thread % x, thread / x % y, thread / (x * y)]
+    }
+
+    /// The steps along x, y and z, if the entries of each warp are an affine function of the index.
+    fn strides(self, table: &[i64]) -> Option<[i64; 3]> {
+        let [x, y, z] = self.shape;
+        let strides = [(x, 1), (y, x), (z, x * y)].map(|(extent, next)| match extent > 1 && next < 32 {
+            true => table[next as usize],
+            false => 0,
+        });
+        let rest = |thread: usize| {
+            let parts = self.index(thread).into_iter().zip(strides);
+            parts.fold(table[thread], |rest, (index, stride)| {
+                rest.wrapping_sub(stride.wrapping_mul(index.into()))
+            })
+        };
+        (0..table.len()).all(|thread| rest(thread) == rest(thread & !31)).then_some(strides)
+    }
+}
+
+/// The addresses of a warp: a base that its lanes share, plus an offset for each, plus perhaps a multiple for each of
+/// a factor that only the run will tell.
+#[derive(Debug)]
+pub struct Pattern {
+    measure: Measure,
+    size_bytes: u32,
+    threads: Threads,
+    shared: Shared,
+    offsets: Arc<[i64]>,
+    multiples: Arc<[i64]>,
+    factor: Option<Value>,
+    /// The lanes of each warp that can run.
+    lanes: Arc<[u32]>,
+    /// The cost and the ideal of the warp that wastes most.
+    worst: (RangeInclusive<u32>, u32),
+}
+
+impl Pattern {
+    /// The bytes that a step of `%tid.x`, `%tid.y` and `%tid.z` adds within a warp, if the offsets are affine.
+    pub fn strides(&self) -> Option<[i64; 3]> {
+        self.threads.strides(&self.offsets)
+    }
+
+    /// A value that the lanes share and that multiplies their indices, such as the width of a matrix.
+    pub fn factor(&self) -> Option<Value> {
+        self.factor
+    }
+
+    /// As [`Pattern::strides`], in multiples of [`Pattern::factor`].
+    pub fn factor_strides(&self) -> Option<[i64; 3]> {
+        self.threads.strides(&self.multiples)
+    }
+
+    /// The least and the most that the warp which wastes most can cost. They differ where the alignment of the base,
+    /// or the factor, is unknown.
+    pub fn cost(&self) -> RangeInclusive<u32> {
+        self.worst.0.clone()
+    }
+
+    /// What that warp would cost if its bytes were next to each other.
+    pub fn ideal_cost(&self) -> u32 {
+        self.worst.1
+    }
+
+    /// The lanes of a warp that are taken to run: all but those that a test of the thread's index keeps away.
+    pub fn lanes(&self, warp: u32) -> u32 {
+        self.lanes.get(self.table_warp(warp)).copied().unwrap_or(0)
+    }
+
+    /// The least and the most that these lanes of a warp can cost.
+    pub fn cost_of(&self, warp: u32, lanes: u32) -> RangeInclusive<u32> {
+        self.costs(self.table_warp(warp), lanes).0
+    }
+
+    fn table_warp(&self, warp: u32) -> usize {
+        if self.threads.is_whole_block { warp as usize } else { 0 }
+    }
+
+    fn costs(&self, warp: usize, mask: u32) -> (RangeInclusive<u32>, u32) {
+        let lane = |number: u32| {
+            let thread = warp * 32 + number as usize;
+            Some(Lane { number, offset: *self.offsets.get(thread)?, multiple: self.multiples[thread] })
+        };
+        let mut lanes: SmallVec<[_; 32]> =
+            (0..32).filter(|lane| mask >> lane & 1 != 0).filter_map(lane).collect();
+        (
+            self.measure.cost(&mut lanes, self.shared, self.size_bytes),
+            self.measure.ideal(&lanes, self.size_bytes),
+        )
+    }
+}
+
+/// One access to global or shared memory.
+#[derive(Clone, Debug)]
+pub struct AccessPattern {
+    access: MemoryAccess,
+    measure: Measure,
+    size_bytes: u32,
+    pattern: Result<Arc<Pattern>, Value>,
+}
+
+impl AccessPattern {
+    /// The instruction, its base and whether it reads or writes.
+    pub fn access(&self) -> &MemoryAccess {
+        &self.access
+    }
+
+    /// What its cost is counted in, which follows from its space.
+    pub fn measure(&self) -> Measure {
+        self.measure
+    }
+
+    /// How many bytes each lane touches.
+    pub fn size_bytes(&self) -> u32 {
+        self.size_bytes
+    }
+
+    /// Its pattern.
+    ///
+    /// # Errors
+    /// The value at which the address stops being a known function of the thread, such as a loaded index.
+    pub fn pattern(&self) -> Result<&Pattern, Value> {
+        self.pattern.as_deref().map_err(|&value| value)
+    }
+}
+
+/// The [`Pattern`] of each load, store, atomic, `cp.async`, `ldmatrix` and `stmatrix` in global or shared memory.
+///
+/// Its costs are exact, given three things:
+/// - A pointer among a kernel's parameters is a multiple of 32 bytes.
+/// - An index does not overflow in some lanes of a warp and not in others.
+/// - If the size of the block is unknown, its x extent is a multiple of 32.
+///
+/// Before `structurize`, only accesses that depend on no input of a block have a pattern.
+#[derive(Clone, Debug, Default)]
+pub struct AccessPatterns {
+    accesses: Vec<AccessPattern>,
+    by_node: FxHashMap<Node, std::ops::Range<usize>>,
+}
+
+impl AccessPatterns {
+    /// Analyses one function of a module. One without a body has no accesses.
+    pub fn of(module: &crate::Module, func: crate::ir::Func, bounds: &LaunchBounds) -> Self {
+        super::FuncFacts::of(module, func, bounds).map(|facts| facts.patterns).unwrap_or_default()
+    }
+
+    /// Every access, in the order of the code.
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = &AccessPattern> {
+        self.accesses.iter()
+    }
+
+    /// The accesses of one instruction. A copy has two.
+    pub fn of_node(&self, node: Node) -> &[AccessPattern] {
+        self.by_node.get(&node).map_or(&[], |range| &self.accesses[range.clone()])
+    }
+}

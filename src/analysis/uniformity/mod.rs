@@ -1,0 +1,176 @@
+//! Which values, branches and places are the same for all threads of a warp or a block.
+//!
+//! [`sources`] says what an instruction adds by itself, [`solve`] follows data and control dependence, and [`strays`]
+//! finds the code in loops where threads of different rounds meet.
+
+mod solve;
+mod sources;
+mod strays;
+
+use std::fmt;
+
+use super::outline::Outline;
+use super::{LaunchBounds, Pointers, Ranges};
+use crate::Context;
+use crate::context::EntityMap;
+use crate::ir::{FuncDef, Node, Value};
+use crate::isa::SpecialReg;
+
+/// Among which threads something is proved to be the same. The order is from the weakest claim to the strongest.
+#[derive(Copy, Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
+pub enum Uniform {
+    /// It may differ between any two threads: it is divergent.
+    #[default]
+    Nowhere,
+    /// It is the same in the lanes of a warp that run together.
+    InWarp,
+    /// It is also the same in the whole block, unless memory changes between one warp's load and another's.
+    InBlockUnlessRacing,
+    /// It is the same in the whole block, in the same round of every loop.
+    InBlock,
+}
+
+/// Why a value is not more uniform than it is.
+#[derive(Copy, Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Cause {
+    /// It is read from this special register.
+    Register(SpecialReg),
+    /// It is what its instruction or call gives to each thread, or to each warp: an atomic, a shuffle, a load.
+    Instruction,
+    /// It is an address in memory that each thread has for itself.
+    PrivateAddress,
+    /// It is a parameter of a device function, which each thread passes for itself.
+    Parameter,
+    /// It is computed from this value, or is a copy of it.
+    Operand(Value),
+    /// It depends on which arm of this `Select` a thread took.
+    Branch(Node),
+    /// It is made in this `Loop`, which threads leave in different rounds.
+    LoopExit(Node),
+    /// It is undefined, or the function is not structured, or the analysis gave up.
+    Unknown,
+}
+
+#[derive(Copy, Clone, Debug, PartialEq, Eq)]
+struct Fact {
+    uniform: Uniform,
+    /// The lanes of a warp differ in at most this many of the lowest bits.
+    lane_bits: u8,
+    cause: Cause,
+}
+
+/// A node that some threads may get to without the others.
+#[derive(Copy, Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Divergence {
+    /// The threads that still go the same way.
+    pub uniform: Uniform,
+    /// The `Select` or `Loop` at which they part: one around the node, or an early exit before it.
+    pub branch: Node,
+}
+
+/// How [`Uniform`] each value and each branch of a function is, and the [`Cause`] where it is not.
+///
+/// Threads are taken to meet again as early as the lifted code allows, and to run a loop round by round. So the end of
+/// a `Select` on a selector is no meeting point in itself, and a value that leaves a divergent loop is divergent.
+/// Calls are not followed. Before `structurize`, only constants are uniform. The time is linear.
+#[derive(Clone, Debug, Default)]
+pub struct Uniformity {
+    /// `None` for what nothing is known of.
+    facts: EntityMap<Value, Option<Fact>>,
+    /// For a node at which threads of different rounds can meet: how uniform the branches of its nest are.
+    strays: EntityMap<Node, Option<Divergence>>,
+    /// The outermost loop that each value is made in, for the nests that have strays.
+    nests: EntityMap<Value, Option<Node>>,
+    branches: EntityMap<Node, Uniform>,
+    arrivals: EntityMap<Node, Option<Divergence>>,
+}
+
+impl Uniformity {
+    /// Analyses a function. The size of the block decides whether `%tid.y` or `%tid.x / 32` is uniform in a warp.
+    pub fn of(cx: &Context, func: &FuncDef, bounds: &LaunchBounds) -> Self {
+        let Some(body) = func.body() else { return Self::default() };
+        let outline = Outline::of(cx, body);
+        Self::of_outline(
+            &outline,
+            &Ranges::of_outline(&outline, None, bounds),
+            &Pointers::of(cx, func),
+            bounds,
+        )
+    }
+
+    pub(super) fn of_outline(
+        outline: &Outline<'_>,
+        ranges: &Ranges,
+        pointers: &Pointers,
+        bounds: &LaunchBounds,
+    ) -> Self {
+        solve::solve(outline, ranges, pointers, bounds)
+    }
+
+    /// How uniform a value is where it is made.
+    pub fn of_value(&self, value: Value) -> Uniform {
+        self.facts[value].map_or(Uniform::Nowhere, |fact| fact.uniform)
+    }
+
+    /// How uniform a value is where `node` reads it. That is less only where threads of different rounds of a loop
+    /// around the node meet, as in an irreducible loop.
+    pub fn at(&self, value: Value, node: Node) -> Uniform {
+        self.stray_use(value, node)
+            .map_or(self.of_value(value), |stray| stray.uniform.min(self.of_value(value)))
+    }
+
+    /// Which threads go the same way at a `Select` or a `Loop`, of those that get there.
+    pub fn of_branch(&self, node: Node) -> Uniform {
+        self.branches[node]
+    }
+
+    /// Where threads part on their way to `node`; `None` if all threads of a block get there or none does.
+    ///
+    /// Threads that trap, or that never end, are not counted as missing.
+    pub fn divergence_before(&self, node: Node) -> Option<Divergence> {
+        self.arrivals[node]
+    }
+
+    /// Why a value is not uniform in the whole block; `None` if it is.
+    pub fn cause(&self, value: Value) -> Option<Cause> {
+        self.facts[value]
+            .map_or(Some(Cause::Unknown), |fact| (fact.uniform < Uniform::InBlock).then_some(fact.cause))
+    }
+
+    /// The chain of causes from `value` back to where its divergence starts, each with the value that it explains.
+    pub fn explain(&self, func: &FuncDef, value: Value) -> impl Iterator<Item = (Value, Cause)> {
+        let link = |value: Value| Some((value, self.cause(value)?));
+        let chain = std::iter::successors(link(value), move |&(_, cause)| match cause {
+            Cause::Operand(operand) => link(operand),
+            Cause::Branch(node) | Cause::LoopExit(node) => link(func.body()?.at(node).tested()?),
+            _ => None,
+        });
+        chain.take(func.body().map_or(0, |body| body.values.len()))
+    }
+
+    /// Whether threads of different rounds can meet at `node` with what their round made of `value`.
+    pub(super) fn stray_use(&self, value: Value, node: Node) -> Option<Divergence> {
+        self.strays[node].filter(|_| self.nests[value].is_some())
+    }
+}
+
+impl Uniform {
+    /// Whether the lanes of a warp agree.
+    pub fn in_warp(self) -> bool {
+        self >= Self::InWarp
+    }
+}
+
+impl fmt::Display for Uniform {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Nowhere => "divergent",
+            Self::InWarp => "uniform in a warp",
+            Self::InBlockUnlessRacing => "uniform in a block unless memory races",
+            Self::InBlock => "uniform in a block",
+        })
+    }
+}

@@ -1,0 +1,77 @@
+//! How uniform the results of an instruction are when all its operands are.
+
+use super::{Cause, Fact, Uniform};
+use crate::Context;
+use crate::analysis::LaunchBounds;
+use crate::ir::{InstDef, Slot};
+use crate::isa::{Effects, SpecialReg, StateSpace};
+
+/// The bits of a thread's index that number the lanes of a warp.
+const LANE_BITS: u8 = 5;
+
+#[derive(Copy, Clone)]
+pub(super) enum Kind {
+    /// Its results follow from its operands, and are at most this uniform.
+    Computes(Fact),
+    /// As uniform as its address, and as the memory there allows.
+    Loads { is_ordered: bool, is_read_only: bool },
+    /// All lanes that its last operand names get the same.
+    Gathers,
+    /// `shfl.sync.idx`
+    ReadsLane,
+    /// `bar.red` of the whole block.
+    ReducesBlock,
+}
+
+impl Kind {
+    pub fn of(cx: &Context, inst: &InstDef, bounds: &LaunchBounds) -> Self {
+        let (opcode, own) =
+            (&cx[inst.opcode()], |uniform| Self::Computes(Fact::new(uniform, Cause::Instruction)));
+        let (mut fact, mut reads_variable) = (Fact::UNIFORM, false);
+        for operand in inst.operands() {
+            operand.for_each_leaf(&mut |slot, selector| match *slot {
+                Slot::Special(reg) => {
+                    fact = fact.and(special(reg, selector.and_then(|it| it.lane()), bounds))
+                }
+                Slot::Variable { .. } => reads_variable = true,
+                _ => {}
+            });
+        }
+        match opcode.name() {
+            _ if inst.is_opaque() || reads_variable => own(Uniform::Nowhere),
+            "cvta" if opcode.state_space() == Some(StateSpace::Local) => {
+                Self::Computes(Fact::new(Uniform::Nowhere, Cause::PrivateAddress))
+            }
+            "ld" | "ldu" => Self::Loads {
+                is_ordered: inst.effects().contains(Effects::VOLATILE),
+                is_read_only: opcode.has_modifier(".nc"),
+            },
+            "vote.sync" | "redux.sync" => Self::Gathers,
+            "match.sync" if opcode.has_modifier(".all") => Self::Gathers,
+            "activemask" => own(Uniform::InWarp),
+            "shfl.sync" if opcode.has_modifier(".idx") => Self::ReadsLane,
+            "bar" | "barrier" if opcode.has_modifier(".red") && inst.operands().len() == 3 => {
+                Self::ReducesBlock
+            }
+            _ if inst.effects().is_empty() || fact.uniform == Uniform::Nowhere => Self::Computes(fact),
+            _ => own(Uniform::Nowhere),
+        }
+    }
+}
+
+fn special(reg: SpecialReg, axis: Option<u8>, bounds: &LaunchBounds) -> Fact {
+    use SpecialReg::*;
+    let fact = |uniform| Fact::new(uniform, Cause::Register(reg));
+    let by_lane = Fact { lane_bits: LANE_BITS, ..fact(Uniform::Nowhere) };
+    let planes_are_warps = || bounds.block().is_some_and(|[x, y, _]| x.wrapping_mul(y) % 32 == 0);
+    match (reg, axis) {
+        (Tid, Some(0)) if bounds.has_whole_warps() || matches!(bounds.block(), Some([_, 1, 1])) => by_lane,
+        (Tid, Some(1 | 2)) if bounds.has_whole_warps() => fact(Uniform::InWarp),
+        (Tid, Some(2)) if planes_are_warps() => fact(Uniform::InWarp),
+        (LaneId, _) => by_lane,
+        (Tid | LaneMaskEq | LaneMaskLe | LaneMaskLt | LaneMaskGe | LaneMaskGt, _) => fact(Uniform::Nowhere),
+        (WarpId | SmId, _) => fact(Uniform::InWarp),
+        _ if reg.is_volatile() => fact(Uniform::Nowhere),
+        _ => Fact::UNIFORM,
+    }
+}

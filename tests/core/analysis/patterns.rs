@@ -1,0 +1,79 @@
+//! Sectors and bank conflicts. Each expected count is worked out from the addresses on its line.
+
+use ptxt::analysis::{AccessPatterns, LaunchBounds};
+
+use super::{assert_says, kernel};
+
+#[track_caller]
+fn assert_costs(directives: &str, code: &str) {
+    let analyse = |module: &ptxt::Module| {
+        let (func, def) = module.funcs().last().unwrap();
+        AccessPatterns::of(module, func, &LaunchBounds::of(def))
+    };
+    assert_says(&kernel(directives, code), analyse, |patterns, _, node| {
+        let pattern = patterns.of_node(node.handle()).first()?.pattern();
+        Some(
+            pattern.map_or("unknown".into(), |pattern| {
+                format!("{:?} of {}", pattern.cost(), pattern.ideal_cost())
+            }),
+        )
+    });
+}
+
+#[test]
+fn sectors_follow_stride_and_alignment() {
+    assert_costs(
+        "",
+        "mov.u32 %r1, %ctaid.x; mov.u32 %r2, %ntid.x; mad.lo.s32 %r3, %r1, %r2, %t;
+        mad.wide.s32 %d1, %r3, 4, %in;
+        ld.global.u32 %r4, [%d1];                   //= 4..=4 of 4
+        ld.u32 %r4, [%d1+4];                        //= 5..=5 of 4
+        ld.global.u32 %r4, [%in];                   //= 1..=1 of 1
+        mad.wide.s32 %d2, %n, 4, %d1;
+        ld.global.u32 %r4, [%d2];                   //= 4..=5 of 4
+        mad.wide.s32 %d3, %r3, 16, %in;
+        ld.global.u32 %r4, [%d3];                   //= 16..=16 of 4
+        ld.global.v4.u32 {%r4, %r5, %r6, %r7}, [%d3]; //= 16..=16 of 16
+        mul.lo.s32 %r8, %r3, %n; mad.wide.s32 %d4, %r8, 4, %out;
+        st.global.u32 [%d4], 0;                     //= 1..=32 of 4
+        mad.wide.u32 %d5, %r4, 4, %out;
+        st.global.u32 [%d5], 0;                     //= unknown
+        and.b32 %r9, %t, 31; setp.lt.u32 %p1, %r9, 4;
+        @%p1 st.global.u32 [%d3], 0;                //= 2..=2 of 1
+        mov.u32 %r10, 0;
+        A: ld.global.u32 %r4, [%d1];                //= 4..=4 of 4
+        add.s64 %d1, %d1, 1024; add.s32 %r10, %r10, 1; setp.lt.u32 %p2, %r10, %t; @%p2 bra A;
+        ld.global.u32 %r4, [%d1];                   //= unknown",
+    );
+}
+
+#[test]
+fn banks_follow_padding_swizzles_and_width() {
+    assert_costs(
+        ".reqntid 32, 8",
+        "mov.u32 %r1, tile; mov.u32 %r2, %tid.y;
+        mad.lo.s32 %r3, %t, 128, %r1;
+        ld.shared.u32 %r4, [%r3];                   //= 32..=32 of 1
+        ldmatrix.sync.aligned.m8n8.x1.shared.b16 {%r4}, [%r3]; //= 8..=8 of 1
+        xor.b32 %r5, %t, %r2; mad.lo.s32 %r6, %r5, 4, %r3;
+        ld.shared.u32 %r4, [%r6];                   //= 1..=1 of 1
+        mad.lo.s32 %r7, %t, 132, %r1;
+        ld.shared.u32 %r4, [%r7];                   //= 1..=1 of 1
+        mad.lo.s32 %r8, %t, 8, %r1;
+        ld.shared.u32 %r4, [%r8];                   //= 2..=2 of 1
+        ld.shared.u64 %d1, [%r8];                   //= 1..=1 of 1
+        div.u32 %r9, %t, 11; mad.lo.s32 %r10, %r9, 128, %r1;
+        ld.shared.u8 %r4, [%r10];                   //= 3..=3 of 1
+        setp.lt.u32 %p1, %t, 4; setp.eq.and.u32 %p2, %n, 0, %p1;
+        @%p2 st.shared.u32 [%r3], 0;                //= 4..=4 of 1",
+    );
+}
+
+#[test]
+fn a_warp_of_a_narrow_block_spans_rows() {
+    assert_costs(
+        ".reqntid 8, 8",
+        "mov.u32 %r1, %tid.y; mad.lo.s32 %r2, %r1, 100, %t; mad.wide.s32 %d1, %r2, 4, %in;
+        ld.global.u32 %r4, [%d1];                   //= 6..=6 of 4",
+    );
+}
