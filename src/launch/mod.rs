@@ -15,6 +15,7 @@
 mod buffer;
 mod file;
 mod scalar;
+mod shorthand;
 
 use rustc_hash::FxHashSet;
 

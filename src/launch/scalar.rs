@@ -54,7 +54,7 @@ impl DataType {
     }
 
     /// The numbers in little-endian `bytes`.
-    pub(crate) fn elements(self, bytes: &[u8]) -> impl ExactSizeIterator<Item = Scalar> {
+    pub fn elements(self, bytes: &[u8]) -> impl ExactSizeIterator<Item = Scalar> {
         bytes.chunks_exact(self.size_bytes()).map(move |element| Scalar {
             ty: self,
             bits: element.iter().rfold(0, |bits, &byte| bits << 8 | u64::from(byte)),

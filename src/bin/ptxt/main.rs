@@ -12,6 +12,7 @@ mod opt;
 mod print;
 mod reduce;
 mod report;
+mod run;
 mod stats;
 mod transform;
 mod tree;
@@ -39,6 +40,8 @@ enum Command {
     Opt(opt::Args),
     /// Show the IR as text
     Print(print::Args),
+    /// Run a kernel on the CPU, or compare two versions of it
+    Run(run::Args),
     /// Make one module of several
     Link(link::Args),
     /// Take kernels, and all that they need, out of a module or a dump
@@ -68,6 +71,7 @@ fn main() -> ExitCode {
     let outcome = match cli.command {
         Command::Opt(args) => opt::run(args),
         Command::Print(args) => print::run(args),
+        Command::Run(args) => run::run(args),
         Command::Link(args) => link::run(args),
         Command::Extract(args) => extract::run(args),
         Command::Reduce(args) => reduce::run(args),

@@ -35,7 +35,7 @@ pub struct Transform {
     jobs: Option<NonZeroUsize>,
 }
 
-fn parse_pass(name: &str) -> Result<Pass, String> {
+pub fn parse_pass(name: &str) -> Result<Pass, String> {
     name.trim().parse().map_err(|error: ptxt::Diagnostic| {
         format!("{}; {}", error.message(), error.help().unwrap_or_default())
     })
