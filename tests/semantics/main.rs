@@ -3,6 +3,8 @@
 //! `PTXT_SEEDS` sets how many kernels each test generates, and `PTXT_FIRST_SEED` the first.
 
 mod generate;
+mod judge;
+mod passes;
 
 use std::ops::Range;
 use std::path::PathBuf;
