@@ -48,12 +48,14 @@ impl Variable {
 }
 
 /// Half-open ranges of points, sorted and apart.
-pub(super) type Ranges = SmallVec<[(u32, u32); 1]>;
+pub(crate) type Ranges = SmallVec<[(u32, u32); 1]>;
 
-pub(super) struct Liveness {
+pub(crate) struct Liveness {
     pub ranges: Vec<Ranges>,
     /// The copies at the ends of blocks whose destinations are read: block, destination and source.
     pub copies: Vec<(u32, Value, Value)>,
+    /// The first point of each block, and the one after its last.
+    pub extents: Vec<(u32, u32)>,
 }
 
 // Each node, and the end of each block, takes four points.
@@ -83,8 +85,6 @@ struct Read {
 struct Solver<'a> {
     body: &'a FuncBody,
     cfg: &'a Cfg<'a>,
-    /// The first point of each block, and the one after its last.
-    extents: Vec<(u32, u32)>,
     variables: Vec<VariableInfo>,
     reads: Vec<Read>,
     /// Latest first, so that most variables are followed once, after all copies from them are known.
@@ -100,12 +100,16 @@ impl Liveness {
         let mut solver = Solver {
             body,
             cfg,
-            extents: vec![(0, 0); cfg.blocks.len()],
+
             variables: vec![VariableInfo { written_at: 0, copy_index: NONE, last_read: NONE }; count],
             reads: Vec::new(),
             waiting: BinaryHeap::new(),
             seen_copies: FxHashSet::default(),
-            result: Self { ranges: vec![Ranges::new(); count], copies: Vec::new() },
+            result: Self {
+                ranges: vec![Ranges::new(); count],
+                copies: Vec::new(),
+                extents: vec![(0, 0); cfg.blocks.len()],
+            },
         };
         solver.scan(cx, blocks);
         let edges = blocks
@@ -113,6 +117,19 @@ impl Liveness {
             .flat_map(|&block| cfg.successors(block).iter().map(move |&next| (next as usize, block)));
         solver.solve(&Groups::new(cfg.blocks.len(), edges));
         solver.result
+    }
+
+    /// The nodes of a block, and last the one whose test ends it, each with the point at which it reads.
+    /// It writes at the next one.
+    pub fn reads<'a>(&self, cfg: &'a Cfg<'_>, block: u32) -> impl Iterator<Item = (Node, u32)> + 'a {
+        let last = self.extents[block as usize].1 - POINTS + READ;
+        let first = last - POINTS * cfg.nodes(block).len() as u32;
+        let test = if let BlockEnd::Branch { node, .. } = cfg.blocks[block as usize].end {
+            Some(node)
+        } else {
+            None
+        };
+        cfg.nodes(block).iter().copied().chain(test).zip((first..).step_by(POINTS as usize))
     }
 }
 
@@ -169,7 +186,7 @@ impl Solver<'_> {
                 }
             }
             point += POINTS;
-            self.extents[block as usize] = (start, point);
+            self.result.extents[block as usize] = (start, point);
         }
         let is_read = (0..).zip(&self.variables).filter(|(_, info)| info.last_read != NONE);
         self.waiting = is_read.map(|(index, info)| (info.written_at, Variable(index))).collect();
@@ -208,7 +225,7 @@ impl Solver<'_> {
             }
             ranges.extend(self.result.ranges[value.index()].drain(..));
             while let Some((block, until)) = needs.pop() {
-                let start = self.extents[block as usize].0;
+                let start = self.result.extents[block as usize].0;
                 if copy_index == NONE && (start..until).contains(&written_at) {
                     ranges.push((written_at, until));
                     continue;
@@ -221,7 +238,7 @@ impl Solver<'_> {
                     if std::mem::replace(&mut live_out_during[before as usize], round) == round {
                         continue;
                     }
-                    let end = self.extents[before as usize].1;
+                    let end = self.result.extents[before as usize].1;
                     if self.cfg.blocks[before as usize].destinations.get(copy_index as usize) == Some(&value)
                     {
                         ranges.push((end - POINTS + WRITE, end));
@@ -248,7 +265,7 @@ impl Solver<'_> {
         let from = self.cfg.blocks[block as usize].sources[index as usize];
         self.result.copies.push((block, to, from));
         let was_waiting = self.variables[from.index()].last_read != NONE;
-        self.read(from, block, self.extents[block as usize].1 - POINTS + READ);
+        self.read(from, block, self.result.extents[block as usize].1 - POINTS + READ);
         if !was_waiting && self.variables[from.index()].last_read != NONE {
             self.waiting.push((self.variables[from.index()].written_at, from.into()));
         }

@@ -11,6 +11,6 @@ mod thread;
 pub(crate) use cfg::{BlockEnd, Cfg, Copies};
 pub(crate) use dominators::Dominators;
 pub(crate) use graph::{Graph, NONE};
-pub(crate) use liveness::Variable;
+pub(crate) use liveness::{Liveness, Ranges, Variable};
 pub(crate) use loops::Loops;
 pub(crate) use registers::{Class, Move, Registers};

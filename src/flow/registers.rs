@@ -47,7 +47,7 @@ impl Registers {
     /// Fails if the carry or a value in flight would have to be copied.
     pub fn assign(cx: &Context, def: &FuncDef, body: &FuncBody, cfg: &Cfg<'_>) -> Result<Self, Diagnostic> {
         let blocks = cfg.reachable(&[]);
-        let Liveness { ranges, copies: end_copies } = Liveness::new(cx, body, cfg, &blocks);
+        let Liveness { ranges, copies: end_copies, .. } = Liveness::new(cx, body, cfg, &blocks);
         let nodes = || blocks.iter().flat_map(|&block| cfg.nodes(block)).copied();
         let mut copies: Vec<_> =
             nodes().flat_map(|node| Variable::copies_before(cx, body, body.at(node))).collect();
