@@ -35,7 +35,8 @@ pub fn transform_ptx(cx: Arc<Context>, text: &str, pipeline: &Pipeline) -> Resul
     let Some(body_passes) = pipeline.body_passes() else {
         let mut module = Module::lower_from_ptx(cx, text)?;
         pipeline.run(&mut module, &mut ())?;
-        return Ok(Transformed { pieces: module.lift_in_pieces()?, warnings: module.warnings });
+        let (pieces, lost) = (module.lift_in_pieces()?, module.lost_debug_info());
+        return Ok(Transformed { pieces, warnings: module.warnings.into_iter().chain(lost).collect() });
     };
     let (module, lifted) = lower::lower_each(
         &cx,
@@ -47,13 +48,18 @@ pub fn transform_ptx(cx: Arc<Context>, text: &str, pipeline: &Pipeline) -> Resul
             lift::lift_func(lowered.module, globals, lowered.ordinal, def, &lowered.body, scratch)
         },
     )?;
+    let lost = lift::lost_debug_info(
+        &module,
+        lifted.iter().all(|(_, body)| body.as_ref().is_ok_and(|body| body.is_exact)),
+    );
     let bodies =
         lifted.into_iter().map(|(func, lifted)| Ok((func, lifted?))).collect::<Result<_, Diagnostic>>()?;
-    Ok(Transformed { pieces: lift::write_module(&module, bodies)?, warnings: module.warnings })
+    let pieces = lift::write_module(&module, bodies)?;
+    Ok(Transformed { pieces, warnings: module.warnings.into_iter().chain(lost).collect() })
 }
 
 impl Transformed {
-    /// What lowering had to say, as [`Module::warnings`].
+    /// [`Module::warnings`], and then [`Module::lost_debug_info`].
     pub fn warnings(&self) -> &[Diagnostic] {
         &self.warnings
     }

@@ -103,6 +103,14 @@ pub(crate) fn write_module(
     Ok(pieces)
 }
 
+/// Line information needs no section: what else those of a module without `debug` hold is not missed.
+pub(crate) fn lost_debug_info(module: &Module, are_bodies_exact: bool) -> Option<Diagnostic> {
+    let is_lost = (module.has_lost_names || !are_bodies_exact)
+        && module.target_options().any(|option| &module.cx[option] == "debug");
+    let message = "the debug information no longer fits the code, and is left out; line information stays";
+    is_lost.then(|| Diagnostic::error(DiagnosticKind::Ir, message).with_severity(crate::Severity::Warning))
+}
+
 impl ItemWriter<'_> {
     fn start(&mut self, group: Group) {
         if std::mem::replace(&mut self.group, group) != group || group == Group::Alone {

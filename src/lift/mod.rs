@@ -16,10 +16,10 @@ mod namespace;
 use std::path::Path;
 
 pub(crate) use func::lift_func;
-pub(crate) use items::write_module;
+pub(crate) use items::{lost_debug_info, write_module};
 pub(crate) use namespace::Namespace;
 
-use crate::{Error, Module, parallel, verify};
+use crate::{Diagnostic, Error, Module, parallel, verify};
 
 impl Module {
     /// Lifts the module to PTX text, laid out as nvcc's is.
@@ -34,6 +34,12 @@ impl Module {
         Ok(self.lift_in_pieces()?.concat())
     }
 
+    /// A warning, if the module has debug information that no longer fits its code, and that lifting will leave out.
+    pub fn lost_debug_info(&self) -> Option<Diagnostic> {
+        let are_exact = self.funcs.values().filter_map(|def| def.body()).all(|body| body.hints.is_exact);
+        items::lost_debug_info(self, are_exact)
+    }
+
     pub(crate) fn lift_in_pieces(&self) -> Result<Vec<String>, Error> {
         verify::check_symbols(self)?;
         let globals = Namespace::of_module(&self.cx, self);
@@ -46,7 +52,7 @@ impl Module {
                 Ok((func, lift_func(self, &globals, ordinal, def, body, scratch)?))
             },
         );
-        Ok(write_module(self, bodies.into_iter().collect::<Result<_, crate::Diagnostic>>()?)?)
+        Ok(write_module(self, bodies.into_iter().collect::<Result<_, Diagnostic>>()?)?)
     }
 
     /// Lifts the module as [`Module::lift_to_ptx`] does, and writes the file whole or not at all.

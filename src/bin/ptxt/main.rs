@@ -13,6 +13,7 @@ mod print;
 mod reduce;
 mod report;
 mod run;
+mod specialize;
 mod stats;
 mod transform;
 mod tree;

@@ -18,7 +18,10 @@ const MOST_JOBS: usize = 256;
 pub struct Transform {
     #[command(flatten)]
     input: Input,
-    /// Passes to run in order: strip-debug, forget-hints, structurize
+    /// Run the default optimisations, before any other passes
+    #[arg(short = 'O', long)]
+    optimize: bool,
+    /// Passes to run in order; `ptxt opt --list-passes` lists them
     #[arg(short, long, value_name = "PASS,..", value_delimiter = ',', value_parser = parse_pass)]
     passes: Vec<Pass>,
     /// Leave control flow as a graph of blocks
@@ -33,6 +36,8 @@ pub struct Transform {
     /// How many threads to use [default: one for each core]
     #[arg(short, long, value_name = "N")]
     jobs: Option<NonZeroUsize>,
+    #[arg(skip)]
+    pub specializations: Vec<passes::Specialization>,
 }
 
 pub fn parse_pass(name: &str) -> Result<Pass, String> {
@@ -56,7 +61,11 @@ impl Transform {
 
     pub fn pipeline(&self) -> Pipeline {
         let first = (!self.no_structurize).then(|| Pass::on_bodies("structurize", passes::structurize));
-        let pipeline: Pipeline = first.into_iter().chain(self.passes.iter().cloned()).collect();
+        let defaults = if self.optimize { Pipeline::optimizing() } else { Pipeline::new() };
+        let chosen = defaults.passes().iter().chain(&self.passes).cloned().collect();
+        let chosen =
+            self.specializations.iter().cloned().fold(chosen, |pipeline, known| known.around(pipeline));
+        let pipeline: Pipeline = first.into_iter().chain(chosen.passes().iter().cloned()).collect();
         if self.verify_each { pipeline.verify_each() } else { pipeline }
     }
 
