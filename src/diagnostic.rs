@@ -126,6 +126,9 @@ struct Parts {
     primary: Option<Label>,
     related: Vec<Label>,
     help: Option<String>,
+    /// Where it is in the IR, which a print can show even for a node that has no place in the text.
+    func_name: Option<Box<str>>,
+    node_index: Option<usize>,
 }
 
 impl Diagnostic {
@@ -133,7 +136,16 @@ impl Diagnostic {
     #[cold]
     pub fn error(kind: DiagnosticKind, message: impl Into<String>) -> Self {
         let (severity, message) = (Severity::Error, message.into());
-        Self(Box::new(Parts { severity, kind, message, primary: None, related: Vec::new(), help: None }))
+        Self(Box::new(Parts {
+            severity,
+            kind,
+            message,
+            primary: None,
+            related: Vec::new(),
+            help: None,
+            func_name: None,
+            node_index: None,
+        }))
     }
 
     /// Changes the severity.
@@ -162,6 +174,23 @@ impl Diagnostic {
     pub fn with_help(mut self, help: impl Into<String>) -> Self {
         self.0.help = Some(help.into());
         self
+    }
+
+    #[must_use]
+    pub(crate) fn in_func_named(mut self, name: &str) -> Self {
+        self.0.func_name = Some(name.into());
+        self
+    }
+
+    #[must_use]
+    pub(crate) fn at_node_index(mut self, index: usize) -> Self {
+        self.0.node_index = Some(index);
+        self
+    }
+
+    /// The name of the function that it is about, and the index of the node, as far as they are known.
+    pub(crate) fn place_in_ir(&self) -> Option<(&str, Option<usize>)> {
+        Some((self.0.func_name.as_deref()?, self.0.node_index))
     }
 
     /// Puts the circumstances before the message.

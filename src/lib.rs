@@ -14,6 +14,7 @@
 //! | --- | --- |
 //! | read or change a module | [`Module`], and [`ir`] for its parts |
 //! | write and run passes | [`passes::Pipeline`], or [`transform_ptx`] from text to text |
+//! | show a module, or what passes did to it, as text or HTML | [`print::Plan`] |
 //! | find the mistakes in PTX | [`check`] |
 //! | only parse, format or write PTX | [`syntax`] |
 //! | ask what an instruction does, or describe a new one | [`isa`], [`Context::register`] |
@@ -34,7 +35,7 @@ pub mod limits;
 mod lower;
 mod parallel;
 pub mod passes;
-mod print;
+pub mod print;
 mod source;
 pub mod stats;
 pub mod syntax;

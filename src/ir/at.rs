@@ -391,9 +391,10 @@ impl crate::Diagnostic {
     /// Points at the statement that a node was lowered from, if there is one.
     #[must_use]
     pub fn at_node(self, node: At<'_, Node>) -> Self {
+        let placed = self.at_node_index(node.handle.index());
         match node.span() {
-            Some(span) => self.at(span, ""),
-            None => self,
+            Some(span) => placed.at(span, ""),
+            None => placed,
         }
     }
 }

@@ -32,6 +32,9 @@ pub struct FuncBody {
     pub(crate) constants: FxHashMap<Const, Value>,
     pub(crate) vars: IndexMap<Var, VarDef, FxBuildHasher>,
     pub(crate) hints: Hints,
+    /// Its place in the PTX text, from its name to its closing brace.
+    pub(crate) span: Option<crate::Span>,
+    pub(crate) notes: Vec<(super::Subject, super::Note)>,
 }
 
 impl FuncBody {
@@ -48,6 +51,8 @@ impl FuncBody {
             constants: FxHashMap::default(),
             vars: IndexMap::default(),
             hints: Hints::default(),
+            span: None,
+            notes: Vec::new(),
         }
     }
 

@@ -15,6 +15,7 @@ mod list;
 mod module;
 mod name;
 mod node;
+mod note;
 mod operand;
 mod reshape;
 mod section;
@@ -36,6 +37,7 @@ pub use module::{Module, SourceFile};
 pub use name::{NamePattern, demangle};
 pub(crate) use node::{Branch, BranchDef, Op};
 pub use node::{Exit, Node, NodeKind, Origin, Region, Test, Value};
+pub use note::{Note, Subject};
 pub use operand::Operand;
 pub(crate) use section::{Datum, Section, SectionAddress};
 pub(crate) use signature::{

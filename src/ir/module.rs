@@ -296,7 +296,7 @@ impl Module {
             defs,
             |def| def.body().map_or(0, |body| body.nodes.len()),
             || (),
-            |(), def| pass(cx, def),
+            |(), def| pass(cx, def).map_err(|error| error.in_func_named(&cx[def.name])),
         );
         changes.into_iter().try_fold(Changed::No, |all, one| Ok(all | one?))
     }

@@ -43,3 +43,9 @@ pub use target::{Arch, Version};
 pub use types::{ElementType, Linkage, RegType, ScalarType, StateSpace};
 pub(crate) use types::{mask, sign_extend};
 pub(crate) use usage::{Arg, Role, SymbolArg, Usage};
+
+/// What [`OpcodeDef::name`] can give for an instruction of the table.
+#[cfg(test)]
+pub(crate) fn instruction_names() -> impl Iterator<Item = &'static str> {
+    table::forms().flat_map(|form| form.name.unwrap_or(form.opcodes).split('|'))
+}

@@ -99,6 +99,18 @@ impl<L> Shape<L> {
         }
     }
 
+    /// What stands before, between and after its parts.
+    pub(crate) fn punctuation(&self) -> (&'static str, &'static str, &'static str) {
+        match self {
+            Self::Term(_) => ("", "", ""),
+            Self::Vector(_) => ("{", ", ", "}"),
+            Self::Pair(_) => ("", "|", ""),
+            Self::Address(_) => ("[", ", ", "]"),
+            Self::Element(_) => ("", "[", "]"),
+            Self::List(_) => ("(", ", ", ")"),
+        }
+    }
+
     /// Calls `visit` on each leaf in the order of the text, with the selector that follows it.
     pub fn for_each_leaf<'s>(&'s self, visit: &mut impl FnMut(&'s L, Option<Selector>)) {
         if let Self::Term(term) = self {

@@ -89,6 +89,7 @@ pub(super) fn lower_body<'a>(
     let count = job.weight();
     body.nodes.reserve(count + count / 4);
     body.values.reserve(2 * count);
+    body.span = Some(job.function.name.span.to(job.span));
     body.pool.reserve(3 * count);
     body.hints.regs.reserve(count - count / 4);
     let mut lowerer = BodyLowerer {

@@ -97,6 +97,19 @@ pub trait Observer {
     fn after_verify(&mut self, _elapsed: Duration) {}
 }
 
+/// Tells both.
+impl<A: Observer, B: Observer> Observer for (&mut A, &mut B) {
+    fn after_pass(&mut self, pass: &Pass, module: &Module, changed: Changed, elapsed: Duration) {
+        self.0.after_pass(pass, module, changed, elapsed);
+        self.1.after_pass(pass, module, changed, elapsed);
+    }
+
+    fn after_verify(&mut self, elapsed: Duration) {
+        self.0.after_verify(elapsed);
+        self.1.after_verify(elapsed);
+    }
+}
+
 /// Observes nothing.
 impl Observer for () {}
 

@@ -109,5 +109,5 @@ pub(crate) fn missing_symbol(symbol: Symbol) -> Diagnostic {
 }
 
 pub(crate) fn in_func(cx: &Context, def: &FuncDef, error: Diagnostic) -> Diagnostic {
-    error.prefixed(&format!("invalid IR in `{}`", &cx[def.name]))
+    error.prefixed(&format!("invalid IR in `{}`", &cx[def.name])).in_func_named(&cx[def.name])
 }

@@ -14,15 +14,18 @@ fn lower(text: &str) -> Module {
 #[test]
 fn both_forms_print_as_documented() {
     let folder = Folder::with(&[("a", NOTATION)]);
-    assert_eq!(folder.run("print a -o b"), success(""));
+    assert_eq!(folder.run("print a --canonical -o b"), success(""));
     assert_matches_file(&folder.read("b"), "notation.ir");
-    assert_matches_file(&folder.run_on("print - --no-structurize", NOTATION).1, "notation.blocks.ir");
+    assert_matches_file(
+        &folder.run_on("print - --canonical --no-structurize", NOTATION).1,
+        "notation.blocks.ir",
+    );
 }
 
 #[test]
 fn hints_do_not_show() {
     let folder = Folder::with(&[("a", NOTATION)]);
-    assert_eq!(folder.run("print a -p forget-hints"), folder.run("print a"));
+    assert_eq!(folder.run("print a --canonical -p forget-hints"), folder.run("print a --canonical"));
 }
 
 #[test]

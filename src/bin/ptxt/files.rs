@@ -106,6 +106,11 @@ impl Output {
         self.output.as_deref().filter(|&file| file != STANDARD_STREAM)
     }
 
+    /// Whether it is standard output, and `--color` or a terminal asks for colours there.
+    pub fn takes_color(&self) -> bool {
+        self.file().is_none() && anstream::AutoStream::choice(&io::stdout()) != anstream::ColorChoice::Never
+    }
+
     pub fn write(&self, text: &str) -> Result<(), Error> {
         self.file().map_or_else(|| write_stdout(text), |file| ptxt::write_file(file, text.as_bytes()))
     }

@@ -17,6 +17,8 @@ mod specialize;
 mod stats;
 mod transform;
 mod tree;
+mod view;
+mod watch;
 
 use std::process::ExitCode;
 
@@ -30,7 +32,7 @@ use report::Failure;
 struct Cli {
     #[command(subcommand)]
     command: Command,
-    /// When to colour messages
+    /// When to colour messages and the IR
     #[arg(long, global = true, value_name = "WHEN", default_value = "auto", display_order = 900)]
     color: ColorChoice,
 }
@@ -43,6 +45,8 @@ enum Command {
     Print(print::Args),
     /// Run a kernel on the CPU, or compare two versions of it
     Run(run::Args),
+    /// Show the IR, the PTX and the control flow in one HTML file
+    View(view::Args),
     /// Make one module of several
     Link(link::Args),
     /// Take kernels, and all that they need, out of a module or a dump
@@ -73,6 +77,7 @@ fn main() -> ExitCode {
         Command::Opt(args) => opt::run(args),
         Command::Print(args) => print::run(args),
         Command::Run(args) => run::run(args),
+        Command::View(args) => view::run(args),
         Command::Link(args) => link::run(args),
         Command::Extract(args) => extract::run(args),
         Command::Reduce(args) => reduce::run(args),

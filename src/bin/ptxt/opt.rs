@@ -1,6 +1,7 @@
 //! `ptxt opt`
 
 use std::mem::ManuallyDrop;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use ptxt::Context;
@@ -9,12 +10,22 @@ use crate::files::Output;
 use crate::report::{self, Outcome};
 use crate::specialize::Specialize;
 use crate::transform::{Times, Transform};
+use crate::view::{Page, PageFlags};
+use crate::watch::Watch;
 
 #[derive(clap::Args)]
 #[command(mut_arg("file", |file| file.required(false).required_unless_present("list_passes").default_value_if("list_passes", "true", "-")))]
 pub struct Args {
     #[command(flatten)]
     transform: Transform,
+    /// Print the IR on standard error after these passes, or after `all`
+    #[arg(long, value_name = "PASS,..", value_delimiter = ',')]
+    print_after: Vec<String>,
+    /// Also write a page with a column for each pass, even if one of them fails
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
+    #[command(flatten)]
+    page: PageFlags,
     #[command(flatten)]
     output: Output,
     /// List the passes, and stop
@@ -34,9 +45,17 @@ pub fn run(mut args: Args) -> Outcome {
     let mut times = Times::default();
     let source = args.transform.start(&mut times)?;
     let failure = |error| report::failure(&source, &error);
-    if args.transform.is_timed() {
-        // Stages can be timed only if each does the whole module at once.
-        let module = args.transform.run(&source, &mut times)?;
+    if args.transform.is_timed() || args.html.is_some() || !args.print_after.is_empty() {
+        // Stages can be timed or shown only if each does the whole module at once.
+        let mut watch = Watch::new(&args.transform, &args.print_after, args.html.is_some())?;
+        let (module, outcome) = watch.run(&source, &mut times)?;
+        let page = Page { source: &source, module: &module, kernels: &[], flags: &args.page };
+        let written = args
+            .html
+            .as_deref()
+            .map(|file| times.measure("print", || page.write(watch.versions(), Some(file))));
+        outcome.map_err(failure)?;
+        written.transpose()?;
         let text = times.measure("lift", || module.lift_to_ptx()).map_err(failure)?;
         report::diagnostics(&source, module.lost_debug_info().as_slice());
         times.measure("write", || args.output.write(&text))?;

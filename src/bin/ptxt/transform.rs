@@ -1,4 +1,4 @@
-//! What `opt` and `print` share: lowering a file and running passes over it.
+//! What `opt`, `print` and `view` share: lowering a file and running passes over it.
 
 use std::num::NonZeroUsize;
 use std::sync::Arc;
@@ -8,7 +8,7 @@ use ptxt::ir::Changed;
 use ptxt::passes::{self, Observer, Pass, Pipeline};
 use ptxt::{Context, Module, Source};
 
-use crate::files::Input;
+use crate::files::{self, Input};
 use crate::report::{self, Failure};
 
 /// More threads than this would only cost memory.
@@ -73,12 +73,17 @@ impl Transform {
         self.time
     }
 
+    pub fn structurizes_first(&self) -> bool {
+        !self.no_structurize
+    }
+
+    pub fn lower(&self, source: &Source, times: &mut Times) -> Result<Module, Failure> {
+        times.measure("lower", || files::lower(&Arc::new(Context::new()), source))
+    }
+
     /// Lowers the whole module, and then runs each pass on all of it.
     pub fn run(&self, source: &Source, times: &mut Times) -> Result<Module, Failure> {
-        let lowered =
-            times.measure("lower", || Module::lower_from_ptx(Arc::new(Context::new()), source.text()));
-        let mut module = lowered.map_err(|error| report::failure(source, &error))?;
-        report::diagnostics(source, module.warnings());
+        let mut module = self.lower(source, times)?;
         self.pipeline().run(&mut module, times).map_err(|error| report::failure(source, &error))?;
         Ok(module)
     }

@@ -70,26 +70,20 @@ impl Writer<'_> {
     }
 
     fn any_shape<'w, L>(&mut self, shape: &Shape<L>, word_of: &mut impl FnMut(&L) -> Word<'w>) {
-        let (open, separator, close) = match shape {
-            Shape::Term(term) => {
-                if let Some(sign) = term.sign {
-                    self.out.push(if sign == Sign::Not { '!' } else { '-' });
-                }
-                self.word(word_of(&term.leaf));
-                if let Some(selector) = &term.selector {
-                    self.text(selector.name());
-                }
-                if let Some(offset) = &term.offset {
-                    self.text("+").word(word_of(offset));
-                }
-                return;
+        if let Shape::Term(term) = shape {
+            if let Some(sign) = term.sign {
+                self.out.push(if sign == Sign::Not { '!' } else { '-' });
             }
-            Shape::Vector(_) => ("{", ", ", "}"),
-            Shape::Pair(_) => ("", "|", ""),
-            Shape::Address(_) => ("[", ", ", "]"),
-            Shape::Element(_) => ("", "[", "]"),
-            Shape::List(_) => ("(", ", ", ")"),
-        };
+            self.word(word_of(&term.leaf));
+            if let Some(selector) = &term.selector {
+                self.text(selector.name());
+            }
+            if let Some(offset) = &term.offset {
+                self.text("+").word(word_of(offset));
+            }
+            return;
+        }
+        let (open, separator, close) = shape.punctuation();
         self.text(open).separated(shape.parts(), separator, |writer, part| writer.shape(part, word_of));
         self.text(close);
     }

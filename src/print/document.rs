@@ -1,0 +1,199 @@
+//! A plan, laid out: a section for each function, with a column for each version in which it reads differently.
+
+use std::fmt;
+use std::ops::Range;
+
+use rustc_hash::FxHashMap;
+
+use super::layout::{self, Globals, Names, Notation, Sheet, ShortNames, ValueNames};
+use super::notes::{self, NotesByFunc, Place};
+use super::pairing::Kinship;
+use super::symbols::{self, Lineage};
+use super::{Plan, align};
+use crate::ir::{FuncBody, Symbol};
+use crate::parallel;
+
+/// A [`Plan`] that has been laid out. Its `Display` is the plain text.
+pub struct Document<'a> {
+    pub(super) plan: Plan<'a>,
+    /// The symbols that are shown. Their places here are their numbers.
+    pub(super) lineages: Vec<Lineage>,
+    pub(super) short_names: ShortNames<'a>,
+    /// The module's declarations first, unless there is no version.
+    pub(super) sections: Vec<Section>,
+}
+
+pub(super) struct Section {
+    /// The number of its function; `None` for the declarations.
+    pub symbol: Option<usize>,
+    pub columns: Vec<Column>,
+}
+
+pub(super) struct Column {
+    pub versions: Range<usize>,
+    /// That of the last of its versions. It has no rows if they lack the function.
+    pub sheet: Sheet,
+    /// For each row, the one beside it in the column before.
+    pub matches: Vec<Option<usize>>,
+}
+
+impl Section {
+    pub fn last_column(&self) -> &Column {
+        self.columns.last().expect("a section has a column")
+    }
+
+    /// Adds the next version.
+    fn push(&mut self, mut sheet: Sheet, kinship: Kinship<'_>) {
+        match self.columns.last_mut() {
+            Some(last) if last.sheet.reads_as(&sheet) => {
+                sheet.notes.splice(..0, std::mem::take(&mut last.sheet.notes));
+                (last.sheet, last.versions.end) = (sheet, last.versions.end + 1);
+            }
+            Some(last) => {
+                let (version, matches) = (last.versions.end, align::match_rows(&last.sheet, &sheet, kinship));
+                self.columns.push(Column { versions: version..version + 1, sheet, matches });
+            }
+            None => {
+                self.columns.push(Column { versions: 0..1, matches: vec![None; sheet.rows.len()], sheet })
+            }
+        }
+    }
+
+    fn finish(mut self) -> Self {
+        self.columns.iter_mut().for_each(|column| column.sheet.notes.sort_by_key(|&(row, _)| row));
+        self
+    }
+}
+
+impl<'a> Document<'a> {
+    pub(super) fn of(plan: Plan<'a>) -> Self {
+        let lineages = symbols::lineages(&plan);
+        let short_names = match plan.notation {
+            Notation::Readable => ShortNames::of(plan.versions.iter().map(|version| version.module)),
+            Notation::Canonical => ShortNames::default(),
+        };
+        let numbers: Vec<FxHashMap<Symbol, u32>> = (0..plan.versions.len())
+            .map(|version| {
+                lineages
+                    .iter()
+                    .zip(0..)
+                    .filter_map(|(lineage, number)| Some((lineage.0[version]?, number)))
+                    .collect()
+            })
+            .collect();
+        let versions = plan.versions.iter().zip(&numbers).enumerate().map(|(index, (version, numbers))| {
+            let warnings = if index == 0 { version.module.warnings() } else { &[] };
+            let tables = if index + 1 == plan.versions.len() { plan.notes.as_slice() } else { &[] };
+            let notes = match plan.notation {
+                Notation::Readable => notes::group_by_func(version.module, warnings, tables),
+                Notation::Canonical => NotesByFunc::default(),
+            };
+            (Globals::new(version.module, plan.notation, &short_names, numbers), notes)
+        });
+        let layout = Layout { plan: &plan, lineages: &lineages, versions: versions.collect() };
+
+        let funcs = (0..lineages.len()).filter(|&number| lineages[number].has_code(&plan));
+        let parts = (!plan.versions.is_empty()).then_some(None).into_iter().chain(funcs.map(Some));
+        let sections = parallel::map(
+            parts.collect(),
+            |&number| number.map_or(0, |number| layout.node_count(number)),
+            || (),
+            |(), number| number.map_or_else(|| layout.declarations(), |number| layout.func(number)).finish(),
+        );
+        Self { plan, lineages, short_names, sections }
+    }
+
+    /// The code of a section in one version.
+    pub(super) fn body(&self, section: &Section, version: usize) -> Option<&'a FuncBody> {
+        self.lineages[section.symbol?].func(&self.plan, version)?.1.body()
+    }
+
+    /// The last name of the symbol with this number.
+    pub(super) fn symbol_name(&self, number: usize) -> &'a str {
+        let (version, symbol) = self.lineages[number].latest();
+        let module = self.plan.versions[version].module;
+        &module.cx[module.name(symbol)]
+    }
+
+    pub(super) fn short_name(&self, number: usize) -> &str {
+        let name = self.symbol_name(number);
+        self.short_names.get(name).map_or(name, |names| &names.short)
+    }
+
+    /// The names of the versions of a column.
+    pub(super) fn version_names(&self, column: &Column) -> impl Iterator<Item = &str> {
+        self.plan.versions[column.versions.clone()].iter().map(|version| version.name.as_str())
+    }
+}
+
+impl fmt::Debug for Document<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Document").finish_non_exhaustive()
+    }
+}
+
+struct Layout<'l> {
+    plan: &'l Plan<'l>,
+    lineages: &'l [Lineage],
+    versions: Vec<(Globals<'l>, NotesByFunc)>,
+}
+
+impl Layout<'_> {
+    fn node_count(&self, number: usize) -> usize {
+        let defs =
+            (0..self.versions.len()).filter_map(|version| self.lineages[number].func(self.plan, version));
+        defs.filter_map(|(_, def)| def.body()).map(|body| body.nodes.len()).sum()
+    }
+
+    fn declarations(&self) -> Section {
+        let mut section = Section { symbol: None, columns: Vec::new() };
+        let is_declaration = |number: u32| !self.lineages[number as usize].has_code(self.plan);
+        for (globals, notes) in &self.versions {
+            let mut sheet = layout::lay_out_declarations(globals, is_declaration);
+            let on_module = notes.get(&None).into_iter().flatten().map(|(_, note)| (0, note.clone()));
+            let on_imports = sheet.rows.iter().enumerate().filter_map(|(index, row)| {
+                let Some(layout::Key::Symbol(number)) = row.key else { return None };
+                let (func, _) = self.lineages[number as usize]
+                    .func(self.plan, section.columns.last().map_or(0, |last| last.versions.end))?;
+                Some(notes.get(&Some(func))?.iter().map(move |(_, note)| (index, note.clone())))
+            });
+            sheet.notes = on_module.chain(on_imports.flatten()).collect();
+            section.push(sheet, Kinship::Unrelated);
+        }
+        section
+    }
+
+    fn func(&self, number: usize) -> Section {
+        let (lineage, no_body) = (&self.lineages[number], FuncBody::new());
+        let mut section = Section { symbol: Some(number), columns: Vec::new() };
+        let (mut old_body, mut old_names) = (&no_body, ValueNames::default());
+        for (version, (globals, notes)) in self.versions.iter().enumerate() {
+            let Some((func, def)) = lineage.func(self.plan, version) else {
+                section.push(Sheet::default(), Kinship::Unrelated);
+                continue;
+            };
+            let (body, kinship) = (
+                def.body().unwrap_or(&no_body),
+                lineage.kinship(self.plan, version.saturating_sub(1), version),
+            );
+            if matches!(kinship, Kinship::Unrelated) {
+                old_names = ValueNames::default();
+            }
+            let names = Names::of(globals, def, body, old_names, kinship.old_values(old_body, body));
+            let mut sheet = layout::lay_out_func(&names, func);
+
+            let keeps_handles = matches!(kinship, Kinship::SameHandles);
+            let shown_before = if keeps_handles { old_body.notes().len() } else { 0 };
+            let left = body.notes().skip(shown_before).filter(|_| self.plan.notation == Notation::Readable);
+            let left = left.map(|(subject, note)| (Place::Subject(subject), note.clone()));
+            let all = left.chain(notes.get(&Some(func)).into_iter().flatten().cloned()).collect();
+            let earlier =
+                section.columns.last_mut().filter(|_| keeps_handles).map(|column| &mut column.sheet);
+            notes::attach(&mut sheet, body, earlier, all);
+
+            section.push(sheet, kinship);
+            (old_body, old_names) = (body, names.values);
+        }
+        section
+    }
+}

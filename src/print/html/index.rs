@@ -1,0 +1,70 @@
+//! The list of kernels, functions and variables.
+
+use super::Page;
+use super::markup::{Groups, Text, counted, grouped, markup};
+use crate::ir::{FuncBody, FuncKind, NodeKind, Symbol};
+
+impl Page<'_> {
+    pub(super) fn index(&self, out: &mut String) {
+        let document = self.document;
+        let mut lists = [("Kernels", "instructions"), ("Functions", "instructions"), ("Variables", "bytes")]
+            .map(|heading| (heading, Vec::new()));
+        let mut sections = document.sections.iter().filter(|section| section.symbol.is_some()).peekable();
+        for (number, lineage) in document.lineages.iter().enumerate() {
+            let (version, symbol) = lineage.latest();
+            let module = document.plan.versions[version].module;
+            let (list, size) = match symbol {
+                Symbol::Func(func) => {
+                    let def = module.func(func);
+                    (usize::from(def.kind != FuncKind::Kernel), def.body().map(instruction_count))
+                }
+                Symbol::Var(var) => (2, module.var(var).ty.size_bytes()),
+            };
+            let section = sections.next_if(|section| section.symbol == Some(number));
+            let note_count = section
+                .iter()
+                .flat_map(|section| &section.columns)
+                .map(|column| column.sheet.notes.len() as u64)
+                .sum();
+            let mut entry = format!(
+                "<a href=\"#{}\" title=\"{}\"><span>{}</span>",
+                self.id(Some(number)),
+                Text(&self.long_names(number)),
+                Text(document.short_name(number))
+            );
+            if note_count > 0 {
+                markup!(&mut entry, "<b>{}</b>", counted(note_count, "note"));
+            } else if section.is_some_and(|section| section.columns.len() > 1) {
+                entry += "<b>changed</b>";
+            }
+            markup!(&mut entry, "<small>{}</small></a>\n", size.map_or("–".into(), grouped));
+            lists[list].1.push(entry);
+        }
+
+        *out += "<nav aria-label=\"Symbols\"><input type=\"search\" placeholder=\"Search\" aria-label=\"Search the symbols\" hidden>\n";
+        for ((heading, unit), entries) in lists.into_iter().filter(|(_, entries)| !entries.is_empty()) {
+            markup!(out, "<section><h2>{heading}<small>{unit}</small></h2>\n");
+            let mut groups = Groups::default();
+            for (index, entry) in entries.iter().enumerate() {
+                groups.next_line(out, entries.len() - index);
+                *out += entry;
+            }
+            groups.end(out);
+            *out += "</section>\n";
+        }
+        *out += "<p hidden>No symbol matches.</p></nav>\n";
+    }
+
+    /// The demangled name and the symbol, which a search looks through too.
+    fn long_names(&self, number: usize) -> String {
+        let name = self.document.symbol_name(number);
+        self.document
+            .short_names
+            .get(name)
+            .map_or_else(|| name.into(), |names| format!("{} · {name}", names.whole))
+    }
+}
+
+pub(super) fn instruction_count(body: &FuncBody) -> u64 {
+    body.nodes().filter(|node| matches!(node.kind(), NodeKind::Inst(_) | NodeKind::Call(_))).count() as u64
+}

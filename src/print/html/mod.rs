@@ -1,0 +1,197 @@
+//! One self-contained page, which fetches nothing and can be read without scripts.
+//!
+//! A browser needs seconds for the elements of 50,000 rows, so only the first functions are written as markup. The
+//! markup of each further one is compressed, and `page.js` unpacks it when it is opened. Readers without scripts get
+//! those as plain text.
+//!
+//! Ids: `s3` is the symbol numbered 3, `s3-12` a row of it, `s3.r5` a value, `s3:bb1` a label, `s3@0` a variable,
+//! `s3+1.40` a source line. In a column before the last, `s3v0` takes the place of `s3`. The declarations are `m`.
+
+mod flow;
+mod glossary;
+mod index;
+mod markup;
+mod panes;
+mod rows;
+mod section;
+
+use std::hash::BuildHasher;
+use std::path::Path;
+
+use markup::{Text, markup};
+use section::Form;
+
+use super::Document;
+use super::document::Section;
+use crate::{Error, Severity, parallel};
+
+/// How many rows are written as markup, over all columns.
+const MOST_UNPACKED_ROWS: usize = 8_000;
+
+const STYLE: &str = include_str!("page.css");
+const SCRIPT: &str = include_str!("page.js");
+/// Even a mistake of ours then cannot make the page fetch anything.
+const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'";
+
+/// A [`Document`] as HTML. Each method renders it anew.
+#[derive(Copy, Clone, Debug)]
+pub struct Html<'a> {
+    document: &'a Document<'a>,
+}
+
+impl Document<'_> {
+    /// The document as a page, or as a part of one.
+    pub fn render_to_html(&self) -> Html<'_> {
+        Html { document: self }
+    }
+}
+
+impl Html<'_> {
+    /// A whole page.
+    pub fn page(self) -> String {
+        self.page_pieces().concat()
+    }
+
+    /// One element with its own style and script, to be put into another page such as a notebook.
+    ///
+    /// It styles nothing outside itself and leaves the page's address alone. A page may hold several.
+    pub fn fragment(self) -> String {
+        let columns = self.document.sections.iter().flat_map(|section| &section.columns);
+        let texts: Vec<_> =
+            columns.flat_map(|column| column.sheet.rows.iter().map(|row| column.sheet.code(row))).collect();
+        let id_prefix = format!("x{:x}", rustc_hash::FxBuildHasher.hash_one(texts) as u32);
+        Page { document: self.document, id_prefix }.pieces("fragment").concat()
+    }
+
+    /// Writes the page to a file, whole or not at all.
+    ///
+    /// # Errors
+    /// As [`write_file`](crate::write_file).
+    pub fn write_to_file(self, path: impl AsRef<Path>) -> Result<(), Error> {
+        crate::source::write_pieces(path.as_ref(), &self.page_pieces())
+    }
+
+    fn page_pieces(self) -> Vec<String> {
+        let page = Page { document: self.document, id_prefix: String::new() };
+        let head = format!(
+            "<!doctype html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n\
+             <meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n\
+             <meta http-equiv=\"Content-Security-Policy\" content=\"{POLICY}\">\n\
+             <title>{}</title>\n</head>\n<body style=\"margin:0\">\n",
+            Text(page.title())
+        );
+        [head].into_iter().chain(page.pieces("page")).chain(["</body>\n</html>\n".into()]).collect()
+    }
+}
+
+struct Page<'a> {
+    document: &'a Document<'a>,
+    /// Keeps the ids of one fragment apart from those of another.
+    id_prefix: String,
+}
+
+impl Page<'_> {
+    fn title(&self) -> &str {
+        let plan = &self.document.plan;
+        let file_name = plan.ptx.and_then(|ptx| ptx.name().rsplit(['/', '\\']).next());
+        plan.title.as_deref().or(file_name).unwrap_or("PTX module")
+    }
+
+    /// The id of a symbol, or of the declarations.
+    fn id(&self, symbol: Option<usize>) -> String {
+        symbol.map_or_else(|| format!("{}m", self.id_prefix), |number| format!("{}s{number}", self.id_prefix))
+    }
+
+    fn pieces(&self, class: &str) -> Vec<String> {
+        let mut room = MOST_UNPACKED_ROWS;
+        let sections = self.document.sections.iter().map(|section| {
+            let left = room.checked_sub(row_count(section));
+            room = left.unwrap_or(room);
+            // Links lead into the declarations and to errors, so those have to be there from the start.
+            let is_markup = left.is_some() || section.symbol.is_none() || errors(section).next().is_some();
+            (section, if is_markup { Form::Markup } else { Form::Packed })
+        });
+        let sections = parallel::map(
+            sections.collect(),
+            |(section, _)| row_count(section),
+            || (),
+            |(), (section, form)| self.section(section, form),
+        );
+
+        let mut start = format!("<div class=\"ptxt {class}\">\n<style>\n{STYLE}</style>\n");
+        self.toolbar(&mut start, &sections);
+        self.index(&mut start);
+        start += "<main tabindex=\"-1\">\n";
+        for (section, rendered) in self.document.sections.iter().zip(&sections) {
+            for (line, text) in &rendered.errors {
+                markup!(
+                    &mut start,
+                    "<a class=\"note error\" href=\"#{}-{line}\"><b>error</b> {}</a>\n",
+                    self.id(section.symbol),
+                    Text(text)
+                );
+            }
+        }
+        let mut end = String::from(
+            "</main>\n<footer hidden role=\"status\"></footer>\n<dl class=\"glossary\" hidden>\n",
+        );
+        let terms: std::collections::BTreeMap<_, _> =
+            sections.iter().flat_map(|section| &section.terms).copied().collect();
+        for (term, (style, cx)) in terms {
+            let Some(meaning) = glossary::meaning(cx, term, style) else { continue };
+            markup!(&mut end, "<dt>{}</dt><dd>{}</dd>\n", Text(term), Text(&meaning));
+        }
+        markup!(&mut end, "</dl>\n<script>\n{SCRIPT}</script>\n</div>\n");
+        [start].into_iter().chain(sections.into_iter().map(|section| section.html)).chain([end]).collect()
+    }
+
+    /// The switches need the script, which shows them.
+    fn toolbar(&self, out: &mut String, sections: &[section::Rendered<'_>]) {
+        let plan = &self.document.plan;
+        markup!(out, "<header><h1>{}</h1>", Text(self.title()));
+        if let Some(module) = plan.versions.last().map(|version| version.module) {
+            markup!(out, "<span class=\"target\">{} · PTX {}</span>", module.arch(), module.version());
+        }
+        *out += "<div class=\"switches\" hidden><div role=\"group\" aria-label=\"Panes\">";
+        let switch = |out: &mut String, name: &str, label: &str, title: &str, is_on: bool| {
+            markup!(
+                out,
+                "<button data-switch=\"{name}\" aria-pressed=\"{is_on}\" title=\"{}\">{}</button>",
+                Text(title),
+                Text(label)
+            );
+        };
+        // Columns need the room.
+        let has_room = self.document.sections.iter().all(|section| section.columns.len() == 1);
+        switch(out, "index", "Index", "The list of symbols", true);
+        switch(out, "flow", "Flow", "The picture of the control flow", has_room);
+        if plan.ptx.is_some() {
+            switch(out, "ptx", "PTX", "The input", has_room);
+        }
+        if sections.iter().any(|section| section.has_source) {
+            switch(out, "source", "Source", "The source lines", has_room);
+        }
+        *out += "</div><div role=\"group\" aria-label=\"Overlays\">";
+        for (number, overlay) in plan.overlays.iter().enumerate() {
+            switch(out, &format!("overlay{number}"), &overlay.name, &overlay.legend, false);
+        }
+        *out += "</div><div><button data-theme title=\"Switch between light and dark\">Theme</button>\
+                 <button data-help title=\"List the keys\">Keys</button></div></div></header>\n<style>";
+        for number in 0..plan.overlays.len() {
+            markup!(out, ".ptxt[data-overlay{number}=true] .overlay{number}{{display:inline-block}}");
+        }
+        *out += "</style>\n";
+    }
+}
+
+fn row_count(section: &Section) -> usize {
+    section.columns.iter().map(|column| column.sheet.rows.len()).sum()
+}
+
+/// Each with its column and its row.
+fn errors(section: &Section) -> impl Iterator<Item = (usize, usize, &str)> {
+    section.columns.iter().enumerate().flat_map(|(index, column)| {
+        let errors = column.sheet.notes.iter().filter(|(_, note)| note.severity() == Some(Severity::Error));
+        errors.map(move |(row, note)| (index, *row, note.text()))
+    })
+}

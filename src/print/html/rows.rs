@@ -1,0 +1,349 @@
+//! The IR of a section: a line for each row, or with several versions for the rows that stand side by side.
+
+use std::ops::Range;
+
+use rustc_hash::FxHashSet;
+
+use super::Page;
+use super::markup::{Groups, Text, counted, markup, push_text};
+use crate::ir::Node;
+use crate::print::Fact;
+use crate::print::align::{self, Line};
+use crate::print::document::Section;
+use crate::print::layout::{Key, Local, Row, Sheet, Style};
+use crate::print::text::{fold_label, level};
+
+/// How many unchanged lines stay in view around a change, and how many more it takes to be worth a fold.
+const CONTEXT_LINES: usize = 3;
+/// How many colours a fact can have, less one. `page.css` has a class for each.
+const HOTTEST: f32 = 4.0;
+
+pub(super) struct Table<'a> {
+    pub page: &'a Page<'a>,
+    pub section: &'a Section,
+    pub id: String,
+    lines: Vec<Line>,
+    /// For each column, the line of each row.
+    row_lines: Vec<Vec<usize>>,
+}
+
+/// What the panes add to each line.
+pub(super) struct Trimmings {
+    /// The number of its first line in the PTX.
+    pub ptx_lines: Vec<Option<usize>>,
+    /// The numbers of its source text, and of the line in that.
+    pub source_lines: Vec<Option<(usize, u32)>>,
+}
+
+impl Trimmings {
+    pub fn new(line_count: usize) -> Self {
+        Self { ptx_lines: vec![None; line_count], source_lines: vec![None; line_count] }
+    }
+}
+
+impl<'a> Table<'a> {
+    pub fn of(page: &'a Page<'a>, section: &'a Section) -> Self {
+        let lines = align::table(section.columns.iter().map(|column| column.matches.as_slice()));
+        let row_lines = (0..section.columns.len())
+            .map(|column| (0..lines.len()).filter(|&line| lines[line][column].is_some()).collect());
+        Self { page, section, id: page.id(section.symbol), row_lines: row_lines.collect(), lines }
+    }
+
+    pub fn line_count(&self) -> usize {
+        self.lines.len()
+    }
+
+    /// Lines are numbered from 0, as in their ids.
+    pub fn line_of(&self, column: usize, row: usize) -> usize {
+        self.row_lines[column][row]
+    }
+
+    pub fn line_of_last(&self, row: usize) -> usize {
+        self.line_of(self.section.columns.len() - 1, row)
+    }
+
+    /// The line that shows a node of the last version.
+    pub fn line_of_node(&self, node: Node) -> Option<usize> {
+        self.section.last_column().sheet.node_rows[node].map(|row| self.line_of_last(row as usize))
+    }
+
+    pub fn write(&self, out: &mut String, trimmings: &Trimmings) {
+        let (document, columns) = (self.page.document, &self.section.columns);
+        let scopes = (0..columns.len()).map(|column| match column + 1 == columns.len() {
+            true => self.id.clone(),
+            false => format!("{}v{column}", self.id),
+        });
+        let writer = LineWriter {
+            table: self,
+            trimmings,
+            scopes: scopes.collect(),
+            region_ends: self.region_ends(),
+            facts: self.facts(),
+        };
+        if columns.len() == 1 {
+            *out += "<div class=\"ir\">";
+            writer.lines(out, 0..self.lines.len());
+            return *out += "</div>\n";
+        }
+
+        markup!(
+            out,
+            "<div class=\"ir columns\" style=\"--columns:{}\"><div class=\"names\"><span></span>",
+            columns.len()
+        );
+        for column in columns {
+            let names: Vec<_> = document.version_names(column).collect();
+            markup!(out, "<span>{}", Text(names[0]));
+            if names.len() > 1 {
+                markup!(out, " <small title=\"{0}\">= {0}</small>", Text(&names[1..].join(" = ")));
+            }
+            *out += "</span>";
+        }
+        *out += "</div>\n";
+        let mut done = 0;
+        for stretch in self.unchanged_stretches() {
+            writer.lines(out, done..stretch.start);
+            markup!(
+                out,
+                "<details class=\"same\"><summary>{}</summary>",
+                counted(stretch.len() as u64, "unchanged line")
+            );
+            writer.lines(out, stretch.clone());
+            *out += "</details>\n";
+            done = stretch.end;
+        }
+        writer.lines(out, done..self.lines.len());
+        *out += "</div>\n";
+    }
+
+    fn cell(&self, line: usize, column: usize) -> Option<(&'a Sheet, &'a Row)> {
+        let sheet = &self.section.columns.get(column)?.sheet;
+        Some((sheet, &sheet.rows[self.lines[line][column]?]))
+    }
+
+    /// Whether a cell reads otherwise than the one before it. Depth, wrapping and comments do not count.
+    fn differs(&self, line: usize, column: usize) -> bool {
+        let words = |column| {
+            self.cell(line, column)
+                .into_iter()
+                .flat_map(|(sheet, row)| sheet.code(row).split_ascii_whitespace())
+        };
+        column > 0 && !words(column - 1).eq(words(column))
+    }
+
+    fn unchanged_stretches(&self) -> Vec<Range<usize>> {
+        let stands_out = |&line: &usize| {
+            self.section.columns.iter().zip(&self.lines[line]).enumerate().any(|(index, (column, row))| {
+                self.differs(line, index)
+                    || row.is_some_and(|row| column.sheet.notes_on(row).next().is_some())
+            })
+        };
+        let ends = (0..self.lines.len())
+            .filter(stands_out)
+            .map(|line| (line.saturating_sub(CONTEXT_LINES), line + 1 + CONTEXT_LINES));
+        let mut start = 0;
+        let stretches =
+            ends.chain([(self.lines.len(), 0)]).map(|(end, next)| std::mem::replace(&mut start, next)..end);
+        stretches.filter(|stretch| stretch.len() > CONTEXT_LINES).collect()
+    }
+
+    /// For a line that opens a region of the last version, the first line after that region.
+    fn region_ends(&self) -> Vec<Option<usize>> {
+        let (rows, mut ends) = (&self.section.last_column().sheet.rows, vec![None; self.lines.len()]);
+        let mut open: Vec<usize> = Vec::new();
+        for (index, row) in rows.iter().enumerate() {
+            while let Some(opener) = open.pop_if(|&mut opener| rows[opener].depth >= row.depth) {
+                if index > opener + 1
+                    && matches!(rows[opener].key, Some(Key::Node(_) | Key::Arm(..) | Key::Block(_)))
+                {
+                    ends[self.line_of_last(opener)] = Some(self.line_of_last(index));
+                }
+            }
+            open.push(index);
+        }
+        ends
+    }
+
+    /// For each overlay, the hottest fact of each line.
+    pub fn facts(&self) -> Vec<Vec<Option<&'a Fact>>> {
+        let document = self.page.document;
+        let func = self.section.symbol.and_then(|number| {
+            document.lineages[number].func(&document.plan, document.plan.versions.len() - 1)
+        });
+        let overlays = document.plan.overlays.iter().map(|overlay| {
+            let mut hottest: Vec<Option<&Fact>> = vec![None; self.lines.len()];
+            for (node, fact) in func.and_then(|(func, _)| overlay.facts.get(&func)).into_iter().flatten() {
+                if let Some(line) = self
+                    .line_of_node(*node)
+                    .filter(|&line| hottest[line].is_none_or(|known| known.heat < fact.heat))
+                {
+                    hottest[line] = Some(fact);
+                }
+            }
+            hottest
+        });
+        overlays.collect()
+    }
+}
+
+struct LineWriter<'w> {
+    table: &'w Table<'w>,
+    trimmings: &'w Trimmings,
+    /// What the ids in each column start with.
+    scopes: Vec<String>,
+    region_ends: Vec<Option<usize>>,
+    facts: Vec<Vec<Option<&'w Fact>>>,
+}
+
+impl LineWriter<'_> {
+    fn lines(&self, out: &mut String, lines: Range<usize>) {
+        let mut groups = Groups::default();
+        for line in lines.clone() {
+            groups.next_line(out, lines.end - line);
+            self.line(out, line);
+        }
+        groups.end(out);
+    }
+
+    fn line(&self, out: &mut String, line: usize) {
+        let (table, mut digits) = (self.table, itoa::Buffer::new());
+        let id = [&table.id, "-", digits.format(line)];
+        push_all(push_all(out, &["<div class=\"line\" id=\""]), &id).push('"');
+        if let Some(end) = self.region_ends[line] {
+            markup!(out, " data-end=\"{end}\"");
+        }
+        if let Some((text, number)) = self.trimmings.source_lines[line] {
+            markup!(out, " data-source=\"{}+{text}.{number}\"", table.id);
+        }
+        *out += "><a class=\"number\" tabindex=\"-1\"";
+        let keys = (0..self.scopes.len()).filter_map(|column| table.cell(line, column)?.1.key);
+        if let Some(Key::Symbol(number)) = keys.last().filter(|&key| self.is_last_declaration(line, key)) {
+            markup!(out, " id=\"{}\"", table.page.id(Some(number as usize)));
+        }
+        push_all(push_all(out, &[" href=\"#"]), &id).push_str("\">");
+        if let Some(number) = self.trimmings.ptx_lines[line] {
+            *out += itoa::Buffer::new().format(number);
+        }
+        *out += "</a>";
+        (0..self.scopes.len()).for_each(|column| self.cell(out, line, column));
+        *out += "</div>\n";
+    }
+
+    /// A declaration that moved is on two lines, and only one can have its id.
+    fn is_last_declaration(&self, line: usize, key: Key) -> bool {
+        let Key::Symbol(number) = key else { return false };
+        let version = self.table.page.document.lineages[number as usize].latest().0;
+        let column = self.table.section.columns.partition_point(|column| column.versions.end <= version);
+        self.table.cell(line, column).is_some_and(|(_, row)| row.key == Some(key))
+    }
+
+    fn cell(&self, out: &mut String, line: usize, column: usize) {
+        let table = self.table;
+        let Some((sheet, row)) = table.cell(line, column) else {
+            return *out += "<div class=\"blank\"></div>";
+        };
+        let before = column.checked_sub(1).and_then(|column| table.cell(line, column));
+        let differs = table.differs(line, column);
+        let is_last = column + 1 == self.scopes.len();
+        let state = match before {
+            _ if !is_last && table.cell(line, column + 1).is_none() => " removed",
+            None if differs => " added",
+            _ if differs => " changed",
+            _ => "",
+        };
+        push_all(
+            out,
+            &[
+                "<div class=\"code",
+                state,
+                "\" style=\"--depth:",
+                itoa::Buffer::new().format(row.depth),
+                "\">",
+            ],
+        );
+        if is_last {
+            self.facts(out, line);
+        }
+
+        let old_words: Option<FxHashSet<_>> =
+            before.filter(|_| differs).map(|(sheet, row)| sheet.words(row).map(|(word, _)| word).collect());
+        let words = |out: &mut String, part: Range<usize>| {
+            sheet.for_each_piece(row, part, |text, style| match style {
+                None => push_text(out, text),
+                Some(style)
+                    if style != Style::Comment
+                        && old_words.as_ref().is_some_and(|old| !old.contains(text)) =>
+                {
+                    self.word(push_all(out, &["<mark>"]), column, text, style);
+                    *out += "</mark>";
+                }
+                Some(style) => self.word(out, column, text, style),
+            });
+        };
+        words(out, row.text.start..row.fold);
+        if let Some(label) = fold_label(sheet, row) {
+            markup!(out, "<details class=\"more\"><summary>{label}</summary>");
+            words(out, row.fold + 1..row.text.end);
+            *out += "</details>";
+        }
+        for note in table.lines[line][column].into_iter().flat_map(|row| sheet.notes_on(row)) {
+            markup!(out, "<p class=\"note {0}\"><b>{0}</b> {1}</p>", level(note), Text(note.text()));
+        }
+        *out += "</div>";
+    }
+
+    fn facts(&self, out: &mut String, line: usize) {
+        for (number, facts) in self.facts.iter().enumerate().rev() {
+            let Some(fact) = facts[line] else { continue };
+            markup!(out, "<span class=\"fact overlay{number} heat{}\"", (fact.heat * HOTTEST).round() as u8);
+            if !fact.detail.is_empty() {
+                markup!(out, " data-detail=\"{}\"", Text(&fact.detail));
+            }
+            markup!(out, " data-label=\"{}\"></span>", Text(&fact.label));
+        }
+    }
+
+    /// The tags are short because a page may have millions: `page.css` says what each stands for.
+    fn word(&self, out: &mut String, column: usize, text: &str, style: Style) {
+        let (open, close) = match style {
+            Style::Keyword => ("<strong>", "</strong>"),
+            Style::Opcode(_) => ("<b>", "</b>"),
+            Style::Type => ("<i>", "</i>"),
+            Style::Literal => ("<u>", "</u>"),
+            Style::Special(_) => ("<var>", "</var>"),
+            Style::Comment => ("<small>", "</small>"),
+            Style::Missing => ("<s>", "</s>"),
+            Style::Global(None) => ("<span class=\"name\">", "</span>"),
+            Style::Global(Some(number)) => {
+                markup!(out, "<a class=\"name\" href=\"#{}\"", self.table.page.id(Some(number as usize)));
+                (">", "</a>")
+            }
+            Style::Def(local) | Style::Use(local) => {
+                let (open, close) = if style == Style::Def(local) {
+                    ("<dfn id=\"", "</dfn>")
+                } else {
+                    ("<a href=\"#", "</a>")
+                };
+                push_all(out, &[open, &self.scopes[column]]);
+                match local {
+                    Local::Value(_) if let Some(bare) = text.strip_prefix('%') => {
+                        push_text(push_all(out, &[".."]), bare)
+                    }
+                    Local::Value(_) => push_text(push_all(out, &["."]), text),
+                    Local::Label => push_text(push_all(out, &[":"]), text),
+                    Local::Var(number) => markup!(out, "@{number}\" class=\"name"),
+                }
+                ("\">", close)
+            }
+        };
+        *out += open;
+        push_text(out, text);
+        *out += close;
+    }
+}
+
+#[inline]
+fn push_all<'o>(out: &'o mut String, pieces: &[&str]) -> &'o mut String {
+    pieces.iter().for_each(|piece| *out += piece);
+    out
+}

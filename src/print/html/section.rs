@@ -1,0 +1,131 @@
+//! One function, or the declarations: a heading, and under it the picture, the rows and the panes.
+
+use std::io::Write;
+
+use base64::Engine;
+use flate2::Compression;
+use flate2::write::GzEncoder;
+
+use super::index::instruction_count;
+use super::markup::{Text, counted, markup, push_lines};
+use super::rows::{Table, Trimmings};
+use super::{Page, errors, flow, glossary, panes, row_count};
+use crate::Context;
+use crate::ir::FuncKind;
+use crate::print::document::Section;
+use crate::print::layout::Style;
+use crate::print::text::Colors;
+
+/// More declarations than this would push the first function out of sight.
+const MOST_OPEN_DECLARATIONS: usize = 8;
+
+#[derive(Copy, Clone, PartialEq, Eq)]
+pub(super) enum Form {
+    Markup,
+    Packed,
+}
+
+pub(super) struct Rendered<'a> {
+    pub html: String,
+    /// Each with the line that shows it.
+    pub errors: Vec<(usize, String)>,
+    /// The words that hovering explains.
+    pub terms: Vec<(&'a str, (Style, &'a Context))>,
+    pub has_source: bool,
+}
+
+impl<'a> Page<'a> {
+    pub(super) fn section(&self, section: &'a Section, form: Form) -> Rendered<'a> {
+        let (document, table) = (self.document, Table::of(self, section));
+        let (mut inside, mut beside) = (String::from("<div class=\"inside\">\n"), String::new());
+        let mut trimmings = Trimmings::new(table.line_count());
+        let last = section.last_column();
+        let last_module = document.plan.versions[last.versions.end - 1].module;
+        let last_body = document.body(section, last.versions.end - 1);
+        if let Some(body) = last_body {
+            flow::draw(&mut inside, &last_module.cx, body, &table);
+            if let Some(files) = document.plan.source_files {
+                panes::source(&mut beside, files, &last_module.cx, body, &table, &mut trimmings);
+            }
+        }
+        let has_source = !beside.is_empty();
+        panes::ptx(&mut beside, &table, &mut trimmings);
+        table.write(&mut inside, &trimmings);
+        if !beside.is_empty() {
+            markup!(&mut inside, "<aside>{beside}</aside>");
+        }
+        inside += "</div>\n";
+
+        let errors: Vec<_> = errors(section)
+            .map(|(column, row, text)| (table.line_of(column, row), text.to_owned()))
+            .collect();
+        let is_short = row_count(section) <= MOST_OPEN_DECLARATIONS || document.sections.len() == 1;
+        let is_open = form == Form::Markup
+            && (section.symbol.is_some() || is_short || section.columns.len() > 1 || !errors.is_empty());
+        let mut html = format!(
+            "<details class=\"symbol\" id=\"{}\"{}><summary>",
+            table.id,
+            if is_open { " open" } else { "" }
+        );
+        self.heading(&mut html, section);
+        html += "</summary>\n";
+        match form {
+            Form::Markup => html += &inside,
+            Form::Packed => {
+                let mut text = String::new();
+                document.write_section(&mut text, section, Colors::None);
+                html += "<noscript><pre>";
+                push_lines(&mut html, &text);
+                html += "</pre></noscript>\n<script type=\"application/gzip\">";
+                base64::prelude::BASE64_STANDARD.encode_string(compress(&inside), &mut html);
+                html += "</script>\n";
+            }
+        }
+        html += "</details>\n";
+        let terms = section.columns.iter().flat_map(|column| {
+            let cx = &*document.plan.versions[column.versions.end - 1].module.cx;
+            glossary::terms(&column.sheet).into_iter().map(move |(word, style)| (word, (style, cx)))
+        });
+        Rendered { html, errors, terms: terms.collect(), has_source }
+    }
+
+    fn heading(&self, out: &mut String, section: &Section) {
+        let document = self.document;
+        let (kind, name, mut facts) = match section.symbol {
+            None => {
+                let declared = document.lineages.len() + 1 - document.sections.len();
+                ("module", "Declarations", counted(declared as u64, "symbol"))
+            }
+            Some(number) => {
+                let lineage = &document.lineages[number];
+                let is_kernel = lineage
+                    .func(&document.plan, lineage.latest().0)
+                    .is_some_and(|(_, def)| def.kind == FuncKind::Kernel);
+                let count = |version| document.body(section, version).map_or(0, instruction_count);
+                let last = count(document.plan.versions.len() - 1);
+                let from = if section.columns.len() > 1 && count(0) != last {
+                    format!("{} → ", count(0))
+                } else {
+                    String::new()
+                };
+                (
+                    if is_kernel { "kernel" } else { "func" },
+                    document.short_name(number),
+                    from + &counted(last, "instruction"),
+                )
+            }
+        };
+        if document.plan.versions.len() > 1 && section.columns.len() == 1 {
+            facts += " · the same in every version";
+        }
+        markup!(out, "<span class=\"kind\">{kind}</span><h2>{}</h2><small>{facts}</small>", Text(name));
+    }
+}
+
+fn compress(markup: &str) -> Vec<u8> {
+    let mut encoder = GzEncoder::new(Vec::new(), Compression::fast());
+    encoder
+        .write_all(markup.as_bytes())
+        .and_then(|()| encoder.finish())
+        .expect("writing to memory cannot fail")
+}

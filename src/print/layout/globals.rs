@@ -1,0 +1,182 @@
+//! What functions, module-level variables and source files are called.
+
+use std::fmt::{self, Display};
+
+use rustc_hash::FxHashMap;
+
+use super::declaration::Escaped;
+use super::{Sheet, Style};
+use crate::Module;
+use crate::ir::{Loc, Symbol, demangle};
+use crate::syntax::ast::Position;
+
+/// In place of a symbol, a block or a value that is used but is not there.
+pub const MISSING: &str = "<missing>";
+
+#[derive(Copy, Clone, Debug, PartialEq, Eq)]
+pub enum Notation {
+    /// Values are named after their registers, symbols are demangled, and long lists are folded.
+    Readable,
+    /// Values are numbered, and all else is spelt out. No hint and no note shows.
+    Canonical,
+}
+
+/// A distinct short name for each mangled one, which holds in every version.
+#[derive(Default)]
+pub struct ShortNames<'a> {
+    by_symbol_name: FxHashMap<&'a str, Demangled>,
+}
+
+pub struct Demangled {
+    pub short: String,
+    pub whole: String,
+}
+
+impl<'a> ShortNames<'a> {
+    pub fn of(modules: impl Iterator<Item = &'a Module>) -> Self {
+        let names = modules.flat_map(|module| module.symbols().map(|symbol| &module.cx[module.name(symbol)]));
+        let names: Vec<_> = names.collect();
+        let mut counts: FxHashMap<String, u32> = names.iter().map(|&name| (name.to_owned(), 1)).collect();
+        let mut by_symbol_name = FxHashMap::default();
+        for name in names {
+            if !by_symbol_name.contains_key(name)
+                && let Some(whole) = demangle(name)
+            {
+                let short = claim(&mut counts, &shorten(&whole));
+                by_symbol_name.insert(name, Demangled { short, whole });
+            }
+        }
+        Self { by_symbol_name }
+    }
+
+    pub fn get(&self, symbol_name: &str) -> Option<&Demangled> {
+        self.by_symbol_name.get(symbol_name)
+    }
+}
+
+/// `name`, and for its namesakes `name.2` and so on: a suffix that no PTX name can have.
+pub fn claim(counts: &mut FxHashMap<String, u32>, name: &str) -> String {
+    match counts.get_mut(name) {
+        Some(count) => {
+            *count += 1;
+            [name, ".", itoa::Buffer::new().format(*count)].concat()
+        }
+        None => {
+            counts.insert(name.to_owned(), 1);
+            name.to_owned()
+        }
+    }
+}
+
+/// The last two parts of a demangled path, without result, template arguments and parameters.
+pub fn shorten(demangled: &str) -> String {
+    const OPERATOR: &str = "operator";
+    let (mut path, mut depth, mut rest) = (String::new(), 0_usize, demangled);
+    while let Some(character) = rest.chars().next() {
+        let mut taken = character.len_utf8();
+        match character {
+            // The brackets in an operator's name close nothing.
+            _ if let Some(after) = rest.strip_prefix(OPERATOR) => {
+                let is_sign = |character| "<>=+-*/%&|^!~[]".contains(character);
+                let after = after.strip_prefix("()").unwrap_or_else(|| after.trim_start_matches(is_sign));
+                taken = rest.len() - after.len();
+                path += if depth == 0 { &rest[..taken] } else { "" };
+            }
+            '-' if rest.starts_with("->") => taken = 2,
+            '<' | '(' | '[' | '{' => depth += 1,
+            '>' | ')' | ']' | '}' => depth = depth.saturating_sub(1),
+            _ if depth == 0 => path.push(character),
+            _ => {}
+        }
+        rest = &rest[taken..];
+    }
+    let path = path.replace(" const", "").replace(" volatile", "").replace("operator ", "operator_");
+    let name = path.split(' ').rfind(|word| word.contains(char::is_alphabetic)).unwrap_or("unnamed");
+    let parts: Vec<_> = name.split("::").filter(|part| !part.is_empty()).collect();
+    Escaped(&parts[parts.len().saturating_sub(2)..].join("::")).to_string()
+}
+
+/// The names at the level of one version of a module.
+pub struct Globals<'a> {
+    pub module: &'a Module,
+    pub notation: Notation,
+    short_names: &'a ShortNames<'a>,
+    /// The symbols that the document shows.
+    pub numbers: &'a FxHashMap<Symbol, u32>,
+    /// The last part of each source file's path, where that is short and no other file's.
+    file_names: FxHashMap<u32, &'a str>,
+}
+
+impl<'a> Globals<'a> {
+    pub fn new(
+        module: &'a Module,
+        notation: Notation,
+        short_names: &'a ShortNames<'a>,
+        numbers: &'a FxHashMap<Symbol, u32>,
+    ) -> Self {
+        const LONGEST_FILE_NAME_BYTES: usize = 64;
+        let mut owners = FxHashMap::default();
+        for file in module.files() {
+            let name = module.cx[file.path].rsplit(['/', '\\']).next().unwrap_or_default();
+            owners.entry(name).and_modify(|owner| *owner = None).or_insert(Some(file.index));
+        }
+        owners.retain(|name, _| (1..=LONGEST_FILE_NAME_BYTES).contains(&name.len()));
+        let file_names = owners.into_iter().filter_map(|(name, owner)| Some((owner?, name))).collect();
+        Self { module, notation, short_names, numbers, file_names }
+    }
+
+    pub fn demangled(&self, symbol: Symbol) -> Option<&'a Demangled> {
+        self.short_names.get(self.raw_name(symbol)?)
+    }
+
+    /// The name without its `@`; `None` if the module lacks the symbol.
+    pub fn name(&self, symbol: Symbol) -> Option<&'a str> {
+        self.demangled(symbol).map(|names| names.short.as_str()).or_else(|| self.raw_name(symbol))
+    }
+
+    fn raw_name(&self, symbol: Symbol) -> Option<&'a str> {
+        self.module.contains(symbol).then(|| &self.module.cx[self.module.name(symbol)])
+    }
+
+    pub fn symbol(&self, out: &mut Sheet, symbol: Symbol) {
+        match self.name(symbol) {
+            Some(name) => out
+                .show(Style::Global(self.numbers.get(&symbol).copied()), format_args!("@{}", Escaped(name))),
+            None => out.put("@").word(Style::Missing, MISSING),
+        };
+    }
+
+    pub fn loc(&self, loc: Loc) -> impl Display {
+        let position = move |Position { file, line, column }| {
+            fmt::from_fn(move |f| match self.file_names.get(&file) {
+                Some(name) => write!(f, "{}:{line}:{column}", Escaped(name)),
+                None => write!(f, "<file {file}>:{line}:{column}"),
+            })
+        };
+        let cx = &self.module.cx;
+        fmt::from_fn(move |f| {
+            position(cx[loc].position).fmt(f)?;
+            cx[loc].inlined.map_or(Ok(()), |at| write!(f, ", inlined at {}", position(cx[at.call].position)))
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_short_name_is_the_end_of_the_path() {
+        for (demangled, short) in [
+            ("warp_sum(float)", "warp_sum"),
+            ("void a::b::Scan<c::Policy<(3>2), int>, float*>(int const*, void (*)(int))", "b::Scan"),
+            ("Vec<int>::operator[](unsigned long) const", "Vec::operator[]"),
+            ("bool operator< <int>(P<int>, P<int>)", "operator<"),
+            ("Less::operator()(int, int) const", "Less::operator()"),
+            ("(anonymous namespace)::fill(int)", "fill"),
+            ("block_sum(int, float const*)::partial", "block_sum::partial"),
+            ("operator new(unsigned long)", "operator_new"),
+            ("<core::ops::Range<T> as Iterator>::next", "next"),
+        ] {
+            assert_eq!(super::shorten(demangled), short);
+        }
+    }
+}

@@ -1,0 +1,198 @@
+//! What the values, blocks and variables of one function are called. Numbers follow the order of the text.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::declaration::{Escaped, number, value_type};
+use super::globals::{claim, shorten};
+use super::{Globals, Local, MISSING, Notation, Sheet, Style};
+use crate::Context;
+use crate::ir::{
+    ConstKind, EntityMap, FuncBody, FuncDef, Origin, Region, Step, Symbol, Type, Value, Var, demangle,
+};
+use crate::syntax::ast::Number;
+
+/// The names that values have been given. Each version hands them to the next, so that only real changes show.
+#[derive(Default)]
+pub struct ValueNames {
+    names: EntityMap<Value, Option<String>>,
+    counts: FxHashMap<String, u32>,
+    /// How many values and selectors have been numbered for want of a register.
+    numbered: [u32; 2],
+}
+
+impl ValueNames {
+    fn fresh(&mut self, cx: &Context, body: &FuncBody, value: Value, notation: Notation) -> String {
+        let mut numbered = |stem: &str, kind: usize| {
+            self.numbered[kind] += 1;
+            [stem, itoa::Buffer::new().format(self.numbered[kind] - 1)].concat()
+        };
+        let def = &body.values[value];
+        let name = match (def.ty, def.reg) {
+            _ if notation == Notation::Canonical => return numbered("v", 0),
+            (Type::Selector, _) => numbered("sel", 1),
+            (Type::Carry, _) => "carry".into(),
+            (_, None) => numbered("v", 0),
+            (_, Some(reg)) => {
+                let (reg, mut digits) = (body.hints.regs[reg], itoa::Buffer::new());
+                let decl = &body.hints.decls[reg.decl];
+                let (stem, number) = (&cx[decl.name], decl.count.map_or("", |_| digits.format(reg.number)));
+                // Without its `%`, a register such as `%1` or `%undef` would read as something else.
+                let bare = stem
+                    .strip_prefix('%')
+                    .filter(|bare| bare.starts_with(char::is_alphabetic) && *bare != "undef");
+                [bare.unwrap_or(stem), number].concat()
+            }
+        };
+        claim(&mut self.counts, &name)
+    }
+}
+
+/// The names inside one function.
+pub struct Names<'a> {
+    pub globals: &'a Globals<'a>,
+    pub cx: &'a Context,
+    pub body: &'a FuncBody,
+    pub values: ValueNames,
+    blocks: FxHashMap<Region, usize>,
+    vars: FxHashMap<Var, (u32, String)>,
+    /// The prototypes and lists of targets that indirect calls name.
+    callees: FxHashMap<Value, usize>,
+    mentioned: FxHashSet<Symbol>,
+}
+
+impl<'a> Names<'a> {
+    /// A value gets the name that its `predecessor` has in `earlier`, if it has one.
+    pub fn of(
+        globals: &'a Globals<'a>,
+        def: &'a FuncDef,
+        body: &'a FuncBody,
+        mut earlier: ValueNames,
+        predecessor: impl Fn(Value) -> Option<Value>,
+    ) -> Self {
+        let cx = &*globals.module.cx;
+        let blocks = body.blocks().iter().copied().zip(0..).collect();
+        let mut inherited = std::mem::replace(&mut earlier.names, EntityMap::with_len(body.values.len()));
+        let (vars, callees, mentioned) = Default::default();
+        let mut names = Self { globals, cx, body, values: earlier, blocks, vars, callees, mentioned };
+        for step in body.walk() {
+            let (made, read) = match step {
+                Step::EnterRegion(region) => (body.at(region).inputs(), body.at(region).outputs()),
+                Step::EnterNode(node) => (body.at(node).outputs(), body.at(node).inputs()),
+                Step::LeaveRegion(_) | Step::LeaveNode(_) => continue,
+            };
+            for &value in made {
+                let name = predecessor(value).and_then(|old| inherited[old].take());
+                let name = name.unwrap_or_else(|| names.values.fresh(cx, body, value, globals.notation));
+                names.values.names[value] = Some(name);
+            }
+            read.iter().for_each(|&value| names.note_use(value));
+        }
+        // Scopes are gone, so namesakes need telling apart.
+        let used_globals = names.mentioned.iter().filter_map(|&symbol| globals.name(symbol));
+        let mut counts = used_globals.map(|name| (name.to_owned(), 1)).collect();
+        for (number, (var, declared)) in (0..).zip(def.params().chain(def.results()).chain(body.vars())) {
+            let name = local_name(&cx[declared.name], &cx[def.name], globals.notation);
+            names.vars.insert(var, (number, claim(&mut counts, &name)));
+        }
+        names
+    }
+
+    fn note_use(&mut self, value: Value) {
+        match self.constant(value) {
+            Some(&ConstKind::Var(var)) => _ = self.mentioned.insert(Symbol::Var(var)),
+            Some(&ConstKind::Func(func)) => _ = self.mentioned.insert(Symbol::Func(func)),
+            Some(ConstKind::Prototype(_) | ConstKind::CallTargets(_)) => {
+                let next = self.callees.len();
+                self.callees.entry(value).or_insert(next);
+            }
+            _ => {}
+        }
+    }
+
+    /// `None` for a value that a pass took from a larger function.
+    fn origin(&self, value: Value) -> Option<Origin> {
+        self.body.values.contains(value).then(|| self.body.at(value).origin())
+    }
+
+    pub fn constant(&self, value: Value) -> Option<&'a ConstKind> {
+        self.origin(value).and_then(|_| self.body.at(value).as_const(self.cx))
+    }
+
+    pub fn is_mentioned(&self, var: Var) -> bool {
+        self.mentioned.contains(&Symbol::Var(var))
+    }
+
+    /// `role` says whether this is its declaration or a use, as it does for blocks and callees.
+    pub fn symbol(&self, out: &mut Sheet, symbol: Symbol, role: fn(Local) -> Style) {
+        match symbol {
+            Symbol::Var(var) if let Some((number, name)) = self.vars.get(&var) => {
+                out.show(role(Local::Var(*number)), format_args!("@{}", Escaped(name)));
+            }
+            _ => self.globals.symbol(out, symbol),
+        }
+    }
+
+    pub fn block(&self, out: &mut Sheet, block: Region, role: fn(Local) -> Style) {
+        match self.blocks.get(&block) {
+            Some(number) => out.show(role(Local::Label), format_args!("bb{number}")),
+            None => out.word(Style::Missing, MISSING),
+        };
+    }
+
+    pub fn callees(&self, out: &mut Sheet, value: Value, role: fn(Local) -> Style) {
+        out.show(role(Local::Label), format_args!("callees{}", self.callees[&value]));
+    }
+
+    /// A value where it is read.
+    pub fn value(&self, out: &mut Sheet, value: Value) {
+        if let Some(name) = &self.values.names[value] {
+            out.word(Style::Use(Local::Value(value)), name);
+            return;
+        }
+        match self.constant(value) {
+            None if self.origin(value) == Some(Origin::Undef) => out.word(Style::Literal, "undef"),
+            None => out.word(Style::Missing, MISSING),
+            Some(&ConstKind::Int(arm)) if self.body.at(value).ty() == Type::Selector => {
+                out.show(Style::Literal, format_args!("#{arm}"))
+            }
+            Some(&ConstKind::Int(value)) => out.show(Style::Literal, number(Number::Signed(value))),
+            Some(&ConstKind::F32(bits)) => out.show(Style::Literal, number(Number::F32(bits))),
+            Some(&ConstKind::F64(bits)) => out.show(Style::Literal, number(Number::F64(bits))),
+            Some(&ConstKind::Name(name)) => {
+                out.show(Style::Global(None), format_args!("@{}", Escaped(&self.cx[name])))
+            }
+            Some(&ConstKind::Var(var)) => return self.symbol(out, Symbol::Var(var), Style::Use),
+            Some(&ConstKind::Func(func)) => return self.globals.symbol(out, Symbol::Func(func)),
+            Some(ConstKind::Prototype(_) | ConstKind::CallTargets(_)) => {
+                return self.callees(out, value, Style::Use);
+            }
+        };
+    }
+
+    pub fn values(&self, out: &mut Sheet, values: &[Value]) {
+        out.list(values, |out, &value| self.value(out, value));
+    }
+
+    /// A value where it is made.
+    pub fn typed(&self, out: &mut Sheet, value: Value) {
+        out.word(Style::Def(Local::Value(value)), self.values.names[value].as_deref().unwrap_or(MISSING));
+        out.styled(Style::Type, |out| out.put(": ").put_shown(value_type(self.body.at(value).ty())));
+    }
+
+    pub fn all_typed(&self, out: &mut Sheet, values: &[Value]) {
+        out.list(values, |out, &value| self.typed(out, value));
+    }
+}
+
+/// Compilers name a parameter or a static variable after its function, whose mangled name can fill many lines.
+fn local_name(name: &str, owner: &str, notation: Notation) -> String {
+    if let Some(own) =
+        name.strip_prefix(owner).and_then(|rest| rest.strip_prefix('_')).filter(|own| !own.is_empty())
+    {
+        return own.into();
+    }
+    let demangled = Some(name).filter(|_| notation == Notation::Readable).and_then(demangle);
+    demangled
+        .and_then(|whole| Some(shorten(&whole).rsplit("::").next()?.into()))
+        .unwrap_or_else(|| name.into())
+}

@@ -1,0 +1,297 @@
+//! Rows of styled text, and the wrapping of those that are too long.
+
+use std::fmt::{Display, Write};
+use std::ops::Range;
+
+use pretty::{Arena, DocAllocator};
+
+use crate::ir::{EntityMap, Node, Note, Opcode, Region, Value, Var};
+use crate::isa::SpecialReg;
+
+const WIDTH: usize = 110;
+pub const INDENT: &str = "  ";
+/// Deeper regions are indented no further, so that the text stays linear in the IR.
+pub const MAX_INDENT: usize = 24;
+/// How far the further lines of a wrapped row hang.
+pub const HANG: &str = "    ";
+/// A document takes far more memory than its text, so a huge list is laid out in parts of this many pieces.
+const PIECES_PER_DOCUMENT: usize = 4096;
+
+/// What a word is.
+#[derive(Copy, Clone, Debug, PartialEq, Eq)]
+pub enum Style {
+    Keyword,
+    Opcode(Opcode),
+    Type,
+    Literal,
+    Special(SpecialReg),
+    Comment,
+    Missing,
+    Def(Local),
+    Use(Local),
+    /// A function or a module-level variable, with its number if the document shows it.
+    Global(Option<u32>),
+}
+
+/// Something with a name that holds inside one function.
+#[derive(Copy, Clone, Debug, PartialEq, Eq)]
+pub enum Local {
+    Value(Value),
+    /// A variable or a parameter, by its place in the function.
+    Var(u32),
+    /// A block, or the callees of an indirect call.
+    Label,
+}
+
+/// What a row stands for. Rows of two versions are lined up by these, so no two in a sheet are equal.
+#[derive(Copy, Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Key {
+    /// The declaration of the symbol with this number.
+    Symbol(u32),
+    Signature,
+    Var(Var),
+    Block(Region),
+    Node(Node),
+    /// The `else` or `case` that starts an arm.
+    Arm(Node, u32),
+    Repeat(Node),
+    Yield(Node, u32),
+    Close(Node),
+    End,
+}
+
+impl Key {
+    /// The same part of another node; `None` if it is part of no node, or `other` knows none.
+    pub fn with_node(self, other: impl FnOnce(Node) -> Option<Node>) -> Option<Self> {
+        Some(match self {
+            Self::Node(node) => Self::Node(other(node)?),
+            Self::Arm(node, index) => Self::Arm(other(node)?, index),
+            Self::Repeat(node) => Self::Repeat(other(node)?),
+            Self::Yield(node, index) => Self::Yield(other(node)?, index),
+            Self::Close(node) => Self::Close(other(node)?),
+            _ => return None,
+        })
+    }
+}
+
+/// One statement. Where it is wrapped, its text has a line break in place of a space.
+#[derive(Clone, Debug)]
+pub struct Row {
+    pub key: Option<Key>,
+    pub depth: usize,
+    pub starts_paragraph: bool,
+    pub text: Range<usize>,
+    /// Where the comment with its source location starts.
+    pub code_end: usize,
+    /// The line break from which it is folded away, or else the end of its text.
+    pub fold: usize,
+    marks: Range<usize>,
+}
+
+#[derive(Clone, Debug)]
+struct Mark {
+    text: Range<usize>,
+    style: Style,
+}
+
+/// One version of a function, or of a module's declarations.
+#[derive(Default)]
+pub struct Sheet {
+    pub rows: Vec<Row>,
+    /// The row that shows each node. A guard shares its row with what it guards.
+    pub node_rows: EntityMap<Node, Option<u32>>,
+    /// In the order of their rows.
+    pub notes: Vec<(usize, Note)>,
+    /// The depth of the row that is being written.
+    pub depth: usize,
+    text: String,
+    marks: Vec<Mark>,
+    /// Just after the `=` of the row that is being written.
+    after_equals: Option<usize>,
+    wants_paragraph: bool,
+}
+
+/// Writing.
+impl Sheet {
+    #[inline]
+    pub fn put(&mut self, text: &str) -> &mut Self {
+        self.text.push_str(text);
+        self
+    }
+
+    pub fn put_shown(&mut self, text: impl Display) -> &mut Self {
+        write!(self.text, "{text}").expect("writing to a string cannot fail");
+        self
+    }
+
+    /// Gives all that `write` adds one style.
+    #[inline]
+    pub fn styled(&mut self, style: Style, write: impl FnOnce(&mut Self) -> &mut Self) -> &mut Self {
+        let start = self.text.len();
+        write(self);
+        self.marks.push(Mark { text: start..self.text.len(), style });
+        self
+    }
+
+    #[inline]
+    pub fn word(&mut self, style: Style, text: &str) -> &mut Self {
+        self.styled(style, |out| out.put(text))
+    }
+
+    pub fn show(&mut self, style: Style, text: impl Display) -> &mut Self {
+        self.styled(style, |out| out.put_shown(text))
+    }
+
+    pub fn keyword(&mut self, text: &str) -> &mut Self {
+        self.word(Style::Keyword, text)
+    }
+
+    /// The `=` of an assignment. A row's first is the best place to wrap it.
+    pub fn equals(&mut self) -> &mut Self {
+        self.after_equals.get_or_insert(self.text.len() + " =".len());
+        self.put(" = ")
+    }
+
+    /// Writes `items` with commas between them.
+    pub fn list<T>(
+        &mut self,
+        items: impl IntoIterator<Item = T>,
+        mut write: impl FnMut(&mut Self, T),
+    ) -> &mut Self {
+        for (index, item) in items.into_iter().enumerate() {
+            write(self.put(if index > 0 { ", " } else { "" }), item);
+        }
+        self
+    }
+
+    /// Sets the next row, if there is one, apart from the last.
+    pub fn start_paragraph(&mut self) {
+        self.wants_paragraph = !self.rows.is_empty();
+    }
+
+    /// Whether the row that is being written needs no wrapping.
+    pub fn fits(&self) -> bool {
+        self.text.len() - self.row_start().0 <= self.room()
+    }
+
+    /// Forgets the row that is being written.
+    pub fn discard_row(&mut self) {
+        let (text, marks) = self.row_start();
+        self.text.truncate(text);
+        self.marks.truncate(marks);
+        self.after_equals = None;
+    }
+
+    pub fn end_row(&mut self, key: impl Into<Option<Key>>) {
+        if !self.fits() {
+            self.wrap();
+        }
+        let ((text_start, marks_start), end) = (self.row_start(), self.text.len());
+        self.after_equals = None;
+        self.rows.push(Row {
+            key: key.into(),
+            depth: self.depth,
+            starts_paragraph: std::mem::take(&mut self.wants_paragraph),
+            text: text_start..end,
+            code_end: end,
+            fold: end,
+            marks: marks_start..self.marks.len(),
+        });
+    }
+
+    /// Adds a comment to the last row.
+    pub fn comment(&mut self, text: impl Display) {
+        self.styled(Style::Comment, |out| out.put("  // ").put_shown(text));
+        let row = self.rows.last_mut().expect("a comment follows a row");
+        (row.text.end, row.fold, row.marks.end) = (self.text.len(), self.text.len(), self.marks.len());
+    }
+
+    /// Folds the last row after `shown` lines, if that hides several.
+    pub fn fold_after(&mut self, shown: usize) {
+        let row = self.rows.last_mut().expect("there is a row to fold");
+        let mut breaks = self.text[row.text.clone()].match_indices('\n').skip(shown - 1);
+        if let (Some((offset, _)), Some(_)) = (breaks.next(), breaks.next()) {
+            row.fold = row.text.start + offset;
+        }
+    }
+
+    fn row_start(&self) -> (usize, usize) {
+        self.rows.last().map_or((0, 0), |row| (row.text.end, row.marks.end))
+    }
+
+    fn room(&self) -> usize {
+        WIDTH - self.depth.min(MAX_INDENT) * INDENT.len()
+    }
+
+    /// Breaks first after the `=`, then after commas. Only spaces become line breaks, so every mark keeps its place.
+    fn wrap(&mut self) {
+        let start = self.row_start().0;
+        let text = self.text.split_off(start);
+        let (mut left, right) = match self.after_equals {
+            Some(end) => (Some(&text[..end - start]), &text[end - start + 1..]),
+            None => (None, text.as_str()),
+        };
+        let pieces = |text| str::split_inclusive(text, ", ");
+        let (mut right, width) = (pieces(right).peekable(), self.room() - HANG.len());
+        loop {
+            let arena = Arena::<()>::new();
+            let filled = |pieces: Vec<_>| {
+                let piece = |piece: &str| arena.text(piece.strip_suffix(' ').unwrap_or(piece).to_owned());
+                arena.intersperse(pieces.into_iter().map(piece), arena.softline())
+            };
+            let mut document = filled(right.by_ref().take(PIECES_PER_DOCUMENT).collect());
+            if let Some(left) = left.take() {
+                document = filled(pieces(left).collect()).append(arena.line().append(document).group());
+            }
+            document.render_fmt(width, &mut self.text).expect("writing to a string cannot fail");
+            if right.peek().is_none() {
+                // The last piece may have lost a space.
+                return self.text.push_str(&text[self.text.len() - start..]);
+            }
+            self.text.push('\n');
+        }
+    }
+}
+
+/// Reading.
+impl Sheet {
+    pub fn text(&self, range: Range<usize>) -> &str {
+        &self.text[range]
+    }
+
+    /// The styled words of a row.
+    pub fn words(&self, row: &Row) -> impl Iterator<Item = (&str, Style)> {
+        self.marks[row.marks.clone()].iter().map(|mark| (self.text(mark.text.clone()), mark.style))
+    }
+
+    /// Gives all the text of `part` of a row, piece by piece.
+    #[inline]
+    pub fn for_each_piece(&self, row: &Row, part: Range<usize>, mut visit: impl FnMut(&str, Option<Style>)) {
+        let mut done = part.start;
+        for mark in &self.marks[row.marks.clone()] {
+            let (start, end) = (mark.text.start.max(part.start), mark.text.end.min(part.end));
+            if start < end {
+                visit(&self.text[done..start], None);
+                visit(&self.text[start..end], Some(mark.style));
+                done = end;
+            }
+        }
+        visit(&self.text[done..part.end], None);
+    }
+
+    /// A row without its comment.
+    pub fn code(&self, row: &Row) -> &str {
+        self.text(row.text.start..row.code_end)
+    }
+
+    pub fn notes_on(&self, row: usize) -> impl Iterator<Item = &Note> {
+        let from = &self.notes[self.notes.partition_point(|&(known, _)| known < row)..];
+        from.iter().take_while(move |&&(known, _)| known == row).map(|(_, note)| note)
+    }
+
+    /// Whether the two read the same, notes apart.
+    pub fn reads_as(&self, other: &Self) -> bool {
+        let shape = |row: &Row| (row.depth, row.text.end);
+        self.text == other.text && self.rows.iter().map(shape).eq(other.rows.iter().map(shape))
+    }
+}

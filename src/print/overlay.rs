@@ -1,0 +1,46 @@
+//! Facts that the reader of a page can lay over the code.
+
+use rustc_hash::FxHashMap;
+
+use crate::ir::{Func, Node};
+
+/// One kind of fact about the nodes of a module, for [`Plan::with_overlay`](super::Plan::with_overlay).
+#[derive(Clone, Debug)]
+pub struct Overlay {
+    pub(super) name: String,
+    pub(super) legend: String,
+    pub(super) facts: FxHashMap<Func, Vec<(Node, Fact)>>,
+}
+
+impl Overlay {
+    /// An overlay without facts. `name` labels its switch, and `legend` says in a line how to read it.
+    pub fn new(name: impl Into<String>, legend: impl Into<String>) -> Self {
+        Self { name: name.into(), legend: legend.into(), facts: FxHashMap::default() }
+    }
+
+    /// Adds a fact. Of several on one row, the hottest shows.
+    pub fn add(&mut self, func: Func, node: Node, fact: Fact) {
+        self.facts.entry(func).or_default().push((node, fact));
+    }
+}
+
+/// A short label at the end of a row.
+#[derive(Clone, Debug)]
+pub struct Fact {
+    pub(super) label: String,
+    pub(super) detail: String,
+    pub(super) heat: f32,
+}
+
+impl Fact {
+    /// `heat` colours the label, from 0 for all is well to 1 for look here.
+    pub fn new(label: impl Into<String>, heat: f32) -> Self {
+        Self { label: label.into(), detail: String::new(), heat: heat.clamp(0.0, 1.0) }
+    }
+
+    /// Adds what hovering the label says, such as the reason.
+    #[must_use]
+    pub fn with_detail(self, detail: impl Into<String>) -> Self {
+        Self { detail: detail.into(), ..self }
+    }
+}

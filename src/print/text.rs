@@ -1,0 +1,177 @@
+//! Plain and coloured text.
+
+use std::fmt::{self, Display};
+
+use anstyle::AnsiColor;
+
+use super::layout::{self, Escaped, Globals, HANG, INDENT, MAX_INDENT, Names, Notation, Row, Sheet, Style};
+use super::{Document, Plan};
+use crate::ir::{Func, FuncBody, Note};
+use crate::{Module, Severity};
+
+#[derive(Copy, Clone, PartialEq, Eq)]
+pub(super) enum Colors {
+    None,
+    Ansi,
+}
+
+impl Display for Document<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.write_text(f, Colors::None)
+    }
+}
+
+impl Document<'_> {
+    /// The text with ANSI colours, for a terminal.
+    pub fn colored(&self) -> impl Display {
+        fmt::from_fn(|f| self.write_text(f, Colors::Ansi))
+    }
+
+    fn write_text(&self, f: &mut fmt::Formatter<'_>, colors: Colors) -> fmt::Result {
+        let mut text = String::new();
+        for (index, section) in self.sections.iter().enumerate() {
+            text.clear();
+            text += if index > 0 { "\n" } else { "" };
+            self.write_section(&mut text, section, colors);
+            f.write_str(&text)?;
+        }
+        Ok(())
+    }
+
+    /// Versions follow one another, each under the names of all in which the section reads so.
+    pub(super) fn write_section(&self, out: &mut String, section: &super::document::Section, colors: Colors) {
+        for (index, column) in section.columns.iter().enumerate() {
+            if self.plan.versions.len() > 1 {
+                let names: Vec<_> = self.version_names(column).collect();
+                let absence = if column.sheet.rows.is_empty() { ": not there" } else { "" };
+                *out += if index > 0 { "\n" } else { "" };
+                paint(
+                    out,
+                    &format!("// ==== {}{absence}", Escaped(&names.join(", "))),
+                    anstyle::Style::new().bold(),
+                    colors,
+                );
+                out.push('\n');
+            }
+            write_sheet(out, &column.sheet, colors);
+        }
+    }
+}
+
+fn write_sheet(out: &mut String, sheet: &Sheet, colors: Colors) {
+    for (index, row) in sheet.rows.iter().enumerate() {
+        let indent = |out: &mut String| (0..row.depth.min(MAX_INDENT)).for_each(|_| *out += INDENT);
+        *out += if row.starts_paragraph { "\n" } else { "" };
+        indent(out);
+        let mut put = |text: &str, style: Option<Style>| {
+            for (index, line) in text.split('\n').enumerate() {
+                if index > 0 {
+                    out.push('\n');
+                    indent(out);
+                    *out += if style == Some(Style::Comment) { "//  " } else { HANG };
+                }
+                paint(out, line, style.map(color).unwrap_or_default(), colors);
+            }
+        };
+        let shown = row.text.start..row.fold;
+        // Without colours, only a comment that is wrapped needs its style.
+        if colors == Colors::None && !sheet.text(shown.clone()).starts_with("//") {
+            put(sheet.text(shown), None);
+        } else {
+            sheet.for_each_piece(row, shown, put);
+        }
+        if let Some(label) = fold_label(sheet, row) {
+            paint(out, &format!(" {label}"), color(Style::Comment), colors);
+        }
+        out.push('\n');
+        for note in sheet.notes_on(index) {
+            let color = match note.severity() {
+                None => AnsiColor::Cyan,
+                Some(Severity::Warning) => AnsiColor::Yellow,
+                Some(Severity::Error) => AnsiColor::Red,
+            };
+            indent(out);
+            paint(
+                out,
+                &format!("// {}: {}", level(note), Escaped(note.text())),
+                color.on_default().bold(),
+                colors,
+            );
+            out.push('\n');
+        }
+    }
+}
+
+/// What stands for the part of a row that is folded away, if any is.
+pub(super) fn fold_label(sheet: &Sheet, row: &Row) -> Option<String> {
+    let lines = sheet.text(row.fold..row.text.end).matches('\n').count();
+    (lines > 0).then(|| format!(".. {lines} more lines"))
+}
+
+pub(super) fn level(note: &Note) -> &'static str {
+    match note.severity() {
+        None => "note",
+        Some(Severity::Warning) => "warning",
+        Some(Severity::Error) => "error",
+    }
+}
+
+fn paint(out: &mut String, text: &str, style: anstyle::Style, colors: Colors) {
+    if colors == Colors::None || style.is_plain() {
+        *out += text;
+    } else {
+        *out += &format!("{style}{text}{style:#}");
+    }
+}
+
+/// Only the terminal's own palette, which suits its background.
+fn color(style: Style) -> anstyle::Style {
+    match style {
+        Style::Keyword => AnsiColor::Magenta.on_default().bold(),
+        Style::Opcode(_) => AnsiColor::Blue.on_default(),
+        Style::Type | Style::Comment => anstyle::Style::new().dimmed(),
+        Style::Literal => AnsiColor::Green.on_default(),
+        Style::Special(_) => AnsiColor::Cyan.on_default(),
+        Style::Missing => AnsiColor::Red.on_default().bold(),
+        Style::Global(_) | Style::Def(layout::Local::Var(_)) | Style::Use(layout::Local::Var(_)) => {
+            AnsiColor::Yellow.on_default()
+        }
+        Style::Def(_) => anstyle::Style::new().bold(),
+        Style::Use(_) => anstyle::Style::new(),
+    }
+}
+
+/// Shows the IR in its [canonical](Plan::canonical) notation, which may change between releases.
+impl Display for Module {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        Plan::for_module(self).canonical().pretty_print().fmt(f)
+    }
+}
+
+impl Module {
+    /// Shows one function as it stands in the `Display` of the whole module.
+    ///
+    /// ```
+    /// # use std::sync::Arc;
+    /// let text = ".version 8.0 .target sm_80 .func (.reg .b32 y) twice(.reg .b32 x) { add.s32 y, x, x; ret; }";
+    /// let module = ptxt::Module::lower_from_ptx(Arc::default(), text)?;
+    /// let (twice, _) = module.funcs().next().unwrap();
+    /// assert_eq!(
+    ///     module.display_func(twice).to_string(),
+    ///     "func @twice(v0: b32) -> (b32) {\n  v1: b32 = add.s32 v0, v0\n  return v1\n}\n"
+    /// );
+    /// # Ok::<(), ptxt::Error>(())
+    /// ```
+    pub fn display_func(&self, func: Func) -> impl Display {
+        fmt::from_fn(move |f| {
+            let Some(def) = self.funcs.get(&func) else { return writeln!(f, "func @{}", layout::MISSING) };
+            let (short_names, numbers, no_body) = (Default::default(), Default::default(), FuncBody::new());
+            let globals = Globals::new(self, Notation::Canonical, &short_names, &numbers);
+            let names =
+                Names::of(&globals, def, def.body().unwrap_or(&no_body), Default::default(), |_| None);
+            let mut text = String::new();
+            write_sheet(&mut text, &layout::lay_out_func(&names, func), Colors::None);
+            f.write_str(&text)
+        })
+    }
+}
