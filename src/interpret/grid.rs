@@ -4,9 +4,10 @@
 //! since they may be waiting for it.
 
 use super::execute::{Barriers, Executor, WarpState};
-use super::memory::Memory;
+use super::memory::{Area, Memory};
+use super::outcome::Variable;
 use super::program::Program;
-use super::{Fault, Observer, Outcome, Progress};
+use super::{Allocation, Fault, Observer, Outcome, Progress};
 use crate::limits::MAX_LAUNCH_BYTES;
 
 /// The processors of an H100, which `%nsmid` reports.
@@ -88,12 +89,20 @@ impl<'p> Device<'p> {
     }
 
     pub fn into_outcome(mut self) -> Outcome {
-        let buffers =
-            self.program.launch.buffers().iter().zip(&self.memory.globals).map(|(buffer, &(_, area))| {
-                (buffer.name().to_owned(), std::mem::take(&mut self.memory.areas[area].bytes))
-            });
+        let Program { module, launch, .. } = self.program;
+        let (mut buffers, mut variables) = (Vec::new(), Vec::new());
+        for &(extent, area) in &self.memory.globals {
+            let Area { bytes, is_written, .. } = std::mem::take(&mut self.memory.areas[area]);
+            match extent.allocation {
+                Allocation::Buffer(index) => buffers.push((launch.buffers()[index].name().to_owned(), bytes)),
+                Allocation::Var(var) if let Some(def) = module.vars.get(&var) => {
+                    variables.push(Variable::new(&module.cx()[def.name()], def.ty(), bytes, is_written));
+                }
+                _ => {}
+            }
+        }
         let (instruction_count, step_count) = (self.instruction_count, self.step_count);
-        Outcome { buffers: buffers.collect(), printed: self.printed, instruction_count, step_count }
+        Outcome { buffers, variables, printed: self.printed, instruction_count, step_count }
     }
 
     fn warp_count(&self) -> usize {

@@ -12,6 +12,8 @@ pub(super) struct Area {
     pub bytes: Vec<u8>,
     /// The undefined bits of each byte; empty where all are always defined.
     unknown: Vec<u8>,
+    /// Whether an instruction has written to it.
+    pub is_written: bool,
 }
 
 impl Area {
@@ -110,7 +112,7 @@ impl Memory {
     pub fn undefine(&mut self, area: usize, range: std::ops::Range<usize>) -> Result<(), Exhausted> {
         let missing = range.end.saturating_sub(self.areas[area].bytes.len());
         self.charge(2 * missing as u64)?;
-        let Area { bytes, unknown } = &mut self.areas[area];
+        let Area { bytes, unknown, .. } = &mut self.areas[area];
         if missing > 0 {
             bytes.resize(range.end, 0);
             unknown.resize(range.end, 0);

@@ -2,25 +2,45 @@
 
 use std::fmt;
 
+use rustc_hash::FxHashMap;
+
 use super::Failure;
 use crate::Error;
-use crate::launch::{Buffer, Compare, Launch, Scalar};
+use crate::ir::VarType;
+use crate::launch::{Buffer, Compare, DataType, Launch, Scalar};
 
-/// The buffers after a run, and what it printed.
-#[derive(Clone, Debug, PartialEq, Eq)]
+/// Global memory after a run, and what it printed.
+#[derive(Clone, Debug, PartialEq)]
 pub struct Outcome {
     pub(super) buffers: Vec<(String, Vec<u8>)>,
+    pub(super) variables: Vec<Variable>,
     /// The text of each `printf` in the order of the run, after the numbers of its block and its thread.
     pub(super) printed: Vec<((u64, usize), String)>,
     pub(super) instruction_count: u64,
     pub(super) step_count: u64,
 }
 
+/// A module-level `.global` variable.
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct Variable {
+    shape: Buffer,
+    bytes: Vec<u8>,
+    is_written: bool,
+}
+
+impl Variable {
+    pub fn new(name: &str, ty: &VarType, bytes: Vec<u8>, is_written: bool) -> Self {
+        let spelling = ty.element.data().map(|ty| ty.scalar().name()[1..].replace('b', "u"));
+        let ty = spelling.and_then(|spelling| spelling.parse().ok()).unwrap_or(DataType::U8);
+        Self { shape: Buffer::zeroed(name, ty, (bytes.len() / ty.size_bytes()) as u64), bytes, is_written }
+    }
+}
+
 /// One way in which a run went wrong.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Difference {
-    /// A buffer holds something else.
+    /// A buffer or a variable holds something else.
     #[non_exhaustive]
     Element {
         /// Its name.
@@ -57,6 +77,16 @@ impl Outcome {
         self.buffers.iter().map(|(_, bytes)| &bytes[..])
     }
 
+    /// The bytes of the module-level `.global` variable with this name, if the kernel can reach it.
+    pub fn variable(&self, name: &str) -> Option<&[u8]> {
+        self.variables.iter().find(|variable| variable.shape.name() == name).map(|variable| &variable.bytes[..])
+    }
+
+    /// The module-level variables that the kernel wrote to: a buffer of the same name and shape, and the bytes.
+    pub fn written_variables(&self) -> impl Iterator<Item = (&Buffer, &[u8])> {
+        self.variables.iter().filter(|variable| variable.is_written).map(|variable| (&variable.shape, &variable.bytes[..]))
+    }
+
     /// What the threads printed, in the order in which they ran.
     pub fn printed(&self) -> String {
         self.printed.iter().map(|(_, text)| text.as_str()).collect()
@@ -91,18 +121,24 @@ impl Outcome {
         Ok(differences)
     }
 
-    /// Holds it against another run of the same launch: each buffer by its own rule, then what each thread printed.
+    /// Holds it against another run of the same launch: each buffer by its own rule, then the variables that both
+    /// kernels can reach and either wrote to, then what each thread printed.
     pub fn differences_from(&self, reference: &Self, launch: &Launch) -> Vec<Difference> {
         let buffers = launch.buffers().iter().zip(self.buffers().zip(reference.buffers()));
         let in_buffers =
             buffers.filter_map(|(buffer, (got, want))| first_difference(buffer, buffer.compare(), got, want));
+        let theirs: FxHashMap<_, _> = reference.variables.iter().map(|variable| (variable.shape.name(), variable)).collect();
+        let in_variables = self.variables.iter().filter_map(|got| {
+            let want = theirs.get(got.shape.name()).filter(|want| got.is_written || want.is_written)?;
+            first_difference(&want.shape, Compare::Exact, &got.bytes, &want.bytes)
+        });
         let (got, want) = (self.printed_by_thread(), reference.printed_by_thread());
         let in_text =
             (0..got.len().max(want.len())).find(|&index| got.get(index) != want.get(index)).map(|index| {
                 let text = |list: &[&(_, String)]| list.get(index).map(|(_, text)| text.clone());
                 Difference::Printed { got: text(&got), want: text(&want) }
             });
-        in_buffers.chain(in_text).collect()
+        in_buffers.chain(in_variables).chain(in_text).collect()
     }
 
     fn printed_by_thread(&self) -> Vec<&((u64, usize), String)> {

@@ -5,6 +5,8 @@ use crate::isa::{mask, sign_extend};
 
 /// Wider fields and more digits than this are cut to it.
 const WIDEST: usize = 4096;
+/// A format or a string is cut to this many bytes, and a text ends once it has as many.
+pub(super) const LONGEST: usize = 1 << 20;
 
 /// Gives the arguments one by one.
 pub(super) trait Arguments {
@@ -26,7 +28,7 @@ pub(super) fn format(mut rest: &[u8], args: &mut impl Arguments) -> Attempt<Stri
     loop {
         text.extend(take_while(&mut rest, |byte| byte != b'%'));
         let whole = rest;
-        if rest.split_off_first().is_none() {
+        if rest.split_off_first().is_none() || text.len() >= LONGEST {
             return Ok(String::from_utf8_lossy(&text).into_owned());
         }
         let spec = Spec::parse(&mut rest, args)?;
@@ -48,7 +50,7 @@ pub(super) fn format(mut rest: &[u8], args: &mut impl Arguments) -> Attempt<Stri
                 address => ("0x", format!("{address:x}").into_bytes(), true),
             },
             Some(b'c') => ("", vec![args.number(4)? as u8], false),
-            Some(b's') => ("", args.string(spec.precision.unwrap_or(usize::MAX))?, false),
+            Some(b's') => ("", args.string(spec.precision.unwrap_or(LONGEST))?, false),
             letter => {
                 text.extend(if letter == Some(b'%') { b"%" } else { &whole[..whole.len() - rest.len()] });
                 continue;

@@ -7,7 +7,7 @@ use super::word::{Calculation, Register};
 use crate::Module;
 use crate::eval::FloatFormat;
 use crate::ir::{EntityMap, Func, Node, Test, Value};
-use crate::isa::{SpecialReg, StateSpace};
+use crate::isa::{Access, SpecialReg, StateSpace};
 use crate::launch::Launch;
 
 pub(super) struct Program<'a> {
@@ -100,6 +100,7 @@ pub(super) enum Action {
         source_bytes: Reg,
     },
     CommitCopies,
+    Mbarrier(Box<Mbarrier>),
     /// Completes all but so many groups of copies; with `None`, also those not committed.
     AwaitCopies(Option<Reg>),
     Alloca {
@@ -159,6 +160,25 @@ pub(super) enum Update {
     Decrement,
 }
 
+pub(super) struct Mbarrier {
+    pub op: MbarrierOp,
+    pub address: Address,
+    pub operand: Reg,
+    /// Gets the old state, or the answer of a test.
+    pub result: Option<Reg>,
+}
+
+#[derive(Copy, Clone)]
+pub(super) enum MbarrierOp {
+    Init,
+    Invalidate,
+    Expect,
+    Complete,
+    Arrive { drops: bool },
+    /// Whether the phase has ended whose parity is this bit of the operand.
+    Test { parity_bit: u32 },
+}
+
 /// An instruction that waits for other lanes of its warp, and may read what they hold.
 pub(super) struct Collective {
     pub kind: CollectiveKind,
@@ -171,7 +191,7 @@ pub(super) struct Collective {
 }
 
 /// Lanes meet at instructions of equal kind, wherever those stand.
-#[derive(Copy, Clone, Debug, PartialEq)]
+#[derive(Debug, PartialEq)]
 pub(super) enum CollectiveKind {
     Sync,
     Shuffle(Shuffle),
@@ -191,7 +211,8 @@ pub(super) enum CollectiveKind {
         transposes: bool,
     },
     Transpose,
-    Multiply(Product),
+    Multiply(Box<Product>),
+    Fragment(FragmentAccess),
 }
 
 #[derive(Copy, Clone, Debug, PartialEq)]
@@ -220,20 +241,56 @@ pub(super) enum Arrival {
     AsksAny,
 }
 
-/// The shape and the types of an `mma`, whose result has 8 columns.
+/// `d = a × b + c`
 #[derive(Copy, Clone, Debug, PartialEq)]
 pub(super) struct Product {
-    pub rows: usize,
-    pub depth: usize,
-    /// Those of `d`, `a`, `b` and `c`.
-    pub elements: [Element; 4],
+    pub d: Fragment,
+    pub a: Fragment,
+    pub b: Fragment,
+    pub c: Fragment,
     pub accumulation: Accumulation,
+}
+
+/// How a matrix is spread over a warp: in tiles of 8 lines, down first and then along, with four lanes to a line.
+///
+/// That is what PTX says of `mma`. Of `wmma` it says nothing, so the same serves.
+#[derive(Copy, Clone, Debug, PartialEq)]
+pub(super) struct Fragment {
+    pub element: Element,
+    /// The number of columns of a `b`, and of rows of any other.
+    pub lines: usize,
+    pub length: usize,
+    /// How many neighbours in a line each lane holds of each tile.
+    pub run: usize,
+    pub register_count: usize,
+}
+
+#[derive(Copy, Clone, Debug, PartialEq)]
+pub(super) struct FragmentAccess {
+    pub fragment: Fragment,
+    pub space: Option<StateSpace>,
+    /// Whether the elements of a line are neighbours in memory.
+    pub has_whole_lines: bool,
+    pub kind: Access,
 }
 
 #[derive(Copy, Clone, Debug, PartialEq)]
 pub(super) enum Element {
     Float(FloatFormat),
     Int { width: u32, is_signed: bool },
+}
+
+impl Element {
+    pub fn width(self) -> u32 {
+        match self {
+            Self::Float(format) => format.bits().next_power_of_two(),
+            Self::Int { width, .. } => width,
+        }
+    }
+
+    pub fn per_register(self) -> usize {
+        (32 / self.width()).max(1) as usize
+    }
 }
 
 #[derive(Copy, Clone, Debug, PartialEq)]

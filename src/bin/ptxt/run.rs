@@ -44,7 +44,7 @@ pub struct Args {
     bench: bool,
     #[command(flatten)]
     quick: Quick,
-    /// Write each buffer to DIR/NAME.bin
+    /// Write each buffer, and each variable that the kernel wrote to, to DIR/NAME.bin
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
     /// Also run this module, and report how its results differ
@@ -218,18 +218,19 @@ fn print_text(text: &str) -> Result<(), Error> {
     files::write_stdout(&text.lines().map(|line| report::visible(line) + "\n").collect::<String>())
 }
 
+/// The variables that the kernel wrote to, and then the buffers.
+fn results<'a>(launch: &'a Launch, outcome: &'a Outcome) -> impl Iterator<Item = (&'a Buffer, &'a [u8])> {
+    outcome.written_variables().chain(launch.buffers().iter().zip(outcome.buffers()))
+}
+
 fn summary(launch: &Launch, outcome: &Outcome) -> String {
     let shape = |buffer: &Buffer| format!("{}[{}]", buffer.ty(), buffer.count());
-    let name_width = launch.buffers().iter().map(|buffer| buffer.name().len().min(40)).max().unwrap_or(0);
-    let shape_width = launch.buffers().iter().map(|buffer| shape(buffer).len()).max().unwrap_or(0);
+    let widest = |width: &dyn Fn(&Buffer) -> usize| results(launch, outcome).map(|(buffer, _)| width(buffer)).max();
+    let name_width = widest(&|buffer| buffer.name().len().min(40)).unwrap_or(0);
+    let shape_width = widest(&|buffer| shape(buffer).len()).unwrap_or(0);
     let mut text = String::new();
-    for (buffer, bytes) in launch.buffers().iter().zip(outcome.buffers()) {
-        let line = format!(
-            "{:name_width$}  {:shape_width$}  {}",
-            buffer.name(),
-            shape(buffer),
-            preview(buffer, bytes)
-        );
+    for (buffer, bytes) in results(launch, outcome) {
+        let line = format!("{:name_width$}  {:shape_width$}  {}", buffer.name(), shape(buffer), preview(buffer, bytes));
         _ = writeln!(text, "{}", line.trim_end());
     }
     text
@@ -257,8 +258,7 @@ fn write_buffers(folder: &Path, launch: &Launch, outcome: &Outcome) -> Result<()
     std::fs::create_dir_all(folder).map_err(|error| {
         Diagnostic::error(DiagnosticKind::Io, format!("cannot create `{}`: {error}", folder.display()))
     })?;
-    let mut buffers = launch.buffers().iter().zip(outcome.buffers());
-    buffers.try_for_each(|(buffer, bytes)| {
+    results(launch, outcome).try_for_each(|(buffer, bytes)| {
         ptxt::write_file(folder.join(format!("{}.bin", buffer.name())), bytes)
     })
 }

@@ -2,12 +2,10 @@
 
 use super::control::Compiler;
 use super::inst::{Inst, regs};
-use super::{Compiled, Unsupported};
-use crate::eval::FloatFormat;
-use crate::interpret::program::{
-    Accumulation, Action, Arrival, Collective, CollectiveKind, Element, Product, Regs, Shuffle, Vote,
-};
-use crate::isa::Spelling;
+use super::{Compiled, Unsupported, matrix, part_widths};
+use crate::interpret::program::{Action, Arrival, Collective, CollectiveKind, FragmentAccess, Regs, Shuffle, Vote};
+use crate::ir::Slot;
+use crate::isa::{Access, Shape, Term};
 
 impl Compiler<'_, '_> {
     pub(super) fn collective(&mut self, inst: Inst<'_>) -> Compiled<()> {
@@ -24,6 +22,12 @@ impl Compiler<'_, '_> {
         let (space, transposes) = (inst.opcode.state_space(), inst.has("trans"));
         let is_plain_matrix = inst.has("m8n8") && inst.has("b16");
         let mut combine = None;
+        let (node, body) = (inst.node, self.body);
+        let register_count = |index: usize| match inst.operands.get(index) {
+ Some(Shape::Term(Term { leaf: Slot::Input(input), .. })) => part_widths(body.at(node.inputs()[*input]).ty()).count(),
+ Some(Shape::Term(Term { leaf: Slot::Output(output), .. })) => part_widths(body.at(node.outputs()[*output]).ty()).count(),
+ other => other.map_or(0, |vector| vector.parts().len()),
+ };
         let kind = match name {
             "bar.warp.sync" => CollectiveKind::Sync,
             "shfl" | "shfl.sync" => CollectiveKind::Shuffle(inst.pick(&[
@@ -57,20 +61,27 @@ impl Compiler<'_, '_> {
             "ldmatrix" if is_plain_matrix => CollectiveKind::LoadMatrix { space, transposes },
             "stmatrix" if is_plain_matrix => CollectiveKind::StoreMatrix { space, transposes },
             "movmatrix" => CollectiveKind::Transpose,
-            "mma" => CollectiveKind::Multiply(product(inst).ok_or_else(Unsupported::instruction)?),
+            "mma" | "wmma.mma" => CollectiveKind::Multiply(Box::new(matrix::product(inst, register_count).ok_or_else(Unsupported::instruction)?)),
+"wmma.load" | "wmma.store" => CollectiveKind::Fragment(matrix::fragment_access(inst, register_count).ok_or_else(Unsupported::instruction)?),
             _ => return Err(Unsupported::instruction()),
         };
         let outputs = match kind {
             CollectiveKind::Sync
             | CollectiveKind::Barrier(Arrival::GoesOn | Arrival::Waits)
-            | CollectiveKind::StoreMatrix { .. } => Regs::new(),
+            | CollectiveKind::StoreMatrix { .. } | CollectiveKind::Fragment(FragmentAccess { kind: Access::Write, .. }) => Regs::new(),
             _ => regs(&self.written(operands.split_off_first().ok_or_else(Unsupported::instruction)?)?),
         };
         let mut inputs = Regs::new();
-        if let CollectiveKind::LoadMatrix { .. } | CollectiveKind::StoreMatrix { .. } = kind {
+        if let CollectiveKind::LoadMatrix { .. } | CollectiveKind::StoreMatrix { .. } | CollectiveKind::Fragment(_) = kind {
             let address =
                 self.address(operands.split_off_first().ok_or_else(Unsupported::instruction)?, space)?;
             inputs.push(self.sum(address));
+        }
+        if let CollectiveKind::Fragment(FragmentAccess { fragment, has_whole_lines, .. }) = kind {
+            inputs.push(match inst.operands.get(2).and_then(|_| operands.split_off_last()) {
+                Some(stride) => self.scalar(stride)?,
+                None => self.number(if has_whole_lines { fragment.length } else { fragment.lines } as u64),
+            });
         }
         inputs.extend(regs(&self.read_all(operands)?));
         if matches!(kind, CollectiveKind::Barrier(_)) && inputs.len() < 2 + outputs.len() {
@@ -79,35 +90,4 @@ impl Compiler<'_, '_> {
         self.push(Action::Collective(Box::new(Collective { kind, members, inputs, outputs, combine })));
         Ok(())
     }
-}
-
-/// `None` for the forms whose fragments are laid out in another way.
-fn product(inst: Inst<'_>) -> Option<Product> {
-    let element = |word: &str| {
-        Some(Element::Float(match word {
-            "f16" => FloatFormat::F16,
-            "bf16" => FloatFormat::BF16,
-            "tf32" => FloatFormat::TF32,
-            "f32" => FloatFormat::F32,
-            "f64" => FloatFormat::F64,
-            "e4m3" => FloatFormat::E4M3,
-            "e5m2" => FloatFormat::E5M2,
-            _ => {
-                let width = word.strip_prefix(['s', 'u', 'b'])?.parse().ok()?;
-                return Some(Element::Int { width, is_signed: word.starts_with('s') });
-            }
-        }))
-    };
-    let elements = inst.words().filter_map(element).collect::<Vec<_>>().try_into().ok()?;
-    let is_by_quarters = inst.has("m8n8k4") && !inst.has("f64");
-    let is_exotic = inst.words().any(|word| word.starts_with("kind::") || ["rz", "rm", "rp"].contains(&word));
-    let shape = Spelling::new(inst.opcode.spelling()).matrix_shape();
-    let accumulation = inst.pick(&[("xor", Accumulation::Xor), ("satfinite", Accumulation::Saturating)]);
-    let accumulation = accumulation.unwrap_or(Accumulation::Plain);
-    (!is_by_quarters && !is_exotic).then_some(Product {
-        rows: shape.m,
-        depth: shape.k,
-        elements,
-        accumulation,
-    })
 }

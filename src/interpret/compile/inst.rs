@@ -3,7 +3,7 @@
 use super::control::Compiler;
 use super::{Compiled, Unsupported};
 use crate::interpret::layout::{GENERIC_BASE, WINDOW_BITS, window_start};
-use crate::interpret::program::{Action, Atomic, Part, Reg, Regs, Update};
+use crate::interpret::program::{Action, Atomic, Mbarrier, MbarrierOp, Part, Reg, Regs, Update};
 use crate::interpret::word::width_of;
 use crate::ir::{At, InstDef, Node, Slot, Type};
 use crate::isa::{Effects, OpcodeDef, ScalarType, Shape, StateSpace, Term, mask};
@@ -11,7 +11,7 @@ use crate::isa::{Effects, OpcodeDef, ScalarType, Shape, StateSpace, Term, mask};
 /// An instruction that is being compiled.
 #[derive(Copy, Clone)]
 pub(super) struct Inst<'a> {
-    node: At<'a, Node>,
+    pub node: At<'a, Node>,
     def: &'a InstDef,
     pub opcode: &'a OpcodeDef,
     pub operands: &'a [Shape<Slot>],
@@ -91,6 +91,7 @@ impl<'a> Compiler<'_, 'a> {
             // Every access is seen by all threads at once, and no other grid runs.
             "fence" | "membar" | "prefetch" | "prefetchu" | "applypriority" | "discard"
             | "griddepcontrol" | "pmevent" | "setmaxnreg" => Action::Nothing,
+            name if name.contains("mbarrier.") => return self.mbarrier(inst),
             "brkpt" => Action::Trap("stops for a debugger"),
             _ if def.effects().contains(Effects::CONVERGENT) => return self.collective(inst),
             _ => return self.calculate(inst),
@@ -255,6 +256,36 @@ impl<'a> Compiler<'_, 'a> {
             return Err(Unsupported::instruction());
         }
         Ok(Action::Atomic(Box::new(Atomic { address, element_bytes, update, operands, results })))
+    }
+
+    fn mbarrier(&mut self, inst: Inst<'_>) -> Compiled<()> {
+        let is_exotic = |word: &str| ["layout::", "multicast::", "phase_type::"].iter().any(|kind| word.starts_with(kind));
+        let at = inst.operands.iter().position(|operand| matches!(operand, Shape::Address(_) | Shape::Element(_)));
+        let at = at.filter(|_| !inst.words().any(is_exotic)).ok_or_else(Unsupported::instruction)?;
+        let address = self.address(&inst.operands[at], inst.opcode.state_space())?;
+        let (result, one) = ((at > 0).then(|| self.result(inst)).transpose()?, self.number(1));
+        let mut operand = inst.operands.get(at + 1).map_or(Ok(one), |operand| self.scalar(operand))?;
+        let test = MbarrierOp::Test { parity_bit: if inst.has("parity") { 0 } else { 63 } };
+        let op = inst.pick(&[
+            ("init", MbarrierOp::Init),
+            ("inval", MbarrierOp::Invalidate),
+            ("arrive", MbarrierOp::Arrive { drops: false }),
+            ("arrive_drop", MbarrierOp::Arrive { drops: true }),
+            ("expect_tx", MbarrierOp::Expect),
+            ("complete_tx", MbarrierOp::Complete),
+            ("test_wait", test),
+            ("try_wait", test),
+        ])?;
+        if inst.has("async") {
+            // The copies end at once, so an arrival that first raises the count changes nothing.
+            self.push(Action::AwaitCopies(None));
+            operand = self.number(inst.has("noinc").into());
+        } else if matches!(op, MbarrierOp::Arrive { .. }) && inst.has("expect_tx") {
+            self.push(Action::Mbarrier(Box::new(Mbarrier { op: MbarrierOp::Expect, address, operand, result: None })));
+            operand = one;
+        }
+        self.push(Action::Mbarrier(Box::new(Mbarrier { op, address, operand, result })));
+        Ok(())
     }
 
     fn async_copy(&mut self, inst: Inst<'_>) -> Compiled<Action> {

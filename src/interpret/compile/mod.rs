@@ -6,6 +6,7 @@ mod collective;
 mod control;
 mod inst;
 mod kernel;
+mod matrix;
 mod operand;
 
 use rustc_hash::FxHashMap;

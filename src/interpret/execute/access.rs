@@ -54,15 +54,15 @@ fn address_mask(space: Option<StateSpace>) -> u64 {
 impl Executor<'_, '_> {
     /// The allocation at `address`, or else the nearest, among those that an instruction on `space` can reach.
     fn place(&self, space: Option<StateSpace>, address: u64, lane: usize) -> Option<Place> {
-        let (program, bias) = (self.device.program, if space.is_none() { GENERIC_BASE } else { 0 });
-        let window = window_at(address.wrapping_sub(bias)).filter(|_| space != Some(StateSpace::Global));
-        let Some(window) = window else {
+        let is_wide = matches!(space, None | Some(StateSpace::Global));
+        let (program, bias) = (self.device.program, if is_wide { GENERIC_BASE } else { 0 });
+        let Some(window) = window_at(address.wrapping_sub(bias)) else {
             let &(extent, area) = self.device.memory.globals.get(global_at(address))?;
             return Some(Place { extent, first_byte: Spot { area, offset: 0 }, is_on_stack: false });
         };
-        // The parameters of a call are on the stack.
-        let is_call_slot = (space, window) == (Some(StateSpace::Param), StateSpace::Local);
-        if space.is_some_and(|space| space != window) && !is_call_slot {
+        // The parameters of a call are on the stack, and those of the kernel in global memory.
+        let is_inside = |space| matches!((space, window), (StateSpace::Param, StateSpace::Local) | (StateSpace::Global, StateSpace::Param));
+        if space.is_some_and(|space| space != window && !is_inside(space)) {
             return None;
         }
         let window_start = bias + window_start(window)?;
@@ -187,6 +187,7 @@ impl Executor<'_, '_> {
     ) -> Attempt<(Place, Spot)> {
         let address = address & address_mask(space);
         let (place, offset_bytes) = self.check(space, address, lane, sizes, kind)?;
+        self.device.memory.areas[place.first_byte.area].is_written |= kind != isa::Access::Read;
         if self.device.observer.is_some() {
             let (node, size_bytes) =
                 (self.step_of(self.group).node.expect("an access is a node"), sizes.0 as u64);
@@ -199,7 +200,7 @@ impl Executor<'_, '_> {
 
     /// [`Executor::locate`] for every running lane. Most find their address in the allocation of the lane before.
     #[inline]
-    fn locate_all(&mut self, address: &Address, size_bytes: usize, kind: isa::Access) -> Attempt<[Spot; 32]> {
+    pub(super) fn locate_all(&mut self, address: &Address, size_bytes: usize, kind: isa::Access) -> Attempt<[Spot; 32]> {
         let bases = *self.defined(address.base, "has an undefined address")?;
         let address_of = |lane: usize| bases[lane].wrapping_add(address.offset) & address_mask(address.space);
         let (mut spots, mut left) = ([Spot::default(); 32], self.group.lanes);
@@ -253,7 +254,7 @@ impl Executor<'_, '_> {
         Ok(())
     }
 
-    fn require_storable(&self, spot: Spot, lane: usize, word: Word) -> Attempt {
+    pub(super) fn require_storable(&self, spot: Spot, lane: usize, word: Word) -> Attempt {
         let is_lost = word.unknown != 0 && self.device.memory.areas[spot.area].is_always_defined();
         self.require_defined(u32::from(is_lost) << lane, "stores undefined bits to global memory")
     }

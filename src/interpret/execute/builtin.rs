@@ -4,7 +4,7 @@ use super::Executor;
 use crate::interpret::Allocation;
 use crate::interpret::fault::{Attempt, FaultKind};
 use crate::interpret::layout::global_at;
-use crate::interpret::printf::{self, Arguments};
+use crate::interpret::printf::{self, Arguments, LONGEST};
 use crate::interpret::program::Call;
 use crate::interpret::word::{Word, lanes_of};
 
@@ -30,7 +30,7 @@ impl Executor<'_, '_> {
                 ("free", &[address]) => require_defined().and_then(|()| self.free(lane, address))?,
                 ("__assertfail", &[condition, file, line, ..]) => {
                     let (condition, file) =
-                        (self.string(lane, condition, usize::MAX)?, self.string(lane, file, usize::MAX)?);
+                        (self.string(lane, condition, LONGEST)?, self.string(lane, file, LONGEST)?);
                     let (condition, file) =
                         (String::from_utf8_lossy(&condition), String::from_utf8_lossy(&file));
                     return Err(FaultKind::Trap
@@ -81,7 +81,7 @@ impl Executor<'_, '_> {
             return Ok(u64::MAX);
         }
         let mut args = Packed { executor: self, lane, next, count: 0 };
-        let (text, count) = (printf::format(&self.string(lane, format, usize::MAX)?, &mut args)?, args.count);
+        let (text, count) = (printf::format(&self.string(lane, format, LONGEST)?, &mut args)?, args.count);
         self.device
             .memory
             .charge(text.len() as u64 + BOOKKEEPING_BYTES)

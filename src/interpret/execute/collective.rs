@@ -41,9 +41,7 @@ impl<'p> Executor<'_, 'p> {
         let mut party = 0;
         for &other in self.warp.groups.iter().filter(|other| other.waits) {
             let theirs = self.collective_of(other);
-            let shape = |one: &Collective| (one.kind, one.inputs.len());
-            let is_matrix = matches!(collective.kind, CollectiveKind::LoadMatrix { .. });
-            if shape(theirs) == shape(collective) && (!is_matrix || std::ptr::eq(theirs, collective)) {
+            if (&theirs.kind, theirs.inputs.len()) == (&collective.kind, collective.inputs.len()) {
                 let masks = &self.reg_of(other, theirs.members).bits;
                 party |= lanes_where(other.lanes, |lane| masks[lane] == members);
             }
@@ -156,14 +154,15 @@ impl<'p> Executor<'_, 'p> {
             }
             CollectiveKind::Barrier(arrival) => return self.barrier(arrival, party, inputs),
             CollectiveKind::LoadMatrix { space, transposes } => {
-                self.load_matrices(space, transposes, &inputs[0], collective.outputs.len())?
+                self.load_tiles(space, transposes, &inputs[0], collective.outputs.len())?
             }
             CollectiveKind::StoreMatrix { space, transposes } => {
-                self.store_matrices(space, transposes, &inputs[0], &inputs[1..])?;
+                self.store_tiles(space, transposes, &inputs[0], &inputs[1..])?;
                 Vec::new()
             }
             CollectiveKind::Transpose => vec![super::matrix::transposed(&inputs[0])],
-            CollectiveKind::Multiply(product) => super::matrix::multiply(product, inputs),
+            CollectiveKind::Multiply(ref product) => super::matrix::multiply(product, inputs),
+CollectiveKind::Fragment(access) => self.access_fragment(access, inputs)?,
         }))
     }
 

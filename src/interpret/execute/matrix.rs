@@ -1,31 +1,66 @@
-//! Matrices whose elements are spread over a warp: `ldmatrix`, `stmatrix`, `movmatrix` and `mma`.
-//!
-//! A register holds a tile of 8 rows. Each four lanes hold one row, with as many elements each as fit.
+//! Matrices whose elements are spread over a warp: `ldmatrix`, `stmatrix`, `movmatrix`, `mma` and `wmma`.
 
 use super::Executor;
 use crate::eval::{FloatFormat, Rounding};
 use crate::interpret::fault::Attempt;
 use crate::interpret::memory::Spot;
-use crate::interpret::program::{Accumulation, Element, Product};
+use crate::interpret::program::{Accumulation, Element, Fragment, FragmentAccess, Product};
 use crate::interpret::word::{Register, Word};
 use crate::isa::{Access, StateSpace, mask, sign_extend};
 
-const ROW_BYTES: usize = 16;
+/// What `ldmatrix`, `stmatrix` and `movmatrix` hold in each register.
+const TILE: Fragment =
+    Fragment { element: Element::Int { width: 16, is_signed: false }, lines: 8, length: 8, run: 2, register_count: 1 };
+const TILE_ROW_BYTES: usize = 16;
+
+impl Fragment {
+    fn positions(self) -> impl Iterator<Item = (usize, usize)> {
+        (0..self.lines).flat_map(move |line| (0..self.length).map(move |index| (line, index)))
+    }
+
+    /// The register, the lane and the first bit of an element.
+    fn home(self, (line, index): (usize, usize)) -> (usize, usize, u32) {
+        let tile = index / (4 * self.run) * (self.lines / 8) + line / 8;
+        let (number, per_register) = (tile * self.run + index % self.run, self.element.per_register());
+        let lane = line % 8 * 4 + index / self.run % 4;
+        (number / per_register, lane, (number % per_register) as u32 * self.element.width())
+    }
+
+    fn get(self, registers: &[Register], position: (usize, usize)) -> Word {
+        let (register, lane, start) = self.home(position);
+        registers[register].get(lane).field(start, self.element.width())
+    }
+
+    /// The registers for the elements, line by line. A `wmma` fragment may have more than it needs, which repeat.
+    fn build(self, elements: impl IntoIterator<Item = Word>) -> Vec<Register> {
+        let mut registers = vec![Register::default(); self.lines * self.length / 32 / self.element.per_register()];
+        for (position, element) in self.positions().zip(elements) {
+            let (register, lane, start) = self.home(position);
+            let word = registers[register].get(lane).with_field(start, element);
+            registers[register].set(lane, word);
+        }
+        registers.iter().cycle().take(self.register_count).cloned().collect()
+    }
+
+    /// The elements, line by line. An `f64` holds each exactly, and every sum of products of the integers.
+    fn decode(self, registers: &[Register]) -> Vec<Option<f64>> {
+        let decode = |bits| match self.element {
+            Element::Float(format) => format.decode(bits),
+            Element::Int { width, is_signed: true } => sign_extend(bits, width) as f64,
+            Element::Int { .. } => bits as f64,
+        };
+        self.positions().map(|position| self.get(registers, position).known().map(decode)).collect()
+    }
+}
 
 impl Executor<'_, '_> {
     /// The row whose address `lane` gives.
-    fn row(
-        &mut self,
-        space: Option<StateSpace>,
-        addresses: &Register,
-        lane: usize,
-        kind: Access,
-    ) -> Attempt<Spot> {
+    fn tile_row(&mut self, space: Option<StateSpace>, addresses: &Register, lane: usize, kind: Access) -> Attempt<Spot> {
         self.require_defined(addresses.tainted & 1 << lane, "has an undefined address")?;
-        self.locate(space, addresses.bits[lane], lane, ROW_BYTES, kind)
+        self.locate(space, addresses.bits[lane], lane, TILE_ROW_BYTES, kind)
     }
 
-    pub(super) fn load_matrices(
+    pub(super) fn load_tiles(
         &mut self,
         space: Option<StateSpace>,
         transposes: bool,
@@ -34,15 +69,13 @@ impl Executor<'_, '_> {
     ) -> Attempt<Vec<Register>> {
         let mut tiles = vec![Register::default(); count];
         for row in 0..8 * count {
-            let spot = self.row(space, addresses, row, Access::Read)?;
-            (0..4).for_each(|pair| {
-                tiles[row / 8].set(row % 8 * 4 + pair, self.device.memory.read(spot, pair, 4))
-            });
+            let spot = self.tile_row(space, addresses, row, Access::Read)?;
+            (0..4).for_each(|pair| tiles[row / 8].set(row % 8 * 4 + pair, self.device.memory.read(spot, pair, 4)));
         }
         Ok(if transposes { tiles.iter().map(transposed).collect() } else { tiles })
     }
 
-    pub(super) fn store_matrices(
+    pub(super) fn store_tiles(
         &mut self,
         space: Option<StateSpace>,
         transposes: bool,
@@ -52,103 +85,60 @@ impl Executor<'_, '_> {
         for (index, tile) in tiles.iter().enumerate() {
             let tile = if transposes { &transposed(tile) } else { tile };
             for row in 0..8 {
-                let spot = self.row(space, addresses, 8 * index + row, Access::Write)?;
+                let spot = self.tile_row(space, addresses, 8 * index + row, Access::Write)?;
                 (0..4).for_each(|pair| self.device.memory.write(spot, pair, 4, tile.get(4 * row + pair)));
             }
         }
         Ok(())
     }
-}
 
-/// The element at `row` and `column` of a tile of elements of `width` bits.
-fn element_at(tile: &Register, width: u32, row: usize, column: usize) -> Word {
-    let per_lane = per_lane(width);
-    tile.get(4 * row + column / per_lane).field((column % per_lane) as u32 * width, width)
-}
-
-fn per_lane(width: u32) -> usize {
-    (32 / width).max(1) as usize
-}
-
-/// An 8 × 8 tile of 16-bit elements, mirrored.
-pub(super) fn transposed(tile: &Register) -> Register {
-    let mut mirrored = Register::default();
-    for lane in 0..32 {
-        let [low, high] = [0, 1].map(|half| element_at(tile, 16, lane % 4 * 2 + half, lane / 4));
-        mirrored.set(lane, low.with_field(16, high));
-    }
-    mirrored
-}
-
-impl Element {
-    fn width(self) -> u32 {
-        match self {
-            Self::Float(format) => format.bits().next_power_of_two(),
-            Self::Int { width, .. } => width,
+    /// `wmma.load` or `wmma.store`. `inputs` are the address, the stride, and for a store the fragment.
+    pub(super) fn access_fragment(&mut self, access: FragmentAccess, inputs: &[Register]) -> Attempt<Vec<Register>> {
+        let FragmentAccess { fragment, space, has_whole_lines, kind } = access;
+        self.require_defined(inputs[0].tainted | inputs[1].tainted, "has an undefined address")?;
+        let (width, mut loaded) = (fragment.element.width(), Vec::new());
+        let size_bytes = width.div_ceil(8) as usize;
+        for position @ (line, index) in fragment.positions() {
+            let (lane, (major, minor)) = (fragment.home(position).1, if has_whole_lines { position } else { (index, line) });
+            let bit = (major as u64 * inputs[1].bits[lane] + minor as u64) * u64::from(width);
+            let spot = self.locate(space, inputs[0].bits[lane].wrapping_add(bit / 8), lane, size_bytes, kind)?;
+            if kind == Access::Read {
+                loaded.push(self.device.memory.read(spot, 0, size_bytes).field(bit as u32 % 8, width));
+            } else {
+                let word = fragment.get(&inputs[2..], position);
+                self.require_storable(spot, lane, word)?;
+                self.device.memory.write(spot, 0, size_bytes, word);
+            }
         }
+        Ok(fragment.build(loaded))
     }
+}
 
-    /// An `f64` holds every such element exactly, and every sum of products of the integers.
-    fn decode(self, word: Word) -> Option<f64> {
-        word.known().map(|bits| match self {
-            Self::Float(format) => format.decode(bits),
-            Self::Int { width, is_signed: true } => sign_extend(bits, width) as f64,
-            Self::Int { .. } => bits as f64,
-        })
-    }
+pub(super) fn transposed(tile: &Register) -> Register {
+    let mirrored = TILE.positions().map(|(row, column)| TILE.get(std::slice::from_ref(tile), (column, row)));
+    TILE.build(mirrored).swap_remove(0)
 }
 
 /// `inputs` are the registers of `a`, `b` and `c`. PTX leaves the order and the precision of a sum of floats open;
 /// here it is taken from left to right in `f64`, and then rounded.
-pub(super) fn multiply(
-    Product { rows, depth, elements, accumulation }: Product,
-    inputs: &[Register],
-) -> Vec<Register> {
-    let [d_type, a_type, b_type, c_type] = elements;
-    let (bands, tile_depth) = (rows / 8, 4 * per_lane(a_type.width()));
-    let (a, rest) = inputs.split_at(bands * depth / tile_depth);
-    let (b, c) = rest.split_at(depth / tile_depth);
-    // The rows of `a`, or the columns of `b`. Tiles go down the bands first, and then along the depth.
-    let lines = |tiles: &[Register], ty: Element, bands: usize| -> Vec<Option<Vec<f64>>> {
-        let at = |line: usize, k: usize| {
-            ty.decode(element_at(
-                &tiles[k / tile_depth * bands + line / 8],
-                ty.width(),
-                line % 8,
-                k % tile_depth,
-            ))
-        };
-        (0..8 * bands).map(|line| (0..depth).map(|k| at(line, k)).collect()).collect()
-    };
-    let (a, b) = (lines(a, a_type, bands), lines(b, b_type, 1));
-    // Each lane has two neighbours of each band, which share a register if they fit.
-    let place = |ty: Element, index: usize| {
-        (index / per_lane(ty.width()), (index % per_lane(ty.width())) as u32 * ty.width())
-    };
-    let mut d = vec![Register::default(); 2 * bands / per_lane(d_type.width())];
-    for (lane, index) in (0..32).flat_map(|lane| (0..2 * bands).map(move |index| (lane, index))) {
-        let (row, column) = (lane / 4 + index / 2 * 8, lane % 4 * 2 + index % 2);
-        let sum = || {
-            let (register, start) = place(c_type, index);
-            let first = c_type.decode(c[register].get(lane).field(start, c_type.width()))?;
-            Some(a[row].as_ref()?.iter().zip(b[column].as_ref()?).fold(first, |sum, (&a, &b)| {
-                match accumulation {
-                    Accumulation::Xor => sum + f64::from(a != b),
-                    _ if a_type == Element::Float(FloatFormat::F64) => a.mul_add(b, sum),
-                    _ => sum + a * b,
-                }
-            }))
-        };
-        let bits = sum().map(|sum| match d_type {
+pub(super) fn multiply(&Product { d, a, b, c, accumulation }: &Product, inputs: &[Register]) -> Vec<Register> {
+    let (rows, columns) = (a.decode(inputs), b.decode(&inputs[a.register_count..]));
+    let addends = c.decode(&inputs[a.register_count + b.register_count..]);
+    let results = d.positions().zip(addends).map(|((row, column), addend)| {
+        let mut pairs = rows[row * a.length..][..a.length].iter().zip(&columns[column * b.length..]);
+        let sum = addend.and_then(|addend| {
+            pairs.try_fold(addend, |sum, (&left, &right)| match accumulation {
+                Accumulation::Xor => Some(sum + f64::from(left? != right?)),
+                _ if a.element == Element::Float(FloatFormat::F64) => Some(left?.mul_add(right?, sum)),
+                _ => Some(sum + left? * right?),
+            })
+        });
+        let bits = sum.map(|sum| match d.element {
             Element::Float(format) => format.encode(sum, Rounding::Nearest),
-            Element::Int { .. } if accumulation == Accumulation::Saturating => {
-                (sum as i32).cast_unsigned().into()
-            }
+            Element::Int { .. } if accumulation == Accumulation::Saturating => (sum as i32).cast_unsigned().into(),
             Element::Int { width, .. } => (sum as i64).cast_unsigned() & mask(width),
         });
-        let (register, start) = place(d_type, index);
-        let word = d[register].get(lane).with_field(start, Word::or_undefined(bits, d_type.width()));
-        d[register].set(lane, word);
-    }
-    d
+        Word::or_undefined(bits, d.element.width())
+    });
+    d.build(results)
 }

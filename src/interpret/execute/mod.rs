@@ -9,6 +9,7 @@ mod builtin;
 mod call;
 mod collective;
 mod matrix;
+mod mbarrier;
 mod report;
 mod schedule;
 mod special;
@@ -147,6 +148,7 @@ impl<'a, 'p> Executor<'a, 'p> {
                 Action::AsyncCopy { to, from, size_bytes, source_bytes } => {
                     self.start_copies(to, from, *size_bytes, *source_bytes)?;
                 }
+                Action::Mbarrier(mbarrier) => self.mbarrier(mbarrier)?,
                 Action::CommitCopies => self.commit_copies(),
                 &Action::AwaitCopies(pending) => self.await_copies(pending.map(|reg| self.reg(reg).bits[0])),
                 &Action::Alloca { to, size, align_bytes } => self.alloca(to, size, align_bytes)?,
