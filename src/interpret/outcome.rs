@@ -79,12 +79,18 @@ impl Outcome {
 
     /// The bytes of the module-level `.global` variable with this name, if the kernel can reach it.
     pub fn variable(&self, name: &str) -> Option<&[u8]> {
-        self.variables.iter().find(|variable| variable.shape.name() == name).map(|variable| &variable.bytes[..])
+        self.variables
+            .iter()
+            .find(|variable| variable.shape.name() == name)
+            .map(|variable| &variable.bytes[..])
     }
 
     /// The module-level variables that the kernel wrote to: a buffer of the same name and shape, and the bytes.
     pub fn written_variables(&self) -> impl Iterator<Item = (&Buffer, &[u8])> {
-        self.variables.iter().filter(|variable| variable.is_written).map(|variable| (&variable.shape, &variable.bytes[..]))
+        self.variables
+            .iter()
+            .filter(|variable| variable.is_written)
+            .map(|variable| (&variable.shape, &variable.bytes[..]))
     }
 
     /// What the threads printed, in the order in which they ran.
@@ -127,7 +133,8 @@ impl Outcome {
         let buffers = launch.buffers().iter().zip(self.buffers().zip(reference.buffers()));
         let in_buffers =
             buffers.filter_map(|(buffer, (got, want))| first_difference(buffer, buffer.compare(), got, want));
-        let theirs: FxHashMap<_, _> = reference.variables.iter().map(|variable| (variable.shape.name(), variable)).collect();
+        let theirs: FxHashMap<_, _> =
+            reference.variables.iter().map(|variable| (variable.shape.name(), variable)).collect();
         let in_variables = self.variables.iter().filter_map(|got| {
             let want = theirs.get(got.shape.name()).filter(|want| got.is_written || want.is_written)?;
             first_difference(&want.shape, Compare::Exact, &got.bytes, &want.bytes)

@@ -174,9 +174,13 @@ pub(super) enum MbarrierOp {
     Invalidate,
     Expect,
     Complete,
-    Arrive { drops: bool },
+    Arrive {
+        drops: bool,
+    },
     /// Whether the phase has ended whose parity is this bit of the operand.
-    Test { parity_bit: u32 },
+    Test {
+        parity_bit: u32,
+    },
 }
 
 /// An instruction that waits for other lanes of its warp, and may read what they hold.

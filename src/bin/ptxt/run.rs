@@ -12,7 +12,7 @@ use ptxt::launch::{Buffer, Launch};
 use ptxt::passes::{Pass, Pipeline};
 use ptxt::{Diagnostic, DiagnosticKind, Error, Module, Source};
 
-use crate::files::{self, Input, ModuleChoice};
+use crate::files::{self, Input, ModuleChoice, parse_extents};
 use crate::report::{self, Failure};
 use crate::transform::{Times, parse_pass};
 
@@ -32,7 +32,7 @@ Examples:
   ptxt run saxpy.ptx --block 64 --arg 64 --arg 2.0 --arg 'x=f32[64]:random' --arg 'y=f32[64]:1'
   ptxt run kernel.ptx --launch case.json --out results
   ptxt run kernel.ptx --launch case.json --against tuned.ptx
-  ptxt run kernel.ptx --launch case.json -p strip-debug,forget-hints")]
+  ptxt run kernel.ptx --launch case.json -O")]
 pub struct Args {
     #[command(flatten)]
     input: Input,
@@ -50,6 +50,9 @@ pub struct Args {
     /// Also run this module, and report how its results differ
     #[arg(long, value_name = "OTHER.ptx")]
     against: Option<PathBuf>,
+    /// Also run the module after the default optimisations, and report how its results differ
+    #[arg(short = 'O', long)]
+    optimize: bool,
     /// Also run the module after these passes, and report how its results differ
     #[arg(short, long, value_name = "PASS,..", value_delimiter = ',', value_parser = parse_pass)]
     passes: Vec<Pass>,
@@ -87,24 +90,16 @@ struct Quick {
     seed: u64,
 }
 
-fn parse_extents(text: &str) -> Result<[u32; 3], String> {
-    let extents: Result<Vec<u32>, _> = text.split([',', 'x']).map(|extent| extent.trim().parse()).collect();
-    match extents.as_deref() {
-        Ok(extents @ ([_] | [_, _] | [_, _, _])) => {
-            Ok([0, 1, 2].map(|axis| extents.get(axis).copied().unwrap_or(1)))
-        }
-        _ => Err("expected one to three numbers, as in `16,16`".into()),
-    }
-}
-
 pub fn run(args: Args) -> report::Outcome {
     let (cx, source) = (Arc::default(), args.input.read()?);
     let module = files::lower(&cx, &source)?;
     let launch = args.launch(&module)?;
     // All that can be wrong with the other versions shows before a long run.
     let mut versions = Vec::new();
-    if !args.passes.is_empty() {
-        let (mut changed, pipeline) = (module.clone(), args.passes.iter().cloned().collect::<Pipeline>());
+    if args.optimize || !args.passes.is_empty() {
+        let defaults = if args.optimize { Pipeline::optimizing() } else { Pipeline::new() };
+        let (mut changed, pipeline): (_, Pipeline) =
+            (module.clone(), defaults.passes().iter().chain(&args.passes).cloned().collect());
         pipeline
             .run(&mut changed, &mut Times::default())
             .map_err(|error| report::failure(&source, &error))?;
@@ -225,12 +220,18 @@ fn results<'a>(launch: &'a Launch, outcome: &'a Outcome) -> impl Iterator<Item =
 
 fn summary(launch: &Launch, outcome: &Outcome) -> String {
     let shape = |buffer: &Buffer| format!("{}[{}]", buffer.ty(), buffer.count());
-    let widest = |width: &dyn Fn(&Buffer) -> usize| results(launch, outcome).map(|(buffer, _)| width(buffer)).max();
+    let widest =
+        |width: &dyn Fn(&Buffer) -> usize| results(launch, outcome).map(|(buffer, _)| width(buffer)).max();
     let name_width = widest(&|buffer| buffer.name().len().min(40)).unwrap_or(0);
     let shape_width = widest(&|buffer| shape(buffer).len()).unwrap_or(0);
     let mut text = String::new();
     for (buffer, bytes) in results(launch, outcome) {
-        let line = format!("{:name_width$}  {:shape_width$}  {}", buffer.name(), shape(buffer), preview(buffer, bytes));
+        let line = format!(
+            "{:name_width$}  {:shape_width$}  {}",
+            buffer.name(),
+            shape(buffer),
+            preview(buffer, bytes)
+        );
         _ = writeln!(text, "{}", line.trim_end());
     }
     text

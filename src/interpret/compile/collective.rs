@@ -3,7 +3,9 @@
 use super::control::Compiler;
 use super::inst::{Inst, regs};
 use super::{Compiled, Unsupported, matrix, part_widths};
-use crate::interpret::program::{Action, Arrival, Collective, CollectiveKind, FragmentAccess, Regs, Shuffle, Vote};
+use crate::interpret::program::{
+    Action, Arrival, Collective, CollectiveKind, FragmentAccess, Regs, Shuffle, Vote,
+};
 use crate::ir::Slot;
 use crate::isa::{Access, Shape, Term};
 
@@ -24,10 +26,14 @@ impl Compiler<'_, '_> {
         let mut combine = None;
         let (node, body) = (inst.node, self.body);
         let register_count = |index: usize| match inst.operands.get(index) {
- Some(Shape::Term(Term { leaf: Slot::Input(input), .. })) => part_widths(body.at(node.inputs()[*input]).ty()).count(),
- Some(Shape::Term(Term { leaf: Slot::Output(output), .. })) => part_widths(body.at(node.outputs()[*output]).ty()).count(),
- other => other.map_or(0, |vector| vector.parts().len()),
- };
+            Some(Shape::Term(Term { leaf: Slot::Input(input), .. })) => {
+                part_widths(body.at(node.inputs()[*input]).ty()).count()
+            }
+            Some(Shape::Term(Term { leaf: Slot::Output(output), .. })) => {
+                part_widths(body.at(node.outputs()[*output]).ty()).count()
+            }
+            other => other.map_or(0, |vector| vector.parts().len()),
+        };
         let kind = match name {
             "bar.warp.sync" => CollectiveKind::Sync,
             "shfl" | "shfl.sync" => CollectiveKind::Shuffle(inst.pick(&[
@@ -43,7 +49,11 @@ impl Compiler<'_, '_> {
                 ("ballot", Vote::Ballot),
             ])?),
             "match.sync" => {
-                inst.pick(&[("any", CollectiveKind::MatchAny), ("all", CollectiveKind::MatchAll)])?
+                if inst.has("any") {
+                    CollectiveKind::MatchAny
+                } else {
+                    CollectiveKind::MatchAll
+                }
             }
             "redux.sync" => {
                 let words: Vec<_> = inst.words().filter(|&word| word != "sync").collect();
@@ -61,18 +71,26 @@ impl Compiler<'_, '_> {
             "ldmatrix" if is_plain_matrix => CollectiveKind::LoadMatrix { space, transposes },
             "stmatrix" if is_plain_matrix => CollectiveKind::StoreMatrix { space, transposes },
             "movmatrix" => CollectiveKind::Transpose,
-            "mma" | "wmma.mma" => CollectiveKind::Multiply(Box::new(matrix::product(inst, register_count).ok_or_else(Unsupported::instruction)?)),
-"wmma.load" | "wmma.store" => CollectiveKind::Fragment(matrix::fragment_access(inst, register_count).ok_or_else(Unsupported::instruction)?),
+            "mma" | "wmma.mma" => CollectiveKind::Multiply(Box::new(
+                matrix::product(inst, register_count).ok_or_else(Unsupported::instruction)?,
+            )),
+            "wmma.load" | "wmma.store" => CollectiveKind::Fragment(
+                matrix::fragment_access(inst, register_count).ok_or_else(Unsupported::instruction)?,
+            ),
             _ => return Err(Unsupported::instruction()),
         };
         let outputs = match kind {
             CollectiveKind::Sync
             | CollectiveKind::Barrier(Arrival::GoesOn | Arrival::Waits)
-            | CollectiveKind::StoreMatrix { .. } | CollectiveKind::Fragment(FragmentAccess { kind: Access::Write, .. }) => Regs::new(),
+            | CollectiveKind::StoreMatrix { .. }
+            | CollectiveKind::Fragment(FragmentAccess { kind: Access::Write, .. }) => Regs::new(),
             _ => regs(&self.written(operands.split_off_first().ok_or_else(Unsupported::instruction)?)?),
         };
         let mut inputs = Regs::new();
-        if let CollectiveKind::LoadMatrix { .. } | CollectiveKind::StoreMatrix { .. } | CollectiveKind::Fragment(_) = kind {
+        if let CollectiveKind::LoadMatrix { .. }
+        | CollectiveKind::StoreMatrix { .. }
+        | CollectiveKind::Fragment(_) = kind
+        {
             let address =
                 self.address(operands.split_off_first().ok_or_else(Unsupported::instruction)?, space)?;
             inputs.push(self.sum(address));

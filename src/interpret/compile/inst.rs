@@ -259,8 +259,11 @@ impl<'a> Compiler<'_, 'a> {
     }
 
     fn mbarrier(&mut self, inst: Inst<'_>) -> Compiled<()> {
-        let is_exotic = |word: &str| ["layout::", "multicast::", "phase_type::"].iter().any(|kind| word.starts_with(kind));
-        let at = inst.operands.iter().position(|operand| matches!(operand, Shape::Address(_) | Shape::Element(_)));
+        let is_exotic = |word: &str| {
+            ["layout::", "multicast::", "phase_type::"].iter().any(|kind| word.starts_with(kind))
+        };
+        let at =
+            inst.operands.iter().position(|operand| matches!(operand, Shape::Address(_) | Shape::Element(_)));
         let at = at.filter(|_| !inst.words().any(is_exotic)).ok_or_else(Unsupported::instruction)?;
         let address = self.address(&inst.operands[at], inst.opcode.state_space())?;
         let (result, one) = ((at > 0).then(|| self.result(inst)).transpose()?, self.number(1));
@@ -281,7 +284,12 @@ impl<'a> Compiler<'_, 'a> {
             self.push(Action::AwaitCopies(None));
             operand = self.number(inst.has("noinc").into());
         } else if matches!(op, MbarrierOp::Arrive { .. }) && inst.has("expect_tx") {
-            self.push(Action::Mbarrier(Box::new(Mbarrier { op: MbarrierOp::Expect, address, operand, result: None })));
+            self.push(Action::Mbarrier(Box::new(Mbarrier {
+                op: MbarrierOp::Expect,
+                address,
+                operand,
+                result: None,
+            })));
             operand = one;
         }
         self.push(Action::Mbarrier(Box::new(Mbarrier { op, address, operand, result })));

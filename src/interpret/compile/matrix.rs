@@ -36,7 +36,9 @@ fn fragment(inst: Inst<'_>, matrix: &str, element: Element, register_count: usiz
 /// `None` for the forms that are laid out or rounded in another way.
 pub(super) fn product(inst: Inst<'_>, register_count: impl Fn(usize) -> usize) -> Option<Product> {
     let is_by_quarters = inst.has("m8n8k4") && !inst.has("f64");
-    if is_by_quarters || inst.words().any(|word| word.starts_with("kind::") || ["rz", "rm", "rp"].contains(&word)) {
+    if is_by_quarters
+        || inst.words().any(|word| word.starts_with("kind::") || ["rz", "rm", "rp"].contains(&word))
+    {
         return None;
     }
     let elements = match inst.words().filter_map(element).collect::<Vec<_>>()[..] {
@@ -46,11 +48,20 @@ pub(super) fn product(inst: Inst<'_>, register_count: impl Fn(usize) -> usize) -
     let matrix = |index: usize, name| fragment(inst, name, elements[index], register_count(index));
     let accumulation = inst.pick(&[("xor", Accumulation::Xor), ("satfinite", Accumulation::Saturating)]);
     let accumulation = accumulation.unwrap_or(Accumulation::Plain);
-    Some(Product { d: matrix(0, "d")?, a: matrix(1, "a")?, b: matrix(2, "b")?, c: matrix(3, "c")?, accumulation })
+    Some(Product {
+        d: matrix(0, "d")?,
+        a: matrix(1, "a")?,
+        b: matrix(2, "b")?,
+        c: matrix(3, "c")?,
+        accumulation,
+    })
 }
 
 /// Of `wmma.load` or `wmma.store`.
-pub(super) fn fragment_access(inst: Inst<'_>, register_count: impl Fn(usize) -> usize) -> Option<FragmentAccess> {
+pub(super) fn fragment_access(
+    inst: Inst<'_>,
+    register_count: impl Fn(usize) -> usize,
+) -> Option<FragmentAccess> {
     let (kind, operand) = if inst.has("load") { (Access::Read, 0) } else { (Access::Write, 1) };
     let matrix = inst.words().find(|word| ["a", "b", "c", "d"].contains(word))?;
     let fragment = fragment(inst, matrix, inst.words().find_map(element)?, register_count(operand))?;

@@ -61,7 +61,12 @@ impl Executor<'_, '_> {
             return Some(Place { extent, first_byte: Spot { area, offset: 0 }, is_on_stack: false });
         };
         // The parameters of a call are on the stack, and those of the kernel in global memory.
-        let is_inside = |space| matches!((space, window), (StateSpace::Param, StateSpace::Local) | (StateSpace::Global, StateSpace::Param));
+        let is_inside = |space| {
+            matches!(
+                (space, window),
+                (StateSpace::Param, StateSpace::Local) | (StateSpace::Global, StateSpace::Param)
+            )
+        };
         if space.is_some_and(|space| space != window && !is_inside(space)) {
             return None;
         }
@@ -200,7 +205,12 @@ impl Executor<'_, '_> {
 
     /// [`Executor::locate`] for every running lane. Most find their address in the allocation of the lane before.
     #[inline]
-    pub(super) fn locate_all(&mut self, address: &Address, size_bytes: usize, kind: isa::Access) -> Attempt<[Spot; 32]> {
+    pub(super) fn locate_all(
+        &mut self,
+        address: &Address,
+        size_bytes: usize,
+        kind: isa::Access,
+    ) -> Attempt<[Spot; 32]> {
         let bases = *self.defined(address.base, "has an undefined address")?;
         let address_of = |lane: usize| bases[lane].wrapping_add(address.offset) & address_mask(address.space);
         let (mut spots, mut left) = ([Spot::default(); 32], self.group.lanes);

@@ -162,7 +162,7 @@ impl<'p> Executor<'_, 'p> {
             }
             CollectiveKind::Transpose => vec![super::matrix::transposed(&inputs[0])],
             CollectiveKind::Multiply(ref product) => super::matrix::multiply(product, inputs),
-CollectiveKind::Fragment(access) => self.access_fragment(access, inputs)?,
+            CollectiveKind::Fragment(access) => self.access_fragment(access, inputs)?,
         }))
     }
 

@@ -9,8 +9,13 @@ use crate::interpret::word::{Register, Word};
 use crate::isa::{Access, StateSpace, mask, sign_extend};
 
 /// What `ldmatrix`, `stmatrix` and `movmatrix` hold in each register.
-const TILE: Fragment =
-    Fragment { element: Element::Int { width: 16, is_signed: false }, lines: 8, length: 8, run: 2, register_count: 1 };
+const TILE: Fragment = Fragment {
+    element: Element::Int { width: 16, is_signed: false },
+    lines: 8,
+    length: 8,
+    run: 2,
+    register_count: 1,
+};
 const TILE_ROW_BYTES: usize = 16;
 
 impl Fragment {
@@ -33,7 +38,8 @@ impl Fragment {
 
     /// The registers for the elements, line by line. A `wmma` fragment may have more than it needs, which repeat.
     fn build(self, elements: impl IntoIterator<Item = Word>) -> Vec<Register> {
-        let mut registers = vec![Register::default(); self.lines * self.length / 32 / self.element.per_register()];
+        let mut registers =
+            vec![Register::default(); self.lines * self.length / 32 / self.element.per_register()];
         for (position, element) in self.positions().zip(elements) {
             let (register, lane, start) = self.home(position);
             let word = registers[register].get(lane).with_field(start, element);
@@ -55,7 +61,13 @@ impl Fragment {
 
 impl Executor<'_, '_> {
     /// The row whose address `lane` gives.
-    fn tile_row(&mut self, space: Option<StateSpace>, addresses: &Register, lane: usize, kind: Access) -> Attempt<Spot> {
+    fn tile_row(
+        &mut self,
+        space: Option<StateSpace>,
+        addresses: &Register,
+        lane: usize,
+        kind: Access,
+    ) -> Attempt<Spot> {
         self.require_defined(addresses.tainted & 1 << lane, "has an undefined address")?;
         self.locate(space, addresses.bits[lane], lane, TILE_ROW_BYTES, kind)
     }
@@ -70,7 +82,9 @@ impl Executor<'_, '_> {
         let mut tiles = vec![Register::default(); count];
         for row in 0..8 * count {
             let spot = self.tile_row(space, addresses, row, Access::Read)?;
-            (0..4).for_each(|pair| tiles[row / 8].set(row % 8 * 4 + pair, self.device.memory.read(spot, pair, 4)));
+            (0..4).for_each(|pair| {
+                tiles[row / 8].set(row % 8 * 4 + pair, self.device.memory.read(spot, pair, 4))
+            });
         }
         Ok(if transposes { tiles.iter().map(transposed).collect() } else { tiles })
     }
@@ -93,15 +107,21 @@ impl Executor<'_, '_> {
     }
 
     /// `wmma.load` or `wmma.store`. `inputs` are the address, the stride, and for a store the fragment.
-    pub(super) fn access_fragment(&mut self, access: FragmentAccess, inputs: &[Register]) -> Attempt<Vec<Register>> {
+    pub(super) fn access_fragment(
+        &mut self,
+        access: FragmentAccess,
+        inputs: &[Register],
+    ) -> Attempt<Vec<Register>> {
         let FragmentAccess { fragment, space, has_whole_lines, kind } = access;
         self.require_defined(inputs[0].tainted | inputs[1].tainted, "has an undefined address")?;
         let (width, mut loaded) = (fragment.element.width(), Vec::new());
         let size_bytes = width.div_ceil(8) as usize;
         for position @ (line, index) in fragment.positions() {
-            let (lane, (major, minor)) = (fragment.home(position).1, if has_whole_lines { position } else { (index, line) });
+            let (lane, (major, minor)) =
+                (fragment.home(position).1, if has_whole_lines { position } else { (index, line) });
             let bit = (major as u64 * inputs[1].bits[lane] + minor as u64) * u64::from(width);
-            let spot = self.locate(space, inputs[0].bits[lane].wrapping_add(bit / 8), lane, size_bytes, kind)?;
+            let spot =
+                self.locate(space, inputs[0].bits[lane].wrapping_add(bit / 8), lane, size_bytes, kind)?;
             if kind == Access::Read {
                 loaded.push(self.device.memory.read(spot, 0, size_bytes).field(bit as u32 % 8, width));
             } else {
@@ -121,7 +141,10 @@ pub(super) fn transposed(tile: &Register) -> Register {
 
 /// `inputs` are the registers of `a`, `b` and `c`. PTX leaves the order and the precision of a sum of floats open;
 /// here it is taken from left to right in `f64`, and then rounded.
-pub(super) fn multiply(&Product { d, a, b, c, accumulation }: &Product, inputs: &[Register]) -> Vec<Register> {
+pub(super) fn multiply(
+    &Product { d, a, b, c, accumulation }: &Product,
+    inputs: &[Register],
+) -> Vec<Register> {
     let (rows, columns) = (a.decode(inputs), b.decode(&inputs[a.register_count..]));
     let addends = c.decode(&inputs[a.register_count + b.register_count..]);
     let results = d.positions().zip(addends).map(|((row, column), addend)| {
@@ -135,7 +158,9 @@ pub(super) fn multiply(&Product { d, a, b, c, accumulation }: &Product, inputs: 
         });
         let bits = sum.map(|sum| match d.element {
             Element::Float(format) => format.encode(sum, Rounding::Nearest),
-            Element::Int { .. } if accumulation == Accumulation::Saturating => (sum as i32).cast_unsigned().into(),
+            Element::Int { .. } if accumulation == Accumulation::Saturating => {
+                (sum as i32).cast_unsigned().into()
+            }
             Element::Int { width, .. } => (sum as i64).cast_unsigned() & mask(width),
         });
         Word::or_undefined(bits, d.element.width())

@@ -19,7 +19,12 @@ struct State {
 impl State {
     fn of(bits: u64) -> Self {
         let (pending, expected) = (bits & mask(COUNT_BITS), bits >> COUNT_BITS & mask(COUNT_BITS));
-        Self { pending, expected, transactions: sign_extend(bits >> (2 * COUNT_BITS), COUNT_BITS + 1), phase: bits >> 63 }
+        Self {
+            pending,
+            expected,
+            transactions: sign_extend(bits >> (2 * COUNT_BITS), COUNT_BITS + 1),
+            phase: bits >> 63,
+        }
     }
 
     /// The bits, in the next phase if nothing is left to wait for; `None` if a count is out of range.
@@ -29,13 +34,16 @@ impl State {
         }
         let largest = self.pending.max(self.expected).max(self.transactions.unsigned_abs());
         let transactions = self.transactions.cast_unsigned() & mask(COUNT_BITS + 1);
-        let bits = self.pending | self.expected << COUNT_BITS | transactions << (2 * COUNT_BITS) | self.phase << 63;
+        let bits =
+            self.pending | self.expected << COUNT_BITS | transactions << (2 * COUNT_BITS) | self.phase << 63;
         (largest <= mask(COUNT_BITS)).then_some(bits)
     }
 
     fn after(mut self, op: MbarrierOp, operand: u64) -> Option<u64> {
         match op {
-            MbarrierOp::Init => self = Self { pending: operand, expected: operand, transactions: 0, phase: 0 },
+            MbarrierOp::Init => {
+                self = Self { pending: operand, expected: operand, transactions: 0, phase: 0 }
+            }
             MbarrierOp::Expect => self.transactions += operand.cast_signed(),
             MbarrierOp::Complete => self.transactions -= operand.cast_signed(),
             MbarrierOp::Arrive { drops } => {
@@ -51,7 +59,8 @@ impl State {
 impl Executor<'_, '_> {
     pub(super) fn mbarrier(&mut self, &Mbarrier { op, address, operand, result }: &Mbarrier) -> Attempt {
         let kind = if matches!(op, MbarrierOp::Test { .. }) { Access::Read } else { Access::ReadWrite };
-        let (spots, operands) = (self.locate_all(&address, 8, kind)?, *self.defined(operand, "has an undefined operand")?);
+        let (spots, operands) =
+            (self.locate_all(&address, 8, kind)?, *self.defined(operand, "has an undefined operand")?);
         let (mut results, mut has_to_wait) = ([0; 32], false);
         for lane in lanes_of(self.group.lanes) {
             let old = self.device.memory.read(spots[lane], 0, 8);
