@@ -62,7 +62,7 @@ impl Integer {
         };
         let name = spelling.words[0];
         let (op, input_count) = match name {
-            "add" | "addc" => (Op::Add, 2),
+            "add" | "addc" | "ptr" => (Op::Add, 2),
             "sub" | "subc" => (Op::Sub, 2),
             "mul" => (Op::Mul(part()?), 2),
             "mad" | "madc" => (Op::Mad(part()?), 3),

@@ -58,6 +58,7 @@ pub struct OpcodeDef {
     name: Option<&'static str>,
     control: Option<Control>,
     basic_op: Option<(BasicOp, ScalarType)>,
+    is_pointer: bool,
     /// The rows that have these modifiers, which differ in their operands or targets; or why there are none.
     forms: Result<Box<[Form]>, Box<Mismatch>>,
 }
@@ -70,6 +71,8 @@ impl OpcodeDef {
         let mut forms = Vec::new();
         (custom.iter().chain(table::candidates(filter)).filter(|form| modifiers::fits(form, &words)))
             .for_each(|form| forms.push(form.clone()));
+        let is_pointer = forms.is_empty() && modifiers::fits(&table::POINTER, &words);
+        forms.extend(is_pointer.then(|| table::POINTER.clone()));
 
         let opcode_of = |form: &Form| modifiers::opcode_of(form, spelling);
         let (name, control) = match forms.first() {
@@ -81,7 +84,7 @@ impl OpcodeDef {
         let forms =
             if forms.is_empty() { Err(Box::new(modifiers::explain(&words, all))) } else { Ok(forms.into()) };
         let basic_op = BasicOp::of(spelling).filter(|_| forms.is_ok());
-        Self { spelling: spelling.into(), name, control, basic_op, forms }
+        Self { spelling: spelling.into(), name, control, basic_op, is_pointer, forms }
     }
 
     /// The opcode and modifiers as they were written, without white space.
@@ -112,6 +115,11 @@ impl OpcodeDef {
     /// Whether the table lacks this spelling, so that it may do anything.
     pub fn is_opaque(&self) -> bool {
         self.forms.is_err()
+    }
+
+    /// Whether it is `ptr`, which only the IR has: see [`lower_pointers`](crate::passes::lower_pointers).
+    pub fn is_pointer(&self) -> bool {
+        self.is_pointer
     }
 
     /// The unknown opcode, or the unknown, missing or conflicting modifier.

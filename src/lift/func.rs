@@ -13,7 +13,7 @@ use crate::ir::hints::{BranchHint, ExitHint, Mark};
 use crate::ir::{ConstKind, Exit, Fitter, FuncBody, FuncDef, Loc, Node, Op, Symbol, Test, Value, Var};
 use crate::syntax::ast::{Declaration, Ident, StatementKind};
 use crate::syntax::{Word, Writer};
-use crate::{Context, Diagnostic, Module, verify};
+use crate::{Context, Diagnostic, DiagnosticKind, Module, verify};
 
 pub(crate) struct LiftedFunc {
     pub text: String,
@@ -73,6 +73,11 @@ pub(crate) fn lift_func(
     let exact_names =
         exact_names.filter(|names| module.new_names.is_empty() || !names.hides_any(&module.new_names));
     let is_exact = exact_names.is_some();
+    if !is_exact && body.nodes().any(|node| node.opcode(cx).is_some_and(|opcode| opcode.is_pointer())) {
+        let message = format!("`{}` has `ptr` instructions, which PTX lacks", &cx[def.name()]);
+        return Err(Diagnostic::error(DiagnosticKind::Ir, message)
+            .with_help("run `lift-pointers` after `lower-pointers`"));
+    }
     if !is_exact || module.has_lent_funcs {
         verify::check_body(module, def, body, &mut scratch.fitter)?;
     }

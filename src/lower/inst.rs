@@ -257,6 +257,11 @@ impl<'a> BodyLowerer<'_, 'a> {
     }
 
     fn report_if_opaque(&mut self, opcode: Opcode, instruction: &Instruction<'a>, span: Span) -> bool {
+        if self.cx[opcode].is_pointer() {
+            let message = "`ptr` is an instruction of the IR, not of PTX";
+            self.report.add(Diagnostic::error(DiagnosticKind::Name, message).at(instruction.opcode_span, ""));
+            return true;
+        }
         let Some(mismatch) = self.cx[opcode].why_opaque() else { return false };
         let mut found = self.locate(mismatch, instruction, span);
         if self.report.doubt == Severity::Warning && found.help().is_none() {

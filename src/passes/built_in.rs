@@ -57,6 +57,12 @@ impl Pass {
                 .with_help("Turn 64-bit products of a loop's counter into sums"),
             Self::on_bodies("clean-up", super::clean_up)
                 .with_help("Repeat the cheap passes until they find nothing"),
+            Self::on_funcs("lower-pointers", |cx, def| Ok(super::lower_pointers(cx, def)))
+                .with_help("Make the base, offset and space of each address explicit"),
+            Self::on_module("analyze-uses", |module| Ok(super::analyze_uses(module)))
+                .with_help("Note how each parameter, variable and slot is accessed"),
+            Self::on_bodies("lift-pointers", super::lift_pointers)
+                .with_help("Turn explicit pointers back into plain addresses"),
         ]
         .into_iter()
     }

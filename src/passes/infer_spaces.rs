@@ -3,16 +3,11 @@
 //! The arithmetic that leads to such an address is repeated within the space, starting from what `cvta` was given.
 //! The generic values stay for their other uses, because converting back is not exact outside the space's window.
 
-use rustc_hash::FxHashMap;
-
-use super::memory::with_pointers;
+use super::memory::{Counterpart, Mirror, with_pointers};
 use crate::Context;
 use crate::analysis::{Conversion, Pointers};
-use crate::context::Sealed;
-use crate::groups::Groups;
 use crate::ir::{
-    At, Changed, EntityMap, FuncBody, FuncDef, Node, Op, Operand, Origin, Position, Step, Sweep, Type, Use,
-    Value,
+    Builder, Changed, EntityMap, FuncBody, FuncDef, Node, Operand, Step, Sweep, Type, Use, Value,
 };
 use crate::isa::{OpcodeDef, StateSpace};
 
@@ -38,14 +33,16 @@ fn infer(cx: &Context, body: &mut FuncBody, pointers: &Pointers) -> Changed {
 
     let addresses = accesses.iter().map(|&(node, input, _)| body.at(node).inputs()[input]);
     let wanted = addresses.chain(round_trips.iter().map(|&node| body.at(node).inputs()[0])).collect();
-    let specific = make_specific(cx, body, pointers, wanted);
-    let specific = |value: Value| specific.get(&value).copied().unwrap_or(value);
+    let specific = Specific { cx, pointers };
+    let mirror = Mirror::new(cx, body, &specific, wanted);
     for (node, input, _) in accesses {
-        body.set_use(Use::NodeInput(node, input), specific(body.at(node).inputs()[input]));
+        let address = mirror.get(body, body.at(node).inputs()[input]);
+        body.set_use(Use::NodeInput(node, input), address);
     }
     let mut sweep = Sweep::over(body);
     for node in round_trips {
-        sweep.replace_node(body, node, &[specific(body.at(node).inputs()[0])]);
+        let address = mirror.get(body, body.at(node).inputs()[0]);
+        sweep.replace_node(body, node, &[address]);
     }
     sweep.apply(cx, body) | Changed::Yes
 }
@@ -124,116 +121,32 @@ fn round_trips(cx: &Context, body: &FuncBody, pointers: &Pointers) -> Vec<Node> 
     found
 }
 
-/// Makes the counterpart within its space of each generic address in `wanted`, and of those that it is made from.
-fn make_specific(
-    cx: &Context,
-    body: &mut FuncBody,
-    pointers: &Pointers,
-    mut wanted: Vec<Value>,
-) -> FxHashMap<Value, Value> {
-    let copies: Vec<_> =
-        body.walk().flat_map(|step| body.copies_at(step)).map(|(to, from)| (to.index(), from)).collect();
-    let sources = Groups::new(body.values.len(), copies.iter().copied());
-    let mut is_wanted = EntityMap::<Value, bool>::new();
-    while let Some(value) = wanted.pop() {
-        if generic_space(pointers, value).is_some() && !std::mem::replace(&mut is_wanted[value], true) {
-            wanted.extend(&sources[value.index()]);
-            if let Origin::Output(node) = body.at(value).origin()
-                && body.at(node).expr(cx).is_some()
-            {
-                wanted.extend(body.at(node).inputs());
-            }
-        }
-    }
-
-    let mut maker = Maker { cx, body, pointers, is_wanted, made: FxHashMap::default() };
-    // For each loop that the walk is in, the places of its inputs that are repeated, and of their repeats.
-    let mut carried = Vec::new();
-    for step in maker.body.walk().collect::<Vec<_>>() {
-        match step {
-            Step::EnterNode(node) => match maker.body.at(node).op() {
-                Op::Loop(_) => carried.push(maker.enter_loop(node)),
-                Op::Inst(_) => maker.instruction(node),
-                _ => {}
-            },
-            Step::LeaveNode(node) => {
-                if let Op::Loop(_) = maker.body.at(node).op() {
-                    maker.leave_loop(node, &carried.pop().expect("the walk entered this loop"));
-                }
-                maker.outputs(node);
-            }
-            _ => {}
-        }
-    }
-    maker.made
-}
-
-struct Maker<'a> {
+/// Of a generic address, the same within its space. Numbers and undefined values stand for themselves.
+struct Specific<'a> {
     cx: &'a Context,
-    body: &'a mut FuncBody,
     pointers: &'a Pointers,
-    is_wanted: EntityMap<Value, bool>,
-    made: FxHashMap<Value, Value>,
 }
 
-impl Maker<'_> {
-    /// Numbers and undefined values stand for themselves.
-    fn specific(&self, value: Value) -> Value {
-        self.made.get(&value).copied().unwrap_or(value)
+impl Counterpart for Specific<'_> {
+    fn is_computed(&self, value: Value) -> bool {
+        generic_space(self.pointers, value).is_some()
     }
 
-    fn wanted(&self, values: &[Value]) -> Vec<(usize, Value)> {
-        values.iter().copied().enumerate().filter(|&(_, value)| self.is_wanted[value]).collect()
-    }
-
-    fn instruction(&mut self, node: Node) {
-        for (_, generic) in self.wanted(self.body.at(node).outputs()) {
-            let at: At<'_, Node> = self.body.at(node);
-            let space = generic_space(self.pointers, generic).expect("only such values are wanted");
-            let is_conversion = Conversion::of(self.cx, at).is_some();
-            let (opcode, sources): (String, Vec<Operand>) = match *at.inputs() {
-                [address] if is_conversion => ("mov.u64".into(), vec![address.into()]),
-                [address, offset]
-                    if is_conversion && let Some(bytes) = self.body.at(offset).as_int(self.cx) =>
-                {
-                    ("mov.u64".into(), vec![Operand::from(address).plus(bytes)])
-                }
-                ref inputs if let (Some(_), Some(opcode)) = (at.expr(self.cx), at.opcode(self.cx)) => (
-                    opcode.spelling().into(),
-                    inputs.iter().map(|&input| self.specific(input).into()).collect(),
-                ),
-                _ => (format!("cvta.to{space}.u64"), vec![generic.into()]),
-            };
-            let made = self.body.builder(self.cx, Position::After(node)).value(&opcode, Type::B64, sources);
-            self.made.insert(generic, made.expect("an address has 64 bits in every space"));
+    fn compute(&self, b: &mut Builder<'_>, node: Node, generic: Value, inputs: &[Value]) -> Value {
+        let at = b.at(node);
+        if let Some(expr) = at.expr(self.cx) {
+            return b.expr(expr.op(), expr.ty(), inputs.iter().copied());
         }
-    }
-
-    fn enter_loop(&mut self, node: Node) -> Vec<(usize, Use)> {
-        let inputs = self.wanted(self.body.at(self.body.at(node).region(0)).inputs());
-        let repeat = |(index, generic): (usize, Value)| {
-            let initial = self.specific(self.body.at(node).inputs()[index]);
-            let (input, next) = self.body.add_loop_input(node, Type::B64, initial);
-            self.made.insert(generic, input);
-            (index, next)
+        let made = match (Conversion::of(self.cx, at), inputs) {
+            (Some(_), &[address]) => b.value("mov.u64", Type::B64, [address]),
+            (Some(_), &[address, offset]) if let Some(bytes) = b.at(offset).as_int(self.cx) => {
+                b.value("mov.u64", Type::B64, [Operand::from(address).plus(bytes)])
+            }
+            _ => {
+                let space = generic_space(self.pointers, generic).expect("only such values are computed");
+                b.value(&format!("cvta.to{space}.u64"), Type::B64, [generic])
+            }
         };
-        inputs.into_iter().map(repeat).collect()
-    }
-
-    fn leave_loop(&mut self, node: Node, carried: &[(usize, Use)]) {
-        for &(index, next) in carried {
-            let generic = self.body.at(self.body.at(node).region(0)).outputs()[1 + index];
-            self.body.set_use(next, self.specific(generic));
-        }
-    }
-
-    fn outputs(&mut self, node: Node) {
-        for (index, generic) in self.wanted(self.body.at(node).outputs()) {
-            let at = self.body.at(node);
-            let from_end = at.outputs().len() - index;
-            let given = at.regions().map(|region| region.outputs()[region.outputs().len() - from_end]);
-            let values: Vec<_> = given.map(|value| self.specific(value)).collect();
-            self.made.insert(generic, self.body.add_output(node, Type::B64, &values));
-        }
+        made.expect("an address has 64 bits in every space")
     }
 }

@@ -7,17 +7,21 @@ use rustc_hash::FxHashSet;
 
 use crate::analysis::{Base, Pointers};
 use crate::ir::{At, Changed, FuncDef, Node};
-use crate::isa::{Effects, StateSpace};
+use crate::isa::{Effects, StateSpace, Version};
 use crate::{Context, Module};
 
 /// Marks the loads of each kernel that can go through the read-only cache.
 ///
-/// This is right only for launches whose pointer parameters do not overlap each other, nor any variable of the module.
+/// This is right only for launches in which nothing written through one pointer parameter is reached through another.
 pub fn mark_read_only(module: &mut Module) -> Changed {
-    if module.version() < crate::isa::Version::new(3, 1) || module.arch().number() < 32 {
+    if !has_read_only_cache(module) {
         return Changed::No;
     }
     module.for_each_func(|cx, def| Ok(mark_kernel(cx, def))).expect("marking a kernel does not fail")
+}
+
+pub(super) fn has_read_only_cache(module: &Module) -> bool {
+    module.version() >= Version::new(3, 1) && module.arch().number() >= 32
 }
 
 pub(super) fn mark_kernel(cx: &Context, def: &mut FuncDef) -> Changed {
@@ -32,7 +36,10 @@ pub(super) fn mark_kernel(cx: &Context, def: &mut FuncDef) -> Changed {
             .iter()
             .filter(|access| access.pointer().space().is_none_or(|space| space == StateSpace::Global))
     };
-    let written = in_global().filter(|access| access.writes()).map(|access| access.pointer().base());
+    // The promise does not cover variables: a parameter may point to one.
+    let written = in_global().filter(|access| access.writes());
+    let written =
+        written.map(|access| access.pointer().base().filter(|base| matches!(base, Base::Param { .. })));
     let Some(written) = written.collect::<Option<FxHashSet<_>>>() else { return Changed::No };
 
     let mut changed = Changed::No;

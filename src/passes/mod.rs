@@ -2,6 +2,7 @@
 //!
 //! A pass is a plain function. The pipeline verifies and times, so no pass does.
 
+mod analyze_uses;
 mod built_in;
 mod cheapen_division;
 mod convert_ifs;
@@ -13,7 +14,9 @@ mod forward_loads;
 mod hoist_invariants;
 mod infer_spaces;
 mod inline;
+mod lift_pointers;
 pub mod link;
+mod lower_pointers;
 mod mark_read_only;
 mod memory;
 mod merge_accesses;
@@ -37,6 +40,7 @@ mod strip_debug;
 mod structurize;
 mod unroll_loops;
 
+pub use analyze_uses::analyze_uses;
 pub use cheapen_division::cheapen_division;
 pub use convert_ifs::convert_ifs;
 pub use fold_constants::fold_constants;
@@ -45,6 +49,8 @@ pub use forward_loads::forward_loads;
 pub use hoist_invariants::hoist_invariants;
 pub use infer_spaces::infer_spaces;
 pub use inline::inline_calls;
+pub use lift_pointers::lift_pointers;
+pub use lower_pointers::lower_pointers;
 pub use mark_read_only::mark_read_only;
 pub use merge_accesses::merge_accesses;
 pub use narrow_indices::narrow_indices;

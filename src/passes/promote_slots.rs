@@ -1,28 +1,37 @@
 //! Turns stack slots into SSA values: `.local` variables, the parts of a depot, and `.param` slots that no call names.
 //!
-//! A slot qualifies if it does not escape and every access to it has a constant offset. Its bytes are cut into aligned
-//! pieces that no access divides; a wider access packs or unpacks them. Bytes that a volatile access touches stay.
+//! A slot qualifies if it does not escape. Its bytes are cut into aligned pieces that no access divides; a wider access
+//! packs or unpacks them. Bytes stay in memory if a volatile access touches them, or one at a variable offset can.
 
 use std::collections::BTreeSet;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
-use super::memory::{Cells, Order, held_type, is_resizable, narrow, widen, with_pointers};
+use super::memory::{Cells, Order, Reach, held_type, is_resizable, narrow, widen, with_pointers};
 use crate::Context;
-use crate::analysis::{Base, BaseUsage, MemoryAccess, Pointers};
+use crate::analysis::{Base, BaseUsage, LaunchBounds, MemoryAccess, Pointers};
 use crate::ir::{Changed, FuncBody, FuncDef, Node, Operand, Position, Sweep, Type, Value, Var};
 use crate::isa::{ScalarType, StateSpace};
 
 /// Keeps in registers what a function keeps in slots of its own, and removes the slots that this empties.
 pub fn promote_slots(cx: &Context, def: &mut FuncDef) -> Changed {
-    with_pointers(cx, def, |body| slots(body).next().is_some(), |body, pointers| promote(cx, body, pointers))
+    let bounds = LaunchBounds::of(def);
+    with_pointers(
+        cx,
+        def,
+        |body| slots(body).next().is_some(),
+        |body, pointers| promote(cx, body, pointers, &bounds),
+    )
 }
 
-fn promote(cx: &Context, body: &mut FuncBody, pointers: &Pointers) -> Changed {
-    let mut plan = Plan::default();
+fn promote(cx: &Context, body: &mut FuncBody, pointers: &Pointers, bounds: &LaunchBounds) -> Changed {
+    let (mut plan, reach) = (Plan::default(), Reach::new(cx, body, pointers, bounds));
     for (slot, size_bytes) in slots(body) {
-        if pointers.usage(Base::Slot(slot)).is_none_or(|usage| plan.add(body, pointers, usage, size_bytes)) {
+        if pointers
+            .usage(Base::Slot(slot))
+            .is_none_or(|usage| plan.add(body, pointers, &reach, usage, size_bytes))
+        {
             plan.emptied.push(slot);
         }
     }
@@ -73,18 +82,30 @@ struct Plan {
 
 impl Plan {
     /// Adds what can be promoted of a slot, and says whether that leaves it without a use.
-    fn add(&mut self, body: &FuncBody, pointers: &Pointers, usage: BaseUsage<'_>, size_bytes: u64) -> bool {
+    fn add(
+        &mut self,
+        body: &FuncBody,
+        pointers: &Pointers,
+        reach: &Reach<'_>,
+        usage: BaseUsage<'_>,
+        size_bytes: u64,
+    ) -> bool {
         let slot = usage.base().var();
-        let extent = |access: &MemoryAccess| {
-            let start = u32::try_from(access.pointer().offset().as_constant()?).ok()?;
-            let end = start.checked_add(access.size_bytes()?).filter(|&end| u64::from(end) <= size_bytes)?;
-            Some((start, end, access.node(), access.writes()))
+        let is_fixed = |access: &MemoryAccess| access.pointer().offset().as_constant().is_some();
+        if usage.escapes() || (usage.accesses().len() > 0 && !usage.accesses().any(is_fixed)) {
+            return false;
+        }
+        let extent = |access| {
+            let bytes = reach.bytes(access, size_bytes)?;
+            Some((bytes.start, bytes.end, access))
         };
-        let extents = usage.accesses().map(extent).collect::<Option<Vec<_>>>();
-        let Some(mut extents) = extents.filter(|_| !usage.escapes()) else { return false };
+        let Some(mut extents) = usage.accesses().map(extent).collect::<Option<Vec<_>>>() else {
+            return false;
+        };
         extents.sort_by_key(|&(start, ..)| start);
 
-        let promoted = |&(start, _, node, is_store): &(u32, u32, Node, bool)| {
+        let promoted = |&(start, _, access): &(u32, u32, &MemoryAccess)| {
+            let (node, is_store) = is_fixed(access).then(|| (access.node(), access.writes()))?;
             let data = pointers.data(body.at(node))?;
             let (ty, bytes) = (data.ty, data.lane_bytes());
             let lane = |(distance, value): (i64, Value)| {
@@ -100,11 +121,13 @@ impl Plan {
         };
         // Accesses that overlap go or stay together.
         let (mut is_emptied, mut rest) = (!usage.is_observed(), &extents[..]);
-        while let Some(&(_, mut reach, ..)) = rest.first() {
-            let overlapping = rest
-                .iter()
-                .take_while(|&&(start, end, ..)| start < reach && (reach = reach.max(end), true).1);
-            let (group, later) = rest.split_at(overlapping.count());
+        while let Some(&(_, mut group_end, _)) = rest.first() {
+            let is_apart = |&(start, end, _): &(u32, u32, _)| {
+                let reached = group_end;
+                group_end = reached.max(end);
+                start >= reached
+            };
+            let (group, later) = rest.split_at(rest.iter().position(is_apart).unwrap_or(rest.len()));
             rest = later;
             let Some(group) = group.iter().map(promoted).collect::<Option<Vec<_>>>() else {
                 is_emptied = false;

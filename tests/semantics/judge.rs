@@ -51,6 +51,8 @@ impl<'a> Judge<'a> {
     }
 
     fn compare_lifted(&self, module: &Module) -> Result<(), String> {
+        let mut module = module.clone();
+        module.for_each_body(ptxt::passes::lift_pointers);
         let text = module.lift_to_ptx().map_err(|error| format!("lifting fails: {error}"))?;
         let again = Module::lower_from_ptx(module.cx().clone(), &text).map_err(|error| error.to_string());
         again.and_then(|again| self.compare(&again)).map_err(|problem| format!("once lifted: {problem}"))

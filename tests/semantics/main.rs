@@ -5,6 +5,7 @@
 mod generate;
 mod judge;
 mod passes;
+mod pointers;
 
 use std::ops::Range;
 use std::path::PathBuf;

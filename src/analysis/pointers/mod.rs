@@ -274,12 +274,16 @@ impl Pointers {
             (Some(_), Some(size), Some(other_size)) if a.pointer.base == b.pointer.base => {
                 a.pointer.offset.may_meet(size, b.pointer.offset, other_size)
             }
+            // The promise allows parameters that are only read to overlap.
+            _ if !a.writes() && !b.writes() => {
+                self.may_share_memory(a.pointer, b.pointer, Aliasing::ParamsMayOverlap)
+            }
             _ => self.may_share_memory(a.pointer, b.pointer, aliasing),
         }
     }
 
     /// As [`Pointers::may_overlap`], for accesses at any offsets from these.
-    pub(crate) fn may_share_memory(&self, a: Pointer, b: Pointer, aliasing: Aliasing) -> bool {
+    fn may_share_memory(&self, a: Pointer, b: Pointer, aliasing: Aliasing) -> bool {
         // A device function finds its parameters in local memory when it takes their addresses.
         let memory = |space| if space == StateSpace::Param { StateSpace::Local } else { space };
         if a.space.zip(b.space).is_some_and(|(a, b)| memory(a) != memory(b)) {

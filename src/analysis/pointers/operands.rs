@@ -10,8 +10,6 @@ use crate::isa::{Effects, OpcodeDef, ScalarType, Shape, StateSpace, Term};
 /// One operand in brackets.
 #[derive(Copy, Clone, Debug)]
 pub(crate) struct AddressOperand {
-    /// Its place among the operands.
-    pub operand: usize,
     /// The input that is the address; `None` for a texture, a tensor or a register that is no value.
     pub input: Option<usize>,
     /// The input that is added to it.
@@ -91,12 +89,11 @@ fn decode(opcode: &OpcodeDef, def: &InstDef) -> MemoryOperands {
         _ => None,
     };
     let is_copy = opcode.name().starts_with("cp.");
-    let in_brackets =
-        |(_, shape): &(usize, &Shape<Slot>)| matches!(shape, Shape::Address(_) | Shape::Element(_));
-    let bracketed = def.operands().iter().enumerate().filter(in_brackets);
+    let in_brackets = |shape: &&Shape<Slot>| matches!(shape, Shape::Address(_) | Shape::Element(_));
+    let bracketed = def.operands().iter().filter(in_brackets);
     let is_alone = bracketed.clone().count() == 1;
     let as_input = |slot: Slot| if let Slot::Input(input) = slot { Some(input) } else { None };
-    let describe = |(nth, (operand, shape)): (usize, (usize, &Shape<Slot>))| {
+    let describe = |(nth, shape): (usize, &Shape<Slot>)| {
         let is_indexed = matches!(shape, Shape::Element(_));
         let term = match shape.parts() {
             [Shape::Term(term)] => Some(term),
@@ -107,7 +104,6 @@ fn decode(opcode: &OpcodeDef, def: &InstDef) -> MemoryOperands {
         let (is_destination, is_source) = (is_copy && !is_alone && nth == 0, is_copy && nth == 1);
         let space = words().filter_map(StateSpace::from_name).nth(nth);
         AddressOperand {
-            operand,
             input: term.and_then(|term| as_input(term.leaf)),
             offset: term.and_then(|term| as_input(term.offset?)),
             is_indexed,

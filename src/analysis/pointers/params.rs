@@ -36,7 +36,7 @@ pub(super) fn pointer_like(
             let keeps_base = matches!(expr.op(), BasicOp::Copy | BasicOp::Add);
             is_based[node.outputs()[0]] =
                 keeps_base && expr.args().iter().any(|&arg| has_base(&is_based, arg));
-        } else if Conversion::of(cx, node).is_some() {
+        } else if Conversion::of(cx, node).is_some() || node.opcode(cx).is_some_and(|it| it.is_pointer()) {
             is_based[node.outputs()[0]] = true;
             waiting.push(node.inputs()[0]);
         } else {

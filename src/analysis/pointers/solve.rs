@@ -206,6 +206,8 @@ impl Solver<'_> {
         let displaced = || inputs[1..].iter().fold(inputs[0], |sum, &offset| sum.plus(offset));
         let known = if let Some(expr) = node.expr(self.cx) {
             Some(Fact::of_expr(&expr, &inputs, &self.found.bases))
+        } else if node.opcode(self.cx).is_some_and(|opcode| opcode.is_pointer()) {
+            Some(displaced())
         } else if let Some(conversion) = Conversion::of(self.cx, node) {
             Some(displaced().converted(conversion))
         } else if node.opcode(self.cx).is_some_and(|opcode| opcode.name() == "mov" && !opcode.is_opaque()) {

@@ -17,6 +17,7 @@ mod misc;
 mod mma;
 mod movement;
 mod multimem;
+mod pointer;
 mod sparse;
 mod sync;
 mod tcgen05;
@@ -27,6 +28,7 @@ mod wgmma;
 mod wmma;
 
 use super::spelling::WordFilter;
+pub(super) use pointer::POINTER;
 use vocabulary::*;
 
 static CHAPTERS: &[&[Form]] = &[

@@ -111,7 +111,13 @@ impl Specialization {
         };
         let mut pipeline = pipeline.after(pass("specialize", specialize));
         if known.has_disjoint_pointers {
-            pipeline = pipeline.then(pass("mark-read-only", |cx, def, _| use_disjointness(cx, def)));
+            let known = Arc::clone(&known);
+            pipeline = pipeline.then(Pass::on_module("mark-read-only", move |module| {
+                if !super::mark_read_only::has_read_only_cache(module) {
+                    return Ok(Changed::No);
+                }
+                Ok(known.for_each_kernel(module, |cx, def, _| use_disjointness(cx, def))?)
+            }));
         }
         if known.is_checked { pipeline.then(pass("check-launch", check::add_checks)) } else { pipeline }
     }
