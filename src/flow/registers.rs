@@ -47,7 +47,7 @@ impl Registers {
     /// Fails if the carry or a value in flight would have to be copied.
     pub fn assign(cx: &Context, def: &FuncDef, body: &FuncBody, cfg: &Cfg<'_>) -> Result<Self, Diagnostic> {
         let blocks = cfg.reachable(&[]);
-        let Liveness { ranges, copies: end_copies, .. } = Liveness::new(cx, body, cfg, &blocks);
+        let Liveness { ranges, copies: end_copies, extents } = Liveness::new(cx, body, cfg, &blocks);
         let nodes = || blocks.iter().flat_map(|&block| cfg.nodes(block)).copied();
         let mut copies: Vec<_> =
             nodes().flat_map(|node| Variable::copies_before(cx, body, body.at(node))).collect();
@@ -74,13 +74,52 @@ impl Registers {
 
         let classes: Vec<_> =
             (0..merger.parents.len() as u32).map(|variable| find(&mut merger.parents, variable)).collect();
-        let mut registers =
-            Self { classes, infos: merger.infos, moves_at_end: Groups::new(0, [].into_iter()) };
+        let infos = std::mem::take(&mut merger.infos);
+        let mut registers = Self { classes, infos, moves_at_end: Groups::new(0, [].into_iter()) };
         let moves = end_copies.iter().filter_map(|&(block, to, from)| {
             Some((block as usize, registers.needed_move(body, to.into(), from)?))
         });
-        registers.moves_at_end = Groups::new(cfg.blocks.len(), moves.collect::<Vec<_>>().into_iter());
+        let mut moves: Vec<_> = moves.collect();
+        registers.moves_at_end = Groups::new(cfg.blocks.len(), moves.iter().copied());
+        let is_live_into = |class: Class, block: u32| merger.is_live(class.0, extents[block as usize].0);
+        let homes = registers.branches_that_take_moves(body, cfg, &blocks, is_live_into);
+        moves.iter_mut().for_each(|(block, _)| *block = homes.get(block).copied().unwrap_or(*block));
+        registers.moves_at_end = Groups::new(cfg.blocks.len(), moves.into_iter());
         Ok(registers)
+    }
+
+    /// The blocks of nothing but moves that can be made before the branch that leads there, each with the branch's block.
+    /// That saves a jump, and leaves a loop with the one back edge that ptxas expects.
+    fn branches_that_take_moves(
+        &self,
+        body: &FuncBody,
+        cfg: &Cfg<'_>,
+        blocks: &[u32],
+        is_live_into: impl Fn(Class, u32) -> bool,
+    ) -> FxHashMap<usize, usize> {
+        let mut entry_counts = vec![0u32; cfg.blocks.len()];
+        blocks
+            .iter()
+            .flat_map(|&block| cfg.successors(block))
+            .for_each(|&next| entry_counts[next as usize] += 1);
+        let taker = |&block: &u32| {
+            let (BlockEnd::Branch { node, .. }, &[first, second]) =
+                (cfg.blocks[block as usize].end, cfg.successors(block))
+            else {
+                return None;
+            };
+            let tested = self.class(body.at(node).condition());
+            let (arm, _) = [(first, second), (second, first)].into_iter().find(|&(arm, other)| {
+                let moves = self.moves_at_end(arm);
+                let is_harmless = |one: &Move| one.to != tested && !is_live_into(one.to, other);
+                entry_counts[arm as usize] == 1
+                    && cfg.nodes(arm).is_empty()
+                    && !moves.is_empty()
+                    && moves.iter().all(is_harmless)
+            })?;
+            Some((arm as usize, block as usize))
+        };
+        blocks.iter().filter_map(taker).collect()
     }
 
     pub fn class_count(&self) -> usize {
@@ -176,6 +215,13 @@ impl Merger {
                 None => (owners[reg], self.infos[class].reg) = (Some(variable), Some(reg)),
             }
         }
+    }
+
+    fn is_live(&self, class: u32, point: u32) -> bool {
+        let own = &self.ranges[class as usize];
+        let merged = self.merged.get(&class).and_then(|ranges| Some(*ranges.range(..=point).next_back()?.1));
+        let alone = own[..own.partition_point(|&(start, _)| start <= point)].last().map(|&(_, end)| end);
+        merged.or(alone).is_some_and(|end| point < end)
     }
 
     /// Whether the two are now in one class.

@@ -29,7 +29,7 @@ impl Pass {
                 .with_help("Turn small branches into `selp` and logic"),
             Self::on_bodies("rotate-loops", super::rotate_loops)
                 .with_help("Move the test of a `while` loop to its end"),
-            Self::on_bodies("hoist-invariants", super::hoist_invariants)
+            Self::on_module("hoist-invariants", |module| Ok(super::hoist_invariants(module)))
                 .with_help("Compute before a loop what its rounds do not change"),
             Self::on_module("inline-calls", |module| Ok(super::inline_calls(module)))
                 .with_help("Replace calls with their callees, where that pays"),

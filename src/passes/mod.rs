@@ -87,6 +87,14 @@ fn on_structured(cx: &Context, body: &mut FuncBody, pass: impl FnOnce(&mut FuncB
     if has_values_in_flight(cx, body) { structured } else { structured | pass(body) }
 }
 
+/// Runs a pass that cannot fail on each function.
+fn on_each_func(
+    module: &mut crate::Module,
+    pass: impl Fn(&Context, &mut FuncDef) -> Changed + Sync,
+) -> Changed {
+    module.for_each_func(|cx, def| Ok(pass(cx, def))).expect("the pass gives no error")
+}
+
 /// As [`on_structured`], for a pass that needs the ranges of values.
 fn with_ranges(
     cx: &Context,

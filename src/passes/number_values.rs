@@ -1,6 +1,7 @@
 //! Computes nothing twice: an instruction that repeats one whose results are still visible gives way to it.
 //!
-//! Invariant: only instructions without effects are merged, so never a load, a clock or a shuffle. Linear.
+//! Invariant: only instructions without effects are merged, so never a load, a clock or a shuffle.
+//! A cheap one is not kept over a call, where it would have to be saved on the stack. Linear.
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -26,14 +27,17 @@ enum Input {
 pub fn number_values(cx: &Context, body: &mut FuncBody) -> Changed {
     super::on_structured(cx, body, |body| {
         let mut known = FxHashMap::<_, Node>::default();
+        let mut call_count = 0;
         let mut is_open = EntityMap::<Region, bool>::new();
         let mut sweep = Sweep::over(body);
         while let Some(step) = sweep.next(cx, body) {
             match step {
                 Step::EnterRegion(region) => is_open[region] = true,
                 Step::LeaveRegion(region) => is_open[region] = false,
+                Step::EnterNode(node) if body.at(node).call(cx).is_some() => call_count += 1,
                 Step::EnterNode(node) if let Some(key) = key_of(cx, body, body.at(node)) => {
-                    let first = known.entry(key).or_insert(node);
+                    let calls_before = if super::cost::is_cheap(cx, body.at(node)) { call_count } else { 0 };
+                    let first = known.entry((key, calls_before)).or_insert(node);
                     let (earlier, at) = (body.at(*first), body.at(node));
                     let is_visible = earlier.parent().is_some_and(|region| is_open[region.handle()]);
                     let fits = |(&a, &b): (&Value, &Value)| body.at(a).ty().accepts(body.at(b).ty());

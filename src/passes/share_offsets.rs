@@ -93,6 +93,10 @@ pub fn share_offsets(cx: &Context, def: &mut FuncDef) -> Changed {
                         sweep.replace_node(body, node, &[value]);
                     }
                 }
+                // What is kept over a call has to be saved on the stack.
+                Step::EnterNode(node) if body.at(node).call(cx).is_some() => {
+                    sharer.firsts = FxHashMap::default()
+                }
                 Step::EnterNode(node) if fold_into_brackets(cx, body, node).is_some() => sweep.note_change(),
                 _ => {}
             }

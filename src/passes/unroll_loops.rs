@@ -22,7 +22,7 @@ pub fn unroll_loops(module: &mut Module) -> Changed {
     if module.items.iter().any(is_no_unroll) {
         return Changed::No;
     }
-    module.for_each_func(|cx, def| Ok(unroll_in(cx, def))).expect("unrolling does not fail")
+    super::on_each_func(module, unroll_in)
 }
 
 fn unroll_in(cx: &Context, def: &mut FuncDef) -> Changed {
