@@ -6,6 +6,7 @@
 mod check;
 mod opt;
 mod print;
+mod run;
 mod stats;
 mod text;
 

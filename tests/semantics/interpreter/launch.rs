@@ -1,0 +1,115 @@
+//! Launch files and written arguments, good and bad.
+
+use ptxt::interpret::{self, Failure};
+use ptxt::launch::{Arg, Buffer, Compare, Contents, DataType, Launch, Scalar};
+
+use super::{kernel, launch};
+use crate::lower;
+
+fn parse(keys: &str) -> Result<Launch, ptxt::Error> {
+    Launch::from_json(
+        &format!(r#"{{"entry": "k", "grid": [1, 1, 1], "block": [2, 1, 1], {keys}}}"#),
+        "folder",
+    )
+}
+
+#[test]
+fn a_launch_file_is_read_without_its_buffers() {
+    let read = parse(
+        r#""version": 1, "description": "any", "shared_bytes": 8,
+        "buffers": [{"name": "x", "type": "f32", "count": 4, "input": "x.bin", "expected": "y.bin",
+                     "compare": {"kind": "tolerance", "rel": 0.5}}],
+        "args": [{"type": "struct", "fields": [{"type": "s8", "value": -1}, {"type": "ptr", "buffer": "x", "offset": -4}]},
+                 {"type": "u64", "value": 18446744073709551615}, {"type": "f32", "value": "-inf"}],
+        "bench": {"grid": [9, 1, 1], "block": [1, 1, 1]}"#,
+    )
+    .unwrap();
+    let file = |name| Contents::File(std::path::Path::new("folder").join(name));
+    let buffer = Buffer::new("x", DataType::F32, 4, file("x.bin")).expecting(file("y.bin"));
+    assert_eq!(read.buffers(), [buffer.compared(Compare::Tolerance { rel: 0.5, abs: 0.0 })]);
+    let fields = vec![(-1i8).into(), Arg::Pointer { buffer: "x".into(), offset_bytes: -4 }];
+    assert_eq!(read.args(), [Arg::Struct(fields), u64::MAX.into(), f32::NEG_INFINITY.into()]);
+    assert_eq!(read.args()[0].leaves().map(|(offset, _)| offset).collect::<Vec<_>>(), [0, 1]);
+    assert_eq!(read.bench(), Some(&Launch::new("k", [9, 1, 1], [1, 1, 1])));
+}
+
+#[test]
+fn a_bad_launch_file_says_why() {
+    let buffer = |keys: &str| format!(r#""buffers": [{{"type": "u8", "count": 1, {keys}}}]"#);
+    let table = [
+        (r#""version": 2, "args": 5"#.to_owned(), "has version 2, and this ptxt reads 1"),
+        (r#""bench": {"grid": [1, 0, 1], "block": [1, 1, 1]}"#.into(), "the grid is 0 along y"),
+        (r#""bench": {"grid": [1, 1, 1], "block": [64, 32, 1]}"#.into(), "has 2048 threads"),
+        (r#""args": [{"type": "u8", "value": 256}]"#.into(), "argument 1: `256` is not a value of type `u8`"),
+        (r#""args": [{"type": "int", "value": 1}]"#.into(), "`int` is not one of the types"),
+        (r#""args": [{"type": "ptr", "buffer": "x"}]"#.into(), "no buffer has that name"),
+        (buffer(r#""name": "../x""#), "cannot name a buffer"),
+        (buffer(r#""name": "x", "expcted": "f""#), "unknown field `expcted`"),
+        (buffer(r#""name": "x", "fill": 1, "input": "f""#), "only one of"),
+        (buffer(r#""name": "x", "random": {"min": 1, "max": 0}"#), "which is empty"),
+    ];
+    for (keys, message) in table {
+        let error = parse(&keys).unwrap_err().to_string();
+        assert!(error.contains(message), "{error}");
+    }
+}
+
+#[test]
+fn a_launch_that_does_not_fit_is_refused() {
+    let (plain, fitting) = (kernel("mov.u32 r, 0;"), || launch(1, 2));
+    let table = [
+        (plain.clone(), fitting().with_entry("j"), "no kernel `j` (did you mean `k`?)"),
+        (plain.clone(), fitting().with_args([1.into()]), "is 3, but `k` takes 2"),
+        (
+            plain.clone(),
+            Launch::new("k", [1; 3], [1; 3]).with_args([1u64.into(), 1.into()]),
+            "argument 2 has 4 bytes",
+        ),
+        (plain.replacen(") {", ") .reqntid 4 {", 1), fitting(), "needs a block of [4], not [2, 1, 1]"),
+        (plain.replacen(") {", ") .maxntid 1 {", 1), fitting(), "allows 1 threads"),
+        (plain.replacen(") {", ") .reqnctapercluster 2 {", 1), fitting(), "needs clusters"),
+        (
+            plain.clone(),
+            fitting().with_buffer(Buffer::zeroed("big", DataType::U64, u64::MAX)),
+            "more than 4 GiB",
+        ),
+        (plain.clone(), fitting().with_shared_bytes(u32::MAX), "of `.shared` memory"),
+        (kernel(".global .b8 g[9999999999]; --- mov.u64 x, g;"), fitting(), "more than 4 GiB"),
+        (
+            plain,
+            fitting().with_buffer(Buffer::new("b", DataType::U16, 2, Contents::Bytes(vec![0]))),
+            "or 4 bytes, but",
+        ),
+    ];
+    for (text, launch, message) in table {
+        let Err(Failure::Launch(error)) = interpret::run(&lower(&text), &launch) else { panic!("{message}") };
+        assert!(error.to_string().contains(message), "{error}");
+    }
+}
+
+#[test]
+fn written_arguments_take_their_types_from_the_kernel() {
+    let module =
+        lower(".version 8.3\n.target sm_90\n.entry k(.param .u32 a, .param .b32 b, .param .f64 c) {}");
+    let written = |texts: &[&str]| Launch::new("k", [1; 3], [1; 3]).with_written_args(&module, texts, 0);
+    let launch = written(&["-1", "2.0", "3", "x=u8[2]:7", "f32:0x1,@x"]).unwrap();
+    let fields = vec![f32::from_bits(1).into(), Arg::pointer("x")];
+    assert_eq!(
+        launch.args(),
+        [(-1).into(), 2f32.into(), 3f64.into(), Arg::pointer("x"), Arg::Struct(fields)]
+    );
+    assert_eq!(launch.buffers(), [Buffer::new("x", DataType::U8, 2, Contents::Repeat(7u8.into()))]);
+    for bad in ["2.5", "u8[", "u8[2]x", "u8[2]:1..x", "u8[2]:300", "missing.npy"] {
+        assert!(written(&[bad]).unwrap_err().to_string().contains("argument 1: "), "{bad}");
+    }
+}
+
+#[test]
+fn a_tolerance_is_relative_to_what_is_wanted() {
+    let accepts = |got: f32, want: f32| {
+        Compare::Tolerance { rel: 0.5, abs: 1.0 }.accepts(Scalar::from(got), want.into())
+    };
+    assert!(accepts(4.0, 10.0) && !accepts(10.0, 4.0));
+    assert!(accepts(f32::NAN, -f32::NAN) && !accepts(1.0, f32::NAN) && !accepts(1.0, f32::INFINITY));
+    assert!(!Compare::Exact.accepts(0f32.into(), (-0f32).into()));
+}

@@ -1,0 +1,202 @@
+//! What kernels compute, against formulas.
+
+use ptxt::interpret::{self, Difference};
+
+use super::{four_forms, kernel, launch, words};
+use crate::lower;
+
+pub struct Case {
+    pub name: &'static str,
+    blocks: u32,
+    threads: u32,
+    pub source: &'static str,
+    expected: fn(u32) -> u32,
+}
+
+const fn case(
+    name: &'static str,
+    [blocks, threads]: [u32; 2],
+    expected: fn(u32) -> u32,
+    source: &'static str,
+) -> Case {
+    Case { name, blocks, threads, source, expected }
+}
+
+fn fibonacci(n: u32) -> u32 {
+    (0..n).fold((0, 1), |(this, next), _| (next, this + next)).0
+}
+
+#[rustfmt::skip]
+pub const CASES: &[Case] = &[
+    // Registers and operands.
+    case("packing and unpacking", [1, 4], |t| t << 16 | 0xbeef,
+        "mov.b64 x, {0xdeadbeef, t}; mov.b64 {a, b}, x; mov.b32 {h, _}, a; cvt.u16.u32 i, b; mov.b32 r, {h, i};"),
+    case("128 bits and vectors", [1, 4], |t| 7 * t + 5,
+        ".reg .b128 w; .reg .v4 .b32 v; mov.b128 w, {t, 5, 6, 7}; mov.b128 {x, y}, w; mov.b64 {a, b}, x;
+         mov.b64 {c, d}, y; mov.v4.b32 v, {a, b, c, d}; mov.b32 v.z, v.y; mad.lo.u32 r, v.x, v.w, v.z;"),
+    case("a signed load fills a wider register", [1, 1], |_| 0xffff_ff80,
+        "st.u8 [scratch], 128; ld.s8 r, [scratch];"),
+    case("so does a signed conversion", [1, 1], |_| 0xffff_ff80, "mov.u32 a, 384; cvt.s8.u32 r, a;"),
+    case("the carry crosses a branch", [1, 4], |t| u32::from(t > 1),
+        "add.cc.u32 a, t, -2; setp.eq.u32 p, t, 2; @p bra L; mov.u32 b, 0; L: addc.u32 r, 0, 0;"),
+    case("a module-level register", [1, 4], |t| t + 1,
+        ".reg .b32 g; .func bump() { add.u32 g, g, 1; } --- mov.u32 g, t; call bump; mov.u32 r, g;"),
+    case("lane masks", [1, 40], |t| !(1 << (t % 32)),
+        "mov.u32 a, %lanemask_lt; mov.u32 b, %lanemask_gt; or.b32 r, a, b;"),
+    case("a swap in a loop", [1, 8], |t| if t % 2 == 0 { 2 } else { 1 },
+        "mov.u32 r, 1; mov.u32 b, 2; mov.u32 c, 0;
+         L: mov.u32 d, r; mov.u32 r, b; mov.u32 b, d; setp.lt.u32 p, c, t; add.u32 c, c, 1; @p bra L;"),
+    case("a jump table", [1, 6], |t| [10, 20, 10][t as usize % 3],
+        "T: .branchtargets A, B, A; rem.u32 a, t, 3; brx.idx a, T; A: mov.u32 r, 10; bra E; B: mov.u32 r, 20; E:"),
+    // Undefined bits that decide nothing.
+    case("selp takes the defined side", [1, 2], |t| t, "setp.lt.u32 p, t, 9; selp.b32 r, t, d, p;"),
+    case("a false operand decides `and`", [1, 2], |_| 2,
+        "setp.gt.u32 p, t, 9; setp.eq.u32 q, d, 3; and.pred p, p, q; selp.b32 r, 1, 2, p;"),
+    case("half of a word is defined, also through memory", [1, 2], |t| t,
+        ".local .b32 l; cvt.u16.u32 h, t; mov.b32 a, {h, i}; st.local.b32 [l], a; ld.local.b32 a, [l]; and.b32 r, a, 255;"),
+    // Memory.
+    case("initialisers", [1, 4], |t| [1, 2, 3, 0][t as usize] + 0x4040_0000,
+        ".const .u32 n[2][2] = {{1}, {2, 3}}; .global .f32 f[] = {1.0, 3.0}; .global .u64 at = generic(f) + 4; ---
+         ld.const.u32 a, n[t]; ld.global.u64 x, [at]; ld.u32 b, [x]; add.u32 r, a, b;"),
+    case("generic addresses", [1, 2], |t| 0b101 + 8 * t,
+        ".local .b32 l; .shared .b32 s; st.local.b32 [l], t; cvta.local.u64 x, l; cvta.shared.u64 y, s; ld.u32 a, [x];
+         shl.b32 r, a, 3; isspacep.local p, x; @p add.u32 r, r, 1; isspacep.global p, y; @p add.u32 r, r, 2;
+         isspacep.global p, out; @p add.u32 r, r, 4;"),
+    case("each block has its own dynamic shared memory", [3, 16], |t| t ^ 15,
+        ".extern .shared .b32 s[]; --- mov.u32 a, %tid.x; st.shared.b32 s[a], t; bar.sync 0; xor.b32 a, a, 15; ld.shared.b32 r, s[a];"),
+    case("atomics", [2, 40], |t| t + (t % 7) * 100,
+        "atom.add.u32 a, [scratch], 1; atom.inc.u32 b, [scratch+4], 6; mad.lo.u32 r, b, 100, a;"),
+    case("a 128-bit compare-and-swap compares both halves", [1, 1], |_| 1,
+        ".reg .b128 v, w, z; mov.b128 v, {0, 0, 0, 0}; mov.b128 w, {0, 0, 1, 0}; atom.cas.b128 z, [scratch], v, w;
+         atom.cas.b128 z, [scratch], v, v; ld.u32 r, [scratch+8];"),
+    case("only global memory flushes an atomic sum", [1, 1], |_| 1,
+        ".shared .b32 s; st.shared.b32 [s], 0; red.shared.add.f32 [s], 0f00000001; red.add.f32 [scratch], 0f00000001;
+         ld.shared.b32 a, [s]; ld.u32 b, [scratch]; add.u32 r, a, b;"),
+    case("asynchronous copies fill up with zeros", [1, 1], |_| 0x2211,
+        ".shared .align 16 .b32 s[8]; st.u32 [scratch+4], 0x44332211; cp.async.cg.shared.global [s], [scratch], 16, 6;
+         cp.async.commit_group; cp.async.ca.shared.global [s+16], [scratch+4096], 4, 0; cp.async.commit_group;
+         cp.async.wait_group 1; ld.shared.b32 r, [s+4];"),
+    // Calls.
+    case("recursion", [1, 12], fibonacci,
+        ".func (.param .b32 res) fib(.param .b32 arg) { .reg .b32 n, m, s; .reg .pred small; .param .b32 in, got;
+           ld.param.b32 n, [arg]; setp.lt.u32 small, n, 2; mov.u32 s, n; @small bra E;
+           sub.u32 m, n, 1; st.param.b32 [in], m; call (got), fib, (in); ld.param.b32 s, [got];
+           sub.u32 m, n, 2; st.param.b32 [in], m; call (got), fib, (in); ld.param.b32 m, [got]; add.u32 s, s, m;
+           E: st.param.b32 [res], s; } --- call (r), fib, (t);"),
+    case("lanes call different functions, and meet again", [1, 4], |t| 0xf00 + if t % 2 == 0 { t + 9 } else { t * 9 },
+        ".func (.reg .b32 z) f(.reg .b32 n) { add.u32 z, n, 9; } .func (.reg .b32 z) g(.reg .b32 n) { mul.lo.u32 z, n, 9; }
+         .global .u64 table[] = {f, g}; --- and.b32 a, t, 1; ld.global.u64 x, table[a];
+         P: .callprototype (.reg .b32 _) _ (.reg .b32 _); call (b), x, (t), P; activemask.b32 c; mad.lo.u32 r, c, 256, b;"),
+    case("alloca gives its memory back", [1, 2], |t| t,
+        "mov.u32 a, 0; L: stacksave.u64 y; alloca.u64 x, 40000, 16; st.local.b32 [x+39996], t; ld.local.b32 r, [x+39996];
+         stackrestore.u64 y; add.u32 a, a, 1; setp.lt.u32 p, a, 40; @p bra L;"),
+    case("malloc and free", [1, 3], |t| t,
+        ".extern .func (.param .b64 z) malloc(.param .b64 n); .extern .func free(.param .b64 n); ---
+         call (x), malloc, (8); st.u32 [x+4], t; ld.u32 r, [x+4]; call free, (x);"),
+    // Warps.
+    case("shuffles in segments of 8", [1, 32], |t| (if t % 8 < 2 { t } else { t - 2 }) + 100 * (t / 8 * 8 + 3) + 10_000 * u32::from(t % 8 < 5),
+        "shfl.sync.up.b32 a, t, 2, 0x1800, -1; shfl.sync.idx.b32 b, t, 11, 0x181f, -1; shfl.sync.down.b32 c|p, t, 3, 0x181f, -1;
+         mad.lo.u32 r, b, 100, a; @p add.u32 r, r, 10000;"),
+    case("a shuffle joins two branches", [1, 32], |t| (t ^ 1) + if t % 2 == 0 { 100 } else { 0 },
+        "and.b32 a, t, 1; setp.eq.u32 p, a, 0; @p bra A; add.u32 b, t, 100; shfl.sync.bfly.b32 r, b, 1, 31, -1; bra E;
+         A: shfl.sync.bfly.b32 r, t, 1, 31, -1; E:"),
+    case("a vote does not wait for lanes that have ended", [1, 8], |t| if t < 6 { 0b11_1100 } else { 0 },
+        "setp.ge.u32 p, t, 6; @p exit; setp.lt.u32 q, t, 2; vote.sync.ballot.b32 r, !q, -1;"),
+    case("two halves reduce at once", [1, 32], |t| if t < 16 { 120 } else { 376 },
+        "setp.lt.u32 p, t, 16; selp.b32 a, 0xffff, 0xffff0000, p; redux.sync.add.u32 r, t, a;"),
+    case("match and elect", [1, 8], |t| (0b11 << (t / 2 * 2)) + 256 * u32::from(t == 0),
+        "shr.u32 a, t, 1; match.any.sync.b32 r, a, 255; elect.sync _|p, 255; @p add.u32 r, r, 256;"),
+    case("lanes meet in each round, and after the loop", [1, 4], |t| 0xf00 | 0xf << t & 0xf,
+        "mov.u32 a, 0; L: add.u32 b, a, t; and.b32 b, b, 1; setp.eq.u32 q, b, 0; @q bra S; mov.u32 c, 1;
+         S: activemask.b32 d; setp.lt.u32 p, a, t; add.u32 a, a, 1; @p bra L; activemask.b32 a; mad.lo.u32 r, a, 256, d;"),
+    // Blocks.
+    case("a barrier counts the threads that are left", [1, 100], |t| if t < 40 { 10 } else { 0 },
+        "setp.ge.u32 p, t, 40; @p exit; setp.ge.u32 q, t, 30; bar.red.popc.u32 r, 0, q;"),
+    case("a producer arrives and goes on", [1, 96], |t| if t < 32 { 42 } else { 0 },
+        ".shared .b32 s; mov.u32 r, 0; shr.u32 a, t, 5; setp.eq.u32 p, a, 0; setp.eq.u32 q, a, 2; @p bra C; @!q bra E;
+         st.shared.b32 [s], 42; bar.arrive 3, 64; bra E; C: bar.sync 3, 64; ld.shared.b32 r, [s]; E:"),
+    case("an mbarrier in two phases", [1, 64], |_| 128,
+        ".shared .b64 m; setp.eq.u32 p, t, 0; @p mbarrier.init.shared.b64 [m], 64; bar.sync 0;
+         red.add.u32 [scratch], 1; mbarrier.arrive.shared.b64 x, [m]; A: mbarrier.test_wait.shared.b64 q, [m], x; @!q bra A;
+         red.add.u32 [scratch], 1; mbarrier.arrive.shared.b64 _, [m]; B: mbarrier.try_wait.parity.shared.b64 q, [m], 1; @!q bra B;
+         ld.u32 r, [scratch];"),
+    // Fairness.
+    case("lanes take turns in reverse", [1, 6], |t| 5 - t,
+        "sub.u32 a, 5, t; L: ld.volatile.u32 r, [scratch]; setp.ne.u32 p, r, a; @p bra L; add.u32 b, r, 1; st.volatile.u32 [scratch], b;"),
+    case("so do blocks", [6, 1], |t| 5 - t,
+        "sub.u32 a, 5, t; L: atom.cas.b32 r, [scratch], a, a; setp.ne.u32 p, r, a; @p bra L; red.add.u32 [scratch], 1;"),
+];
+
+#[test]
+fn each_case_gives_its_formula_in_four_forms() {
+    for case in CASES {
+        let expected: Vec<_> = (0..case.blocks * case.threads).map(case.expected).collect();
+        for (form, module) in four_forms(&kernel(case.source)) {
+            let outcome = interpret::run(&module, &launch(case.blocks, case.threads));
+            let outcome = outcome.unwrap_or_else(|failure| panic!("{}, {form}: {failure}", case.name));
+            assert_eq!(words(&outcome, "out"), expected, "{}, {form}", case.name);
+        }
+    }
+}
+
+/// Each thread prints `format`, whose arguments the statements store at `args`.
+fn printing(format: &str, stores: &str) -> ptxt::Module {
+    let bytes: Vec<_> = format.bytes().chain([0]).map(|byte| byte.to_string()).collect();
+    lower(&kernel(&format!(
+        ".extern .func (.param .b32 n) vprintf(.param .b64 f, .param .b64 v);
+         .global .u8 format[] = {{{}}}; .global .u8 word[] = {{97, 98, 99, 0}}; ---
+         .local .align 8 .b8 args[64]; mov.u64 y, word; {stores} cvta.local.u64 x, args; mov.u64 y, format;
+         call (r), vprintf, (y, x);",
+        bytes.join(",")
+    )))
+}
+
+#[test]
+fn printf_formats_as_c_does() {
+    let (int, long, float) =
+        ("st.local.u32 [args], -42;", "st.local.u64 [args], -2;", "st.local.f64 [args], 1234.5;");
+    let table = [
+        ("%d|", int, "-42|"),
+        ("%06d", int, "-00042"),
+        ("%-6.3i|", int, "-042  |"),
+        ("%#hhx", int, "0xd6"),
+        ("%u", int, "4294967254"),
+        ("%llX", long, "FFFFFFFFFFFFFFFE"),
+        ("%+f", float, "+1234.500000"),
+        ("%12.2E", float, "    1.23E+03"),
+        ("%g", float, "1234.5"),
+        ("%.2g", float, "1.2e+03"),
+        ("%g", "st.local.f64 [args], 0.00001;", "1e-05"),
+        ("%05f", "st.local.f64 [args], 0dfff0000000000000;", " -inf"),
+        ("%*.2s%%%y", "st.local.u32 [args], 4; st.local.u64 [args+8], y;", "  ab%%y"),
+    ];
+    for (format, stores, expected) in table {
+        assert_eq!(
+            interpret::run(&printing(format, stores), &launch(1, 1)).unwrap().printed(),
+            expected,
+            "{format}"
+        );
+    }
+}
+
+#[test]
+fn comparing_finds_the_first_difference_of_each_kind() {
+    let differs = |reference: &ptxt::Module, changed: &ptxt::Module| {
+        interpret::compare(reference, changed, &launch(1, 4)).unwrap().as_ref().map(Difference::to_string)
+    };
+    let module = |body: &str| {
+        lower(&kernel(&format!(".global .s32 g; --- mov.u32 r, t; ld.global.u32 a, [g]; {body}")))
+    };
+    let reference = module("");
+    assert_eq!(differs(&reference, &module("xor.b32 r, t, a;")), None);
+    assert_eq!(
+        differs(&reference, &module("min.u32 r, t, 1;")).unwrap(),
+        "`out[2]` is 1 (0x1), not 2 (0x2); 1 more element differs"
+    );
+    assert_eq!(
+        differs(&reference, &module("st.global.u32 [g], -1;")).unwrap(),
+        "`g[0]` is -1 (0xffffffff), not 0 (0x0)"
+    );
+    assert!(differs(&reference, &module("trap;")).unwrap().starts_with("trap: "));
+    assert_eq!(differs(&printing("a", ""), &printing("b", "")).unwrap(), r#"a thread prints "b", not "a""#);
+}
