@@ -96,7 +96,7 @@ impl Loops {
 }
 
 /// The root of `item`'s set, halving the path to it.
-pub(super) fn find(parents: &mut [u32], mut item: u32) -> u32 {
+pub(crate) fn find(parents: &mut [u32], mut item: u32) -> u32 {
     while parents[item as usize] != item {
         parents[item as usize] = parents[parents[item as usize] as usize];
         item = parents[item as usize];

@@ -12,5 +12,5 @@ pub(crate) use cfg::{BlockEnd, Cfg, Copies};
 pub(crate) use dominators::Dominators;
 pub(crate) use graph::{Graph, NONE};
 pub(crate) use liveness::{Liveness, Ranges, Variable};
-pub(crate) use loops::Loops;
+pub(crate) use loops::{Loops, find};
 pub(crate) use registers::{Class, Move, Registers};

@@ -50,7 +50,7 @@ pub enum NodeKind<'a> {
 }
 
 /// How a `Select` picks its arm, or a `Loop` decides to repeat. A test that holds picks arm 0; otherwise arm 1.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Test {
     /// The predicate is true.

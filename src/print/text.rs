@@ -116,7 +116,7 @@ pub(super) fn level(note: &Note) -> &'static str {
     }
 }
 
-fn paint(out: &mut String, text: &str, style: anstyle::Style, colors: Colors) {
+pub(super) fn paint(out: &mut String, text: &str, style: anstyle::Style, colors: Colors) {
     if colors == Colors::None || style.is_plain() {
         *out += text;
     } else {

@@ -9,6 +9,7 @@ mod print;
 mod run;
 mod stats;
 mod text;
+mod tools;
 
 use std::fs;
 use std::io::Write;

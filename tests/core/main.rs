@@ -4,9 +4,11 @@ mod analysis;
 mod build;
 mod edit;
 mod limits;
+mod link;
 mod mutation;
 mod pipeline;
 mod random;
+mod tools;
 mod trip;
 mod verify;
 

@@ -3,6 +3,7 @@
 //! Exit status: 0 for success, 1 for bad input, 2 for a bad command line.
 
 mod check;
+mod diff;
 mod expand;
 mod extract;
 mod files;
@@ -51,6 +52,8 @@ enum Command {
     Link(link::Args),
     /// Take kernels, and all that they need, out of a module or a dump
     Extract(extract::Args),
+    /// Compare what two modules mean, whatever their registers and labels are called
+    Diff(diff::Args),
     /// Shrink a module while a test keeps passing
     Reduce(reduce::Args),
     /// Report mistakes in syntax, names, types, modifiers, version and target
@@ -80,6 +83,7 @@ fn main() -> ExitCode {
         Command::View(args) => view::run(args),
         Command::Link(args) => link::run(args),
         Command::Extract(args) => extract::run(args),
+        Command::Diff(args) => return diff::run(args),
         Command::Reduce(args) => reduce::run(args),
         Command::Check(args) => check::run(args),
         Command::Stats(args) => stats::run(args),

@@ -20,7 +20,7 @@ const REPORTS: Requirement = ptx(9, 3).sm(90);
 const ADDRESS: Operand = address("addr");
 const STATE: Operand = write("state", T).or_sink();
 const NO_STATE: Operand = write("state", T).sink_only();
-const COUNT: Operand = read("count", U32);
+const COUNT: Operand = read("count", U32).between(1, i32::MAX);
 const TX_COUNT: Operand = read("txCount", U32);
 const CTA_MASK: Operand = read("ctaMask", U32).with(MULTICAST);
 // Until the phase is complete the reports are undefined, but their old values are lost all the same.
@@ -42,7 +42,7 @@ const WAITING: Rule = All(&[ORDERING, Since(".try_wait", ptx(7, 8).sm(90)), Sinc
 pub static FORMS: &[Form] = &[
     row("mbarrier.init", ORDERED)
         .modifiers(&[LAYOUT, OWN, ".b64"])
-        .operands(&[ADDRESS, COUNT])
+        .operands(&[ADDRESS, COUNT.between(1, (1 << 20) - 1)])
         .rules(&[Since(LAYOUT, REPORTS)])
         .requires(AMPERE),
     row("mbarrier.inval", ORDERED).modifiers(&[OWN, ".b64"]).operands(&[ADDRESS]).requires(AMPERE),

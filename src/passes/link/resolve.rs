@@ -2,12 +2,13 @@
 //!
 //! Invariant: on an error the module is as it was. Linear in the size of the module.
 
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::agreement::{Agreement, size_bytes};
 use crate::analysis::CallGraph;
-use crate::ir::{Changed, Symbol};
+use crate::flow::Graph;
+use crate::ir::{Changed, Initializer, Item, Symbol};
 use crate::isa::{Linkage, StateSpace};
 use crate::{Diagnostic, DiagnosticKind, Error, Module, Severity};
 
@@ -49,7 +50,32 @@ pub fn resolve_imports(module: &mut Module) -> Result<Changed, Error> {
         }
     }
     module.replace_symbols(&replacements);
+    if replacements.keys().any(|symbol| symbol.as_var().is_some()) {
+        put_vars_first(module);
+    }
     Ok((!replacements.is_empty()).into())
+}
+
+/// Each after those whose addresses it holds. One that came later would be declared `.extern` ahead, and ptxas warns of that.
+fn put_vars_first(module: &mut Module) {
+    let vars: IndexSet<_, FxBuildHasher> = module.vars().map(|(var, _)| var).collect();
+    let mut edges = Vec::new();
+    for (index, &var) in vars.iter().enumerate().rev() {
+        let held = module.var(var).initializer.iter().flat_map(Initializer::symbols);
+        let held = held.filter_map(|symbol| vars.get_index_of(&symbol.as_var()?));
+        edges.push((0, 1 + index as u32));
+        edges.extend(held.map(|other| (1 + index as u32, 1 + other as u32)));
+    }
+    let order = Graph::new(1 + vars.len(), &edges).reverse_postorder;
+    module.items.retain(|item| match item {
+        Item::Define(symbol) => symbol.as_var().is_none(),
+        Item::Declare(again) => again.symbol.as_var().is_none(),
+        _ => true,
+    });
+    module.items.splice(
+        ..0,
+        order[1..].iter().rev().map(|&vertex| Item::Define(Symbol::Var(vars[vertex as usize - 1]))),
+    );
 }
 
 fn strength(module: &Module, symbol: Symbol) -> (u8, Option<u64>) {

@@ -55,15 +55,9 @@ fn slots_of_calls(cx: &Context, body: &FuncBody, counts: impl Fn(Node) -> bool) 
     named.filter(|var| body.vars.get(var).is_some_and(|def| def.ty.space == StateSpace::Param)).collect()
 }
 
-fn serves(cx: &Context, body: &FuncBody, node: At<'_, Node>, slots: &FxHashSet<Var>) -> bool {
-    node.call(cx).is_none() && vars_in(cx, body, node.inputs()).any(|var| slots.contains(&var))
-}
-
-/// The nodes, each after those nested in it. What fills or reads the slots of a call goes only with that call.
-pub(super) fn removable(cx: &Context, body: &FuncBody) -> Vec<Node> {
-    let slots = slots_of_calls(cx, body, |_| true);
-    let finished = body.walk().filter_map(|step| finished_by(body, step));
-    finished.filter(|&node| !serves(cx, body, body.at(node), &slots)).collect()
+/// The nodes, each after those nested in it.
+pub(super) fn inside_out(body: &FuncBody) -> impl Iterator<Item = At<'_, Node>> {
+    body.walk().filter_map(|step| finished_by(body, step)).map(|node| body.at(node))
 }
 
 fn finished_by(body: &FuncBody, step: Step) -> Option<Node> {
@@ -75,6 +69,8 @@ fn finished_by(body: &FuncBody, step: Step) -> Option<Node> {
 }
 
 /// Removes the chosen nodes; a `Select` or a `Loop` only if that leaves it empty.
+///
+/// A call takes with it what fills or reads its slots, and an instruction what reads its carry.
 pub(super) fn remove_nodes(
     cx: &Context,
     body: &mut FuncBody,
@@ -98,8 +94,8 @@ pub(super) fn remove_nodes(
         }
         let Some(node) = finished_by(body, step) else { continue };
         let at = body.at(node);
-        let must_go =
-            serves(cx, body, at, &lost_slots) || at.inputs().iter().any(|value| lost_carries.contains(value));
+        let must_go = vars_in(cx, body, at.inputs()).any(|var| lost_slots.contains(&var))
+            || at.inputs().iter().any(|value| lost_carries.contains(value));
         if !((must_go || is_chosen(node)) && at.regions().all(|region| region.nodes().next().is_none())) {
             visible.extend(at.outputs());
             continue;

@@ -5,7 +5,7 @@ use rustc_hash::FxHashSet;
 use super::code::{self, Arm, Filler};
 use crate::Module;
 use crate::analysis::CallGraph;
-use crate::ir::{At, Func, FuncBody, Item, Node, Symbol, Var};
+use crate::ir::{At, Func, Item, Node, Symbol, Var};
 use crate::isa::{Linkage, StateSpace};
 use crate::passes::{self, keep_only_needed};
 
@@ -60,13 +60,11 @@ impl Edit {
     pub fn sites(self, module: &Module) -> Vec<Site> {
         let bodies = || module.funcs().filter_map(|(func, def)| Some((func, def, def.body()?)));
         let nodes = |is_wanted: &dyn Fn(At<'_, Node>) -> bool| {
-            let in_body = |(func, _, body)| {
-                let wanted = code::removable(&module.cx, body)
-                    .into_iter()
-                    .filter(move |&node| is_wanted(FuncBody::at(body, node)));
-                wanted.map(move |node| Site::Node(func, node))
-            };
-            bodies().flat_map(in_body).collect()
+            let all =
+                bodies().flat_map(|(func, _, body)| code::inside_out(body).map(move |node| (func, node)));
+            all.filter(|&(_, node)| is_wanted(node))
+                .map(|(func, node)| Site::Node(func, node.handle()))
+                .collect()
         };
         match self {
             Self::Pass(_) => vec![Site::Module],

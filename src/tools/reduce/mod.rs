@@ -83,7 +83,8 @@ pub fn reduce(
             "it has to succeed for as long as the module shows what you seek",
         );
     }
-    if test(&Module::new(module.cx.clone(), module.version, module.arch).lift_to_ptx()?)? == Verdict::Passes {
+    let empty = Module::new(module.cx.clone(), module.version, module.arch).lift_to_ptx()?;
+    if test(&empty)? == Verdict::Passes {
         return refuse(
             "the test passes on an empty module",
             "",
@@ -101,7 +102,8 @@ pub fn reduce(
     let best = Reduction { line_count: lifted.lines().count(), text: lifted, run_count: 3, is_new: true };
     observe(&best)?;
     let doubts = module.warnings().iter().map(|warning| warning.message().to_owned()).collect();
-    let (seen, hasher) = Default::default();
+    let hasher = RandomState::new();
+    let seen = [hasher.hash_one(&empty)].into_iter().collect();
     let mut search =
         Search { module, best, doubts, seen, hasher, tidies: false, test: &mut test, observe: &mut observe };
     search.run()?;

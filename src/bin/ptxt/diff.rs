@@ -1,0 +1,60 @@
+//! `ptxt diff`
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use ptxt::{Error, tools};
+
+use crate::files::{self, KernelChoice, ModuleChoice, Output};
+use crate::report::Failure;
+
+#[derive(clap::Args)]
+#[command(after_help = "The exit status is 0 if the two mean the same, 1 if they differ, and 2 for trouble.
+
+Examples:
+  ptxt diff before.ptx after.ptx
+  ptxt diff before.ptx after.ptx -k 'gemm*' --html gemm.html")]
+pub struct Args {
+    /// The first PTX file, or `-` for standard input
+    old: PathBuf,
+    /// The second
+    new: PathBuf,
+    #[command(flatten)]
+    choice: ModuleChoice,
+    #[command(flatten)]
+    kernels: KernelChoice,
+    /// Also write a page with the functions that differ side by side
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
+    #[command(flatten)]
+    output: Output,
+}
+
+pub fn run(args: Args) -> ExitCode {
+    match compare(&args) {
+        Ok(is_same) => ExitCode::from(u8::from(!is_same)),
+        Err(failure) => {
+            failure.finish();
+            ExitCode::from(2)
+        }
+    }
+}
+
+fn compare(args: &Args) -> Result<bool, Failure> {
+    let (cx, old, new) = (Arc::default(), args.choice.read(&args.old)?, args.choice.read(&args.new)?);
+    let (old_module, new_module) = (files::lower(&cx, &old), files::lower(&cx, &new));
+    let diff = tools::diff((old.name(), old_module?), (new.name(), new_module?), &args.kernels.patterns)
+        .map_err(Error::from)?;
+    let document = diff.document();
+    if let Some(file) = &args.html {
+        document.render_to_html().write_to_file(file)?;
+    }
+    let text = if args.output.takes_color() {
+        document.colored_changes().to_string()
+    } else {
+        document.changes().to_string()
+    };
+    args.output.write(&text)?;
+    Ok(diff.is_empty())
+}

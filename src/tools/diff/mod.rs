@@ -1,0 +1,198 @@
+//! Compares two modules by what they mean.
+//!
+//! Each is put in a [normal form](normal), and two symbols of one name are the same if they then have the same
+//! [words]. That is exact and linear. Only what differs is [lined up](align) for showing.
+
+mod align;
+mod joins;
+mod normal;
+mod words;
+
+use std::fmt;
+
+use indexmap::{IndexMap, IndexSet};
+use rustc_hash::{FxBuildHasher, FxHashMap};
+
+use crate::analysis::CallGraph;
+use crate::ir::{Item, NamePattern, Symbol};
+
+use crate::print::{Document, Pairing, Plan};
+use crate::{Diagnostic, Module, parallel};
+
+/// How two modules differ. Its `Display` shows each change among the code that encloses it.
+#[derive(Clone, Debug)]
+pub struct Diff {
+    names: [String; 2],
+    /// What differs, and the bare declarations of what that names.
+    modules: [Module; 2],
+    pairing: Pairing,
+    has_header_changed: bool,
+    changes: Vec<(String, Change)>,
+}
+
+/// What has become of a function or a variable.
+#[derive(Copy, Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Change {
+    /// Only the old module has it.
+    Removed,
+    /// Only the new module has it.
+    Added,
+    /// Both have it, with another declaration, initialiser or body.
+    Modified,
+}
+
+/// Compares two modules, each with the name to show for it. They need not share a context.
+///
+/// It is blind to the names of registers, labels, parameters and local variables, to the order of declarations, to debug
+/// information, and to unreachable code. With `patterns`, it compares only the functions that those pick and what they need.
+///
+/// ```
+/// let lower = |body: &str| {
+///     let text = format!(".version 8.0 .target sm_80 .func (.reg .b32 out) f(.reg .b32 in) {{ {body} }}");
+///     ptxt::Module::lower_from_ptx(Default::default(), &text)
+/// };
+/// let old = lower(".reg .b32 a; add.s32 a, in, 1; neg.s32 out, a;")?;
+/// let renamed = lower("add.s32 out, in, 1; neg.s32 out, out;")?;
+/// let changed = lower("add.s32 out, in, 2; neg.s32 out, out;")?;
+/// assert!(ptxt::tools::diff(("old", old.clone()), ("new", renamed), &[])?.is_empty());
+/// assert!(ptxt::tools::diff(("old", old), ("new", changed), &[])?.to_string().contains("+  a: b32 = add.s32 in, 2"));
+/// # Ok::<(), ptxt::Error>(())
+/// ```
+///
+/// # Errors
+/// If a pattern picks no function of either module.
+pub fn diff(old: (&str, Module), new: (&str, Module), patterns: &[NamePattern]) -> Result<Diff, Diagnostic> {
+    let (names, mut modules) = ([old.0, new.0].map(str::to_owned), [old.1, new.1]);
+    if !patterns.is_empty() {
+        keep_picked(&mut modules, patterns)?;
+    }
+    modules.iter_mut().for_each(normal::normalize);
+    let contexts = modules.each_ref().map(|module| module.cx.clone());
+    let mut namesakes = IndexMap::<&str, [Option<Symbol>; 2], FxBuildHasher>::default();
+    for (side, module) in modules.iter().enumerate() {
+        module.symbols().for_each(|symbol| {
+            namesakes.entry(&contexts[side][module.name(symbol)]).or_default()[side] = Some(symbol)
+        });
+    }
+    let size = |pair: &[Option<Symbol>; 2]| {
+        pair[0]
+            .and_then(Symbol::as_func)
+            .and_then(|func| modules[0].func(func).body())
+            .map_or(0, |body| body.nodes.len())
+    };
+    let verdicts = parallel::map(
+        namesakes.values().copied().collect(),
+        size,
+        || (),
+        |(), pair| match pair {
+            [Some(old), Some(new)] => (words::words_of(&modules[0], old)
+                != words::words_of(&modules[1], new))
+            .then_some(Change::Modified),
+            [Some(_), None] => Some(Change::Removed),
+            [None, _] => Some(Change::Added),
+        },
+    );
+
+    let mut pairing = Pairing::default();
+    for (&pair, verdict) in namesakes.values().zip(&verdicts) {
+        if verdict.is_none() {
+            modules
+                .iter_mut()
+                .zip(pair.into_iter().flatten())
+                .for_each(|(module, symbol)| keep_only_declaration(module, symbol));
+        }
+        if let [Some(Symbol::Func(old)), Some(Symbol::Func(new))] = pair {
+            pairing.pair(old, new, align::align(&mut modules, [old, new]));
+        }
+    }
+    for (side, module) in modules.iter_mut().enumerate() {
+        module.items.retain(|item| !matches!(item, Item::Define(_)));
+        module.items.extend(namesakes.values().filter_map(|pair| pair[side]).map(Item::Define));
+    }
+    keep_on_both_sides(
+        &mut modules,
+        namesakes.keys().zip(&verdicts).filter(|(_, verdict)| verdict.is_some()).map(|(&name, _)| name),
+    );
+    let changes = namesakes
+        .keys()
+        .zip(verdicts)
+        .filter_map(|(&name, verdict)| Some((name.to_owned(), verdict?)))
+        .collect();
+    let has_header_changed = words::header_of(&modules[0]) != words::header_of(&modules[1]);
+    Ok(Diff { names, modules, pairing, has_header_changed, changes })
+}
+
+fn keep_picked(modules: &mut [Module; 2], patterns: &[NamePattern]) -> Result<(), Diagnostic> {
+    let contexts = modules.each_ref().map(|module| module.cx.clone());
+    let names =
+        modules.iter().zip(&contexts).flat_map(|(module, cx)| module.funcs().map(|(_, def)| &cx[def.name]));
+    let picked = NamePattern::pick(patterns, "function", names.map(|name| (name, name)))?;
+    keep_on_both_sides(modules, picked);
+    Ok(())
+}
+
+/// Leaves the symbols with these names, and what either module needs for them: a symbol is not to seem added or removed
+/// because only one side uses it.
+fn keep_on_both_sides<'a>(modules: &mut [Module; 2], names: impl IntoIterator<Item = &'a str>) {
+    let contexts = modules.each_ref().map(|module| module.cx.clone());
+    let sides = [0, 1].map(|side| {
+        let module = &modules[side];
+        let by_name: FxHashMap<_, _> =
+            module.symbols().map(|symbol| (&contexts[side][module.name(symbol)], symbol)).collect();
+        (by_name, CallGraph::of(module))
+    });
+    let mut kept: IndexSet<&str, FxBuildHasher> = names.into_iter().map(|name| -> &str { name }).collect();
+    let mut next = 0;
+    while let Some(&name) = kept.get_index(next) {
+        next += 1;
+        for (side, (by_name, graph)) in sides.iter().enumerate() {
+            let needed = by_name.get(name).into_iter().flat_map(|&symbol| graph.references(symbol));
+            kept.extend(needed.map(|found| &contexts[side][modules[side].name(found.to)]));
+        }
+    }
+    for (module, (by_name, _)) in modules.iter_mut().zip(&sides) {
+        by_name
+            .iter()
+            .filter(|(name, _)| !kept.contains(**name))
+            .for_each(|(_, &symbol)| module.remove(symbol));
+    }
+}
+
+fn keep_only_declaration(module: &mut Module, symbol: Symbol) {
+    match symbol {
+        Symbol::Func(func) => module.func_mut(func).body = None,
+        Symbol::Var(var) => module.var_mut(var).initializer = None,
+    }
+}
+
+impl Diff {
+    /// Whether the two mean the same.
+    pub fn is_empty(&self) -> bool {
+        !self.has_header_changed && self.changes.is_empty()
+    }
+
+    /// Whether the version, the target, the address size or the module's pragmas differ.
+    pub fn has_header_changed(&self) -> bool {
+        self.has_header_changed
+    }
+
+    /// The name of each symbol that differs: those of the old module in its order, and then the added ones.
+    pub fn changes(&self) -> impl ExactSizeIterator<Item = (&str, Change)> {
+        self.changes.iter().map(|(name, change)| (name.as_str(), *change))
+    }
+
+    /// The functions that differ, whole and side by side, for a page or for [coloured text](Document::colored_changes).
+    pub fn document(&self) -> Document<'_> {
+        let [old, new] = [0, 1].map(|side| (self.names[side].as_str(), &self.modules[side]));
+        Plan::for_comparison(old, new, &self.pairing)
+            .with_title(format!("{} and {}", old.0, new.0))
+            .pretty_print()
+    }
+}
+
+impl fmt::Display for Diff {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.document().changes().fmt(f)
+    }
+}

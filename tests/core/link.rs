@@ -1,0 +1,317 @@
+//! Names, the call graph, and linking.
+
+use std::sync::Arc;
+
+use ptxt::analysis::{CallGraph, ReferenceKind};
+use ptxt::ir::{Func, NamePattern, Symbol};
+use ptxt::passes::link;
+use ptxt::{Context, Error, Module, Source};
+
+use crate::{HEADER, assert_assembles, assert_matches, lift, module};
+
+fn func(module: &Module, name: &str) -> Func {
+    module.find(name).and_then(Symbol::as_func).unwrap()
+}
+
+fn names(module: &Module, funcs: impl IntoIterator<Item = Func>) -> String {
+    funcs.into_iter().map(|func| &module.cx()[module.func(func).name()]).collect::<Vec<_>>().join(" ")
+}
+
+#[test]
+fn a_pattern_picks_by_any_spelling_and_an_exact_one_picks_alone() {
+    let module =
+        module(".entry add() {} .entry _Z3addPi() {} .entry _Z3addPii() {} .func _ZN2ns3mulIfEEvT_() {}");
+    let pick = |pattern| match module.funcs_matching(&[NamePattern::new(pattern)]) {
+        Ok(funcs) => names(&module, funcs),
+        Err(error) => format!("{}; {}", error.message(), error.help().unwrap()),
+    };
+    assert_eq!(pick("add"), "add");
+    assert_eq!(pick("add(int*)"), "_Z3addPi");
+    assert_eq!(pick("a?d*"), "add _Z3addPi _Z3addPii");
+    for pattern in ["ns::mul", "ns::mul<float>", "void ns::mul<float>(float)", "*mul", "_ZN2ns*"] {
+        assert_eq!(pick(pattern), "_ZN2ns3mulIfEEvT_");
+    }
+    assert_eq!(pick("ad"), "no function matches `ad`; did you mean `add`?");
+    assert_eq!(
+        pick("MUL"),
+        "no function matches `MUL`; a pattern has to match a whole name, such as `ns::mul`"
+    );
+    assert_eq!(pick("divide"), "no function matches `divide`; the names are `add`, `ns::mul`");
+    assert_eq!(module.kernels_matching(&[]).unwrap().len(), 3);
+}
+
+const CALLS: &str = "
+    .func odd(); .func real();
+    .func nickname();
+    .func leaf() {}
+    .func even() { call odd; call leaf; }
+    .func odd() { call even; }
+    .func real() { call nickname; }
+    .alias nickname, real;
+    .func takes_one(.param .b32 x) {}
+    .func pointed_at() {}
+    .global .u64 table[2] = {pointed_at, takes_one};
+    .entry top() {
+        .reg .b64 target;
+        ld.global.u64 target, [table];
+        any: .callprototype _ ();
+        call target, any;
+        some: .calltargets even, leaf;
+        call target, some;
+    }";
+
+#[test]
+fn the_call_graph_has_targets_cycles_and_an_order() {
+    let module = module(CALLS);
+    let (graph, func) = (CallGraph::of(&module), |name| func(&module, name));
+    let all = || module.funcs().map(|(func, _)| func);
+    let targets: Vec<_> =
+        graph.calls(func("top")).iter().map(|&call| names(&module, graph.targets(call).to_vec())).collect();
+    assert_eq!(targets, ["pointed_at", "even leaf"]);
+    assert_eq!(names(&module, graph.callers(func("leaf")).iter().map(|call| call.caller)), "even");
+    assert_eq!(names(&module, all().filter(|&func| graph.is_address_taken(func))), "takes_one pointed_at");
+    assert_eq!(names(&module, all().filter(|&func| graph.is_recursive(func))), "nickname even odd real");
+    assert!(graph.are_mutually_recursive(func("odd"), func("even")));
+    assert!(!graph.are_mutually_recursive(func("odd"), func("real")));
+
+    let position = |func| graph.callees_first().iter().position(|&other| other == func).unwrap();
+    for call in all().flat_map(|func| graph.calls(func)) {
+        for &callee in graph.targets(*call) {
+            assert!(
+                position(callee) < position(call.caller) || graph.are_mutually_recursive(callee, call.caller)
+            );
+        }
+    }
+}
+
+#[test]
+fn reachability_says_why() {
+    let module = module(CALLS);
+    let needed = CallGraph::of(&module).reachable_from(module.find("top"));
+    let why =
+        |name| Some(needed.path_to(module.find(name)?)?.iter().map(|step| step.kind).collect::<Vec<_>>());
+    assert_eq!(why("top"), Some(vec![]));
+    assert_eq!(why("takes_one"), Some(vec![ReferenceKind::Operand, ReferenceKind::Initializer]));
+    assert_eq!(why("odd"), Some(vec![ReferenceKind::CallTarget, ReferenceKind::Call]));
+    assert_eq!(why("real"), None);
+}
+
+#[test]
+fn a_long_chain_of_calls_overflows_no_stack() {
+    let chain: String =
+        (1..20_000).map(|number| format!(".func f{number}() {{ call f{}; }}\n", number - 1)).collect();
+    let module = module(&format!(".func f0() {{}} {chain}"));
+    let graph = CallGraph::of(&module);
+    assert_eq!(graph.callees_first()[0], func(&module, "f0"));
+    assert_eq!(graph.reachable_from(module.find("f19999")).symbols().len(), 20_000);
+}
+
+/// Links whole texts as `a.ptx`, `b.ptx` and so on.
+fn link_texts(texts: &[String]) -> Result<Module, Error> {
+    let cx = Arc::new(Context::new());
+    let sources: Vec<_> =
+        ('a'..).zip(texts).map(|(name, text)| Source::new(format!("{name}.ptx"), text)).collect();
+    let inputs =
+        sources.iter().map(|source| (Module::lower_from_ptx(cx.clone(), source.text()).unwrap(), source));
+    let mut linked = link::merge(inputs)?;
+    link::resolve_imports(&mut linked)?;
+    Ok(linked)
+}
+
+fn link_items(items: &[&str]) -> Result<Module, Error> {
+    link_texts(&items.iter().map(|items| format!("{HEADER}{items}")).collect::<Vec<_>>())
+}
+
+/// Inputs, and what the linked text has to match.
+const LINKED: &[(&[&str], &str)] = &[
+    (
+        &[
+            ".extern .func f(); .extern .global .align 16 .b8 data[]; .visible .global .u64 held[2] = {f, generic(data)};
+             .visible .entry k() { .reg .b64 a; list: .calltargets f; ld.global.u64 a, [data]; call a, list; call f; }",
+            ".visible .func f() { trap; } .visible .global .u32 data[2] = {1, 2};",
+        ],
+        "not: .extern\ncheck: .visible .global .align 16 .u32 data[2] = {1, 2};\nnot: .extern\ncheck: .calltargets f;\ncheck: trap;",
+    ),
+    (
+        &[".weak .func f() { trap; } .weak .func g() { exit; }", ".visible .func f() { brkpt; } .weak .func g() { trap; }"],
+        "not: trap\ncheck: .weak .func g\ncheck: exit;\nnot: trap\ncheck: .visible .func f\ncheck: brkpt;\nnot: trap",
+    ),
+    (
+        &[".common .global .align 8 .u32 c[2];", ".weak .global .u32 c[4] = {1};", ".common .global .u32 c[4];"],
+        "not: c[\ncheck: .common .global .align 8 .u32 c[4];\nnot: c[",
+    ),
+    (
+        &[
+            ".extern .func name(); .visible .entry k() { call name; }",
+            ".func real() {} .visible .func name(); .alias name, real;",
+            ".func real() { trap; } .visible .entry l() { call real; }",
+        ],
+        "check: .visible .func name\ncheck: call name\ncheck: .alias name, real;\ncheck: .func real$$3\ncheck: call real$$3",
+    ),
+    (
+        // A private name gives way to an import, and to the register that its new name would be hidden by.
+        &[
+            ".global .u32 free; .visible .entry k() { .reg .b32 free$1; ld.global.u32 free$1, [free]; }",
+            ".extern .func free(.param .b64 p);",
+        ],
+        "check: .global .u32 free$$1;\ncheck: ld.global.u32 free$$1_1, [free$$1];\ncheck: .extern .func free",
+    ),
+    (
+        &[".extern .shared .align 4 .b8 heap[];", ".extern .shared .align 16 .b8 heap[];"],
+        "not: heap\ncheck: .extern .shared .align 16 .b8 heap[];\nnot: heap",
+    ),
+    (
+        &[".pragma \"nounroll\"; .visible .entry k() {}", ".visible .entry l() {}"],
+        "not: nounroll\ncheck: .entry k\ncheck: nounroll\ncheck: .entry l\nnot: nounroll",
+    ),
+    (
+        &[
+            ".visible .entry k() { .loc 1 1 1 \n .loc 2 2 2, function_name name, inlined_at 1 1 1 \n ret; }
+             .file 1 \"k.cu\" .file 2 \"both.h\" .file 3 \"unused.h\"
+             .section .debug_str { unused: .b8 120, 0 \n name: .b8 97, 0 } .section .debug_info { .b8 1 }",
+            ".visible .entry l() { .loc 2 3 3 \n .loc 1 4 4, function_name name+1, inlined_at 2 3 3 \n ret; }
+             .file 1 \"both.h\" .file 2 \"l.cu\" .section .debug_str { name: .b8 98, 99, 0 }",
+        ],
+        "check: .loc 2 2 2, function_name $(a=\\S+), inlined_at 1 1 1
+         check: .loc 2 4 4, function_name $(b=[^+]+)+1, inlined_at 3 3 3
+         check: .file 1 \"k.cu\"\nnextln: .file 2 \"both.h\"\nnextln: .file 3 \"l.cu\"\nnextln: .section .debug_str
+         check: $a:\nnextln: .b8 97\nnot: 120\ncheck: $b:\nnextln: .b8 98\nnot: .debug_info",
+    ),
+];
+
+#[test]
+fn symbols_files_and_pragmas_are_merged() {
+    for (inputs, expected) in LINKED {
+        assert_matches(&lift(&link_items(inputs).unwrap()), expected);
+    }
+}
+
+#[test]
+#[ignore = "needs ptxas"]
+fn what_is_linked_assembles() {
+    for (inputs, _) in LINKED {
+        let mut linked = link_items(inputs).unwrap();
+        assert_assembles(&linked.lift_to_ptx().unwrap());
+        let kernels: Vec<_> = linked.kernels_matching(&[]).unwrap().into_iter().map(Symbol::Func).collect();
+        link::minimize_exports(&mut linked, &kernels);
+        assert_assembles(&linked.lift_to_ptx().unwrap());
+    }
+}
+
+#[test]
+fn a_conflict_names_both_places() {
+    let cases = [
+        (
+            ".visible .func f() {}",
+            ".visible .func f() {}",
+            "`f` is defined twice: at a.ptx:4:16 and at b.ptx:4:16",
+        ),
+        (
+            ".visible .entry f() {}",
+            ".extern .func f();",
+            "`f` is a kernel at a.ptx:4:17, but is a function at b.ptx:4:15",
+        ),
+        (
+            ".extern .global .u32 f;",
+            ".weak .func f() {}",
+            "is a function at b.ptx:4:13, but is a variable at a.ptx:4:22",
+        ),
+        (
+            ".visible .func f(.param .u32 x) {}",
+            ".extern .func f();",
+            "has 1 parameter at a.ptx:4:16, but has 0 parameters",
+        ),
+        (
+            ".visible .func f(.param .u32 x) {}",
+            ".extern .func f(.param .f32 x);",
+            "has `.param .f32` as parameter 1 at b",
+        ),
+        (
+            ".visible .global .u32 v;",
+            ".extern .const .u32 v;",
+            "is `.global .u32` at a.ptx:4:23, but is `.const .u32`",
+        ),
+        (".visible .global .u32 v[] = {1};", ".extern .global .u32 v[2];", "but is `.global .u32[2]`"),
+        (".visible .global .u32 v;", ".common .global .u64 v;", "but is `.global .u64`"),
+        (
+            ".visible .global .b8 v[8];",
+            ".extern .global .u32 v[2]; .entry k() { .reg .b32 a; ld.global.u32 a, v[1]; }",
+            "is `.global .b8[8]` at a.ptx:4:22, but is `.global .u32[2]`",
+        ),
+    ];
+    for (first, second, expected) in cases {
+        let error = link_items(&[first, second]).unwrap_err().to_string();
+        assert!(error.contains(expected), "{error}");
+    }
+}
+
+#[test]
+fn the_header_suits_all_inputs_or_is_refused() {
+    let header = |texts: [&str; 2]| match link_texts(&texts.map(|text| format!(".version {text}"))) {
+        Ok(linked) => format!("{} {}", linked.version(), linked.arch()),
+        Err(error) => error.diagnostics()[0].message().to_owned(),
+    };
+    assert_eq!(header(["8.3 .target sm_75", "8.0 .target sm_90a"]), "8.3 sm_90a");
+    assert_eq!(header(["8.8 .target sm_100f", "8.8 .target sm_103a"]), "8.8 sm_103a");
+    assert_eq!(
+        header(["8.0 .target sm_90a", "8.6 .target sm_100"]),
+        "`a.ptx` has `.target sm_90a`, but `b.ptx` has `.target sm_100`"
+    );
+    assert_eq!(
+        header(["8.0 .target sm_80 .address_size 64", "8.0 .target sm_80"]),
+        "`b.ptx` has 32-bit addresses, but `a.ptx` has 64-bit addresses"
+    );
+    assert!(
+        header(["8.0 .target sm_80", "8.0 .target sm_80, texmode_independent"]).contains("`texmode_unified`")
+    );
+    assert!(header(["2.3 .target sm_20", "8.0 .target sm_20"]).contains("`.version 2.3`"));
+    let old_shuffle = "6.0 .target sm_60 .entry k() { .reg .b32 a;\nshfl.up.b32 a, a, 1, 0; }";
+    assert!(header([old_shuffle, "8.0 .target sm_80"]).starts_with("a.ptx:2:1: "));
+}
+
+#[test]
+fn modules_that_cannot_share_handles_are_refused() {
+    let (first, source) = (module(".entry k() {}"), Source::new("a.ptx", ""));
+    let refusal =
+        |second| link::merge([(first.clone(), &source), (second, &source)]).unwrap_err().to_string();
+    assert!(refusal(first.clone()).contains("is a clone"));
+    assert!(refusal(module("")).contains("different contexts"));
+    assert!(link::merge([]).is_err());
+}
+
+#[test]
+fn only_imports_that_nobody_provides_are_missing() {
+    let linked = link_items(&[
+        ".extern .func free(.param .b64 p); .extern .shared .b8 heap[]; .extern .func unused();
+.extern .func lost(); .entry k() { .reg .b64 a; mov.u64 a, heap; call free, (a); call lost; }",
+    ]);
+    let missing = link::missing_imports(&linked.unwrap());
+    let messages: Vec<_> = missing.iter().map(|warning| warning.message()).collect();
+    assert_eq!(messages, ["`lost` is imported at a.ptx:5:15, and no module defines it"]);
+}
+
+#[test]
+fn minimizing_leaves_visible_only_the_roots_and_what_has_to_be_declared_ahead() {
+    let mut linked = module(
+        ".extern .global .u64 second; .visible .global .u64 first = second; .visible .global .u64 second = first;
+         .weak .func helper() {} .visible .global .u32 unused; .visible .entry other() {}
+         .visible .entry k() { .reg .b64 a; mov.u64 a, first; call helper; }",
+    );
+    let root = linked.find("k").unwrap();
+    link::minimize_exports(&mut linked, &[root]);
+    let exports: Vec<_> = linked.exports().map(|symbol| &linked.cx()[linked.name(symbol)]).collect();
+    assert_eq!((exports, linked.symbols().count()), (vec!["first", "second", "k"], 4));
+    lift(&linked);
+}
+
+#[test]
+fn extracting_prefers_kernels_and_exports_a_function_that_is_asked_for() {
+    let extracted = |pattern| {
+        let mut module =
+            module(".func step() {} .func spare() {} .entry start() { call step; } .visible .entry end() {}");
+        link::extract(&mut module, &[NamePattern::new(pattern)]).unwrap();
+        (names(&module, module.funcs().map(|(func, _)| func)), module.exports().count())
+    };
+    assert_eq!(extracted("s*"), ("step start".into(), 0));
+    assert_eq!(extracted("spare"), ("spare".into(), 1));
+}

@@ -1,0 +1,200 @@
+//! `diff` and `reduce`.
+
+use ptxt::ir::NamePattern;
+use ptxt::tools::{self, Change, Diff, Reduction};
+use ptxt::{Error, check};
+
+use crate::{HEADER, assert_assembles, lower};
+
+const SUMS: &str = "
+.global .u32 limit = 9;
+.const .b8 name[4] = {65, 0};
+.func (.param .b32 result) twice(.param .b32 x) {
+    .reg .b32 a;
+    ld.param.b32 a, [x]; shl.b32 a, a, 1; st.param.b32 [result], a;
+}
+.visible .entry sums(.param .u64 out) .maxntid 64 {
+    .reg .b32 sum, other, i, n;
+    .reg .f32 scale;
+    .reg .b64 at;
+    .reg .pred is_odd, goes_on;
+    .local .u32 spare[2];
+    .shared .u32 tile[4];
+    ld.param.u64 at, [out];
+    ld.global.u32 n, [limit];
+    mov.u32 sum, 0; mov.u32 other, 1; mov.u32 i, %tid.x;
+again:
+    and.b32 n, n, -1;
+    setp.eq.u32 is_odd, i, 3;
+    @is_odd bra odd;
+    add.cc.u32 sum, sum, i;
+    addc.u32 other, other, 0;
+    bra next;
+odd:
+    { .param .b32 arg; .param .b32 back;
+      st.param.b32 [arg], sum; call (back), twice, (arg); ld.param.b32 other, [back]; }
+next:
+    add.u32 i, i, 1;
+    setp.lt.u32 goes_on, i, n;
+    @goes_on bra again;
+    mul.f32 scale, scale, 1.5;
+    st.local.u32 [spare], other;
+    st.shared.f32 [tile], scale;
+    st.global.u32 [at], sum;
+    st.global.u32 [at+4], other;
+    ret;
+}";
+
+#[track_caller]
+fn edited(edits: &[(&str, &str)]) -> String {
+    edits.iter().fold(format!("{HEADER}{SUMS}"), |text, (from, to)| {
+        assert!(text.contains(from), "{from}");
+        text.replace(from, to)
+    })
+}
+
+#[track_caller]
+fn diff_with(edits: &[(&str, &str)], patterns: &[NamePattern]) -> Diff {
+    tools::diff(("old", lower(&edited(&[]))), ("new", lower(&edited(edits))), patterns).unwrap()
+}
+
+#[test]
+fn spelling_makes_no_difference() {
+    let respellings: &[&[_]] = &[
+        &[
+            ("sum,", "total,"),
+            ("sum;", "total;"),
+            ("again", "top"),
+            ("back", "slot"),
+            ("tile", "row"),
+            ("out", "to"),
+        ],
+        &[("sum, other, i, n;", "n, i, unused, other, sum;"), (".reg .f32", ".reg .b32")],
+        &[(".local .u32 spare[2];", ""), ("tile[4];", "tile[4]; .local .align 4 .u32 spare[2], never;")],
+        &[(".global .u32 limit = 9;", ""), (".visible", ".global .u32 limit = 9U; .visible")],
+        &[("{65, 0}", "{65}"), ("-1", "0xffffffff"), ("1.5", "0f3FC00000"), ("[at]", "[at+0]")],
+        &[("@is_odd bra odd;", "@!is_odd bra even; bra odd; even:")],
+        &[("ret;\n}", ".loc 1 2 3\n ret; trap; } // Done.\n.file 1 \"sums.cu\"")],
+    ];
+    for edits in respellings {
+        let diff = diff_with(edits, &[]);
+        assert!(diff.is_empty() && diff.to_string().is_empty(), "{edits:?}\n{diff}");
+    }
+}
+
+#[test]
+fn each_change_of_meaning_is_found_and_shown() {
+    let changes = [
+        ("[at], sum", "[at], other"),
+        ("[at+4]", "[at+8]"),
+        ("mov.u32 sum, 0; mov.u32 other, 1;", "mov.u32 other, 0; mov.u32 sum, 1;"),
+        ("ld.param.b32 other, [back]", "ld.param.b32 sum, [back]"),
+        ("@is_odd", "@!is_odd"),
+        ("@goes_on bra", "@goes_on bra.uni"),
+        ("@goes_on", "@is_odd"),
+        ("%tid.x", "%tid.y"),
+        ("addc", "add"),
+        ("1.5", "-1.5"),
+        ("tile[4]", "tile[8]"),
+        ("limit = 9", "limit = 8"),
+        ("{65, 0}", "{0, 65}"),
+        (".maxntid 64", ".maxntid 32"),
+        (".visible", ".weak"),
+        ("sm_90a", "sm_90"),
+        ("again:", "again: .pragma \"nounroll\";"),
+        ("ret;", "exit;"),
+    ];
+    for change in changes {
+        let diff = diff_with(&[change], &[]);
+        let is_shown = diff.to_string().lines().skip(2).any(|line| line.starts_with('+'));
+        assert!(!diff.is_empty() && is_shown, "{change:?}\n{diff}");
+    }
+}
+
+#[test]
+fn a_change_stands_among_what_encloses_it_and_its_users_are_not_marked() {
+    let diff = diff_with(
+        &[("sum,", "total,"), ("sum;", "total;"), ("addc.u32 other, other, 0", "addc.u32 other, other, 7")],
+        &[],
+    );
+    let text = diff.to_string();
+    let marked: Vec<_> = text.lines().skip(2).filter(|line| line.starts_with(['-', '+'])).collect();
+    assert!(
+        matches!(marked[..], [old, new] if old.contains("addc") && new[1..] == old[1..].replace(", 0", ", 7")),
+        "{text}"
+    );
+    assert!(["kernel @sums", "loop", "if is_odd"].iter().all(|outer| text.contains(outer)), "{text}");
+    assert!(!text.contains("shl") && !text.contains("st.global"), "{text}");
+}
+
+#[test]
+fn a_new_branch_does_not_renumber_later_selectors() {
+    let text = |first: &str, second_target: &str| {
+        lower(&format!(
+            "{HEADER}.entry k() {{ .reg .pred p, q; setp.eq.u32 p, 1, 2; setp.eq.u32 q, 3, 4; {first}
+             top: @p bra a; brkpt; @q bra {second_target}; bra top; a: membar.gl; b: membar.cta; c: ret; }}"
+        ))
+    };
+    let diff = |new| tools::diff(("old", text("", "b")), ("new", new), &[]).unwrap();
+    let shown = diff(text("@q bra over; membar.sys; over:", "b")).to_string();
+    let marked: Vec<_> = shown.lines().skip(2).filter(|line| line.starts_with(['-', '+'])).collect();
+    assert!(matches!(marked[..], [only] if only.contains("membar.sys")), "{shown}");
+    assert!(!diff(text("", "a")).is_empty() && !diff(text("", "c")).is_empty());
+}
+
+#[test]
+fn a_pattern_compares_what_its_functions_need() {
+    let edits = [("limit = 9", "limit = 8"), (".visible", ".func extra() {} .visible")];
+    let changes = |patterns: &[&str]| {
+        let diff = diff_with(&edits, &patterns.iter().copied().map(NamePattern::new).collect::<Vec<_>>());
+        diff.changes().map(|(name, change)| (name.to_owned(), change)).collect::<Vec<_>>()
+    };
+    assert_eq!(changes(&[]), [("limit".into(), Change::Modified), ("extra".into(), Change::Added)]);
+    assert_eq!(changes(&["sums"]), [("limit".into(), Change::Modified)]);
+    assert_eq!(changes(&["extra"]), [("extra".into(), Change::Added)]);
+    assert_eq!(changes(&["twice"]), []);
+}
+
+/// Reduces `SUMS` to what has all of `sought`, and shows each candidate to `inspect`.
+fn reduce_to(sought: &[&str], mut inspect: impl FnMut(&str)) -> Result<Reduction, Error> {
+    let test = |text: &str| {
+        inspect(text);
+        Ok(sought.iter().all(|part| text.contains(part)).into())
+    };
+    tools::reduce(Default::default(), &edited(&[]), test, |_| Ok(()))
+}
+
+const SOUGHT: [&[&str]; 4] =
+    [&["addc", "st.global"], &["shl"], &["call", "shl", "st.shared"], &["bra", "setp.lt"]];
+
+#[test]
+fn reducing_leaves_little_and_offers_only_valid_new_candidates() {
+    for (sought, most_statements) in SOUGHT.into_iter().zip([6, 3, 14, 6]) {
+        let mut seen = std::collections::HashSet::new();
+        let reduced = reduce_to(sought, |text| {
+            assert_eq!(check(&Default::default(), text), [], "{text}");
+            assert!(seen.insert(text.to_owned()), "{text}");
+        });
+        let Reduction { text, run_count, .. } = reduced.unwrap();
+        assert_eq!(run_count, seen.len());
+        assert!(sought.iter().all(|part| text.contains(part)), "{text}");
+        assert!(text.matches(';').count() <= most_statements, "{text}");
+    }
+}
+
+#[test]
+#[ignore = "needs ptxas"]
+fn every_candidate_assembles() {
+    SOUGHT.into_iter().for_each(|sought| _ = reduce_to(sought, assert_assembles).unwrap());
+}
+
+#[test]
+fn a_test_that_cannot_guide_is_refused() {
+    let refusal = |sought| reduce_to(sought, |_| ()).unwrap_err().diagnostics()[0].message().to_owned();
+    assert_eq!(refusal(&["wgmma"]), "the test fails on the input");
+    assert_eq!(refusal(&[".version"]), "the test passes on an empty module");
+    let commented = format!("{HEADER}// Only here.");
+    let error =
+        tools::reduce(Default::default(), &commented, |text| Ok(text.contains("Only").into()), |_| Ok(()));
+    assert!(error.unwrap_err().to_string().contains("fails on the input's round trip"));
+}
