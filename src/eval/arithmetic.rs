@@ -8,9 +8,9 @@
 use rustc_apfloat::ieee::Double;
 use rustc_apfloat::{Float, Round};
 
-use super::number::{Packed, low_mask, pack};
+use super::number::{Packed, pack};
 use super::{FloatFormat, Inputs, Kind, Results, Rounding, Signature};
-use crate::isa::Spelling;
+use crate::isa::{Spelling, mask};
 
 #[derive(Copy, Clone, Debug, PartialEq)]
 pub(super) struct Arithmetic {
@@ -170,7 +170,7 @@ impl Arithmetic {
     #[inline(always)]
     fn read(self, index: usize, bits: u64) -> (u64, f64) {
         let format = if index + 1 < self.op.input_count() { self.leading_format } else { self.format };
-        let bits = bits & low_mask(format.bits());
+        let bits = bits & mask(format.bits());
         let bits = if self.flushes { format.flush(bits) } else { bits };
         (bits, format.decode(bits))
     }
@@ -277,7 +277,7 @@ impl Arithmetic {
 
     /// `rcp.approx.ftz.f64` and `rsqrt.approx.ftz.f64` read and write only the upper 32 bits.
     fn apply_to_upper_word(self, a: u64) -> u64 {
-        let upper = !low_mask(32);
+        let upper = !mask(32);
         let value = self.value([f64::from_bits(a & upper), 0.0, 0.0]);
         self.format.flush(self.format.encode(value, self.rounding)) & upper
     }

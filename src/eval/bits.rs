@@ -1,9 +1,9 @@
 //! Instructions that move, combine, shift and count bits, without regard to the number that they stand for.
 
-use super::number::{Int, Packed, low_mask, pack};
+use super::number::{Int, Packed, pack};
 use super::{Inputs, Kind, Results, Signature, pick};
 use crate::isa::ScalarType::{Pred, U32};
-use crate::isa::Spelling;
+use crate::isa::{Spelling, mask};
 
 #[derive(Copy, Clone, Debug, PartialEq)]
 pub(super) struct Bits {
@@ -146,7 +146,7 @@ impl Bits {
     pub fn apply(self, [a, b, c, d, e]: Inputs) -> Results {
         let ty = self.ty;
         let unsigned = a & ty.mask();
-        let joined = b << 32 | a & low_mask(32);
+        let joined = b << 32 | a & mask(32);
         let value = match self.op {
             Op::Copy => a,
             Op::Logic(logic) => logic.apply(a, b),
@@ -169,11 +169,11 @@ impl Bits {
             Op::Extract => extend(ty, shift_right(ty, a, self.field_count(b)), self.field_count(c)),
             Op::Insert => {
                 let position = self.field_count(c);
-                let field = low_mask(self.field_count(d)).unbounded_shl(position);
+                let field = mask(self.field_count(d)).unbounded_shl(position);
                 b & !field | a.unbounded_shl(position) & field
             }
             Op::Extend(excess) => extend(ty, a, excess.limit(b)),
-            Op::Mask(excess) => low_mask(excess.limit(b)) << excess.limit(a),
+            Op::Mask(excess) => mask(excess.limit(b)) << excess.limit(a),
             Op::Permute(mode) => permute(joined, mode.map_or(c as u16, |mode| mode[c as usize % 4])),
         };
         [value & ty.mask(), 0]
@@ -206,8 +206,8 @@ fn top_bit(ty: Int, a: u64) -> Option<u32> {
     value.max(!value).checked_ilog2()
 }
 
-fn nth_one(mask: u32, base: u32, offset: i32) -> Option<u32> {
-    let is_set = |position: &u32| mask >> position & 1 != 0;
+fn nth_one(bits: u32, base: u32, offset: i32) -> Option<u32> {
+    let is_set = |position: &u32| bits >> position & 1 != 0;
     let skipped = offset.unsigned_abs().saturating_sub(1) as usize;
     match offset {
         _ if base > 31 => None,

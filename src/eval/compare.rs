@@ -1,10 +1,10 @@
 //! Comparing, testing and choosing (PTX ISA, "Comparison and Selection Instructions").
 
 use super::bits::Logic;
-use super::number::{Int, Number, Packed, low_mask, pack};
+use super::number::{Int, Number, Packed, pack};
 use super::{FloatFormat, Inputs, Kind, Results, Rounding, Signature, pick};
 use crate::isa::ScalarType::Pred;
-use crate::isa::Spelling;
+use crate::isa::{Spelling, mask};
 
 /// The outcomes for which a comparison holds.
 #[derive(Copy, Clone, Debug, PartialEq)]
@@ -94,7 +94,7 @@ impl Comparison {
             "setp" => (relation()?, first, None, &[Pred, Pred]),
             "set" => {
                 let source = Packed::of(spelling, 1)?;
-                let ones = low_mask(first.holder.bits() / source.count);
+                let ones = mask(first.holder.bits() / source.count);
                 let truth = first.float().map_or(ones, |format| format.encode(1.0, Rounding::Nearest));
                 (relation()?, source, Some(truth), &[first.holder])
             }

@@ -1,9 +1,9 @@
 //! `cvt` and `cvt.pack` (PTX ISA, "Data Movement and Conversion Instructions").
 
-use super::number::{Int, Number, Packed, low_mask, pack};
+use super::number::{Int, Number, Packed, pack};
 use super::{FloatFormat, Inputs, Kind, Results, Rounding, Signature};
 use crate::isa::ScalarType::{B16, B32, S32, U32};
-use crate::isa::Spelling;
+use crate::isa::{Spelling, mask};
 
 #[derive(Copy, Clone, Debug, PartialEq)]
 pub(super) struct Conversion {
@@ -118,7 +118,7 @@ impl Conversion {
 
     fn convert_float(self, mut bits: u64, factor: f64) -> u64 {
         if let Number::Float(from) = self.from {
-            bits &= low_mask(from.bits());
+            bits &= mask(from.bits());
             // `.ftz` is for `.f32` alone, but a `.bf16` becomes one first. On the way to `.f16` it is ignored.
             let is_single = matches!(from, FloatFormat::F32 | FloatFormat::BF16);
             if self.flushes && is_single && self.to != Number::Float(FloatFormat::F16) {
@@ -216,6 +216,6 @@ impl Pack {
     pub fn apply(self, [a, b, c, ..]: Inputs) -> Results {
         let Self(to) = self;
         let narrow = |bits| to.wrap(to.clamp(Int::S32.read(bits)));
-        [((c << to.bits | narrow(a)) << to.bits | narrow(b)) & low_mask(32), 0]
+        [((c << to.bits | narrow(a)) << to.bits | narrow(b)) & mask(32), 0]
     }
 }

@@ -2,9 +2,8 @@
 //!
 //! Every value of every format is exactly an `f64`, so that is how values travel between formats.
 
-use super::number::low_mask;
 use super::pick;
-use crate::isa::Spelling;
+use crate::isa::{Spelling, mask};
 
 /// Which neighbour stands for a value that a format lacks.
 #[derive(Copy, Clone, Debug, PartialEq, Eq)]
@@ -243,8 +242,7 @@ impl FloatFormat {
             _ => dropped != 0 && !rounding.truncates(is_negative),
         };
         // The leading bit of the significand, and any carry out of it, add to the exponent field.
-        let above_least =
-            ((last_place - self.least_exponent()) as u64).min(low_mask(self.exponent_bits.into()));
+        let above_least = ((last_place - self.least_exponent()) as u64).min(mask(self.exponent_bits.into()));
         let magnitude =
             ((above_least << self.fraction_bits) + kept + u64::from(goes_up)) << self.padding_bits;
         sign | magnitude.min(if rounding.truncates(is_negative) { self.largest() } else { self.infinity() })

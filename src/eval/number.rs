@@ -1,13 +1,7 @@
 //! How the types that an instruction names read and write bits.
 
 use super::FloatFormat;
-use crate::isa::{ScalarType, Spelling};
-
-/// The low `bits` bits, for any count from 0 up.
-#[inline(always)]
-pub(super) const fn low_mask(bits: u32) -> u64 {
-    if bits >= 64 { u64::MAX } else { (1 << bits) - 1 }
-}
+use crate::isa::{ScalarType, Spelling, mask, sign_extend};
 
 /// An integer type. Bit-size types and predicates are unsigned.
 #[derive(Copy, Clone, Debug, PartialEq, Eq)]
@@ -35,14 +29,13 @@ impl Int {
 
     #[inline(always)]
     pub const fn mask(self) -> u64 {
-        low_mask(self.bits)
+        mask(self.bits)
     }
 
     /// The number that the low bits stand for.
     #[inline(always)]
     pub fn read(self, bits: u64) -> i128 {
-        let spare = 64 - self.bits;
-        if self.is_signed { ((bits << spare) as i64 >> spare).into() } else { (bits & self.mask()).into() }
+        if self.is_signed { sign_extend(bits, self.bits).into() } else { (bits & self.mask()).into() }
     }
 
     /// The element at `index` of a register that is packed with these.

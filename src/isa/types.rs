@@ -75,12 +75,14 @@ impl ScalarType {
     }
 }
 
-/// The low `bits` bits, of which there are 1 to 64.
+/// The low `bits` bits; all of them from 64 on.
+#[inline(always)]
 pub(crate) const fn mask(bits: u32) -> u64 {
     !u64::MAX.unbounded_shl(bits)
 }
 
 /// The low `bits` bits of `value` as a signed number.
+#[inline(always)]
 pub(crate) const fn sign_extend(value: u64, bits: u32) -> i64 {
     (value << (64 - bits)).cast_signed() >> (64 - bits)
 }

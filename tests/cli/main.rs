@@ -4,6 +4,7 @@
 #![cfg(feature = "cli")]
 
 mod check;
+mod instrument;
 mod opt;
 mod print;
 mod run;

@@ -163,3 +163,19 @@ fn arg_json(arg: &Arg) -> Value {
         other => unreachable!("no test passes {other:?}"),
     }
 }
+
+/// With `PTXT_SAVE` the cases stay in that folder, for a release build or a GPU to run.
+#[test]
+fn saved_kernels_can_be_replayed() {
+    let temporary = tempfile::tempdir().unwrap();
+    let parent = std::env::var_os("PTXT_SAVE").map_or(temporary.path().into(), PathBuf::from);
+    for kernel in crate::seeds(2).map(Kernel::new) {
+        let judge = Judge::new(&kernel);
+        let launch =
+            ptxt::launch::Launch::read(save(&kernel, Some(&judge.reference), &parent).join("case.json"))
+                .unwrap();
+        assert_eq!(launch.args(), kernel.launch.args());
+        assert!(launch.buffers().iter().all(|buffer| buffer.expected().is_some()));
+        assert!(judge.reference.check(&launch).unwrap().is_empty());
+    }
+}

@@ -83,7 +83,8 @@ fn optimizing_keeps_the_results_of_generated_kernels() {
 #[ignore = "needs PTXT_SHARED"]
 fn pipelines_keep_the_results_of_shared_cases() {
     let cases = seeds(1).flat_map(|seed| (seed << 8..).zip(shared_cases()));
-    assert_kept(cases.par_bridge(), &[each_pass_alone, random_pipeline, optimizing]);
+    // `.ci/semantics` runs each pass alone and `-O`, which take too long in a debug build.
+    assert_kept(cases.par_bridge(), &[random_pipeline]);
 }
 
 /// Changes every opcode that starts with `from`.

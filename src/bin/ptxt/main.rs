@@ -8,6 +8,7 @@ mod expand;
 mod extract;
 mod files;
 mod fmt;
+mod instrument;
 mod link;
 mod opt;
 mod print;
@@ -54,6 +55,8 @@ enum Command {
     Extract(extract::Args),
     /// Compare what two modules mean, whatever their registers and labels are called
     Diff(diff::Args),
+    /// Add counters, a memory trace or calls of a probe
+    Instrument(instrument::Args),
     /// Shrink a module while a test keeps passing
     Reduce(reduce::Args),
     /// Report mistakes in syntax, names, types, modifiers, version and target
@@ -84,6 +87,7 @@ fn main() -> ExitCode {
         Command::Link(args) => link::run(args),
         Command::Extract(args) => extract::run(args),
         Command::Diff(args) => return diff::run(args),
+        Command::Instrument(args) => instrument::run(args),
         Command::Reduce(args) => reduce::run(args),
         Command::Check(args) => check::run(args),
         Command::Stats(args) => stats::run(args),

@@ -1,0 +1,162 @@
+//! Adds code that counts, traces or calls a probe while a kernel runs.
+//!
+//! Invariant: signatures and results stay as they were, and no branch is added to count or to trace: what runs in
+//! only one lane is guarded. The time is linear in the size of the module.
+
+mod counters;
+mod probe;
+mod sites;
+mod trace;
+
+use rustc_hash::FxHashSet;
+
+pub use self::sites::{Site, SiteKind, Sites};
+use crate::analysis::CallGraph;
+use crate::ir::{Builder, Func, Operand, Symbol, Test, Value, Var, VarDef, VarType};
+use crate::isa::{ScalarType, StateSpace, Version};
+use crate::{Diagnostic, DiagnosticKind, Error, Module, Severity};
+
+/// What [`instrument`] is to add.
+///
+/// A pattern is a glob on an opcode with its modifiers, of which it may leave out the last ones: `ld.global`, `*.f64`.
+#[derive(Clone, Debug, Default)]
+pub struct Instrumentation {
+    counts_blocks: bool,
+    counts_branches: bool,
+    trace: Option<(String, u32)>,
+    probe: Option<(String, Func)>,
+    roots: Option<Vec<Func>>,
+}
+
+impl Instrumentation {
+    /// Nothing yet.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Counts the warps and the threads that run each basic block.
+    #[must_use]
+    pub fn count_blocks(self) -> Self {
+        Self { counts_blocks: true, ..self }
+    }
+
+    /// Counts how often each branch is taken, and how often it splits a warp.
+    #[must_use]
+    pub fn count_branches(self) -> Self {
+        Self { counts_branches: true, ..self }
+    }
+
+    /// Records the first `capacity` accesses of the instructions that match. Parameters are not traced.
+    #[must_use]
+    pub fn trace_memory(self, pattern: &str, capacity: u32) -> Self {
+        Self { trace: Some((pattern.into(), capacity)), ..self }
+    }
+
+    /// Calls `probe` before each instruction that matches.
+    ///
+    /// It returns nothing, and takes as many as it likes of these, in order: the site's index (32 bits), the address
+    /// that the instruction accesses (64 bits) and the number of bytes there (32 bits). What is unknown is 0.
+    /// [`link::merge`](crate::passes::link::merge) brings in a probe from another module.
+    #[must_use]
+    pub fn call_before(self, pattern: &str, probe: Func) -> Self {
+        Self { probe: Some((pattern.into(), probe)), ..self }
+    }
+
+    /// Keeps to these functions and those that they may call.
+    #[must_use]
+    pub fn only_from(self, roots: impl IntoIterator<Item = Func>) -> Self {
+        Self { roots: Some(roots.into_iter().collect()), ..self }
+    }
+}
+
+/// Instruments the module, and says where. Results go to new `.global` variables, which [`SiteKind`] describes.
+///
+/// ```
+/// use ptxt::tools::{Instrumentation, SiteKind, instrument};
+///
+/// let mut module = ptxt::Module::lower_from_ptx_file(Default::default(), "examples/kernels/saxpy.ptx")?;
+/// let sites = instrument(&mut module, &Instrumentation::new().count_branches())?;
+/// assert_eq!(sites.of(SiteKind::Branch).len(), 1);
+/// assert!(module.lift_to_ptx()?.contains("ptxt_branch_counts[4]"));
+/// # Ok::<(), ptxt::Error>(())
+/// ```
+///
+/// # Errors
+/// If the probe has no body or a wrong signature, or if a variable's name is taken. The module is then as it was.
+pub fn instrument(module: &mut Module, wanted: &Instrumentation) -> Result<Sites, Error> {
+    let probe = wanted.probe.as_ref().map(|(_, func)| probe::Probe::of(module, *func)).transpose()?;
+    let sites = Sites::find(module, &chosen_funcs(module, wanted), wanted);
+    let asked = [
+        (SiteKind::Block, wanted.counts_blocks),
+        (SiteKind::Branch, wanted.counts_branches),
+        (SiteKind::Access, wanted.trace.is_some()),
+    ];
+    let kinds = asked.into_iter().filter(|&(_, is_asked)| is_asked).map(|(kind, _)| kind);
+    let mut names = kinds.clone().filter_map(SiteKind::variable);
+    if let Some(name) = names.find(|name| module.find(name).is_some()) {
+        let error = Diagnostic::error(DiagnosticKind::Name, format!("the module already has `{name}`"));
+        return Err(error.with_help("instrument the original, with all that you want at once").into());
+    }
+    if module.version() < Version::new(2, 0) || module.arch().number() < 20 {
+        let message = "instrumentation needs PTX 2.0 and `sm_20`, or later ones";
+        return Err(Diagnostic::error(DiagnosticKind::Version, message).into());
+    }
+
+    for kind in kinds {
+        match wanted.trace {
+            Some((_, capacity)) if kind == SiteKind::Access => trace::add(module, sites.of(kind), capacity)?,
+            _ => counters::add(module, kind, sites.of(kind))?,
+        }
+    }
+    if let Some(probe) = probe {
+        probe.add_calls(module, sites.of(SiteKind::Probe))?;
+    }
+    let patterns = [
+        (SiteKind::Access, wanted.trace.as_ref().map(|(pattern, _)| pattern)),
+        (SiteKind::Probe, wanted.probe.as_ref().map(|(pattern, _)| pattern)),
+    ];
+    for pattern in
+        patterns.into_iter().filter(|&(kind, _)| sites.of(kind).is_empty()).filter_map(|(_, pattern)| pattern)
+    {
+        let warning =
+            Diagnostic::error(DiagnosticKind::Name, format!("nothing to instrument matches `{pattern}`"));
+        module.warnings.push(warning.with_severity(Severity::Warning));
+    }
+    Ok(sites)
+}
+
+/// In the module's order, without the probe and what it calls: it would call itself, and count its own work.
+fn chosen_funcs(module: &Module, wanted: &Instrumentation) -> Vec<Func> {
+    let graph = CallGraph::of(module);
+    let reached = |roots: &[Func]| -> FxHashSet<_> {
+        let roots = roots.iter().copied().map(Symbol::Func).filter(|&root| module.contains(root));
+        graph.reachable_from(roots).symbols().iter().filter_map(|symbol| symbol.as_func()).collect()
+    };
+    let spared = reached(wanted.probe.as_ref().map(|&(_, probe)| probe).as_slice());
+    let chosen = wanted.roots.as_deref().map(reached);
+    let is_chosen =
+        |func: &Func| !spared.contains(func) && chosen.as_ref().is_none_or(|chosen| chosen.contains(func));
+    module.funcs().map(|(func, _)| func).filter(is_chosen).collect()
+}
+
+/// Adds an array of 64-bit zeros. PTX has no empty arrays, and a host should always find the name.
+fn add_array(module: &mut Module, name: &str, len: u64) -> Var {
+    let ty = VarType::new(StateSpace::Global, ScalarType::U64).array(len.max(1));
+    module.add_var(VarDef::new(module.cx(), name, ty))
+}
+
+/// `@predicate opcode operands`
+fn guarded(
+    b: &mut Builder<'_>,
+    predicate: Value,
+    opcode: &str,
+    operands: [Operand; 2],
+) -> Result<(), Diagnostic> {
+    let build_arm = |b: &mut Builder<'_>, arm| {
+        if arm == 0 {
+            b.inst(opcode, operands.clone())?;
+        }
+        Ok(Vec::new())
+    };
+    b.select(Test::If, predicate, build_arm).map(drop)
+}

@@ -1,0 +1,128 @@
+//! Calls a user's function before instructions.
+
+use super::Site;
+use crate::analysis::MemoryAccess;
+use crate::ir::{
+    At, Builder, EntityMap, Func, FuncBody, Node, Operand, Position, Symbol, Type, Use, Value, VarDef,
+    VarType,
+};
+use crate::isa::StateSpace;
+use crate::{Context, Diagnostic, DiagnosticKind, Module};
+
+/// The sizes of the site's index, the address and the size of the access.
+const PARAM_BYTES: [u64; 3] = [4, 8, 4];
+
+pub(super) struct Probe {
+    func: Func,
+    params: Vec<VarType>,
+}
+
+impl Probe {
+    pub fn of(module: &Module, func: Func) -> Result<Self, Diagnostic> {
+        let refuse = |message: String| Err(Diagnostic::error(DiagnosticKind::Ir, message));
+        if !module.contains(Symbol::Func(func)) {
+            return refuse("the probe is not a function of the module".into());
+        }
+        let def = module.func(func);
+        let name = &module.cx()[def.name()];
+        if def.is_kernel() || def.body().is_none() {
+            return refuse(format!("the probe `{name}` must be a `.func` with a body"));
+        }
+        let params: Vec<_> = def.params().map(|(_, param)| param.ty().clone()).collect();
+        let fits = |(ty, bytes): (&VarType, u64)| ty.dimensions.is_empty() && ty.size_bytes() == Some(bytes);
+        if def.results().len() > 0
+            || params.len() > PARAM_BYTES.len()
+            || !params.iter().zip(PARAM_BYTES).all(fits)
+        {
+            let help = "a probe returns nothing, and takes (.b32 site, .b64 address, .b32 size) or only the first of those";
+            return refuse(format!("`{name}` cannot be a probe")).map_err(|error| error.with_help(help));
+        }
+        Ok(Self { func, params })
+    }
+
+    pub fn add_calls(&self, module: &mut Module, sites: &[Site]) -> Result<(), Diagnostic> {
+        let cx = &*module.cx().clone();
+        let mut indices = 0..;
+        for in_func in sites.chunk_by(|a, b| a.func() == b.func()) {
+            let body = in_func[0].body_mut(module);
+            for (site, index) in in_func.iter().zip(&mut indices) {
+                self.add_call(cx, body, site, index)?;
+            }
+            keep_carries_in_registers(cx, body)?;
+        }
+        Ok(())
+    }
+
+    fn add_call(&self, cx: &Context, body: &mut FuncBody, site: &Site, index: i64) -> Result<(), Diagnostic> {
+        let b = &mut body.builder(cx, Position::Before(site.node()));
+        let access = site.access.as_ref().filter(|_| self.params.len() > 1);
+        let size_bytes = access.and_then(MemoryAccess::size_bytes).unwrap_or(0);
+        let values = [
+            b.int(Type::B32, index),
+            super::trace::address_of(cx, b, access)?,
+            b.int(Type::B32, size_bytes.into()),
+        ];
+        let mut args = Vec::new();
+        for ((ty, value), bytes) in self.params.iter().zip(values).zip(PARAM_BYTES) {
+            args.push(if ty.space == StateSpace::Param {
+                let slot = body.add_var(cx, VarDef::new(cx, "probe_param", ty.clone()));
+                let operands = [Operand::address(slot, 0), value.into()];
+                body.builder(cx, Position::Before(site.node()))
+                    .inst(&format!("st.param.b{}", 8 * bytes), operands)?;
+                slot.into()
+            } else {
+                Operand::from(value)
+            });
+        }
+        body.builder(cx, Position::Before(site.node())).call(&[], self.func, &args, None).map(drop)
+    }
+}
+
+/// A call does not preserve the carry flag. This saves it as soon as it is set, and sets it again where it is read.
+fn keep_carries_in_registers(cx: &Context, body: &mut FuncBody) -> Result<(), Diagnostic> {
+    let uses_carry =
+        |node: &At<'_, Node>| node.inst(cx).is_some_and(|def| def.reads_carry || def.writes_carry);
+    let nodes: Vec<_> = body.nodes().filter(uses_carry).map(At::handle).collect();
+    let last_carry = |body: &FuncBody, values: &[Value]| {
+        values.last().copied().filter(|&value| body.at(value).ty() == Type::Carry)
+    };
+    let mut saved = EntityMap::<Value, Option<Value>>::new();
+    let mut saves = Vec::new();
+    for &node in &nodes {
+        if let Some(carry) = last_carry(body, body.at(node).outputs()) {
+            let b = &mut body.builder(cx, Position::After(node));
+            let save = b.inst("addc.u32", [Operand::result(Type::B32), 0.into(), 0.into(), carry.into()])?;
+            saved[carry] = Some(b.at(save).outputs()[0]);
+            saves.push((save, carry));
+        }
+    }
+    let readers: Vec<_> =
+        nodes.into_iter().filter(|&node| last_carry(body, body.at(node).inputs()).is_some()).collect();
+    body.map_uses(|value| saved[value].unwrap_or(value));
+    // What is left of this type only passes a carry on, through branches and loops.
+    let passing: Vec<_> = body
+        .values
+        .iter()
+        .filter(|(value, def)| def.ty == Type::Carry && saved[*value].is_none())
+        .map(|(value, _)| value)
+        .collect();
+    passing.into_iter().for_each(|value| body.values[value].ty = Type::B32);
+    for (save, carry) in saves {
+        set_last_input(body, save, carry);
+    }
+    for node in readers {
+        let bit = *body.at(node).inputs().last().expect("the carry is an input");
+        let carry = set_carry(&mut body.builder(cx, Position::Before(node)), bit)?;
+        set_last_input(body, node, carry);
+    }
+    Ok(())
+}
+
+fn set_carry(b: &mut Builder<'_>, bit: Value) -> Result<Value, Diagnostic> {
+    let sum = b.inst("add.cc.u32", [Operand::result(Type::B32), bit.into(), (-1).into()])?;
+    Ok(b.at(sum).outputs()[1])
+}
+
+fn set_last_input(body: &mut FuncBody, node: Node, value: Value) {
+    body.set_use(Use::NodeInput(node, body.at(node).inputs().len() - 1), value);
+}

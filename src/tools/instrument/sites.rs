@@ -1,0 +1,224 @@
+//! Finds the places to instrument, and describes them.
+
+use rustc_hash::FxHashMap;
+use serde_json::json;
+use wildmatch::WildMatch;
+
+use super::Instrumentation;
+use crate::analysis::{Base, MemoryAccess, Pointers};
+use crate::ir::{At, EntityMap, Exit, Func, FuncBody, Loc, Node, NodeKind, Op, Step, Test};
+use crate::isa::StateSpace;
+use crate::{Context, Module, Source, Span};
+
+/// What is done at a [`Site`].
+#[derive(Copy, Clone, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum SiteKind {
+    /// The start of a basic block. `ptxt_block_counts` has two `.u64`s for each: the warps and the threads that ran it.
+    Block,
+    /// A conditional or indexed branch. `ptxt_branch_counts` has four `.u64`s for each: the warps and the threads that
+    /// came to it, the threads that took it (or the first target of its table), and the warps that it split.
+    Branch,
+    /// An address that an instruction accesses. `ptxt_trace` starts with a `.u64` that counts the accesses, also those
+    /// that found no room. Each record after it has the address in the instruction's state space (`.u64`), the site's
+    /// index (`.u32`), and the linear indices of the thread in its block (`.u32`) and of the block (`.u64`).
+    Access,
+    /// An instruction before which the probe is called.
+    Probe,
+}
+
+impl SiteKind {
+    const ALL: [Self; 4] = [Self::Block, Self::Branch, Self::Access, Self::Probe];
+
+    /// The `.global` variable that holds the results. A probe keeps its own.
+    pub fn variable(self) -> Option<&'static str> {
+        [Some("ptxt_block_counts"), Some("ptxt_branch_counts"), Some("ptxt_trace"), None][self as usize]
+    }
+
+    /// The names of the numbers that the variable holds for each site, or in each record.
+    pub(super) fn fields(self) -> &'static [&'static str] {
+        match self {
+            Self::Block => &["warps", "threads"],
+            Self::Branch => &["warps", "threads", "taken_threads", "divergent_warps"],
+            Self::Access => &["address", "site", "thread", "block"],
+            Self::Probe => &[],
+        }
+    }
+}
+
+/// A place that was instrumented.
+#[derive(Clone, Debug)]
+pub struct Site {
+    func: Func,
+    node: Node,
+    span: Option<Span>,
+    loc: Option<Loc>,
+    pub(super) access: Option<MemoryAccess>,
+}
+
+impl Site {
+    /// The function that it is in.
+    pub fn func(&self) -> Func {
+        self.func
+    }
+
+    /// The instruction or the branch; for a block, its first node. A clone from before has the same handle.
+    pub fn node(&self) -> Node {
+        self.node
+    }
+
+    pub(super) fn body_mut<'m>(&self, module: &'m mut Module) -> &'m mut FuncBody {
+        module.func_mut(self.func).body_mut().expect("a site is in a body")
+    }
+}
+
+/// The places that [`instrument`](super::instrument) changed.
+#[derive(Clone, Debug, Default)]
+pub struct Sites([Vec<Site>; 4]);
+
+impl Sites {
+    /// The sites of one kind. Results name a site by its index here.
+    pub fn of(&self, kind: SiteKind) -> &[Site] {
+        &self.0[kind as usize]
+    }
+
+    /// The map that ties each site to its line in the PTX and, where `.loc`s say, in the source of that.
+    ///
+    /// `module` is the instrumented one, and `source` what it was lowered from.
+    pub fn to_json(&self, module: &Module, source: &Source) -> String {
+        let cx = &**module.cx();
+        let files: FxHashMap<_, _> = module.files().map(|file| (file.index, &cx[file.path])).collect();
+        let describe = |site: &Site| {
+            let def = module.func(site.func);
+            let position = site.loc.map(|loc| cx[loc].position);
+            let mut entry = json!({
+                "function": &cx[def.name()],
+                "instruction": def.body().map(|body| spelling(cx, body.at(site.node)).unwrap_or("bra")),
+                "ptx_line": site.span.map(|span| source.line_column(span.start()).0),
+                "file": position.and_then(|position| files.get(&position.file)),
+                "line": position.map(|position| position.line),
+                "column": position.map(|position| position.column),
+            });
+            if let Some(access) = &site.access {
+                entry["space"] = json!(access.operand.space.map_or("generic", |space| &space.name()[1..]));
+                entry["size_bytes"] = json!(access.size_bytes());
+                entry["reads"] = json!(access.reads());
+                entry["writes"] = json!(access.writes());
+            }
+            entry
+        };
+        let mut map = json!({});
+        for (kind, key) in SiteKind::ALL.into_iter().zip(["blocks", "branches", "memory", "probes"]) {
+            if !self.of(kind).is_empty() {
+                let sites: Vec<_> = self.of(kind).iter().map(describe).collect();
+                map[key] = json!({"variable": kind.variable(), "fields": kind.fields(), "sites": sites});
+            }
+        }
+        format!("{map:#}\n")
+    }
+
+    pub(super) fn find(module: &Module, funcs: &[Func], wanted: &Instrumentation) -> Self {
+        let cx = &**module.cx();
+        let traced = wanted.trace.as_ref().map(|(pattern, _)| Pattern::new(pattern));
+        let probed = wanted.probe.as_ref().map(|(pattern, _)| Pattern::new(pattern));
+        let mut sites = Self::default();
+        for &func in funcs {
+            let Some(body) = module.func(func).body() else { continue };
+            let pointers =
+                (traced.is_some() || probed.is_some()).then(|| Pointers::of(cx, module.func(func)));
+            let starts = block_starts(body);
+            for node in body.nodes() {
+                let mut add = |kind: SiteKind, access| {
+                    let site = Site { func, node: node.handle(), span: node.span(), loc: node.loc(), access };
+                    sites.0[kind as usize].push(site);
+                };
+                let all = pointers.as_ref().map_or(&[][..], |pointers| pointers.accesses_of(node.handle()));
+                let is_param = |access: &&MemoryAccess| access.operand.space == Some(StateSpace::Param);
+                let mut accesses =
+                    all.iter().filter(|access| access.address().is_some() && !is_param(access));
+                let matches = |pattern: &Option<Pattern>| {
+                    pattern
+                        .as_ref()
+                        .zip(spelling(cx, node))
+                        .is_some_and(|(pattern, text)| pattern.matches(text))
+                };
+                if wanted.counts_blocks && starts[node.handle()] {
+                    add(SiteKind::Block, None);
+                }
+                if wanted.counts_branches && is_branch(node) {
+                    add(SiteKind::Branch, None);
+                }
+                if matches(&traced) {
+                    accesses.clone().for_each(|access| add(SiteKind::Access, Some(*access)));
+                }
+                // Storing a call's arguments and loading its results are parts of the call.
+                let is_slot = |access: &MemoryAccess| matches!(access.pointer().base(), Some(Base::Slot(_)));
+                if matches(&probed) && !all.iter().filter(is_param).any(is_slot) {
+                    add(SiteKind::Probe, accesses.next().copied());
+                }
+            }
+        }
+        sites
+    }
+}
+
+/// A glob on a whole spelling, or on its first words.
+struct Pattern([WildMatch; 2]);
+
+impl Pattern {
+    fn new(text: &str) -> Self {
+        Self([WildMatch::new(text), WildMatch::new(&format!("{text}.*"))])
+    }
+
+    fn matches(&self, spelling: &str) -> bool {
+        self.0.iter().any(|glob| glob.matches(spelling))
+    }
+}
+
+/// The opcode of a node that does something other than steer.
+fn spelling<'c>(cx: &'c Context, node: At<'_, Node>) -> Option<&'c str> {
+    match node.kind() {
+        NodeKind::Inst(inst) => Some(cx[cx[inst].opcode()].spelling()),
+        NodeKind::Call(_) => Some("call"),
+        NodeKind::Exit(Exit::Return) => Some("ret"),
+        NodeKind::Exit(Exit::Thread) => Some("exit"),
+        NodeKind::Exit(Exit::Trap) => Some("trap"),
+        _ => None,
+    }
+}
+
+/// Whether it is `@p` before one instruction, and no label is near.
+fn is_guard(node: At<'_, Node>) -> bool {
+    let mut inner = node.regions().flat_map(At::nodes_and_marks);
+    matches!(node.kind(), NodeKind::Select(Test::If | Test::IfNot))
+        && inner.next().is_some_and(|first| matches!(first.op(), Op::Inst(_) | Op::Call { .. }))
+        && inner.next().is_none()
+}
+
+/// A test of a selector is none: it is gone once lifted.
+fn is_branch(node: At<'_, Node>) -> bool {
+    node.branch().is_some_and(|branch| !matches!(branch.test, Test::InRange(_))) && !is_guard(node)
+}
+
+/// The first node of each run of code that threads enter only at its top.
+fn block_starts(body: &FuncBody) -> EntityMap<Node, bool> {
+    let mut starts = EntityMap::new();
+    let regions =
+        body.walk().filter_map(|step| if let Step::EnterRegion(region) = step { Some(region) } else { None });
+    for region in
+        regions.map(|region| body.at(region)).filter(|region| !region.parent().is_some_and(is_guard))
+    {
+        let mut is_in_block = false;
+        for node in region.nodes() {
+            let is_code = match node.kind() {
+                NodeKind::Inst(_) | NodeKind::Call(_) => true,
+                NodeKind::Exit(exit) => exit != Exit::Unreachable,
+                NodeKind::Select(test) => !matches!(test, Test::InRange(_)),
+                _ => false,
+            };
+            starts[node.handle()] = is_code && !is_in_block;
+            is_in_block = (is_in_block || is_code) && (node.branch().is_none() || is_guard(node));
+        }
+    }
+    starts
+}

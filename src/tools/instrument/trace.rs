@@ -1,0 +1,79 @@
+//! Records accesses to memory. Each thread draws the next free record, and fills it if there is one.
+
+use super::{Site, SiteKind};
+use crate::analysis::MemoryAccess;
+use crate::ir::{Builder, ConstKind, Operand, Position, Type, Value};
+use crate::isa::{SpecialReg, mask};
+use crate::{Context, Diagnostic, Module};
+
+const HEADER_BYTES: i64 = 8;
+const RECORD_BYTES: i64 = 24;
+
+pub(super) fn add(module: &mut Module, sites: &[Site], capacity: u32) -> Result<(), Diagnostic> {
+    let cx = module.cx().clone();
+    let name = SiteKind::Access.variable().expect("the trace has a variable");
+    let trace =
+        super::add_array(module, name, ((HEADER_BYTES + RECORD_BYTES * i64::from(capacity)) / 8) as u64);
+    let mut indices = 0u32..;
+    for in_func in sites.chunk_by(|a, b| a.func() == b.func()) {
+        let body = in_func[0].body_mut(module);
+        let b = &mut body.builder(&cx, Position::Start(body.root()));
+        let thread = linear_index(b, SpecialReg::Tid, SpecialReg::NTid)?;
+        let thread = b.value("cvt.u32.u64", Type::B32, [thread])?;
+        let block = linear_index(b, SpecialReg::CtaId, SpecialReg::NCtaId)?;
+        for (site, index) in in_func.iter().zip(&mut indices) {
+            let b = &mut body.builder(&cx, Position::Before(site.node()));
+            let address = address_of(&cx, b, site.access.as_ref())?;
+            let number = b.value("atom.global.add.u64", Type::B64, [Operand::address(trace, 0), 1.into()])?;
+            let has_room = b.value("setp.lt.u64", Type::PRED, [number.into(), Operand::from(capacity)])?;
+            let start = b.value("mov.u64", Type::B64, [trace])?;
+            let record =
+                b.value("mad.lo.u64", Type::B64, [number.into(), Operand::from(RECORD_BYTES), start.into()])?;
+            let site_and_thread = Operand::vector([b.int(Type::B32, index.into()), thread]);
+            let fields = [("u64", address.into()), ("v2.u32", site_and_thread), ("u64", block.into())];
+            for (offset, (ty, value)) in (HEADER_BYTES..).step_by(8).zip(fields) {
+                super::guarded(
+                    b,
+                    has_room,
+                    &format!("st.global.{ty}"),
+                    [Operand::address(record, offset), value],
+                )?;
+            }
+        }
+    }
+    Ok(())
+}
+
+/// `(z * size.y + y) * size.x + x`, in 64 bits.
+fn linear_index(b: &mut Builder<'_>, index: SpecialReg, size: SpecialReg) -> Result<Value, Diagnostic> {
+    let read = |b: &mut Builder<'_>, reg: SpecialReg, axis| {
+        b.value("cvt.u64.u32", Type::B64, [Operand::from(reg).select(axis)])
+    };
+    let mut linear = read(b, index, ".z")?;
+    for axis in [".y", ".x"] {
+        let sources = [linear, read(b, size, axis)?, read(b, index, axis)?];
+        linear = b.value("mad.lo.u64", Type::B64, sources)?;
+    }
+    Ok(linear)
+}
+
+/// The address of the first byte, in the instruction's own state space and in 64 bits; 0 if there is none.
+pub(super) fn address_of(
+    cx: &Context,
+    b: &mut Builder<'_>,
+    access: Option<&MemoryAccess>,
+) -> Result<Value, Diagnostic> {
+    let Some((access, index)) = access.and_then(|access| Some((access, access.operand.input?))) else {
+        return Ok(b.int(Type::B64, 0));
+    };
+    let base = b.at(access.node()).inputs()[index];
+    let (base, ty) = match b.at(base).as_const(cx) {
+        Some(&ConstKind::Var(var)) => (b.value("mov.u64", Type::B64, [var])?, Type::B64),
+        _ => (base, b.at(base).ty()),
+    };
+    // The sum wraps at the width of the register. An 8-bit one cannot be added to.
+    let bits = ty.scalar_bits().unwrap_or(64);
+    let wide = if bits == 64 { base } else { b.value(&format!("cvt.u64.u{bits}"), Type::B64, [base])? };
+    let sum = b.value("add.u64", Type::B64, [wide.into(), Operand::from(access.displacement_bytes())])?;
+    if bits == 64 { Ok(sum) } else { b.value("and.b64", Type::B64, [sum.into(), Operand::from(mask(bits))]) }
+}
