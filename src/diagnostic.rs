@@ -74,6 +74,8 @@ pub enum DiagnosticKind {
     Launch,
     /// A thread of an interpreted kernel cannot go on.
     Fault,
+    /// The code is valid, but likely to be slow or wrong.
+    Lint,
 }
 
 impl DiagnosticKind {
@@ -91,6 +93,7 @@ impl DiagnosticKind {
             Self::Io => "io",
             Self::Launch => "launch",
             Self::Fault => "fault",
+            Self::Lint => "lint",
         }
     }
 }

@@ -12,6 +12,7 @@ mod patterns;
 mod pointers;
 mod pressure;
 mod ranges;
+mod report;
 mod uniformity;
 
 pub use bounds::LaunchBounds;
@@ -26,4 +27,5 @@ pub(crate) use pointers::Conversion;
 pub use pointers::{Aliasing, Base, BaseUsage, MemoryAccess, Offset, Pointer, Pointers};
 pub use pressure::{Peak, RegisterPressure};
 pub use ranges::{Range, Ranges};
+pub use report::{Finding, FuncReport, Lint, RegisterSummary, Remark, SourceLine, Topic};
 pub use uniformity::{Cause, Divergence, Uniform, Uniformity};

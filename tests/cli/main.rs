@@ -3,6 +3,7 @@
 //! `PTXT_BLESS=1 cargo test --test cli` rewrites the expected files.
 #![cfg(feature = "cli")]
 
+mod analyze;
 mod check;
 mod instrument;
 mod opt;

@@ -2,6 +2,7 @@
 //!
 //! `PTXT_SEEDS` sets how many kernels each test generates, and `PTXT_FIRST_SEED` the first.
 
+mod analyses;
 mod generate;
 mod instrument;
 mod interpreter;

@@ -2,6 +2,7 @@
 //!
 //! Exit status: 0 for success, 1 for bad input, 2 for a bad command line.
 
+mod analyze;
 mod check;
 mod diff;
 mod expand;
@@ -49,6 +50,8 @@ enum Command {
     Run(run::Args),
     /// Show the IR, the PTX and the control flow in one HTML file
     View(view::Args),
+    /// Report each kernel's registers, loops, divergence and memory patterns
+    Analyze(analyze::Args),
     /// Make one module of several
     Link(link::Args),
     /// Take kernels, and all that they need, out of a module or a dump
@@ -84,6 +87,7 @@ fn main() -> ExitCode {
         Command::Print(args) => print::run(args),
         Command::Run(args) => run::run(args),
         Command::View(args) => view::run(args),
+        Command::Analyze(args) => analyze::run(args),
         Command::Link(args) => link::run(args),
         Command::Extract(args) => extract::run(args),
         Command::Diff(args) => return diff::run(args),

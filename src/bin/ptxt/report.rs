@@ -58,6 +58,11 @@ pub fn failure(source: &Source, error: &Error) -> Failure {
     Failure::Reported
 }
 
+/// What clap shows for a flag's value that the library refuses.
+pub fn flag_error(error: &Diagnostic) -> String {
+    format!("{}; {}", error.message(), error.help().unwrap_or_default())
+}
+
 /// Prints an error that is about no file.
 pub fn error(message: &str) {
     print(&[Group::with_title(Level::ERROR.primary_title(visible(message)))]);

@@ -41,9 +41,7 @@ pub struct Transform {
 }
 
 pub fn parse_pass(name: &str) -> Result<Pass, String> {
-    name.trim().parse().map_err(|error: ptxt::Diagnostic| {
-        format!("{}; {}", error.message(), error.help().unwrap_or_default())
-    })
+    name.trim().parse().map_err(|error| report::flag_error(&error))
 }
 
 impl Transform {

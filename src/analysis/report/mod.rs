@@ -1,0 +1,243 @@
+//! What a kernel's author wants to know of it, in words and by source line.
+//!
+//! [`remarks`] words the facts, [`lints`] turns the worst into diagnostics, and [`text`] lays them out.
+
+mod lints;
+mod remarks;
+mod text;
+
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+pub use lints::{Finding, Lint};
+
+use super::{FuncFacts, LaunchBounds, Measure, RegisterPressure, TripCount, Uniform};
+use crate::ir::{Func, Loc, Node};
+use crate::{Diagnostic, DiagnosticKind, Module, Span, parallel};
+
+/// A line of the source that the PTX was compiled from.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[non_exhaustive]
+pub struct SourceLine {
+    /// The path in its `.file`.
+    pub file: Arc<str>,
+    /// Its number, from 1.
+    pub line: u32,
+}
+
+/// What a [`Remark`] is about, with its figures.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Topic {
+    /// A loop, and how often it runs.
+    Loop(TripCount),
+    /// A branch or a guard, and which threads go the same way there.
+    Branch(Uniform),
+    /// A barrier of the block, and which threads get there together.
+    Barrier(Uniform),
+    /// An access to global or shared memory.
+    #[non_exhaustive]
+    Access {
+        /// What its cost is counted in.
+        measure: Measure,
+        /// Its [cost](super::Pattern::cost) and the ideal one, if it has a pattern.
+        cost: Option<(RangeInclusive<u32>, u32)>,
+    },
+}
+
+/// One fact about one node, in words.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Remark {
+    /// The node.
+    pub node: Node,
+    /// The start of its statement in the PTX.
+    pub span: Option<Span>,
+    /// Its line in the source. Code that was inlined from another file has the line that called it.
+    pub source: Option<SourceLine>,
+    /// What it is about.
+    pub topic: Topic,
+    /// The fact in a few words.
+    pub label: String,
+    /// Why it is so; may be empty.
+    pub detail: String,
+    /// From 0 for all is well to 1 for the worst of its kind.
+    pub severity: f32,
+}
+
+/// The registers of a function.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct RegisterSummary {
+    /// An estimate of what `ptxas -v` reports.
+    pub estimate: u32,
+    /// The most that are live at once.
+    pub peak: u32,
+    /// The start of the statement at which they are.
+    pub span: Option<Span>,
+    /// Its line in the source.
+    pub source: Option<SourceLine>,
+    /// The lines that made the values which are live there, each with its registers, the largest first.
+    pub made_by: Vec<(SourceLine, u32)>,
+}
+
+/// The loops, branches, barriers, accesses and registers of one function, and the lints that it trips.
+///
+/// ```
+/// use ptxt::analysis::FuncReport;
+///
+/// let source = ptxt::Source::read("examples/kernels/saxpy.ptx")?;
+/// let mut module = ptxt::Module::lower_from_ptx(Default::default(), source.text())?;
+/// module.for_each_body(ptxt::passes::structurize);
+/// let (saxpy, _) = module.funcs().next().unwrap();
+/// let report = FuncReport::of(&module, saxpy, Some([256, 1, 1])).unwrap();
+/// assert!(report.findings().is_empty());
+/// assert!(report.text(&source).contains("3 ideal"));
+/// # Ok::<(), ptxt::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct FuncReport {
+    func: Func,
+    name: String,
+    is_kernel: bool,
+    block: Option<[u32; 3]>,
+    registers: RegisterSummary,
+    remarks: Vec<Remark>,
+    findings: Vec<Finding>,
+}
+
+impl FuncReport {
+    /// Analyses a structured function, for blocks of this size or else of that in its `.reqntid`. `None` if it has no
+    /// body. For many functions, [`FuncReport::of_each`] is quicker.
+    pub fn of(module: &Module, func: Func, block: Option<[u32; 3]>) -> Option<Self> {
+        Self::of_each(module, &[func], block).pop()
+    }
+
+    /// Analyses those of `funcs` that have a body: in parallel on rayon's current pool, if they are large.
+    pub fn of_each(module: &Module, funcs: &[Func], block: Option<[u32; 3]>) -> Vec<Self> {
+        let places = Places::of(module);
+        let reports = parallel::map(
+            funcs.iter().copied().zip(RegisterPressure::of_each(module, funcs)).collect(),
+            |&(func, _)| module.func(func).body().map_or(0, |body| body.nodes.len()),
+            || (),
+            |(), (func, pressure)| {
+                let (def, bounds) = (module.func(func), LaunchBounds::of(module.func(func)));
+                let bounds = block.map_or(bounds.clone(), |block| bounds.with_block(block));
+                let facts = FuncFacts::of(module, func, &bounds)?;
+                let (remarks, findings) = remarks::of(&places, def, &facts);
+                Some(Self {
+                    func,
+                    name: def
+                        .demangled_name(module.cx())
+                        .unwrap_or_else(|| module.cx()[def.name()].to_owned()),
+                    is_kernel: def.is_kernel(),
+                    block: bounds.block(),
+                    registers: places.registers(def.body()?, &pressure),
+                    remarks,
+                    findings,
+                })
+            },
+        );
+        reports.into_iter().flatten().collect()
+    }
+
+    /// Checks that a function can be launched with blocks of this size.
+    ///
+    /// # Errors
+    /// If the hardware, its `.maxntid` or its `.reqntid` does not allow them.
+    pub fn check_block(module: &Module, func: Func, block: [u32; 3]) -> Result<(), Diagnostic> {
+        let (name, bounds) = (&module.cx()[module.func(func).name()], LaunchBounds::of(module.func(func)));
+        let fits = (0..3).all(|axis| bounds.block_extent(axis).contains(&block[axis]))
+            && bounds.clone().with_block(block).most_threads() <= bounds.most_threads();
+        let message = match bounds.block() {
+            _ if fits => return Ok(()),
+            Some([x, y, z]) => format!("`{name}` requires a block of {x},{y},{z}"),
+            None => format!(
+                "a block of `{name}` has at most {} threads, and at most 64 along z",
+                bounds.most_threads()
+            ),
+        };
+        Err(Diagnostic::error(DiagnosticKind::Launch, message)
+            .with_help("give another size, or pick other kernels"))
+    }
+
+    /// The function.
+    pub fn func(&self) -> Func {
+        self.func
+    }
+
+    /// Its name, demangled where that is possible.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The size of the block. Without one, the report assumes that its x extent is a multiple of 32.
+    pub fn block(&self) -> Option<[u32; 3]> {
+        self.block
+    }
+
+    /// Its registers.
+    pub fn registers(&self) -> &RegisterSummary {
+        &self.registers
+    }
+
+    /// A remark on each loop, branch, barrier and access, in the order of the code.
+    pub fn remarks(&self) -> &[Remark] {
+        &self.remarks
+    }
+
+    /// The lints that it trips, in the order of the code. Like findings on one line of the source are one.
+    pub fn findings(&self) -> &[Finding] {
+        &self.findings
+    }
+}
+
+/// Turns the locations of a module into lines.
+struct Places<'a> {
+    module: &'a Module,
+    files: FxHashMap<u32, Arc<str>>,
+}
+
+impl<'a> Places<'a> {
+    fn of(module: &'a Module) -> Self {
+        Self {
+            module,
+            files: module.files().map(|file| (file.index, module.cx()[file.path].into())).collect(),
+        }
+    }
+
+    /// The innermost line that is in the file of the outermost.
+    fn line(&self, loc: Option<Loc>) -> Option<SourceLine> {
+        const DEEPEST: usize = 256;
+        let cx = self.module.cx();
+        let calls = std::iter::successors(loc, |&loc| Some(cx[loc].inlined?.call)).take(DEEPEST);
+        let mut positions = calls.map(|loc| cx[loc].position);
+        let file = positions.clone().last()?.file;
+        let line = positions.find(|position| position.file == file && position.line != 0)?.line;
+        Some(SourceLine { file: self.files.get(&file)?.clone(), line })
+    }
+
+    fn registers(&self, body: &crate::ir::FuncBody, pressure: &RegisterPressure) -> RegisterSummary {
+        let estimate = pressure.estimated_registers();
+        let Some(peak) = pressure.peak() else {
+            return RegisterSummary { estimate, ..RegisterSummary::default() };
+        };
+        let mut made_by = std::collections::BTreeMap::new();
+        for (line, registers) in
+            peak.lines().iter().filter_map(|&(loc, count)| Some((self.line(loc)?, count)))
+        {
+            *made_by.entry(line).or_default() += registers;
+        }
+        let (mut made_by, node) = (Vec::from_iter(made_by), body.at(peak.node()));
+        made_by.sort_by_key(|&(_, registers)| std::cmp::Reverse(registers));
+        RegisterSummary {
+            estimate,
+            peak: peak.registers(),
+            span: node.span(),
+            source: self.line(node.loc()),
+            made_by,
+        }
+    }
+}

@@ -1,0 +1,99 @@
+//! `ptxt analyze`
+
+use serde_json::{Value, json};
+
+use crate::{Folder, HEADER, assert_matches_file};
+
+const TRANSPOSE: &str = include_str!("../../examples/kernels/transpose.ptx");
+
+fn folder() -> Folder {
+    Folder::with(&[("transpose.ptx", TRANSPOSE)])
+}
+
+/// The lints of each function.
+fn lints(report: &str) -> Value {
+    let report: Value = serde_json::from_str(report).unwrap();
+    let of = |func: &Value| {
+        func["findings"].as_array().unwrap().iter().map(|it| it["lint"].clone()).collect::<Value>()
+    };
+    report["functions"].as_array().unwrap().iter().map(of).collect()
+}
+
+#[test]
+fn only_the_padded_transpose_is_clean() {
+    for block in ["", " --block 32,8"] {
+        let (status, report, messages) = folder().run(&format!("analyze transpose.ptx --json{block}"));
+        assert_eq!((status, messages.as_str()), (0, ""));
+        assert_eq!(lints(&report), json!([["uncoalesced"], ["bank-conflict"], []]));
+    }
+}
+
+#[test]
+fn the_report_and_its_warnings_point_at_lines() {
+    let (status, report, messages) = folder().run("analyze transpose.ptx --block 32,8");
+    assert_eq!(status, 0);
+    // The estimate is not what this test is about.
+    let lines = report.lines().filter(|line| !line.contains("registers") && !line.contains(" from "));
+    assert_matches_file(
+        &(lines.map(|line| format!("{line}\n")).collect::<String>() + &messages),
+        "analyze.txt",
+    );
+}
+
+#[test]
+fn json_has_the_figures() {
+    let report: Value =
+        serde_json::from_str(&folder().run("analyze transpose.ptx --json -k *tiled").1).unwrap();
+    assert_eq!((&report["format"], &report["format_version"]), (&json!("ptxt-analyze"), &json!(1)));
+    let remarks = report["functions"][0]["remarks"].as_array().unwrap();
+    let load = remarks.iter().rfind(|remark| remark["measure"] == "bank-ways").unwrap();
+    assert_eq!(load["cost"], json!({ "least": 32, "most": 32, "ideal": 1 }));
+    assert_eq!(load["source"], json!({ "file": "transpose.cu", "line": 16 }));
+    assert!(
+        TRANSPOSE.lines().nth(load["line"].as_u64().unwrap() as usize - 1).unwrap().contains("ld.shared")
+    );
+}
+
+#[test]
+fn deny_fails_only_on_its_lints() {
+    let run = |flags: &str| folder().run(&format!("analyze transpose.ptx {flags}"));
+    let (status, _, messages) = run("--deny bank-conflict");
+    assert!(
+        status == 1
+            && messages.contains("error: transpose.cu:16")
+            && messages.contains("warning: transpose.cu:5")
+    );
+    assert_eq!(run("--deny divergent-barrier").0, 0);
+    assert_eq!(run("--deny all -k *padded").0, 0);
+    assert_eq!(run("--deny all --json").0, 1);
+    let (status, _, messages) = run("--deny uncoalesed");
+    assert!(status == 2 && messages.contains("did you mean `uncoalesced`?"), "{messages}");
+}
+
+#[test]
+fn a_block_or_a_kernel_that_cannot_be_is_refused() {
+    for (flags, message) in [("--block 64,32", "at most 1024 threads"), ("-k gemm", "gemm")] {
+        let (status, report, messages) = folder().run(&format!("analyze transpose.ptx {flags}"));
+        assert!(status == 1 && report.is_empty() && messages.contains(message), "{messages}");
+    }
+}
+
+#[test]
+fn a_barrier_needs_the_threads_that_it_waits_for() {
+    let kernel = |name: &str, limit: u32, barrier: &str| {
+        format!(
+            ".entry {name}() {{ .reg .pred p; .reg .b32 t;
+            mov.u32 t, %tid.x; setp.lt.u32 p, t, {limit}; @p {barrier}; }}\n"
+        )
+    };
+    let kernels = [
+        ("a", 64, "bar.sync 0"),
+        ("b", 64, "bar.sync 1, 64"),
+        ("c", 48, "bar.sync 1, 64"),
+        ("d", 128, "bar.sync 0"),
+    ];
+    let text =
+        HEADER.to_owned() + &kernels.map(|(name, limit, barrier)| kernel(name, limit, barrier)).concat();
+    let (_, report, _) = folder().run_on("analyze - --json --block 128", &text);
+    assert_eq!(lints(&report), json!([["divergent-barrier"], [], ["divergent-barrier"], []]));
+}
