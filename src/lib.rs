@@ -54,3 +54,7 @@ pub use trip::{Transformed, transform_ptx};
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]
 struct ReadmeExamples;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/writing-a-pass.md")]
+struct WritingAPass;

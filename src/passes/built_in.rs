@@ -55,6 +55,8 @@ impl Pass {
                 .with_help("Reach neighbouring addresses from one, by offsets"),
             Self::on_funcs("reduce-strength", |cx, def| Ok(super::reduce_strength(cx, def)))
                 .with_help("Turn 64-bit products of a loop's counter into sums"),
+            Self::on_bodies("sink-increments", super::sink_increments)
+                .with_help("Advance a loop's counter after its last read, which saves a move"),
             Self::on_bodies("clean-up", super::clean_up)
                 .with_help("Repeat the cheap passes until they find nothing"),
             Self::on_funcs("lower-pointers", |cx, def| Ok(super::lower_pointers(cx, def)))

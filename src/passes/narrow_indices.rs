@@ -3,6 +3,8 @@
 //! A narrowed result is extended again for its readers, and those that are narrowed in turn look through that. So a chain
 //! of index arithmetic is left with one extension, at its end. The time is that of [`Ranges`].
 
+use rustc_hash::FxHashMap;
+
 use crate::Context;
 use crate::analysis::{Loops, Range, Ranges};
 use crate::ir::{Builder, Changed, Expr, FuncBody, FuncDef, Position, Step, Sweep, Type, Value};
@@ -19,16 +21,27 @@ enum Plan {
 
 /// Narrows the 64-bit counters, sums, products and comparisons that fit 32 bits.
 pub fn narrow_indices(cx: &Context, def: &mut FuncDef) -> Changed {
-    let counters = super::with_ranges(cx, def, |body, ranges| narrow_counters(cx, body, ranges));
-    counters
-        | super::with_ranges(cx, def, |body, ranges| {
-            super::rewrite_as_planned(
-                cx,
-                body,
-                |expr| plan(ranges, expr),
-                |b, expr, plan| narrow(cx, b, expr, plan),
-            )
-        })
+    super::with_ranges(cx, def, |body, ranges| {
+        let counters = small_counters(body, ranges);
+        let rule = |b: &mut Builder<'_>, expr, plan| narrow(cx, b, expr, plan, &counters);
+        super::rewrite_as_planned(cx, body, |expr| plan(ranges, expr), rule)
+            | narrow_counters(cx, body, &counters)
+    })
+}
+
+type Counters = FxHashMap<Value, ScalarType>;
+
+/// The 64-bit induction variables that fit 32 bits, each with the type that it fits.
+fn small_counters(body: &FuncBody, ranges: &Ranges) -> Counters {
+    let loops = Loops::of(body, ranges);
+    let inductions = loops
+        .iter()
+        .filter(|found| body.at(found.node).has_room_for_code())
+        .flat_map(|found| &found.inductions);
+    let with_holder = |variable| {
+        Some((variable, holder(&[ranges.of_value(variable).filter(|range| range.bits() == 64)?])?))
+    };
+    inductions.filter_map(|induction| with_holder(induction.variable)).collect()
 }
 
 /// The 32-bit type that holds all these ranges.
@@ -61,9 +74,11 @@ fn plan(ranges: &Ranges, expr: Expr) -> Option<Plan> {
     }
 }
 
-fn narrow(cx: &Context, b: &mut Builder<'_>, expr: Expr, plan: Plan) -> Option<Value> {
+fn narrow(cx: &Context, b: &mut Builder<'_>, expr: Expr, plan: Plan, counters: &Counters) -> Option<Value> {
     // Otherwise the wide source has to be computed anyway, and little is saved.
-    let is_narrow = |&arg: &Value| b.at(arg).as_bits(cx).is_some() || widened(cx, b, arg).is_some();
+    let is_narrow = |&arg: &Value| {
+        b.at(arg).as_bits(cx).is_some() || widened(cx, b, arg).is_some() || counters.contains_key(&arg)
+    };
     if !matches!(expr.op(), Mul | Mad) && !expr.args().iter().all(is_narrow) {
         return None;
     }
@@ -101,28 +116,21 @@ fn extend(b: &mut Builder<'_>, value: Value, ty: ScalarType) -> Value {
     b.expr(BasicOp::Convert(U64.with_sign(ty.is_signed())), ty, [value])
 }
 
-/// Gives each loop a 32-bit twin of its 64-bit induction variables that fit. The wide ones are then dead.
-fn narrow_counters(cx: &Context, body: &mut FuncBody, ranges: &Ranges) -> Changed {
-    let loops = Loops::of(body, ranges);
+/// Gives each counter a 32-bit twin. The wide one is then dead.
+fn narrow_counters(cx: &Context, body: &mut FuncBody, counters: &Counters) -> Changed {
     let mut sweep = Sweep::over(body);
     while let Some(step) = sweep.next(cx, body) {
-        let Step::EnterNode(node) = step else { continue };
-        let Some(found) = loops.get(node).filter(|_| body.at(node).has_room_for_code()) else { continue };
-        let region = body.at(node).region(0);
-        for induction in &found.inductions {
-            let range = ranges.of_value(induction.variable).filter(|range| range.bits() == 64);
-            let Some(ty) = range.and_then(|range| holder(&[range])) else { continue };
-            let Some(index) = body.at(region).inputs().iter().position(|&input| input == induction.variable)
-            else {
-                continue;
-            };
+        let Step::EnterRegion(region) = step else { continue };
+        let Some(node) = body.at(region).parent().map(|owner| owner.handle()) else { continue };
+        for (index, counter) in body.at(region).inputs().to_vec().into_iter().enumerate() {
+            let Some(&ty) = counters.get(&counter) else { continue };
             let (initial, next) = (body.at(node).inputs()[index], body.at(region).outputs()[1 + index]);
             let initial = low_half(cx, &mut body.builder(cx, Position::Before(node)), initial);
             let (twin, place) = body.add_loop_input(node, Type::B32, initial);
             let next = body.builder(cx, Position::End(region)).expr(Convert(U32), U64, [next]);
             body.set_use(place, next);
             let wide = extend(&mut body.builder(cx, Position::Start(region)), twin, ty);
-            sweep.replace(body, induction.variable, wide);
+            sweep.replace(body, counter, wide);
             sweep.note_change();
         }
     }

@@ -31,7 +31,7 @@ const STAGES: &[&str] = &[
     "unroll-loops, clean-up, remove-checks, clean-up, unroll-loops, clean-up, promote-slots",
     "narrow-indices, clean-up, remove-checks, convert-ifs, clean-up, share-offsets, forward-loads, remove-dead-stores",
     // Ranges are hard to see through what division becomes, so that comes last.
-    "cheapen-division, hoist-invariants, reduce-strength, merge-accesses, clean-up",
+    "cheapen-division, hoist-invariants, reduce-strength, merge-accesses, clean-up, sink-increments",
 ];
 
 impl Pipeline {

@@ -7,9 +7,10 @@ use rustc_hash::FxHashMap;
 
 use crate::Context;
 use crate::ir::{
-    At, Changed, FuncBody, Node, Op, Origin, Position, Region, Snippet, Step, Sweep, Test, Type, Value,
+    At, Changed, FuncBody, Node, NodeKind, Op, Origin, Position, Region, Snippet, Step, Sweep, Test, Type,
+    Value,
 };
-use crate::isa::Effects;
+use crate::isa::{Effects, StateSpace};
 
 /// The most instructions that are copied for one loop.
 const LONGEST_HEAD: usize = 12;
@@ -19,14 +20,74 @@ pub fn rotate_loops(cx: &Context, body: &mut FuncBody) -> Changed {
     super::on_structured(cx, body, |body| {
         let mut sweep = Sweep::over(body);
         while let Some(step) = sweep.next(cx, body) {
-            if let Step::LeaveNode(node) = step
-                && let Some(shape) = While::of(cx, body, body.at(node))
-            {
+            let Step::LeaveNode(node) = step else { continue };
+            let Some((head, select)) = head_of(cx, body, body.at(node)) else { continue };
+            if exit_after_loop(cx, body, node, select).is_some() {
+                sweep.skip_regions(body, node);
+                sweep.note_change();
+            }
+            if let Some(shape) = While::of(cx, body, body.at(node), head, body.at(select)) {
                 shape.rotate(cx, body, &mut sweep);
             }
         }
         sweep.finish(cx, body)
     })
+}
+
+/// The instructions that a loop begins with, if they can be copied, and the two-way `Select` that follows them.
+fn head_of(cx: &Context, body: &FuncBody, node: At<'_, Node>) -> Option<(Vec<Node>, Node)> {
+    let region = node.regions().next().filter(|_| matches!(node.op(), Op::Loop(_)))?;
+    let are_registers =
+        |values: &[Value]| values.iter().all(|&value| matches!(body.at(value).ty(), Type::Reg(_)));
+    let mut head = Vec::new();
+    for inner in region.nodes().filter(|inner| !inner.is_no_unroll(cx)).take(LONGEST_HEAD + 1) {
+        if let NodeKind::Select(Test::If | Test::IfNot) = inner.kind() {
+            return are_registers(region.inputs()).then_some((head, inner.handle()));
+        }
+        inner.opcode(cx).filter(|opcode| opcode.state_space() != Some(StateSpace::Param))?;
+        if inner.effects(cx).contains(Effects::CONVERGENT)
+            || !are_registers(inner.inputs())
+            || !are_registers(inner.outputs())
+        {
+            return None;
+        }
+        head.push(inner.handle());
+    }
+    None
+}
+
+/// Where a loop ends only because `select` leaves the function, makes that leave the loop, and puts the exit after it.
+fn exit_after_loop(cx: &Context, body: &mut FuncBody, node: Node, select: Node) -> Option<()> {
+    let (at, test) = (body.at(select), body.at(node).branch()?.test.clone());
+    let is_endless = test.arm_for(body.at(body.at(node).condition()).as_bits(cx)?) == Some(0);
+    let leaving = at.regions().position(|arm| arm.nodes().next().is_some())?;
+    let exit = body
+        .at(at.region(leaving))
+        .nodes()
+        .next()
+        .filter(|first| first.exit().is_some() && first.inputs().is_empty())?;
+    let (region, repeating) = (body.at(node).region(0), at.region(1 - leaving));
+    if !is_endless
+        || !at.outputs().is_empty()
+        || body.at(repeating).nodes().next().is_some()
+        || body.at(region).final_exit().is_some()
+    {
+        return None;
+    }
+    let exit = exit.handle();
+    let rest = std::iter::successors(at.next(), |next| next.next()).map(At::handle).collect();
+    body.move_all(rest, Position::End(repeating));
+    let mut outputs = body.at(region).outputs().to_vec();
+    for (index, output) in outputs.iter_mut().enumerate() {
+        let ty = body.at(*output).ty();
+        let mut sources = [*output; 2];
+        sources[leaving] = if index == 0 { body.failing(cx, &test) } else { body.undef(ty) };
+        *output = body.add_output(select, ty, &sources);
+    }
+    body.set_outputs(region, &outputs);
+    body.move_all(vec![exit], Position::After(node));
+    body.end_region_at(exit);
+    Some(())
 }
 
 /// A loop that is some instructions, and then a `Select` of which one arm repeats and the other, which is empty, leaves.
@@ -42,12 +103,14 @@ struct While {
 }
 
 impl While {
-    fn of(cx: &Context, body: &FuncBody, node: At<'_, Node>) -> Option<Self> {
-        let loop_test = &node.branch().filter(|_| matches!(node.op(), Op::Loop(_)))?.test;
-        let region = body.at(node.region(0));
-        let mut head: Vec<_> =
-            region.nodes().filter(|node| !node.is_no_unroll(cx)).take(LONGEST_HEAD + 2).collect();
-        let select = head.pop().filter(|last| matches!(last.op(), Op::Select(_)) && last.next().is_none())?;
+    fn of(
+        cx: &Context,
+        body: &FuncBody,
+        node: At<'_, Node>,
+        head: Vec<Node>,
+        select: At<'_, Node>,
+    ) -> Option<Self> {
+        let loop_test = &node.branch()?.test;
         let index = select.outputs().iter().position(|&output| output == node.condition())?;
         let way = |arm: At<'_, Region>| loop_test.arm_for(body.at(arm.outputs()[index]).as_bits(cx)?);
         let ways: Vec<_> = select.regions().map(way).collect::<Option<_>>()?;
@@ -59,21 +122,13 @@ impl While {
             _ => return None,
         };
         let (repeating, leaving) = (select.region(repeating), select.region(1 - repeating));
-        let is_copyable = |inner: &At<'_, Node>| {
-            inner.opcode(cx).is_some_and(|opcode| opcode.state_space() != Some(crate::isa::StateSpace::Param))
-                && !inner.effects(cx).contains(Effects::CONVERGENT)
-        };
-        let values =
-            head.iter().flat_map(|inner| inner.outputs().iter().chain(inner.inputs())).chain(region.inputs());
-        (head.len() <= LONGEST_HEAD
-            && head.iter().all(is_copyable)
-            && values.into_iter().all(|&value| matches!(body.at(value).ty(), Type::Reg(_)))
+        (select.next().is_none()
             && body.at(leaving).nodes().next().is_none()
             && body.at(repeating).final_exit().is_none())
         .then(|| Self {
             node: node.handle(),
-            region: region.handle(),
-            head: head.iter().map(|inner| inner.handle()).collect(),
+            region: node.region(0),
+            head,
             select: select.handle(),
             test,
             repeating,
