@@ -169,7 +169,7 @@ const SOUGHT: [&[&str]; 4] =
 
 #[test]
 fn reducing_leaves_little_and_offers_only_valid_new_candidates() {
-    for (sought, most_statements) in SOUGHT.into_iter().zip([6, 3, 14, 6]) {
+    for (sought, most_instructions) in SOUGHT.into_iter().zip([5, 2, 6, 4]) {
         let mut seen = std::collections::HashSet::new();
         let reduced = reduce_to(sought, |text| {
             assert_eq!(check(&Default::default(), text), [], "{text}");
@@ -178,7 +178,9 @@ fn reducing_leaves_little_and_offers_only_valid_new_candidates() {
         let Reduction { text, run_count, .. } = reduced.unwrap();
         assert_eq!(run_count, seen.len());
         assert!(sought.iter().all(|part| text.contains(part)), "{text}");
-        assert!(text.matches(';').count() <= most_statements, "{text}");
+        let instructions =
+            text.lines().filter(|line| line.ends_with(';') && !line.trim_start().starts_with(['.', ')']));
+        assert!(instructions.count() <= most_instructions, "{text}");
     }
 }
 
