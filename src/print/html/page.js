@@ -77,6 +77,7 @@
     const [box, frame, view] = [element, pane, main].map((each) => each.getBoundingClientRect());
     const [top, bottom] = [Math.max(frame.top, view.top), Math.min(frame.bottom, view.bottom)];
     if (box.top < top || box.bottom > bottom) pane.scrollTop += box.top - (top + bottom) / 2;
+    if (!pane.matches(".flow")) return;
     if (box.left < frame.left || box.right > frame.right) pane.scrollLeft += box.left - frame.left - frame.width / 2;
   }
 

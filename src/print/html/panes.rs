@@ -106,7 +106,7 @@ pub(super) fn source(
     if texts.is_empty() {
         return;
     }
-    *out += "<section class=\"source\"><h3>Source</h3><div class=\"pane\">";
+    *out += "<section class=\"source\"><h3>Source</h3><div class=\"pane\"><div>";
     for (number, (text, targets)) in texts {
         markup!(out, "<h4>{}</h4>", Text(&text.name));
         let mut next = 1;
@@ -137,5 +137,5 @@ pub(super) fn source(
             next = last + 1;
         }
     }
-    *out += "</div></section>\n";
+    *out += "</div></div></section>\n";
 }

@@ -9,15 +9,12 @@ use flate2::write::GzEncoder;
 use super::index::instruction_count;
 use super::markup::{Text, counted, markup, push_lines};
 use super::rows::{Table, Trimmings};
-use super::{Page, errors, flow, glossary, panes, row_count};
+use super::{Page, errors, flow, glossary, panes};
 use crate::Context;
 use crate::ir::FuncKind;
 use crate::print::document::Section;
 use crate::print::layout::Style;
 use crate::print::text::Colors;
-
-/// More declarations than this would push the first function out of sight.
-const MOST_OPEN_DECLARATIONS: usize = 8;
 
 #[derive(Copy, Clone, PartialEq, Eq)]
 pub(super) enum Form {
@@ -59,9 +56,10 @@ impl<'a> Page<'a> {
         let errors: Vec<_> = errors(section)
             .map(|(column, row, text)| (table.line_of(column, row), text.to_owned()))
             .collect();
-        let is_short = row_count(section) <= MOST_OPEN_DECLARATIONS || document.sections.len() == 1;
-        let is_open = form == Form::Markup
-            && (section.symbol.is_some() || is_short || section.columns.len() > 1 || !errors.is_empty());
+        // Declarations would push the first function out of sight, so they need a reason to be open.
+        let has_news =
+            section.columns.len() > 1 || !last.sheet.notes.is_empty() || document.sections.len() == 1;
+        let is_open = form == Form::Markup && (section.symbol.is_some() || has_news);
         let mut html = format!(
             "<details class=\"symbol\" id=\"{}\"{}><summary>",
             table.id,
@@ -94,7 +92,11 @@ impl<'a> Page<'a> {
         let (kind, name, mut facts) = match section.symbol {
             None => {
                 let declared = document.lineages.len() + 1 - document.sections.len();
-                ("module", "Declarations", counted(declared as u64, "symbol"))
+                (
+                    "module",
+                    "Declarations",
+                    if declared > 0 { counted(declared as u64, "symbol") } else { String::new() },
+                )
             }
             Some(number) => {
                 let lineage = &document.lineages[number];
@@ -116,7 +118,7 @@ impl<'a> Page<'a> {
             }
         };
         if document.plan.versions.len() > 1 && section.columns.len() == 1 {
-            facts += " · the same in every version";
+            facts += if facts.is_empty() { "unchanged" } else { " · unchanged" };
         }
         markup!(out, "<span class=\"kind\">{kind}</span><h2>{}</h2><small>{facts}</small>", Text(name));
     }

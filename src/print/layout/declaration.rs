@@ -121,13 +121,36 @@ pub(super) fn variable(
 ) {
     qualifiers(out, def.linkage, &def.attributes);
     storage(out, Some(name), &def.ty);
-    if let Some(first) = &def.initializer {
+    if let Some(text) = c_string(def).filter(|_| globals.notation == Notation::Readable) {
+        out.equals().show(Style::Literal, format_args!("c\"{}\"", text.escape_ascii()));
+    } else if let Some(first) = &def.initializer {
         initializer(out.equals(), globals, first, symbol);
     }
     out.end_row(key);
     if globals.notation == Notation::Readable {
         out.fold_after(INITIALIZER_LINES);
     }
+}
+
+/// The text in an array of bytes that holds nothing else, such as the format of a `printf`, without its final zero.
+fn c_string(def: &VarDef) -> Option<Vec<u8>> {
+    const LENGTHS: std::ops::Range<u64> = 4..1024;
+    let (Some(Initializer::List(elements)), &[Some(length)]) =
+        (&def.initializer, def.ty.dimensions.as_slice())
+    else {
+        return None;
+    };
+    if def.ty.size_bytes() != Some(length) || !LENGTHS.contains(&length) {
+        return None;
+    }
+    let bytes = elements.iter().map(|element| match *element {
+        Initializer::Number(Number::Signed(byte)) => u8::try_from(byte).ok(),
+        _ => None,
+    });
+    let mut text: Vec<_> = bytes.collect::<Option<_>>()?;
+    text.resize(length as usize, 0);
+    let is_text = |byte: &u8| byte.is_ascii_graphic() || byte.is_ascii_whitespace();
+    (text.pop() == Some(0) && text.iter().all(is_text)).then_some(text)
 }
 
 fn initializer(
