@@ -9,7 +9,7 @@ use super::layout::{self, Globals, Names, Notation, Sheet, ShortNames, ValueName
 use super::notes::{self, NotesByFunc, Place};
 use super::pairing::Kinship;
 use super::symbols::{self, Lineage};
-use super::{Plan, align};
+use super::{Plan, align, analyses};
 use crate::ir::{FuncBody, Symbol};
 use crate::parallel;
 
@@ -66,8 +66,16 @@ impl Section {
 }
 
 impl<'a> Document<'a> {
-    pub(super) fn of(plan: Plan<'a>) -> Self {
+    pub(super) fn of(mut plan: Plan<'a>) -> Self {
         let lineages = symbols::lineages(&plan);
+        if let Some(last) = plan.versions.len().checked_sub(1).filter(|_| plan.analyzes) {
+            let defined = lineages
+                .iter()
+                .filter_map(|lineage| lineage.func(&plan, last))
+                .filter(|(_, def)| def.body().is_some());
+            let funcs: Vec<_> = defined.map(|(func, _)| func).collect();
+            plan.overlays.extend(analyses::overlays(plan.versions[last].module, &funcs, plan.block));
+        }
         let short_names = match plan.notation {
             Notation::Readable => ShortNames::of(plan.versions.iter().map(|version| version.module)),
             Notation::Canonical => ShortNames::default(),
@@ -168,6 +176,15 @@ impl Layout<'_> {
         let mut section = Section { symbol: Some(number), columns: Vec::new() };
         let (mut old_body, mut old_names) = (&no_body, ValueNames::default());
         for (version, (globals, notes)) in self.versions.iter().enumerate() {
+            // Most passes of a long pipeline change nothing, and then share their module.
+            if let Some(last) = section.columns.last_mut()
+                && notes.is_empty()
+                && self.plan.pairing.is_none()
+                && std::ptr::eq(globals.module, self.versions[version - 1].0.module)
+            {
+                last.versions.end += 1;
+                continue;
+            }
             let Some((func, def)) = lineage.func(self.plan, version) else {
                 section.push(Sheet::default(), Kinship::Unrelated);
                 continue;

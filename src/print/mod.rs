@@ -21,6 +21,7 @@
 //! with a placeholder for whatever is gone: that is when a print is needed most.
 
 mod align;
+mod analyses;
 mod changes;
 mod document;
 mod dot;

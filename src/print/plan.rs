@@ -20,6 +20,8 @@ pub struct Plan<'a> {
     pub(super) source_files: Option<&'a SourceFiles>,
     pub(super) notes: Vec<&'a Notes>,
     pub(super) overlays: Vec<Overlay>,
+    pub(super) analyzes: bool,
+    pub(super) block: Option<[u32; 3]>,
 }
 
 #[derive(Clone, Debug)]
@@ -52,6 +54,8 @@ impl<'a> Plan<'a> {
             source_files: None,
             notes: Vec::new(),
             overlays: Vec::new(),
+            analyzes: false,
+            block: None,
         }
     }
 
@@ -99,6 +103,13 @@ impl<'a> Plan<'a> {
     pub fn with_overlay(mut self, overlay: Overlay) -> Self {
         self.overlays.push(overlay);
         self
+    }
+
+    /// Adds overlays of divergence, memory patterns, trip counts and register pressure, if the last version is valid.
+    ///
+    /// They hold for blocks of this size, in the kernels that allow it. Finding them takes longer than all the rest.
+    pub fn with_analyses(self, block: Option<[u32; 3]>) -> Self {
+        Self { analyzes: true, block, ..self }
     }
 
     /// Lays it all out: in parallel on rayon's current pool, if the module is large.

@@ -33,6 +33,11 @@ impl Versions {
         error.diagnostics().iter().for_each(|diagnostic| self.failure.add_diagnostic(diagnostic.clone()));
     }
 
+    /// The version that it started with.
+    pub fn first(&self) -> &Module {
+        &self.snapshots[0].1
+    }
+
     /// A plan with a column for each version.
     pub fn plan(&self) -> Plan<'_> {
         Plan::for_versions(self.snapshots.iter().map(|(name, module)| (name, &**module)))

@@ -12,6 +12,7 @@ mod run;
 mod stats;
 mod text;
 mod tools;
+mod view;
 
 use std::fs;
 use std::io::Write;

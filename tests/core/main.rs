@@ -7,6 +7,7 @@ mod limits;
 mod link;
 mod mutation;
 mod pipeline;
+mod print;
 mod random;
 mod tools;
 mod trip;

@@ -24,8 +24,9 @@ pub struct Args {
     /// Also write a page with a column for each pass, even if one of them fails
     #[arg(long, value_name = "FILE")]
     html: Option<PathBuf>,
-    #[command(flatten)]
-    page: PageFlags,
+    /// Show source lines in that page, from the files under this folder
+    #[arg(long, value_name = "DIR", requires = "html")]
+    source_dir: Vec<PathBuf>,
     #[command(flatten)]
     output: Output,
     /// List the passes, and stop
@@ -49,7 +50,8 @@ pub fn run(mut args: Args) -> Outcome {
         // Stages can be timed or shown only if each does the whole module at once.
         let mut watch = Watch::new(&args.transform, &args.print_after, args.html.is_some())?;
         let (module, outcome) = watch.run(&source, &mut times)?;
-        let page = Page { source: &source, module: &module, kernels: &[], flags: &args.page };
+        let flags = PageFlags::with_source_dirs(args.source_dir);
+        let page = Page { source: &source, module: &module, kernels: &[], flags: &flags };
         let written = args
             .html
             .as_deref()

@@ -12,6 +12,9 @@ use crate::report::{self, Outcome};
 use crate::transform::{Times, Transform};
 use crate::watch::Watch;
 
+/// Above this, the analyses would keep the user waiting.
+const MOST_ANALYZED_BYTES: usize = 2_000_000;
+
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   ptxt view kernel.ptx -o kernel.html
@@ -28,11 +31,26 @@ pub struct Args {
     output: Output,
 }
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Default)]
 pub struct PageFlags {
     /// Show source lines from the files under this folder; no other file is read. May be repeated
     #[arg(long, value_name = "DIR")]
     source_dir: Vec<PathBuf>,
+    /// The size of a block, for the overlays of the analyses
+    #[arg(long, value_name = "X,Y,Z", value_parser = files::parse_extents)]
+    block: Option<[u32; 3]>,
+    /// Add the overlays even to the page of a whole module of over 2 MB
+    #[arg(long)]
+    overlays: bool,
+    /// Write one element to put into another page, such as a notebook
+    #[arg(long)]
+    fragment: bool,
+}
+
+impl PageFlags {
+    pub fn with_source_dirs(source_dir: Vec<PathBuf>) -> Self {
+        Self { source_dir, ..Self::default() }
+    }
 }
 
 pub fn run(args: Args) -> Outcome {
@@ -61,10 +79,16 @@ impl Page<'_> {
     pub fn write(&self, versions: &Versions, file: Option<&Path>) -> Result<(), Error> {
         let source_files = self.source_files()?;
         let plan = versions.plan().with_ptx(self.source).with_source_files(&source_files);
-        let document = ManuallyDrop::new(only(plan, self.module, self.kernels)?.pretty_print());
-        match file {
-            Some(file) => document.render_to_html().write_to_file(file),
-            None => files::write_stdout(&document.render_to_html().page()),
+        let is_small = self.source.text().len() <= MOST_ANALYZED_BYTES || !self.kernels.is_empty();
+        let plan = if is_small || self.flags.overlays { plan.with_analyses(self.flags.block) } else { plan };
+        // The process is about to end, which frees it far sooner than dropping it would.
+        let document = ManuallyDrop::new(only(plan, versions.first(), self.kernels)?.pretty_print());
+        let html = document.render_to_html();
+        match (file, self.flags.fragment) {
+            (Some(file), false) => html.write_to_file(file),
+            (Some(file), true) => ptxt::write_file(file, html.fragment().as_bytes()),
+            (None, false) => files::write_stdout(&html.page()),
+            (None, true) => files::write_stdout(&html.fragment()),
         }
     }
 

@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use super::markup::{Text, counted, markup};
 use super::rows::Table;
 use crate::Context;
-use crate::ir::{At, FuncBody, Node, NodeKind, Region, Step, Type};
+use crate::ir::{At, FuncBody, Node, NodeKind, Region, Step, Type, Value};
 use crate::isa::{Effects, StateSpace};
 use crate::print::layout::{Key, exit_word};
 
@@ -127,6 +127,10 @@ pub(super) fn draw(out: &mut String, cx: &Context, body: &FuncBody, table: &Tabl
     picture.write(out);
 }
 
+fn is_selector(body: &FuncBody, value: Value) -> bool {
+    body.values.contains(value) && body.at(value).ty() == Type::Selector
+}
+
 impl Picture<'_> {
     fn regions(&mut self, body: &FuncBody) {
         let repeats: FxHashMap<_, _> =
@@ -148,6 +152,14 @@ impl Picture<'_> {
                 }
                 Step::EnterNode(node) if self.is_guard(body.at(node)) => {
                     body.at(node).regions().flat_map(At::nodes).for_each(|inner| self.add_to_run(inner));
+                    // A branch that only sets a selector has its arms further down.
+                    let is_selector = |value: &Value| is_selector(body, *value);
+                    if body.at(node).outputs().iter().any(is_selector)
+                        && !body.at(node).inputs().iter().any(is_selector)
+                    {
+                        self.end_run();
+                        self.diamond(Figure::Diamond { line: self.line(node), is_selector: false });
+                    }
                     steps.find(|&step| step == Step::LeaveNode(node));
                 }
                 Step::EnterNode(node) => match body.at(node).kind() {
@@ -162,9 +174,7 @@ impl Picture<'_> {
                             NodeKind::Loop(_) => region.outputs().first(),
                             _ => body.at(node).inputs().first(),
                         });
-                    let is_selector = tested.is_some_and(|&value| {
-                        body.values.contains(value) && body.at(value).ty() == Type::Selector
-                    });
+                    let is_selector = tested.is_some_and(|&value| is_selector(body, value));
                     match body.at(node).kind() {
                         NodeKind::Loop(_) => self.close_loop(
                             regions[0],
@@ -217,15 +227,20 @@ impl Picture<'_> {
         self.column().has_exited = true;
     }
 
+    /// Gives the height of its middle.
+    fn diamond(&mut self, diamond: Figure) -> i64 {
+        self.step_down();
+        self.stack(diamond, DIAMOND_REACH, 2 * DIAMOND_REACH);
+        self.column().height - DIAMOND_REACH
+    }
+
     /// The first arm that goes on stays on the axis, and the others line up to its right.
     fn close_select(&mut self, mut arms: Vec<Column>, diamond: Figure) {
         let main = arms.iter().position(|arm| !arm.has_exited).unwrap_or(0);
         if let Some(first) = arms.get_mut(..=main) {
             first.rotate_right(1);
         }
-        self.step_down();
-        let fork = self.column().height + DIAMOND_REACH;
-        self.stack(diamond, DIAMOND_REACH, 2 * DIAMOND_REACH);
+        let fork = self.diamond(diamond);
         let top = self.column().height;
         let join = top + arms.iter().map(|arm| arm.height).max().unwrap_or(0) + GAP;
         let mut right = None;
@@ -249,9 +264,7 @@ impl Picture<'_> {
         self.edge(top, format!("v{LOOP_PADDING}"), false);
         self.place(&body, 0, start);
         (self.column().height, self.column().has_exited) = (start + body.height, body.has_exited);
-        self.step_down();
-        let latch = self.column().height + DIAMOND_REACH;
-        self.stack(diamond, DIAMOND_REACH, 2 * DIAMOND_REACH);
+        let latch = self.diamond(diamond);
         self.edge(latch, format!("h{}v{}h{}", -back, start - latch, back - 1), true);
         self.step_down();
         let (left, right) = (back + LOOP_PADDING / 2, body.right.max(BOX_REACH) + LOOP_PADDING / 2);

@@ -55,6 +55,7 @@
 
   /** The line that the keys act on. */
   const currentLine = () => around(marked.get("current")?.[0], ".line");
+  const currentSymbol = () => around(byId(targetOf(one("nav .current") ?? root)), ".symbol");
 
   /** A line's PTX, its source and its shape in the picture. @param {HTMLElement} line */
   function companions(line) {
@@ -188,7 +189,8 @@
 
   /** @param {HTMLElement | null} word */
   function explainWord(word) {
-    explain(word?.dataset.detail ?? glossary.get(word?.textContent ?? ""), word ?? undefined);
+    const text = word?.textContent ?? "";
+    explain(word?.matches(".where") ? text.trim() : (word?.dataset.detail ?? glossary.get(text)), word ?? undefined);
   }
 
   // Switches and search.
@@ -225,8 +227,7 @@
   /** @param {number} step */
   function moveLine(step) {
     const from = currentLine();
-    const symbol = around(from, ".symbol") ?? byId(targetOf(one("nav .current") ?? root)) ?? root;
-    const lines = all(".line:not([hidden], details:not([open]) .line)", symbol);
+    const lines = all(".line:not([hidden], details:not([open]) .line)", from ? root : (currentSymbol() ?? root));
     const line = lines[from ? lines.indexOf(from) + step : 0];
     main.focus({ preventScroll: true });
     if (line) selectLine(line);
@@ -248,7 +249,7 @@
 
   /** @param {number} step */
   function moveSymbol(step) {
-    const symbol = neighbour(all(".symbol"), byId(targetOf(one("nav .current") ?? root)), step);
+    const symbol = neighbour(all(".symbol:has(> script, .flow)"), currentSymbol(), step);
     if (symbol) void go(symbol.id);
   }
 
@@ -316,7 +317,7 @@
   /** @type {HTMLElement | null} */
   let hovered = null;
   root.addEventListener("mouseover", ({ target }) => {
-    explainWord(around(target, ".code > :is(b, var, strong, .fact), mark > *"));
+    explainWord(around(target, ".code > :is(b, var, strong, .fact, .where), mark > *"));
     const element = around(target, ".line, .pane a[href], .flow a");
     if (element === hovered) return;
     hovered = element;

@@ -280,7 +280,11 @@ impl LineWriter<'_> {
                 Some(style) => self.word(out, column, text, style),
             });
         };
-        words(out, row.text.start..row.fold);
+        words(out, row.text.start..row.fold.min(row.code_end));
+        if row.code_end < row.text.end {
+            push_text(push_all(out, &["<small class=\"where\">"]), sheet.text(row.code_end..row.text.end));
+            *out += "</small>";
+        }
         if let Some(label) = fold_label(sheet, row) {
             markup!(out, "<details class=\"more\"><summary>{label}</summary>");
             words(out, row.fold + 1..row.text.end);

@@ -1,0 +1,217 @@
+// What a page does in a browser. No test may see a message on the console, or a request for anything but its page.
+import assert from "node:assert/strict";
+import { readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { after, test } from "node:test";
+import { pathToFileURL } from "node:url";
+
+import { launch, ptxt, scratch } from "./support.js";
+
+const example = (name) => readFileSync(new URL(`../../examples/kernels/${name}.ptx`, import.meta.url), "utf8");
+const [COLLATZ, BLOCK_SUM] = ["collatz", "block_sum"].map(example);
+const HEADER = ".version 8.0\n.target sm_80\n.address_size 64\n";
+const kernel = (name, length) =>
+  `.entry ${name}() {\n.reg .b32 %r;\nmov.u32 %r, %tid.x;\n${"add.s32 %r, %r, 1;\n".repeat(length)}ret;\n}\n`;
+const LARGE = HEADER + kernel("small", 1) + kernel("large", 8100);
+
+const browser = await launch();
+after(() => browser.close());
+
+let pageCount = 0;
+
+function view(ptx, ...flags) {
+  const file = join(scratch, `${pageCount++}.html`);
+  ptxt(["view", "-", "-o", file, ...flags], ptx);
+  return file;
+}
+
+async function open(t, file, { hash = "", ...options } = {}) {
+  const page = await browser.newPage({ viewport: { width: 1400, height: 600 }, ...options });
+  const [url, faults] = [pathToFileURL(file).href, []];
+  page.on("console", (message) => faults.push(message.text()));
+  page.on("pageerror", (error) => faults.push(error.message));
+  page.on("dialog", (dialog) => faults.push(dialog.message()));
+  page.on("request", (request) => request.url() === url || faults.push(request.url()));
+  t.after(() => page.close().then(() => assert.deepEqual(faults, [])));
+  await page.goto(url + hash);
+  return page;
+}
+
+const texts = async (locator) => (await locator.allTextContents()).map((text) => text.replace(/\s+/g, " ").trim());
+const line = (page, text) => page.locator(".line", { hasText: text }).first();
+const current = async (page) => (await texts(page.locator(".line.current .code"))).at(-1);
+const hash = (page) => page.evaluate(() => location.hash);
+const isInView = (locator) =>
+  locator.evaluate((element) => {
+    const box = element.getBoundingClientRect();
+    return element.contains(document.elementFromPoint(box.left + 30, box.top + box.height / 2));
+  });
+
+test("a value leads to its definition, marks its uses, and Back returns", async (t) => {
+  const page = await open(t, view(COLLATZ));
+  await line(page, "setp.lt.s32").locator("a", { hasText: /^r13$/ }).click();
+  assert.equal(await current(page), "r13: b32 = ld.param.u32 [@param_0]");
+  assert.equal(await hash(page), "#s0.r13");
+  assert.ok(await isInView(page.locator(".line.current")));
+  assert.deepEqual(await texts(page.locator(".use")), ["r13", "r13", "r13"]);
+  await page.goBack();
+  await page.locator(".line.current", { hasText: "setp.lt.s32" }).waitFor();
+});
+
+test("a call leads to its callee, and a line's address to that line", async (t) => {
+  const file = view(BLOCK_SUM);
+  const page = await open(t, file);
+  await line(page, "call.uni").locator("a", { hasText: "@warp_sum" }).click();
+  assert.deepEqual(await texts(page.locator("nav .current span")), ["warp_sum"]);
+  assert.ok(await isInView(line(page, "func @warp_sum")));
+  await line(page, "atom.global").locator(".number").click();
+  const again = await open(t, file, { hash: await hash(page) });
+  assert.match(await current(again), /atom\.global/);
+  assert.ok(await isInView(again.locator(".line.current")));
+});
+
+test("regions fold, and unfold when a link leads inside", async (t) => {
+  const page = await open(t, view(COLLATZ));
+  const fold = (text) => line(page, text).locator(".number").click({ position: { x: 50, y: 9 } });
+  const shown = async () => [await line(page, "cvt.s64").isVisible(), await line(page, "selp").isVisible()];
+  await fold("if !p2");
+  assert.deepEqual(await shown(), [true, false]);
+  await fold("if !p1");
+  assert.deepEqual(await shown(), [false, false]);
+  await fold("if !p1");
+  assert.deepEqual(await shown(), [true, false]);
+  await page.locator(".ptx a", { hasText: "selp" }).click();
+  assert.deepEqual(await shown(), [true, true]);
+  assert.match(await current(page), /selp/);
+});
+
+test("the PTX and the picture follow the line, and lead to it", async (t) => {
+  const page = await open(t, view(COLLATZ));
+  await line(page, "st.global").locator("b").click();
+  assert.deepEqual(await texts(page.locator(".ptx .current")), ["72 st.global.u32 [%rd9], %r26;"]);
+  assert.ok(await isInView(page.locator(".ptx .current")));
+  assert.deepEqual(await texts(page.locator(".flow .current title")), ["6 instructions, with memory accesses"]);
+  await page.locator(".flow .test").nth(3).click();
+  assert.equal(await current(page), "repeat if p8 with r23.3");
+  await page.getByRole("button", { name: "PTX" }).click();
+  assert.equal(await page.locator("aside").isVisible(), false);
+});
+
+test("search takes short, demangled and mangled names", async (t) => {
+  const page = await open(t, view(BLOCK_SUM));
+  const found = (words) => page.fill("nav input", words).then(() => texts(page.locator("nav a:visible span")));
+  assert.deepEqual(await found("SUM"), ["block_sum", "warp_sum"]);
+  assert.deepEqual(await found("const* block"), ["block_sum"]);
+  assert.deepEqual(await found("nothing"), []);
+  assert.ok(await page.getByText("No symbol matches").isVisible());
+  assert.deepEqual(await found("_Z8"), ["warp_sum"]);
+  await page.keyboard.press("Enter");
+  assert.equal(await hash(page), "#s0");
+});
+
+test("the keys move, follow, fold and explain", async (t) => {
+  const page = await open(t, view(COLLATZ));
+  const press = async (keys) => {
+    for (const key of keys.split(" ")) await page.keyboard.press(key);
+    return current(page);
+  };
+  assert.equal(await press("j j j k"), "r13: b32 = ld.param.u32 [@param_0]");
+  assert.equal(await press("l n"), "p1: pred = setp.ge.s32 r23, r13");
+  await press("i");
+  assert.match(await page.locator("footer").innerText(), /^Compares two values.* a ≥ b/);
+  assert.equal(await press("h Enter"), "r23: b32 = mad.lo.s32 r14, r1, r15");
+  assert.equal(await press("j j j f"), "if !p1 {");
+  assert.equal(await press("j j"), "return");
+  await press("/ x");
+  assert.equal(await page.inputValue("nav input"), "x");
+});
+
+test("hovering explains an instruction", async (t) => {
+  const page = await open(t, view(BLOCK_SUM));
+  await line(page, "shfl.sync").locator("b").hover();
+  assert.match(await page.locator("footer").innerText(), /^Reads a register of another lane.* higher lane/);
+});
+
+test("the theme follows the system until it is switched", async (t) => {
+  const file = view(COLLATZ);
+  const isDark = (page) => page.locator(".ptxt").evaluate((root) => getComputedStyle(root).backgroundColor !== "rgb(255, 255, 255)");
+  for (const colorScheme of ["light", "dark"]) {
+    const page = await open(t, file, { colorScheme });
+    assert.equal(await isDark(page), colorScheme === "dark");
+    await page.getByRole("button", { name: "Theme" }).click();
+    assert.equal(await isDark(page), colorScheme !== "dark");
+  }
+});
+
+test("versions stand in aligned columns, with what is unchanged folded", async (t) => {
+  const page = await open(t, view(COLLATZ, "-p", "propagate-copies,simplify"));
+  assert.deepEqual(await texts(page.locator(".names > span")), ["", "input", "propagate-copies", "simplify"]);
+  const edges = (locator) => locator.evaluateAll((cells) => cells.map((cell) => Math.round(cell.getBoundingClientRect().left)));
+  const changed = page.locator(".line:has(.changed)").first();
+  assert.deepEqual(await edges(changed.locator("> *")), await edges(page.locator(".names > span")));
+  assert.ok(await page.locator(".removed").first().isVisible());
+  assert.equal(await line(page, "%ntid").isVisible(), false);
+  await page.locator(".same > summary").first().click();
+  await line(page, "mad.lo.s32 r14").locator(".code").nth(1).locator("a").first().click();
+  assert.equal(await hash(page), "#s0v1.r14");
+});
+
+test("overlays can be switched on", async (t) => {
+  const page = await open(t, view(COLLATZ, "--block", "128"));
+  const labels = (text) => line(page, text).locator(".fact:visible").evaluateAll((facts) => facts.map((fact) => fact.dataset.label));
+  assert.deepEqual(await labels("if !p1"), []);
+  await page.getByRole("button", { name: "Divergence" }).click();
+  assert.match(String(await labels("if !p1")), /diverge/);
+  assert.deepEqual(await labels("ld.global"), []);
+  for (const name of ["Memory", "Pressure"]) await page.getByRole("button", { name }).click();
+  assert.match(String(await labels("ld.global")), /^(peak: )?\d+,.*sector/);
+});
+
+test("a packed function opens by its heading, and by an address inside it", async (t) => {
+  const file = view(LARGE);
+  const page = await open(t, file);
+  assert.equal(await page.locator("#s1 .line").count(), 0);
+  await page.locator("#s1 > summary").click();
+  await page.locator("#s1-0").waitFor();
+  const again = await open(t, file, { hash: "#s1.r.8000" });
+  await again.locator(".line.current", { hasText: "r.8000: b32 = add.s32 r.7999, 1" }).waitFor();
+  await again.waitForTimeout(200);
+  assert.ok(await isInView(again.locator(".line.current")));
+  assert.ok(await isInView(again.locator(".ptx .current")));
+
+  const plain = await open(t, file, { javaScriptEnabled: false });
+  await plain.locator("#s1 > summary").click();
+  assert.match(await plain.locator("#s1 pre").innerText(), /r\.8000: b32 = add\.s32 r\.7999, 1\n/);
+});
+
+test("without scripts, links work and no dead control shows", async (t) => {
+  const page = await open(t, view(COLLATZ), { javaScriptEnabled: false });
+  await line(page, "setp.lt.s32").locator("a", { hasText: /^r13$/ }).click();
+  assert.deepEqual(await texts(page.locator("dfn:target")), ["r13"]);
+  assert.equal(await page.locator("button:visible, input:visible").count(), 0);
+});
+
+test("source lines are linked, and stay text as all else does", async (t) => {
+  const evil = `</script><img src=x onerror="alert('&amp;')">`;
+  writeFileSync(join(scratch, "<b>&'.cu"), `first\n${evil}\n`);
+  const ptx = `${HEADER}.file 1 "<b>&'.cu"\n.entry k() { // ${evil}\n.loc 1 2 0\n.pragma "<script>alert(1)</script>";\nret; }`;
+  const page = await open(t, view(ptx, "--source-dir", scratch));
+  assert.deepEqual(await texts(page.locator(".source :is(h4, a)")), ["<b>&'.cu", "1first", `2${evil}`]);
+  await page.locator(".source a[href]").click();
+  const shown = await texts(page.locator(".line.current :is(u, .where, .note)"));
+  const pragma = "<script>alert(1)</script>";
+  assert.deepEqual(shown, [`"${pragma}"`, "// <b>&'.cu:2:0", `warning unknown pragma \`${pragma}\``]);
+  assert.equal(await page.locator("img, script").count(), 1);
+});
+
+test("fragments share a page, and leave it alone", async (t) => {
+  const [first, second] = [COLLATZ, BLOCK_SUM].map((ptx) => readFileSync(view(ptx, "--fragment"), "utf8"));
+  const file = join(scratch, "notebook.html");
+  writeFileSync(file, `<!doctype html><meta charset="utf-8"><h1><b>Notes</b></h1>${first}${second}${first}`);
+  const page = await open(t, file);
+  const fragments = page.locator(".ptxt");
+  await line(fragments.last(), "setp.lt.s32").locator("a", { hasText: /^r13$/ }).click();
+  assert.deepEqual(await fragments.evaluateAll((all) => all.map((one) => one.querySelectorAll(".use").length)), [0, 0, 3]);
+  assert.equal(await hash(page), "");
+  assert.equal(await page.locator("h1").first().evaluate((heading) => getComputedStyle(heading).fontSize), "32px");
+});

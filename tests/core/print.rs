@@ -1,0 +1,358 @@
+//! Plans, and what they render to. `tests/browser` tests what a page does.
+
+use std::collections::HashSet;
+use std::io::Read;
+
+use base64::Engine;
+use ptxt::ir::{Changed, Func, Position, Subject, Symbol, Test, Type, Use};
+use ptxt::passes::{Pass, Pipeline, structurize};
+use ptxt::print::{Fact, Notes, Overlay, Pairing, Plan, SourceFiles, Versions};
+use ptxt::{Diagnostic, DiagnosticKind, Module, Source};
+
+use crate::{HEADER, body, body_mut, find, lower, module};
+
+const NOTATION: &str = include_str!("../cli_data/notation.ptx");
+const SCALE: &str = ".entry scale(.param .u64 out) {
+    .reg .b32 %r<9>; .reg .b64 %rd;
+    ld.param.u64 %rd, [out];
+    mov.u32 %r1, %tid.x;
+    sub.s32 %r2, %r1, 7;
+    mul.lo.s32 %r1, %r1, 3;
+    st.global.u32 [%rd], %r1;
+    ret;
+}";
+
+fn text(plan: Plan<'_>) -> String {
+    plan.pretty_print().to_string()
+}
+
+/// The page with its packed functions unpacked, after checking that ids are distinct and that links have targets.
+#[track_caller]
+fn page(plan: Plan<'_>) -> String {
+    let written = plan.pretty_print().render_to_html().page();
+    let markup = written.rsplit_once("<script>").unwrap().0;
+    let mut whole = markup.to_owned();
+    for packed in between(markup, "<script type=\"application/gzip\">", "<") {
+        let bytes = base64::prelude::BASE64_STANDARD.decode(packed).unwrap();
+        flate2::read::GzDecoder::new(bytes.as_slice()).read_to_string(&mut whole).unwrap();
+    }
+    for html in [markup, &whole] {
+        let mut ids = HashSet::new();
+        between(html, " id=\"", "\"").for_each(|id| assert!(ids.insert(id), "two elements are `{id}`"));
+        let links = between(html, " href=\"", "\"").chain(between(html, "=\"url(", ")"));
+        let targets = links.map(|link| link.strip_prefix('#').expect("no link leaves the page"));
+        targets
+            .chain(between(html, " data-source=\"", "\""))
+            .for_each(|id| assert!(ids.contains(id), "no `{id}`"));
+    }
+    whole
+}
+
+fn between<'a>(text: &'a str, start: &'a str, end: &'a str) -> impl Iterator<Item = &'a str> {
+    text.split(start).skip(1).map(move |rest| rest.split_once(end).unwrap().0)
+}
+
+/// The lines of a page's IR: for each cell its class and its text, with `|` between cells.
+fn lines(page: &str) -> Vec<String> {
+    let cell = |cell: &str| {
+        let words: String = cell.split('<').filter_map(|piece| Some(piece.split_once('>')?.1)).collect();
+        format!("{} {words}", cell.split('"').next().unwrap()).trim_start_matches("code ").trim().to_owned()
+    };
+    let cells = |line: &str| line.split("<div class=\"").skip(1).map(cell).collect::<Vec<_>>().join(" | ");
+    between(page, "<div class=\"line\"", "\n").map(cells).collect()
+}
+
+#[track_caller]
+fn assert_has(lines: &[String], wanted: &str) {
+    assert!(lines.iter().any(|line| line == wanted), "no `{wanted}` in {lines:#?}");
+}
+
+fn last_func(module: &Module) -> Func {
+    module.funcs().last().unwrap().0
+}
+
+fn remove_sub() -> Pass {
+    Pass::on_bodies("remove-sub", |cx, body| {
+        let sub = find(cx, body, "sub");
+        body.note(sub, "nobody reads it");
+        body.remove(sub);
+        Changed::Yes
+    })
+}
+
+#[test]
+fn values_are_named_after_registers_and_stay_distinct() {
+    let module = module(
+        ".func f(.reg .b32 x) { .reg .b32 %x, %1, %undef;
+            mov.b32 %x, x; mov.b32 %1, %x; mov.b32 %undef, %1; add.s32 x, x, %undef; { .reg .b32 x; mov.b32 x, 1; } }",
+    );
+    let wanted = "func @f(x: b32) {
+  x.2: b32 = mov.b32 x
+  %1: b32 = mov.b32 x.2
+  %undef: b32 = mov.b32 %1
+  x.3: b32 = add.s32 x, %undef
+  x.4: b32 = mov.b32 1
+";
+    let printed = text(Plan::for_module(&module));
+    assert!(printed.contains(wanted), "{printed}");
+    page(Plan::for_module(&module));
+}
+
+#[test]
+fn names_are_demangled_and_overloads_told_apart() {
+    let module = module(
+        ".func _Z1fi() { ret; } .func _Z1ff() { ret; }
+        .entry f() { .shared .b8 _ZZ1fvE4tile[4]; call _Z1ff; call _Z1fi; ret; }",
+    );
+    let printed = text(Plan::for_module(&module));
+    for wanted in
+        ["// f(int)\nfunc @f.2()", "// f(float)\nfunc @f.3()", "shared @tile:", "call @f.3()\n  call @f.2()"]
+    {
+        assert!(printed.contains(wanted), "{wanted}: {printed}");
+    }
+}
+
+#[test]
+fn a_long_initialiser_is_folded_and_text_reads_as_text() {
+    let numbers = (0..1000).map(|number| number.to_string()).collect::<Vec<_>>().join(", ");
+    let module = module(&format!(
+        ".global .u32 x[] = {{{numbers}}}; .global .b8 s[5] = {{37, 100, 34, 10}}; .global .b8 t[4] = {{65, 66, 67, 68}};"
+    ));
+    let printed = text(Plan::for_module(&module));
+    assert!(
+        printed.contains(" more lines\n") && !printed.contains("999") && printed.lines().count() < 9,
+        "{printed}"
+    );
+    assert!(
+        printed.contains(r#"@s: b8[5] = c"%d\"\n""#) && printed.contains("{65, 66, 67, 68}"),
+        "{printed}"
+    );
+    assert!(page(Plan::for_module(&module)).contains("998, 999}</details>"));
+}
+
+#[test]
+fn colours_add_nothing_but_colours() {
+    let module = lower(NOTATION);
+    let document = Plan::for_module(&module).pretty_print();
+    let colored = document.colored().to_string();
+    let plain: String =
+        format!("m{colored}").split('\x1b').map(|piece| piece.split_once('m').unwrap().1).collect();
+    assert_eq!(plain, document.to_string());
+    assert!(colored.contains("\x1b[34madd.cc.u32\x1b[0m"));
+}
+
+#[test]
+fn notes_show_in_place() {
+    let module = module(SCALE);
+    let (func, mul) = (last_func(&module), find(module.cx(), body(&module), "mul"));
+    let mut notes = Notes::default();
+    notes.add(func, body(&module).at(mul).outputs()[0], "tripled");
+    notes.add(func, Subject::Whole, "small");
+    let store = body(&module).at(find(module.cx(), body(&module), "st"));
+    notes.add_diagnostic(Diagnostic::error(DiagnosticKind::Ir, "racy").at_node(store).with_help("add %tid"));
+    notes.add_diagnostic(Diagnostic::error(DiagnosticKind::Ir, "nowhere"));
+    let printed = text(Plan::for_module(&module).with_notes(&notes));
+    for wanted in [
+        "r1, 3\n  // note: tripled",
+        "{\n// note: small",
+        "r1.2\n  // error: racy (add %tid)",
+        "64\n// error: nowhere",
+    ] {
+        assert!(printed.contains(wanted), "{wanted}: {printed}");
+    }
+    let unknown = lower(&format!("{HEADER}.entry k() {{ frob.b32 1; ret; }}"));
+    assert!(text(Plan::for_module(&unknown)).contains("frob.b32 1\n  // warning: "));
+}
+
+#[test]
+fn versions_are_lined_up_and_values_keep_their_names() {
+    let mut module = module(SCALE);
+    let mut versions = Versions::starting_with("input", &module);
+    let fence_and_forward = Pass::on_bodies("edit", |cx, body| {
+        let (mul, store) = (find(cx, body, "mul"), find(cx, body, "st"));
+        let factor = body.at(mul).inputs()[0];
+        body.builder(cx, Position::After(store)).inst("fence.sc.gpu", ptxt::ir::Operand::NONE).unwrap();
+        body.set_use(Use::NodeInput(store, 1), factor);
+        Changed::Yes
+    });
+    let passes = [remove_sub(), Pass::on_bodies("idle", |_, _| Changed::No), fence_and_forward];
+    Pipeline::from_iter(passes).run(&mut module, &mut versions).unwrap();
+
+    let page = page(versions.plan());
+    let lines = lines(&page);
+    assert_has(&lines, "removed r2: b32 = sub.s32 r1, 7note nobody reads it | blank | blank");
+    assert_has(
+        &lines,
+        "st.global.u32 [rd], r1.2 | st.global.u32 [rd], r1.2 | changed st.global.u32 [rd], r1",
+    );
+    assert_has(&lines, "blank | blank | added fence.sc.gpu");
+    assert!(page.contains("<span>remove-sub <small title=\"idle\">= idle</small></span><span>edit</span>"));
+    let printed = text(versions.plan());
+    assert_eq!(printed.matches("nobody reads it").count(), 1);
+    assert!(printed.contains("// ==== remove-sub, idle\n"), "{printed}");
+}
+
+#[test]
+fn symbols_may_come_go_and_be_renamed() {
+    let before = module(&format!(".global .u32 a; .global .u32 b; .func gone() {{ ret; }} {SCALE}"));
+    let mut after = before.clone();
+    after.remove(after.find("gone").unwrap());
+    after.remove(after.find("a").unwrap());
+    after.rename(after.find("b").unwrap(), "c");
+    for versions in [[("1", &before), ("2", &after)], [("1", &after), ("2", &before)]] {
+        page(Plan::for_versions(versions));
+    }
+    let lines = lines(&page(Plan::for_versions([("1", &before), ("2", &after)])));
+    assert_has(&lines, "removed func @gone() { | blank");
+    assert_has(&lines, "global @b: u32 | changed global @c: u32");
+    assert_eq!(text(Plan::for_versions([("", &before); 0])), "");
+    page(Plan::for_versions([("", &before); 0]));
+}
+
+#[test]
+fn a_failure_of_the_verifier_shows_at_its_node() {
+    let mut module = module(SCALE);
+    let mut versions = Versions::starting_with("input", &module);
+    // The node that breaks the rule is new, so it has no place in the text.
+    let breaks = Pass::on_bodies("breaks", |cx, body| {
+        let (mov, mul) = (find(cx, body, "mov"), find(cx, body, "mul"));
+        let late = body.at(mul).outputs()[0];
+        body.builder(cx, Position::Before(mov)).inst("nanosleep.u32", [late]).unwrap();
+        Changed::Yes
+    });
+    let error = Pipeline::new().then(breaks).verify_each().run(&mut module, &mut versions).unwrap_err();
+    versions.keep_failure(&module, &error);
+    let page = page(versions.plan().only([Symbol::Func(last_func(&module))]).with_analyses(None));
+    let wanted = "blank | added nanosleep.u32 r1.2error after `breaks`: invalid IR in `scale`";
+    assert!(lines(&page).iter().any(|line| line.starts_with(wanted)), "{:#?}", lines(&page));
+    assert!(page.contains("<a class=\"note error\" href=\"#s0-2\">"));
+}
+
+#[test]
+fn a_comparison_lines_up_the_pairs_under_the_old_names() {
+    let old = module(SCALE);
+    let new = module(
+        &SCALE
+            .replace("%r", "%q")
+            .replace("sub.s32 %q2, %q1, 7;", "")
+            .replace(", 3", ", 5")
+            .replace("scale", "grow"),
+    );
+    let mut pairing = Pairing::default();
+    let nodes = ["ld", "mov", "mul", "st"]
+        .map(|name| (find(old.cx(), body(&old), name), find(new.cx(), body(&new), name)));
+    pairing.pair(last_func(&old), last_func(&new), nodes);
+    let lines = lines(&page(Plan::for_comparison(("old", &old), ("new", &new), &pairing)));
+    assert_has(&lines, "removed r2: b32 = sub.s32 r1, 7 | blank");
+    assert_has(&lines, "r1.2: b32 = mul.lo.s32 r1, 3 | changed r1.2: b32 = mul.lo.s32 r1, 5");
+    assert_has(&lines, "st.global.u32 [rd], r1.2 | st.global.u32 [rd], r1.2");
+}
+
+#[test]
+fn only_keeps_what_the_roots_refer_to() {
+    let module = lower(NOTATION);
+    let plan = Plan::for_module(&module).only([module.find("operands").unwrap()]);
+    page(plan.clone());
+    let printed = text(plan);
+    assert!(printed.contains("func @wide::add(") && printed.contains("shared @dynamic"), "{printed}");
+    assert!(!printed.contains("@control") && !printed.contains("@squares"), "{printed}");
+}
+
+#[test]
+fn text_from_outside_stays_text() {
+    const EVIL: &str = "</script></noscript><script>'\"&\\";
+    let source = Source::new(
+        EVIL,
+        format!(
+            "{HEADER}.file 1 \"<script>&'.cu\"\n.entry k() {{ // {EVIL}\n.loc 1 1 0\n.pragma \"<script>\"; ret; }}"
+        ),
+    );
+    let mut module = lower(source.text());
+    let (func, node) = (last_func(&module), body(&module).nodes().next().unwrap().handle());
+    let dot = Plan::for_module(&module).pretty_print().render_to_dot().unwrap();
+    assert!(dot.contains(r#"[label="pragma \"&lt;script&gt;\"\lreturn\l"];"#), "{dot}");
+
+    let mut versions = Versions::starting_with(EVIL, &module);
+    module.rename(Symbol::Func(func), EVIL);
+    versions.keep(EVIL, &module);
+    let (mut notes, mut files, mut overlay) =
+        (Notes::default(), SourceFiles::default(), Overlay::new(EVIL, EVIL));
+    notes.add(func, node, &Diagnostic::error(DiagnosticKind::Ir, EVIL));
+    files.insert(1, &Source::new(EVIL, EVIL));
+    overlay.add(func, node, Fact::new(EVIL, 1.0).with_detail(EVIL));
+    let page = page(
+        versions
+            .plan()
+            .with_title(EVIL)
+            .with_ptx(&source)
+            .with_source_files(&files)
+            .with_notes(&notes)
+            .with_overlay(overlay),
+    );
+    assert!(!page.contains("script>") && !page.contains("'\"&"));
+    // Title twice, versions twice, overlay four times, name four times, error twice, source twice, and the PTX.
+    assert_eq!(page.matches("&lt;/script&gt;&lt;/noscript&gt;&lt;script&gt;&#39;&quot;&amp;\\").count(), 17);
+}
+
+#[test]
+fn the_graph_has_the_edges_that_threads_take_in_either_form() {
+    let mut module = lower(include_str!("../../examples/kernels/collatz.ptx"));
+    let shape = |module: &Module| {
+        let dot = Plan::for_module(module).pretty_print().render_to_dot().unwrap();
+        assert!(!dot.contains("sel0"), "{dot}");
+        (dot.matches(" -> ").count(), dot.matches("if ").count())
+    };
+    assert_eq!(shape(&module), (12, 5));
+    module.for_each_body(structurize);
+    assert_eq!(shape(&module), (12, 5));
+}
+
+#[test]
+fn a_page_of_invalid_ir_has_whole_links() {
+    let source = Source::new("notation", NOTATION);
+    for is_structured in [false, true] {
+        let mut whole = lower(NOTATION);
+        if is_structured {
+            whole.for_each_body(structurize);
+        }
+        for (func, def) in whole.funcs() {
+            for node in def.body().into_iter().flat_map(|body| body.nodes()) {
+                let mut broken = whole.clone();
+                broken.func_mut(func).body_mut().unwrap().remove(node.handle());
+                let plan = Plan::for_versions([("whole", &whole), ("broken", &broken)]);
+                assert!(page(plan.only([Symbol::Func(func)]).with_ptx(&source)).contains("ir columns"));
+            }
+        }
+    }
+}
+
+#[test]
+fn deep_nesting_gives_a_linear_page() {
+    const DEPTH: usize = 10_000;
+    let mut module = module(".entry k() { }");
+    let (cx, body) = body_mut(&mut module);
+    let (condition, mut position) = (body.undef(Type::PRED), Position::Start(body.root()));
+    for _ in 0..DEPTH {
+        let select = body.builder(&cx, position).select(Test::If, condition, |_, _| Ok(Vec::new())).unwrap();
+        position = Position::End(body.at(select).regions().next().unwrap().handle());
+    }
+    let page = page(Plan::for_module(&module));
+    assert!(page.contains("<noscript><pre>") && page.len() < 800 * DEPTH, "{}", page.len());
+    assert_eq!(page.matches("<strong>if</strong>").count(), DEPTH);
+}
+
+#[test]
+#[ignore = "needs ../shared"]
+fn every_shared_module_renders_with_whole_links() {
+    let corpus = std::path::Path::new(&std::env::var_os("PTXT_SHARED").unwrap()).join("corpus");
+    let manifest = std::fs::read_to_string(corpus.join("MANIFEST.tsv")).unwrap();
+    let names: Vec<_> = manifest.lines().skip(1).map(|line| line.split('\t').next().unwrap()).collect();
+    assert!(names.len() > 100);
+    for name in names {
+        println!("{name}");
+        let source = Source::read(corpus.join(name)).unwrap();
+        let mut module = lower(source.text());
+        module.for_each_body(structurize);
+        assert!(!page(Plan::for_module(&module).with_ptx(&source)).contains("&lt;missing&gt;"));
+    }
+}
