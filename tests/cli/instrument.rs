@@ -44,7 +44,7 @@ fn counts_come_with_a_map_of_their_lines() {
         bytes.as_chunks().0.iter().map(|&word| u64::from_le_bytes(word)).collect()
     };
     assert_eq!(words("ptxt_block_counts"), [2, 40, 2, 35, 2, 40]);
-    assert_eq!(words("ptxt_branch_counts"), [2, 40, 5, 1]);
+    assert_eq!(words("ptxt_branch_counts"), [2, 40, 35, 1]);
     assert_eq!((words("ptxt_trace")[0], words("calls")[0]), (35, 35));
 
     let map: Value = folder.read("map.json").parse().unwrap();

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use ptxt::interpret::{Access, Interpreter, Observer, Outcome, Warp};
-use ptxt::ir::{Func, Node};
+use ptxt::ir::{Func, Node, NodeKind, Test};
 use ptxt::isa::StateSpace;
 use ptxt::launch::Launch;
 use ptxt::passes::{link, structurize};
@@ -31,8 +31,9 @@ const PROBE: &str = ".version 6.0 .target sm_50 .address_size 64
 type Record = [u64; 3];
 
 struct Tally<'a> {
+    module: &'a Module,
     launch: &'a Launch,
-    /// Warps, threads, threads in arm 0, and divergent warps.
+    /// Warps, threads, threads whose predicate is true, and divergent warps.
     counts: HashMap<(Func, Node), [u64; 4]>,
     accesses: HashMap<(Func, Node), Vec<Record>>,
 }
@@ -44,7 +45,10 @@ impl Observer for Tally<'_> {
 
     fn branch(&mut self, warp: &Warp<'_>, node: Node, arms: &[u32]) {
         let diverges = arms.iter().filter(|&&lanes| lanes != 0).count() > 1;
-        let amounts = [1, warp.active().count_ones(), arms[0].count_ones(), diverges.into()];
+        let kind = self.module.func(warp.func()).body().unwrap().at(node).kind();
+        let true_arm =
+            usize::from(matches!(kind, NodeKind::Select(Test::IfNot) | NodeKind::Loop(Test::IfNot)));
+        let amounts = [1, warp.active().count_ones(), arms[true_arm].count_ones(), diverges.into()];
         let counts = self.counts.entry((warp.func(), node)).or_default();
         counts.iter_mut().zip(amounts).for_each(|(count, amount)| *count += u64::from(amount));
     }
@@ -90,7 +94,7 @@ fn check(kernel: &Kernel, is_structured: bool) -> usize {
     if is_structured {
         original.for_each_body(structurize);
     }
-    let mut tally = Tally { launch, counts: HashMap::new(), accesses: HashMap::new() };
+    let mut tally = Tally { module: &original, launch, counts: HashMap::new(), accesses: HashMap::new() };
     let reference = Interpreter::new(&original).with_observer(&mut tally).run(launch).unwrap();
     let access_count = tally.accesses.values().map(Vec::len).sum::<usize>() as u32;
 
@@ -99,7 +103,7 @@ fn check(kernel: &Kernel, is_structured: bool) -> usize {
     for (kind, wanted) in [
         (SiteKind::Block, new().count_blocks()),
         (SiteKind::Branch, new().count_branches()),
-        (SiteKind::Access, new().trace_memory("*", access_count)),
+        (SiteKind::Access, new().trace_memory("*", 2 * access_count)),
         (SiteKind::Probe, new().call_before("ld", probe)),
         (SiteKind::Probe, new().call_before("*addc", probe)),
     ] {
@@ -109,6 +113,9 @@ fn check(kernel: &Kernel, is_structured: bool) -> usize {
         let outcome = ptxt::interpret::run(&lower(&module.lift_to_ptx().unwrap()), launch);
         let outcome = outcome.unwrap_or_else(|failure| panic!("{name} with {wanted:?}: {failure}"));
         assert!(outcome.buffers().eq(reference.buffers()), "{name} with {wanted:?}");
+        if kernel.spins {
+            continue;
+        }
         sites_run += keys.iter().filter(|key| tally.counts.contains_key(key)).count();
 
         let words = words(&outcome, kind.variable().unwrap_or("probe_sums"));
@@ -142,12 +149,20 @@ fn check_trace(name: &str, words: &[u64], keys: &[(Func, Node)], tally: &Tally) 
             block,
         ]);
     }
-    assert_eq!(traced.len(), tally.accesses.len(), "{name}");
-    for (key, observed) in &tally.accesses {
-        let (mut traced, mut observed) = (traced[key].clone(), observed.clone());
+    assert!(tally.accesses.keys().all(|key| traced.contains_key(key)), "{name}");
+    for (key @ (func, node), mut traced) in traced {
+        let mut observed = tally.accesses.get(&key).cloned().unwrap_or_default();
         traced.sort();
         observed.sort();
-        assert!(traced == observed, "{name} at {key:?}: {:x?} for {:x?}", traced[0], observed[0]);
+        let opcode =
+            tally.module.func(func).body().unwrap().at(node).opcode(tally.module.cx()).unwrap().name();
+        // A copy of no bytes, and some lanes of a matrix load, give an address that is not accessed.
+        if matches!(opcode, "cp.async" | "ldmatrix" | "stmatrix") {
+            traced.retain(|record| observed.binary_search(record).is_ok());
+            traced.dedup();
+            observed.dedup();
+        }
+        assert!(traced == observed, "{name}: `{opcode}` has {} records for {}", traced.len(), observed.len());
     }
 }
 

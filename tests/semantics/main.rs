@@ -41,8 +41,16 @@ fn shared_cases() -> Vec<Kernel> {
         let mut buffers = std::collections::HashSet::new();
         let pointers_alias = (launch.args().iter().flat_map(Arg::leaves))
             .any(|(_, leaf)| matches!(leaf, Arg::Pointer { buffer, .. } if !buffers.insert(buffer.clone())));
+        let spins =
+            std::fs::read_to_string(folder.join("case.json")).unwrap().contains("\"forward-progress\"");
         let text = std::fs::read_to_string(folder.join("kernel.ptx")).unwrap();
-        Kernel { name: folder.file_name().unwrap().display().to_string(), text, launch, pointers_alias }
+        Kernel {
+            name: folder.file_name().unwrap().display().to_string(),
+            text,
+            launch,
+            pointers_alias,
+            spins,
+        }
     };
     folders.into_iter().map(read).collect()
 }

@@ -26,7 +26,7 @@ pub struct Args {
     /// Count the warps and threads that run each basic block, in `ptxt_block_counts`
     #[arg(long)]
     blocks: bool,
-    /// Count how often each branch is taken and splits a warp, in `ptxt_branch_counts`
+    /// Count which way each branch goes and how often it splits a warp, in `ptxt_branch_counts`
     #[arg(long)]
     branches: bool,
     /// Record the accesses of all instructions, or of those that match, in `ptxt_trace`

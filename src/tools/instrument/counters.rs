@@ -2,7 +2,7 @@
 
 use super::{Site, SiteKind};
 use crate::ir::{Builder, NodeKind, Operand, Position, Test, Type, Value};
-use crate::isa::{Sign, SpecialReg, Version};
+use crate::isa::{SpecialReg, Version};
 use crate::{Diagnostic, Module};
 
 pub(super) fn add(module: &mut Module, kind: SiteKind, sites: &[Site]) -> Result<(), Diagnostic> {
@@ -25,9 +25,9 @@ pub(super) fn add(module: &mut Module, kind: SiteKind, sites: &[Site]) -> Result
         let warp = Warp::here(b, has_masks)?;
         let mut amounts = vec![b.int(Type::B64, 1), count_lanes(b, warp.active)?];
         if let Some((test, condition)) = test {
-            let (taken, diverges) = warp.split(b, &test, condition)?;
+            let (chosen, diverges) = warp.split(b, &test, condition)?;
             amounts.extend([
-                count_lanes(b, taken)?,
+                count_lanes(b, chosen)?,
                 b.value("selp.u64", Type::B64, [1.into(), 0.into(), Operand::from(diverges)])?,
             ]);
         }
@@ -67,14 +67,14 @@ impl Warp {
         Ok(Self { active, has_masks })
     }
 
-    fn ballot(&self, b: &mut Builder<'_>, predicate: Operand) -> Result<Value, Diagnostic> {
+    fn ballot(&self, b: &mut Builder<'_>, predicate: Value) -> Result<Value, Diagnostic> {
         match self.has_masks {
-            true => b.value("vote.sync.ballot.b32", Type::B32, [predicate, self.active.into()]),
+            true => b.value("vote.sync.ballot.b32", Type::B32, [predicate, self.active]),
             false => b.value("vote.ballot.b32", Type::B32, [predicate]),
         }
     }
 
-    /// The lanes that take arm 0, and whether the lanes take different arms.
+    /// The lanes whose predicate is true, or that take arm 0 of a table; and whether the lanes take different arms.
     fn split(
         &self,
         b: &mut Builder<'_>,
@@ -88,13 +88,11 @@ impl Warp {
                 let Some(lanes) = arms.get_mut(arm as usize) else { continue };
                 let is_picked =
                     b.value("setp.eq.u32", Type::PRED, [condition.into(), Operand::from(index)])?;
-                let more = self.ballot(b, is_picked.into())?;
+                let more = self.ballot(b, is_picked)?;
                 *lanes = Some(lanes.map_or(Ok(more), |lanes| b.value("or.b32", Type::B32, [lanes, more]))?);
             }
         } else {
-            let holds = Operand::from(condition);
-            arms[0] =
-                Some(self.ballot(b, if *test == Test::IfNot { holds.signed(Sign::Not) } else { holds })?);
+            arms[0] = Some(self.ballot(b, condition)?);
         }
         let mut diverges = None;
         for &lanes in arms.iter().flatten() {

@@ -40,7 +40,7 @@ impl Instrumentation {
         Self { counts_blocks: true, ..self }
     }
 
-    /// Counts how often each branch is taken, and how often it splits a warp.
+    /// Counts which way each branch goes, and how often it splits a warp.
     #[must_use]
     pub fn count_branches(self) -> Self {
         Self { counts_branches: true, ..self }

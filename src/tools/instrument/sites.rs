@@ -17,7 +17,8 @@ pub enum SiteKind {
     /// The start of a basic block. `ptxt_block_counts` has two `.u64`s for each: the warps and the threads that ran it.
     Block,
     /// A conditional or indexed branch. `ptxt_branch_counts` has four `.u64`s for each: the warps and the threads that
-    /// came to it, the threads that took it (or the first target of its table), and the warps that it split.
+    /// came to it, the threads whose predicate was true (or that went to the first label of its table), and the
+    /// warps that it split.
     Branch,
     /// An address that an instruction accesses. `ptxt_trace` starts with a `.u64` that counts the accesses, also those
     /// that found no room. Each record after it has the address in the instruction's state space (`.u64`), the site's
@@ -39,7 +40,7 @@ impl SiteKind {
     pub(super) fn fields(self) -> &'static [&'static str] {
         match self {
             Self::Block => &["warps", "threads"],
-            Self::Branch => &["warps", "threads", "taken_threads", "divergent_warps"],
+            Self::Branch => &["warps", "threads", "true_threads", "divergent_warps"],
             Self::Access => &["address", "site", "thread", "block"],
             Self::Probe => &[],
         }

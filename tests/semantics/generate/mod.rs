@@ -25,6 +25,8 @@ pub struct Kernel {
     pub launch: Launch,
     /// Whether memory that is written may be reached through two parameters.
     pub pointers_alias: bool,
+    /// Whether threads wait for each other in loops, so that what they run depends on their speed.
+    pub spins: bool,
 }
 
 /// The words of the input buffer, which nothing writes.
@@ -135,7 +137,7 @@ impl Kernel {
         }
         text += &entry(Writer::new(rng, plan, &callees));
         let pointers_alias = plan.overlap_bytes.is_some();
-        Self { name: format!("seed-{seed}"), text, launch: launch(rng, plan), pointers_alias }
+        Self { name: format!("seed-{seed}"), text, launch: launch(rng, plan), pointers_alias, spins: false }
     }
 }
 
