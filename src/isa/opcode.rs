@@ -57,6 +57,7 @@ pub struct OpcodeDef {
     /// `None` if not even the opcode is known.
     name: Option<&'static str>,
     control: Option<Control>,
+    state_space: Option<StateSpace>,
     basic_op: Option<(BasicOp, ScalarType)>,
     is_pointer: bool,
     /// The rows that have these modifiers, which differ in their operands or targets; or why there are none.
@@ -84,7 +85,8 @@ impl OpcodeDef {
         let forms =
             if forms.is_empty() { Err(Box::new(modifiers::explain(&words, all))) } else { Ok(forms.into()) };
         let basic_op = BasicOp::of(spelling).filter(|_| forms.is_ok());
-        Self { spelling: spelling.into(), name, control, basic_op, is_pointer, forms }
+        let state_space = words.words.iter().copied().find_map(space_named);
+        Self { spelling: spelling.into(), name, control, state_space, basic_op, is_pointer, forms }
     }
 
     /// The opcode and modifiers as they were written, without white space.
@@ -104,7 +106,7 @@ impl OpcodeDef {
 
     /// The first state space among the modifiers.
     pub fn state_space(&self) -> Option<StateSpace> {
-        Spelling::new(&self.spelling).words.into_iter().find_map(space_named)
+        self.state_space
     }
 
     /// What it does and the type of its sources, if it is a plain integer, logic or move instruction.

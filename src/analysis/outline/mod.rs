@@ -10,7 +10,7 @@ use smallvec::{SmallVec, smallvec};
 pub(crate) use operation::{Logic, Operation, Operator, Part, Source};
 
 use crate::Context;
-use crate::context::{EntityMap, Sealed};
+use crate::context::EntityMap;
 use crate::flow::{Cfg, Copies};
 use crate::ir::{At, FuncBody, Node, Op, Origin, Region, Step, Test, Type, Value};
 
@@ -18,6 +18,8 @@ use crate::ir::{At, FuncBody, Node, Op, Origin, Region, Step, Test, Type, Value}
 const MOST_NUMBERS: usize = 32;
 /// How far back the origin of one selector or one copy is followed.
 const MOST_STEPS: usize = 32;
+/// A selector is not traced to one arm of a larger switch, which would take quadratic time over all its tests.
+const MOST_ARMS: usize = 64;
 const MOST_SWEEPS: u32 = 24;
 
 /// The numbers that a selector can have; `None` for any.
@@ -55,6 +57,7 @@ pub(crate) struct Outline<'a> {
     operations: EntityMap<Node, Option<Operation>>,
     /// The regions whose end no thread gets to.
     never_ends: EntityMap<Region, bool>,
+    indices: EntityMap<Value, u32>,
     numbers: FxHashMap<Value, Numbers>,
     has_placeholders: EntityMap<Value, bool>,
     /// The threaded graph, if the body has a loop or an undefined value.
@@ -70,6 +73,7 @@ impl<'a> Outline<'a> {
             extents: EntityMap::with_len(body.nodes.len()),
             operations: EntityMap::with_len(body.nodes.len()),
             never_ends: EntityMap::with_len(body.regions.len()),
+            indices: EntityMap::new(),
             numbers: FxHashMap::default(),
             has_placeholders: EntityMap::new(),
             cfg: None,
@@ -110,6 +114,9 @@ impl<'a> Outline<'a> {
     fn leave(&mut self, node: At<'a, Node>) {
         if let Some(region) = node.parent().filter(|_| self.arms_that_end(node.handle()).next().is_none()) {
             self.never_ends[region.handle()] = true;
+        }
+        for values in node.regions().map(|region| region.inputs()).chain([node.outputs()]) {
+            (0..).zip(values).for_each(|(index, &value)| self.indices[value] = index);
         }
         for (index, &output) in node.outputs().iter().enumerate() {
             if self.body.at(output).ty() == Type::Selector {
@@ -205,11 +212,12 @@ impl<'a> Outline<'a> {
     pub fn merge_of(&self, value: Value) -> Option<(Node, usize)> {
         let Origin::Output(node) = self.body.at(value).origin() else { return None };
         self.body.at(node).branch()?;
-        // Outputs are nearly always numbered in a row, and a search would be quadratic in their number.
-        let outputs = self.body.at(node).outputs();
-        let guess = value.index().wrapping_sub(outputs[0].index());
-        let is_right = outputs.get(guess) == Some(&value);
-        Some((node, if is_right { guess } else { outputs.iter().position(|&output| output == value)? }))
+        Some((node, self.index_of(value)))
+    }
+
+    /// The index of an output of a `Select` or a `Loop`, or of an input of a loop's body.
+    pub fn index_of(&self, value: Value) -> usize {
+        self.indices[value] as usize
     }
 
     /// The value that `value` is a copy of, through `mov`s and `Select`s, for a thread that went these ways.
@@ -257,7 +265,10 @@ impl<'a> Outline<'a> {
             let Some(test @ Test::InRange(_)) = at.branch().map(|branch| &branch.test) else { continue };
             let fits = |number: &u32| test.arm_for(u64::from(*number)) == Some(arm);
             let mut selector = at.condition();
-            while let Some((merge, index)) = self.merge_of(selector).filter(|_| steps_left > 0) {
+            while let Some((merge, index)) = self.merge_of(selector)
+                && steps_left > 0
+                && self.body.at(merge).regions().len() <= MOST_ARMS
+            {
                 steps_left -= 1;
                 let mut possible = self.arms_that_end(merge).filter(|&(arm, given)| {
                     self.numbers_given((merge, arm), given[index])

@@ -63,7 +63,42 @@ fn measure(access: &MemoryAccess) -> Option<Measure> {
 }
 
 /// All that a [`Pattern`] is made from.
-type PatternKey = (Measure, u32, Shared, Table, Option<(Value, Table)>, Arc<[u32]>);
+#[derive(PartialEq, Eq, Hash)]
+struct PatternKey {
+    measure: Measure,
+    size_bytes: u32,
+    shared: Shared,
+    offsets: Table,
+    scaled: Option<(Value, Table)>,
+    lanes: Arc<[u32]>,
+}
+
+impl PatternKey {
+    fn pattern(&self, forms: &Forms<'_>) -> Pattern {
+        let (threads, (factor, multiples)) = (forms.threads, self.scaled.unzip());
+        let [offsets, multiples] =
+            [self.offsets, multiples.unwrap_or(Table::ZERO)].map(|it| forms.tables.get(it).clone());
+        let strides = [&offsets, &multiples].map(|table| threads.strides(table));
+        let (&Self { measure, size_bytes, shared, .. }, lanes, worst) =
+            (self, self.lanes.clone(), (0..=0, 0));
+        let pattern = Pattern {
+            measure,
+            size_bytes,
+            threads,
+            shared,
+            offsets,
+            multiples,
+            strides,
+            factor,
+            lanes,
+            worst,
+        };
+        let costs = self.lanes.iter().enumerate().map(|(warp, &lanes)| pattern.costs(warp, lanes));
+        let waste =
+            |(cost, ideal): &(RangeInclusive<u32>, u32)| (cost.end().saturating_sub(*ideal), *cost.end());
+        Pattern { worst: costs.max_by_key(waste).unwrap_or((0..=0, 0)), ..pattern }
+    }
+}
 
 struct Collector<'a> {
     forms: Forms<'a>,
@@ -77,7 +112,7 @@ impl Collector<'_> {
     fn collect(&mut self) {
         let Forms { outline, pointers, threads, .. } = self.forms;
         let mut open: Vec<Arc<[u32]>> = vec![vec![u32::MAX; threads.count().div_ceil(32)].into()];
-        open[0] = self.keep_lanes(&open[0], |thread| thread < threads.count());
+        open[0] = keep_lanes(&open[0], |thread| thread < threads.count());
         for &step in &outline.steps {
             let lanes = open.last().expect("the whole block stays open");
             match step {
@@ -93,7 +128,7 @@ impl Collector<'_> {
                         ))
                     });
                     open.push(guard.map_or(lanes.clone(), |(form, holds)| {
-                        self.keep_lanes(lanes, |thread| {
+                        keep_lanes(lanes, |thread| {
                             (form.number(&self.forms.tables, thread) & 1 == 1) == holds
                         })
                     }));
@@ -119,75 +154,47 @@ impl Collector<'_> {
         }
     }
 
-    fn keep_lanes(&self, lanes: &[u32], keeps: impl Fn(usize) -> bool) -> Arc<[u32]> {
-        let kept = |warp: usize| {
-            (0..32)
-                .filter(|lane| lanes[warp] >> lane & 1 != 0 && keeps(warp * 32 + lane))
-                .map(|lane| 1 << lane)
-                .sum()
-        };
-        (0..lanes.len()).map(kept).collect()
-    }
-
     fn add(&mut self, access: &MemoryAccess, lanes: &Arc<[u32]>) -> Option<()> {
-        let Forms { outline, ranges, threads, .. } = self.forms;
-        let (node, measure) = (access.node(), measure(access)?);
+        let (outline, node, measure) = (self.forms.outline, access.node(), measure(access)?);
         let (size_bytes, lane_count) = extent(outline, access, outline.body.at(node))?;
-        let pattern = self.forms.read(access.address()?, node).map(|form| {
-            let mut lanes = if lane_count < 32 {
-                self.keep_lanes(lanes, |thread| thread % 32 < lane_count)
-            } else {
-                lanes.clone()
-            };
-            for &(axis, index) in self.indices.iter().filter(|(axis, _)| *axis < 3) {
-                let is_comparable =
-                    |range: &Range| threads.is_whole_block || (axis == 0 && *range.unsigned().end() < 32);
-                if let Some(range) = ranges
-                    .at(index, node)
-                    .filter(|it| is_comparable(it) && Some(*it) != ranges.of_value(index))
-                {
-                    lanes = self.keep_lanes(&lanes, |thread| {
-                        range.contains(threads.index(thread)[usize::from(axis)].into())
-                    });
-                }
-            }
-            let Form { shared, offsets, scaled, .. } = form;
-            let shared =
-                shared.add(Shared::new(access.displacement_bytes() as u64, 64)).cut(BASE_ALIGN_BYTES.ilog2());
-            let tables = &self.forms.tables;
-            let pattern = self
-                .known
-                .entry((measure, size_bytes, shared, offsets, scaled, lanes.clone()))
-                .or_insert_with(|| {
-                    let (offsets, multiples) = (
-                        tables.get(offsets).clone(),
-                        tables.get(scaled.map_or(Table::ZERO, |it| it.1)).clone(),
-                    );
-                    let factor = scaled.map(|(factor, _)| factor);
-                    let mut pattern = Pattern {
-                        measure,
-                        size_bytes,
-                        threads,
-                        shared,
-                        offsets,
-                        multiples,
-                        factor,
-                        lanes,
-                        worst: (0..=0, 0),
-                    };
-                    let costs =
-                        pattern.lanes.iter().enumerate().map(|(warp, &lanes)| pattern.costs(warp, lanes));
-                    let waste = |(cost, ideal): &(RangeInclusive<u32>, u32)| {
-                        (cost.end().saturating_sub(*ideal), *cost.end())
-                    };
-                    pattern.worst = costs.max_by_key(waste).unwrap_or((0..=0, 0));
-                    Arc::new(pattern)
-                });
-            pattern.clone()
-        });
+        let pattern =
+            self.forms.read(access.address()?, node).map(|Form { shared, offsets, scaled, .. }| {
+                let displacement = Shared::new(access.displacement_bytes() as u64, 64);
+                let shared = shared.add(displacement).cut(BASE_ALIGN_BYTES.ilog2());
+                let lanes = self.lanes_at(node, lanes, lane_count);
+                let key = PatternKey { measure, size_bytes, shared, offsets, scaled, lanes };
+                self.known.entry(key).or_insert_with_key(|key| Arc::new(key.pattern(&self.forms))).clone()
+            });
         self.result.accesses.push(AccessPattern { access: *access, measure, size_bytes, pattern });
         Some(())
     }
+
+    /// Those of `lanes` that are among the first `lane_count`, and whose index is in its range at `node`.
+    fn lanes_at(&self, node: Node, lanes: &Arc<[u32]>, lane_count: usize) -> Arc<[u32]> {
+        let Forms { ranges, threads, .. } = self.forms;
+        let mut lanes = if lane_count < 32 {
+            keep_lanes(lanes, |thread| thread % 32 < lane_count)
+        } else {
+            lanes.clone()
+        };
+        for &(axis, index) in self.indices.iter().filter(|(axis, _)| *axis < 3) {
+            let narrowed = ranges.at(index, node).filter(|range| Some(*range) != ranges.of_value(index));
+            let is_of_tables =
+                |range: &Range| threads.is_whole_block || (axis == 0 && *range.unsigned().end() < 32);
+            if let Some(range) = narrowed.filter(is_of_tables) {
+                lanes = keep_lanes(&lanes, |thread| {
+                    range.contains(threads.index(thread)[usize::from(axis)].into())
+                });
+            }
+        }
+        lanes
+    }
+}
+
+fn keep_lanes(lanes: &[u32], keeps: impl Fn(usize) -> bool) -> Arc<[u32]> {
+    let is_kept = |warp: usize, lane: usize| lanes[warp] >> lane & 1 != 0 && keeps(warp * 32 + lane);
+    let kept = |warp| (0..32).filter(|&lane| is_kept(warp, lane)).map(|lane| 1 << lane).sum();
+    (0..lanes.len()).map(kept).collect()
 }
 
 /// How many bytes each lane touches, and how many lanes give an address.

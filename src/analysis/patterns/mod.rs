@@ -70,6 +70,8 @@ pub struct Pattern {
     shared: Shared,
     offsets: Arc<[i64]>,
     multiples: Arc<[i64]>,
+    /// Of the offsets and of the multiples.
+    strides: [Option<[i64; 3]>; 2],
     factor: Option<Value>,
     /// The lanes of each warp that can run.
     lanes: Arc<[u32]>,
@@ -80,7 +82,7 @@ pub struct Pattern {
 impl Pattern {
     /// The bytes that a step of `%tid.x`, `%tid.y` and `%tid.z` adds within a warp, if the offsets are affine.
     pub fn strides(&self) -> Option<[i64; 3]> {
-        self.threads.strides(&self.offsets)
+        self.strides[0]
     }
 
     /// A value that the lanes share and that multiplies their indices, such as the width of a matrix.
@@ -90,7 +92,7 @@ impl Pattern {
 
     /// As [`Pattern::strides`], in multiples of [`Pattern::factor`].
     pub fn factor_strides(&self) -> Option<[i64; 3]> {
-        self.threads.strides(&self.multiples)
+        self.strides[1]
     }
 
     /// The least and the most that the warp which wastes most can cost. They differ where the alignment of the base,

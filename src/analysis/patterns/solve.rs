@@ -7,7 +7,7 @@ use super::form::{Form, Shared};
 use super::tables::Tables;
 use super::{BASE_ALIGN_BYTES, Threads};
 use crate::analysis::outline::{Logic, Operation, Operator, Outline, Part, Source, Sweep};
-use crate::analysis::{Base, Pointers, Ranges, Uniformity};
+use crate::analysis::{Base, MemoryAccess, Pointers, Ranges, Uniformity};
 use crate::context::EntityMap;
 use crate::eval;
 use crate::ir::{At, Inst, Node, Op, Origin, Slot, Step, Value};
@@ -44,13 +44,8 @@ impl Forms<'_> {
                     pending.extend(body.at(node).inputs())
                 }
                 (Origin::Input(region), _) if let Some(owner) = body.at(region).parent() => {
-                    let index = body.at(region).inputs().iter().position(|&input| input == value);
-                    pending.extend(
-                        index
-                            .map(|it| [owner.inputs()[it], body.at(region).outputs()[1 + it]])
-                            .iter()
-                            .flatten(),
-                    );
+                    let index = outline.index_of(value);
+                    pending.extend([owner.inputs()[index], body.at(region).outputs()[1 + index]]);
                 }
                 _ => {}
             }
@@ -153,10 +148,9 @@ impl Forms<'_> {
     /// The form of the output at `index`.
     fn instruction(&mut self, at: At<'_, Node>, inst: Inst, index: usize) -> Found {
         let (node, output) = (at.handle(), at.outputs()[index]);
-        let bits = self.outline.width(output).ok_or(output)?;
+        let bits = self.outline.width(output).filter(|_| !self.tables.is_full()).ok_or(output)?;
         if !self.is_pure(at) {
-            let loads_param =
-                |it: &crate::analysis::MemoryAccess| it.pointer().space() == Some(StateSpace::Param);
+            let loads_param = |it: &MemoryAccess| it.pointer().space() == Some(StateSpace::Param);
             let is_base = self.pointers.accesses_of(node).iter().any(loads_param)
                 && matches!(self.pointers.pointer(output).and_then(|it| it.base()), Some(Base::Param { .. }));
             return is_base

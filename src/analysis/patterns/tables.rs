@@ -8,6 +8,8 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use crate::isa::sign_extend;
 
+const MOST_ENTRIES: usize = 1 << 23;
+
 /// What each thread has more than thread 0.
 #[derive(Copy, Clone, Debug, PartialEq, Eq, Hash)]
 pub(super) struct Table(u32);
@@ -27,6 +29,11 @@ impl Tables {
             tables: [vec![0; thread_count].into()].into_iter().collect(),
             combinations: FxHashMap::default(),
         }
+    }
+
+    /// Whether no more should be made, so that memory stays bounded.
+    pub fn is_full(&self) -> bool {
+        self.tables.len() * self.get(Table::ZERO).len() > MOST_ENTRIES
     }
 
     pub fn get(&self, table: Table) -> &Arc<[i64]> {

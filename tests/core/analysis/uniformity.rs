@@ -1,9 +1,9 @@
 //! Uniformity, and its causes.
 
+use ptxt::Module;
 use ptxt::analysis::{Cause, LaunchBounds, Uniform, Uniformity};
-use ptxt::ir::{Builder, Position};
+use ptxt::ir::{Changed, NodeKind, Position, Type};
 use ptxt::isa::SpecialReg;
-use ptxt::{Module, passes};
 
 use super::{assert_says, kernel};
 use crate::{body, find, module};
@@ -100,11 +100,11 @@ fn code_on_the_way_out_of_a_loop_sees_all_rounds() {
     let mut module = module(&kernel("", code));
     module.for_each_body(|cx, body| {
         let counter = body.at(find(cx, body, "add")).inputs()[0];
-        let exit =
-            body.nodes().find(|node| matches!(node.kind(), ptxt::ir::NodeKind::Exit(_))).unwrap().handle();
-        let mut builder: Builder<'_> = body.builder(cx, Position::Before(exit));
-        builder.value("not.b32", ptxt::ir::Type::B32, [counter]).unwrap();
-        passes::structurize(cx, body)
+        let exit = body.nodes().find(|node| matches!(node.kind(), NodeKind::Exit(_))).unwrap().handle();
+        body.builder(cx, Position::Before(exit))
+            .value("not.b32", Type::B32, [counter])
+            .map(|_| Changed::Yes)
+            .unwrap()
     });
     let (uniformity, body) = (analyse(&module), body(&module));
     let (inside, leaving) = (find(module.cx(), body, "add"), find(module.cx(), body, "not"));

@@ -73,16 +73,11 @@ fn claims_hold_of_generated_kernels() {
 #[test]
 #[ignore = "needs ../shared"]
 fn claims_hold_of_shared_cases() {
-    let shares = assert_sound(&shared_cases(), Setting::KnownSizes);
-    assert!(shares["uniform branches proved"] >= 68 && shares["accesses with a pattern"] >= 82, "{shares:?}");
-}
-
-#[test]
-#[ignore = "needs ../shared"]
-fn claims_hold_of_shared_cases_in_other_settings() {
     let cases = shared_cases();
     assert_sound(&cases, Setting::AnyLaunch);
     assert_sound(&cases, Setting::KnownArguments);
+    let shares = assert_sound(&cases, Setting::KnownSizes);
+    assert!(shares["uniform branches proved"] >= 68 && shares["accesses with a pattern"] >= 82, "{shares:?}");
 }
 
 #[test]

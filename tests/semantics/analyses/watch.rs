@@ -56,6 +56,8 @@ struct Claims<'a> {
     around: EntityMap<Node, Option<Node>>,
 }
 
+type OpenLoops = Vec<(Node, u64)>;
+
 pub struct Watcher<'a> {
     module: &'a Module,
     launch: &'a Launch,
@@ -73,7 +75,7 @@ pub struct Watcher<'a> {
     runs: FxHashMap<([u32; 3], usize, Node), u32>,
     results: FxHashMap<([u32; 3], Value, u32), u64>,
     /// For each lane of each warp, the loops of the kernel that it is in, with their rounds so far.
-    rounds: FxHashMap<([u32; 3], usize), [Vec<(Node, u64)>; 32]>,
+    rounds: FxHashMap<([u32; 3], usize), [OpenLoops; 32]>,
 }
 
 impl<'a> Watcher<'a> {
@@ -204,7 +206,7 @@ impl<'a> Watcher<'a> {
     fn check_accesses(&mut self, warp: &Warp<'_>, node: Node) {
         let Claims { body, patterns, .. } = &self.claims[&warp.func()];
         let bounds = (self.told)(LaunchBounds::of(self.module.func(warp.func())));
-        let has_assumed_block = bounds.block().is_some() || self.launch.block()[0] % 32 == 0;
+        let has_assumed_block = bounds.block().is_some() || self.launch.block()[0].is_multiple_of(32);
         for (space, measure) in
             [(StateSpace::Global, Measure::Sectors), (StateSpace::Shared, Measure::BankWays)]
         {
