@@ -3,6 +3,9 @@
 //! This is the one copy that the interpreter and constant folding share. It knows nothing of the IR or of
 //! memory: an [`Operation`] takes bits and gives bits.
 //!
+//! The bits have been held against a GPU, except for the video instructions and what `sm_90` lacks, which follow the
+//! manual. Stochastic rounding, `fma.oob`, `clmad` and the floating-point forms after PTX 9.2 are not modelled.
+//!
 //! ```
 //! use ptxt::eval::{Certainty, Operation};
 //!

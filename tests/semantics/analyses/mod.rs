@@ -94,7 +94,7 @@ fn claims_about_another_block_are_caught() {
     let launch = Launch::new("k", [1, 1, 1], [16, 4, 2])
         .with_buffer(Buffer::zeroed("out", DataType::U32, 128))
         .with_args([Arg::pointer("out")]);
-    let kernel = Kernel { name: "k".into(), text: text.into(), launch, pointers_alias: false };
+    let kernel = Kernel { name: "k".into(), text: text.into(), launch, pointers_alias: false, spins: false };
     let faults = |block| watch(&kernel, Setting::KnownSizes, block).faults.into_keys().collect::<Vec<_>>();
     assert_eq!(faults([16, 4, 2]), [""; 0]);
     assert_eq!(
