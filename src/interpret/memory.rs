@@ -2,7 +2,8 @@
 
 use super::Allocation;
 use super::layout::{Extent, global_address};
-use super::word::Word;
+use super::word::{Register, Word, for_each_lane, lanes_of};
+use crate::eval::Lanes;
 use crate::isa::StateSpace;
 use crate::limits::MAX_LAUNCH_BYTES;
 
@@ -20,15 +21,39 @@ impl Area {
     /// Reads 1, 2, 4 or 8 bytes.
     #[inline(always)]
     pub fn read(&self, offset: usize, size_bytes: usize) -> Word {
-        let read = |bytes: &[u8]| match size_bytes {
-            1 => bytes[offset].into(),
-            2 => read_le::<2>(&bytes[offset..]),
-            4 => read_le::<4>(&bytes[offset..]),
-            _ => read_le::<8>(&bytes[offset..]),
-        };
-        Word {
-            bits: read(&self.bytes),
-            unknown: if self.is_always_defined() { 0 } else { read(&self.unknown) },
+        match size_bytes {
+            1 => self.read_sized::<1>(offset),
+            2 => self.read_sized::<2>(offset),
+            4 => self.read_sized::<4>(offset),
+            _ => self.read_sized::<8>(offset),
+        }
+    }
+
+    #[inline(always)]
+    fn read_sized<const N: usize>(&self, offset: usize) -> Word {
+        let unknown = if self.is_always_defined() { 0 } else { read_le::<N>(&self.unknown, offset) };
+        Word { bits: read_le::<N>(&self.bytes, offset), unknown }
+    }
+
+    /// Reads one element of 1, 2, 4 or 8 bytes for each of `lanes`.
+    pub fn gather(&self, offsets: &Lanes, element: usize, size_bytes: usize, lanes: u32, to: &mut Register) {
+        match size_bytes {
+            1 => self.gather_sized::<1>(offsets, element, lanes, to),
+            2 => self.gather_sized::<2>(offsets, element, lanes, to),
+            4 => self.gather_sized::<4>(offsets, element, lanes, to),
+            _ => self.gather_sized::<8>(offsets, element, lanes, to),
+        }
+    }
+
+    fn gather_sized<const N: usize>(&self, offsets: &Lanes, element: usize, lanes: u32, to: &mut Register) {
+        let (offset_of, mut unknown) = (|lane: usize| offsets[lane] as usize + N * element, 0);
+        for_each_lane(lanes, |lane| to.bits[lane] = read_le::<N>(&self.bytes, offset_of(lane)));
+        to.tainted &= !lanes;
+        if !self.is_always_defined() {
+            for_each_lane(lanes, |lane| unknown |= read_le::<N>(&self.unknown, offset_of(lane)));
+        }
+        if unknown != 0 {
+            lanes_of(lanes).for_each(|lane| to.set(lane, self.read_sized::<N>(offset_of(lane))));
         }
     }
 
@@ -54,9 +79,9 @@ impl Area {
 }
 
 #[inline(always)]
-fn read_le<const N: usize>(bytes: &[u8]) -> u64 {
+fn read_le<const N: usize>(bytes: &[u8], offset: usize) -> u64 {
     let mut wide = [0; 8];
-    wide[..N].copy_from_slice(&bytes[..N]);
+    wide[..N].copy_from_slice(&bytes[offset..offset + N]);
     u64::from_le_bytes(wide)
 }
 

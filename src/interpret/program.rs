@@ -153,7 +153,7 @@ pub(super) struct Atomic {
 }
 
 pub(super) enum Update {
-    Combine { in_global: Calculation, in_shared: Calculation },
+    Combine { in_global: Box<Calculation>, in_shared: Box<Calculation> },
     Exchange,
     CompareAndSwap,
     Increment,

@@ -101,6 +101,12 @@ pub(super) fn lanes_of(mut mask: u32) -> impl Iterator<Item = usize> + Clone {
     })
 }
 
+/// Like [`lanes_of`], but in a loop that the compiler can unroll if the warp is whole.
+#[inline(always)]
+pub(super) fn for_each_lane(lanes: u32, mut visit: impl FnMut(usize)) {
+    if lanes == u32::MAX { (0..32).for_each(&mut visit) } else { lanes_of(lanes).for_each(&mut visit) }
+}
+
 /// The mask of those of `lanes` that pass `test`.
 #[inline]
 pub(super) fn lanes_where(lanes: u32, mut test: impl FnMut(usize) -> bool) -> u32 {

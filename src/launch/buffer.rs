@@ -1,7 +1,7 @@
 //! An allocation in global memory: what it starts as, and what it should end as.
 
 use std::fs::File;
-use std::io::{self, BufReader, Read};
+use std::io::{self, BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 
 use super::{DataType, Scalar, mistake, too_much_memory};
@@ -238,8 +238,19 @@ fn unreadable(path: &Path, error: &io::Error) -> Error {
 }
 
 /// The type and the number of the elements that follow.
-fn read_npy_header(reader: impl Read) -> io::Result<(DataType, u64)> {
-    let header = npyz::NpyHeader::from_reader(reader)?;
+fn read_npy_header(mut reader: impl BufRead) -> io::Result<(DataType, u64)> {
+    const PREAMBLE_BYTES: usize = 10;
+    let mut bytes = Vec::new();
+    reader.by_ref().take(PREAMBLE_BYTES as u64).read_to_end(&mut bytes)?;
+    reader.take(4096).read_until(b'\n', &mut bytes)?;
+    // npyz takes exponential time over nested brackets, and multiplies the extents unchecked.
+    let text = String::from_utf8_lossy(bytes.get(PREAMBLE_BYTES..).unwrap_or_default());
+    let mut numbers = text.split(|c: char| !c.is_ascii_digit()).filter(|digits| !digits.is_empty());
+    let size = numbers.try_fold(1u64, |size, digits| size.checked_mul(digits.parse::<u64>().ok()?.max(1)));
+    if text.matches(['{', '[', '(']).count() > 2 || text.contains("0x") || size.is_none() {
+        return Err(io::Error::other("it is no plain NumPy array of a size that fits in memory"));
+    }
+    let header = npyz::NpyHeader::from_reader(&bytes[..])?;
     if header.order() == npyz::Order::Fortran && header.shape().len() > 1 {
         return Err(io::Error::other("the array is in Fortran order; save `numpy.ascontiguousarray` of it"));
     }

@@ -7,6 +7,7 @@ use half::{bf16, f16};
 
 use super::mistake;
 use crate::Diagnostic;
+use crate::isa::{mask, sign_extend};
 
 macro_rules! data_types {
     ($($variant:ident $name:literal $rust:ty,)*) => {
@@ -49,8 +50,8 @@ impl DataType {
         matches!(self, Self::S8 | Self::S16 | Self::S32 | Self::S64)
     }
 
-    const fn unused_bits(self) -> usize {
-        64 - 8 * self.size_bytes()
+    const fn bits(self) -> u32 {
+        8 * self.size_bytes() as u32
     }
 
     /// The numbers in little-endian `bytes`.
@@ -89,7 +90,7 @@ pub struct Scalar {
 impl Scalar {
     /// The number with these bits; those beyond the type's width are dropped.
     pub const fn from_bits(ty: DataType, bits: u64) -> Self {
-        Self { ty, bits: bits & u64::MAX >> ty.unused_bits() }
+        Self { ty, bits: bits & mask(ty.bits()) }
     }
 
     /// Reads a decimal number, `inf` or `nan`, or else the bits after `0x`.
@@ -150,12 +151,7 @@ impl Scalar {
     }
 
     fn int(self) -> i128 {
-        let unused = self.ty.unused_bits();
-        if self.ty.is_signed() {
-            ((self.bits << unused).cast_signed() >> unused).into()
-        } else {
-            self.bits.into()
-        }
+        if self.ty.is_signed() { sign_extend(self.bits, self.ty.bits()).into() } else { self.bits.into() }
     }
 }
 

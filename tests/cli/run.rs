@@ -33,6 +33,7 @@ fn takes_arguments_and_arrays_and_prints_a_summary() {
 
     for (header, floats, message) in [
         (npy_header(">f4", "False"), &floats[..], "no little-endian"),
+        (npy_header("<f4", &"[".repeat(40)), &floats, "no plain NumPy array"),
         (npy_header("<f4", "True"), &floats, "Fortran order"),
         (npy_header("<f4", "False"), &floats[1..], "or 32 bytes, but `y.npy` holds 28"),
     ] {

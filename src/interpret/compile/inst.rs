@@ -242,7 +242,7 @@ impl<'a> Compiler<'_, 'a> {
                 let flushes = ty == "f32" && !inst.has("noftz");
                 let in_global =
                     if flushes { self.linker.calculation("add.ftz.f32")? } else { in_shared.clone() };
-                Update::Combine { in_global, in_shared }
+                Update::Combine { in_global: Box::new(in_global), in_shared: Box::new(in_shared) }
             }
             None if inst.has("cas") => Update::CompareAndSwap,
             None if inst.has("inc") => Update::Increment,

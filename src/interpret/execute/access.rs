@@ -3,11 +3,12 @@
 use smallvec::SmallVec;
 
 use super::Executor;
+use crate::eval::Lanes;
 use crate::interpret::fault::{Attempt, FaultKind, Problem};
 use crate::interpret::layout::{Extent, GENERIC_BASE, global_at, window_at, window_start};
 use crate::interpret::memory::{Memory, Spot};
 use crate::interpret::program::{Address, Atomic, Reg, Update};
-use crate::interpret::word::{Word, lanes_of};
+use crate::interpret::word::{Word, for_each_lane, lanes_of};
 use crate::interpret::{Access, Allocation};
 use crate::isa::{self, StateSpace};
 
@@ -101,20 +102,18 @@ impl Executor<'_, '_> {
         (place.filter(is_allowed))
             .and_then(|place| Some((place, place.offset_of(address, size_bytes as u64, align_bytes as u64)?)))
             .ok_or_else(|| {
-                self.bad_access(place, space, address, lane, size_bytes as u64, align_bytes as u64, kind)
+                self.bad_access(place, space, address, lane, (size_bytes as u64, align_bytes as u64), kind)
             })
     }
 
     #[cold]
-    #[allow(clippy::too_many_arguments)]
     fn bad_access(
         &self,
         place: Option<Place>,
         space: Option<StateSpace>,
         address: u64,
         lane: usize,
-        size_bytes: u64,
-        align_bytes: u64,
+        (size_bytes, align_bytes): (u64, u64),
         kind: isa::Access,
     ) -> Box<Problem> {
         let verb = match kind {
@@ -233,17 +232,46 @@ impl Executor<'_, '_> {
     }
 
     pub(super) fn load(&mut self, from: &Address, element_bytes: usize, to: &[Reg], polls: bool) -> Attempt {
-        let spots = self.locate_all(from, element_bytes * to.len(), isa::Access::Read)?;
-        for (element, &to) in to.iter().enumerate() {
-            let (register, memory) = (self.warp.register_mut(self.group.frame, to), &self.device.memory);
-            for lane in lanes_of(self.group.lanes) {
-                register.set(lane, memory.read(spots[lane], element, element_bytes));
-            }
-        }
         if polls {
             self.note_poll();
         }
+        let (size_bytes, lanes) = (element_bytes * to.len(), self.group.lanes);
+        if let Some((area, offsets)) = self.locate_together(from, size_bytes) {
+            for (element, &to) in to.iter().enumerate() {
+                let register = self.warp.register_mut(self.group.frame, to);
+                self.device.memory.areas[area].gather(&offsets, element, element_bytes, lanes, register);
+            }
+            return Ok(());
+        }
+        let spots = self.locate_all(from, size_bytes, isa::Access::Read)?;
+        for (element, &to) in to.iter().enumerate() {
+            let (register, memory) = (self.warp.register_mut(self.group.frame, to), &self.device.memory);
+            lanes_of(lanes)
+                .for_each(|lane| register.set(lane, memory.read(spots[lane], element, element_bytes)));
+        }
         Ok(())
+    }
+
+    /// The area and each lane's offset there, in the usual case: unobserved, valid reads of one allocation.
+    #[inline]
+    fn locate_together(&self, address: &Address, size_bytes: usize) -> Option<(usize, Lanes)> {
+        let (base, lanes, size_bytes) = (self.reg(address.base), self.group.lanes, size_bytes as u64);
+        if self.device.observer.is_some() || base.tainted & lanes != 0 {
+            return None;
+        }
+        let address_of =
+            |lane: usize| base.bits[lane].wrapping_add(address.offset) & address_mask(address.space);
+        let first = self.group.first_lane();
+        let place = self.place(address.space, address_of(first), first).filter(|place| !place.is_on_stack)?;
+        let last_offset = place.extent.size_bytes.checked_sub(size_bytes)?;
+        let (mut offsets, mut flaws) = ([0; 32], 0);
+        for_each_lane(lanes, |lane| {
+            let offset = address_of(lane).wrapping_sub(place.extent.start);
+            // Without a branch: an offset out of range has the top bit, or gives it to the difference.
+            flaws |= (offset | last_offset.wrapping_sub(offset)) >> 63 | address_of(lane) & (size_bytes - 1);
+            offsets[lane] = offset.wrapping_add(place.first_byte.offset as u64);
+        });
+        (flaws == 0).then_some((place.first_byte.area, offsets))
     }
 
     pub(super) fn store(&mut self, to: &Address, element_bytes: usize, from: &[Option<Reg>]) -> Attempt {

@@ -116,9 +116,10 @@ impl<'p> Executor<'_, 'p> {
                 let source = |lane| {
                     Some(shuffled(mode, lane, inputs[1].get(lane).known()?, inputs[2].get(lane).known()?))
                 };
-                let word = |lane| inputs[0].get(source(lane)?.unwrap_or(lane)).field(0, 32).into();
+                let read =
+                    |lane| source(lane).map(|source| inputs[0].get(source.unwrap_or(lane)).field(0, 32));
                 vec![
-                    each(&|lane| Option::unwrap_or(word(lane), Word::undefined(32))),
+                    each(&|lane| read(lane).unwrap_or(Word::undefined(32))),
                     each(&|lane| Word::or_undefined(source(lane).map(|source| source.is_some().into()), 1)),
                 ]
             }
