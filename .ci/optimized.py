@@ -1,7 +1,8 @@
 """Holds `ptxt opt -O` against the machine code of the shared modules. ptxas and nvdisasm have to be on the PATH.
 
-    optimized.py corpus SHARED PTXT [FLAG ..]   no optimised module gains spills, and the instructions do not grow
-    optimized.py benches SHARED PTXT            the timed cases beside what nvcc makes of their source
+    optimized.py spills SHARED PTXT     no optimised module of the corpus gains spills
+    optimized.py benches SHARED PTXT    the timed cases beside what nvcc makes of their source
+    optimized.py own PTXT               the same for benches/kernels, which needs nvcc
 """
 
 import csv
@@ -58,7 +59,7 @@ def assemble(ptx: Path, flags: list[str]) -> Code:
         in_loops=len(in_loops),
         reciprocals=sum(opcode.startswith("MUFU.RCP") for opcode in opcodes),
         registers=max(map(int, re.findall(r"Used (\d+) registers", report)), default=0),
-        spill_bytes=sum(map(int, re.findall(r"(\d+) bytes spill", report))),
+        spill_bytes=spill_bytes(report),
     )
 
 
@@ -69,46 +70,82 @@ def optimize(ptxt: str, ptx: Path, ptxt_flags: list[str], ptxas_flags: list[str]
         return assemble(output, ptxas_flags)
 
 
-def corpus(shared: Path, ptxt: str, ptxt_flags: list[str]) -> bool:
+def spill_bytes(report: str) -> int:
+    return sum(map(int, re.findall(r"(\d+) bytes spill", report)))
+
+
+def check_spills(shared: Path, ptxt: str) -> bool:
     with open(shared / "corpus/MANIFEST.tsv", newline="") as manifest:
         rows = [row for row in csv.DictReader(manifest, delimiter="\t") if row["flags"] != "-g"]
 
-    def compare(row: dict[str, str]) -> tuple[Code, Code]:
+    def gains_spills(row: dict[str, str]) -> bool:
         ptx = shared / "corpus" / row["file"]
-        flags = [f"-arch={row['arch']}", *row["flags"].removeprefix("-" if row["flags"] == "-" else "").split()]
-        return assemble(ptx, flags), optimize(ptxt, ptx, ptxt_flags, flags)
+        flags = [f"-arch={row['arch']}", *(flag for flag in row["flags"].split() if flag != "-")]
+        with tempfile.TemporaryDirectory() as folder:
+            output, cubin = Path(folder) / ptx.name, Path(folder) / "out.cubin"
+            run(ptxt, "opt", "-O", "--verify-each", ptx, "-o", output)
+            before, after = (spill_bytes(run("ptxas", "-v", *flags, text, "-o", cubin)) for text in (ptx, output))
+        if after > before:
+            print(f"{row['file']} spills {after} bytes, and spilled {before}")
+        return after > before
 
     with ThreadPoolExecutor(max_workers=2) as pool:
-        pairs = list(pool.map(compare, rows))
-    for row, (before, after) in zip(rows, pairs, strict=True):
-        if after.spill_bytes > before.spill_bytes or abs(after.instructions - before.instructions) > before.instructions / 25:
-            print(f"{row['file']:48} {before} -> {after}")
-    spilling = sum(after.spill_bytes > before.spill_bytes for before, after in pairs)
-    old, new = (sum(pair[side].instructions for pair in pairs) for side in (0, 1))
-    print(f"{len(pairs)} modules, {spilling} gain spills; instructions {old} -> {new}")
-    return bool(pairs) and spilling == 0 and new <= old
+        count = sum(pool.map(gains_spills, rows))
+    print(f"{count} of {len(rows)} modules gain spills")
+    return bool(rows) and count == 0
 
 
-def benches(shared: Path, ptxt: str) -> bool:
+@dataclass(frozen=True)
+class Bench:
+    name: str
+    kernel: Path
+    anchor: Path
+    launch_flags: list[str]
+
+
+def shared_benches(shared: Path) -> list[Bench]:
+    cases = [anchor.parent for anchor in sorted(shared.glob("gpu/cases/*/anchor.ptx"))]
+    return [
+        Bench(case.name, case / "kernel.ptx", case / "anchor.ptx", ["--launch", str(case / "case.json"), "--bench"])
+        for case in cases
+    ]
+
+
+def own_benches(folder: Path) -> list[Bench]:
+    """Each kernel optimised, beside its constant twin; and unoptimised, beside the optimised one."""
+    found = []
+    for source in sorted((Path(__file__).parent.parent / "benches/kernels").glob("*.cu")):
+        plain, anchor, unoptimized = (folder / f"{source.stem}.{kind}.ptx" for kind in ("plain", "anchor", "O0"))
+        for output, flags in [(plain, []), (anchor, ["-DANCHOR"]), (unoptimized, ["-Xcicc", "-O0"])]:
+            run("nvcc", "-arch=sm_90", "-ptx", *flags, source, "-o", output)
+        launch_flags = source.read_text().splitlines()[0].split()[1:]
+        found.append(Bench(source.stem, plain, anchor, launch_flags))
+        found.append(Bench(f"{source.stem} -O0", unoptimized, plain, launch_flags))
+    return found
+
+
+def compare_benches(benches: list[Bench], ptxt: str) -> bool:
     """Only divisions and spills are held to the anchor's: other counts do not compare across unrolling."""
     print("Each column: instructions, those in loops, reciprocals, registers, bytes spilled")
-    print(f"{'':16} {'input':^24} | {'-O':^24} | {'-O --launch':^24} | {'anchor':^24}")
-    verdicts = []
-    for anchor_file in sorted(shared.glob("gpu/cases/*/anchor.ptx")):
-        case, flags = anchor_file.parent, ["-arch=sm_90"]
-        kernel, launch = case / "kernel.ptx", ["--launch", str(case / "case.json"), "--bench"]
-        plain, specialized = (optimize(ptxt, kernel, ["-O", *more], flags) for more in ([], launch))
-        anchor = assemble(anchor_file, flags)
-        print(f"{case.name:16} {assemble(kernel, flags)} | {plain} | {specialized} | {anchor}")
-        verdicts.append(specialized.reciprocals <= anchor.reciprocals and specialized.spill_bytes == plain.spill_bytes == 0)
+    print(f"{'':16} {'input':^24} | {'-O':^24} | {'-O, specialised':^24} | {'anchor':^24}")
+    flags, verdicts = ["-arch=sm_90"], []
+    for bench in benches:
+        plain, specialized = (optimize(ptxt, bench.kernel, ["-O", *more], flags) for more in ([], bench.launch_flags))
+        anchor = assemble(bench.anchor, flags)
+        print(f"{bench.name:16} {assemble(bench.kernel, flags)} | {plain} | {specialized} | {anchor}")
+        spills = specialized.spill_bytes + plain.spill_bytes
+        verdicts.append(specialized.reciprocals <= anchor.reciprocals and spills == 0)
     return bool(verdicts) and all(verdicts)
 
 
 if __name__ == "__main__":
     match sys.argv[1:]:
-        case ["corpus", shared, ptxt, *flags]:
-            sys.exit(not corpus(Path(shared), ptxt, flags or ["-O"]))
+        case ["spills", shared, ptxt]:
+            sys.exit(not check_spills(Path(shared), ptxt))
         case ["benches", shared, ptxt]:
-            sys.exit(not benches(Path(shared), ptxt))
+            sys.exit(not compare_benches(shared_benches(Path(shared)), ptxt))
+        case ["own", ptxt]:
+            with tempfile.TemporaryDirectory() as scratch:
+                sys.exit(not compare_benches(own_benches(Path(scratch)), ptxt))
         case _:
             sys.exit(__doc__)

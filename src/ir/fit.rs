@@ -108,7 +108,16 @@ fn fit_operands(
 ) -> Result<Fitted, Diagnostic> {
     let inputs = node.inputs();
     let as_register = |input: usize| body.at(inputs[input]).ty().reg_type().map(|ty| Arg::Reg(ty.untyped()));
-    let mut misfits = SmallVec::new();
+    // The coordinates of a texture mix integers and floats, and ptxas infers which from its literals. Registers always do.
+    let coordinates =
+        def.operands().iter().filter(|_| matches!(opcode.name(), "tex" | "tld4")).flat_map(Shape::parts);
+    let is_number = |input: usize| matches!(args[input], Some(Arg::Int(_) | Arg::F32(_) | Arg::F64(_)));
+    let mut misfits: SmallVec<_> = (coordinates.flat_map(|part| register_slots(part.parts())))
+        .filter_map(|slot| {
+            if let Slot::Input(input) = slot { Some(input).filter(|&input| is_number(input)) } else { None }
+        })
+        .collect();
+    misfits.iter().for_each(|&input: &usize| args[input] = as_register(input));
     let mut first_mismatch = None;
     loop {
         let mut arg_in = |slot: &Slot, _| match *slot {

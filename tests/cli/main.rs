@@ -7,6 +7,7 @@ mod analyze;
 mod check;
 mod instrument;
 mod opt;
+mod optimize;
 mod print;
 mod run;
 mod stats;
