@@ -32,7 +32,7 @@ fn page(plan: Plan<'_>) -> String {
     let written = plan.pretty_print().render_to_html().page();
     let markup = written.rsplit_once("<script>").unwrap().0;
     let mut whole = markup.to_owned();
-    for packed in between(markup, "<script type=\"application/gzip\">", "<") {
+    for packed in between(markup, "<div class=\"packed\"><!--", "-->") {
         let bytes = base64::prelude::BASE64_STANDARD.decode(packed).unwrap();
         flate2::read::GzDecoder::new(bytes.as_slice()).read_to_string(&mut whole).unwrap();
     }
@@ -128,6 +128,19 @@ fn a_long_initialiser_is_folded_and_text_reads_as_text() {
         "{printed}"
     );
     assert!(page(Plan::for_module(&module)).contains("998, 999}</details>"));
+}
+
+#[test]
+fn a_long_list_of_outputs_names_its_type_once() {
+    let module = module(
+        ".entry k() { .reg .b32 a<16>; .reg .b64 d; wgmma.mma_async.sync.aligned.m64n32k16.f32.f16.f16
+        {a0, a1, a2, a3, a4, a5, a6, a7, a8, a9, a10, a11, a12, a13, a14, a15}, d, d, 1, 1, 1, 0, 0; }",
+    );
+    let printed = text(Plan::for_module(&module));
+    assert!(
+        printed.contains("a13, a14, a15: b32 =\n      wgmma") && printed.matches(": b32").count() == 1,
+        "{printed}"
+    );
 }
 
 #[test]

@@ -35,7 +35,7 @@ impl Work {
     fn of(cx: &Context, node: At<'_, Node>) -> Self {
         let Some(opcode) = node.opcode(cx) else { return Self::Call };
         match node.effects(cx) {
-            _ if opcode.name().contains("mma") => Self::Matrix,
+            _ if opcode.name().split('.').any(|word| matches!(word, "mma" | "mma_async")) => Self::Matrix,
             effects if effects.contains(Effects::CONVERGENT) => Self::Sync,
             _ if opcode.state_space() == Some(StateSpace::Param) => Self::Arithmetic,
             effects if effects.intersects(Effects::READS_MEMORY | Effects::WRITES_MEMORY) => Self::Memory,
@@ -407,7 +407,7 @@ impl Picture<'_> {
         let (width, height) = (left + right + 2 * MARGIN, height + 2 * MARGIN);
         markup!(
             out,
-            "<div class=\"flow\"><svg aria-label=\"Control flow\" width=\"{width}\" height=\"{height}\" viewBox=\"{} -{MARGIN} {width} {height}\">\
+            "<div class=\"flow\"><svg aria-label=\"Control flow\" style=\"--width:{width}px\" viewBox=\"{} -{MARGIN} {width} {height}\">\
              <marker id=\"{id}~arrow\" orient=\"auto\" refX=\"5\" refY=\"2.5\" markerWidth=\"5\" markerHeight=\"5\"><path d=\"M0 0l5 2.5L0 5z\"/></marker>\n\
              {}<g class=\"edges\"><path d=\"{edges}\"/>{arrows}</g>\n{shapes}</svg></div>\n",
             -left - MARGIN,

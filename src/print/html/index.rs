@@ -30,7 +30,7 @@ impl Page<'_> {
                 "<a href=\"#{}\" title=\"{}\"><span>{}</span>",
                 self.id(Some(number)),
                 Text(&self.long_names(number)),
-                Text(document.short_name(number))
+                Text(listed_name(document.short_name(number)))
             );
             if note_count > 0 {
                 markup!(&mut entry, "<b>{}</b>", counted(note_count, "note"));
@@ -63,6 +63,12 @@ impl Page<'_> {
             .get(name)
             .map_or_else(|| name.into(), |names| format!("{} · {name}", names.whole))
     }
+}
+
+/// The list is narrow, and the last part of a name says most.
+fn listed_name(short: &str) -> &str {
+    const ROOM_BYTES: usize = 20;
+    short.rsplit("::").next().filter(|_| short.len() > ROOM_BYTES).unwrap_or(short)
 }
 
 pub(super) fn instruction_count(body: &FuncBody) -> u64 {

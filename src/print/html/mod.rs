@@ -27,6 +27,8 @@ use crate::{Error, Severity, parallel};
 
 /// How many rows are written as markup, over all columns.
 const MOST_UNPACKED_ROWS: usize = 8_000;
+/// The packed rows of a huge module take time to load too, so for this many of them one row fewer is markup.
+const PACKED_ROWS_PER_UNPACKED: usize = 50;
 
 const STYLE: &str = include_str!("page.css");
 const SCRIPT: &str = include_str!("page.js");
@@ -103,7 +105,9 @@ impl Page<'_> {
     }
 
     fn pieces(&self, class: &str) -> Vec<String> {
-        let mut room = MOST_UNPACKED_ROWS;
+        let all_rows: usize = self.document.sections.iter().map(row_count).sum();
+        let packed_rows = all_rows.saturating_sub(MOST_UNPACKED_ROWS);
+        let mut room = MOST_UNPACKED_ROWS.saturating_sub(packed_rows / PACKED_ROWS_PER_UNPACKED);
         let sections = self.document.sections.iter().map(|section| {
             let left = room.checked_sub(row_count(section));
             room = left.unwrap_or(room);

@@ -107,9 +107,9 @@
 
   /** Puts a function's compressed markup in its place, once. @param {Element} symbol */
   function unpack(symbol) {
-    const packed = one(":scope > script", symbol);
+    const packed = one(":scope > .packed", symbol);
     if (packed && !unpacking.has(symbol)) {
-      const binary = atob(packed.textContent ?? "");
+      const binary = atob(packed.firstChild?.nodeValue ?? "");
       const bytes = new Uint8Array(binary.length).map((_, index) => binary.charCodeAt(index));
       const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"));
       unpacking.set(symbol, new Response(stream).text().then((markup) => void (packed.outerHTML = markup)));
@@ -249,7 +249,7 @@
 
   /** @param {number} step */
   function moveSymbol(step) {
-    const symbol = neighbour(all(".symbol:has(> script, .flow)"), currentSymbol(), step);
+    const symbol = neighbour(all(".symbol:has(> .packed, .flow)"), currentSymbol(), step);
     if (symbol) void go(symbol.id);
   }
 
@@ -336,7 +336,7 @@
   all(".switches, nav input").forEach((control) => (control.hidden = false));
   root.classList.add("scripted");
   // A function too large to be written as markup may be the only one.
-  const first = one(".symbol:has(> script)");
+  const first = one(".symbol:has(> .packed)");
   if (first && !one(".symbol[open] .flow")) first.setAttribute("open", "");
   if (ownsAddress) {
     addEventListener("popstate", showAddress);

@@ -216,8 +216,9 @@ impl LineWriter<'_> {
             markup!(out, " data-source=\"{}+{text}.{number}\"", table.id);
         }
         *out += "><a class=\"number\" tabindex=\"-1\"";
-        let keys = (0..self.scopes.len()).filter_map(|column| table.cell(line, column)?.1.key);
-        if let Some(Key::Symbol(number)) = keys.last().filter(|&key| self.is_last_declaration(line, key)) {
+        let mut keys = (0..self.scopes.len()).filter_map(|column| table.cell(line, column)?.1.key);
+        if let Some(Key::Symbol(number)) = keys.next_back().filter(|&key| self.is_last_declaration(line, key))
+        {
             markup!(out, " id=\"{}\"", table.page.id(Some(number as usize)));
         }
         push_all(push_all(out, &[" href=\"#"]), &id).push_str("\">");

@@ -74,9 +74,10 @@ impl<'a> Page<'a> {
                 document.write_section(&mut text, section, Colors::None);
                 html += "<noscript><pre>";
                 push_lines(&mut html, &text);
-                html += "</pre></noscript>\n<script type=\"application/gzip\">";
+                // Browsers skip a comment faster than any other text.
+                html += "</pre></noscript>\n<div class=\"packed\"><!--";
                 base64::prelude::BASE64_STANDARD.encode_string(compress(&inside), &mut html);
-                html += "</script>\n";
+                html += "--></div>\n";
             }
         }
         html += "</details>\n";
@@ -125,7 +126,8 @@ impl<'a> Page<'a> {
 }
 
 fn compress(markup: &str) -> Vec<u8> {
-    let mut encoder = GzEncoder::new(Vec::new(), Compression::fast());
+    // The first level is little faster, and gives a far larger page.
+    let mut encoder = GzEncoder::new(Vec::new(), Compression::new(2));
     encoder
         .write_all(markup.as_bytes())
         .and_then(|()| encoder.finish())

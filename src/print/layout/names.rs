@@ -149,24 +149,23 @@ impl<'a> Names<'a> {
             out.word(Style::Use(Local::Value(value)), name);
             return;
         }
+        let literal = |out: &mut Sheet, value| _ = out.show(Style::Literal, number(value));
         match self.constant(value) {
-            None if self.origin(value) == Some(Origin::Undef) => out.word(Style::Literal, "undef"),
-            None => out.word(Style::Missing, MISSING),
+            None if self.origin(value) == Some(Origin::Undef) => _ = out.word(Style::Literal, "undef"),
+            None => _ = out.word(Style::Missing, MISSING),
             Some(&ConstKind::Int(arm)) if self.body.at(value).ty() == Type::Selector => {
-                out.show(Style::Literal, format_args!("#{arm}"))
+                out.show(Style::Literal, format_args!("#{arm}"));
             }
-            Some(&ConstKind::Int(value)) => out.show(Style::Literal, number(Number::Signed(value))),
-            Some(&ConstKind::F32(bits)) => out.show(Style::Literal, number(Number::F32(bits))),
-            Some(&ConstKind::F64(bits)) => out.show(Style::Literal, number(Number::F64(bits))),
+            Some(&ConstKind::Int(value)) => literal(out, Number::Signed(value)),
+            Some(&ConstKind::F32(bits)) => literal(out, Number::F32(bits)),
+            Some(&ConstKind::F64(bits)) => literal(out, Number::F64(bits)),
             Some(&ConstKind::Name(name)) => {
-                out.show(Style::Global(None), format_args!("@{}", Escaped(&self.cx[name])))
+                out.show(Style::Global(None), format_args!("@{}", Escaped(&self.cx[name])));
             }
-            Some(&ConstKind::Var(var)) => return self.symbol(out, Symbol::Var(var), Style::Use),
-            Some(&ConstKind::Func(func)) => return self.globals.symbol(out, Symbol::Func(func)),
-            Some(ConstKind::Prototype(_) | ConstKind::CallTargets(_)) => {
-                return self.callees(out, value, Style::Use);
-            }
-        };
+            Some(&ConstKind::Var(var)) => self.symbol(out, Symbol::Var(var), Style::Use),
+            Some(&ConstKind::Func(func)) => self.globals.symbol(out, Symbol::Func(func)),
+            Some(ConstKind::Prototype(_) | ConstKind::CallTargets(_)) => self.callees(out, value, Style::Use),
+        }
     }
 
     pub fn values(&self, out: &mut Sheet, values: &[Value]) {
@@ -175,12 +174,27 @@ impl<'a> Names<'a> {
 
     /// A value where it is made.
     pub fn typed(&self, out: &mut Sheet, value: Value) {
-        out.word(Style::Def(Local::Value(value)), self.values.names[value].as_deref().unwrap_or(MISSING));
+        self.made(out, value);
         out.styled(Style::Type, |out| out.put(": ").put_shown(value_type(self.body.at(value).ty())));
     }
 
+    /// In a long list, such as the accumulators of a matrix product, neighbours of one type share it.
     pub fn all_typed(&self, out: &mut Sheet, values: &[Value]) {
-        out.list(values, |out, &value| self.typed(out, value));
+        const MOST_SPELT_OUT: usize = 8;
+        let shares = self.globals.notation == Notation::Readable && values.len() > MOST_SPELT_OUT;
+        let runs = values.chunk_by(|&a, &b| shares && self.body.at(a).ty() == self.body.at(b).ty());
+        out.list(runs, |out, run| {
+            let (&last, others) = run.split_last().expect("a run is not empty");
+            for &value in others {
+                self.made(out, value);
+                out.put(", ");
+            }
+            self.typed(out, last);
+        });
+    }
+
+    fn made(&self, out: &mut Sheet, value: Value) {
+        out.word(Style::Def(Local::Value(value)), self.values.names[value].as_deref().unwrap_or(MISSING));
     }
 }
 
