@@ -71,7 +71,7 @@ pub fn claim(counts: &mut FxHashMap<String, u32>, name: &str) -> String {
 /// The last two parts of a demangled path, without result, template arguments and parameters.
 pub fn shorten(demangled: &str) -> String {
     const OPERATOR: &str = "operator";
-    let (mut path, mut depth, mut rest) = (String::new(), 0_usize, demangled);
+    let (mut path, mut open, mut rest) = (String::new(), Vec::new(), demangled);
     while let Some(character) = rest.chars().next() {
         let mut taken = character.len_utf8();
         match character {
@@ -80,12 +80,14 @@ pub fn shorten(demangled: &str) -> String {
                 let is_sign = |character| "<>=+-*/%&|^!~[]".contains(character);
                 let after = after.strip_prefix("()").unwrap_or_else(|| after.trim_start_matches(is_sign));
                 taken = rest.len() - after.len();
-                path += if depth == 0 { &rest[..taken] } else { "" };
+                path += if open.is_empty() { &rest[..taken] } else { "" };
             }
             '-' if rest.starts_with("->") => taken = 2,
-            '<' | '(' | '[' | '{' => depth += 1,
-            '>' | ')' | ']' | '}' => depth = depth.saturating_sub(1),
-            _ if depth == 0 => path.push(character),
+            '<' | '(' | '[' | '{' => open.push(character),
+            // Inside other brackets, `<` and `>` may be comparisons.
+            '>' => _ = open.pop_if(|last| *last == '<'),
+            ')' | ']' | '}' => while open.pop() == Some('<') {},
+            _ if open.is_empty() => path.push(character),
             _ => {}
         }
         rest = &rest[taken..];
