@@ -2,6 +2,8 @@
 
 mod dominance;
 mod patterns;
+mod pointers;
+mod pressure;
 mod ranges;
 mod uniformity;
 

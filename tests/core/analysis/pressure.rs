@@ -1,0 +1,104 @@
+//! What counts as a live register, and how near the estimate comes to ptxas.
+
+use std::path::PathBuf;
+use std::process::Command;
+
+use ptxt::Module;
+use ptxt::analysis::RegisterPressure;
+
+use super::{assert_says, kernel};
+use crate::module;
+
+fn pressure(module: &Module) -> RegisterPressure {
+    RegisterPressure::of(module, module.funcs().last().unwrap().0)
+}
+
+#[test]
+fn only_general_registers_count() {
+    let code = "
+        setp.lt.u32 %p1, %t, %n;            //= 1
+        mov.u32 %r1, %t;                    //= 1
+        mad.wide.u32 %d1, %r1, 4, %in;      //= 3
+        ld.global.v2.u32 {%r2, %r3}, [%d1]; //= 3
+        again:
+        ld.global.u64 %d2, [%in];           //= 5
+        st.global.u64 [%out], %d2;          //= 5
+        add.s32 %r2, %r2, %r3;              //= 3
+        setp.lt.and.u32 %p2, %r2, %t, %p1;  //= 3
+        @%p2 bra again;
+        st.global.u32 [%out], %r2;          //= 1";
+    assert_says(&kernel("", code), pressure, |pressure, _, node| Some(pressure.at(node.handle())?.to_string()));
+}
+
+#[test]
+fn the_peak_names_the_lines_that_fill_it() {
+    let code = ".loc 1 10 0
+        ld.global.u32 %r5, [%in];
+        .loc 1 20 0
+        ld.global.v4.u32 {%r1, %r2, %r3, %r4}, [%in+16];
+        .loc 1 30 0
+        st.global.v4.u32 [%out], {%r1, %r2, %r3, %r4}; st.global.u32 [%in], %r5;";
+    let module = module(&format!("{}\n.file 1 \"k.cu\"", kernel("", code)));
+    let pressure = pressure(&module);
+    let lines = pressure.peak().unwrap().lines().iter();
+    let lines: Vec<_> = lines.map(|&(loc, registers)| (module.cx()[loc.unwrap()].position.line, registers)).collect();
+    assert_eq!(lines, [(20, 4), (10, 1)]);
+}
+
+#[test]
+fn the_estimate_counts_callees_and_heeds_launch_bounds() {
+    let each = |line: &str| (0..100).map(|index| line.replace('#', &index.to_string())).collect::<String>();
+    let (loads, stores) = (each("ld.volatile.u32 %r#, [p];"), each("st.volatile.u32 [p], %r#;"));
+    let estimate = |directives| {
+        let callee = format!(".func hungry(.reg .b64 p) {{ .reg .b32 %r<100>; {loads} {stores} }}");
+        pressure(&module(&(callee + &kernel(directives, "call hungry, (%in);")))).estimated_registers()
+    };
+    assert!((102..=112).contains(&estimate("")));
+    assert_eq!(estimate(".maxnreg 40"), 40);
+    assert_eq!(estimate(".maxntid 1024"), 64);
+    assert_eq!(estimate(".maxntid 256 .minnctapersm 3"), 80);
+}
+
+/// Equal numbers share their mean rank.
+fn ranks(numbers: &[u32]) -> Vec<f64> {
+    let rank = |&number: &u32| numbers.iter().map(|&other| f64::from(1 + number.cmp(&other) as i8) / 2.0).sum();
+    numbers.iter().map(rank).collect()
+}
+
+fn rank_correlation(a: &[u32], b: &[u32]) -> f64 {
+    let centred = |numbers| ranks(numbers).into_iter().map(|rank| rank - a.len() as f64 / 2.0).collect::<Vec<_>>();
+    let dot = |a: &[f64], b: &[f64]| a.iter().zip(b).map(|(a, b)| a * b).sum::<f64>();
+    let (a, b) = (centred(a), centred(b));
+    dot(&a, &b) / (dot(&a, &a) * dot(&b, &b)).sqrt()
+}
+
+#[test]
+#[ignore = "needs ptxas and PTXT_SHARED"]
+fn the_estimate_is_near_ptxas_on_the_shared_corpus() {
+    let corpus = PathBuf::from(std::env::var_os("PTXT_SHARED").expect("PTXT_SHARED is set")).join("corpus");
+    let (mut used, mut estimated, folder) = (Vec::new(), Vec::new(), tempfile::tempdir().unwrap());
+    for row in std::fs::read_to_string(corpus.join("MANIFEST.tsv")).unwrap().lines().skip(1) {
+        let [file, _, arch, flags, ..] = row.split('\t').collect::<Vec<_>>()[..] else { panic!("{row}") };
+        if flags.contains("-g") || file.contains("O0") || file.contains("debug") {
+            continue;
+        }
+        let flags = flags.split(' ').filter(|&flag| flag != "-");
+        let mut ptxas = Command::new("ptxas");
+        ptxas.current_dir(&folder).args(["-v", "-arch", arch]).args(flags).arg(corpus.join(file));
+        let log = String::from_utf8(ptxas.output().unwrap().stderr).unwrap();
+        let mut module = Module::lower_from_ptx_file(Default::default(), corpus.join(file)).unwrap();
+        module.for_each_body(ptxt::passes::structurize);
+        let mut kernels = Vec::new();
+        for entry in log.split("Compiling entry function '").skip(1) {
+            let (name, rest) = entry.split_once('\'').unwrap();
+            kernels.push(module.funcs().find(|(_, def)| &module.cx()[def.name()] == name).unwrap().0);
+            used.push(rest.split_once("Used ").unwrap().1.split(' ').next().unwrap().parse::<u32>().unwrap());
+        }
+        estimated.extend(RegisterPressure::of_each(&module, &kernels).iter().map(RegisterPressure::estimated_registers));
+    }
+    let mut errors: Vec<_> = used.iter().zip(&estimated).map(|(used, &estimated)| used.abs_diff(estimated)).collect();
+    errors.sort_unstable();
+    let (median, correlation) = (errors[errors.len() / 2], rank_correlation(&used, &estimated));
+    println!("{} kernels: median error {median}, rank correlation {correlation:.3}", used.len());
+    assert!(used.len() > 100 && median <= 5 && correlation >= 0.9);
+}
