@@ -111,7 +111,7 @@ fn decode(opcode: &OpcodeDef, def: &InstDef) -> MemoryOperands {
             size_bytes,
             reads: def.effects().contains(Effects::READS_MEMORY)
                 && opcode.name() != "st"
-                && !(is_destination && !opcode.name().starts_with("cp.reduce")),
+                && (!is_destination || opcode.name().starts_with("cp.reduce")),
             writes: def.effects().contains(Effects::WRITES_MEMORY) && !is_source && opcode.name() != "ld",
         }
     };

@@ -27,7 +27,9 @@ fn only_general_registers_count() {
         setp.lt.and.u32 %p2, %r2, %t, %p1;  //= 3
         @%p2 bra again;
         st.global.u32 [%out], %r2;          //= 1";
-    assert_says(&kernel("", code), pressure, |pressure, _, node| Some(pressure.at(node.handle())?.to_string()));
+    assert_says(&kernel("", code), pressure, |pressure, _, node| {
+        Some(pressure.at(node.handle())?.to_string())
+    });
 }
 
 #[test]
@@ -41,7 +43,8 @@ fn the_peak_names_the_lines_that_fill_it() {
     let module = module(&format!("{}\n.file 1 \"k.cu\"", kernel("", code)));
     let pressure = pressure(&module);
     let lines = pressure.peak().unwrap().lines().iter();
-    let lines: Vec<_> = lines.map(|&(loc, registers)| (module.cx()[loc.unwrap()].position.line, registers)).collect();
+    let lines: Vec<_> =
+        lines.map(|&(loc, registers)| (module.cx()[loc.unwrap()].position.line, registers)).collect();
     assert_eq!(lines, [(20, 4), (10, 1)]);
 }
 
@@ -61,12 +64,14 @@ fn the_estimate_counts_callees_and_heeds_launch_bounds() {
 
 /// Equal numbers share their mean rank.
 fn ranks(numbers: &[u32]) -> Vec<f64> {
-    let rank = |&number: &u32| numbers.iter().map(|&other| f64::from(1 + number.cmp(&other) as i8) / 2.0).sum();
+    let rank =
+        |&number: &u32| numbers.iter().map(|&other| f64::from(1 + number.cmp(&other) as i8) / 2.0).sum();
     numbers.iter().map(rank).collect()
 }
 
 fn rank_correlation(a: &[u32], b: &[u32]) -> f64 {
-    let centred = |numbers| ranks(numbers).into_iter().map(|rank| rank - a.len() as f64 / 2.0).collect::<Vec<_>>();
+    let centred =
+        |numbers| ranks(numbers).into_iter().map(|rank| rank - a.len() as f64 / 2.0).collect::<Vec<_>>();
     let dot = |a: &[f64], b: &[f64]| a.iter().zip(b).map(|(a, b)| a * b).sum::<f64>();
     let (a, b) = (centred(a), centred(b));
     dot(&a, &b) / (dot(&a, &a) * dot(&b, &b)).sqrt()
@@ -94,9 +99,12 @@ fn the_estimate_is_near_ptxas_on_the_shared_corpus() {
             kernels.push(module.funcs().find(|(_, def)| &module.cx()[def.name()] == name).unwrap().0);
             used.push(rest.split_once("Used ").unwrap().1.split(' ').next().unwrap().parse::<u32>().unwrap());
         }
-        estimated.extend(RegisterPressure::of_each(&module, &kernels).iter().map(RegisterPressure::estimated_registers));
+        estimated.extend(
+            RegisterPressure::of_each(&module, &kernels).iter().map(RegisterPressure::estimated_registers),
+        );
     }
-    let mut errors: Vec<_> = used.iter().zip(&estimated).map(|(used, &estimated)| used.abs_diff(estimated)).collect();
+    let mut errors: Vec<_> =
+        used.iter().zip(&estimated).map(|(used, &estimated)| used.abs_diff(estimated)).collect();
     errors.sort_unstable();
     let (median, correlation) = (errors[errors.len() / 2], rank_correlation(&used, &estimated));
     println!("{} kernels: median error {median}, rank correlation {correlation:.3}", used.len());
