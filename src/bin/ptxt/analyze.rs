@@ -1,6 +1,7 @@
 //! `ptxt analyze`
 
 use ptxt::analysis::{FuncReport, Lint, Measure, Remark, SourceLine, Topic, TripCount, Uniform};
+use ptxt::ir::NamePattern;
 use ptxt::{Error, Module, Severity, Source, Span};
 use serde_json::{Value, json};
 
@@ -45,16 +46,9 @@ pub fn run(args: Args) -> Outcome {
     let mut times = Times::default();
     let source = args.transform.start(&mut times)?;
     let module = args.transform.run(&source, &mut times)?;
-    let fail = |error| report::failure(&source, &Error::from(error));
-    let mut funcs = module.funcs_matching(&args.kernels.patterns).map_err(fail)?;
-    // Device functions are shown when they are asked for, or when there is nothing else.
-    if args.kernels.patterns.is_empty() && funcs.iter().any(|&func| module.func(func).is_kernel()) {
-        funcs.retain(|&func| module.func(func).is_kernel());
-    }
-    if let Some(block) = args.block {
-        funcs.iter().try_for_each(|&func| FuncReport::check_block(&module, func, block)).map_err(fail)?;
-    }
-    let reports = times.measure("analyze", || FuncReport::of_each(&module, &funcs, args.block));
+    let reports = times
+        .measure("analyze", || reports(&module, &args.kernels.patterns, args.block))
+        .map_err(|error| report::failure(&source, &error))?;
 
     let denied = args.deny.concat();
     let severity = |lint| if denied.contains(&lint) { Severity::Error } else { Severity::Warning };
@@ -81,7 +75,24 @@ pub fn run(args: Args) -> Outcome {
     if is_ok { Ok(()) } else { Err(Failure::Reported) }
 }
 
-fn report_json(
+/// The reports on the functions that `patterns` pick.
+pub fn reports(
+    module: &Module,
+    patterns: &[NamePattern],
+    block: Option<[u32; 3]>,
+) -> Result<Vec<FuncReport>, Error> {
+    let mut funcs = module.funcs_matching(patterns)?;
+    // Device functions are shown when they are asked for, or when there is nothing else.
+    if patterns.is_empty() && funcs.iter().any(|&func| module.func(func).is_kernel()) {
+        funcs.retain(|&func| module.func(func).is_kernel());
+    }
+    if let Some(block) = block {
+        funcs.iter().try_for_each(|&func| FuncReport::check_block(module, func, block))?;
+    }
+    Ok(FuncReport::of_each(module, &funcs, block))
+}
+
+pub fn report_json(
     report: &FuncReport,
     module: &Module,
     ptx: &Source,

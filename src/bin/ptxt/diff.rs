@@ -1,7 +1,6 @@
 //! `ptxt diff`
 
 use std::path::PathBuf;
-use std::process::ExitCode;
 use std::sync::Arc;
 
 use ptxt::{Error, tools};
@@ -31,12 +30,12 @@ pub struct Args {
     output: Output,
 }
 
-pub fn run(args: Args) -> ExitCode {
+pub fn run(args: Args) -> u8 {
     match compare(&args) {
-        Ok(is_same) => ExitCode::from(u8::from(!is_same)),
+        Ok(is_same) => u8::from(!is_same),
         Err(failure) => {
             failure.finish();
-            ExitCode::from(2)
+            2
         }
     }
 }

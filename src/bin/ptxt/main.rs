@@ -1,28 +1,31 @@
 //! The `ptxt` command. Each subcommand is a file that reads its flags and calls the library.
 //!
 //! Exit status: 0 for success, 1 for bad input, 2 for a bad command line.
+//!
+//! The crate in `python/` includes this file as a module, and uses the parts that are `pub(crate)`.
 
-mod analyze;
+pub(crate) mod analyze;
 mod check;
 mod diff;
 mod expand;
 mod extract;
-mod files;
+pub(crate) mod files;
 mod fmt;
 mod instrument;
 mod link;
 mod opt;
 mod print;
 mod reduce;
-mod report;
+pub(crate) mod report;
 mod run;
-mod specialize;
-mod stats;
-mod transform;
+pub(crate) mod specialize;
+pub(crate) mod stats;
+pub(crate) mod transform;
 mod tree;
-mod view;
-mod watch;
+pub(crate) mod view;
+pub(crate) mod watch;
 
+use std::ffi::OsString;
 use std::process::ExitCode;
 
 use clap::{ColorChoice, Parser, Subcommand};
@@ -75,7 +78,12 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    let cli = Cli::parse();
+    run(std::env::args_os()).into()
+}
+
+/// Gives the exit status. After a bad command line, `--help` or `--version`, it ends the process itself.
+pub(crate) fn run(command_line: impl IntoIterator<Item = OsString>) -> u8 {
+    let cli = Cli::parse_from(command_line);
     match cli.color {
         ColorChoice::Auto => anstream::ColorChoice::Auto,
         ColorChoice::Always => anstream::ColorChoice::Always,
@@ -99,5 +107,5 @@ fn main() -> ExitCode {
         Command::Tree(args) => tree::run(args),
         Command::Expand(args) => expand::run(args),
     };
-    outcome.map_or_else(Failure::finish, |()| ExitCode::SUCCESS)
+    outcome.map_or_else(Failure::finish, |()| 0)
 }

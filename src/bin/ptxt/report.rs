@@ -4,7 +4,6 @@
 
 use std::io::Write;
 use std::ops::Range;
-use std::process::ExitCode;
 
 use annotate_snippets::{Annotation, AnnotationKind, Group, Level, Origin, Renderer, Snippet};
 use ptxt::{Diagnostic, Error, Label, Source};
@@ -30,7 +29,7 @@ impl From<Error> for Failure {
 
 impl Failure {
     /// Prints what is still to be printed, and gives the exit status.
-    pub fn finish(self) -> ExitCode {
+    pub fn finish(self) -> u8 {
         match self {
             Self::Reported => {}
             Self::Unreported(error) => {
@@ -38,10 +37,10 @@ impl Failure {
             }
             Self::Usage(message) => {
                 error(&message);
-                return ExitCode::from(2);
+                return 2;
             }
         }
-        ExitCode::FAILURE
+        1
     }
 }
 

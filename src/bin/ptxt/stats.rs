@@ -67,7 +67,7 @@ fn defined(stats: &ModuleStats, kind: FuncKind) -> usize {
     stats.funcs.iter().filter(|func| func.has_body && func.kind == kind).count()
 }
 
-fn type_text(ty: &VarType) -> String {
+pub fn type_text(ty: &VarType) -> String {
     let extent = |extent: &Option<u64>| extent.map_or("[]".into(), |extent| format!("[{extent}]"));
     format!("{}{}", ty.element, ty.dimensions.iter().map(extent).collect::<String>())
 }

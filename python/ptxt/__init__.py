@@ -1,0 +1,27 @@
+"""Optimises, specialises, links, analyses, compares and interprets NVIDIA PTX. Start at `Module`."""
+
+from ptxt import _native
+from ptxt._diff import Diff
+from ptxt._errors import Diagnostic, Error, Fault
+from ptxt._function import Function, Instruction, Parameter
+from ptxt._launch import Outcome
+from ptxt._module import Module, diff, link, passes
+
+__all__ = [
+    "Diagnostic",
+    "Diff",
+    "Error",
+    "Fault",
+    "Function",
+    "Instruction",
+    "Module",
+    "Outcome",
+    "Parameter",
+    "diff",
+    "link",
+    "passes",
+]
+__version__ = _native.VERSION
+
+# Tracebacks name these by their public place.
+Error.__module__ = Fault.__module__ = __name__

@@ -1,0 +1,40 @@
+"""The read-only view of a module's functions."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from ptxt import _native
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """A parameter, with its type as declared: `.u64`, `.b8[16]`."""
+
+    name: str
+    type: str
+    size_bytes: int | None
+
+
+@dataclass(frozen=True)
+class Instruction:
+    """An instruction with its modifiers, such as `ld.global.f32`, and the line that it came from."""
+
+    opcode: str
+    line: int | None
+
+
+@dataclass(frozen=True)
+class Function:
+    """A kernel or a device function. One that is only declared has no body."""
+
+    name: str
+    demangled_name: str | None
+    is_kernel: bool
+    has_body: bool
+    params: tuple[Parameter, ...]
+    _module: _native.Module = field(repr=False)
+
+    @cached_property
+    def instructions(self) -> tuple[Instruction, ...]:
+        """Its instructions and calls, in order. Branches and returns are structure, and not listed."""
+        return tuple(Instruction(*fields) for fields in self._module.instructions(self.name))

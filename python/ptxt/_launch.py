@@ -1,0 +1,122 @@
+"""Lays out the arguments of a launch, and brings its results back into the arrays."""
+
+from __future__ import annotations
+
+import numbers
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from ptxt._numbers import number_text
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+    Argument: TypeAlias = NDArray[Any] | np.generic | float | bytes | tuple["Argument", ...] | None
+
+POINTER_BYTES = 8
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What a run gives, apart from what it wrote to its arrays."""
+
+    printed: str
+    instruction_count: int
+    """How many instructions all threads ran together."""
+    variables: Mapping[str, bytes] = field(repr=False)
+    """The module's `.global` variables that the kernel wrote to."""
+
+
+@dataclass(eq=False)
+class Array:
+    """An array among the arguments, and where the kernel finds it."""
+
+    number: int
+    memory: NDArray[np.uint8]
+    buffer: str = ""
+    offset: int = 0
+
+    @property
+    def address(self) -> int:
+        return self.memory.ctypes.data
+
+
+class Arguments:
+    """The arguments of one launch. Arrays that overlap share a buffer, as they would on a GPU."""
+
+    def __init__(self, args: Sequence[Argument]) -> None:
+        self._arrays: list[Array] = []
+        self._args = [self._argument(arg, number) for number, arg in enumerate(args, 1)]
+        self.buffers: dict[str, bytearray] = {}
+        name, start, end = "", 0, 0
+        for array in sorted(self._arrays, key=lambda array: array.address):
+            if array.address >= end:
+                name, start = self._new_name(array.number), array.address
+                self.buffers[name] = bytearray()
+            array.buffer, array.offset = name, array.address - start
+            self.buffers[name] += array.memory[len(self.buffers[name]) - array.offset :].data
+            end = start + len(self.buffers[name])
+
+    def native(self) -> list[str | list[bytes | tuple[str, int]]]:
+        return [
+            arg
+            if isinstance(arg, str)
+            else [(part.buffer, part.offset) if isinstance(part, Array) else part for part in arg]
+            for arg in self._args
+        ]
+
+    def write_back(self, results: Sequence[bytes]) -> None:
+        """Changes the arrays that the kernel changed: all of them, or none."""
+        before, after = self.buffers, dict(zip(self.buffers, results, strict=True))
+        changed = []
+        for array in self._arrays:
+            part = slice(array.offset, array.offset + array.memory.size)
+            if (contents := after[array.buffer][part]) != before[array.buffer][part]:
+                if not array.memory.flags.writeable:
+                    raise ValueError(f"the kernel changed argument {array.number}, which is read-only")
+                changed.append((array, contents))
+        for array, contents in changed:
+            array.memory.data[:] = contents
+
+    def _new_name(self, number: int) -> str:
+        name = f"arg{number}"
+        return f"{name}_{len(self.buffers)}" if name in self.buffers else name
+
+    def _argument(self, arg: Argument, number: int) -> str | list[bytes | Array]:
+        return number_text(arg) if isinstance(arg, numbers.Real) else self._lay_out(arg, number)[0]
+
+    def _lay_out(self, arg: Argument, number: int) -> tuple[list[bytes | Array], int]:
+        """The parts of a value as C places them, and its alignment."""
+        import numpy as np  # noqa: PLC0415 - only a run needs it
+
+        if arg is None:
+            return [bytes(POINTER_BYTES)], POINTER_BYTES
+        if isinstance(arg, bytes):
+            return [arg], 1
+        if isinstance(arg, tuple):
+            parts: list[bytes | Array] = []
+            size, alignment = 0, 1
+            for member in arg:
+                inner, inner_alignment = self._lay_out(member, number)
+                inner.insert(0, bytes(-size % inner_alignment))
+                parts += inner
+                size += sum(len(part) if isinstance(part, bytes) else POINTER_BYTES for part in inner)
+                alignment = max(alignment, inner_alignment)
+            return [*parts, bytes(-size % alignment)], alignment
+        if not isinstance(arg, np.ndarray | np.generic):
+            wanted = "a NumPy array, a number, a tuple, bytes or None"
+            if isinstance(arg, numbers.Real):
+                wanted = "a NumPy scalar such as `numpy.int32(1)` inside a struct"
+            raise TypeError(f"argument {number}: expected {wanted}, not `{type(arg).__name__}`")
+        if arg.dtype.hasobject or arg.dtype.kind == "U" or not arg.dtype.isnative:
+            raise TypeError(f"argument {number}: a kernel cannot read the type `{arg.dtype}`")
+        if isinstance(arg, np.generic):
+            return [arg.tobytes()], arg.dtype.alignment
+        if not (arg.flags.c_contiguous or arg.flags.f_contiguous):
+            raise ValueError(
+                f"argument {number} is not contiguous; `numpy.ascontiguousarray` makes a copy that is"
+            )
+        self._arrays.append(Array(number, np.asarray(arg).ravel("A").view(np.uint8)))
+        return [self._arrays[-1]], POINTER_BYTES

@@ -1,0 +1,220 @@
+"""`Module`, and the functions that take several."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, SupportsFloat
+
+from ptxt import _native
+from ptxt._diff import Diff
+from ptxt._errors import Diagnostic
+from ptxt._function import Function, Parameter
+from ptxt._launch import Arguments, Outcome
+from ptxt._numbers import Extents, extents, number_text
+
+if TYPE_CHECKING:
+    from ptxt._launch import Argument
+
+MOST_NOTEBOOK_BYTES = 500_000
+"""A module with more PTX than this would bloat a notebook just by being the value of a cell."""
+
+
+class Module:
+    """A PTX module. It never changes: each transform gives a new one. It prints as its IR.
+
+    A kernel or function is named by a glob on its mangled or demangled name.
+    Lines in errors, reports and instructions are those of the text that was loaded.
+    """
+
+    def __init__(self, ptx: str | bytes, *, name: str = "<ptx>", module: int | None = None) -> None:
+        """Loads PTX text. Messages call it `name`. `module` picks from a `cuobjdump -ptx` dump, from 1."""
+        if not isinstance(ptx, str | bytes):
+            raise TypeError(f"expected PTX text, not `{type(ptx).__name__}`; `Module.read` takes a path")
+        text = ptx.encode(errors="replace") if isinstance(ptx, str) else ptx
+        self._native = _native.Module.parse(text, name, module)
+
+    @classmethod
+    def read(cls, path: str | os.PathLike[str], *, module: int | None = None) -> Module:
+        """Loads a PTX file."""
+        return cls._of(_native.Module.read(path, module))
+
+    @classmethod
+    def _of(cls, native: _native.Module) -> Module:
+        module = cls.__new__(cls)
+        module._native = native
+        return module
+
+    @property
+    def name(self) -> str:
+        """What messages call it."""
+        return self._native.header()[0]
+
+    @property
+    def version(self) -> str:
+        """Its `.version`, such as `8.0`."""
+        return self._native.header()[1]
+
+    @property
+    def target(self) -> str:
+        """The architecture in its `.target`, such as `sm_90a`."""
+        return self._native.header()[2]
+
+    @property
+    def warnings(self) -> tuple[Diagnostic, ...]:
+        """The warnings from loading or linking it."""
+        return tuple(Diagnostic(*fields) for fields in self._native.warnings())
+
+    @property
+    def functions(self) -> dict[str, Function]:
+        """Its kernels and device functions by their symbols, in order."""
+        return dict(self._functions)
+
+    @cached_property
+    def _functions(self) -> dict[str, Function]:
+        return {
+            name: Function(
+                name, demangled, is_kernel, has_body, tuple(Parameter(*it) for it in params), self._native
+            )
+            for name, demangled, is_kernel, has_body, params in self._native.functions()
+        }
+
+    def kernel(self, pattern: str = "*") -> Function:
+        """The one kernel that matches."""
+        first, *others = self._native.kernels_matching(pattern)
+        if others:
+            raise ValueError(
+                f"{len(others) + 1} kernels match `{pattern}`, such as `{first}` and `{others[0]}`"
+            )
+        return self._functions[first]
+
+    def optimize(self) -> Module:
+        """Runs the default optimisations, which keep every result bit for bit."""
+        return self._of(self._native.run_passes(None))
+
+    def run_passes(self, *names: str) -> Module:
+        """Runs these passes in order. `ptxt.passes()` lists them."""
+        return self._of(self._native.run_passes(names))
+
+    def specialize(
+        self,
+        kernel: str,
+        *,
+        params: Mapping[int, SupportsFloat] | None = None,
+        block: Extents | None = None,
+        grid: Extents | None = None,
+        no_alias: bool = False,
+        checked: bool = False,
+    ) -> Module:
+        """Assumes a launch of the kernels that match, and optimises. Their signatures stay.
+
+        `params` has values by position, from 0. Give a float as one: some compilers declare every parameter
+        as an integer. `no_alias` promises that nothing written through one pointer parameter is reached
+        through another. `checked` makes the kernels trap when a parameter or the grid is not as assumed.
+        """
+        assumed = {
+            "params": [(index, number_text(value)) for index, value in (params or {}).items()],
+            "block": None if block is None else extents(block, "block"),
+            "grid": None if grid is None else extents(grid, "grid"),
+            "no_alias": no_alias,
+            "checked": checked,
+        }
+        return self._of(self._native.specialize(kernel, assumed))
+
+    def extract(self, kernel: str, /, *more: str) -> Module:
+        """Keeps the kernels or functions that match, and all that they need."""
+        return self._of(self._native.extract((kernel, *more)))
+
+    def analyze(self, *kernels: str, block: Extents | None = None) -> list[dict[str, Any]]:
+        """Reports on the functions that match, or else on each kernel, as `ptxt analyze --json` does."""
+        text = self._native.analyze(kernels, None if block is None else extents(block, "block"))
+        reports: list[dict[str, Any]] = json.loads(text)
+        return reports
+
+    def run(
+        self,
+        kernel: str,
+        /,
+        *args: Argument,
+        grid: Extents = 1,
+        block: Extents = 1,
+        shared_bytes: int = 0,
+        step_limit: int | None = None,
+        allow_undefined: bool = False,
+    ) -> Outcome:
+        """Interprets a kernel on the CPU, and writes its results into the arrays among `args`.
+
+        A contiguous NumPy array is passed as a pointer, and None as a null pointer. A number takes the type
+        of its parameter. A tuple of NumPy scalars and arrays is a C struct, and bytes are passed as they are.
+
+        Raises `Fault` if a thread cannot go on, runs past `step_limit` or, without `allow_undefined`, uses
+        an undefined value. The arrays are then as they were.
+        """
+        function = self.kernel(kernel)
+        if len(args) != len(function.params):
+            types = ", ".join(param.type for param in function.params)
+            raise TypeError(f"`{function.name}` takes ({types}), but the number of arguments is {len(args)}")
+        arguments = Arguments(args)
+        request = {
+            "kernel": function.name,
+            "grid": extents(grid, "grid"),
+            "block": extents(block, "block"),
+            "shared_bytes": shared_bytes,
+            "buffers": list(arguments.buffers.items()),
+            "args": arguments.native(),
+            "step_limit": step_limit,
+            "allow_undefined": allow_undefined,
+        }
+        buffers, variables, printed, instruction_count = self._native.run(request)
+        arguments.write_back(buffers)
+        return Outcome(printed, instruction_count, dict(variables))
+
+    def to_ptx(self) -> str:
+        """Lifts it to PTX text."""
+        return self._native.ptx()
+
+    def to_html(self, *kernels: str, block: Extents | None = None) -> str:
+        """The page of `ptxt view`, for the functions that match or else for all."""
+        shape = None if block is None else extents(block, "block")
+        return self._native.html(kernels, shape, is_fragment=False)
+
+    def __str__(self) -> str:
+        return self._native.text()
+
+    def __repr__(self) -> str:
+        count = len(self._functions)
+        return f"<ptxt.Module {self.name!r}: {self.target}, {count} function{'s' * (count != 1)}>"
+
+    def _repr_html_(self) -> str | None:
+        is_small = len(self.to_ptx()) <= MOST_NOTEBOOK_BYTES
+        return self._native.html((), None, is_fragment=True) if is_small else None
+
+
+def link(*modules: Module, keep: str | Iterable[str] = ()) -> Module:
+    """Makes one module of several. With `keep`, only the symbols that match stay, with what they need.
+
+    A name that none of them defines is among the result's `warnings`. Its lines are those of its `to_ptx()`.
+    """
+    return Module._of(_native.Module.link([_native_of(module) for module in modules], _patterns(keep)))
+
+
+def diff(old: Module, new: Module, *, kernels: str | Iterable[str] = ()) -> Diff:
+    """Compares what two modules mean, whatever their registers and labels are called."""
+    return Diff(_native.Diff.between(_native_of(old), _native_of(new), _patterns(kernels)))
+
+
+def passes() -> dict[str, str]:
+    """The name of each pass for `Module.run_passes`, and what it does."""
+    return dict(_native.passes())
+
+
+def _native_of(module: Module) -> _native.Module:
+    if not isinstance(module, Module):
+        raise TypeError(f"expected a `ptxt.Module`, not `{type(module).__name__}`")
+    return module._native
+
+
+def _patterns(patterns: str | Iterable[str]) -> list[str]:
+    return [patterns] if isinstance(patterns, str) else list(patterns)

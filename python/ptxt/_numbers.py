@@ -1,0 +1,26 @@
+"""Python's and NumPy's numbers, in the forms that the native module takes."""
+
+import numbers
+import operator
+from collections.abc import Sequence
+from typing import SupportsFloat, SupportsIndex, TypeAlias
+
+Extents: TypeAlias = SupportsIndex | Sequence[SupportsIndex]
+
+
+def extents(given: Extents, what: str) -> tuple[int, int, int]:
+    """The size of a block or a grid along x, y and z."""
+    sizes = [operator.index(size) for size in (given if isinstance(given, Sequence) else [given])]
+    if not 1 <= len(sizes) <= 3 or not all(0 < size < 2**32 for size in sizes):
+        raise ValueError(f"`{what}` takes one to three positive 32-bit numbers, not {given!r}")
+    x, y, z = [*sizes, 1, 1][:3]
+    return x, y, z
+
+
+def number_text(number: SupportsFloat) -> str:
+    """Text that reads back exactly, and shows whether the number is an integer."""
+    if isinstance(number, numbers.Integral):
+        return str(int(number))
+    if isinstance(number, numbers.Real):
+        return repr(float(number))
+    raise TypeError(f"expected a number, not `{type(number).__name__}`")

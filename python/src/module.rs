@@ -1,0 +1,227 @@
+//! What `ptxt.Module` holds: the IR, which never changes, and the text that its spans point into.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use ptxt::ir::{NamePattern, NodeKind, VarDef};
+use ptxt::passes::{self, Pass, Pipeline, Specialization, link};
+use ptxt::print::{Document, Plan};
+use ptxt::{Context, Diagnostic, Error, Severity, Source};
+use pyo3::exceptions::PyKeyError;
+use pyo3::prelude::*;
+
+use crate::boundary::{self, Fields, Raise, detached, located};
+use crate::command::{analyze, stats, view};
+use crate::run;
+
+/// The fields of `ptxt.Parameter`, in its order.
+type Parameter = (String, String, Option<u64>);
+
+/// The fields of `ptxt.Function`, in its order.
+type Function = (String, Option<String>, bool, bool, Vec<Parameter>);
+
+#[pyclass(frozen, module = "ptxt._native")]
+pub struct Module {
+    pub ir: ptxt::Module,
+    pub source: Arc<Source>,
+    /// Whether `source` still means the same as `ir`.
+    is_as_read: bool,
+    warnings: Vec<Error>,
+}
+
+#[pymethods]
+impl Module {
+    #[staticmethod]
+    fn parse(py: Python<'_>, text: &[u8], name: &str, number: Option<usize>) -> PyResult<Self> {
+        detached(py, || Ok(Self::of(Source::from_bytes(name, text), number)?))
+    }
+
+    #[staticmethod]
+    fn read(py: Python<'_>, path: PathBuf, number: Option<usize>) -> PyResult<Self> {
+        detached(py, || Ok(Self::of(Source::read(path)?, number)?))
+    }
+
+    #[staticmethod]
+    fn link(py: Python<'_>, modules: Vec<Py<Self>>, keep: Vec<String>) -> PyResult<Self> {
+        detached(py, || {
+            // Merging needs one context. Sharing it among all modules would keep their names for ever.
+            let cx = Arc::default();
+            let sources = modules.iter().map(|module| module.get().current_source());
+            let sources = sources.collect::<Result<Vec<_>, _>>()?;
+            let inputs = sources.iter().map(|source| lower(&cx, source).map(|ir| (ir, &**source)));
+            let mut ir = link::merge(inputs.collect::<Result<Vec<_>, _>>()?)?;
+            link::resolve_imports(&mut ir)?;
+            if !keep.is_empty() {
+                let roots = ir.symbols_matching(&patterns(&keep))?;
+                link::minimize_exports(&mut ir, &roots);
+            }
+            // Read back, every instruction has a line again.
+            let mut linked = Self::of(Source::new("<linked>", ir.lift_to_ptx()?), None)?;
+            let warnings = ir.warnings().iter().cloned().chain(link::missing_imports(&ir));
+            linked.warnings.extend(warnings.map(Error::from));
+            Ok(linked)
+        })
+    }
+
+    /// The name, the version and the target.
+    fn header(&self) -> (&str, String, String) {
+        (self.source.name(), self.ir.version().to_string(), self.ir.arch().to_string())
+    }
+
+    fn warnings(&self) -> Vec<Fields> {
+        self.warnings.iter().flat_map(boundary::fields).collect()
+    }
+
+    fn functions(&self, py: Python<'_>) -> PyResult<Vec<Function>> {
+        let cx = self.ir.cx();
+        let parameter =
+            |def: &VarDef| (cx[def.name()].to_owned(), stats::type_text(def.ty()), def.ty().size_bytes());
+        detached(py, || {
+            let functions = self.ir.funcs().map(|(_, def)| {
+                let (name, parameters) =
+                    (cx[def.name()].to_owned(), def.params().map(|(_, def)| parameter(def)));
+                (name, def.demangled_name(cx), def.is_kernel(), def.body().is_some(), parameters.collect())
+            });
+            Ok(functions.collect())
+        })
+    }
+
+    /// The opcode and the line of each instruction of the function with this symbol.
+    fn instructions(&self, py: Python<'_>, name: &str) -> PyResult<Vec<(&str, Option<usize>)>> {
+        let func = self.ir.find(name).and_then(|symbol| symbol.as_func());
+        let body = self.ir.func(func.ok_or_else(|| PyKeyError::new_err(name.to_owned()))?).body();
+        detached(py, || {
+            let instructions = body.into_iter().flat_map(|body| body.nodes()).filter_map(|node| {
+                let opcode = match node.kind() {
+                    NodeKind::Call(_) => "call",
+                    _ => node.opcode(self.ir.cx())?.spelling(),
+                };
+                Some((opcode, node.span().map(|span| self.source.line_column(span.start()).0)))
+            });
+            Ok(instructions.collect())
+        })
+    }
+
+    fn kernels_matching(&self, py: Python<'_>, glob: &str) -> PyResult<Vec<&str>> {
+        detached(py, || {
+            let kernels =
+                self.ir.kernels_matching(&[NamePattern::new(glob)]).map_err(located(&self.source))?;
+            Ok(kernels.into_iter().map(|kernel| &self.ir.cx()[self.ir.func(kernel).name()]).collect())
+        })
+    }
+
+    /// Without names, the default optimisations.
+    fn run_passes(&self, py: Python<'_>, names: Option<Vec<String>>) -> PyResult<Self> {
+        detached(py, || {
+            let pipeline = match names {
+                Some(names) => names.iter().map(|name| name.parse::<Pass>()).collect::<Result<_, _>>()?,
+                None => Pipeline::optimizing(),
+            };
+            self.changed(|ir| pipeline.run(ir, &mut ()).map(drop))
+        })
+    }
+
+    fn specialize(&self, py: Python<'_>, glob: &str, assumed: Assumed) -> PyResult<Self> {
+        let mut known = Specialization::of(NamePattern::new(glob));
+        known = assumed.params.iter().fold(known, |known, (index, value)| known.with_param(*index, value));
+        known = assumed.block.into_iter().fold(known, Specialization::with_block);
+        known = assumed.grid.into_iter().fold(known, Specialization::with_grid);
+        known = if assumed.no_alias { known.with_disjoint_pointers() } else { known };
+        known = if assumed.checked { known.checked() } else { known };
+        detached(py, || self.changed(|ir| known.around(Pipeline::optimizing()).run(ir, &mut ()).map(drop)))
+    }
+
+    fn extract(&self, py: Python<'_>, globs: Vec<String>) -> PyResult<Self> {
+        detached(py, || self.changed(|ir| Ok(link::extract(ir, &patterns(&globs))?)))
+    }
+
+    /// The `functions` of `ptxt analyze --json`.
+    fn analyze(&self, py: Python<'_>, globs: Vec<String>, block: Option<[u32; 3]>) -> PyResult<String> {
+        detached(py, || {
+            let reports =
+                analyze::reports(&self.ir, &patterns(&globs), block).map_err(located(&self.source))?;
+            let json = |report| analyze::report_json(report, &self.ir, &self.source, |_| Severity::Warning);
+            Ok(reports.iter().map(json).collect::<serde_json::Value>().to_string())
+        })
+    }
+
+    fn run<'py>(&self, py: Python<'py>, request: run::Request) -> PyResult<run::Results<'py>> {
+        request.run(py, self)
+    }
+
+    fn ptx(&self, py: Python<'_>) -> PyResult<String> {
+        detached(py, || Ok(self.lift()?))
+    }
+
+    fn text(&self, py: Python<'_>) -> PyResult<String> {
+        detached(py, || Ok(Plan::for_module(&self.ir).pretty_print().to_string()))
+    }
+
+    fn html(
+        &self,
+        py: Python<'_>,
+        globs: Vec<String>,
+        block: Option<[u32; 3]>,
+        is_fragment: bool,
+    ) -> PyResult<String> {
+        detached(py, || {
+            let plan = Plan::for_module(&self.ir).with_ptx(&self.source).with_analyses(block);
+            let plan = view::only(plan, &self.ir, &patterns(&globs)).map_err(located(&self.source))?;
+            Ok(html(&plan.pretty_print(), is_fragment))
+        })
+    }
+}
+
+#[derive(FromPyObject)]
+#[pyo3(from_item_all)]
+struct Assumed {
+    params: Vec<(usize, String)>,
+    block: Option<[u32; 3]>,
+    grid: Option<[u32; 3]>,
+    no_alias: bool,
+    checked: bool,
+}
+
+impl Module {
+    /// `number` picks a module of a dump.
+    fn of(source: Source, number: Option<usize>) -> Result<Self, Error> {
+        let source = match number {
+            Some(number) => source.module(number)?,
+            None => source,
+        };
+        let mut ir = lower(&Arc::default(), &source)?;
+        ir.for_each_body(passes::structurize);
+        let warnings = ir.warnings().iter().cloned().map(located::<Diagnostic>(&source)).collect();
+        Ok(Self { ir, source: Arc::new(source), is_as_read: true, warnings })
+    }
+
+    fn changed(&self, change: impl FnOnce(&mut ptxt::Module) -> Result<(), Error>) -> Result<Self, Raise> {
+        let mut ir = self.ir.clone();
+        change(&mut ir).map_err(located(&self.source))?;
+        Ok(Self { ir, source: self.source.clone(), is_as_read: false, warnings: self.warnings.clone() })
+    }
+
+    fn lift(&self) -> Result<String, Error> {
+        self.ir.lift_to_ptx().map_err(located(&self.source))
+    }
+
+    fn current_source(&self) -> Result<Arc<Source>, Error> {
+        if self.is_as_read {
+            return Ok(self.source.clone());
+        }
+        Ok(Arc::new(Source::new(format!("{} (changed)", self.source.name()), self.lift()?)))
+    }
+}
+
+fn lower(cx: &Arc<Context>, source: &Source) -> Result<ptxt::Module, Error> {
+    ptxt::Module::lower_from_ptx(cx.clone(), source.text()).map_err(located(source))
+}
+
+pub fn patterns(globs: &[String]) -> Vec<NamePattern> {
+    globs.iter().map(|glob| NamePattern::new(glob)).collect()
+}
+
+pub fn html(document: &Document<'_>, is_fragment: bool) -> String {
+    let html = document.render_to_html();
+    if is_fragment { html.fragment() } else { html.page() }
+}

@@ -1,0 +1,114 @@
+//! Interprets a launch that `ptxt/_launch.py` has laid out.
+
+use std::time::{Duration, Instant};
+
+use ptxt::interpret::{Failure, Interpreter, Outcome};
+use ptxt::launch::{Arg, Buffer, Contents, DataType, Launch};
+use ptxt::{Diagnostic, DiagnosticKind, Error};
+use pyo3::prelude::*;
+use pyo3::pybacked::PyBackedBytes;
+use pyo3::types::PyBytes;
+
+use crate::boundary::{self, Fault, Raise, detached, located};
+use crate::module::Module;
+
+/// Looking for a signal takes the GIL, which may mean a wait.
+const SIGNAL_INTERVAL: Duration = Duration::from_millis(100);
+
+#[derive(FromPyObject)]
+#[pyo3(from_item_all)]
+pub struct Request {
+    kernel: String,
+    grid: [u32; 3],
+    block: [u32; 3],
+    shared_bytes: u32,
+    buffers: Vec<(String, PyBackedBytes)>,
+    args: Vec<Argument>,
+    step_limit: Option<u64>,
+    allow_undefined: bool,
+}
+
+#[derive(FromPyObject)]
+enum Argument {
+    /// To be read as the type of its parameter.
+    Number(String),
+    Fields(Vec<Field>),
+}
+
+#[derive(FromPyObject)]
+enum Field {
+    Bytes(PyBackedBytes),
+    /// A buffer's name, and an offset.
+    Pointer(String, i64),
+}
+
+/// The buffers, the variables that were written to, the printed text and the number of instructions.
+pub type Results<'py> = (Vec<Bound<'py, PyBytes>>, Vec<(String, Bound<'py, PyBytes>)>, String, u64);
+
+impl Request {
+    pub fn run<'py>(self, py: Python<'py>, module: &Module) -> PyResult<Results<'py>> {
+        let outcome = detached(py, || self.interpret(module))?;
+        let variables = outcome.written_variables();
+        Ok((
+            outcome.buffers().map(|bytes| PyBytes::new(py, bytes)).collect(),
+            variables.map(|(buffer, bytes)| (buffer.name().to_owned(), PyBytes::new(py, bytes))).collect(),
+            outcome.printed(),
+            outcome.instruction_count(),
+        ))
+    }
+
+    fn interpret(&self, module: &Module) -> Result<Outcome, Raise> {
+        let launch = self.launch(&module.ir)?;
+        let mut last_look = Instant::now();
+        let mut interpreter = Interpreter::new(&module.ir)
+            .with_step_limit(self.step_limit.unwrap_or(Interpreter::DEFAULT_STEP_LIMIT))
+            .with_progress(move |_| {
+                if last_look.elapsed() > SIGNAL_INTERVAL {
+                    boundary::stop_if_interrupted();
+                    last_look = Instant::now();
+                }
+            });
+        if self.allow_undefined {
+            interpreter = interpreter.allowing_undefined();
+        }
+        interpreter.run(&launch).map_err(|failure| match failure {
+            Failure::Launch(error) => error.with_source(&module.source).into(),
+            Failure::Fault(fault) => {
+                let error = located(&module.source)(fault.diagnostic().clone());
+                let (text, printed) = (error.to_string(), fault.printed().to_owned());
+                Raise(Fault::new_err((
+                    text,
+                    boundary::fields(&error),
+                    fault.block(),
+                    fault.thread(),
+                    printed,
+                )))
+            }
+            other => Diagnostic::error(DiagnosticKind::Fault, other.to_string()).into(),
+        })
+    }
+
+    fn launch(&self, module: &ptxt::Module) -> Result<Launch, Error> {
+        let buffers = self.buffers.iter().map(|(name, bytes)| {
+            Buffer::new(name, DataType::U8, bytes.len() as u64, Contents::Bytes(bytes.to_vec()))
+        });
+        let launch = Launch::new(&self.kernel, self.grid, self.block).with_shared_bytes(self.shared_bytes);
+        self.args.iter().try_fold(buffers.fold(launch, Launch::with_buffer), |launch, arg| match arg {
+            Argument::Number(text) => launch.with_written_args(module, [text], 0),
+            Argument::Fields(fields) => {
+                Ok(launch.with_args([Arg::Struct(fields.iter().map(Field::arg).collect())]))
+            }
+        })
+    }
+}
+
+impl Field {
+    fn arg(&self) -> Arg {
+        match self {
+            Self::Bytes(bytes) => Arg::Struct(bytes.iter().map(|&byte| byte.into()).collect()),
+            Self::Pointer(buffer, offset_bytes) => {
+                Arg::Pointer { buffer: buffer.clone(), offset_bytes: *offset_bytes }
+            }
+        }
+    }
+}
