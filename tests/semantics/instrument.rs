@@ -57,7 +57,8 @@ impl Observer for Tally<'_> {
         let linear = |[x, y, z]: [u32; 3], size: [u32; 3]| u64::from((z * size[1] + y) * size[0] + x);
         let (thread, block) =
             (linear(warp.thread(access.lane), self.launch.block()), linear(warp.block(), self.launch.grid()));
-        if access.space != StateSpace::Param {
+        let at = self.module.func(warp.func()).body().unwrap().at(node);
+        if at.opcode(self.module.cx()).is_some_and(|opcode| opcode.state_space() != Some(StateSpace::Param)) {
             self.accesses.entry((warp.func(), node)).or_default().push([
                 access.address % (1 << 32),
                 thread,
