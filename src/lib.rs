@@ -14,6 +14,10 @@
 //! | --- | --- |
 //! | read or change a module | [`Module`], and [`ir`] for its parts |
 //! | write and run passes | [`passes::Pipeline`], or [`transform_ptx`] from text to text |
+//! | optimise, or specialise for a launch | [`passes::Pipeline::optimizing`], [`passes::Specialization`] |
+//! | run a kernel without a GPU | [`interpret::run`] with a [`launch::Launch`]; [`eval`] for one instruction |
+//! | learn about ranges, pointers, divergence or registers | [`analysis`] |
+//! | link, compare, instrument or shrink modules | [`passes::link`], [`tools`] |
 //! | show a module, or what passes did to it, as text or HTML | [`print::Plan`] |
 //! | find the mistakes in PTX | [`check`] |
 //! | only parse, format or write PTX | [`syntax`] |
