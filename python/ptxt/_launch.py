@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, TypeAlias
 
+from ptxt._function import Parameter
 from ptxt._numbers import number_text
 
 if TYPE_CHECKING:
@@ -46,9 +47,9 @@ class Array:
 class Arguments:
     """The arguments of one launch. Arrays that overlap share a buffer, as they would on a GPU."""
 
-    def __init__(self, args: Sequence[Argument]) -> None:
+    def __init__(self, args: Sequence[Argument], params: Sequence[Parameter]) -> None:
         self._arrays: list[Array] = []
-        self._args = [self._argument(arg, number) for number, arg in enumerate(args, 1)]
+        self._args = [self._argument(arg, params[index], index + 1) for index, arg in enumerate(args)]
         self.buffers: dict[str, bytearray] = {}
         name, start, end = "", 0, 0
         for array in sorted(self._arrays, key=lambda array: array.address):
@@ -84,8 +85,11 @@ class Arguments:
         name = f"arg{number}"
         return f"{name}_{len(self.buffers)}" if name in self.buffers else name
 
-    def _argument(self, arg: Argument, number: int) -> str | list[bytes | Array]:
-        return number_text(arg) if isinstance(arg, numbers.Real) else self._lay_out(arg, number)[0]
+    def _argument(self, arg: Argument, param: Parameter, number: int) -> str | list[bytes | Array]:
+        # A parameter such as `.b8[2]`, for a half, says nothing of a number's type.
+        if isinstance(arg, numbers.Real) and not param.type.endswith("]"):
+            return number_text(arg)
+        return self._lay_out(arg, number)[0]
 
     def _lay_out(self, arg: Argument, number: int) -> tuple[list[bytes | Array], int]:
         """The parts of a value as C places them, and its alignment."""
@@ -108,7 +112,7 @@ class Arguments:
         if not isinstance(arg, np.ndarray | np.generic):
             wanted = "a NumPy array, a number, a tuple, bytes or None"
             if isinstance(arg, numbers.Real):
-                wanted = "a NumPy scalar such as `numpy.int32(1)` inside a struct"
+                wanted = "a NumPy scalar such as `numpy.int32(1)` for a struct or its member"
             raise TypeError(f"argument {number}: expected {wanted}, not `{type(arg).__name__}`")
         if arg.dtype.hasobject or arg.dtype.kind == "U" or not arg.dtype.isnative:
             raise TypeError(f"argument {number}: a kernel cannot read the type `{arg.dtype}`")

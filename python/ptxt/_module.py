@@ -13,7 +13,7 @@ from ptxt._diff import Diff
 from ptxt._errors import Diagnostic
 from ptxt._function import Function, Parameter
 from ptxt._launch import Arguments, Outcome
-from ptxt._numbers import Extents, extents, number_text
+from ptxt._numbers import Extents, extents, number_text, unsigned
 
 if TYPE_CHECKING:
     from ptxt._launch import Argument
@@ -115,11 +115,14 @@ class Module:
         through another. `checked` makes the kernels trap when a parameter or the grid is not as assumed.
         """
         assumed = {
-            "params": [(index, number_text(value)) for index, value in (params or {}).items()],
+            "params": [
+                (unsigned(index, "a key of `params`", 32), number_text(value))
+                for index, value in (params or {}).items()
+            ],
             "block": None if block is None else extents(block, "block"),
             "grid": None if grid is None else extents(grid, "grid"),
-            "no_alias": no_alias,
-            "checked": checked,
+            "no_alias": bool(no_alias),
+            "checked": bool(checked),
         }
         return self._of(self._native.specialize(kernel, assumed))
 
@@ -156,16 +159,16 @@ class Module:
         if len(args) != len(function.params):
             types = ", ".join(param.type for param in function.params)
             raise TypeError(f"`{function.name}` takes ({types}), but the number of arguments is {len(args)}")
-        arguments = Arguments(args)
+        arguments = Arguments(args, function.params)
         request = {
             "kernel": function.name,
             "grid": extents(grid, "grid"),
             "block": extents(block, "block"),
-            "shared_bytes": shared_bytes,
+            "shared_bytes": unsigned(shared_bytes, "`shared_bytes`", 32),
             "buffers": list(arguments.buffers.items()),
             "args": arguments.native(),
-            "step_limit": step_limit,
-            "allow_undefined": allow_undefined,
+            "step_limit": None if step_limit is None else unsigned(step_limit, "`step_limit`", 64),
+            "allow_undefined": bool(allow_undefined),
         }
         buffers, variables, printed, instruction_count = self._native.run(request)
         arguments.write_back(buffers)

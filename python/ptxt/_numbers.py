@@ -17,6 +17,15 @@ def extents(given: Extents, what: str) -> tuple[int, int, int]:
     return x, y, z
 
 
+def unsigned(given: SupportsIndex, what: str, bits: int) -> int:
+    """A count or an index. `what` names it in errors."""
+    if not isinstance(given, SupportsIndex):
+        raise TypeError(f"{what} has to be an integer, not {given!r}")
+    if not 0 <= (number := operator.index(given)) < 2**bits:
+        raise ValueError(f"{what} has to be from 0 to {2**bits - 1}, not {number}")
+    return number
+
+
 def number_text(number: SupportsFloat) -> str:
     """Text that reads back exactly, and shows whether the number is an integer."""
     if isinstance(number, numbers.Integral):

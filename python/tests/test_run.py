@@ -81,6 +81,14 @@ def test_a_tuple_is_a_struct_with_padding() -> None:
         module.run("k", (5, out, 6))
 
 
+def test_a_half_is_a_struct_of_one_member() -> None:
+    body = "ld.param.u16 %r, [h]; st.global.u16 [g], %r;"
+    module = kernel(".param .align 2 .b8 h[2]", body, ".global .b16 g;")
+    assert module.run("k", np.float16(1.5)).variables == {"g": struct.pack("<e", 1.5)}
+    with pytest.raises(TypeError, match="NumPy scalar"):
+        module.run("k", 1.5)
+
+
 X = np.zeros(8, np.float32)
 
 
@@ -97,6 +105,8 @@ X = np.zeros(8, np.float32)
         ((1, 1, X.astype(object), X), {}, TypeError, "`object`"),
         ((1, 1, X.astype(">f4"), X), {}, TypeError, ">f4"),
         ((1, 1, X, X), {"grid": 0}, ValueError, "`grid`"),
+        ((1, 1, X, X), {"shared_bytes": -1}, ValueError, "`shared_bytes`"),
+        ((1, 1, X, X), {"step_limit": 1e6}, TypeError, "`step_limit`"),
         ((1, 1, X, X), {"block": 2048}, ptxt.Error, "block"),
         ((1, 1, X[:0].copy(), X), {}, ptxt.Fault, "arg3"),
         ((8, 1, X, X), {"grid": 8, "step_limit": 5}, ptxt.Fault, "steps"),
