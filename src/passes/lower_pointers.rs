@@ -123,6 +123,7 @@ impl Counterpart for Offsets<'_> {
         let (at, bits) = (b.at(node), bits(b.body(), output));
         match (at.expr(self.cx).map(|expr| (expr.op(), expr.ty())), inputs) {
             (Some((BasicOp::Copy, _)), &[offset]) => offset,
+            (Some((BasicOp::Add, _)), &[start, offset]) if b.at(start).as_bits(self.cx) == Some(0) => offset,
             (None, &[offset]) if Conversion::of(self.cx, at).is_some() => offset,
             // An offset may be negative on the way to an access.
             (Some((BasicOp::Convert(to), from)), &[offset]) => {
