@@ -1,8 +1,8 @@
 """Holds `ptxt opt -O` against the machine code of the shared modules. ptxas and nvdisasm have to be on the PATH.
 
-    optimized.py spills SHARED PTXT     no optimised module of the corpus gains spills
-    optimized.py benches SHARED PTXT    the timed cases beside what nvcc makes of their source
-    optimized.py own PTXT               the same for benches/kernels, which needs nvcc
+optimized.py spills SHARED PTXT     no optimised module of the corpus gains spills
+optimized.py benches SHARED PTXT    the timed cases beside what nvcc makes of their source
+optimized.py own PTXT               the same for benches/kernels, which needs nvcc
 """
 
 import csv
@@ -84,7 +84,9 @@ def check_spills(shared: Path, ptxt: str) -> bool:
         with tempfile.TemporaryDirectory() as folder:
             output, cubin = Path(folder) / ptx.name, Path(folder) / "out.cubin"
             run(ptxt, "opt", "-O", "--verify-each", ptx, "-o", output)
-            before, after = (spill_bytes(run("ptxas", "-v", *flags, text, "-o", cubin)) for text in (ptx, output))
+            before, after = (
+                spill_bytes(run("ptxas", "-v", *flags, text, "-o", cubin)) for text in (ptx, output)
+            )
         if after > before:
             print(f"{row['file']} spills {after} bytes, and spilled {before}")
         return after > before
@@ -106,7 +108,12 @@ class Bench:
 def shared_benches(shared: Path) -> list[Bench]:
     cases = [anchor.parent for anchor in sorted(shared.glob("gpu/cases/*/anchor.ptx"))]
     return [
-        Bench(case.name, case / "kernel.ptx", case / "anchor.ptx", ["--launch", str(case / "case.json"), "--bench"])
+        Bench(
+            case.name,
+            case / "kernel.ptx",
+            case / "anchor.ptx",
+            ["--launch", str(case / "case.json"), "--bench"],
+        )
         for case in cases
     ]
 
@@ -115,7 +122,9 @@ def own_benches(folder: Path) -> list[Bench]:
     """Each kernel optimised, beside its constant twin; and unoptimised, beside the optimised one."""
     found = []
     for source in sorted((Path(__file__).parent.parent / "benches/kernels").glob("*.cu")):
-        plain, anchor, unoptimized = (folder / f"{source.stem}.{kind}.ptx" for kind in ("plain", "anchor", "O0"))
+        plain, anchor, unoptimized = (
+            folder / f"{source.stem}.{kind}.ptx" for kind in ("plain", "anchor", "O0")
+        )
         for output, flags in [(plain, []), (anchor, ["-DANCHOR"]), (unoptimized, ["-Xcicc", "-O0"])]:
             run("nvcc", "-arch=sm_90", "-ptx", *flags, source, "-o", output)
         launch_flags = source.read_text().splitlines()[0].split()[1:]
@@ -130,7 +139,9 @@ def compare_benches(benches: list[Bench], ptxt: str) -> bool:
     print(f"{'':16} {'input':^24} | {'-O':^24} | {'-O, specialised':^24} | {'anchor':^24}")
     flags, verdicts = ["-arch=sm_90"], []
     for bench in benches:
-        plain, specialized = (optimize(ptxt, bench.kernel, ["-O", *more], flags) for more in ([], bench.launch_flags))
+        plain, specialized = (
+            optimize(ptxt, bench.kernel, ["-O", *more], flags) for more in ([], bench.launch_flags)
+        )
         anchor = assemble(bench.anchor, flags)
         print(f"{bench.name:16} {assemble(bench.kernel, flags)} | {plain} | {specialized} | {anchor}")
         spills = specialized.spill_bytes + plain.spill_bytes

@@ -9,7 +9,7 @@ use crate::{Context, Diagnostic, DiagnosticKind};
 impl FuncBody {
     /// Notes that the function is no longer the one that was lowered.
     pub(crate) fn touch(&mut self) {
-        self.hints.is_exact = false;
+        (self.hints.is_exact, self.hints.is_clean) = (false, false);
         self.hints.unreachable.clear();
     }
 

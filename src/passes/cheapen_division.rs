@@ -20,29 +20,34 @@ struct Plan {
 
 /// Rewrites the divisions whose operands are known to be small or not negative.
 pub fn cheapen_division(cx: &Context, def: &mut FuncDef) -> Changed {
-    super::with_ranges(cx, def, |body, ranges| {
-        super::rewrite_as_planned(
-            cx,
-            body,
-            |expr| plan(ranges, expr),
-            |b, expr, plan| {
-                let is_narrowed = plan.ty.bits() != expr.ty().bits();
-                let narrow = |&arg: &Value| {
-                    if is_narrowed { super::narrow_indices::low_half(cx, b, arg) } else { arg }
-                };
-                let args: Vec<_> = expr.args().iter().map(narrow).collect();
-                let by_constant =
-                    plan.divisor.and_then(|divisor| by_constant(b, expr.op(), plan, args[0], divisor));
-                let result = by_constant
-                    .or_else(|| (plan.ty != expr.ty()).then(|| b.expr(expr.op(), plan.ty, args)))?;
-                Some(if is_narrowed {
-                    b.expr(BasicOp::Convert(ScalarType::U64), plan.ty, [result])
-                } else {
-                    result
-                })
-            },
-        )
-    })
+    super::with_ranges(
+        cx,
+        def,
+        |node| matches!(node.expr(cx).map(|expr| expr.op()), Some(BasicOp::Div | BasicOp::Rem)),
+        |body, ranges| {
+            super::rewrite_as_planned(
+                cx,
+                body,
+                |expr| plan(ranges, expr),
+                |b, expr, plan| {
+                    let is_narrowed = plan.ty.bits() != expr.ty().bits();
+                    let narrow = |&arg: &Value| {
+                        if is_narrowed { super::narrow_indices::low_half(cx, b, arg) } else { arg }
+                    };
+                    let args: Vec<_> = expr.args().iter().map(narrow).collect();
+                    let by_constant =
+                        plan.divisor.and_then(|divisor| by_constant(b, expr.op(), plan, args[0], divisor));
+                    let result = by_constant
+                        .or_else(|| (plan.ty != expr.ty()).then(|| b.expr(expr.op(), plan.ty, args)))?;
+                    Some(if is_narrowed {
+                        b.expr(BasicOp::Convert(ScalarType::U64), plan.ty, [result])
+                    } else {
+                        result
+                    })
+                },
+            )
+        },
+    )
 }
 
 fn plan(ranges: &Ranges, expr: Expr) -> Option<Plan> {

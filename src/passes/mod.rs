@@ -78,7 +78,7 @@ pub use unroll_loops::unroll_loops;
 
 use crate::Context;
 use crate::analysis::{LaunchBounds, Ranges};
-use crate::ir::{Builder, Changed, EntityMap, Expr, FuncBody, FuncDef, Node, Value};
+use crate::ir::{At, Builder, Changed, EntityMap, Expr, FuncBody, FuncDef, Node, Value};
 
 /// Runs a pass that needs structured control flow.
 ///
@@ -97,15 +97,19 @@ fn on_each_func(
     module.for_each_func(|cx, def| Ok(pass(cx, def))).expect("the pass gives no error")
 }
 
-/// As [`on_structured`], for a pass that needs the ranges of values.
+/// As [`on_structured`], for a pass that needs the ranges of values, and has work only if some node `is_candidate`.
 fn with_ranges(
     cx: &Context,
     def: &mut FuncDef,
+    is_candidate: impl Fn(At<'_, Node>) -> bool,
     pass: impl FnOnce(&mut FuncBody, &Ranges) -> Changed,
 ) -> Changed {
     let bounds = LaunchBounds::of(def);
     let Some(body) = def.body_mut() else { return Changed::No };
     on_structured(cx, body, |body| {
+        if !body.nodes().any(is_candidate) {
+            return Changed::No;
+        }
         let ranges = Ranges::of(cx, body, &bounds);
         pass(body, &ranges)
     })

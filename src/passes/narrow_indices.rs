@@ -21,12 +21,17 @@ enum Plan {
 
 /// Narrows the 64-bit counters, sums, products and comparisons that fit 32 bits.
 pub fn narrow_indices(cx: &Context, def: &mut FuncDef) -> Changed {
-    super::with_ranges(cx, def, |body, ranges| {
-        let counters = small_counters(body, ranges);
-        let rule = |b: &mut Builder<'_>, expr, plan| narrow(cx, b, expr, plan, &counters);
-        super::rewrite_as_planned(cx, body, |expr| plan(ranges, expr), rule)
-            | narrow_counters(cx, body, &counters)
-    })
+    super::with_ranges(
+        cx,
+        def,
+        |node| node.expr(cx).is_some_and(|expr| expr.ty().bits() == 64),
+        |body, ranges| {
+            let counters = small_counters(body, ranges);
+            let rule = |b: &mut Builder<'_>, expr, plan| narrow(cx, b, expr, plan, &counters);
+            super::rewrite_as_planned(cx, body, |expr| plan(ranges, expr), rule)
+                | narrow_counters(cx, body, &counters)
+        },
+    )
 }
 
 type Counters = FxHashMap<Value, ScalarType>;

@@ -17,9 +17,20 @@ pub fn clean_up(cx: &Context, body: &mut FuncBody) -> Changed {
         super::number_values,
         super::remove_dead_code,
     ];
-    let round =
-        |_: &usize| PASSES.iter().fold(Changed::No, |changed, pass| changed | pass(cx, body)) == Changed::Yes;
-    Changed::from((0..MOST_ROUNDS).take_while(round).count() > 0)
+    let mut changed = Changed::No;
+    // How many passes in a row have found nothing.
+    let mut idle = 0;
+    for pass in PASSES.iter().cycle().take(MOST_ROUNDS * PASSES.len()) {
+        if body.hints.is_clean {
+            break;
+        }
+        match pass(cx, body) {
+            Changed::Yes => (changed, idle) = (Changed::Yes, 0),
+            Changed::No => idle += 1,
+        }
+        body.hints.is_clean = idle == PASSES.len();
+    }
+    changed
 }
 
 const STAGES: &[&str] = &[

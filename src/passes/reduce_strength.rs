@@ -22,36 +22,41 @@ struct Product {
 
 /// Turns the 64-bit multiplications by a loop's counter into additions.
 pub fn reduce_strength(cx: &Context, def: &mut FuncDef) -> Changed {
-    super::with_ranges(cx, def, |body, ranges| {
-        let (loops, order) = (Loops::of(body, ranges), Order::of(body));
-        let roomy = loops.iter().filter(|found| body.at(found.node).has_room_for_code());
-        let inductions: FxHashMap<_, _> = roomy
-            .flat_map(|found| {
-                found.inductions.iter().map(|&induction| (induction.variable, (found.node, induction)))
-            })
-            .collect();
-        let product = |expr: Expr| {
-            let (Mul | Mad, 64, &[x, y, ..]) = (expr.op(), expr.ty().bits(), expr.args()) else {
-                return None;
+    super::with_ranges(
+        cx,
+        def,
+        |node| node.expr(cx).is_some_and(|expr| matches!((expr.op(), expr.ty().bits()), (Mul | Mad, 64))),
+        |body, ranges| {
+            let (loops, order) = (Loops::of(body, ranges), Order::of(body));
+            let roomy = loops.iter().filter(|found| body.at(found.node).has_room_for_code());
+            let inductions: FxHashMap<_, _> = roomy
+                .flat_map(|found| {
+                    found.inductions.iter().map(|&induction| (induction.variable, (found.node, induction)))
+                })
+                .collect();
+            let product = |expr: Expr| {
+                let (Mul | Mad, 64, &[x, y, ..]) = (expr.op(), expr.ty().bits(), expr.args()) else {
+                    return None;
+                };
+                [(x, y), (y, x)].into_iter().find_map(|(variable, factor)| {
+                    let &(node, induction) = inductions.get(&variable)?;
+                    let is_inside = body
+                        .at(factor)
+                        .home()
+                        .is_some_and(|home| order.nodes[node].contains(&order.regions[home].start));
+                    let is_shift = body.at(factor).as_bits(cx).is_some_and(u64::is_power_of_two);
+                    (!is_inside && !is_shift).then_some((expr.node(), Product { node, induction, factor }))
+                })
             };
-            [(x, y), (y, x)].into_iter().find_map(|(variable, factor)| {
-                let &(node, induction) = inductions.get(&variable)?;
-                let is_inside = body
-                    .at(factor)
-                    .home()
-                    .is_some_and(|home| order.nodes[node].contains(&order.regions[home].start));
-                let is_shift = body.at(factor).as_bits(cx).is_some_and(u64::is_power_of_two);
-                (!is_inside && !is_shift).then_some((expr.node(), Product { node, induction, factor }))
+            let products: Vec<_> = body.nodes().filter_map(|node| product(node.expr(cx)?)).collect();
+            let sums: FxHashMap<_, _> =
+                products.into_iter().map(|(node, product)| (node, carry(cx, body, product))).collect();
+            body.rewrite(cx, |b, expr| {
+                let &sum = sums.get(&expr.node())?;
+                Some(expr.args().get(2).map_or(sum, |&addend| b.expr(Add, S64, [sum, addend])))
             })
-        };
-        let products: Vec<_> = body.nodes().filter_map(|node| product(node.expr(cx)?)).collect();
-        let sums: FxHashMap<_, _> =
-            products.into_iter().map(|(node, product)| (node, carry(cx, body, product))).collect();
-        body.rewrite(cx, |b, expr| {
-            let &sum = sums.get(&expr.node())?;
-            Some(expr.args().get(2).map_or(sum, |&addend| b.expr(Add, S64, [sum, addend])))
-        })
-    })
+        },
+    )
 }
 
 /// Gives the loop an input that is the product.

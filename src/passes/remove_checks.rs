@@ -18,29 +18,34 @@ enum Known {
 
 /// Replaces the instructions and the tests whose outcome follows from ranges.
 pub fn remove_checks(cx: &Context, def: &mut FuncDef) -> Changed {
-    super::with_ranges(cx, def, |body, ranges| {
-        let mut known = EntityMap::<Node, Option<Known>>::new();
-        body.nodes().for_each(|node| known[node.handle()] = outcome(cx, body, ranges, node));
-        let mut sweep = Sweep::over(body);
-        while let Some(step) = sweep.next(cx, body) {
-            let Step::EnterNode(node) = step else { continue };
-            let at = body.at(node);
-            match (known[node], at.op()) {
-                (Some(Known::Number(bits)), Op::Select(_)) => {
-                    let number = body.number(cx, body.at(at.condition()).ty(), bits);
-                    body.set_use(Use::NodeInput(node, 0), number);
-                    sweep.note_change();
+    super::with_ranges(
+        cx,
+        def,
+        |_| true,
+        |body, ranges| {
+            let mut known = EntityMap::<Node, Option<Known>>::new();
+            body.nodes().for_each(|node| known[node.handle()] = outcome(cx, body, ranges, node));
+            let mut sweep = Sweep::over(body);
+            while let Some(step) = sweep.next(cx, body) {
+                let Step::EnterNode(node) = step else { continue };
+                let at = body.at(node);
+                match (known[node], at.op()) {
+                    (Some(Known::Number(bits)), Op::Select(_)) => {
+                        let number = body.number(cx, body.at(at.condition()).ty(), bits);
+                        body.set_use(Use::NodeInput(node, 0), number);
+                        sweep.note_change();
+                    }
+                    (Some(Known::Number(bits)), _) => {
+                        let number = body.number(cx, body.at(at.outputs()[0]).ty(), bits);
+                        sweep.replace_node(body, node, &[number]);
+                    }
+                    (Some(Known::Input(index)), _) => sweep.replace_node(body, node, &[at.inputs()[index]]),
+                    (None, _) => {}
                 }
-                (Some(Known::Number(bits)), _) => {
-                    let number = body.number(cx, body.at(at.outputs()[0]).ty(), bits);
-                    sweep.replace_node(body, node, &[number]);
-                }
-                (Some(Known::Input(index)), _) => sweep.replace_node(body, node, &[at.inputs()[index]]),
-                (None, _) => {}
             }
-        }
-        sweep.finish(cx, body)
-    })
+            sweep.finish(cx, body)
+        },
+    )
 }
 
 fn outcome(cx: &Context, body: &FuncBody, ranges: &Ranges, node: At<'_, Node>) -> Option<Known> {

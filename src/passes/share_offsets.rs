@@ -74,35 +74,42 @@ struct Extension {
 
 /// Computes neighbouring indices and addresses from one of them.
 pub fn share_offsets(cx: &Context, def: &mut FuncDef) -> Changed {
-    super::with_ranges(cx, def, |body, ranges| {
-        let mut sharer = Sharer {
-            cx,
-            intervals: narrow_intervals(cx, body, ranges),
-            sums: EntityMap::new(),
-            firsts: FxHashMap::default(),
-            anchors: FxHashMap::default(),
-            is_open: EntityMap::new(),
-        };
-        let mut sweep = Sweep::over(body);
-        while let Some(step) = sweep.next(cx, body) {
-            match step {
-                Step::EnterRegion(region) => sharer.is_open[region] = true,
-                Step::LeaveRegion(region) => sharer.is_open[region] = false,
-                Step::EnterNode(node) if let Some(expr) = body.at(node).expr(cx) => {
-                    if let Some(value) = sharer.visit(body, expr) {
-                        sweep.replace_node(body, node, &[value]);
+    super::with_ranges(
+        cx,
+        def,
+        |_| true,
+        |body, ranges| {
+            let mut sharer = Sharer {
+                cx,
+                intervals: narrow_intervals(cx, body, ranges),
+                sums: EntityMap::new(),
+                firsts: FxHashMap::default(),
+                anchors: FxHashMap::default(),
+                is_open: EntityMap::new(),
+            };
+            let mut sweep = Sweep::over(body);
+            while let Some(step) = sweep.next(cx, body) {
+                match step {
+                    Step::EnterRegion(region) => sharer.is_open[region] = true,
+                    Step::LeaveRegion(region) => sharer.is_open[region] = false,
+                    Step::EnterNode(node) if let Some(expr) = body.at(node).expr(cx) => {
+                        if let Some(value) = sharer.visit(body, expr) {
+                            sweep.replace_node(body, node, &[value]);
+                        }
                     }
+                    // What is kept over a call has to be saved on the stack.
+                    Step::EnterNode(node) if body.at(node).call(cx).is_some() => {
+                        sharer.firsts = FxHashMap::default()
+                    }
+                    Step::EnterNode(node) if fold_into_brackets(cx, body, node).is_some() => {
+                        sweep.note_change()
+                    }
+                    _ => {}
                 }
-                // What is kept over a call has to be saved on the stack.
-                Step::EnterNode(node) if body.at(node).call(cx).is_some() => {
-                    sharer.firsts = FxHashMap::default()
-                }
-                Step::EnterNode(node) if fold_into_brackets(cx, body, node).is_some() => sweep.note_change(),
-                _ => {}
             }
-        }
-        sweep.finish(cx, body)
-    })
+            sweep.finish(cx, body)
+        },
+    )
 }
 
 /// For each instruction that widens a value, the least and the greatest that this is there.

@@ -15,10 +15,8 @@ pub fn simplify_control(cx: &Context, body: &mut FuncBody) -> Changed {
                 Step::EnterNode(node) if let Some(region) = only_way(cx, body, &sweep, node) => {
                     dissolve(cx, body, &mut sweep, region);
                 }
-                Step::LeaveNode(node) => {
-                    if look_through_not(cx, body, node) | remove_if_empty(body, node) {
-                        sweep.note_change();
-                    }
+                Step::LeaveNode(node) if look_through_not(cx, body, node) | remove_if_empty(body, node) => {
+                    sweep.note_change();
                 }
                 _ => {}
             }

@@ -34,29 +34,34 @@ fn unroll_in(cx: &Context, def: &mut FuncDef) -> Changed {
     {
         return Changed::No;
     }
-    super::with_ranges(cx, def, |body, ranges| {
-        let loops = Loops::of(body, ranges);
-        let mut room = 4 * MOST_NODES + body.nodes().count();
-        let mut sweep = Sweep::over(body);
-        while let Some(step) = sweep.next(cx, body) {
-            let Step::LeaveNode(node) = step else { continue };
-            let Some(found) = loops.get(node) else { continue };
-            if found.trip_count.most() == Some(1) {
-                let test = body.at(node).branch().expect("a loop has a test").test.clone();
-                let never = body.failing(cx, &test);
-                if body.set_use(Use::RegionOutput(body.at(node).region(0), 0), never) == Changed::Yes {
-                    sweep.note_change();
+    super::with_ranges(
+        cx,
+        def,
+        |node| matches!(node.op(), Op::Loop(_)),
+        |body, ranges| {
+            let loops = Loops::of(body, ranges);
+            let mut room = 4 * MOST_NODES + body.nodes().count();
+            let mut sweep = Sweep::over(body);
+            while let Some(step) = sweep.next(cx, body) {
+                let Step::LeaveNode(node) = step else { continue };
+                let Some(found) = loops.get(node) else { continue };
+                if found.trip_count.most() == Some(1) {
+                    let test = body.at(node).branch().expect("a loop has a test").test.clone();
+                    let never = body.failing(cx, &test);
+                    if body.set_use(Use::RegionOutput(body.at(node).region(0), 0), never) == Changed::Yes {
+                        sweep.note_change();
+                    }
+                } else if let TripCount::Exactly(rounds) = found.trip_count
+                    && let Some(size) = unrolled_size(cx, body, found, rounds).filter(|&size| size <= room)
+                {
+                    room -= size;
+                    let results = write_out(cx, body, node, rounds);
+                    sweep.replace_node(body, node, &results);
                 }
-            } else if let TripCount::Exactly(rounds) = found.trip_count
-                && let Some(size) = unrolled_size(cx, body, found, rounds).filter(|&size| size <= room)
-            {
-                room -= size;
-                let results = write_out(cx, body, node, rounds);
-                sweep.replace_node(body, node, &results);
             }
-        }
-        sweep.finish(cx, body)
-    })
+            sweep.finish(cx, body)
+        },
+    )
 }
 
 /// The nodes that unrolling writes, if it is allowed and pays.

@@ -141,7 +141,7 @@ fn ptxas_agrees_on_mutations() {
         if mutant != text && seen.insert(mutant.clone()) {
             samples.push(Sample { text: mutant, platform });
         }
-        if samples.len() == scaled(10_000) {
+        if samples.len() == setting("PTXT_MUTANTS", scaled(10_000)) {
             break;
         }
     }

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-""".ci/tools SHARED PTXT [link|extract|diff|reduce|instrument ..]: holds those commands against the shared modules.
+""".ci/tools.py SHARED PTXT [link|extract|diff|reduce|instrument ..]: holds those commands against the shared modules.
 
 ptxas and nvdisasm have to be on the PATH.
 """
@@ -25,7 +25,9 @@ CHANGES = 1000
 def run(*words, status=0):
     done = subprocess.run(words, capture_output=True, text=True, check=False)
     if done.returncode != status:
-        sys.exit(f"{' '.join(map(str, words))}: status {done.returncode}\n{done.stdout[:2000]}{done.stderr[:2000]}")
+        sys.exit(
+            f"{' '.join(map(str, words))}: status {done.returncode}\n{done.stdout[:2000]}{done.stderr[:2000]}"
+        )
     return done
 
 
@@ -93,17 +95,25 @@ def renamed(text):
             return f"{stem}_x{number}"
         if stem not in counts:
             return found[0]
-        return f"{stem}_x<{counts[stem]}>" if number[0] == "<" else f"{stem}_x{counts[stem] - 1 - int(number)}"
+        return (
+            f"{stem}_x<{counts[stem]}>" if number[0] == "<" else f"{stem}_x{counts[stem] - 1 - int(number)}"
+        )
 
     text = re.sub(r"(%[a-z]+)(\d+\b|<\d+>)", register, text)
     labels = set(re.findall(r"^\s*([\w$]+)\s*:(?!:)", text, re.MULTILINE))
-    return re.sub(r"(?<![\w$.%:])[\w$]+", lambda word: f"at{word[0][::-1]}" if word[0] in labels else word[0], text)
+    return re.sub(
+        r"(?<![\w$.%:])[\w$]+", lambda word: f"at{word[0][::-1]}" if word[0] in labels else word[0], text
+    )
 
 
 def changeable(text):
     """The registers and numbers that instructions read, and the guards, except where a jump has just ended the code."""
     places, is_reached = [], True
-    for line in re.finditer(r"^[ \t]*(?:([\w$]+:)|(@!?%\w+\s+)?([a-z][\w.:]*)([^;\n]*);|(\.\w+ \.(?:entry|func)|\.func))", text, re.MULTILINE):
+    for line in re.finditer(
+        r"^[ \t]*(?:([\w$]+:)|(@!?%\w+\s+)?([a-z][\w.:]*)([^;\n]*);|(\.\w+ \.(?:entry|func)|\.func))",
+        text,
+        re.MULTILINE,
+    ):
         label, guard, opcode, operands, header = line.groups()
         if label or header:
             is_reached = True
@@ -114,7 +124,9 @@ def changeable(text):
             reads = operands.find("}" if operands.lstrip().startswith("{") else ",")
             if reads >= 0:
                 start = line.start(4) + reads
-                found = re.finditer(r"%[a-z]+\d+\b|(?<![\w$.%])(0[fd][0-9A-F]+|\d+)\b(?!\.)", operands[reads:])
+                found = re.finditer(
+                    r"%[a-z]+\d+\b|(?<![\w$.%])(0[fd][0-9A-F]+|\d+)\b(?!\.)", operands[reads:]
+                )
                 places += [(start + it.start(), start + it.end()) for it in found]
     return places
 
@@ -162,7 +174,10 @@ def diff():
         return count
 
     counts = sorted(on_each(check_change, range(CHANGES)))
-    print(f"{len(counts)} changes of one operand are found; the median shows {counts[CHANGES // 2]} lines, ", end="")
+    print(
+        f"{len(counts)} changes of one operand are found; the median shows {counts[CHANGES // 2]} lines, ",
+        end="",
+    )
     print(f"and 9 in 10 at most {counts[CHANGES * 9 // 10]}")
 
 
@@ -177,8 +192,12 @@ nvdisasm "$1.cubin" | grep -qF MUFU.RCP64H
         test.chmod(0o755)
         run(PTXT, "reduce", CORPUS / module["file"], "--test", test, "-o", out)
         runs, lines = log.read_text().split(), len(out.read_text().splitlines())
-        print(f"{module['file']} shrinks to {lines} lines in {len(runs)} runs, {runs.count('refused')} refused by ptxas")
-        assert lines < 25 and len(runs) < 300 and "refused" not in runs
+        print(
+            f"{module['file']} shrinks to {lines} lines in {len(runs)} runs, {runs.count('refused')} refused by ptxas"
+        )
+        assert lines < 25
+        assert len(runs) < 300
+        assert "refused" not in runs
         run(test, out)
 
     assert on_each(check, [module for module in MODULES if module["file"] == "nvcc/math_double.ptx"])
