@@ -166,6 +166,13 @@ pub(crate) fn too_large() -> Diagnostic {
     Diagnostic::error(DiagnosticKind::Limit, format!("the input is longer than {MAX_INPUT_BYTES} bytes"))
 }
 
+/// Where a file lies inside the folder `root`, if it is a plain one and not hidden there. Both paths are canonical.
+pub(crate) fn place_under<'a>(root: &Path, file: &'a Path) -> Option<&'a Path> {
+    let inside = file.strip_prefix(root).ok()?;
+    let is_hidden = inside.iter().any(|part| part.as_encoded_bytes().starts_with(b"."));
+    (!is_hidden && file.is_file()).then_some(inside)
+}
+
 pub(crate) fn io_error(verb: &str, name: &str, error: &io::Error) -> Error {
     Diagnostic::error(DiagnosticKind::Io, format!("cannot {verb} `{name}`: {error}")).into()
 }

@@ -116,6 +116,7 @@ impl Outcome {
     /// If a file cannot be read, or has the wrong size.
     pub fn check(&self, launch: &Launch) -> Result<Vec<Difference>, Error> {
         launch.check()?;
+        launch.check_files()?;
         let mut differences = Vec::new();
         if launch.has_expectations() {
             for (buffer, got) in launch.buffers().iter().zip(self.buffers()) {

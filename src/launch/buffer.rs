@@ -153,6 +153,11 @@ impl Buffer {
         self.compare
     }
 
+    /// What it starts as, and then what it should end as.
+    pub(super) fn contents(&self) -> impl Iterator<Item = &Contents> {
+        [&self.initial].into_iter().chain(&self.expected)
+    }
+
     pub(super) fn check(&self) -> Result<(), Diagnostic> {
         // The name becomes that of a file.
         let is_plain = |c: char| c.is_alphanumeric() || "_-.".contains(c);
@@ -162,13 +167,22 @@ impl Buffer {
                 mistake(format!("`{}` cannot name a buffer", self.name.escape_debug())).with_help(help)
             );
         }
-        for contents in [&self.initial].into_iter().chain(&self.expected) {
+        for contents in self.contents() {
             match *contents {
                 Contents::Random { min, max, .. } if min > max => {
                     return Err(mistake(format!(
                         "`{}` is random from {min} to {max}, which is empty",
                         self.name
                     )));
+                }
+                // The whole range stands for any bits, whatever the type.
+                Contents::Random { min: i64::MIN, max: i64::MAX, scale: 1.0, .. } if !self.ty.is_float() => {}
+                Contents::Random { min, max, scale, .. } => {
+                    if let Some(end) = [min, max].into_iter().find(|&end| self.scaled(end, scale).is_none()) {
+                        let times = if scale == 1.0 { String::new() } else { format!(" times {scale}") };
+                        let Self { name, ty, .. } = self;
+                        return Err(mistake(format!("`{name}` holds `{ty}`, which cannot be {end}{times}")));
+                    }
                 }
                 Contents::Repeat(scalar) if scalar.ty() != self.ty => {
                     return Err(mistake(format!(
@@ -184,6 +198,17 @@ impl Buffer {
         Ok(())
     }
 
+    /// `number` times `scale`, if an element can hold that.
+    fn scaled(&self, number: i64, scale: f64) -> Option<Scalar> {
+        match self.ty.is_float() {
+            true => {
+                Some(Scalar::from_f64(self.ty, number as f64 * scale)).filter(|it| it.to_f64().is_finite())
+            }
+            false if scale == 1.0 => Scalar::from_int(self.ty, number.into()),
+            false => Scalar::from_int(self.ty, (number as f64 * scale) as i128),
+        }
+    }
+
     /// The bytes of a checked buffer with these contents.
     pub(crate) fn load(&self, contents: &Contents) -> Result<Vec<u8>, Error> {
         if self.size_bytes() > MAX_LAUNCH_BYTES {
@@ -197,9 +222,8 @@ impl Buffer {
             Contents::File(ref path) => self.read(path).map_err(|error| unreadable(path, &error))?,
             Contents::Random { min, max, scale, seed } => {
                 let mut random = fastrand::Rng::with_seed(seed);
-                let scaled = |number: i64| match scale == 1.0 && !ty.is_float() {
-                    true => Scalar::from_bits(ty, number.cast_unsigned()),
-                    false => Scalar::from_f64(ty, number as f64 * scale),
+                let scaled = |number| {
+                    self.scaled(number, scale).unwrap_or(Scalar::from_bits(ty, number.cast_unsigned()))
                 };
                 (0..self.count).flat_map(|_| scaled(random.i64(min..=max)).bytes()).collect()
             }
@@ -243,6 +267,12 @@ fn read_npy_header(mut reader: impl BufRead) -> io::Result<(DataType, u64)> {
     let mut bytes = Vec::new();
     reader.by_ref().take(PREAMBLE_BYTES as u64).read_to_end(&mut bytes)?;
     reader.take(4096).read_until(b'\n', &mut bytes)?;
+    // npyz allocates what the header says of its own length, which from version 2 on has two more bytes.
+    if !bytes.ends_with(b"\n")
+        || !matches!(bytes[..], [0x93, _, _, _, _, _, 1, ..] | [0x93, _, _, _, _, _, _, _, _, _, 0, 0, ..])
+    {
+        return Err(io::Error::other("it does not start with the whole header of a NumPy array"));
+    }
     // npyz takes exponential time over nested brackets, and multiplies the extents unchecked.
     let text = String::from_utf8_lossy(bytes.get(PREAMBLE_BYTES..).unwrap_or_default());
     let mut numbers = text.split(|c: char| !c.is_ascii_digit()).filter(|digits| !digits.is_empty());

@@ -12,6 +12,8 @@ const VERSION: u32 = 1;
 impl Launch {
     /// Reads a launch file, but none of the files that it names.
     ///
+    /// Running it reads only files under its folder, and under those of [`Launch::with_data_dir`].
+    ///
     /// # Errors
     /// If the file cannot be read, is not a launch file, or fails [`Launch::check`].
     pub fn read(path: impl AsRef<Path>) -> Result<Self, Error> {
@@ -20,7 +22,7 @@ impl Launch {
         Self::from_json(source.text(), folder).map_err(|error| error.with_file_name(source.name()))
     }
 
-    /// Parses the text of a launch file whose paths are relative to `folder`.
+    /// Parses the text of a launch file whose paths are relative to `folder`, and have to stay under it.
     ///
     /// # Errors
     /// If it is not a launch file, or fails [`Launch::check`].
@@ -115,6 +117,10 @@ impl LaunchJson {
         }
         for (number, arg) in (1..).zip(self.args) {
             launch.args.push(arg.into_arg().map_err(|error| error.prefixed(&format!("argument {number}")))?);
+        }
+        if launch.files().next().is_some() {
+            // The folder of `case.json` is the empty path, which names nothing.
+            launch.data_dirs = Some(vec![Path::new(".").join(folder)]);
         }
         launch.check().map(|()| launch)
     }

@@ -17,6 +17,8 @@ mod file;
 mod scalar;
 mod shorthand;
 
+use std::path::{Path, PathBuf};
+
 use rustc_hash::FxHashSet;
 
 pub use buffer::{Buffer, Compare, Contents};
@@ -24,6 +26,7 @@ pub use scalar::{DataType, Scalar};
 
 use crate::ir::Func;
 use crate::limits::MAX_LAUNCH_BYTES;
+use crate::source::{io_error, place_under};
 use crate::{Diagnostic, DiagnosticKind, Error, Module};
 
 /// One launch of a kernel.
@@ -36,6 +39,8 @@ pub struct Launch {
     buffers: Vec<Buffer>,
     args: Vec<Arg>,
     bench: Option<Box<Launch>>,
+    /// The only folders that its files may be in; `None` unless a launch file named them.
+    data_dirs: Option<Vec<PathBuf>>,
 }
 
 /// The value of one kernel parameter.
@@ -102,7 +107,16 @@ impl Launch {
     /// A launch of `grid` blocks of `block` threads, with no arguments yet.
     pub fn new(entry: impl Into<String>, grid: [u32; 3], block: [u32; 3]) -> Self {
         let (buffers, args) = (Vec::new(), Vec::new());
-        Self { entry: entry.into(), grid, block, shared_bytes: 0, buffers, args, bench: None }
+        Self {
+            entry: entry.into(),
+            grid,
+            block,
+            shared_bytes: 0,
+            buffers,
+            args,
+            bench: None,
+            data_dirs: None,
+        }
     }
 
     /// Names another kernel.
@@ -130,6 +144,14 @@ impl Launch {
     #[must_use]
     pub fn with_args(mut self, args: impl IntoIterator<Item = Arg>) -> Self {
         self.args.extend(args);
+        self
+    }
+
+    /// Lets a launch that came from a launch file also read the files under `folder`.
+    #[must_use]
+    pub fn with_data_dir(mut self, folder: impl AsRef<Path>) -> Self {
+        self.data_dirs.iter_mut().for_each(|folders| folders.push(folder.as_ref().into()));
+        self.bench = self.bench.map(|bench| Box::new(bench.with_data_dir(folder.as_ref())));
         self
     }
 
@@ -171,6 +193,33 @@ impl Launch {
     /// Whether any buffer says what it should hold after the run.
     pub fn has_expectations(&self) -> bool {
         self.buffers.iter().any(|buffer| buffer.expected().is_some())
+    }
+
+    /// The files that its buffers start as, or should end as.
+    pub fn files(&self) -> impl Iterator<Item = &Path> {
+        self.buffers.iter().flat_map(Buffer::contents).filter_map(|contents| match contents {
+            Contents::File(path) => Some(path.as_path()),
+            _ => None,
+        })
+    }
+
+    /// A launch file may come from anyone, and a run shows what it reads.
+    pub(crate) fn check_files(&self) -> Result<(), Error> {
+        let Some(folders) = &self.data_dirs else { return Ok(()) };
+        let resolve = |path: &Path| {
+            path.canonicalize().map_err(|error| io_error("read", &path.display().to_string(), &error))
+        };
+        let roots: Vec<_> = folders.iter().map(|folder| resolve(folder)).collect::<Result<_, _>>()?;
+        for path in self.files() {
+            let file = resolve(path)?;
+            if roots.iter().all(|root| place_under(root, &file).is_none()) {
+                let message = format!("the launch file may not read `{}`", file.display());
+                let help =
+                    "it reads only plain files that are not hidden, under its own folder or a `--data-dir`";
+                return Err(mistake(message).with_help(help).into());
+            }
+        }
+        Ok(())
     }
 
     /// The kernel of `module` that it names.

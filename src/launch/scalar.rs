@@ -93,23 +93,34 @@ impl Scalar {
         Self { ty, bits: bits & mask(ty.bits()) }
     }
 
-    /// Reads a decimal number, `inf` or `nan`, or else the bits after `0x`.
+    /// Reads a decimal number, `inf` or `nan`, or else the bits after `0x` or PTX's `0f` and `0d`.
     ///
     /// # Errors
     /// If the text is none of those, or the type cannot hold it.
     pub fn parse(ty: DataType, text: &str) -> Result<Self, Diagnostic> {
-        let scalar = if let Some(digits) = text.strip_prefix("0x") {
+        let hex_digits = match (text.split_at_checked(2), ty) {
+            (Some(("0x", digits)), _) => Some(digits),
+            (Some(("0f", digits)), DataType::F32) | (Some(("0d", digits)), DataType::F64) => {
+                Some(digits).filter(|digits| digits.len() == 2 * ty.size_bytes())
+            }
+            _ => None,
+        };
+        let scalar = if let Some(digits) = hex_digits {
             let bits = u64::from_str_radix(digits, 16).ok();
             bits.map(|bits| Self::from_bits(ty, bits)).filter(|scalar| Some(scalar.bits) == bits)
         } else if ty.is_float() {
-            text.parse().ok().map(|number| Self::from_f64(ty, number))
+            let has_digits = text.contains(|c: char| c.is_ascii_digit());
+            let scalar = text.parse().ok().map(|number| Self::from_f64(ty, number));
+            scalar.filter(|scalar| !has_digits || scalar.to_f64().is_finite())
         } else {
-            let number = text.parse::<i128>().ok();
-            number
-                .map(|number| Self::from_bits(ty, number as u64))
-                .filter(|scalar| Some(scalar.int()) == number)
+            text.parse().ok().and_then(|number| Self::from_int(ty, number))
         };
         scalar.ok_or_else(|| mistake(format!("`{text}` is not a value of type `{ty}`")))
+    }
+
+    /// `None` if the integer type cannot hold the number.
+    pub(super) fn from_int(ty: DataType, number: i128) -> Option<Self> {
+        Some(Self::from_bits(ty, number as u64)).filter(|scalar| scalar.int() == number)
     }
 
     /// Rounds to the nearest float, or towards zero to an integer, which then wraps.

@@ -36,9 +36,10 @@ impl Launch {
                 |error: Error| error.diagnostics()[0].clone().prefixed(&format!("argument {number}"));
             let mut field =
                 |text, name, param| self.parse_arg(text, name, param, seeds.u64(..)).map_err(context);
-            let arg = if text.as_ref().contains(',') {
-                let texts = (1..).zip(text.as_ref().split(','));
-                let fields = texts.map(|(index, text)| field(text, format!("arg{number}_{index}"), None));
+            let texts = split_fields(text.as_ref());
+            let arg = if texts.len() > 1 {
+                let fields =
+                    (1..).zip(texts).map(|(index, text)| field(text, format!("arg{number}_{index}"), None));
                 Arg::Struct(fields.collect::<Result<_, _>>()?)
             } else {
                 field(text.as_ref(), format!("arg{number}"), param)?
@@ -70,6 +71,16 @@ impl Launch {
     }
 }
 
+/// Splits at the commas outside brackets.
+fn split_fields(text: &str) -> Vec<&str> {
+    let mut is_inside = false;
+    text.split(|c| {
+        is_inside = c == '[' || is_inside && c != ']';
+        c == ',' && !is_inside
+    })
+    .collect()
+}
+
 /// `rest` follows the `[`.
 fn parse_buffer(name: &str, ty: DataType, rest: &str, seed: u64) -> Result<Buffer, Diagnostic> {
     let malformed =
@@ -83,7 +94,7 @@ fn parse_buffer(name: &str, ty: DataType, rest: &str, seed: u64) -> Result<Buffe
         Some("random") => random(i64::MIN, i64::MAX, 1.0),
         Some(text) => match text.split_once("..").map(|(min, max)| (min.parse(), max.parse())) {
             Some((Ok(min), Ok(max))) => random(min, max, 1.0),
-            Some(_) => return Err(malformed()),
+            Some(_) => return Err(malformed().with_help("the ends of a range are integers, also for floats")),
             None => Contents::Repeat(Scalar::parse(ty, text)?),
         },
     };
@@ -97,16 +108,25 @@ fn parse_scalar(text: &str, param: Option<&VarDef>) -> Result<Scalar, Diagnostic
     let declared =
         param.map(VarDef::ty).filter(|ty| ty.dimensions.is_empty()).and_then(|ty| ty.element.data());
     let declared: ScalarType = declared.map(|ty| ty.scalar()).ok_or_else(|| {
-        let help = format!("if the kernel has a parameter for it, write a type, as in `s32:{text}`");
+        let help = format!(
+            "give one argument for each parameter, and a struct's fields with types, as in `s32:{text}`"
+        );
         mistake(format!("the type of `{text}` is not known")).with_help(help)
     })?;
     // Compilers declare signed parameters as unsigned, and some declare floats as bits.
-    let looks_like_float =
-        !text.starts_with("0x") && text.parse::<i128>().is_err() && text.parse::<f64>().is_ok();
+    let looks_like_float = text.starts_with("0f")
+        || text.starts_with("0d")
+        || text.parse::<i128>().is_err() && text.parse::<f64>().is_ok();
     let kind = match () {
         () if declared.is_float() || declared.is_bits() && looks_like_float => 'f',
         () if text.starts_with('-') => 's',
         () => 'u',
     };
-    Scalar::parse(format!("{kind}{}", declared.bits()).parse()?, text)
+    Scalar::parse(format!("{kind}{}", declared.bits()).parse()?, text).map_err(|error| {
+        match declared.bits() {
+            64 => error
+                .with_help("for a pointer, give a buffer such as `f32[100]`, or a file that ends in `.npy`"),
+            _ => error,
+        }
+    })
 }

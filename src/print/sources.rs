@@ -1,9 +1,10 @@
 //! The source files that a module's locations name.
 
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 use rustc_hash::FxHashMap;
 
+use crate::source::place_under;
 use crate::{Diagnostic, DiagnosticKind, Error, Module, Source};
 
 /// Longer files are no source code that anyone reads.
@@ -78,9 +79,7 @@ fn find(root: &Path, path: &str) -> Option<PathBuf> {
     let parts: Vec<_> = path.split(['/', '\\']).filter(|part| !part.is_empty()).collect();
     (parts.len().saturating_sub(MOST_PARTS)..parts.len()).find_map(|skipped| {
         let whole = root.join(parts[skipped..].join("/")).canonicalize().ok()?;
-        let inside = whole.strip_prefix(root).ok()?;
-        let is_hidden = |part: Component<'_>| part.as_os_str().as_encoded_bytes().starts_with(b".");
-        let is_text = whole.metadata().is_ok_and(|found| found.is_file() && found.len() <= MAX_FILE_BYTES);
-        (is_text && !inside.components().any(is_hidden)).then(|| inside.to_owned())
+        let inside = place_under(root, &whole)?;
+        whole.metadata().is_ok_and(|found| found.len() <= MAX_FILE_BYTES).then(|| inside.to_owned())
     })
 }

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use crate::{Folder, success};
+use crate::{Folder, HEADER, success};
 
 const SAXPY: &str = include_str!("../../examples/kernels/saxpy.ptx");
 const QUICK: &str = "run k.ptx --block 8 --arg 8 --arg -2 --arg x=f32[8]:1.5";
@@ -36,6 +36,8 @@ fn takes_arguments_and_arrays_and_prints_a_summary() {
         (npy_header("<f4", &"[".repeat(40)), &floats, "no plain NumPy array"),
         (npy_header("<f4", "True"), &floats, "Fortran order"),
         (npy_header("<f4", "False"), &floats[1..], "or 32 bytes, but `y.npy` holds 28"),
+        (b"\x93NUMPY\x02\x00\xff\xff\xff\xff{}\n".into(), &floats, "whole header of a NumPy array"),
+        (npy_header("<f4", "False")[..40].into(), &[], "whole header of a NumPy array"),
     ] {
         write_floats(&folder, "y.npy", &header, floats);
         let (status, _, stderr) = folder.run(&format!("{QUICK} --arg y.npy"));
@@ -98,4 +100,105 @@ fn a_fault_shows_its_line_and_writes_nothing() {
     assert!(stderr.contains("|     ld.global.f32"), "{stderr}");
     assert!(stderr.contains("in thread (7, 0, 0) of block (0, 0, 0), in `saxpy`"), "{stderr}");
     assert!(!folder.0.path().join("out").exists());
+}
+
+/// Has a launch file in `case`, whose `x` comes from `input`.
+fn case_reading(input: &str) -> Folder {
+    let folder = Folder::with(&[("k.ptx", SAXPY)]);
+    fs::create_dir_all(folder.0.path().join("case/.hidden")).unwrap();
+    fs::write(folder.0.path().join("case/case.json"), LAUNCH.replace("x.bin", input)).unwrap();
+    for name in ["x.bin", "case/x.bin", "case/.hidden/x.bin"] {
+        write_floats(&folder, name, &[], &[1.0, 2.0]);
+    }
+    write_floats(&folder, "case/y.bin", &[], &[3.0, 6.0]);
+    folder
+}
+
+fn assert_refused(result: (i32, String, String), message: &str) {
+    assert!(result.0 == 1 && result.1.is_empty() && result.2.contains(message), "{result:?}");
+}
+
+#[test]
+fn a_launch_file_reads_only_under_the_folders_named() {
+    const RUN: &str = "run k.ptx --launch case/case.json";
+    let elsewhere = case_reading("x.bin");
+    let absolute = elsewhere.0.path().join("x.bin").display().to_string().replace('\\', "/");
+    for input in ["../x.bin", &absolute, ".hidden/x.bin", "."] {
+        assert_refused(case_reading(input).run(RUN), "may not read");
+    }
+    assert_eq!(case_reading("../case/x.bin").run(RUN).0, 0);
+    assert_eq!(case_reading("../x.bin").run(&format!("{RUN} --data-dir .")).0, 0);
+
+    fs::remove_file(elsewhere.0.path().join("case/y.bin")).unwrap();
+    assert_refused(elsewhere.run(RUN), "cannot read `case/y.bin`");
+}
+
+#[cfg(unix)]
+#[test]
+fn no_link_leads_out_of_a_folder() {
+    let folder = case_reading("link.bin");
+    std::os::unix::fs::symlink("../x.bin", folder.0.path().join("case/link.bin")).unwrap();
+    assert_refused(folder.run("run k.ptx --launch case/case.json"), "may not read");
+    let into_case = format!("{} --arg link=f32[8] --out case", QUICK.replace("x=", ""));
+    assert_refused(folder.run(&into_case), "`case/link.bin`: it is a symbolic link");
+}
+
+#[test]
+fn out_replaces_neither_what_is_expected_nor_another_result() {
+    let folder = case_reading("x.bin");
+    write_floats(&folder, "case/y.bin", &[], &[0.0, 0.0]);
+    assert_refused(folder.run("run k.ptx --launch case/case.json --out case"), "the launch reads it");
+    assert_eq!(folder.read("case/y.bin"), "\0".repeat(8));
+
+    let kernel = format!("{HEADER}.global .u32 x;\n.entry k(.param .u64 p) {{ st.global.u32 [x], 1; ret; }}");
+    let (status, _, stderr) = folder.run_on("run - --arg x=u8[1] --out out", &kernel);
+    assert!(status == 1 && stderr.contains("a buffer and a variable have that name"), "{stderr}");
+}
+
+#[test]
+fn a_number_that_its_type_cannot_hold_is_refused() {
+    let folder = Folder::with(&[("k.ptx", SAXPY)]);
+    for (arg, message) in [
+        ("u8[32]:0..256", "holds `u8`, which cannot be 256"),
+        ("u32[8]:-4..4", "holds `u32`, which cannot be -4"),
+        ("f16[16]:0..70000", "holds `f16`, which cannot be 70000"),
+        ("f32[8]:1e39", "`1e39` is not a value of type `f32`"),
+        ("f32[2,4]", "`f32[2,4]` is not like"),
+    ] {
+        assert_refused(folder.run(&format!("{QUICK} --arg {arg}")), message);
+    }
+    for arg in ["u8[32]:0..255", "u8[32]:random", "u64[4]:random", "f32[8]:-inf"] {
+        assert_eq!(folder.run(&format!("{QUICK} --arg {arg}")).0, 0, "{arg}");
+    }
+    let with_factor = |factor| folder.run(&format!("{} --arg f32[8]", QUICK.replace("-2", factor)));
+    assert_eq!(with_factor("0fC0000000"), with_factor("-2"));
+}
+
+#[test]
+fn a_dash_is_one_stream_and_never_a_file() {
+    let folder = Folder::with(&[("k.ptx", SAXPY)]);
+    write_floats(&folder, "x.bin", &[], &[1.0, 2.0]);
+    write_floats(&folder, "y.bin", &[], &[3.0, 6.0]);
+    assert!(folder.run_on("run k.ptx --launch -", LAUNCH).1.ends_with("as expected\n"));
+    for command in ["diff - -", "link - -", "run - --against -", "run - --launch -"] {
+        assert!(folder.run_on(command, SAXPY).2.contains("only one file can be `-`"), "{command}");
+    }
+    for command in ["opt k.ptx --html -", "diff k.ptx k.ptx --html -", "instrument k.ptx --blocks --map -"] {
+        assert_eq!(folder.run(command).0, 2, "{command}");
+    }
+}
+
+#[test]
+fn a_module_of_a_dump_goes_with_a_plain_file() {
+    let dump = [HEADER, SAXPY]
+        .map(|text| format!("\nFatbin ptx code:\n================\narch = sm_80\n\n{text}"))
+        .concat();
+    let folder = Folder::with(&[("k.ptx", SAXPY), ("app.txt", &dump), ("empty.ptx", HEADER)]);
+    let against = format!("{QUICK} --arg f32[8] --against app.txt");
+    for command in [&against, "diff app.txt k.ptx", "link empty.ptx app.txt"] {
+        let (status, _, stderr) = folder.run(&format!("{command} --module 2"));
+        assert_eq!(status, 0, "{stderr}");
+    }
+    assert_refused(folder.run(&format!("{against} --module 1")), "has no kernel `saxpy`");
+    assert!(folder.run("diff k.ptx k.ptx --module 2").2.contains("there is no module 2"));
 }

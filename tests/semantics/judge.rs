@@ -127,7 +127,9 @@ pub fn save(kernel: &Kernel, outcome: Option<&Outcome>, parent: &Path) -> PathBu
         match buffer.initial() {
             Contents::Fill(byte) => entry["fill"] = json!(byte),
             Contents::Bytes(bytes) => entry["input"] = write(format!("{name}.in.bin"), bytes),
-            Contents::File(path) => entry["input"] = json!(path),
+            Contents::File(path) => {
+                entry["input"] = write(format!("{name}.in.bin"), &fs::read(path).unwrap())
+            }
             other => unreachable!("no test starts a buffer as {other:?}"),
         }
         if let Some(bytes) = outcome.and_then(|outcome| outcome.buffer(name)) {

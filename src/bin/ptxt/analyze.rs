@@ -21,7 +21,7 @@ pub struct Args {
     #[command(flatten)]
     kernels: KernelChoice,
     /// The size of a block [default: that in `.reqntid`, or else any with rows of whole warps]
-    #[arg(long, value_name = "X,Y,Z", value_parser = files::parse_extents)]
+    #[arg(long, value_name = "X[,Y[,Z]]", value_parser = files::parse_extents)]
     block: Option<[u32; 3]>,
     /// Write every remark and finding as JSON, in place of text and messages
     #[arg(long)]

@@ -24,7 +24,7 @@ pub struct Args {
     #[command(flatten)]
     kernels: KernelChoice,
     /// Also write a page with the functions that differ side by side
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", value_parser = crate::files::parse_side_file)]
     html: Option<PathBuf>,
     #[command(flatten)]
     output: Output,
@@ -41,8 +41,9 @@ pub fn run(args: Args) -> u8 {
 }
 
 fn compare(args: &Args) -> Result<bool, Failure> {
-    let (cx, old, new) = (Arc::default(), args.choice.read(&args.old)?, args.choice.read(&args.new)?);
-    let (old_module, new_module) = (files::lower(&cx, &old), files::lower(&cx, &new));
+    let (cx, sources) = (Arc::default(), args.choice.read_all([&*args.old, &args.new])?);
+    let (old, new) = (&sources[0], &sources[1]);
+    let (old_module, new_module) = (files::lower(&cx, old), files::lower(&cx, new));
     let diff = tools::diff((old.name(), old_module?), (new.name(), new_module?), &args.kernels.patterns)
         .map_err(Error::from)?;
     let document = diff.document();

@@ -4,8 +4,10 @@ use std::io::{self, Write};
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use ptxt::ir::NamePattern;
+use ptxt::launch::Launch;
 use ptxt::{Context, Diagnostic, DiagnosticKind, Error, Module, Source};
 
 use crate::report::{self, Failure};
@@ -28,6 +30,11 @@ impl Input {
         self.choice.read(&self.file)
     }
 
+    /// The input, and then `other` if there is one.
+    pub fn read_with(&self, other: Option<&Path>) -> Result<Vec<Source>, Error> {
+        self.choice.read_all([self.file.as_path()].into_iter().chain(other))
+    }
+
     pub fn read_each(&self) -> Result<Vec<(Option<usize>, Source)>, Error> {
         self.choice.read_each(&self.file)
     }
@@ -44,7 +51,17 @@ pub struct ModuleChoice {
 impl ModuleChoice {
     /// Without the flag this gives a dump whole, and the parser asks for the flag if there is a choice.
     pub fn read(&self, file: &Path) -> Result<Source, Error> {
-        let source = read(file)?;
+        self.pick(read(file)?)
+    }
+
+    /// Among dumps, to which the flag applies, a plain file is taken whole.
+    pub fn read_all<'a>(&self, files: impl IntoIterator<Item = &'a Path>) -> Result<Vec<Source>, Error> {
+        let sources: Vec<_> = files.into_iter().map(read).collect::<Result<_, _>>()?;
+        let has_dump = self.module.is_some() && sources.iter().any(Source::is_dump);
+        sources.into_iter().map(|it| if has_dump && !it.is_dump() { Ok(it) } else { self.pick(it) }).collect()
+    }
+
+    fn pick(&self, source: Source) -> Result<Source, Error> {
         match self.module {
             Some(number) => source.module(number.get()),
             None => Ok(source),
@@ -53,7 +70,10 @@ impl ModuleChoice {
 
     /// The chosen module, or else every module of the file. Those of a dump come with their numbers.
     pub fn read_each(&self, file: &Path) -> Result<Vec<(Option<usize>, Source)>, Error> {
-        let source = read(file)?;
+        self.split(read(file)?)
+    }
+
+    pub fn split(&self, source: Source) -> Result<Vec<(Option<usize>, Source)>, Error> {
         let is_dump = source.is_dump();
         match self.module.map(NonZeroUsize::get) {
             None if !is_dump => Ok(vec![(None, source)]),
@@ -86,10 +106,30 @@ pub fn name_of(file: &Path) -> String {
 }
 
 fn read(file: &Path) -> Result<Source, Error> {
+    static HAS_READ_STDIN: AtomicBool = AtomicBool::new(false);
     match file == STANDARD_STREAM {
+        true if HAS_READ_STDIN.swap(true, Ordering::Relaxed) => {
+            Err(Diagnostic::error(DiagnosticKind::Io, "only one file can be `-`, the standard input").into())
+        }
         true => Source::from_reader(name_of(file), io::stdin().lock()),
         false => Source::read(file),
     }
+}
+
+/// What `--launch` and `--bench` choose.
+pub fn read_launch(file: &Path, takes_bench: bool) -> Result<Launch, Error> {
+    let launch = match file == STANDARD_STREAM {
+        true => Launch::from_json(read(file)?.text(), "")?,
+        false => Launch::read(file)?,
+    };
+    let chosen = if takes_bench { launch.bench().cloned() } else { Some(launch) };
+    let message = || format!("`{}` has no `bench` launch", name_of(file));
+    Ok(chosen.ok_or_else(|| Diagnostic::error(DiagnosticKind::Launch, message()))?)
+}
+
+/// Reads the name of a file that is written besides the output.
+pub fn parse_side_file(name: &str) -> Result<PathBuf, &'static str> {
+    if name == STANDARD_STREAM { Err("expected a file; only `-o` takes `-`") } else { Ok(name.into()) }
 }
 
 /// `-o`

@@ -42,7 +42,7 @@ pub struct Args {
     #[arg(long, value_name = "[FILE:]NAME", requires = "before")]
     call: Option<String>,
     /// Write each site's function, PTX line and source line to this file, as JSON
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", value_parser = crate::files::parse_side_file)]
     map: Option<PathBuf>,
     #[command(flatten)]
     kernels: KernelChoice,

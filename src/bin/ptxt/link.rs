@@ -29,8 +29,8 @@ pub struct Args {
 
 pub fn run(args: Args) -> Outcome {
     let mut sources = Vec::new();
-    for file in &args.files {
-        sources.extend(args.choice.read_each(file)?.into_iter().map(|(_, source)| source));
+    for source in args.choice.read_all(args.files.iter().map(PathBuf::as_path))? {
+        sources.extend(ModuleChoice { module: None }.split(source)?.into_iter().map(|(_, source)| source));
     }
     let cx = Arc::new(Context::new());
     // All are lowered before any failure counts, so that one run reports the mistakes of each.

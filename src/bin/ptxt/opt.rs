@@ -22,7 +22,7 @@ pub struct Args {
     #[arg(long, value_name = "PASS,..", value_delimiter = ',')]
     print_after: Vec<String>,
     /// Also write a page with a column for each pass, even if one of them fails
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", value_parser = crate::files::parse_side_file)]
     html: Option<PathBuf>,
     /// Show source lines in that page, from the files under this folder
     #[arg(long, value_name = "DIR", requires = "html")]

@@ -1,5 +1,6 @@
 //! `ptxt run`
 
+use std::collections::HashSet;
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -12,7 +13,7 @@ use ptxt::launch::{Buffer, Launch};
 use ptxt::passes::{Pass, Pipeline};
 use ptxt::{Diagnostic, DiagnosticKind, Error, Module, Source};
 
-use crate::files::{self, Input, ModuleChoice, parse_extents};
+use crate::files::{self, Input, parse_extents};
 use crate::report::{self, Failure};
 use crate::transform::{Times, parse_pass};
 
@@ -42,6 +43,9 @@ pub struct Args {
     /// Run the launch file's `bench` launch
     #[arg(long, requires = "launch", conflicts_with = "Quick")]
     bench: bool,
+    /// Let the launch file read files under this folder, besides its own; may be repeated
+    #[arg(long, value_name = "DIR", requires = "launch", conflicts_with = "Quick")]
+    data_dir: Vec<PathBuf>,
     #[command(flatten)]
     quick: Quick,
     /// Write each buffer, and each variable that the kernel wrote to, to DIR/NAME.bin
@@ -91,27 +95,29 @@ struct Quick {
 }
 
 pub fn run(args: Args) -> report::Outcome {
-    let (cx, source) = (Arc::default(), args.input.read()?);
-    let module = files::lower(&cx, &source)?;
+    let (cx, sources) = (Arc::default(), args.input.read_with(args.against.as_deref())?);
+    let (source, against) = (&sources[0], sources.get(1));
+    let module = files::lower(&cx, source)?;
     let launch = args.launch(&module)?;
-    // All that can be wrong with the other versions shows before a long run.
+    // What can be wrong with the other versions and the output shows before a long run.
+    if let Some(folder) = &args.out {
+        output_files(folder, &launch, launch.buffers())?;
+    }
     let mut versions = Vec::new();
     if args.optimize || !args.passes.is_empty() {
         let defaults = if args.optimize { Pipeline::optimizing() } else { Pipeline::new() };
         let (mut changed, pipeline): (_, Pipeline) =
             (module.clone(), defaults.passes().iter().chain(&args.passes).cloned().collect());
-        pipeline
-            .run(&mut changed, &mut Times::default())
-            .map_err(|error| report::failure(&source, &error))?;
-        versions.push(("after the passes".to_owned(), source.clone(), changed));
+        pipeline.run(&mut changed, &mut Times::default()).map_err(|error| report::failure(source, &error))?;
+        versions.push(("after the passes".to_owned(), source, changed));
     }
-    if let Some(file) = &args.against {
-        let other = ModuleChoice { module: None }.read(file)?;
-        let module = files::lower(&cx, &other)?;
+    if let Some(other) = against {
+        let module = files::lower(&cx, other)?;
+        launch.kernel_in(&module).map_err(|error| report::failure(other, &error.into()))?;
         versions.push((format!("with `{}`", report::visible(other.name())), other, module));
     }
 
-    let outcome = args.interpret(&module, &source, &launch)?;
+    let outcome = args.interpret(&module, source, &launch)?;
     print_text(&outcome.printed())?;
     files::write_stdout(&(summary(&launch, &outcome) + &args.count(&outcome)))?;
     if let Some(folder) = &args.out {
@@ -136,10 +142,10 @@ impl Args {
     fn launch(&self, module: &Module) -> Result<Launch, Error> {
         let refusal = |message: String| Diagnostic::error(DiagnosticKind::Launch, message);
         if let Some(file) = &self.launch {
-            let launch = Launch::read(file)?;
-            let chosen = if self.bench { launch.bench().cloned() } else { Some(launch) };
-            return chosen
-                .ok_or_else(|| refusal(format!("`{}` has no `bench` launch", file.display())).into());
+            return Ok(self
+                .data_dir
+                .iter()
+                .fold(files::read_launch(file, self.bench)?, Launch::with_data_dir));
         }
         let Quick { kernel, grid, block, shared_bytes, args, seed } = &self.quick;
         let kernels = module.kernels_matching(kernel.as_slice())?;
@@ -256,12 +262,39 @@ fn preview(buffer: &Buffer, bytes: &[u8]) -> String {
 }
 
 fn write_buffers(folder: &Path, launch: &Launch, outcome: &Outcome) -> Result<(), Error> {
+    let paths = output_files(folder, launch, results(launch, outcome).map(|(buffer, _)| buffer))?;
     std::fs::create_dir_all(folder).map_err(|error| {
         Diagnostic::error(DiagnosticKind::Io, format!("cannot create `{}`: {error}", folder.display()))
     })?;
-    results(launch, outcome).try_for_each(|(buffer, bytes)| {
-        ptxt::write_file(folder.join(format!("{}.bin", buffer.name())), bytes)
-    })
+    paths
+        .iter()
+        .zip(results(launch, outcome))
+        .try_for_each(|(path, (_, bytes))| ptxt::write_file(path, bytes))
+}
+
+/// Where `--out` puts each buffer. The user named only the folder, so no file may lead out of it or be needed still.
+fn output_files<'a>(
+    folder: &Path,
+    launch: &Launch,
+    buffers: impl IntoIterator<Item = &'a Buffer>,
+) -> Result<Vec<PathBuf>, Error> {
+    let needed: HashSet<_> = launch.files().filter_map(|file| file.canonicalize().ok()).collect();
+    let mut names = HashSet::new();
+    let paths = buffers.into_iter().map(|buffer| {
+        let path = folder.join(format!("{}.bin", buffer.name()));
+        let (reason, help) = if !names.insert(buffer.name()) {
+            ("a buffer and a variable have that name", "rename the buffer")
+        } else if path.is_symlink() {
+            ("it is a symbolic link", "remove it, or give `--out` another folder")
+        } else if path.canonicalize().is_ok_and(|file| needed.contains(&file)) {
+            ("the launch reads it", "give `--out` another folder")
+        } else {
+            return Ok(path);
+        };
+        let message = format!("cannot write `{}`: {reason}", path.display());
+        Err(Diagnostic::error(DiagnosticKind::Io, message).with_help(help).into())
+    });
+    paths.collect()
 }
 
 /// Says which of two things the results are, and whether that is the good one.

@@ -3,11 +3,11 @@
 use std::path::PathBuf;
 
 use ptxt::ir::NamePattern;
-use ptxt::launch::Launch;
+
 use ptxt::passes::Specialization;
 use ptxt::{Diagnostic, DiagnosticKind, Error};
 
-use crate::files::parse_extents;
+use crate::files::{parse_extents, read_launch};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Specialising")]
@@ -22,10 +22,10 @@ pub struct Specialize {
     #[arg(long, value_name = "KERNEL:INDEX=VALUE", value_parser = parse_param)]
     param: Vec<Param>,
     /// Assume this block size, for the kernels that --param names, or else for all
-    #[arg(long, value_name = "X,Y,Z", value_parser = parse_extents)]
+    #[arg(long, value_name = "X[,Y[,Z]]", value_parser = parse_extents)]
     block: Option<[u32; 3]>,
     /// Assume this grid size, likewise
-    #[arg(long, value_name = "X,Y,Z", value_parser = parse_extents)]
+    #[arg(long, value_name = "X[,Y[,Z]]", value_parser = parse_extents)]
     grid: Option<[u32; 3]>,
     /// Assume that nothing written through one pointer parameter is reached through another
     #[arg(long)]
@@ -65,11 +65,7 @@ impl Specialize {
     fn by_kernel(&self) -> Result<Vec<Specialization>, Error> {
         let mistake = |message: &str| Error::from(Diagnostic::error(DiagnosticKind::Launch, message));
         if let Some(file) = &self.launch {
-            let launch = Launch::read(file)?;
-            let chosen = if self.bench { launch.bench() } else { Some(&launch) };
-            return Ok(vec![Specialization::for_launch(
-                chosen.ok_or_else(|| mistake("the launch file has no `bench`"))?,
-            )]);
+            return Ok(vec![Specialization::for_launch(&read_launch(file, self.bench)?)]);
         }
         let mut params: Vec<_> = self.param.iter().collect();
         params.sort_by_key(|param| &param.kernel);

@@ -3,6 +3,7 @@
 use std::mem::ManuallyDrop;
 use std::path::{Path, PathBuf};
 
+use ptxt::analysis::FuncReport;
 use ptxt::ir::{NamePattern, Symbol};
 use ptxt::print::{Plan, SourceFiles, Versions};
 use ptxt::{Diagnostic, DiagnosticKind, Error, Module, Severity, Source};
@@ -37,7 +38,7 @@ pub struct PageFlags {
     #[arg(long, value_name = "DIR")]
     source_dir: Vec<PathBuf>,
     /// The size of a block, for the overlays of the analyses
-    #[arg(long, value_name = "X,Y,Z", value_parser = files::parse_extents)]
+    #[arg(long, value_name = "X[,Y[,Z]]", value_parser = files::parse_extents)]
     block: Option<[u32; 3]>,
     /// Add the overlays even to the page of a whole module of over 2 MB
     #[arg(long)]
@@ -77,6 +78,10 @@ pub struct Page<'a> {
 impl Page<'_> {
     /// To standard output if there is no `file`.
     pub fn write(&self, versions: &Versions, file: Option<&Path>) -> Result<(), Error> {
+        if let Some(block) = self.flags.block {
+            let (module, funcs) = (versions.first(), versions.first().funcs_matching(self.kernels)?);
+            funcs.into_iter().try_for_each(|func| FuncReport::check_block(module, func, block))?;
+        }
         let source_files = self.source_files()?;
         let plan = versions.plan().with_ptx(self.source).with_source_files(&source_files);
         let is_small = self.source.text().len() <= MOST_ANALYZED_BYTES || !self.kernels.is_empty();

@@ -68,6 +68,7 @@ fn describe(param: &crate::ir::VarDef) -> String {
 impl Linker<'_> {
     pub(super) fn load_arguments(&mut self, kernel: &FuncDef) -> Result<(), Error> {
         let launch = self.program.launch;
+        launch.check_files()?;
         for buffer in launch.buffers() {
             self.memory.charge(buffer.size_bytes()).map_err(|_| too_much_memory())?;
         }
