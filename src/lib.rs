@@ -52,7 +52,7 @@ pub use diagnostic::{Diagnostic, DiagnosticKind, Label, Severity, Span};
 pub use error::Error;
 pub use ir::Module;
 pub use lower::check;
-pub use source::{Source, write_file};
+pub use source::{Source, write_file, write_files};
 pub use trip::{Transformed, transform_ptx};
 
 #[cfg(doctest)]

@@ -70,7 +70,7 @@ fn a_bad_command_line_is_status_2() {
 fn an_unknown_instruction_is_a_warning_but_an_error_for_check() {
     let folder = Folder::with(&[("a", FROM_NEXT_YEAR)]);
     for (subcommand, wanted) in
-        [("opt", "frob.b32 \ta, 1;"), ("print", "v0: b32 = opaque frob.b32 &undef, 1"), ("stats", "1 frob")]
+        [("opt", "frob.b32 \ta, 1;"), ("print", "a: b32 = opaque frob.b32 &undef, 1"), ("stats", "1 frob")]
     {
         let (status, stdout, stderr) = folder.run(&format!("{subcommand} a"));
         assert!(status == 0 && stdout.contains(wanted), "{stdout}");

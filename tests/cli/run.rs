@@ -202,3 +202,16 @@ fn a_module_of_a_dump_goes_with_a_plain_file() {
     assert_refused(folder.run(&format!("{against} --module 1")), "has no kernel `saxpy`");
     assert!(folder.run("diff k.ptx k.ptx --module 2").2.contains("there is no module 2"));
 }
+
+#[test]
+fn files_that_belong_together_are_replaced_together() {
+    let folder = Folder::with(&[("k.ptx", SAXPY), ("x.bin", "old")]);
+    fs::create_dir(folder.0.path().join("y.bin")).unwrap();
+    let run = format!("{QUICK} --arg y=f32[8] --out .");
+    for command in
+        [&run, "instrument k.ptx --blocks --map x.bin -o y.bin", "diff k.ptx k.ptx --html x.bin -o y.bin"]
+    {
+        assert!(folder.run(command).2.contains("cannot write"), "{command}");
+        assert_eq!((folder.read("x.bin").as_str(), fs::read_dir(&folder.0).unwrap().count()), ("old", 3));
+    }
+}

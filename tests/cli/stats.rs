@@ -65,11 +65,15 @@ fn strings_stay_text() {
 #[test]
 fn the_manual_shows_what_the_commands_print() {
     let folder = Folder::with(&[]);
-    for (arguments, kernel) in [
-        ("print -", include_str!("../../examples/kernels/saxpy.ptx")),
-        ("stats -", include_str!("../../examples/kernels/block_sum.ptx")),
+    for (arguments, kernel, manual) in [
+        ("print -", include_str!("../../examples/kernels/saxpy.ptx"), include_str!("../../docs/viewing.md")),
+        (
+            "stats -",
+            include_str!("../../examples/kernels/block_sum.ptx"),
+            include_str!("../../docs/commands.md"),
+        ),
     ] {
         let (status, stdout, _) = folder.run_on(arguments, kernel);
-        assert!(status == 0 && include_str!("../../docs/commands.md").contains(&stdout), "{stdout}");
+        assert!(status == 0 && manual.contains(&stdout), "{stdout}");
     }
 }

@@ -13,7 +13,7 @@ use crate::transform::{Times, Transform};
 const JSON_VERSION: u32 = 1;
 
 #[derive(clap::Args)]
-#[command(after_help = "Examples:
+#[command(mut_arg("no_structurize", |flag| flag.hide(true)), after_help = "Examples:
   ptxt analyze kernels.ptx
   ptxt analyze kernels.ptx -k 'transpose*' --block 32,8
   ptxt analyze kernels.ptx --deny bank-conflict,divergent-barrier --json -o report.json")]

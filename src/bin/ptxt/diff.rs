@@ -47,14 +47,12 @@ fn compare(args: &Args) -> Result<bool, Failure> {
     let diff = tools::diff((old.name(), old_module?), (new.name(), new_module?), &args.kernels.patterns)
         .map_err(Error::from)?;
     let document = diff.document();
-    if let Some(file) = &args.html {
-        document.render_to_html().write_to_file(file)?;
-    }
+    let page = args.html.as_deref().map(|file| (file, document.render_to_html().page()));
     let text = if args.output.takes_color() {
         document.colored_changes().to_string()
     } else {
         document.changes().to_string()
     };
-    args.output.write(&text)?;
+    args.output.write_with(&text, page)?;
     Ok(diff.is_empty())
 }

@@ -152,7 +152,14 @@ impl Output {
     }
 
     pub fn write(&self, text: &str) -> Result<(), Error> {
-        self.file().map_or_else(|| write_stdout(text), |file| ptxt::write_file(file, text.as_bytes()))
+        self.write_with(text, None)
+    }
+
+    /// Also writes a file that goes with the output. If either cannot be written, both stay as they were.
+    pub fn write_with(&self, text: &str, side: Option<(&Path, String)>) -> Result<(), Error> {
+        let side = side.iter().map(|(file, text)| (*file, text.as_bytes()));
+        ptxt::write_files(side.chain(self.file().map(|file| (file, text.as_bytes()))))?;
+        if self.file().is_none() { write_stdout(text) } else { Ok(()) }
     }
 }
 

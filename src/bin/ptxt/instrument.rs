@@ -75,10 +75,8 @@ pub fn run(args: Args) -> Outcome {
     let sites = instrument(&mut module, &wanted).map_err(failure)?;
     report::diagnostics(&source, &module.warnings()[reported..]);
     let text = module.lift_to_ptx().map_err(failure)?;
-    if let Some(map) = &args.map {
-        ptxt::write_file(map, sites.to_json(&module, &source).as_bytes())?;
-    }
-    Ok(args.output.write(&text)?)
+    let map = args.map.as_deref().map(|file| (file, sites.to_json(&module, &source)));
+    Ok(args.output.write_with(&text, map)?)
 }
 
 /// Finds the probe, and links its file into the module.

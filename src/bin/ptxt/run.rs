@@ -266,10 +266,7 @@ fn write_buffers(folder: &Path, launch: &Launch, outcome: &Outcome) -> Result<()
     std::fs::create_dir_all(folder).map_err(|error| {
         Diagnostic::error(DiagnosticKind::Io, format!("cannot create `{}`: {error}", folder.display()))
     })?;
-    paths
-        .iter()
-        .zip(results(launch, outcome))
-        .try_for_each(|(path, (_, bytes))| ptxt::write_file(path, bytes))
+    ptxt::write_files(paths.iter().zip(results(launch, outcome)).map(|(path, (_, bytes))| (&**path, bytes)))
 }
 
 /// Where `--out` puts each buffer. The user named only the folder, so no file may lead out of it or be needed still.
