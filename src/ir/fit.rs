@@ -6,6 +6,7 @@
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
+use super::doubt::doubtful_inputs;
 use super::{At, FuncBody, Inst, InstDef, Module, Node, Opcode, Slot, Type, Value};
 use crate::context::Leaf;
 use crate::isa::{Access, Arg, Effects, OpcodeDef, Place, Role, ScalarType, Shape, Usage};
@@ -108,16 +109,7 @@ fn fit_operands(
 ) -> Result<Fitted, Diagnostic> {
     let inputs = node.inputs();
     let as_register = |input: usize| body.at(inputs[input]).ty().reg_type().map(|ty| Arg::Reg(ty.untyped()));
-    // The coordinates of a texture mix integers and floats, and ptxas infers which from its literals. Registers always do.
-    let coordinates =
-        def.operands().iter().filter(|_| matches!(opcode.name(), "tex" | "tld4")).flat_map(Shape::parts);
-    let is_number = |input: usize| matches!(args[input], Some(Arg::Int(_) | Arg::F32(_) | Arg::F64(_)));
-    let mut misfits: SmallVec<_> = (coordinates.flat_map(|part| register_slots(part.parts())))
-        .filter_map(|slot| {
-            if let Slot::Input(input) = slot { Some(input).filter(|&input| is_number(input)) } else { None }
-        })
-        .collect();
-    misfits.iter().for_each(|&input: &usize| args[input] = as_register(input));
+    let mut misfits = SmallVec::new();
     let mut first_mismatch = None;
     loop {
         let mut arg_in = |slot: &Slot, _| match *slot {
@@ -130,7 +122,20 @@ fn fit_operands(
         };
         let operands: Vec<_> = def.operands().iter().map(|operand| operand.map(&mut arg_in)).collect();
         let mismatch = match opcode.usage(&operands) {
-            Ok(usage) => return Ok(Fitted { misfits, operands, usage }),
+            Ok(usage) => {
+                let doubtful = doubtful_inputs(def, opcode, &args, &usage);
+                let count = misfits.len();
+                for input in doubtful {
+                    if args[input] != as_register(input) {
+                        args[input] = as_register(input);
+                        misfits.push(input);
+                    }
+                }
+                if misfits.len() == count {
+                    return Ok(Fitted { misfits, operands, usage });
+                }
+                continue;
+            }
             Err(mismatch) => mismatch,
         };
         let blamed = match mismatch.place {
@@ -155,7 +160,7 @@ fn fit_operands(
 }
 
 /// The slots where PTX's grammar has room for a register: all but offsets.
-fn register_slots(operands: &[Shape<Slot>]) -> Vec<Slot> {
+pub(super) fn register_slots(operands: &[Shape<Slot>]) -> Vec<Slot> {
     (operands.iter())
         .flat_map(|operand| match operand {
             Shape::Term(term) => vec![term.leaf],

@@ -7,6 +7,7 @@ mod address;
 mod at;
 mod body;
 mod builder;
+mod doubt;
 mod edit;
 mod expr;
 mod fit;

@@ -5,6 +5,7 @@ use smallvec::SmallVec;
 
 use super::hints::{BranchHint, ExitHint};
 use super::node::ValueDef;
+use super::sweep::as_literal_for;
 use super::{
     At, BranchDef, Const, ConstDef, ConstKind, FuncBody, Loc, Node, Op, Origin, Position, Region, Step,
     Value, Var,
@@ -106,8 +107,13 @@ impl Snippet {
                     open.push((region, None));
                 }
                 Piece::Node { op, branch, inputs, outputs, loc, text_offset } => {
-                    let inputs = read(body, &copies, inputs);
-                    let node = new_node(body, *op, branch.as_ref(), &inputs);
+                    let mut given = read(body, &copies, inputs);
+                    for (index, value) in given.iter_mut().enumerate() {
+                        if !matches!(inputs[index].1.origin, Origin::Const(_)) {
+                            *value = as_literal_for(cx, body, *op, index, *value);
+                        }
+                    }
+                    let node = new_node(body, *op, branch.as_ref(), &given);
                     (body.nodes[node].loc, body.nodes[node].text_offset) = (*loc, *text_offset);
                     for &(output, def) in outputs {
                         copies.insert(output, body.push_node_output(node, def.ty, None));

@@ -108,7 +108,7 @@ impl Sweep {
         for index in 0..body.at(node).inputs().len() {
             let old = body.at(node).inputs()[index];
             if self.replacements[old].is_some() {
-                let new = as_literal_for(cx, body, node, index, self.resolve(old));
+                let new = as_literal_for(cx, body, body.at(node).op(), index, self.resolve(old));
                 self.changed |= body.set_use(Use::NodeInput(node, index), new);
             }
         }
@@ -120,10 +120,10 @@ impl Sweep {
 }
 
 /// A number in the spelling that this operand takes: ptxas reads `1` and `0f3F800000` by the instruction's type.
-fn as_literal_for(cx: &Context, body: &mut FuncBody, node: Node, index: usize, value: Value) -> Value {
+pub(super) fn as_literal_for(cx: &Context, body: &mut FuncBody, op: Op, index: usize, value: Value) -> Value {
     let at = body.at(value);
     let (Some(bits), Type::Reg(ty)) = (at.as_bits(cx), at.ty()) else { return value };
-    let wanted = match body.at(node).op() {
+    let wanted = match op {
         Op::Inst(inst) | Op::Call { inst, .. } => cx[inst].input_types.get(index).copied(),
         Op::Select(_) => None,
         _ => return value,

@@ -11,8 +11,8 @@ use rustc_hash::FxBuildHasher;
 use super::memory::{Hazard, Timeline, with_pointers};
 use crate::Context;
 use crate::analysis::{MemoryAccess, Pointers};
-use crate::ir::{Changed, FuncBody, FuncDef, Node, Operand, Position, Step, Sweep, Value};
-use crate::isa::StateSpace;
+use crate::ir::{Changed, FuncBody, FuncDef, Node, Operand, Position, Step, Sweep, Type, Value};
+use crate::isa::{RegType, StateSpace};
 
 const MAX_VECTOR_BYTES: u32 = 16;
 
@@ -152,7 +152,11 @@ fn build(cx: &Context, body: &mut FuncBody, vector: &Vector, direction: Directio
     let values = vector.lanes.iter().map(|lane| lane.value);
     let operands = match direction {
         Direction::Load => {
-            [Operand::vector(values.map(|value| Operand::result(body.at(value).ty()))), address]
+            // The lanes of a vector have to be of one kind.
+            let types: Vec<_> = values.map(|value| body.at(value).ty().reg_type()).collect::<Option<_>>()?;
+            let is_mixed = types.iter().any(|&ty| ty != types[0]);
+            let result = |&ty: &RegType| Operand::result(Type::Reg(if is_mixed { ty.untyped() } else { ty }));
+            [Operand::vector(types.iter().map(result)), address]
         }
         Direction::Store => [address, Operand::vector(values)],
     };

@@ -35,13 +35,23 @@ fn promote(cx: &Context, body: &mut FuncBody, pointers: &Pointers, bounds: &Laun
             plan.emptied.push(slot);
         }
     }
-    if plan.accesses.is_empty() {
+    if plan.accesses.is_empty() || is_too_deep(body, &plan.accesses) {
         return Changed::No;
     }
     let mut sweep = Sweep::over(body);
     rewrite(cx, body, &mut plan, &mut sweep);
     remove_slots(cx, body, pointers, &plan.emptied, &mut sweep);
     sweep.apply(cx, body) | Changed::Yes
+}
+
+/// Each access may become a value of every `Select` and `Loop` around it, which would not be linear in a deep nest.
+fn is_too_deep(body: &FuncBody, accesses: &[Promoted]) -> bool {
+    const MOST_MEAN_DEPTH: usize = 64;
+    let owners = |access: &Promoted| {
+        std::iter::successors(body.at(access.node).parent(), |region| region.parent()?.parent())
+    };
+    let mut crossings = accesses.iter().flat_map(owners);
+    crossings.nth(MOST_MEAN_DEPTH * (body.nodes.len() + 1_024)).is_some()
 }
 
 fn slots(body: &FuncBody) -> impl Iterator<Item = (Var, u64)> {

@@ -37,6 +37,7 @@ fn what_does_not_fit_the_kernel_is_refused_and_leaves_the_output_alone() {
     let folder = Folder::with(&[
         ("in.ptx", SAXPY),
         ("bounded.ptx", &bounded),
+        ("old.ptx", ".version 2.0 .target sm_20 .entry k { exit; }"),
         ("short.json", short),
         ("out.ptx", "as it was"),
     ]);
@@ -52,6 +53,7 @@ fn what_does_not_fit_the_kernel_is_refused_and_leaves_the_output_alone() {
         ("in.ptx --launch short.json --bench", 1, "no `bench`"),
         ("bounded.ptx --block 128", 1, "allows 64 threads"),
         ("bounded.ptx --block 64", 1, "`.reqntid` asks for"),
+        ("old.ptx --block 64", 1, "needs `.version 2.1`"),
         ("bounded.ptx --param k:0=1", 1, "not one number"),
     ] {
         let (found, _, report) = folder.run(&format!("opt -O {flags} -o out.ptx"));

@@ -22,7 +22,8 @@ const SOURCE: Operand = source_address("srcMem");
 const SIZE: Operand = read("size", U32).values(Values::Steps(0, i32::MAX, 16));
 const MBARRIER: Operand = shared_address("mbar");
 const BYTE_MASK: Operand = read("byteMask", U16).with(".cp_mask");
-const SHORT_MASK: Operand = read("ctaMask", U16).with(".multicast::cluster|.multicast::cluster::16b");
+const SHORT_MASK: Operand =
+    read("ctaMask", U16).between(0, 0xffff).with(".multicast::cluster|.multicast::cluster::16b");
 const LONG_MASK: Operand = read("ctaMask", U32).with(".multicast::cluster::32b");
 const IM2COL: Operand = read("im2colInfo", U16)
     .vector_of(|spelling| if spelling.has(".im2col") { dimensions(spelling).saturating_sub(2) } else { 2 })

@@ -22,6 +22,7 @@ const STATE: Operand = write("state", T).or_sink();
 const NO_STATE: Operand = write("state", T).sink_only();
 const COUNT: Operand = read("count", U32).between(1, i32::MAX);
 const TX_COUNT: Operand = read("txCount", U32);
+const PARITY: Operand = read("phaseParity", U32).between(0, 1);
 const CTA_MASK: Operand = read("ctaMask", U32).with(MULTICAST);
 // Until the phase is complete the reports are undefined, but their old values are lost all the same.
 const COMPLETE: Operand = write("waitComplete", PRED)
@@ -89,13 +90,13 @@ pub static FORMS: &[Form] = &[
     row("mbarrier.test_wait.parity", ORDERED)
         .named("mbarrier.test_wait")
         .modifiers(WAIT)
-        .operands(&[COMPLETE, REPORT, ADDRESS, read("phaseParity", U32)])
+        .operands(&[COMPLETE, REPORT, ADDRESS, PARITY])
         .rules(&[WAITING])
         .requires(ptx(7, 1).sm(80)),
     row("mbarrier.try_wait.parity", ORDERED)
         .named("mbarrier.try_wait")
         .modifiers(WAIT)
-        .operands(&[COMPLETE, REPORT, ADDRESS, read("phaseParity", U32), TIME_LIMIT])
+        .operands(&[COMPLETE, REPORT, ADDRESS, PARITY, TIME_LIMIT])
         .rules(&[WAITING])
         .requires(AMPERE),
     row("mbarrier.pending_count", PURE)

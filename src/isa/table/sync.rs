@@ -4,6 +4,7 @@ use super::vocabulary::*;
 
 const NUMBER: Operand = read("a", U32).between(0, 15);
 const THREADS: Operand = read("b", U32).values(Values::Steps(0, i32::MAX, 32));
+const ARRIVE: &[Operand] = &[NUMBER, THREADS.values(Values::Steps(32, i32::MAX, 32))];
 const SYNC: &[Operand] = &[NUMBER, THREADS.optional()];
 const REDUCE: &[Operand] = &[write("d", T), NUMBER, THREADS.optional(), read("c", PRED)];
 const CTA: Rule = Since(".cta", ptx(7, 8).sm(20));
@@ -23,7 +24,7 @@ pub static FORMS: &[Form] = &[
     row("bar|bar.cta", BARRIER).named("bar").modifiers(&[".sync"]).operands(SYNC).rules(&[CTA]),
     row("bar.arrive|bar.cta.arrive", BARRIER)
         .named("bar")
-        .operands(&[NUMBER, THREADS])
+        .operands(ARRIVE)
         .rules(&[CTA])
         .requires(ptx(2, 0).sm(20)),
     row("bar.red|bar.cta.red", BARRIER)
@@ -41,7 +42,7 @@ pub static FORMS: &[Form] = &[
     row("barrier.arrive|barrier.cta.arrive", BARRIER)
         .named("barrier")
         .modifiers(&["{.aligned}"])
-        .operands(&[NUMBER, THREADS])
+        .operands(ARRIVE)
         .rules(&[CTA])
         .requires(ptx(6, 0).sm(30)),
     row("barrier.red|barrier.cta.red", BARRIER)

@@ -221,7 +221,7 @@ pub static FORMS: &[Form] = &[
         ])
         .operands(&[
             address("mbar"),
-            read("ctaMask", U16).with(".multicast::cluster|.multicast::cluster::16b"),
+            read("ctaMask", U16).between(0, 0xffff).with(".multicast::cluster|.multicast::cluster::16b"),
             read("ctaMask", U32).with(".multicast::cluster::32b"),
         ])
         .rules(&[

@@ -9,11 +9,16 @@ use crate::ir::{At, ConstKind, FuncBody, FuncDef, Node, Slot, Snippet, Type, Val
 use crate::isa::{Effects, FuncDirective, Linkage, StateSpace};
 use crate::passes::{cost, has_values_in_flight};
 
+/// Copies cost nothing to run, but each takes time and memory to paste. So many count as one instruction.
+const FREE_NODES: usize = 8;
+
 pub(super) struct Callee {
     pub code: Snippet,
     /// The variables that each copy of the code needs for itself.
     pub vars: Vec<(Var, VarDef)>,
     pub cost: usize,
+    /// Its [`size`].
+    pub size: usize,
     pub has_carry: bool,
     /// Whether nothing needs the function once its one call is inlined.
     pub goes_with_its_call: bool,
@@ -27,7 +32,13 @@ impl Callee {
         let body = def.body()?;
         let goes_with_its_call = has_one_call && def.linkage() == Linkage::Internal;
         let limit = if goes_with_its_call { super::MOST_GROWTH } else { super::WORTH_A_SLOT };
-        let cost = cost::of_region(cx, body.at(body.root()), limit)?;
+        let size = size(body);
+        let cost = cost::of_region(cx, body.at(body.root()), limit)?.max(size / FREE_NODES);
+        let has_carry = body.values.iter().any(|(_, value)| value.ty == Type::Carry);
+        // The tests of whether a thread has returned would each hand on a carry of their own.
+        if cost > limit || (has_carry && !returns_at_end(body)) {
+            return None;
+        }
         // What a call leads to may be convergent too.
         let is_convergent = body
             .nodes()
@@ -49,11 +60,11 @@ impl Callee {
         let mentions = Mentions::of(cx, &body);
         slots::move_to_locals(cx, &mut body, &mentions, &locals);
         remove_returns(cx, &mut body);
-        let has_carry = body.values.iter().any(|(_, value)| value.ty == Type::Carry);
         Some(Self {
             code: Snippet::of(body.at(body.root())),
             vars,
             cost,
+            size,
             has_carry,
             goes_with_its_call,
             formals,
@@ -89,6 +100,11 @@ impl Callee {
         }
         Some(pairs)
     }
+}
+
+/// The nodes and the variables of a function.
+pub(super) fn size(body: &FuncBody) -> usize {
+    body.nodes().count() + body.vars().count()
 }
 
 /// Whether a value can stand wherever the register of a parameter does.

@@ -3,7 +3,7 @@
 //!
 //! The `.param` slots of an inlined call become `.local` ones, for `promote-slots` to remove. Invariant: a convergent
 //! instruction is never copied to a second place, and no function is inlined that linking could replace.
-//! Callees go first, and a caller grows by a bounded amount, so the time is linear.
+//! Callees go first, and the module grows by a bounded factor, so the time is linear.
 
 mod callee;
 mod returns;
@@ -23,6 +23,8 @@ const SMALL: usize = 32;
 const WORTH_A_SLOT: usize = 400;
 /// The most that is added to one function.
 const MOST_GROWTH: usize = 20_000;
+/// The most nodes that are pasted for each that the module has. A chain of calls pastes its end once for each link.
+const MOST_COPIES: usize = 32;
 
 /// Inlines the calls that pay. The callees stay in the module, for `remove-dead-globals`.
 pub fn inline_calls(module: &mut Module) -> Changed {
@@ -31,11 +33,13 @@ pub fn inline_calls(module: &mut Module) -> Changed {
     let graph = CallGraph::of(module);
     let has_imports = module.funcs().any(|(_, def)| def.linkage() == Linkage::Extern);
     let mut callees = FxHashMap::default();
+    let size: usize = module.funcs().filter_map(|(_, def)| def.body()).map(callee::size).sum();
+    let mut room = MOST_GROWTH + MOST_COPIES * size;
     for &func in graph.callees_first() {
         if !graph.calls(func).is_empty()
             && let Some(body) = module.func_mut(func).body_mut()
         {
-            changed |= inline_into(cx, body, &callees);
+            changed |= inline_into(cx, body, &callees, &mut room);
         }
         let def = module.func(func);
         if !graph.callers(func).is_empty() && !graph.is_recursive(func) {
@@ -49,7 +53,12 @@ pub fn inline_calls(module: &mut Module) -> Changed {
     changed
 }
 
-fn inline_into(cx: &Context, body: &mut FuncBody, callees: &FxHashMap<Func, Callee>) -> Changed {
+fn inline_into(
+    cx: &Context,
+    body: &mut FuncBody,
+    callees: &FxHashMap<Func, Callee>,
+    room: &mut usize,
+) -> Changed {
     if super::has_values_in_flight(cx, body) {
         return Changed::No;
     }
@@ -68,10 +77,12 @@ fn inline_into(cx: &Context, body: &mut FuncBody, callees: &FxHashMap<Func, Call
         // The caller's carry may be live across the call.
         if pays
             && growth + callee.cost <= MOST_GROWTH
+            && callee.size <= *room
             && !(has_carry && callee.has_carry)
             && let Some(slots) = callee.pair_slots(cx, body, node, &mentions)
         {
             growth += callee.cost;
+            *room -= callee.size;
             chosen.insert(node.handle(), (callee, slots));
         }
     }

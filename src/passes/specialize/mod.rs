@@ -12,7 +12,7 @@ use self::assumptions::Assumptions;
 use super::{Pass, Pipeline};
 use crate::analysis::{Base, Pointers};
 use crate::ir::{At, Changed, Func, FuncBody, FuncDef, NamePattern, Node, Step, Sweep, Symbol};
-use crate::isa::{FuncDirective, SpecialReg, StateSpace, sign_extend};
+use crate::isa::{FuncDirective, SpecialReg, StateSpace, Version, sign_extend};
 use crate::launch::{Arg, Launch};
 use crate::{Context, Diagnostic, DiagnosticKind, Module};
 
@@ -127,6 +127,11 @@ impl Specialization {
         module: &mut Module,
         run: impl Fn(&Context, &mut FuncDef, &Assumptions) -> Changed,
     ) -> Result<Changed, Diagnostic> {
+        if self.block.is_some() && module.version() < Version::new(2, 1) {
+            return Err(mistake(
+                "a block size is written as `.reqntid`, which needs `.version 2.1`".to_owned(),
+            ));
+        }
         let cx = module.cx().clone();
         let mut changed = Changed::No;
         for kernel in self.find_kernels(module)? {

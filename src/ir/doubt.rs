@@ -1,0 +1,103 @@
+//! The inputs that the instruction table lets pass, but that ptxas may refuse or read as something else.
+//!
+//! The table has to take all that ptxas does, and ptxas is lax in one instruction where it is strict in the next.
+//! Passes put any value in the place of another, so what they leave is held to the strict reading.
+
+use smallvec::SmallVec;
+
+use super::fit::register_slots;
+use super::{InstDef, Slot};
+use crate::isa::{Arg, OpcodeDef, ScalarType, Shape, Sign, Term, Usage};
+
+type Inputs = SmallVec<[usize; 2]>;
+
+/// The indices of the inputs that are safe only in a bit-size register. `usage` is the table's reading of `args`.
+pub(super) fn doubtful_inputs(
+    def: &InstDef,
+    opcode: &OpcodeDef,
+    args: &[Option<Arg>],
+    usage: &Usage,
+) -> Inputs {
+    let mut doubtful = Inputs::new();
+    // A register in flight cannot be copied, and no pass replaces one.
+    if !def.in_flight.is_empty() {
+        return doubtful;
+    }
+    let name = opcode.name();
+    let is_lax = opcode.basic_op().is_some() || matches!(name, "mov" | "st");
+    for (slot, role) in def.slots().into_iter().zip(&usage.roles) {
+        let Slot::Input(input) = slot else { continue };
+        // A register that is untyped already stays as it is.
+        let is_doubtful = match args[input] {
+            Some(Arg::Reg(_)) if name.starts_with("tcgen05.mma") => true,
+            Some(Arg::Reg(ty)) if name.starts_with("wmma") => ty.scalar() != role.ty,
+            Some(Arg::Reg(ty)) => {
+                ty.scalar().is_float() != role.ty.is_float() && !(is_lax && role.ty.is_bits())
+            }
+            Some(Arg::Int(_)) if name.starts_with("wmma.mma") => true,
+            // Where only its type tells a flag from a size, a literal is read as the size.
+            Some(Arg::Int(_)) => def.input_types[input] == ScalarType::Pred && role.ty != ScalarType::Pred,
+            _ => false,
+        };
+        doubtful.extend(is_doubtful.then_some(input));
+    }
+    for operand in def.operands() {
+        in_shape(operand, args, &mut doubtful);
+        // The coordinates of a texture mix integers and floats, and ptxas infers which from its literals.
+        if matches!(name, "tex" | "tld4") {
+            let coordinates = operand.parts().iter().flat_map(|part| inputs_in(part.parts()));
+            doubtful.extend(coordinates.filter(|&input| is_number(args[input])));
+        }
+    }
+    // ptxas refuses a source size above that of the copy, and might take a cache policy for one.
+    if name == "cp.async"
+        && let [size, source_size, ..] = inputs_in(&def.operands()[2..])[..]
+        && let (Some(Arg::Int(most)), Some(Arg::Int(bytes))) = (args[size], args[source_size])
+        && (!(0..=most).contains(&bytes) || def.input_types[source_size].bits() == 64)
+    {
+        doubtful.push(source_size);
+    }
+    doubtful
+}
+
+/// Adds the numbers that have a selector or a minus, and the lanes that are of another kind than their vector.
+fn in_shape(shape: &Shape<Slot>, args: &[Option<Arg>], doubtful: &mut Inputs) {
+    match *shape {
+        Shape::Term(Term { leaf: Slot::Input(input), selector, sign, .. }) => {
+            let is_adorned = selector.is_some() || sign == Some(Sign::Minus);
+            doubtful.extend((is_adorned && is_number(args[input])).then_some(input));
+        }
+        Shape::Vector(_) => {
+            let mut lanes = inputs_in(shape.parts());
+            // A typed register decides before a literal does.
+            lanes.sort_by_key(|&input| is_number(args[input]));
+            let mut kinds = lanes.into_iter().filter_map(|input| Some((input, kind(args[input]?)?)));
+            if let Some((_, first)) = kinds.next() {
+                doubtful.extend(kinds.filter(|&(_, kind)| kind != first).map(|(input, _)| input));
+            }
+        }
+        _ => {}
+    }
+    shape.parts().iter().for_each(|part| in_shape(part, args, doubtful));
+}
+
+/// Equal for the lanes that may stand in one vector; `None` for those that go with any.
+fn kind(arg: Arg) -> Option<ScalarType> {
+    match arg {
+        Arg::Reg(ty) if ty.scalar().is_bits() => None,
+        Arg::Reg(ty) if ty.scalar().is_float() => Some(ty.scalar()),
+        Arg::Reg(_) | Arg::Int(_) => Some(ScalarType::S64),
+        Arg::F32(_) => Some(ScalarType::F32),
+        Arg::F64(_) => Some(ScalarType::F64),
+        _ => None,
+    }
+}
+
+fn inputs_in(shapes: &[Shape<Slot>]) -> Vec<usize> {
+    let input = |slot| if let Slot::Input(input) = slot { Some(input) } else { None };
+    register_slots(shapes).into_iter().filter_map(input).collect()
+}
+
+fn is_number(arg: Option<Arg>) -> bool {
+    matches!(arg, Some(Arg::Int(_) | Arg::F32(_) | Arg::F64(_)))
+}
