@@ -64,6 +64,11 @@ impl<K: Handle, V: Clone + Default> EntityMap<K, V> {
         Self::default()
     }
 
+    /// Whether no key has been written.
+    pub(crate) fn is_empty(&self) -> bool {
+        self.values.is_empty()
+    }
+
     pub(crate) fn with_len(len: usize) -> Self {
         Self { values: vec![V::default(); len], ..Self::default() }
     }

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::Opcode;
-use crate::isa::{Access, Arg, AsyncGroup, Effects, Role, ScalarType, Shape, SpecialReg, Usage};
+use crate::isa::{Access, Arg, AsyncGroup, Effects, Role, ScalarType, Shape, SpecialReg, Term, Usage};
 
 /// What fills one leaf of an operand. The numbers index the node's inputs and outputs.
 #[derive(Copy, Clone, Debug, PartialEq, Eq, Hash)]
@@ -55,6 +55,8 @@ pub struct InstDef {
     operands: Box<[Shape<Slot>]>,
     effects: Effects,
     pub(crate) is_opaque: bool,
+    /// Whether every operand is one input or output, with nothing around it.
+    pub(crate) is_plain: bool,
     pub(crate) input_count: usize,
     pub(crate) output_count: usize,
     /// The type of a constant in each input that is an operand.
@@ -103,9 +105,21 @@ impl InstDef {
                 .extend(role.in_use_until.filter(|_| leaf != Leaf::RegVariable).map(|group| (slot, group)));
             slot
         };
-        let operands = operands.iter().map(|operand| operand.map(&mut slot_of)).collect();
+        let operands: Box<[_]> = operands.iter().map(|operand| operand.map(&mut slot_of)).collect();
+        let is_plain = |operand: &Shape<Slot>| {
+            matches!(
+                operand,
+                Shape::Term(Term {
+                    sign: None,
+                    leaf: Slot::Input(_) | Slot::Output(_),
+                    selector: None,
+                    offset: None
+                })
+            )
+        };
         Self {
             opcode,
+            is_plain: operands.iter().all(is_plain),
             operands,
             effects,
             is_opaque: false,

@@ -69,24 +69,25 @@ impl At<'_, Node> {
     /// The node as an expression, if it is one.
     pub fn expr(self, cx: &Context) -> Option<Expr> {
         let Op::Inst(inst) = self.op() else { return None };
-        let (op, ty) = cx[cx[inst].opcode()].basic_op()?;
+        let def = Some(&cx[inst]).filter(|def| def.is_plain)?;
+        let (op, ty) = cx[def.opcode()].basic_op()?;
         let (&[result], inputs) = (self.outputs(), self.inputs()) else { return None };
-        let has_bits = |value: Value, bits: u32| {
-            let at = self.body.at(value);
-            at.ty().scalar_bits() == Some(bits) && (at.as_const(cx).is_none() || at.as_bits(cx).is_some())
-        };
-        let is_plain = |operand: &Shape<Slot>| match *operand {
-            Shape::Term(Term { sign: None, selector: None, offset: None, leaf }) => match leaf {
-                Slot::Input(index) => has_bits(inputs[index], op.source_bits(ty, index)),
-                Slot::Output(_) => has_bits(result, op.result_bits(ty)),
-                _ => false,
-            },
-            _ => false,
-        };
-        cx[inst].operands().iter().all(is_plain).then(|| {
-            let mut args = [result; 3];
-            args[..inputs.len()].copy_from_slice(inputs);
-            Expr { node: self.handle, op, ty, result, args, arg_count: inputs.len() }
+        let mut args = [result; 3];
+        for (index, &input) in inputs.iter().enumerate() {
+            let at = self.body.at(input);
+            let is_symbol = matches!(at.origin(), Origin::Const(_)) && at.as_bits(cx).is_none();
+            if is_symbol || at.ty().scalar_bits() != Some(op.source_bits(ty, index)) {
+                return None;
+            }
+            args[index] = input;
+        }
+        (self.body.at(result).ty().scalar_bits() == Some(op.result_bits(ty))).then_some(Expr {
+            node: self.handle,
+            op,
+            ty,
+            result,
+            args,
+            arg_count: inputs.len(),
         })
     }
 }

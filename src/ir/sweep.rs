@@ -105,6 +105,9 @@ impl Sweep {
     }
 
     fn update_inputs(&mut self, cx: &Context, body: &mut FuncBody, node: Node) {
+        if self.replacements.is_empty() {
+            return;
+        }
         for index in 0..body.at(node).inputs().len() {
             let old = body.at(node).inputs()[index];
             if self.replacements[old].is_some() {
@@ -115,7 +118,9 @@ impl Sweep {
     }
 
     fn update_outputs(&mut self, body: &mut FuncBody, region: Region) {
-        self.changed |= body.map_region_outputs(region, |value| self.resolve(value));
+        if !self.replacements.is_empty() {
+            self.changed |= body.map_region_outputs(region, |value| self.resolve(value));
+        }
     }
 }
 

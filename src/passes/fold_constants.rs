@@ -4,6 +4,8 @@
 //! it, and a loop's second round only once its test can hold. Each value changes at most three times, so it is linear.
 //! Approximate results, NaNs and what PTX leaves unspecified are left to the hardware.
 
+use smallvec::SmallVec;
+
 use super::evaluate::Evaluator;
 use crate::Context;
 use crate::ir::{
@@ -159,7 +161,7 @@ impl<'a> Solver<'a> {
                 let bits = |&input: &Value| {
                     if let Fact::Number(bits) = self.fact(input) { Some(bits) } else { None }
                 };
-                let inputs: Option<Vec<_>> = node.inputs().iter().map(bits).collect();
+                let inputs: Option<SmallVec<[_; 4]>> = node.inputs().iter().map(bits).collect();
                 let results = inputs.and_then(|inputs| self.evaluator.run(self.cx, self.body, node, &inputs));
                 for (index, &output) in node.outputs().iter().enumerate() {
                     self.learn(

@@ -128,5 +128,7 @@ fn rewrite_as_planned<P: Copy>(
 }
 
 fn has_values_in_flight(cx: &Context, body: &FuncBody) -> bool {
-    body.nodes().any(|node| node.inst(cx).is_some_and(|inst| !inst.in_flight.is_empty()))
+    // Every pass asks, and going through the arena is far quicker than a walk.
+    let mut nodes = body.nodes.iter().filter(|(_, def)| def.parent.is_some());
+    nodes.any(|(node, _)| body.at(node).inst(cx).is_some_and(|inst| !inst.in_flight.is_empty()))
 }

@@ -26,7 +26,7 @@ enum Input {
 /// Removes the instructions that repeat earlier ones.
 pub fn number_values(cx: &Context, body: &mut FuncBody) -> Changed {
     super::on_structured(cx, body, |body| {
-        let mut known = FxHashMap::<_, Node>::default();
+        let mut known = FxHashMap::<_, Node>::with_capacity_and_hasher(body.nodes.len(), Default::default());
         let mut call_count = 0;
         let mut is_open = EntityMap::<Region, bool>::new();
         let mut sweep = Sweep::over(body);

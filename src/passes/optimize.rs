@@ -36,11 +36,10 @@ pub fn clean_up(cx: &Context, body: &mut FuncBody) -> Changed {
 const STAGES: &[&str] = &[
     // Undo what a compiler leaves when it does not optimise.
     "clean-up, inline-calls, remove-dead-globals, promote-slots, clean-up, promote-slots, convert-ifs",
-    "infer-spaces, clean-up, forward-loads, remove-dead-stores, rotate-loops, clean-up",
-    // Loops go from the inside out, three deep.
-    "remove-checks, clean-up, hoist-invariants, unroll-loops, clean-up, remove-checks, clean-up",
-    "unroll-loops, clean-up, remove-checks, clean-up, unroll-loops, clean-up, promote-slots",
-    "narrow-indices, clean-up, remove-checks, convert-ifs, clean-up, share-offsets, forward-loads, remove-dead-stores",
+    "infer-spaces, rotate-loops, clean-up",
+    // Decide what ranges decide. Unrolling makes the indices of arrays on the stack constant.
+    "remove-checks, clean-up, unroll-loops, promote-slots",
+    "narrow-indices, convert-ifs, clean-up, share-offsets, forward-loads, remove-dead-stores",
     // Ranges are hard to see through what division becomes, so that comes last.
     "cheapen-division, hoist-invariants, reduce-strength, merge-accesses, clean-up, sink-increments",
 ];

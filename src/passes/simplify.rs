@@ -3,6 +3,8 @@
 //! Invariant: no rule adds an instruction, and none touches floating point, where even `x * 1` changes a NaN.
 //! What a rule builds is simplified in turn, to a fixed depth, so the time is linear.
 
+use smallvec::SmallVec;
+
 use super::evaluate::Evaluator;
 use crate::Context;
 use crate::ir::{Builder, Changed, Expr, FuncBody, Node, Position, Step, Sweep, Value};
@@ -34,7 +36,7 @@ pub fn simplify(cx: &Context, body: &mut FuncBody) -> Changed {
 
 fn simpler(cx: &Context, body: &mut FuncBody, evaluator: &mut Evaluator, node: Node) -> Option<Value> {
     let expr = body.at(node).expr(cx)?;
-    let numbers: Option<Vec<_>> = expr.args().iter().map(|&arg| body.at(arg).as_bits(cx)).collect();
+    let numbers: Option<SmallVec<[_; 3]>> = expr.args().iter().map(|&arg| body.at(arg).as_bits(cx)).collect();
     if let Some(results) = numbers.and_then(|numbers| evaluator.run(cx, body, body.at(node), &numbers)) {
         return Some(body.number(cx, body.at(expr.result()).ty(), results[0]));
     }

@@ -16,13 +16,29 @@ const MOST_COST: usize = 256;
 /// The most nodes that are written for one loop, before they are simplified.
 const MOST_NODES: usize = 2_048;
 
-/// Unrolls the loops that it pays to unroll wholly.
+/// How often a function is unrolled and simplified, after which the next loop of a nest may be small enough.
+const MOST_LEVELS: usize = 3;
+
+/// Unrolls the loops that it pays to unroll wholly, and simplifies the functions that had some.
 pub fn unroll_loops(module: &mut Module) -> Changed {
     let is_no_unroll = |item: &Item| matches!(*item, Item::Pragma(text) if Pragma::from_text(&module.cx[text]) == Pragma::NoUnroll);
     if module.items.iter().any(is_no_unroll) {
         return Changed::No;
     }
-    super::on_each_func(module, unroll_in)
+    super::on_each_func(module, |cx, def| {
+        let clean_up = |def: &mut FuncDef| def.body_mut().map(|body| super::clean_up(cx, body));
+        let mut changed = def.body_mut().map_or(Changed::No, |body| super::structurize(cx, body));
+        for _ in 0..MOST_LEVELS {
+            if unroll_in(cx, def) == Changed::No {
+                break;
+            }
+            changed = Changed::Yes;
+            clean_up(def);
+            super::remove_checks(cx, def);
+            clean_up(def);
+        }
+        changed
+    })
 }
 
 fn unroll_in(cx: &Context, def: &mut FuncDef) -> Changed {
