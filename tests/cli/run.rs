@@ -131,6 +131,7 @@ fn a_launch_file_reads_only_under_the_folders_named() {
 
     fs::remove_file(elsewhere.0.path().join("case/y.bin")).unwrap();
     assert_refused(elsewhere.run(RUN), "cannot read `case/y.bin`");
+    assert!(!elsewhere.run(RUN).2.contains("k.ptx"));
 }
 
 #[cfg(unix)]

@@ -115,6 +115,11 @@ mod reduce {
             assert_eq!(folder.read("out.ptx"), "earlier");
         }
         assert!(with_test("").run("reduce in.ptx --test a;b -o out.ptx").2.contains("write `./a;b`"));
+        let folder = with_test("");
+        assert!(folder.run(&REDUCE.replace("a;b", "script")).2.contains("chmod +x"));
+        let with_crlf =
+            Command::new("sh").args(["-c", r"printf '#!/bin/sh\r\n' >'a;b'"]).current_dir(&folder.0).status();
+        assert!(with_crlf.unwrap().success() && folder.run(REDUCE).2.contains("ends in CRLF"));
     }
 
     #[test]

@@ -104,3 +104,14 @@ fn overlays_refuse_a_block_that_cannot_be_launched() {
     let (status, stdout, stderr) = Folder::with(&[]).run_on("view - --block 32", &kernel);
     assert!(status == 1 && stdout.is_empty() && stderr.contains("requires a block of 64,1,1"), "{stderr}");
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_page_is_not_poured_into_a_terminal() {
+    let terminal = std::fs::File::options().write(true).open("/dev/ptmx").unwrap();
+    let mut command = std::process::Command::new(env!("CARGO_BIN_EXE_ptxt"));
+    let output = command.args(["view", "-"]).stdout(terminal).output().unwrap();
+    assert!(
+        output.status.code() == Some(2) && String::from_utf8_lossy(&output.stderr).contains("-o FILE.html")
+    );
+}

@@ -224,7 +224,7 @@ fn a_conflict_names_both_places() {
         (
             ".visible .func f(.param .u32 x) {}",
             ".extern .func f(.param .f32 x);",
-            "has `.param .f32` as parameter 1 at b",
+            "has `.param .f32` as parameter 0 at b",
         ),
         (
             ".visible .global .u32 v;",

@@ -1,6 +1,6 @@
 //! The flags that subcommands share, which say where text comes from and where it goes.
 
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Write};
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -144,6 +144,11 @@ impl Output {
     /// `None` for standard output.
     pub fn file(&self) -> Option<&Path> {
         self.output.as_deref().filter(|&file| file != STANDARD_STREAM)
+    }
+
+    /// Whether it is a terminal for want of `-o`.
+    pub fn falls_to_terminal(&self) -> bool {
+        self.output.is_none() && io::stdout().is_terminal()
     }
 
     /// Whether it is standard output, and `--color` or a terminal asks for colours there.

@@ -15,6 +15,10 @@ use crate::watch::Watch;
 
 #[derive(clap::Args)]
 #[command(mut_arg("file", |file| file.required(false).required_unless_present("list_passes").default_value_if("list_passes", "true", "-")))]
+#[command(after_help = "Examples:
+  ptxt opt kernel.ptx -O -o fast.ptx
+  ptxt opt kernel.ptx -p simplify,remove-dead-code --html passes.html -o out.ptx
+  ptxt opt saxpy.ptx -O --param saxpy:0=4096 --block 256 -o special.ptx")]
 pub struct Args {
     #[command(flatten)]
     transform: Transform,

@@ -187,6 +187,10 @@ impl Args {
         bar.finish_and_clear();
         match result {
             Ok(outcome) => Ok(outcome),
+            // What has no place in the module is the launch's mistake.
+            Err(interpret::Failure::Launch(error)) if error.diagnostics()[0].primary().is_none() => {
+                Err(error.into())
+            }
             Err(interpret::Failure::Launch(error)) => Err(report::failure(source, &error)),
             Err(interpret::Failure::Fault(fault)) => {
                 print_text(fault.printed())?;

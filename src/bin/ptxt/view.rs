@@ -9,7 +9,7 @@ use ptxt::print::{Plan, SourceFiles, Versions};
 use ptxt::{Diagnostic, DiagnosticKind, Error, Module, Severity, Source};
 
 use crate::files::{self, KernelChoice, Output};
-use crate::report::{self, Outcome};
+use crate::report::{self, Failure, Outcome};
 use crate::transform::{Times, Transform};
 use crate::watch::Watch;
 
@@ -55,6 +55,11 @@ impl PageFlags {
 }
 
 pub fn run(args: Args) -> Outcome {
+    if args.output.falls_to_terminal() {
+        return Err(Failure::Usage(
+            "a page is for a browser: write it with `-o FILE.html`, or use `ptxt print`".into(),
+        ));
+    }
     let mut times = Times::default();
     let source = args.transform.start(&mut times)?;
     let mut watch = Watch::new(&args.transform, &[], true)?;

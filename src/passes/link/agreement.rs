@@ -94,7 +94,7 @@ fn of_funcs(a: &FuncDef, b: &FuncDef) -> Option<[String; 2]> {
                 }));
             }
             let index = a.iter().zip(b).position(|((_, a), (_, b))| !fits(&a.ty, &b.ty))?;
-            Some([a, b].map(|list| format!("has {} as {noun} {}", declared(&list[index].1.ty), index + 1)))
+            Some([a, b].map(|list| format!("has {} as {noun} {index}", declared(&list[index].1.ty))))
         },
     )
 }

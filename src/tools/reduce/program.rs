@@ -50,6 +50,12 @@ impl TestProgram {
                 io::ErrorKind::Interrupted => failure("interrupted".into()),
                 io::ErrorKind::NotFound if path.is_file() && path.components().count() == 1 => cannot_run
                     .with_help(format!("a name without a folder is looked up in PATH; write `./{name}`")),
+                io::ErrorKind::NotFound if path.is_file() => {
+                    cannot_run.with_help("its `#!` line names a program that is missing, or ends in CRLF")
+                }
+                io::ErrorKind::PermissionDenied if path.is_file() => {
+                    cannot_run.with_help("make it executable with `chmod +x`")
+                }
                 _ => cannot_run
                     .with_help("the test is one executable file; put a command with arguments in a script"),
             })
