@@ -40,7 +40,7 @@ impl<'a> Checker<'a> {
         let (holds, expected) = match node.branch().expect("the node has a test").test {
             Test::If | Test::IfNot => (found == Type::PRED, "a predicate"),
             Test::InRange(_) => (found == Type::Selector, "a selector"),
-            Test::Switch(_) => (Type::B32.accepts(found), "a 32-bit index"),
+            Test::Switch(_) => (Type::B32.accepts(found), "a 32-bit integer"),
         };
         let is_integer = self
             .body

@@ -85,16 +85,16 @@ built! {
         nextln: @$first exit;
         nextln: st.b32 [%rd1], $tid;";
     a_switch_is_a_jump_table: switch(), r"
-        check: $(table=\$L\w+): .branchtargets
+        check: mov.b32 $(out=%r\d+), 10;
+        nextln: $(table=\$L\w+): .branchtargets
         check: $(second=\$L\w+),
         check: $(first=\$L\w+),
         check: $second
         check: brx.idx %r1, $table;
-        check: $first:
-        nextln: mov.b32 $(out=%r\d+), 10;
-        check: $second:
+        nextln: $second:
         nextln: mov.b32 $out, 11;
-        check: st.b32 [%rd1], $out;";
+        nextln: $first:
+        nextln: st.b32 [%rd1], $out;";
     a_carry_chain_names_no_carry: carry_chain(), r"
         check: add.cc.u32 $(low=%r\d+), %r1, -1;
         nextln: addc.cc.u32 $(middle=%r\d+), $low, 2;

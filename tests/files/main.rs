@@ -98,7 +98,9 @@ impl Case {
             }
         }
         // One about the file as a whole has no line to be marked on.
-        found.retain(|one| one.starts_with(severity) && one.contains(&format!("--> {}:", self.path.display())));
+        found.retain(|one| {
+            one.starts_with(severity) && one.contains(&format!("--> {}:", self.path.display()))
+        });
         let is_as_marked = found.len() == self.marks(severity).count()
             && self.marks(severity).zip(&found).all(|((number, text), one)| {
                 // The quoted source holds the mark itself, so only the heading counts.

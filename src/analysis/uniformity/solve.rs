@@ -253,6 +253,8 @@ impl Solver<'_> {
         let zeros = |index: usize| uniform(index).map(|range| range.trailing_zeros());
         let power = |range: Range| range.as_constant().filter(|it| it.is_power_of_two()).map(u64::ilog2);
         match operation.operator {
+            // A sign that differs between lanes fills the rest of a wider register.
+            Operator::Convert(to) if to.is_signed() => lane_bits(0).filter(|&bits| bits < to.bits()),
             Operator::Copy | Operator::Convert(_) | Operator::Not => lane_bits(0),
             Operator::Logic(_) => Some(lane_bits(0)?.max(lane_bits(1)?)),
             Operator::Add => (0..2).find_map(|index| beside(index, zeros(1 - index)?)),

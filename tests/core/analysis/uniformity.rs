@@ -131,3 +131,15 @@ fn a_divergent_value_is_explained_back_to_its_source() {
         "{causes:?}"
     );
 }
+
+#[test]
+fn a_sign_that_differs_between_lanes_fills_the_register() {
+    assert_uniform(
+        "",
+        "ld.local.u8 %r1, [%out];
+        cvt.u8.u32 %r2, %r1;
+        shr.u32 %r3, %r2, 8;        //= InBlock
+        cvt.s8.u32 %r2, %r1;
+        shr.u32 %r3, %r2, 8;        //= Nowhere",
+    );
+}
