@@ -2,6 +2,7 @@
 
 import _thread
 import pickle
+import signal
 import struct
 import threading
 from pathlib import Path
@@ -156,7 +157,9 @@ def test_a_checked_kernel_traps_on_another_launch(saxpy: ptxt.Module) -> None:
 
 def test_other_threads_run_meanwhile_and_ctrl_c_stops_an_endless_kernel() -> None:
     module = kernel("", "again: atom.global.add.u32 %r, [g], 1; bra again;", ".global .u32 g;")
+    # A shell starts a background job with the signal ignored, and Python then installs no handler.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     # The timer can fire during the run only if that lets go of the GIL.
     threading.Timer(0.5, _thread.interrupt_main).start()
     with pytest.raises(KeyboardInterrupt):
-        module.run("k", step_limit=2**63)
+        module.run("k", step_limit=2**32)
