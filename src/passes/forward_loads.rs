@@ -1,6 +1,6 @@
 //! Replaces a load by what an earlier load or store on every path to it has in a register.
 //!
-//! Nothing between the two may write those bytes or order memory; if the load is in a loop that the other is outside,
+//! Nothing between the two may write those bytes or order memory; if the load is in a loop that a store is outside,
 //! nothing in that loop either. Loads that are volatile, ordered or say how to cache stay.
 
 use rustc_hash::FxHashMap;
@@ -10,7 +10,7 @@ use super::memory::{Hazard, Place, Timeline, is_resizable, narrow, widen, with_p
 use crate::Context;
 use crate::analysis::Pointers;
 use crate::ir::{Changed, FuncBody, FuncDef, Node, Op, Position, Step, Sweep, Value};
-use crate::isa::ScalarType;
+use crate::isa::{ScalarType, StateSpace};
 
 /// Removes the loads of a function whose values it already has.
 pub fn forward_loads(cx: &Context, def: &mut FuncDef) -> Changed {
@@ -96,6 +96,11 @@ fn find(cx: &Context, body: &FuncBody, pointers: &Pointers) -> Vec<Redundant> {
             let known = *known.get(&key(distance))?;
             let since = order.nodes[known.node].end;
             let repeated = loops.get(loops.partition_point(|&outer| order.point(outer) < since));
+            // Keeping a loaded value through a loop costs a register, and makes ptxas unroll loops whose bound it is.
+            // Whether that pays is left to ptxas, which hoists loads itself.
+            if known.is_loaded && repeated.is_some() && access.pointer().space() != Some(StateSpace::Param) {
+                return None;
+            }
             let until = repeated.map_or(order.point(node), |&outermost| order.nodes[outermost].end);
             (!timeline.is_disturbed(access, Hazard::Write, since..until)).then_some((loaded, known))
         };
