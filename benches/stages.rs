@@ -61,7 +61,8 @@ fn main() {
         let graphs: Vec<_> = texts.iter().map(|text| lower(text)).collect();
         let structured: Vec<_> = graphs.iter().cloned().map(structurize).collect();
         let mut forgetful = structured.clone();
-        forgetful.iter_mut().for_each(|module| _ = passes::forget_hints(module));
+        let forget_hints: passes::Pipeline = "forget-hints".parse().expect("the pass is built in");
+        forgetful.iter_mut().for_each(|module| _ = forget_hints.run(module));
         let lift = |module: &Module| module.lift_to_ptx().expect("the module lifts");
 
         let (names, mut contenders): (Vec<_>, Vec<_>) = [

@@ -2,13 +2,14 @@
 //!
 //! `cargo run --example custom-pass IN` writes the result to standard output.
 
-use ptxt::ir::{Builder, Expr, Operand, Type, Value};
+use ptxt::ir::{Builder, Node, Operand, Type, Value};
 use ptxt::isa::{BasicOp, ScalarType};
 use ptxt::passes::{Pass, Pipeline};
 use ptxt::{Context, Error, Module};
 
-fn as_bit_field(cx: &Context, b: &mut Builder<'_>, and: Expr) -> Option<Value> {
-    let (shifted, mask) = and.with_constant(cx, b.body()).filter(|_| and.op() == BasicOp::And)?;
+fn as_bit_field(cx: &Context, b: &mut Builder<'_>, node: Node) -> Option<Value> {
+    let and = b.at(node).expr(cx).filter(|it| it.op() == BasicOp::And)?;
+    let (shifted, mask) = and.with_constant(cx, b.body())?;
     let shift = b.at(shifted).expr(cx).filter(|it| (it.op(), it.ty()) == (BasicOp::Shr, ScalarType::U32))?;
     let (x, start) = shift.with_constant(cx, b.body())?;
     if start >= 32 || !(mask + 1).is_power_of_two() {
@@ -19,14 +20,14 @@ fn as_bit_field(cx: &Context, b: &mut Builder<'_>, and: Expr) -> Option<Value> {
 
 fn pipeline() -> Result<Pipeline, Error> {
     let pass =
-        Pass::on_bodies("bit-fields", |cx, body| body.rewrite(cx, |b, expr| as_bit_field(cx, b, expr)));
+        Pass::on_bodies("bit-fields", |cx, body| body.rewrite(cx, |b, node| as_bit_field(cx, b, node)));
     Ok(Pipeline::new().then(pass).then("remove-dead-code".parse()?).verify_each())
 }
 
 fn main() -> Result<(), Error> {
     let input = std::env::args_os().nth(1).unwrap_or("examples/kernels/unpack.ptx".into());
     let mut module = Module::lower_from_ptx_file(Default::default(), input)?;
-    pipeline()?.run(&mut module, &mut ())?;
+    pipeline()?.run(&mut module)?;
     print!("{}", module.lift_to_ptx()?);
     Ok(())
 }
@@ -37,7 +38,7 @@ fn it_fires_and_keeps_the_results() {
 
     let before = Module::lower_from_ptx_file(Default::default(), "examples/kernels/unpack.ptx").unwrap();
     let mut after = before.clone();
-    pipeline().unwrap().run(&mut after, &mut ()).unwrap();
+    pipeline().unwrap().run(&mut after).unwrap();
     assert_eq!(after.lift_to_ptx().unwrap().matches("bfe.u32").count(), 2);
 
     let launch = Launch::new("unpack", [1, 1, 1], [64, 1, 1])

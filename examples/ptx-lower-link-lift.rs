@@ -36,7 +36,7 @@ fn link_files(inputs: &[OsString], output: &OsString, page: &OsString) -> Result
     };
     let lowered = timed("lower", || sources.iter().map(lower).collect::<Result<Vec<_>, _>>())?;
     let mut module = timed("merge", || link::merge(lowered))?;
-    let mut versions = Versions::starting_with("merge", &module);
+    let mut versions = Versions::new("merge", &module);
 
     timed("resolve_imports", || link::resolve_imports(&mut module))?;
     versions.keep("resolve_imports", &module);

@@ -44,8 +44,8 @@ fn run(inputs: &[OsString], output: &OsString, page: &OsString) -> Result<(), Er
         .then("lower-pointers".parse()?)
         .then("analyze-uses".parse()?)
         .then("lift-pointers".parse()?);
-    let mut columns = TimedColumns(Versions::starting_with("merge", &module));
-    pipeline.run(&mut module, &mut columns)?;
+    let mut columns = TimedColumns(Versions::new("merge", &module));
+    pipeline.run_observed(&mut module, &mut columns)?;
 
     module.lift_to_ptx_file(output)?;
     columns.0.plan().with_title("pointers").pretty_print().render_to_html().write_to_file(page)

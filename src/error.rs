@@ -34,7 +34,7 @@ impl Error {
 
     /// Names the file in what this prints.
     #[must_use]
-    pub fn with_file_name(mut self, name: impl Into<String>) -> Self {
+    pub(crate) fn with_file_name(mut self, name: impl Into<String>) -> Self {
         self.file_name = Some(name.into().into());
         self
     }

@@ -37,11 +37,12 @@ pub mod launch;
 mod lift;
 pub mod limits;
 mod lower;
+mod output;
 mod parallel;
 pub mod passes;
 pub mod print;
 mod source;
-pub mod stats;
+
 pub mod syntax;
 pub mod tools;
 mod trip;
@@ -52,7 +53,8 @@ pub use diagnostic::{Diagnostic, DiagnosticKind, Label, Severity, Span};
 pub use error::Error;
 pub use ir::Module;
 pub use lower::check;
-pub use source::{Source, write_file, write_files};
+pub use output::{write_file, write_files};
+pub use source::Source;
 pub use trip::{Transformed, transform_ptx};
 
 #[cfg(doctest)]

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use crate::lift::{self, Namespace};
 use crate::passes::Pipeline;
-use crate::{Context, Diagnostic, Error, Module, lower};
+use crate::{Context, Diagnostic, Error, Module, lower, verify};
 
 /// What [`transform_ptx`] made. Its text is its `Display`.
 #[derive(Clone, Debug)]
@@ -34,7 +34,7 @@ pub struct Transformed {
 pub fn transform_ptx(cx: Arc<Context>, text: &str, pipeline: &Pipeline) -> Result<Transformed, Error> {
     let Some(body_passes) = pipeline.body_passes() else {
         let mut module = Module::lower_from_ptx(cx, text)?;
-        pipeline.run(&mut module, &mut ())?;
+        pipeline.run(&mut module)?;
         let (pieces, lost) = (module.lift_in_pieces()?, module.lost_debug_info());
         return Ok(Transformed { pieces, warnings: module.warnings.into_iter().chain(lost).collect() });
     };
@@ -48,6 +48,7 @@ pub fn transform_ptx(cx: Arc<Context>, text: &str, pipeline: &Pipeline) -> Resul
             lift::lift_func(lowered.module, globals, lowered.ordinal, def, &lowered.body, scratch)
         },
     )?;
+    verify::check_symbols(&module)?;
     let lost = lift::lost_debug_info(
         &module,
         lifted.iter().all(|(_, body)| body.as_ref().is_ok_and(|body| body.is_exact)),
@@ -69,7 +70,7 @@ impl Transformed {
     /// # Errors
     /// If the file cannot be written.
     pub fn write_to_file(&self, path: impl AsRef<Path>) -> Result<(), Error> {
-        crate::source::write_pieces(path.as_ref(), &self.pieces)
+        crate::output::write_pieces(path.as_ref(), &self.pieces)
     }
 }
 

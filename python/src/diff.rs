@@ -1,6 +1,6 @@
 //! What `ptxt.Diff` holds.
 
-use ptxt::tools::{self, Change};
+use ptxt::tools::{self, SymbolChange};
 use pyo3::prelude::*;
 
 use crate::boundary::detached;
@@ -25,8 +25,8 @@ impl Diff {
 
     fn changes(&self) -> Vec<(&str, &str)> {
         let word = |change| match change {
-            Change::Added => "added",
-            Change::Removed => "removed",
+            SymbolChange::Added => "added",
+            SymbolChange::Removed => "removed",
             _ => "modified",
         };
         self.0.changes().map(|(name, change)| (name, word(change))).collect()

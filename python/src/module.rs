@@ -49,16 +49,10 @@ impl Module {
             let sources = modules.iter().map(|module| module.get().current_source());
             let sources = sources.collect::<Result<Vec<_>, _>>()?;
             let inputs = sources.iter().map(|source| lower(&cx, source).map(|ir| (ir, &**source)));
-            let mut ir = link::merge(inputs.collect::<Result<Vec<_>, _>>()?)?;
-            link::resolve_imports(&mut ir)?;
-            if !keep.is_empty() {
-                let roots = ir.symbols_matching(&patterns(&keep))?;
-                link::minimize_exports(&mut ir, &roots);
-            }
+            let ir = link::link(inputs.collect::<Result<Vec<_>, _>>()?, &patterns(&keep))?;
             // Read back, every instruction has a line again.
             let mut linked = Self::of(Source::new("<linked>", ir.lift_to_ptx()?), None)?;
-            let warnings = ir.warnings().iter().cloned().chain(link::missing_imports(&ir));
-            linked.warnings.extend(warnings.map(Error::from));
+            linked.warnings.extend(ir.warnings().iter().cloned().map(Error::from));
             Ok(linked)
         })
     }
@@ -117,22 +111,23 @@ impl Module {
                 Some(names) => names.iter().map(|name| name.parse::<Pass>()).collect::<Result<_, _>>()?,
                 None => Pipeline::optimizing(),
             };
-            self.changed(|ir| pipeline.run(ir, &mut ()).map(drop))
+            self.changed(|ir| pipeline.run(ir).map(drop))
         })
     }
 
     fn specialize(&self, py: Python<'_>, glob: &str, assumed: Assumed) -> PyResult<Self> {
-        let mut known = Specialization::of(NamePattern::new(glob));
-        known = assumed.params.iter().fold(known, |known, (index, value)| known.with_param(*index, value));
+        let mut known = Specialization::for_kernels(NamePattern::new(glob));
+        known =
+            assumed.params.iter().fold(known, |known, (index, value)| known.with_parsed_param(*index, value));
         known = assumed.block.into_iter().fold(known, Specialization::with_block);
         known = assumed.grid.into_iter().fold(known, Specialization::with_grid);
-        known = if assumed.no_alias { known.with_disjoint_pointers() } else { known };
+        known = if assumed.no_alias { known.no_alias() } else { known };
         known = if assumed.checked { known.checked() } else { known };
-        detached(py, || self.changed(|ir| known.around(Pipeline::optimizing()).run(ir, &mut ()).map(drop)))
+        detached(py, || self.changed(|ir| known.around(Pipeline::optimizing()).run(ir).map(drop)))
     }
 
     fn extract(&self, py: Python<'_>, globs: Vec<String>) -> PyResult<Self> {
-        detached(py, || self.changed(|ir| Ok(link::extract(ir, &patterns(&globs))?)))
+        detached(py, || self.changed(|ir| link::extract(ir, &patterns(&globs))))
     }
 
     /// The `functions` of `ptxt analyze --json`.

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use ptxt::interpret::{Failure, Interpreter, Outcome};
+use ptxt::interpret::{Interpreter, Outcome, RunError};
 use ptxt::launch::{Arg, Buffer, Contents, DataType, Launch};
 use ptxt::{Diagnostic, DiagnosticKind, Error};
 use pyo3::prelude::*;
@@ -50,7 +50,7 @@ impl Request {
         let outcome = detached(py, || self.interpret(module))?;
         let variables = outcome.written_variables();
         Ok((
-            outcome.buffers().map(|bytes| PyBytes::new(py, bytes)).collect(),
+            outcome.buffers().map(|(_, bytes)| PyBytes::new(py, bytes)).collect(),
             variables.map(|(buffer, bytes)| (buffer.name().to_owned(), PyBytes::new(py, bytes))).collect(),
             outcome.printed(),
             outcome.instruction_count(),
@@ -69,11 +69,11 @@ impl Request {
                 }
             });
         if self.allow_undefined {
-            interpreter = interpreter.allowing_undefined();
+            interpreter = interpreter.allow_undefined();
         }
         interpreter.run(&launch).map_err(|failure| match failure {
-            Failure::Launch(error) => error.with_source(&module.source).into(),
-            Failure::Fault(fault) => {
+            RunError::Launch(error) => error.with_source(&module.source).into(),
+            RunError::Fault(fault) => {
                 let error = located(&module.source)(fault.diagnostic().clone());
                 let (text, printed) = (error.to_string(), fault.printed().to_owned());
                 Raise(Fault::new_err((
@@ -94,7 +94,7 @@ impl Request {
         });
         let launch = Launch::new(&self.kernel, self.grid, self.block).with_shared_bytes(self.shared_bytes);
         self.args.iter().try_fold(buffers.fold(launch, Launch::with_buffer), |launch, arg| match arg {
-            Argument::Number(text) => launch.with_written_args(module, [text], 0),
+            Argument::Number(text) => launch.with_parsed_args(module, [text], 0),
             Argument::Fields(fields) => {
                 Ok(launch.with_args([Arg::Struct(fields.iter().map(Field::arg).collect())]))
             }

@@ -11,8 +11,9 @@ use crate::flow::Graph;
 use crate::groups::Groups;
 use crate::ir::hints::Mark;
 use crate::ir::{
-    ConstKind, Func, FuncBody, FuncKind, Initializer, Node, Prototype, Step, Symbol, Value, VarDef, VarType,
+    ConstKind, Func, FuncBody, Initializer, Node, Prototype, Step, Symbol, Value, VarDef, VarType,
 };
+use crate::isa::FuncKind;
 use crate::{Module, parallel};
 
 /// The calls of a module, and all else by which one symbol needs another.

@@ -119,7 +119,7 @@ impl Finder<'_> {
                 (Operator::Sub, None, Some(b)) => (a, b, -1),
                 _ => return None,
             };
-            match (outline.body.at(added).as_int(outline.cx), &mut sum.scaled) {
+            match (outline.body.at(added).as_literal(outline.cx), &mut sum.scaled) {
                 (Some(constant), _) => sum.constant = sum.constant.wrapping_add(constant.wrapping_mul(sign)),
                 (None, None) => sum.scaled = Some((added, sign)),
                 (None, Some((scaled, factor))) if *scaled == added => *factor += sign,
@@ -136,7 +136,7 @@ impl Finder<'_> {
         let is_fixed = |value: &Value| {
             !outline.is_inside(*value, self.node) && outline.body.at(*value).origin() != Origin::Undef
         };
-        let constant = Some(original).filter(|&it| outline.body.at(it).as_int(outline.cx).is_some());
+        let constant = Some(original).filter(|&it| outline.body.at(it).as_literal(outline.cx).is_some());
         // The original may be in an earlier region, where the loop cannot see it.
         let mut copies = std::iter::successors(Some(value), |&copy| {
             outline.maker(copy).filter(|it| it.operator == Operator::Copy)?.value(0)

@@ -27,5 +27,5 @@ pub(crate) use pointers::Conversion;
 pub use pointers::{Aliasing, Base, BaseUsage, MemoryAccess, Offset, Pointer, Pointers};
 pub use pressure::{Peak, RegisterPressure};
 pub use ranges::{Range, Ranges};
-pub use report::{Finding, FuncReport, Lint, RegisterSummary, Remark, SourceLine, Topic};
+pub use report::{Cost, Finding, FuncReport, Lint, RegisterSummary, Remark, SourceLine, Topic};
 pub use uniformity::{Cause, Divergence, Uniform, Uniformity};

@@ -3,8 +3,9 @@
 use std::fmt;
 
 use super::{Context, Func, Loc, Str, Var};
-use crate::isa::{Arg, ElementType, FuncDirective, PointerInfo, RegType, ScalarType, StateSpace};
-use crate::syntax::ast::{FuncKind, Position};
+use crate::isa::{
+    Arg, ElementType, FuncDirective, FuncKind, PointerInfo, RegType, ScalarType, SourcePosition, StateSpace,
+};
 
 /// The type of a value. It is smaller than a handle, so it is not interned.
 #[derive(Copy, Clone, Debug, PartialEq, Eq, Hash)]
@@ -225,7 +226,7 @@ pub struct Prototype {
 #[non_exhaustive]
 pub struct LocDef {
     /// File, line and column.
-    pub position: Position,
+    pub position: SourcePosition,
     /// Where the code at that position was inlined.
     pub inlined: Option<InlinedAt>,
 }
@@ -233,7 +234,7 @@ pub struct LocDef {
 impl LocDef {
     /// A place that was not inlined. `file` is the index of one of the module's files.
     pub fn new(file: u32, line: u32, column: u32) -> Self {
-        Self { position: Position { file, line, column }, inlined: None }
+        Self { position: SourcePosition { file, line, column }, inlined: None }
     }
 }
 

@@ -15,8 +15,7 @@ pub use inst::{InstDef, Slot};
 pub(crate) use inst::{Leaf, opaque_usage};
 use interner::Interner;
 
-use crate::isa::{Form, OpcodeDef, SymbolArg};
-use crate::syntax::ast::FuncKind;
+use crate::isa::{Form, FuncKind, OpcodeDef, SymbolArg};
 
 handles! {
     /// An interned string.

@@ -153,7 +153,7 @@ impl Operation {
     /// The type of each result. A signed one is sign-extended into a wider register.
     ///
     /// `setp` has both `p` and `q` here, whether or not the instruction names `q`.
-    pub fn results(&self) -> &[Type] {
+    pub fn result_types(&self) -> &[Type] {
         &self.signature.results
     }
 

@@ -48,7 +48,7 @@ struct Threader<'c, 'a> {
 
 pub(super) fn thread_selectors(cx: &Context, body: &FuncBody, cfg: &mut Cfg<'_>, copies: Copies) {
     let constant = |value: Value| match body.at(value).origin() {
-        Origin::Const(_) => body.at(value).as_int(cx).map(|number| number as u32),
+        Origin::Const(_) => body.at(value).as_literal(cx).map(|number| number as u32),
         _ => None,
     };
     let count = cfg.blocks.len();

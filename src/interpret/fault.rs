@@ -8,7 +8,7 @@ use crate::{Diagnostic, Error};
 /// Why a run gave no result.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub enum Failure {
+pub enum RunError {
     /// No thread has started: the module is not valid, or the launch cannot be loaded or does not fit it.
     Launch(Error),
     /// A thread could not go on.
@@ -132,7 +132,7 @@ impl fmt::Display for Fault {
     }
 }
 
-impl fmt::Display for Failure {
+impl fmt::Display for RunError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Launch(error) => error.fmt(f),
@@ -142,15 +142,15 @@ impl fmt::Display for Failure {
 }
 
 impl std::error::Error for Fault {}
-impl std::error::Error for Failure {}
+impl std::error::Error for RunError {}
 
-impl From<Error> for Failure {
+impl From<Error> for RunError {
     fn from(error: Error) -> Self {
         Self::Launch(error)
     }
 }
 
-impl From<Fault> for Failure {
+impl From<Fault> for RunError {
     fn from(fault: Fault) -> Self {
         Self::Fault(fault)
     }

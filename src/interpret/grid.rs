@@ -8,6 +8,7 @@ use super::memory::{Area, Memory};
 use super::outcome::Variable;
 use super::program::Program;
 use super::{Allocation, Fault, Observer, Outcome, Progress};
+use crate::launch::Buffer;
 use crate::limits::MAX_LAUNCH_BYTES;
 
 /// The processors of an H100, which `%nsmid` reports.
@@ -94,7 +95,11 @@ impl<'p> Device<'p> {
         for &(extent, area) in &self.memory.globals {
             let Area { bytes, is_written, .. } = std::mem::take(&mut self.memory.areas[area]);
             match extent.allocation {
-                Allocation::Buffer(index) => buffers.push((launch.buffers()[index].name().to_owned(), bytes)),
+                Allocation::Buffer(index) => {
+                    let given = &launch.buffers()[index];
+                    let shape = Buffer::zeroed(given.name(), given.ty(), given.count());
+                    buffers.push((shape.with_compare(given.compare()), bytes));
+                }
                 Allocation::Var(var) if let Some(def) = module.vars.get(&var) => {
                     variables.push(Variable::new(&module.cx()[def.name()], def.ty(), bytes, is_written));
                 }

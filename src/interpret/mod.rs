@@ -30,8 +30,8 @@ mod printf;
 mod program;
 mod word;
 
-pub use fault::{Failure, Fault, FaultKind};
-pub use observe::{Access, Allocation, Observer, Progress, Warp};
+pub use fault::{Fault, FaultKind, RunError};
+pub use observe::{Allocation, LaneAccess, Observer, Progress, Warp};
 pub use outcome::{Difference, Outcome};
 
 use crate::Module;
@@ -41,7 +41,7 @@ use crate::launch::Launch;
 ///
 /// # Errors
 /// If the launch does not fit the module, or a thread faults.
-pub fn run(module: &Module, launch: &Launch) -> Result<Outcome, Failure> {
+pub fn run(module: &Module, launch: &Launch) -> Result<Outcome, RunError> {
     Interpreter::new(module).run(launch)
 }
 
@@ -49,10 +49,14 @@ pub fn run(module: &Module, launch: &Launch) -> Result<Outcome, Failure> {
 ///
 /// # Errors
 /// If `reference` cannot be run.
-pub fn compare(reference: &Module, changed: &Module, launch: &Launch) -> Result<Option<Difference>, Failure> {
+pub fn compare(
+    reference: &Module,
+    changed: &Module,
+    launch: &Launch,
+) -> Result<Option<Difference>, RunError> {
     let want = run(reference, launch)?;
     Ok(match run(changed, launch) {
-        Ok(got) => got.differences_from(&want, launch).into_iter().next(),
+        Ok(got) => got.differences_from(&want).into_iter().next(),
         Err(failure) => Some(Difference::Failure(failure)),
     })
 }
@@ -85,7 +89,7 @@ impl<'a> Interpreter<'a> {
 
     /// Goes on with arbitrary bits where an undefined value would be a fault.
     #[must_use]
-    pub fn allowing_undefined(mut self) -> Self {
+    pub fn allow_undefined(mut self) -> Self {
         self.allows_undefined = true;
         self
     }
@@ -108,7 +112,7 @@ impl<'a> Interpreter<'a> {
     ///
     /// # Errors
     /// If the module is not valid, the launch does not fit it, or a thread faults.
-    pub fn run(&mut self, launch: &Launch) -> Result<Outcome, Failure> {
+    pub fn run(&mut self, launch: &Launch) -> Result<Outcome, RunError> {
         launch.check()?;
         self.module.verify()?;
         let (program, memory) = compile::compile(self.module, launch, self.observer.is_some())?;

@@ -10,12 +10,12 @@ use crate::isa::{self, StateSpace};
 /// Sees what the threads of a run do. Every method does nothing unless it is overridden.
 ///
 /// ```
-/// use ptxt::interpret::{Access, Observer, Warp};
+/// use ptxt::interpret::{LaneAccess, Observer, Warp};
 ///
 /// struct GlobalBytes(u64);
 ///
 /// impl Observer for GlobalBytes {
-///     fn access(&mut self, _: &Warp<'_>, _: ptxt::ir::Node, access: &Access) {
+///     fn access(&mut self, _: &Warp<'_>, _: ptxt::ir::Node, access: &LaneAccess) {
 ///         if access.space == ptxt::isa::StateSpace::Global {
 ///             self.0 += access.size_bytes;
 ///         }
@@ -35,7 +35,7 @@ pub trait Observer {
     fn branch(&mut self, warp: &Warp<'_>, node: Node, arms: &[u32]) {}
 
     /// One lane is about to access memory.
-    fn access(&mut self, warp: &Warp<'_>, node: Node, access: &Access) {}
+    fn access(&mut self, warp: &Warp<'_>, node: Node, access: &LaneAccess) {}
 }
 
 /// The lanes of a warp that are at one place together, in one call of a function.
@@ -92,7 +92,7 @@ impl Warp<'_> {
 /// One lane's access to memory. It is aligned, and lies within one allocation.
 #[derive(Copy, Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub struct Access {
+pub struct LaneAccess {
     /// The lane.
     pub lane: usize,
     /// The state space of the allocation, also where the address is generic.

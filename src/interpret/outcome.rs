@@ -4,7 +4,7 @@ use std::fmt;
 
 use rustc_hash::FxHashMap;
 
-use super::Failure;
+use super::RunError;
 use crate::Error;
 use crate::ir::VarType;
 use crate::launch::{Buffer, Compare, DataType, Launch, Scalar};
@@ -12,7 +12,7 @@ use crate::launch::{Buffer, Compare, DataType, Launch, Scalar};
 /// Global memory after a run, and what it printed.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Outcome {
-    pub(super) buffers: Vec<(String, Vec<u8>)>,
+    pub(super) buffers: Vec<(Buffer, Vec<u8>)>,
     pub(super) variables: Vec<Variable>,
     /// The text of each `printf` in the order of the run, after the numbers of its block and its thread.
     pub(super) printed: Vec<((u64, usize), String)>,
@@ -63,18 +63,18 @@ pub enum Difference {
         want: Option<String>,
     },
     /// The run gave no result.
-    Failure(Failure),
+    Failure(RunError),
 }
 
 impl Outcome {
     /// The bytes of the launch's buffer with this name.
     pub fn buffer(&self, name: &str) -> Option<&[u8]> {
-        self.buffers.iter().find(|(known, _)| known == name).map(|(_, bytes)| &bytes[..])
+        self.buffers.iter().find(|(known, _)| known.name() == name).map(|(_, bytes)| &bytes[..])
     }
 
-    /// The bytes of each buffer, in the order of the launch.
-    pub fn buffers(&self) -> impl ExactSizeIterator<Item = &[u8]> {
-        self.buffers.iter().map(|(_, bytes)| &bytes[..])
+    /// Each buffer, in the order of the launch: one of the same name and shape, and the bytes.
+    pub fn buffers(&self) -> impl ExactSizeIterator<Item = (&Buffer, &[u8])> {
+        self.buffers.iter().map(|(shape, bytes)| (shape, &bytes[..]))
     }
 
     /// The bytes of the module-level `.global` variable with this name, if the kernel can reach it.
@@ -114,12 +114,12 @@ impl Outcome {
     ///
     /// # Errors
     /// If a file cannot be read, or has the wrong size.
-    pub fn check(&self, launch: &Launch) -> Result<Vec<Difference>, Error> {
+    pub fn differences_from_expected(&self, launch: &Launch) -> Result<Vec<Difference>, Error> {
         launch.check()?;
         launch.check_files()?;
         let mut differences = Vec::new();
         if launch.has_expectations() {
-            for (buffer, got) in launch.buffers().iter().zip(self.buffers()) {
+            for (buffer, (_, got)) in launch.buffers().iter().zip(self.buffers()) {
                 let want = buffer.load(buffer.expected().unwrap_or(buffer.initial()))?;
                 let compare = buffer.expected().map_or(Compare::Exact, |_| buffer.compare());
                 differences.extend(first_difference(buffer, compare, got, &want));
@@ -130,8 +130,9 @@ impl Outcome {
 
     /// Holds it against another run of the same launch: each buffer by its own rule, then the variables that both
     /// kernels can reach and either wrote to, then what each thread printed.
-    pub fn differences_from(&self, reference: &Self, launch: &Launch) -> Vec<Difference> {
-        let buffers = launch.buffers().iter().zip(self.buffers().zip(reference.buffers()));
+    pub fn differences_from(&self, reference: &Self) -> Vec<Difference> {
+        let buffers =
+            self.buffers().zip(reference.buffers()).map(|((buffer, got), (_, want))| (buffer, (got, want)));
         let in_buffers =
             buffers.filter_map(|(buffer, (got, want))| first_difference(buffer, buffer.compare(), got, want));
         let theirs: FxHashMap<_, _> =

@@ -143,7 +143,7 @@ impl Calculation {
         results.iter_mut().zip(&*results_with(0)).for_each(|(result, &bits)| result.bits = bits);
         let tainted = lanes_where(mask(inputs.len() as u32) as u32, |index| unknown(index) != 0);
         if tainted != 0 && !self.is_bitwise {
-            for (result, &ty) in results.iter_mut().zip(self.operation.results()) {
+            for (result, &ty) in results.iter_mut().zip(self.operation.result_types()) {
                 result.unknown = mask(width_of(ty));
             }
             return results;

@@ -8,7 +8,8 @@ impl At<'_, Node> {
     /// The base and the offset of `[base+offset]`.
     pub(crate) fn address(self, cx: &Context) -> Option<(Value, i64)> {
         let (base, has_offset) = self.address_input(cx)?;
-        let offset_bytes = if has_offset { self.body.at(self.inputs()[base + 1]).as_int(cx)? } else { 0 };
+        let offset_bytes =
+            if has_offset { self.body.at(self.inputs()[base + 1]).as_literal(cx)? } else { 0 };
         Some((self.inputs()[base], offset_bytes))
     }
 

@@ -55,7 +55,7 @@ impl<'a> At<'a, Value> {
     }
 
     /// Its value as written, if it is an integer constant.
-    pub fn as_int(self, cx: &Context) -> Option<i64> {
+    pub(crate) fn as_literal(self, cx: &Context) -> Option<i64> {
         match self.as_const(cx)? {
             ConstKind::Int(value) => Some(*value),
             _ => None,
@@ -220,7 +220,7 @@ impl<'a> At<'a, Node> {
     }
 
     /// Whether `.uni` promises that all threads that get to this branch or call go the same way.
-    pub fn is_uniform(self) -> bool {
+    pub fn is_promised_uniform(self) -> bool {
         matches!(self.op(), Op::Call { is_uniform: true, .. })
             || self.branch().is_some_and(|branch| branch.is_uniform)
     }
@@ -300,7 +300,7 @@ impl<'a> At<'a, Node> {
     /// Whether a wait leaves nothing in flight. Its operand, if it has one, counts the groups that may stay pending.
     pub(crate) fn waits_for_all(self, cx: &Context) -> bool {
         let operands = &self.inputs()[..self.inst(cx).map_or(0, |def| def.input_count)];
-        operands.iter().all(|&count| self.body.at(count).as_int(cx) == Some(0))
+        operands.iter().all(|&count| self.body.at(count).as_literal(cx) == Some(0))
     }
 
     /// Pairs of an input and an output that have to share a register, by their indices.

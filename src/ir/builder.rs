@@ -63,8 +63,8 @@ impl Position {
 ///
 /// ```
 /// use std::sync::Arc;
-/// use ptxt::ir::{FuncDef, FuncKind, Operand, Position, Type, VarType};
-/// use ptxt::isa::{Arch, ScalarType, SpecialReg, StateSpace, Version};
+/// use ptxt::ir::{FuncDef, Operand, Position, Type, VarType};
+/// use ptxt::isa::{Arch, FuncKind, ScalarType, SpecialReg, StateSpace, Version};
 ///
 /// let cx = Arc::new(ptxt::Context::new());
 /// let mut module = ptxt::Module::new(cx.clone(), Version::new(8, 0), Arch::from_name("sm_80").unwrap());
@@ -122,8 +122,8 @@ impl<'a> Builder<'a> {
     }
 
     /// The constant of type `ty` with these bits.
-    pub fn number(&mut self, ty: Type, bits: u64) -> Value {
-        self.body.number(self.cx, ty, bits)
+    pub fn bits(&mut self, ty: Type, bits: u64) -> Value {
+        self.body.bits(self.cx, ty, bits)
     }
 
     /// A value with any bits.

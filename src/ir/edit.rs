@@ -1,5 +1,7 @@
 //! The public ways to change a function's code. Each one that changes something ends the function's exactness.
 
+use smallvec::SmallVec;
+
 use super::{
     Builder, Changed, FuncBody, InstDef, Loc, Node, Op, Position, Region, Step, Type, Use, Value, Var,
     VarDef, fit,
@@ -141,19 +143,6 @@ impl FuncBody {
         self.push_node_output(node, ty, None)
     }
 
-    /// Removes an output of a `Select` or a `Loop`. Nothing may go on reading it.
-    ///
-    /// # Panics
-    /// If the node is of another kind, or has no such output.
-    pub fn remove_output(&mut self, node: Node, index: usize) {
-        assert!(
-            self.at(node).branch().is_some(),
-            "only a `Select` or `Loop` has outputs that can be removed"
-        );
-        self.touch();
-        self.erase_output(node, index);
-    }
-
     /// Makes a `Loop` carry one more value from round to round. Gives the new input of its region, and the place
     /// that holds the value for the next round, which starts out as that input.
     ///
@@ -171,17 +160,45 @@ impl FuncBody {
         (input, Use::RegionOutput(region, index))
     }
 
-    /// Makes a `Loop` no longer carry the value at `index`. Nothing may go on reading that input of its region.
+    /// Keeps the outputs of a `Select` or a `Loop` for which `is_kept` holds. Nothing may go on reading the others.
     ///
     /// # Panics
-    /// If the node is not a `Loop`, or has no such input.
-    pub fn remove_loop_input(&mut self, node: Node, index: usize) {
-        assert!(matches!(self.nodes[node].op, Op::Loop(_)), "only a `Loop` carries values");
+    /// If the node is of another kind.
+    pub fn retain_outputs(&mut self, node: Node, mut is_kept: impl FnMut(Value) -> bool) -> Changed {
+        let at = self.at(node);
+        assert!(at.branch().is_some(), "only a `Select` or `Loop` has outputs that can be removed");
+        let kept: SmallVec<[_; 16]> = at.outputs().iter().map(|&output| is_kept(output)).collect();
+        if !kept.contains(&false) {
+            return Changed::No;
+        }
+        for region in at.region_handles() {
+            let skipped = self.at(region).outputs().len() - kept.len();
+            self.pool
+                .retain(&mut self.regions[region].outputs, |index| index < skipped || kept[index - skipped]);
+        }
+        self.pool.retain(&mut self.nodes[node].outputs, |index| kept[index]);
         self.touch();
+        Changed::Yes
+    }
+
+    /// Keeps the inputs of a `Loop`'s region for which `is_kept` holds. Nothing may go on reading the others.
+    ///
+    /// # Panics
+    /// If the node is not a `Loop`.
+    pub fn retain_loop_inputs(&mut self, node: Node, mut is_kept: impl FnMut(Value) -> bool) -> Changed {
+        assert!(matches!(self.nodes[node].op, Op::Loop(_)), "only a `Loop` carries values");
         let region = self.at(node).region(0);
-        self.pool.remove(&mut self.nodes[node].inputs, index);
-        self.pool.remove(&mut self.regions[region].inputs, index);
-        self.pool.remove(&mut self.regions[region].outputs, 1 + index);
+        let kept: SmallVec<[_; 16]> = self.at(region).inputs().iter().map(|&input| is_kept(input)).collect();
+        if !kept.contains(&false) {
+            return Changed::No;
+        }
+        self.pool.retain(&mut self.nodes[node].inputs, |index| kept[index]);
+        self.pool.retain(&mut self.regions[region].inputs, |index| kept[index]);
+        self.pool.retain(&mut self.regions[region].outputs, |index| {
+            index == 0 || kept.get(index - 1) != Some(&false)
+        });
+        self.touch();
+        Changed::Yes
     }
 
     /// Says where a node comes from in the source.

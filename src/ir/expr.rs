@@ -1,9 +1,6 @@
-//! Instructions as expressions, for matching patterns and rewriting them.
+//! Instructions as expressions, for matching patterns and building their replacements.
 
-use super::sweep::Sweep;
-use super::{
-    At, Builder, Changed, ConstDef, ConstKind, FuncBody, Node, Op, Origin, Position, Slot, Step, Type, Value,
-};
+use super::{At, Builder, ConstDef, ConstKind, FuncBody, Node, Op, Origin, Slot, Type, Value};
 use crate::Context;
 use crate::isa::{BasicOp, ScalarType, Shape, SpecialReg, Term, mask, sign_extend};
 
@@ -116,7 +113,7 @@ impl At<'_, Value> {
     }
 
     /// Its number, if it is one, with its bits read as those of a signed or an unsigned `ty`.
-    pub fn as_number(self, cx: &Context, ty: ScalarType) -> Option<i128> {
+    pub fn as_int(self, cx: &Context, ty: ScalarType) -> Option<i128> {
         let bits = self.as_bits(cx)?;
         Some(if ty.is_signed() { sign_extend(bits, self.ty().scalar_bits()?).into() } else { bits.into() })
     }
@@ -124,7 +121,7 @@ impl At<'_, Value> {
 
 impl FuncBody {
     /// The constant of type `ty` with these bits, as a literal of that kind. Asking for it changes nothing.
-    pub fn number(&mut self, cx: &Context, ty: Type, bits: u64) -> Value {
+    pub fn bits(&mut self, cx: &Context, ty: Type, bits: u64) -> Value {
         let kind = match (ty, ty.scalar_bits()) {
             (Type::F32, _) => ConstKind::F32(bits as u32),
             (Type::F64, _) => ConstKind::F64(bits),
@@ -132,41 +129,6 @@ impl FuncBody {
             (_, width) => ConstKind::Int(sign_extend(bits, width.unwrap_or(64).min(64))),
         };
         self.constant(cx, ConstDef::new(ty, kind))
-    }
-
-    /// Shows `rule` each expression in order, with a builder just before it. Where the rule gives a value, that
-    /// takes the place of the expression. It has to have the same width. What the rule builds is not shown to it.
-    ///
-    /// ```
-    /// use ptxt::isa::BasicOp;
-    ///
-    /// let text = ".version 8.0 .target sm_80 .func (.reg .b32 y) twice(.reg .b32 x) { mul.lo.s32 y, x, 2; }";
-    /// let mut module = ptxt::Module::lower_from_ptx(Default::default(), text)?;
-    /// module.for_each_body(|cx, body| {
-    ///     body.rewrite(cx, |b, expr| match (expr.op(), expr.args()) {
-    ///         (BasicOp::Mul, &[x, k]) if b.at(k).as_bits(cx)? == 2 => Some(b.expr(BasicOp::Add, expr.ty(), [x, x])),
-    ///         _ => None,
-    ///     })
-    /// });
-    /// assert!(module.lift_to_ptx()?.contains("add.s32 \ty, x, x;"));
-    /// # Ok::<(), ptxt::Error>(())
-    /// ```
-    pub fn rewrite(
-        &mut self,
-        cx: &Context,
-        mut rule: impl FnMut(&mut Builder<'_>, Expr) -> Option<Value>,
-    ) -> Changed {
-        let mut sweep = Sweep::over(self);
-        while let Some(step) = sweep.next(cx, self) {
-            if let Step::EnterNode(node) = step
-                && let Some(expr) = self.at(node).expr(cx)
-                && let Some(value) = rule(&mut self.builder(cx, Position::Before(node)), expr)
-                && value != expr.result()
-            {
-                sweep.replace_node(self, node, &[value]);
-            }
-        }
-        sweep.finish(cx, self)
     }
 }
 

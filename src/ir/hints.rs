@@ -4,8 +4,7 @@
 
 use super::{Loc, Region, Str, Symbol, Value, Var, VarType};
 use crate::context::{Arena, handles};
-use crate::isa::{RegType, SymbolAttribute};
-use crate::syntax::ast::Position;
+use crate::isa::{RegType, SourcePosition, SymbolAttribute};
 
 handles! {
     /// A register of the source.
@@ -30,7 +29,7 @@ pub(crate) struct Hints {
     /// Blocks that nothing reaches. Their values are their own, and they jump by [`Mark::Goto`].
     pub unreachable: Vec<Region>,
     pub jump_tables: Vec<JumpTable>,
-    pub intermediate_locs: Vec<Position>,
+    pub intermediate_locs: Vec<SourcePosition>,
 }
 
 #[derive(Clone, Debug)]

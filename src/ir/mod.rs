@@ -19,6 +19,7 @@ mod node;
 mod note;
 mod operand;
 mod reshape;
+mod rewrite;
 mod section;
 mod signature;
 mod snippet;
@@ -55,4 +56,3 @@ pub use crate::context::{
     Const, ConstDef, ConstKind, EntityMap, Func, Handle, InlinedAt, Inst, InstDef, Intern, Loc, LocDef,
     Opcode, Prototype, Slot, Str, Type, Var, VarType,
 };
-pub use crate::syntax::ast::FuncKind;

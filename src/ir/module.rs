@@ -146,6 +146,14 @@ impl Module {
         })
     }
 
+    /// Its functions and kernels, in order, to be changed. [`Module::for_each_func`] does that in parallel.
+    pub fn funcs_mut(&mut self) -> impl Iterator<Item = (Func, &mut FuncDef)> {
+        self.has_lent_funcs = true;
+        let order: Vec<_> = self.funcs().map(|(func, _)| func).collect();
+        let mut defs: FxHashMap<_, _> = self.funcs.iter_mut().collect();
+        order.into_iter().filter_map(move |func| Some((func, defs.remove(&func)?)))
+    }
+
     /// Its module-level variables, in order.
     pub fn vars(&self) -> impl Iterator<Item = (Var, &VarDef)> {
         self.symbols().filter_map(|symbol| match symbol {
@@ -175,8 +183,8 @@ impl Module {
     }
 
     /// Whether the symbol is one of this module's, at module level.
-    pub fn contains(&self, symbol: Symbol) -> bool {
-        match symbol {
+    pub fn contains(&self, symbol: impl Into<Symbol>) -> bool {
+        match symbol.into() {
             Symbol::Func(func) => self.funcs.contains_key(&func),
             Symbol::Var(var) => self.vars.contains_key(&var),
         }
@@ -208,16 +216,16 @@ impl Module {
     }
 
     /// The name of a symbol.
-    pub fn name(&self, symbol: Symbol) -> Str {
-        match symbol {
+    pub fn name(&self, symbol: impl Into<Symbol>) -> Str {
+        match symbol.into() {
             Symbol::Func(func) => self.func(func).name,
             Symbol::Var(var) => self.var(var).name,
         }
     }
 
     /// The name of a symbol in its definition in the PTX text; `None` for one that a pass made.
-    pub fn span(&self, symbol: Symbol) -> Option<Span> {
-        match symbol {
+    pub fn span(&self, symbol: impl Into<Symbol>) -> Option<Span> {
+        match symbol.into() {
             Symbol::Func(func) => self.func(func).span,
             Symbol::Var(var) => self.var(var).span,
         }
@@ -252,9 +260,9 @@ impl Module {
     }
 
     /// Gives a symbol another name, wherever it is used.
-    pub fn rename(&mut self, symbol: Symbol, name: &str) {
+    pub fn rename(&mut self, symbol: impl Into<Symbol>, name: &str) {
         let name = self.cx.intern(name);
-        let slot = match symbol {
+        let slot = match symbol.into() {
             Symbol::Func(func) => &mut self.func_mut(func).name,
             Symbol::Var(var) => &mut self.var_mut(var).name,
         };
@@ -265,8 +273,8 @@ impl Module {
     }
 
     /// Removes a symbol, if the module has it. Nothing may go on using it.
-    pub fn remove(&mut self, symbol: Symbol) {
-        self.has_lost_names |= match symbol {
+    pub fn remove(&mut self, symbol: impl Into<Symbol>) {
+        self.has_lost_names |= match symbol.into() {
             Symbol::Func(func) => self.funcs.remove(&func).is_some(),
             Symbol::Var(var) => self.vars.remove(&var).is_some(),
         };
@@ -288,13 +296,11 @@ impl Module {
         &mut self,
         pass: impl Fn(&Context, &mut FuncDef) -> Result<Changed, Diagnostic> + Sync,
     ) -> Result<Changed, Diagnostic> {
-        self.has_lent_funcs = true;
-        let order: Vec<_> = self.funcs().map(|(func, _)| func).collect();
-        let mut defs: FxHashMap<_, _> = self.funcs.iter_mut().collect();
-        let (cx, defs) = (&*self.cx, order.iter().filter_map(|func| defs.remove(func)).collect::<Vec<_>>());
+        let cx = &*self.cx.clone();
+        let defs = self.funcs_mut().map(|(_, def)| def).collect();
         let changes = parallel::map(
             defs,
-            |def| def.body().map_or(0, |body| body.nodes.len()),
+            |def: &&mut FuncDef| def.body().map_or(0, |body| body.nodes.len()),
             || (),
             |(), def| pass(cx, def).map_err(|error| error.in_func_named(&cx[def.name])),
         );

@@ -5,39 +5,6 @@ use crate::Context;
 use crate::isa::Pragma;
 
 impl FuncBody {
-    /// Keeps the outputs of a `Select` or a `Loop` for which `is_kept` holds. Gives whether any went.
-    pub(crate) fn retain_outputs(&mut self, node: Node, is_kept: impl Fn(Value) -> bool) -> bool {
-        let at = self.at(node);
-        if at.outputs().iter().all(|&output| is_kept(output)) {
-            return false;
-        }
-        let kept: Vec<_> = at.outputs().iter().map(|&output| is_kept(output)).collect();
-        for region in at.region_handles() {
-            let skipped = self.at(region).outputs().len() - kept.len();
-            self.pool
-                .retain(&mut self.regions[region].outputs, |index| index < skipped || kept[index - skipped]);
-        }
-        self.pool.retain(&mut self.nodes[node].outputs, |index| kept[index]);
-        self.touch();
-        true
-    }
-
-    /// Keeps the inputs of a `Loop`'s region for which `is_kept` holds. Gives whether any went.
-    pub(crate) fn retain_loop_inputs(&mut self, node: Node, is_kept: impl Fn(Value) -> bool) -> bool {
-        let region = self.at(node).region(0);
-        let kept: Vec<_> = self.at(region).inputs().iter().map(|&input| is_kept(input)).collect();
-        if !kept.contains(&false) {
-            return false;
-        }
-        self.pool.retain(&mut self.nodes[node].inputs, |index| kept[index]);
-        self.pool.retain(&mut self.regions[region].inputs, |index| kept[index]);
-        self.pool.retain(&mut self.regions[region].outputs, |index| {
-            index == 0 || kept.get(index - 1) != Some(&false)
-        });
-        self.touch();
-        true
-    }
-
     /// Replaces what a region gives.
     pub(crate) fn set_outputs(&mut self, region: Region, values: &[Value]) {
         self.touch();

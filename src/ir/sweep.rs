@@ -134,5 +134,5 @@ pub(super) fn as_literal_for(cx: &Context, body: &mut FuncBody, op: Op, index: u
         _ => return value,
     };
     let is_float = |wanted: &ScalarType| wanted.is_float() && wanted.bits() == ty.bits();
-    body.number(cx, wanted.filter(is_float).unwrap_or(ty.untyped().scalar()).into(), bits)
+    body.bits(cx, wanted.filter(is_float).unwrap_or(ty.untyped().scalar()).into(), bits)
 }

@@ -1,13 +1,12 @@
 //! Functions and variables: their names, linkage, signatures and first contents.
 
 use super::hints::RangeMember;
-use super::{Func, FuncBody, FuncKind, Prototype, Str, Var, VarType};
+use super::{Func, FuncBody, Prototype, Str, Var, VarType};
 use crate::context::Sealed;
-use crate::isa::{FuncDirective, Linkage, SymbolArg, SymbolAttribute};
-use crate::syntax::ast::Number;
+use crate::isa::{FuncDirective, FuncKind, Linkage, Number, SymbolArg, SymbolAttribute};
 use crate::{Context, Span};
 
-/// A function or a variable.
+/// A function or a variable. Either converts with `into()`.
 #[derive(Copy, Clone, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Symbol {
@@ -15,6 +14,18 @@ pub enum Symbol {
     Func(Func),
     /// A variable.
     Var(Var),
+}
+
+impl From<Func> for Symbol {
+    fn from(func: Func) -> Self {
+        Self::Func(func)
+    }
+}
+
+impl From<Var> for Symbol {
+    fn from(var: Var) -> Self {
+        Self::Var(var)
+    }
 }
 
 impl Symbol {
@@ -158,6 +169,17 @@ impl VarDef {
     /// Replaces its first contents.
     pub fn set_initializer(&mut self, initializer: Option<Initializer>) {
         self.initializer = initializer;
+    }
+
+    /// Its size, where a first extent that is left open is that of the initialiser. `None` as [`VarType::size_bytes`].
+    pub fn size_bytes(&self) -> Option<u64> {
+        let mut ty = self.ty.clone();
+        if let (Some(extent @ (None | Some(0))), Some(Initializer::List(elements))) =
+            (ty.dimensions.first_mut(), &self.initializer)
+        {
+            *extent = Some(elements.len() as u64);
+        }
+        ty.size_bytes()
     }
 
     pub(crate) fn facts(&self) -> SymbolArg {

@@ -114,3 +114,32 @@ pub struct PointerInfo {
     /// Whether `.align` follows the type with no `.ptr`. ptxas then records the alignment and no space.
     pub omits_ptr: bool,
 }
+
+/// Which kind of function.
+#[derive(Copy, Clone, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum FuncKind {
+    /// `.entry`
+    Kernel,
+    /// `.func`
+    Device,
+}
+
+/// A place in a source file.
+#[derive(Copy, Clone, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub struct SourcePosition {
+    /// The index of a `.file`.
+    pub file: u32,
+    /// The line, from 1; 0 for none.
+    pub line: u32,
+    /// The column, from 1; 0 for none.
+    pub column: u32,
+}
+
+impl SourcePosition {
+    /// A place in the `.file` with this index.
+    pub fn new(file: u32, line: u32, column: u32) -> Self {
+        Self { file, line, column }
+    }
+}

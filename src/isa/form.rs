@@ -2,7 +2,7 @@
 
 use super::requirement::{Requirement, ptx};
 use super::spelling::{Spelling, WordFilter};
-use super::{AsyncGroup, Control, Effects, Operand, Version};
+use super::{AsyncGroup, Control, Effects, OperandForm, Version};
 
 /// One form of an instruction: its modifiers, operands and effects, and the modules that may use it.
 ///
@@ -10,15 +10,15 @@ use super::{AsyncGroup, Control, Effects, Operand, Version};
 /// forms; the first that fits its modifiers and operands is the one meant. Make a form in a `const`:
 ///
 /// ```
-/// use ptxt::isa::{Effects, Form, Operand, OperandType, ScalarType, Version};
+/// use ptxt::isa::{Effects, Form, OperandForm, OperandType, ScalarType, Version};
 ///
 /// // rotate.l{.sync}.b32 d, a, amount;
 /// const ROTATE: Form = Form::new("rotate", Effects::empty())
 ///     .modifiers(&[".l|.r", "{.sync}", ".b32|.b64"])
 ///     .operands(&[
-///         Operand::write("d", OperandType::suffix(0)),
-///         Operand::read("a", OperandType::suffix(0)),
-///         Operand::read("amount", OperandType::fixed(ScalarType::U32)),
+///         OperandForm::write("d", OperandType::suffix(0)),
+///         OperandForm::read("a", OperandType::suffix(0)),
+///         OperandForm::read("amount", OperandType::fixed(ScalarType::U32)),
 ///     ])
 ///     .since(Version::new(9, 6), 130);
 /// ```
@@ -30,7 +30,7 @@ pub struct Form {
     /// The name in the manual, where it is not the opcode.
     pub(super) name: Option<&'static str>,
     pub(super) slots: &'static [&'static str],
-    pub(super) operands: &'static [Operand],
+    pub(super) operands: &'static [OperandForm],
     pub(super) rules: &'static [Rule],
     pub(super) effects: Effects,
     pub(super) requirement: Requirement,
@@ -99,7 +99,7 @@ impl Form {
 
     /// Sets the operands, in the order of the text.
     #[must_use]
-    pub const fn operands(self, operands: &'static [Operand]) -> Self {
+    pub const fn operands(self, operands: &'static [OperandForm]) -> Self {
         Self { operands, ..self }
     }
 

@@ -48,6 +48,11 @@ impl Sequence {
     }
 }
 
+/// Sorts modifiers, but keeps the order of those whose order has a meaning.
+pub(super) fn sort_modifiers(words: &mut [&str]) {
+    words.sort_by_key(|&word| Sequence::of(word).map(|sequence| sequence as u8).ok_or(word));
+}
+
 /// The longest of the row's opcodes that `text` starts with.
 pub(super) fn opcode_of(form: &Form, text: &str) -> Option<&'static str> {
     choices(form.opcodes)

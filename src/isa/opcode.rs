@@ -119,9 +119,18 @@ impl OpcodeDef {
         self.forms.is_err()
     }
 
-    /// Whether it is `ptr`, which only the IR has: see [`lower_pointers`](crate::passes::lower_pointers).
-    pub fn is_pointer(&self) -> bool {
+    /// Whether it is `ptr`, which only the IR has: see the pass `lower-pointers`.
+    pub(crate) fn is_pointer(&self) -> bool {
         self.is_pointer
+    }
+
+    /// The words of the spelling, in an order that is the same for all spellings of one instruction.
+    pub(crate) fn words_in_one_order(&self) -> Vec<&str> {
+        let mut words = Spelling::new(&self.spelling).words.to_vec();
+        if let (false, [_, modifiers @ ..]) = (self.is_opaque(), &mut words[..]) {
+            modifiers::sort_modifiers(modifiers);
+        }
+        words
     }
 
     /// The unknown opcode, or the unknown, missing or conflicting modifier.

@@ -7,7 +7,7 @@ use super::{Access, AsyncGroup, ElementType, ScalarType, StateSpace};
 
 /// What a [`Form`](super::Form) expects of one operand, and what it does with it.
 #[derive(Copy, Clone, Debug)]
-pub struct Operand {
+pub struct OperandForm {
     pub(super) name: &'static str,
     pub(super) access: Access,
     pub(super) ty: OperandType,
@@ -17,12 +17,12 @@ pub struct Operand {
     pub(super) selectors: Selectors,
     pub(super) presence: Presence,
     /// What follows a `|`.
-    pub(super) second: Option<&'static Operand>,
+    pub(super) second: Option<&'static OperandForm>,
     pub(super) requirement: Option<&'static Requirement>,
     pub(super) in_use_until: Option<AsyncGroup>,
 }
 
-/// The type of an [`Operand`].
+/// The type of an [`OperandForm`].
 #[derive(Copy, Clone, Debug)]
 pub struct OperandType(TypeSource);
 
@@ -46,7 +46,7 @@ pub(super) enum Layout {
     /// `[a+4]` or `array[i]`.
     Address(Space),
     /// `[a, b, {x, y}]`
-    Bracketed(&'static [Operand]),
+    Bracketed(&'static [OperandForm]),
     /// A texture, sampler or surface: a variable, or its handle in a register.
     Handle(&'static [ElementType]),
     MetadataLabel,
@@ -170,7 +170,7 @@ impl OperandType {
     }
 }
 
-impl Operand {
+impl OperandForm {
     const fn new(name: &'static str, access: Access, ty: OperandType, allows: Allows) -> Self {
         Self {
             name,

@@ -349,7 +349,7 @@ fn a_custom_form_is_checked_like_any_other() {
     const TYPE: OperandType = OperandType::suffix(0);
     const SWIRL: Form = Form::new("swirl", Effects::CONVERGENT)
         .modifiers(&["{.masked}", ".b32|.b64"])
-        .operands(&[Operand::read_write("d", TYPE), Operand::constant("mask").with(".masked")])
+        .operands(&[OperandForm::read_write("d", TYPE), OperandForm::constant("mask").with(".masked")])
         .since(Version::new(9, 0), 100);
     let def = OpcodeDef::resolve("swirl.b64.masked", &[SWIRL]);
     let usage = def.usage(&[reg(B64), int(3)]).unwrap();

@@ -106,14 +106,14 @@ impl Buffer {
 
     /// Says what it should hold after the run.
     #[must_use]
-    pub fn expecting(mut self, expected: Contents) -> Self {
+    pub fn with_expected(mut self, expected: Contents) -> Self {
         self.expected = Some(expected);
         self
     }
 
     /// Says how to compare its elements, with those expected or with those of another run.
     #[must_use]
-    pub fn compared(mut self, compare: Compare) -> Self {
+    pub fn with_compare(mut self, compare: Compare) -> Self {
         self.compare = compare;
         self
     }

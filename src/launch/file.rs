@@ -138,10 +138,10 @@ impl BufferJson {
         };
         let mut buffer = Buffer::new(self.name, self.r#type.parse()?, self.count, initial);
         if let Some(CompareJson::Tolerance { rel, abs }) = self.compare {
-            buffer = buffer.compared(Compare::Tolerance { rel, abs });
+            buffer = buffer.with_compare(Compare::Tolerance { rel, abs });
         }
         if let Some(path) = self.expected {
-            buffer = buffer.expecting(Contents::File(folder.join(path)));
+            buffer = buffer.with_expected(Contents::File(folder.join(path)));
         }
         Ok(buffer)
     }

@@ -21,7 +21,7 @@ impl Launch {
     ///
     /// # Errors
     /// If the module lacks the kernel, a text is none of these, or an array's header cannot be read.
-    pub fn with_written_args(
+    pub fn with_parsed_args(
         mut self,
         module: &Module,
         texts: impl IntoIterator<Item = impl AsRef<str>>,

@@ -6,9 +6,8 @@ use smallvec::SmallVec;
 use super::func::{FuncWriter, Guard};
 use crate::flow::{Class, Move, Variable};
 use crate::ir::{ConstKind, Inst, Node, Slot, Test, Type, Value};
-use crate::isa::{Selector, Shape, StateSpace, Term};
+use crate::isa::{Number, Selector, Shape, StateSpace, Term};
 use crate::syntax::Word;
-use crate::syntax::ast::Number;
 
 /// Words to write in place of some inputs of a node, by their indices.
 type Overrides<'a> = SmallVec<[(usize, Word<'a>); 2]>;

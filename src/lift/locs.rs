@@ -4,13 +4,14 @@ use rustc_hash::FxHashMap;
 
 use crate::Context;
 use crate::ir::Loc;
-use crate::syntax::ast::{self, Inlined, Position};
+use crate::isa::SourcePosition;
+use crate::syntax::ast::{self, Inlined};
 
 #[derive(Default)]
 pub(super) struct Locs {
     pub current: Option<Loc>,
     /// The last `.loc` with each position, which is the one that `inlined_at` means.
-    by_position: FxHashMap<Position, Loc>,
+    by_position: FxHashMap<SourcePosition, Loc>,
 }
 
 impl Locs {

@@ -60,6 +60,6 @@ impl Module {
     /// # Errors
     /// Also if the file cannot be written.
     pub fn lift_to_ptx_file(&self, path: impl AsRef<Path>) -> Result<(), Error> {
-        crate::source::write_pieces(path.as_ref(), &self.lift_in_pieces()?)
+        crate::output::write_pieces(path.as_ref(), &self.lift_in_pieces()?)
     }
 }

@@ -12,9 +12,9 @@ use crate::context::Sealed;
 use crate::flow::{Class, Registers};
 use crate::ir::hints::{DeclKind, Reg, RegDecl};
 use crate::ir::{ConstKind, FuncBody, FuncDef, Origin, Str, Symbol, Type, Value, Var, VarType};
-use crate::isa::{RegType, ScalarType, StateSpace};
+use crate::isa::{Number, RegType, ScalarType, StateSpace};
 use crate::syntax::Word;
-use crate::syntax::ast::{Declaration, Number};
+use crate::syntax::ast::Declaration;
 use crate::{Context, Module};
 
 pub(super) struct Names<'a> {

@@ -20,10 +20,10 @@ use crate::ir::hints::{DeclKind, Mark, RegDecl, RegDeclDef, RegDef};
 use crate::ir::{
     FuncBody, FuncDef, InlinedAt, Loc, LocDef, Node, Op, Origin, Region, Symbol, Type, Value, Var, VarType,
 };
-use crate::isa::{Pragma, StateSpace};
+use crate::isa::{Pragma, SourcePosition, StateSpace};
 use crate::syntax::BodySink;
 use crate::syntax::ast::{
-    self, Declaration, Declarator, Ident, Item, ItemKind, Operand, Position, Statement, StatementKind,
+    self, Declaration, Declarator, Ident, Item, ItemKind, Operand, Statement, StatementKind,
 };
 use crate::{Context, Diagnostic, DiagnosticKind, Severity, Span, syntax};
 
@@ -50,7 +50,7 @@ pub(super) struct BodyLowerer<'s, 'a> {
     pub text_offset: u32,
     loc: Option<Loc>,
     /// The last `.loc` with each position, which is the one that `inlined_at` means.
-    locs_by_position: FxHashMap<Position, Loc>,
+    locs_by_position: FxHashMap<SourcePosition, Loc>,
     registers: Registers,
     /// The undefined value of each register that has been mentioned, by the register's index.
     pub undefs: Vec<Value>,

@@ -8,10 +8,10 @@ use super::operand::{Resolved, resolve_number};
 use super::scope::Meaning;
 use crate::ir::hints::{DeclKind, ExitHint, Mark};
 use crate::ir::{
-    CallMismatch, ConstDef, ConstKind, Exit, Formals, FuncKind, Op, Origin, Passed, Prototype, Symbol, Type,
-    Value, VarType, call_usage, check_call,
+    CallMismatch, ConstDef, ConstKind, Exit, Formals, Op, Origin, Passed, Prototype, Symbol, Type, Value,
+    VarType, call_usage, check_call,
 };
-use crate::isa::{Arg, RegType, Shape, Term};
+use crate::isa::{Arg, FuncKind, RegType, Shape, Term};
 use crate::syntax::ast::{Ident, Instruction, Operand, OperandKind, Signature};
 use crate::{Diagnostic, DiagnosticKind, Span};
 

@@ -3,8 +3,8 @@
 use super::budget::Budget;
 use crate::ir::hints::RangeMember;
 use crate::ir::{InitialAddress, Initializer, Symbol, VarDef, VarType};
-use crate::isa::{ElementType, Linkage, RegType, ScalarType, StateSpace};
-use crate::syntax::ast::{self, Declaration, Declarator, Ident, Number};
+use crate::isa::{ElementType, Linkage, Number, RegType, ScalarType, StateSpace};
+use crate::syntax::ast::{self, Declaration, Declarator, Ident};
 use crate::syntax::split_number;
 use crate::{Context, Diagnostic, DiagnosticKind};
 

@@ -9,8 +9,8 @@ use super::declaration::{check_declarator, expand_range, formals, lower_initiali
 use super::rules::{self, Place};
 use super::{Report, header};
 use crate::ir::hints::Redeclaration;
-use crate::ir::{self, Datum, Func, FuncDef, FuncKind, Section, SectionAddress, SourceFile, Symbol, VarType};
-use crate::isa::{Linkage, Pragma, SpecialReg, StateSpace, SymbolAttribute, Version};
+use crate::ir::{self, Datum, Func, FuncDef, Section, SectionAddress, SourceFile, Symbol, VarType};
+use crate::isa::{FuncKind, Linkage, Pragma, SpecialReg, StateSpace, SymbolAttribute, Version};
 use crate::syntax::ast::{self, Declaration, Declarator, Function, Ident, Item, ItemKind, SectionEntry};
 use crate::{Context, Diagnostic, DiagnosticKind, Module, Span};
 

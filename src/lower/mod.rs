@@ -44,13 +44,22 @@ impl Module {
         Ok(module)
     }
 
-    /// Reads a file and lowers it as [`Module::lower_from_ptx`] does.
+    /// As [`Module::lower_from_ptx`], with errors that give the name of the source and its lines.
+    ///
+    /// Keep the source to place later diagnostics, whose spans index its text.
+    ///
+    /// # Errors
+    /// All the mistakes that were found.
+    pub fn lower_from_source(cx: Arc<Context>, source: &Source) -> Result<Self, Error> {
+        Self::lower_from_ptx(cx, source.text()).map_err(|error| error.with_source(source))
+    }
+
+    /// Reads a file and lowers it as [`Module::lower_from_source`] does.
     ///
     /// # Errors
     /// Also if the file cannot be read. Each message names the file.
     pub fn lower_from_ptx_file(cx: Arc<Context>, path: impl AsRef<Path>) -> Result<Self, Error> {
-        let source = Source::read(path)?;
-        Self::lower_from_ptx(cx, source.text()).map_err(|error| error.with_source(&source))
+        Self::lower_from_source(cx, &Source::read(path)?)
     }
 }
 
@@ -58,8 +67,13 @@ impl Module {
 ///
 /// Unlike lowering, it takes nothing on trust: an unknown instruction, modifier or `.version` is an error.
 /// Past [`limits::MAX_DIAGNOSTICS`] of one severity, one more finding says where the rest begin.
-pub fn check(cx: &Arc<Context>, text: &str) -> Vec<Diagnostic> {
-    first_of_each_severity(lower(cx, text, Severity::Error, &|_| (), &|(), (), _| ()).diagnostics)
+///
+/// ```
+/// let found = ptxt::check(Default::default(), ".version 8.0 .target sm_80 .entry k() { mov.u32 %r1, 0; }");
+/// assert_eq!(found[0].kind(), ptxt::DiagnosticKind::Name);
+/// ```
+pub fn check(cx: Arc<Context>, text: &str) -> Vec<Diagnostic> {
+    first_of_each_severity(lower(&cx, text, Severity::Error, &|_| (), &|(), (), _| ()).diagnostics)
 }
 
 /// Collects the findings about one part of a module, up to the limit.

@@ -5,8 +5,8 @@ use super::scope::Meaning;
 use crate::context::{Leaf, Sealed};
 use crate::ir::hints::RegDecl;
 use crate::ir::{ConstKind, Func, Str, Symbol, Type, Value, Var};
-use crate::isa::{Arg, RegType, Shape, Sign, SpecialReg, Term};
-use crate::syntax::ast::{Ident, NameUse, Number, Operand, OperandKind};
+use crate::isa::{Arg, Number, RegType, Shape, Sign, SpecialReg, Term};
+use crate::syntax::ast::{Ident, NameUse, Operand, OperandKind};
 use crate::{Context, Diagnostic, DiagnosticKind, Span};
 
 /// What one leaf of an operand turned out to be.

@@ -68,18 +68,18 @@ fn plan(ranges: &Ranges, expr: Expr) -> Option<Plan> {
 fn by_constant(b: &mut Builder<'_>, op: BasicOp, plan: Plan, x: Value, divisor: u64) -> Option<Value> {
     let ty = plan.ty;
     let shift_right = |b: &mut Builder<'_>, x: Value, amount: u32| {
-        let amount_value = b.number(ScalarType::B32.into(), amount.into());
+        let amount_value = b.bits(ScalarType::B32.into(), amount.into());
         if amount == 0 { x } else { b.expr(BasicOp::Shr, ty, [x, amount_value]) }
     };
     if divisor.is_power_of_two() {
-        let low_bits = b.number(ty.into(), divisor - 1);
+        let low_bits = b.bits(ty.into(), divisor - 1);
         return Some(match op {
             BasicOp::Div => shift_right(b, x, divisor.ilog2()),
             _ => b.expr(BasicOp::And, ty, [x, low_bits]),
         });
     }
     let (multiplier, amount) = reciprocal(ty.bits(), plan.greatest_dividend, divisor)?;
-    let [multiplier, negated] = [multiplier, divisor.wrapping_neg()].map(|bits| b.number(ty.into(), bits));
+    let [multiplier, negated] = [multiplier, divisor.wrapping_neg()].map(|bits| b.bits(ty.into(), bits));
     let high = b.expr(BasicOp::MulHi, ty, [x, multiplier]);
     let quotient = shift_right(b, high, amount);
     Some(if op == BasicOp::Div { quotient } else { b.expr(BasicOp::Mad, ty, [quotient, negated, x]) })

@@ -56,7 +56,7 @@ impl Evaluator {
             Some(ty) if ty.scalar().is_signed() => sign_extend(bits, ty.bits()).cast_unsigned(),
             _ => bits,
         };
-        Some(operation.apply(args).iter().zip(operation.results()).map(extended).collect())
+        Some(operation.apply(args).iter().zip(operation.result_types()).map(extended).collect())
     }
 }
 

@@ -28,7 +28,7 @@ pub fn fold_constants(cx: &Context, body: &mut FuncBody) -> Changed {
             };
             let (count, numbers) = (values.len(), values.iter().filter_map(number).collect::<Vec<_>>());
             for &(value, bits) in &numbers {
-                let number = body.number(cx, body.at(value).ty(), bits);
+                let number = body.bits(cx, body.at(value).ty(), bits);
                 sweep.replace(body, value, number);
             }
             if let Step::EnterNode(node) = step

@@ -139,7 +139,7 @@ impl Counterpart for Specific<'_> {
         }
         let made = match (Conversion::of(self.cx, at), inputs) {
             (Some(_), &[address]) => b.value("mov.u64", Type::B64, [address]),
-            (Some(_), &[address, offset]) if let Some(bytes) = b.at(offset).as_int(self.cx) => {
+            (Some(_), &[address, offset]) if let Some(bytes) = b.at(offset).as_literal(self.cx) => {
                 b.value("mov.u64", Type::B64, [Operand::from(address).plus(bytes)])
             }
             _ => {

@@ -10,20 +10,11 @@ use crate::ir::{At, Changed, FuncDef, Node};
 use crate::isa::{Effects, StateSpace, Version};
 use crate::{Context, Module};
 
-/// Marks the loads of each kernel that can go through the read-only cache.
-///
-/// This is right only for launches in which nothing written through one pointer parameter is reached through another.
-pub fn mark_read_only(module: &mut Module) -> Changed {
-    if !has_read_only_cache(module) {
-        return Changed::No;
-    }
-    module.for_each_func(|cx, def| Ok(mark_kernel(cx, def))).expect("marking a kernel does not fail")
-}
-
 pub(super) fn has_read_only_cache(module: &Module) -> bool {
     module.version() >= Version::new(3, 1) && module.arch().number() >= 32
 }
 
+/// This is right only for launches in which nothing written through one pointer parameter is reached through another.
 pub(super) fn mark_kernel(cx: &Context, def: &mut FuncDef) -> Changed {
     let pointers = Pointers::of(cx, def);
     let Some(body) = def.body_mut() else { return Changed::No };

@@ -1,6 +1,9 @@
 //! Transforms of the IR, and the [`Pipeline`] that runs them.
 //!
-//! A pass is a plain function. The pipeline verifies and times, so no pass does.
+//! A pass is a plain function, which a [`Pass`] gives a name. The pipeline verifies and times, so no pass does.
+//!
+//! The [built-in passes](Pass::built_in) are asked for by the names that `ptxt opt --list-passes` shows. Only
+//! [`structurize`], which comes before most work on a module, is also a function.
 
 mod analyze_uses;
 mod built_in;
@@ -41,40 +44,40 @@ mod strip_debug;
 mod structurize;
 mod unroll_loops;
 
-pub use analyze_uses::analyze_uses;
-pub use cheapen_division::cheapen_division;
-pub use convert_ifs::convert_ifs;
-pub use fold_constants::fold_constants;
-pub use forget_hints::forget_hints;
-pub use forward_loads::forward_loads;
-pub use hoist_invariants::hoist_invariants;
-pub use infer_spaces::infer_spaces;
-pub use inline::inline_calls;
-pub use lift_pointers::lift_pointers;
-pub use lower_pointers::lower_pointers;
-pub use mark_read_only::mark_read_only;
-pub use merge_accesses::merge_accesses;
-pub use narrow_indices::narrow_indices;
-pub use number_values::number_values;
-pub use optimize::clean_up;
+pub(crate) use analyze_uses::analyze_uses;
+pub(crate) use cheapen_division::cheapen_division;
+pub(crate) use convert_ifs::convert_ifs;
+pub(crate) use fold_constants::fold_constants;
+pub(crate) use forget_hints::forget_hints;
+pub(crate) use forward_loads::forward_loads;
+pub(crate) use hoist_invariants::hoist_invariants;
+pub(crate) use infer_spaces::infer_spaces;
+pub(crate) use inline::inline_calls;
+pub(crate) use lift_pointers::lift_pointers;
+pub(crate) use lower_pointers::lower_pointers;
+
+pub(crate) use merge_accesses::merge_accesses;
+pub(crate) use narrow_indices::narrow_indices;
+pub(crate) use number_values::number_values;
+pub(crate) use optimize::clean_up;
 pub use pipeline::{Observer, Pass, Pipeline};
-pub use promote_slots::promote_slots;
-pub use propagate_copies::propagate_copies;
-pub use reduce_strength::reduce_strength;
-pub use remove_checks::remove_checks;
-pub use remove_dead_code::remove_dead_code;
+pub(crate) use promote_slots::promote_slots;
+pub(crate) use propagate_copies::propagate_copies;
+pub(crate) use reduce_strength::reduce_strength;
+pub(crate) use remove_checks::remove_checks;
+pub(crate) use remove_dead_code::remove_dead_code;
 pub(crate) use remove_dead_globals::keep_only_needed;
-pub use remove_dead_globals::remove_dead_globals;
-pub use remove_dead_stores::remove_dead_stores;
-pub use rotate_loops::rotate_loops;
-pub use share_offsets::share_offsets;
-pub use simplify::simplify;
-pub use simplify_control::simplify_control;
-pub use sink_increments::sink_increments;
+pub(crate) use remove_dead_globals::remove_dead_globals;
+pub(crate) use remove_dead_stores::remove_dead_stores;
+pub(crate) use rotate_loops::rotate_loops;
+pub(crate) use share_offsets::share_offsets;
+pub(crate) use simplify::simplify;
+pub(crate) use simplify_control::simplify_control;
+pub(crate) use sink_increments::sink_increments;
 pub use specialize::Specialization;
-pub use strip_debug::strip_debug;
+pub(crate) use strip_debug::strip_debug;
 pub use structurize::structurize;
-pub use unroll_loops::unroll_loops;
+pub(crate) use unroll_loops::unroll_loops;
 
 use crate::Context;
 use crate::analysis::{LaunchBounds, Ranges};
@@ -124,7 +127,7 @@ fn rewrite_as_planned<P: Copy>(
 ) -> Changed {
     let mut plans = EntityMap::<Node, Option<P>>::new();
     body.nodes().for_each(|node| plans[node.handle()] = node.expr(cx).and_then(&plan));
-    body.rewrite(cx, |b, expr| rule(b, expr, plans[expr.node()]?))
+    body.rewrite_exprs(cx, |b, expr| rule(b, expr, plans[expr.node()]?))
 }
 
 fn has_values_in_flight(cx: &Context, body: &FuncBody) -> bool {

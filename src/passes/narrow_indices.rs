@@ -108,7 +108,7 @@ fn widened(cx: &Context, b: &Builder<'_>, value: Value) -> Option<Expr> {
 /// The low 32 bits of a 64-bit value.
 pub(super) fn low_half(cx: &Context, b: &mut Builder<'_>, value: Value) -> Value {
     if let Some(bits) = b.at(value).as_bits(cx) {
-        return b.number(Type::B32, bits);
+        return b.bits(Type::B32, bits);
     }
     match widened(cx, b, value) {
         Some(product) if product.op() == MulWide => b.expr(Mul, S32, product.args().iter().copied()),

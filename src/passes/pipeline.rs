@@ -17,7 +17,7 @@ enum Run {
     OnBodies(Arc<OnBody>),
 }
 
-/// A transform with a name.
+/// A transform with a name. A [built-in](Pass::built_in) one parses from its name: `"remove-dead-code".parse()`.
 #[derive(Clone)]
 pub struct Pass {
     name: String,
@@ -110,10 +110,20 @@ impl<A: Observer, B: Observer> Observer for (&mut A, &mut B) {
     }
 }
 
-/// Observes nothing.
-impl Observer for () {}
+struct Unobserved;
 
-/// Passes to run in order. It parses from their names with commas between: `structurize,strip-debug`.
+impl Observer for Unobserved {}
+
+/// Passes to run in order. It parses from the names of built-in ones, with commas between.
+///
+/// ```
+/// use ptxt::passes::Pipeline;
+///
+/// let mut module = ptxt::Module::lower_from_ptx_file(Default::default(), "examples/kernels/collatz.ptx")?;
+/// "strip-debug,clean-up".parse::<Pipeline>()?.verify_each().run(&mut module)?;
+/// assert!(!module.lift_to_ptx()?.contains(".loc"));
+/// # Ok::<(), ptxt::Error>(())
+/// ```
 #[derive(Clone, Debug, Default)]
 pub struct Pipeline {
     passes: Vec<Pass>,
@@ -151,11 +161,19 @@ impl Pipeline {
         self
     }
 
-    /// Runs the passes. Pass `&mut ()` for no observer.
+    /// Runs the passes.
     ///
     /// # Errors
     /// That of a pass, or of the verifier with the name of the pass that broke the module.
-    pub fn run(&self, module: &mut Module, observer: &mut impl Observer) -> Result<Changed, Error> {
+    pub fn run(&self, module: &mut Module) -> Result<Changed, Error> {
+        self.run_observed(module, &mut Unobserved)
+    }
+
+    /// Runs the passes, and tells `observer` of each. A pair of observers is one too.
+    ///
+    /// # Errors
+    /// As [`Pipeline::run`].
+    pub fn run_observed(&self, module: &mut Module, observer: &mut impl Observer) -> Result<Changed, Error> {
         self.verify(module, "before the first pass", observer)?;
         let mut all = Changed::No;
         for pass in &self.passes {
@@ -194,6 +212,21 @@ impl Pipeline {
 impl FromIterator<Pass> for Pipeline {
     fn from_iter<I: IntoIterator<Item = Pass>>(passes: I) -> Self {
         Self { passes: passes.into_iter().collect(), verifies_each: false }
+    }
+}
+
+impl Extend<Pass> for Pipeline {
+    fn extend<I: IntoIterator<Item = Pass>>(&mut self, passes: I) {
+        self.passes.extend(passes);
+    }
+}
+
+impl IntoIterator for Pipeline {
+    type Item = Pass;
+    type IntoIter = std::vec::IntoIter<Pass>;
+
+    fn into_iter(self) -> Self::IntoIter {
+        self.passes.into_iter()
     }
 }
 

@@ -38,7 +38,7 @@ fn forward_invariants(body: &mut FuncBody, sweep: &mut Sweep, node: Node) {
             sweep.replace(body, input, initial);
         }
     }
-    if body.retain_loop_inputs(node, |input| sweep.resolve(input) == input) {
+    if body.retain_loop_inputs(node, |input| sweep.resolve(input) == input) == Changed::Yes {
         sweep.note_change();
     }
 }
@@ -49,7 +49,7 @@ fn forward_outputs(cx: &Context, body: &mut FuncBody, sweep: &mut Sweep, node: N
             sweep.replace(body, body.at(node).outputs()[index], source);
         }
     }
-    if body.retain_outputs(node, |output| sweep.resolve(output) == output) {
+    if body.retain_outputs(node, |output| sweep.resolve(output) == output) == Changed::Yes {
         sweep.note_change();
     }
 }

@@ -51,7 +51,7 @@ pub fn reduce_strength(cx: &Context, def: &mut FuncDef) -> Changed {
             let products: Vec<_> = body.nodes().filter_map(|node| product(node.expr(cx)?)).collect();
             let sums: FxHashMap<_, _> =
                 products.into_iter().map(|(node, product)| (node, carry(cx, body, product))).collect();
-            body.rewrite(cx, |b, expr| {
+            body.rewrite_exprs(cx, |b, expr| {
                 let &sum = sums.get(&expr.node())?;
                 Some(expr.args().get(2).map_or(sum, |&addend| b.expr(Add, S64, [sum, addend])))
             })

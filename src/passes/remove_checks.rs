@@ -31,12 +31,12 @@ pub fn remove_checks(cx: &Context, def: &mut FuncDef) -> Changed {
                 let at = body.at(node);
                 match (known[node], at.op()) {
                     (Some(Known::Number(bits)), Op::Select(_)) => {
-                        let number = body.number(cx, body.at(at.condition()).ty(), bits);
+                        let number = body.bits(cx, body.at(at.condition()).ty(), bits);
                         body.set_use(Use::NodeInput(node, 0), number);
                         sweep.note_change();
                     }
                     (Some(Known::Number(bits)), _) => {
-                        let number = body.number(cx, body.at(at.outputs()[0]).ty(), bits);
+                        let number = body.bits(cx, body.at(at.outputs()[0]).ty(), bits);
                         sweep.replace_node(body, node, &[number]);
                     }
                     (Some(Known::Input(index)), _) => sweep.replace_node(body, node, &[at.inputs()[index]]),

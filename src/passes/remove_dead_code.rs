@@ -23,7 +23,8 @@ pub fn remove_dead_code(cx: &Context, body: &mut FuncBody) -> Changed {
         } else if body.at(node).branch().is_some() {
             let is_loop = matches!(body.at(node).op(), Op::Loop(_));
             let is_needed = |value| values[value];
-            if body.retain_outputs(node, is_needed) | (is_loop && body.retain_loop_inputs(node, is_needed)) {
+            let carried = if is_loop { body.retain_loop_inputs(node, is_needed) } else { Changed::No };
+            if carried | body.retain_outputs(node, is_needed) == Changed::Yes {
                 sweep.note_change();
             }
         }

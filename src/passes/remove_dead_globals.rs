@@ -4,8 +4,8 @@
 
 use crate::Module;
 use crate::analysis::CallGraph;
-use crate::ir::{Changed, FuncKind, Symbol};
-use crate::isa::{Linkage, StateSpace};
+use crate::ir::{Changed, Symbol};
+use crate::isa::{FuncKind, Linkage, StateSpace};
 
 /// Removes the private symbols and the imports that no export, kernel or variable of the host's needs.
 ///

@@ -229,7 +229,7 @@ impl Sharer<'_> {
     fn share(&mut self, body: &mut FuncBody, expr: Expr, sum: &Sum) -> Option<Value> {
         let ty = ScalarType::with_bits(sum.bits)?;
         let (first, constant) = match sum.terms[..] {
-            [] => return Some(body.number(self.cx, ty.into(), sum.constant)),
+            [] => return Some(body.bits(self.cx, ty.into(), sum.constant)),
             [(Leaf::Value(index), 1)] => (Value::from_index(index), 0),
             _ => *self.firsts.get(&(sum.bits, sum.terms.clone()))?,
         };

@@ -38,7 +38,7 @@ fn simpler(cx: &Context, body: &mut FuncBody, evaluator: &mut Evaluator, node: N
     let expr = body.at(node).expr(cx)?;
     let numbers: Option<SmallVec<[_; 3]>> = expr.args().iter().map(|&arg| body.at(arg).as_bits(cx)).collect();
     if let Some(results) = numbers.and_then(|numbers| evaluator.run(cx, body, body.at(node), &numbers)) {
-        return Some(body.number(cx, body.at(expr.result()).ty(), results[0]));
+        return Some(body.bits(cx, body.at(expr.result()).ty(), results[0]));
     }
     let mut rules = Rules { cx, b: body.builder(cx, Position::Before(node)), expr, ty: expr.ty() };
     rules.by_structure().or_else(|| rules.by_constant()).or_else(|| rules.through_choice(evaluator))
@@ -86,11 +86,11 @@ impl Rules<'_> {
 
     /// A number of the result's type.
     fn number(&mut self, bits: u64) -> Value {
-        self.b.number(self.b.at(self.expr.result()).ty(), bits)
+        self.b.bits(self.b.at(self.expr.result()).ty(), bits)
     }
 
     fn with(&mut self, op: BasicOp, x: Value, k: u64) -> Value {
-        let k = self.b.number(if matches!(op, Shl | Shr) { ScalarType::B32 } else { self.ty }.into(), k);
+        let k = self.b.bits(if matches!(op, Shl | Shr) { ScalarType::B32 } else { self.ty }.into(), k);
         self.b.expr(op, self.ty, [x, k])
     }
 
@@ -226,7 +226,7 @@ impl Rules<'_> {
             (8, _) => return None,
             (bits, _) => {
                 let ty = ScalarType::with_bits(bits)?;
-                let [yes, no] = results.map(|bits| self.b.number(ty.into(), bits));
+                let [yes, no] = results.map(|bits| self.b.bits(ty.into(), bits));
                 self.b.expr(Choose, ty, [yes, no, condition])
             }
         })

@@ -40,7 +40,7 @@ pub(super) fn overlays(module: &Module, funcs: &[Func], block: Option<[u32; 3]>)
             overlay.add(
                 report.func(),
                 remark.node,
-                Fact::new(&remark.label, remark.severity).with_detail(&remark.detail),
+                Fact::new(&remark.label, remark.heat).with_detail(&remark.detail),
             );
         }
     }
@@ -50,7 +50,7 @@ pub(super) fn overlays(module: &Module, funcs: &[Func], block: Option<[u32; 3]>)
         for node in
             module.func(func).body().into_iter().flat_map(|body| body.nodes()).map(|node| node.handle())
         {
-            let Some(count) = live.at(node) else { continue };
+            let Some(count) = live.of_node(node) else { continue };
             let fact = match peak == Some(node) {
                 true => Fact::new(format!("peak: {count}"), 1.0).with_detail(format!(
                     "ptxas is estimated to need {} registers",

@@ -9,8 +9,8 @@
 //! let mut module = ptxt::Module::lower_from_ptx_file(Default::default(), "examples/kernels/saxpy.ptx")?;
 //! assert!(Plan::for_module(&module).pretty_print().to_string().contains("goto bb"));
 //!
-//! let mut versions = Versions::starting_with("lowered", &module);
-//! "structurize".parse::<Pipeline>()?.run(&mut module, &mut versions)?;
+//! let mut versions = Versions::new("lowered", &module);
+//! "structurize".parse::<Pipeline>()?.run_observed(&mut module, &mut versions)?;
 //! let page = versions.plan().with_title("saxpy").pretty_print().render_to_html().page();
 //! assert!(page.starts_with("<!doctype html>"));
 //! # Ok::<(), ptxt::Error>(())

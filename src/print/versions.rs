@@ -18,7 +18,7 @@ pub struct Versions {
 
 impl Versions {
     /// Starts with a copy of `module`.
-    pub fn starting_with(name: impl Into<String>, module: &Module) -> Self {
+    pub fn new(name: impl Into<String>, module: &Module) -> Self {
         Self { snapshots: vec![(name.into(), Arc::new(module.clone()))], failure: Notes::default() }
     }
 

@@ -4,8 +4,8 @@ use std::borrow::Cow;
 
 use crate::Span;
 use crate::isa::{
-    ElementType, FuncDirective, Linkage, PointerInfo, ScalarType, Selector, Sign, StateSpace,
-    SymbolAttribute, Version,
+    ElementType, FuncDirective, FuncKind, Linkage, Number, PointerInfo, ScalarType, Selector, Sign,
+    SourcePosition, StateSpace, SymbolAttribute, Version,
 };
 
 /// A whole PTX module.
@@ -205,42 +205,6 @@ pub struct InitialAddress<'a> {
     pub mask: Option<u64>,
 }
 
-/// The value of a constant expression.
-#[derive(Copy, Clone, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Number {
-    /// A signed integer.
-    Signed(i64),
-    /// An unsigned integer.
-    Unsigned(u64),
-    /// The bits of a `0f` literal.
-    F32(u32),
-    /// The bits of a `0d` literal, or of a decimal one.
-    F64(u64),
-}
-
-impl Number {
-    /// The 64 bits of an integer of either sign; `None` for a floating-point number.
-    #[inline]
-    pub fn as_integer(self) -> Option<u64> {
-        match self {
-            Self::Signed(value) => Some(value.cast_unsigned()),
-            Self::Unsigned(value) => Some(value),
-            Self::F32(_) | Self::F64(_) => None,
-        }
-    }
-}
-
-/// Which kind of function.
-#[derive(Copy, Clone, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum FuncKind {
-    /// `.entry`
-    Kernel,
-    /// `.func`
-    Device,
-}
-
 /// A function's declaration or definition.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
@@ -306,7 +270,7 @@ pub enum StatementKind<'a> {
     /// `.loc 1 2 3`
     Loc(Loc<'a>),
     /// `.loc_intermediate 1 2 3`
-    LocIntermediate(Position),
+    LocIntermediate(SourcePosition),
     /// `.pragma "a", "b";`, without the quotes.
     Pragma(Vec<&'a str>),
     /// `name: .branchtargets a, b;`. A range such as `L<4>` is one entry: see [`Ident::as_range`].
@@ -319,24 +283,12 @@ pub enum StatementKind<'a> {
     Item(Box<Item<'a>>),
 }
 
-/// A place in a source file.
-#[derive(Copy, Clone, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub struct Position {
-    /// The index of a `.file`.
-    pub file: u32,
-    /// The line, from 1; 0 for none.
-    pub line: u32,
-    /// The column, from 1; 0 for none.
-    pub column: u32,
-}
-
 /// `.loc file line column, function_name label+offset, inlined_at file line column`
 #[derive(Copy, Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Loc<'a> {
     /// Where the instructions after it come from.
-    pub position: Position,
+    pub position: SourcePosition,
     /// Where that code was inlined.
     pub inlined: Option<Inlined<'a>>,
 }
@@ -350,7 +302,7 @@ pub struct Inlined<'a> {
     /// Bytes from there to the inlined function's name.
     pub offset: Option<i64>,
     /// The position of the call.
-    pub at: Position,
+    pub at: SourcePosition,
 }
 
 /// `@p opcode.modifiers operands;`

@@ -5,13 +5,13 @@
 use std::borrow::Cow;
 
 use super::ast::{
-    Block, Declaration, Declarator, File, FuncKind, Function, Guard, InitialAddress, Inlined, Instruction,
-    Item, ItemKind, Loc, Metadata, Module, Number, Operand, OperandKind, Position, Section, SectionAddress,
-    SectionEntry, Signature, Statement, StatementKind,
+    Block, Declaration, Declarator, File, Function, Guard, InitialAddress, Inlined, Instruction, Item,
+    ItemKind, Loc, Metadata, Module, Operand, OperandKind, Section, SectionAddress, SectionEntry, Signature,
+    Statement, StatementKind,
 };
 use super::{Tokens, Writer, tokenize};
 use crate::Span;
-use crate::isa::{ElementType, Linkage, StateSpace};
+use crate::isa::{ElementType, FuncKind, Linkage, Number, SourcePosition, StateSpace};
 
 impl<'a> Module<'a> {
     /// A module of these items.
@@ -184,23 +184,16 @@ impl<'a> From<Declaration<'a>> for Statement<'a> {
     }
 }
 
-impl Position {
-    /// A place in the `.file` with this index.
-    pub fn new(file: u32, line: u32, column: u32) -> Self {
-        Self { file, line, column }
-    }
-}
-
 impl Loc<'_> {
     /// A `.loc` of code that was not inlined.
-    pub fn new(position: Position) -> Self {
+    pub fn new(position: SourcePosition) -> Self {
         Self { position, inlined: None }
     }
 }
 
 impl<'a> Inlined<'a> {
     /// `function_name label, inlined_at position`
-    pub fn new(function_name: &'a str, at: Position) -> Self {
+    pub fn new(function_name: &'a str, at: SourcePosition) -> Self {
         Self { function_name: function_name.into(), offset: None, at }
     }
 }

@@ -1,10 +1,10 @@
 //! Draws a syntax tree for people, a node on each line.
 
 use super::ast::{
-    Declaration, Declarator, FuncKind, Function, Ident, Initializer, Instruction, ItemKind, Module, Number,
-    Operand, OperandKind, Position, SectionEntry, Signature, StatementKind,
+    Declaration, Declarator, Function, Ident, Initializer, Instruction, ItemKind, Module, Operand,
+    OperandKind, SectionEntry, Signature, StatementKind,
 };
-use crate::isa::Linkage;
+use crate::isa::{FuncKind, Linkage, Number, SourcePosition};
 
 /// Deeper nodes are indented no further, so that the drawing stays linear in the input.
 const MAX_DRAWN_DEPTH: usize = 32;
@@ -198,7 +198,7 @@ fn section_entry(entry: &SectionEntry) -> String {
     }
 }
 
-fn position(at: Position) -> String {
+fn position(at: SourcePosition) -> String {
     format!("file {}, line {}, column {}", at.file, at.line, at.column)
 }
 

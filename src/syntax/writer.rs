@@ -9,12 +9,13 @@ use std::fmt::{self, Write};
 pub(crate) use shaped::Word;
 
 use super::ast::{
-    Block, Declaration, FuncKind, Function, Ident, InitialAddress, Initializer, Instruction, Item, ItemKind,
-    Loc, Module, Number, Operand, OperandKind, Position, SectionEntry, Signature, Statement, StatementKind,
-    UNIFIED,
+    Block, Declaration, Function, Ident, InitialAddress, Initializer, Instruction, Item, ItemKind, Loc,
+    Module, Operand, OperandKind, SectionEntry, Signature, Statement, StatementKind, UNIFIED,
 };
 use super::token::{DWARF_MARK, is_odd_space, tokenize};
-use crate::isa::{FuncDirective, Language, Linkage, ScalarType, Sign, SymbolAttribute};
+use crate::isa::{
+    FuncDirective, FuncKind, Language, Linkage, Number, ScalarType, Sign, SourcePosition, SymbolAttribute,
+};
 
 /// Deeper scopes are indented no further, so that the output stays linear in the input.
 pub(super) const MAX_INDENT: usize = 8;
@@ -266,7 +267,7 @@ impl<'o> Writer<'o> {
         self.text(";");
     }
 
-    fn position(&mut self, at: Position) {
+    fn position(&mut self, at: SourcePosition) {
         self.integer(at.file).text(" ").integer(at.line).text(" ").integer(at.column);
     }
 

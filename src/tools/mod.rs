@@ -3,7 +3,9 @@
 mod diff;
 mod instrument;
 mod reduce;
+mod stats;
 
-pub use diff::{Change, Diff, diff};
+pub use diff::{Diff, SymbolChange, diff};
 pub use instrument::{Instrumentation, Site, SiteKind, Sites, instrument};
 pub use reduce::{Reduction, TestProgram, Verdict, reduce};
+pub use stats::{FuncStats, ModuleStats, SpaceUsage};

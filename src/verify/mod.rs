@@ -8,8 +8,8 @@ use rustc_hash::FxHashSet;
 pub(crate) use body::check_body;
 
 use crate::flow::{Cfg, Copies, Registers};
-use crate::ir::{Fitter, FuncBody, FuncDef, FuncKind, Initializer, Symbol, Type};
-use crate::isa::{Linkage, SpecialReg, StateSpace};
+use crate::ir::{Fitter, FuncBody, FuncDef, Initializer, Symbol, Type};
+use crate::isa::{FuncKind, Linkage, SpecialReg, StateSpace};
 use crate::syntax::is_identifier;
 use crate::{Context, Diagnostic, DiagnosticKind, Error, Module, parallel};
 
@@ -84,7 +84,7 @@ pub(crate) fn check_symbols(module: &Module) -> Result<(), Diagnostic> {
                     "is an import or an alias, but has a body",
                 )?;
                 ensure(
-                    def.alias_of.is_none_or(|aliasee| module.contains(Symbol::Func(aliasee))),
+                    def.alias_of.is_none_or(|aliasee| module.contains(aliasee)),
                     "is an alias of a function that the module lacks",
                 )?;
                 let is_launchable = def.results.is_empty()

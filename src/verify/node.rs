@@ -4,9 +4,9 @@ use super::body::Checker;
 use super::broken;
 use crate::Diagnostic;
 use crate::ir::{
-    At, Call, ConstKind, Exit, Formals, FuncKind, Inst, Node, Op, Passed, Slot, Test, Type, Value, check_call,
+    At, Call, ConstKind, Exit, Formals, Inst, Node, Op, Passed, Slot, Test, Type, Value, check_call,
 };
-use crate::isa::{Shape, StateSpace};
+use crate::isa::{FuncKind, Shape, StateSpace};
 
 impl<'a> Checker<'a> {
     pub fn check_node(&mut self, node: At<'a, Node>) -> Result<(), Diagnostic> {

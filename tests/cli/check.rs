@@ -85,7 +85,7 @@ fn declarations() -> impl Iterator<Item = (&'static str, String)> {
 #[test]
 fn declarations_get_the_verdicts_of_ptxas() {
     for (verdict, text) in declarations() {
-        let found = ptxt::check(&Arc::default(), &text);
+        let found = ptxt::check(Arc::default(), &text);
         assert_eq!(found.iter().any(|it| it.is_error()), verdict == "rejected", "{text}{found:?}");
         assert!(found.iter().all(|it| it.primary().is_some()), "{text}{found:?}");
     }

@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use ptxt::ir::{
-    Builder, ConstDef, ConstKind, Exit, FuncDef, FuncKind, InitialAddress, Initializer, LocDef, Operand,
-    Position, Symbol, Test, Type, Value, VarDef, VarType,
+    Builder, ConstDef, ConstKind, Exit, FuncDef, InitialAddress, Initializer, LocDef, Operand, Position,
+    Symbol, Test, Type, Value, VarDef, VarType,
 };
 use ptxt::isa::{
-    self, Arch, Effects, Form, Linkage, OperandType, RegType, ScalarType, SpecialReg, StateSpace, Version,
+    self, Arch, Effects, Form, FuncKind, Linkage, Number, OperandType, RegType, ScalarType, SpecialReg,
+    StateSpace, Version,
 };
-use ptxt::syntax::ast::Number;
 use ptxt::{Context, Diagnostic, Module};
 
 use crate::{HEADER, assert_assembles, assert_matches, body, body_mut, find, lift};
@@ -58,7 +58,7 @@ macro_rules! built {
         fn $name() {
             let module = $module;
             let text = lift(&module);
-            assert_eq!(ptxt::check(module.cx(), &text), [], "{text}");
+            assert_eq!(ptxt::check(module.cx().clone(), &text), [], "{text}");
             assert_matches(&text, $directives);
         })*
 
@@ -336,15 +336,15 @@ fn a_registered_instruction_is_like_any_other() {
     const WORD: OperandType = OperandType::suffix(0);
     const MIRROR: Form = Form::new("mirror", Effects::empty())
         .modifiers(&[".b32|.b64"])
-        .operands(&[isa::Operand::write("d", WORD), isa::Operand::read("a", WORD).register_only()]);
+        .operands(&[isa::OperandForm::write("d", WORD), isa::OperandForm::read("a", WORD).register_only()]);
     let text =
         |opcode: &str| format!("{HEADER}.func (.reg .b32 out) f(.reg .b32 in) {{ {opcode} out, in; ret; }}");
     let mut cx = Context::new();
     assert!(cx[cx.opcode("mirror.b32")].is_opaque());
     cx.register(MIRROR);
     let cx = Arc::new(cx);
-    assert_eq!(ptxt::check(&cx, &text("mirror.b32")), []);
-    assert!(ptxt::check(&cx, &text("mirror.b64"))[0].is_error());
+    assert_eq!(ptxt::check(cx.clone(), &text("mirror.b32")), []);
+    assert!(ptxt::check(cx.clone(), &text("mirror.b64"))[0].is_error());
 
     let mut module = Module::lower_from_ptx(cx, &text("mirror.b32")).unwrap();
     let node = body(&module).at(find(module.cx(), body(&module), "mirror"));

@@ -108,7 +108,10 @@ impl Transformer for Shifts {
         if at.opcode(cx).is_none_or(|opcode| opcode.spelling() != "mul.lo.u32") {
             return Changed::No;
         }
-        let Some(factor) = body.at(at.inputs()[1]).as_int(cx).filter(|factor| factor.count_ones() == 1)
+        let Some(factor) = body
+            .at(at.inputs()[1])
+            .as_int(cx, ptxt::isa::ScalarType::S64)
+            .filter(|factor| factor.count_ones() == 1)
         else {
             return Changed::No;
         };
@@ -160,7 +163,8 @@ fn a_loop_can_carry_one_more_value_out() {
 
     let (_, body) = body_mut(&mut module);
     body.remove(sleep);
-    body.remove_output(select, 0);
+    let first = body.at(select).outputs()[0];
+    assert_eq!(body.retain_outputs(select, |output| output != first), Changed::Yes);
     assert_eq!(lift(&module).matches("mov.b32").count(), 1);
 }
 

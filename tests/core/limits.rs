@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use ptxt::limits::{MAX_BRACE_DEPTH, MAX_DIAGNOSTICS, MAX_IMPLIED_NAMES};
-use ptxt::passes::forget_hints;
 use ptxt::{Context, DiagnosticKind, Error, Module};
 
 use crate::{HEADER, lift, module};
@@ -24,7 +23,7 @@ fn refusal(items: &str) -> Error {
 fn lifts(items: &str) -> [String; 2] {
     let mut module = module(items);
     let exact = lift(&module);
-    forget_hints(&mut module);
+    crate::run_passes(&mut module, "forget-hints");
     [exact, lift(&module)]
 }
 

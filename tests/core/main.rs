@@ -17,7 +17,7 @@ use std::process::Command;
 use std::sync::Arc;
 
 use ptxt::ir::{FuncBody, Node};
-use ptxt::passes::structurize;
+use ptxt::passes::{Pipeline, structurize};
 use ptxt::syntax::tokenize;
 use ptxt::{Context, Module};
 
@@ -35,6 +35,11 @@ fn module(items: &str) -> Module {
     assert!(module.warnings().is_empty(), "{:?}", module.warnings());
     module.for_each_body(structurize);
     module
+}
+
+#[track_caller]
+fn run_passes(module: &mut Module, names: &str) {
+    names.parse::<Pipeline>().unwrap().run(module).unwrap();
 }
 
 /// The body of the last function.

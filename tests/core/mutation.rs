@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 
 use fastrand::Rng;
 use ptxt::ir::{Changed, Position};
-use ptxt::passes::{forget_hints, strip_debug, structurize};
+use ptxt::passes::structurize;
 use ptxt::syntax::{Token, tokenize};
 use ptxt::{Context, Diagnostic, Module, Source};
 
@@ -67,7 +67,7 @@ fn mutate(bytes: &mut Vec<u8>, other: &str, rng: &mut Rng) {
 /// Whether `text` lowered.
 fn survives(text: &str) -> bool {
     let cx = Arc::new(Context::new());
-    let findings = ptxt::check(&cx, text);
+    let findings = ptxt::check(cx.clone(), text);
     for label in findings.iter().flat_map(|found| found.related().iter().chain(found.primary())) {
         assert!(text.get(label.span().range()).is_some(), "{label:?} is outside the text");
     }
@@ -80,7 +80,11 @@ fn survives(text: &str) -> bool {
         module.verify().unwrap();
         let lifted = module.lift_to_ptx().unwrap();
         if is_clean {
-            assert_eq!(ptxt::check(&cx, &lifted).into_iter().find(Diagnostic::is_error), None, "{lifted}");
+            assert_eq!(
+                ptxt::check(cx.clone(), &lifted).into_iter().find(Diagnostic::is_error),
+                None,
+                "{lifted}"
+            );
         }
         (lower(&lifted), lifted)
     };
@@ -94,8 +98,8 @@ fn survives(text: &str) -> bool {
         Changed::Yes
     });
     lift(&module);
-    strip_debug(&mut module);
-    forget_hints(&mut module);
+    crate::run_passes(&mut module, "strip-debug");
+    crate::run_passes(&mut module, "forget-hints");
     lift(&module);
     true
 }

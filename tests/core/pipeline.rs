@@ -27,11 +27,11 @@ impl Observer for Log {
 fn passes_run_in_order_and_say_whether_they_changed_anything() {
     let pipeline: Pipeline = "structurize, strip-debug,forget-hints".parse().unwrap();
     let (mut module, mut log) = (lower(BRANCHES), Log::default());
-    assert_eq!(pipeline.run(&mut module, &mut log).unwrap(), Changed::Yes);
+    assert_eq!(pipeline.run_observed(&mut module, &mut log).unwrap(), Changed::Yes);
     assert_eq!(log.0, ["structurize Yes", "strip-debug Yes", "forget-hints Yes"]);
 
     let mut log = Log::default();
-    assert_eq!(pipeline.verify_each().run(&mut module, &mut log).unwrap(), Changed::No);
+    assert_eq!(pipeline.verify_each().run_observed(&mut module, &mut log).unwrap(), Changed::No);
     assert_eq!(
         log.0.join(", "),
         "verify, structurize No, verify, strip-debug No, verify, forget-hints No, verify"
@@ -51,7 +51,7 @@ fn the_pass_that_breaks_a_module_is_named_even_if_it_claims_no_change() {
         Changed::No
     });
     let pipeline = Pipeline::new().then(vandal).then("structurize".parse().unwrap()).verify_each();
-    let error = pipeline.run(&mut lower(BRANCHES), &mut ()).unwrap_err();
+    let error = pipeline.run(&mut lower(BRANCHES)).unwrap_err();
     assert!(error.to_string().contains("after `vandal`: invalid IR in `collatz`"), "{error}");
     assert!(
         BRANCHES[error.diagnostics()[0].primary().unwrap().span().range().start..].starts_with("setp.eq")
@@ -64,7 +64,7 @@ fn a_pass_that_fails_stops_the_pipeline() {
         Pass::on_module("refuse", |_| Err(Diagnostic::error(DiagnosticKind::Ir, "not today").into()));
     let pipeline = Pipeline::new().then(refuse).then("forget-hints".parse().unwrap());
     let (mut module, mut log) = (lower(BRANCHES), Log::default());
-    assert!(pipeline.run(&mut module, &mut log).unwrap_err().to_string().contains("not today"));
+    assert!(pipeline.run_observed(&mut module, &mut log).unwrap_err().to_string().contains("not today"));
     assert!(log.0.is_empty() && lift(&module) == lift(&lower(BRANCHES)));
 }
 
@@ -76,7 +76,7 @@ fn the_text_does_not_depend_on_the_number_of_threads() {
     let [alone, together] = [1, 3].map(|count| {
         rayon::ThreadPoolBuilder::new().num_threads(count).build().unwrap().install(|| {
             let mut module = lower(&text);
-            "structurize,forget-hints".parse::<Pipeline>().unwrap().run(&mut module, &mut ()).unwrap();
+            "structurize,forget-hints".parse::<Pipeline>().unwrap().run(&mut module).unwrap();
             module.lift_to_ptx().unwrap()
         })
     });

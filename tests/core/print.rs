@@ -180,7 +180,7 @@ fn notes_show_in_place() {
 #[test]
 fn versions_are_lined_up_and_values_keep_their_names() {
     let mut module = module(SCALE);
-    let mut versions = Versions::starting_with("input", &module);
+    let mut versions = Versions::new("input", &module);
     let fence_and_forward = Pass::on_bodies("edit", |cx, body| {
         let (mul, store) = (find(cx, body, "mul"), find(cx, body, "st"));
         let factor = body.at(mul).inputs()[0];
@@ -189,7 +189,7 @@ fn versions_are_lined_up_and_values_keep_their_names() {
         Changed::Yes
     });
     let passes = [remove_sub(), Pass::on_bodies("idle", |_, _| Changed::No), fence_and_forward];
-    Pipeline::from_iter(passes).run(&mut module, &mut versions).unwrap();
+    Pipeline::from_iter(passes).run_observed(&mut module, &mut versions).unwrap();
 
     let page = page(versions.plan());
     let lines = lines(&page);
@@ -225,7 +225,7 @@ fn symbols_may_come_go_and_be_renamed() {
 #[test]
 fn a_failure_of_the_verifier_shows_at_its_node() {
     let mut module = module(SCALE);
-    let mut versions = Versions::starting_with("input", &module);
+    let mut versions = Versions::new("input", &module);
     // The node that breaks the rule is new, so it has no place in the text.
     let breaks = Pass::on_bodies("breaks", |cx, body| {
         let (mov, mul) = (find(cx, body, "mov"), find(cx, body, "mul"));
@@ -233,7 +233,8 @@ fn a_failure_of_the_verifier_shows_at_its_node() {
         body.builder(cx, Position::Before(mov)).inst("nanosleep.u32", [late]).unwrap();
         Changed::Yes
     });
-    let error = Pipeline::new().then(breaks).verify_each().run(&mut module, &mut versions).unwrap_err();
+    let error =
+        Pipeline::new().then(breaks).verify_each().run_observed(&mut module, &mut versions).unwrap_err();
     versions.keep_failure(&module, &error);
     let page = page(versions.plan().only([Symbol::Func(last_func(&module))]).with_analyses(None));
     let wanted = "blank | added nanosleep.u32 r1.2error after `breaks`: invalid IR in `scale`";
@@ -285,7 +286,7 @@ fn text_from_outside_stays_text() {
     let dot = Plan::for_module(&module).pretty_print().render_to_dot().unwrap();
     assert!(dot.contains(r#"[label="pragma \"&lt;script&gt;\"\lreturn\l"];"#), "{dot}");
 
-    let mut versions = Versions::starting_with(EVIL, &module);
+    let mut versions = Versions::new(EVIL, &module);
     module.rename(Symbol::Func(func), EVIL);
     versions.keep(EVIL, &module);
     let (mut notes, mut files, mut overlay) =

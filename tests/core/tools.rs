@@ -1,7 +1,7 @@
 //! `diff` and `reduce`.
 
 use ptxt::ir::NamePattern;
-use ptxt::tools::{self, Change, Diff, Reduction};
+use ptxt::tools::{self, Diff, Reduction, SymbolChange};
 use ptxt::{Error, check};
 
 use crate::{HEADER, assert_assembles, lower};
@@ -149,9 +149,12 @@ fn a_pattern_compares_what_its_functions_need() {
         let diff = diff_with(&edits, &patterns.iter().copied().map(NamePattern::new).collect::<Vec<_>>());
         diff.changes().map(|(name, change)| (name.to_owned(), change)).collect::<Vec<_>>()
     };
-    assert_eq!(changes(&[]), [("limit".into(), Change::Modified), ("extra".into(), Change::Added)]);
-    assert_eq!(changes(&["sums"]), [("limit".into(), Change::Modified)]);
-    assert_eq!(changes(&["extra"]), [("extra".into(), Change::Added)]);
+    assert_eq!(
+        changes(&[]),
+        [("limit".into(), SymbolChange::Modified), ("extra".into(), SymbolChange::Added)]
+    );
+    assert_eq!(changes(&["sums"]), [("limit".into(), SymbolChange::Modified)]);
+    assert_eq!(changes(&["extra"]), [("extra".into(), SymbolChange::Added)]);
     assert_eq!(changes(&["twice"]), []);
 }
 
@@ -172,7 +175,7 @@ fn reducing_leaves_little_and_offers_only_valid_new_candidates() {
     for (sought, most_instructions) in SOUGHT.into_iter().zip([5, 2, 6, 4]) {
         let mut seen = std::collections::HashSet::new();
         let reduced = reduce_to(sought, |text| {
-            assert_eq!(check(&Default::default(), text), [], "{text}");
+            assert_eq!(check(Default::default(), text), [], "{text}");
             assert!(seen.insert(text.to_owned()), "{text}");
         });
         let Reduction { text, run_count, .. } = reduced.unwrap();

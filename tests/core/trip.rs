@@ -6,7 +6,7 @@ mod shapes;
 use std::sync::Arc;
 
 use ptxt::ir::{Changed, Operand, Position, Step};
-use ptxt::passes::{Pass, Pipeline, forget_hints, structurize};
+use ptxt::passes::{Pass, Pipeline, structurize};
 use ptxt::{Context, transform_ptx};
 
 use crate::{HEADER, body, lower, tokens};
@@ -39,7 +39,7 @@ fn a_trip_function_by_function_is_the_trip_stage_by_stage() {
     let mut outputs = Vec::new();
     for pipeline in [structured(), structured().then(fence_at_start()), "forget-hints".parse().unwrap()] {
         let mut module = lower(&text);
-        pipeline.run(&mut module, &mut ()).unwrap();
+        pipeline.run(&mut module).unwrap();
         let expected = module.lift_to_ptx().unwrap();
         for threads in [1, 3] {
             let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
@@ -72,7 +72,7 @@ fn hard_shapes_come_back_whole_on_a_small_stack() {
         module.for_each_body(structurize);
         module.verify().unwrap();
         assert!(tokens(&module.lift_to_ptx().unwrap()) == tokens(&text), "{name}");
-        forget_hints(&mut module);
+        crate::run_passes(&mut module, "forget-hints");
         let forgetful = module.lift_to_ptx().unwrap();
         assert_eq!(forgetful.matches("mov.").count(), text.matches("mov.").count(), "{name}");
         assert_eq!(forgetful.matches("setp.").count(), text.matches("setp.").count(), "{name}");

@@ -4,8 +4,7 @@ use ptxt::ir::{
     ConstDef, ConstKind, Exit, FuncBody, Initializer, Node, NodeKind, Operand, Position, Symbol, Test, Type,
     Use, Value, VarType,
 };
-use ptxt::isa::{Arch, Linkage, ScalarType, StateSpace};
-use ptxt::syntax::ast::Number;
+use ptxt::isa::{Arch, Linkage, Number, ScalarType, StateSpace};
 use ptxt::{Context, Module};
 
 use crate::{HEADER, body_mut, find, lower, module};

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use ptxt::interpret::{Access, Interpreter, Observer, Outcome, Warp};
+use ptxt::interpret::{Interpreter, LaneAccess, Observer, Outcome, Warp};
 use ptxt::ir::{Func, Node, NodeKind, Test};
 use ptxt::isa::StateSpace;
 use ptxt::launch::Launch;
@@ -53,7 +53,7 @@ impl Observer for Tally<'_> {
         counts.iter_mut().zip(amounts).for_each(|(count, amount)| *count += u64::from(amount));
     }
 
-    fn access(&mut self, warp: &Warp<'_>, node: Node, access: &Access) {
+    fn access(&mut self, warp: &Warp<'_>, node: Node, access: &LaneAccess) {
         let linear = |[x, y, z]: [u32; 3], size: [u32; 3]| u64::from((z * size[1] + y) * size[0] + x);
         let (thread, block) =
             (linear(warp.thread(access.lane), self.launch.block()), linear(warp.block(), self.launch.grid()));
@@ -110,7 +110,7 @@ fn check(kernel: &Kernel, is_structured: bool) -> usize {
     ] {
         let mut module = original.clone();
         let sites = instrument(&mut module, &wanted).unwrap();
-        let keys: Vec<_> = sites.of(kind).iter().map(|site| (site.func(), site.node())).collect();
+        let keys: Vec<_> = sites.by_kind(kind).iter().map(|site| (site.func(), site.node())).collect();
         let outcome = ptxt::interpret::run(&lower(&module.lift_to_ptx().unwrap()), launch);
         let outcome = outcome.unwrap_or_else(|failure| panic!("{name} with {wanted:?}: {failure}"));
         assert!(outcome.buffers().eq(reference.buffers()), "{name} with {wanted:?}");

@@ -44,15 +44,12 @@ impl<'a> Judge<'a> {
             .with_step_limit(limit)
             .run(launch)
             .map_err(|failure| failure.to_string())?;
-        outcome
-            .differences_from(&self.reference, launch)
-            .first()
-            .map_or(Ok(()), |first| Err(first.to_string()))
+        outcome.differences_from(&self.reference).first().map_or(Ok(()), |first| Err(first.to_string()))
     }
 
     fn compare_lifted(&self, module: &Module) -> Result<(), String> {
         let mut module = module.clone();
-        module.for_each_body(ptxt::passes::lift_pointers);
+        "lift-pointers".parse::<Pipeline>().unwrap().run(&mut module).unwrap();
         let text = module.lift_to_ptx().map_err(|error| format!("lifting fails: {error}"))?;
         let again = Module::lower_from_ptx(module.cx().clone(), &text).map_err(|error| error.to_string());
         again.and_then(|again| self.compare(&again)).map_err(|problem| format!("once lifted: {problem}"))
@@ -61,7 +58,7 @@ impl<'a> Judge<'a> {
     fn compare_after(&self, pipeline: &Pipeline) -> Result<(), String> {
         let check = || {
             let mut module = self.module.clone();
-            let changed = pipeline.run(&mut module, &mut ()).map_err(|error| error.to_string())?;
+            let changed = pipeline.run(&mut module).map_err(|error| error.to_string())?;
             module.verify().map_err(|error| error.to_string())?;
             self.compare(&module)?;
             if changed == Changed::Yes { self.compare_lifted(&module) } else { Ok(()) }
@@ -75,7 +72,7 @@ impl<'a> Judge<'a> {
     pub fn check(&self, pipeline: &Pipeline) -> Result<(), String> {
         self.compare_after(pipeline).map_err(|problem| {
             let mut search = Search { judge: self, names: Vec::new(), texts: Vec::new(), problem: None };
-            _ = catch_unwind(AssertUnwindSafe(|| pipeline.run(&mut self.module.clone(), &mut search)));
+            _ = catch_unwind(AssertUnwindSafe(|| pipeline.run_observed(&mut self.module.clone(), &mut search)));
             let names = search.names.join(",");
             let folder = save(self.kernel, Some(&self.reference), &scratch().join(search.names.last().map_or("", |name| name)));
             for (file, text) in ["after.ptx", "before.ptx"].iter().zip(search.texts.iter().rev()) {
@@ -178,6 +175,6 @@ fn saved_kernels_can_be_replayed() {
                 .unwrap();
         assert_eq!(launch.args(), kernel.launch.args());
         assert!(launch.buffers().iter().all(|buffer| buffer.expected().is_some()));
-        assert!(judge.reference.check(&launch).unwrap().is_empty());
+        assert!(judge.reference.differences_from_expected(&launch).unwrap().is_empty());
     }
 }

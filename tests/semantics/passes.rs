@@ -23,7 +23,7 @@ fn specialized(kernel: &Kernel, rng: &mut Rng, pipeline: Pipeline) -> Pipeline {
         specialization = specialization.checked();
     }
     if rng.bool() && !kernel.pointers_alias {
-        specialization = specialization.with_disjoint_pointers();
+        specialization = specialization.no_alias();
     }
     specialization.around(pipeline)
 }
@@ -110,7 +110,7 @@ fn twins(cx: &Context, body: &FuncBody, prefix: &str, address_inputs: usize) -> 
             .inputs()
             .iter()
             .take(address_inputs)
-            .map(|&input| body.at(input).as_int(cx).ok_or(input))
+            .map(|&input| body.at(input).as_int(cx, ptxt::isa::ScalarType::S64).ok_or(input))
             .collect();
         (at.parent().map(|region| region.handle()), address)
     };
@@ -166,7 +166,7 @@ fn passes_that_are_wrong_on_purpose_are_caught() {
         let judge = Judge::new(&kernel);
         uncaught.retain(|pass| {
             let mut module = judge.module.clone();
-            Pipeline::new().then(pass.clone()).run(&mut module, &mut ()).unwrap();
+            Pipeline::new().then(pass.clone()).run(&mut module).unwrap();
             // Only a run can tell: the module is still valid.
             module.verify().unwrap();
             judge.compare(&module).is_ok()

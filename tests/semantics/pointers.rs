@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use ptxt::Module;
 use ptxt::analysis::{Aliasing, Base, MemoryAccess, Pointers};
-use ptxt::interpret::{Access, Allocation, Interpreter, Observer, Warp};
+use ptxt::interpret::{Allocation, Interpreter, LaneAccess, Observer, Warp};
 use ptxt::ir::{Func, Node};
 use ptxt::isa::StateSpace;
 use ptxt::launch::{Arg, Buffer, DataType, Launch};
@@ -27,7 +27,7 @@ struct Watcher<'a> {
 }
 
 impl Observer for Watcher<'_> {
-    fn access(&mut self, warp: &Warp<'_>, node: Node, seen: &Access) {
+    fn access(&mut self, warp: &Warp<'_>, node: Node, seen: &LaneAccess) {
         let [access] = self.pointers[&warp.func()].accesses_of(node) else { return };
         let number = *self.numbers.entry((warp.func(), node)).or_insert_with(|| {
             self.seen.push((warp.func(), access));
@@ -111,7 +111,7 @@ fn assert_sound(kernels: impl IntoIterator<Item = Kernel>) -> f64 {
         module.for_each_body(structurize);
         let (ran, with_base) = counts(&module);
         (all, based) = (all + ran, based + with_base);
-        lowering.run(&mut module, &mut ()).unwrap();
+        lowering.run(&mut module).unwrap();
         counts(&module);
     }
     println!("{based} of the {all} accesses that ran have a base");

@@ -1,9 +1,8 @@
 //! Tokens, spans, and trees that programs build or edit.
 
-use ptxt::isa::{ScalarType, StateSpace};
+use ptxt::isa::{FuncKind, Number, ScalarType, StateSpace};
 use ptxt::syntax::ast::{
-    Block, Declaration, Declarator, FuncKind, Function, Guard, Instruction, ItemKind, Module, Number,
-    Statement, StatementKind,
+    Block, Declaration, Declarator, Function, Guard, Instruction, ItemKind, Module, Statement, StatementKind,
 };
 use ptxt::syntax::{TokenKind, parse_ptx, tokenize};
 

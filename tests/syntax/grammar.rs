@@ -1,6 +1,7 @@
 //! What the parser takes and refuses, and that ptxas agrees.
 
-use ptxt::syntax::ast::{Initializer, ItemKind, Number};
+use ptxt::isa::Number;
+use ptxt::syntax::ast::{Initializer, ItemKind};
 use ptxt::syntax::{format, parse_ptx, parse_ptx_recovering};
 
 use crate::{assemble, assert_errors_as_marked, cases};

@@ -286,7 +286,7 @@ impl<'a> Outline<'a> {
 
     /// The numbers that `selector` can have at the end of `way`.
     fn numbers_given(&self, (node, arm): Way, selector: Value) -> Numbers {
-        let mut numbers = match self.body.at(selector).as_int(self.cx) {
+        let mut numbers = match self.body.at(selector).as_literal(self.cx) {
             Some(number) => smallvec![number as u32],
             None => self.numbers.get(&selector)?.clone()?,
         };

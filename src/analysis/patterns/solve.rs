@@ -186,7 +186,7 @@ impl Forms<'_> {
             cx[inst].operands().iter().all(is_plain).then(|| eval::Operation::of(&cx[cx[inst].opcode()]))?
         });
         let meaning = meaning.as_ref().filter(|meaning| !meaning.is_approximate())?;
-        meaning.results().get(index)?.scalar_bits().filter(|&width| width == bits)?;
+        meaning.result_types().get(index)?.scalar_bits().filter(|&width| width == bits)?;
         let result = |tables: &Tables, thread: usize| {
             let operands = inputs.iter().map(|form| form.number(tables, thread) & mask(form.bits));
             meaning.apply(&operands.collect::<SmallVec<[u64; 4]>>())[index]

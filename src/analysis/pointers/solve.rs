@@ -232,7 +232,7 @@ impl Solver<'_> {
         if operand.is_indexed {
             fact.offset = Offset::ANY;
         } else if let Some(offset) = operand.offset {
-            let bytes = self.body.at(node.inputs()[offset]).as_int(self.cx);
+            let bytes = self.body.at(node.inputs()[offset]).as_literal(self.cx);
             fact = fact.plus(Fact::number(bytes.map_or(Offset::ANY, Offset::exactly)));
         }
         let Kind::Address(found) = fact.kind else { return fact };

@@ -95,7 +95,7 @@ impl Solver<'_> {
         let pointer =
             Pointer { space: operand.space.or(found.space), is_generic: operand.space.is_none(), ..found };
         let displacement =
-            operand.offset.map_or(Some(0), |offset| self.body.at(node.inputs()[offset]).as_int(self.cx));
+            operand.offset.map_or(Some(0), |offset| self.body.at(node.inputs()[offset]).as_literal(self.cx));
         let address = operand.input.filter(|_| !operand.is_indexed && displacement.is_some());
         if let Some(base) = target.base() {
             self.found.bases[base as usize].accesses.push(self.found.accesses.len() as u32);

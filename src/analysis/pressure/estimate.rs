@@ -32,7 +32,7 @@ pub(super) fn need(
     needs: &FxHashMap<Func, u32>,
 ) -> u32 {
     let cx = &**module.cx();
-    let live = |node: Node| pressure.at(node).unwrap_or(0);
+    let live = |node: Node| pressure.of_node(node).unwrap_or(0);
     let own = body.nodes().map(|node| live(node.handle()) + temporaries(cx, node)).max().unwrap_or(0);
     let at_calls = graph.calls(func).iter().map(|&call| {
         let callees = graph.targets(call).iter().filter_map(|target| needs.get(target));

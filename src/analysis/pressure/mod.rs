@@ -95,7 +95,7 @@ impl RegisterPressure {
 
     /// The registers that are live while a node reads or writes, whichever are more. A `Select` or a `Loop` has those at
     /// its test. `None` for a node that no thread reaches or that becomes no code.
-    pub fn at(&self, node: Node) -> Option<u32> {
+    pub fn of_node(&self, node: Node) -> Option<u32> {
         self.at_nodes[node]
     }
 

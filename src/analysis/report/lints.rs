@@ -74,7 +74,7 @@ pub struct Finding {
     /// The start of its statement in the PTX.
     pub span: Option<Span>,
     /// Its line in the source.
-    pub source: Option<SourceLine>,
+    pub source_line: Option<SourceLine>,
     /// How many instructions do, this one included.
     pub count: usize,
     /// What is wrong.
@@ -93,7 +93,7 @@ impl Finding {
             Span::new(start.start(), start.start() + rest.find([';', '\r', '\n']).unwrap_or(0) as u32)
         };
         let mut message = format!("{} [{}]", self.message, self.lint);
-        if let Some(SourceLine { file, line }) = &self.source {
+        if let Some(SourceLine { file, line }) = &self.source_line {
             message = format!("{file}:{line}: {message}");
         }
         let mut diagnostic =

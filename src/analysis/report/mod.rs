@@ -6,7 +6,6 @@ mod lints;
 mod remarks;
 mod text;
 
-use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
@@ -42,8 +41,8 @@ pub enum Topic {
     Access {
         /// What its cost is counted in.
         measure: Measure,
-        /// Its [cost](super::Pattern::cost) and the ideal one, if it has a pattern.
-        cost: Option<(RangeInclusive<u32>, u32)>,
+        /// Its cost, if it has a pattern.
+        cost: Option<Cost>,
     },
 }
 
@@ -56,7 +55,7 @@ pub struct Remark {
     /// The start of its statement in the PTX.
     pub span: Option<Span>,
     /// Its line in the source. Code that was inlined from another file has the line that called it.
-    pub source: Option<SourceLine>,
+    pub source_line: Option<SourceLine>,
     /// What it is about.
     pub topic: Topic,
     /// The fact in a few words.
@@ -64,7 +63,7 @@ pub struct Remark {
     /// Why it is so; may be empty.
     pub detail: String,
     /// From 0 for all is well to 1 for the worst of its kind.
-    pub severity: f32,
+    pub heat: f32,
 }
 
 /// The registers of a function.
@@ -78,7 +77,7 @@ pub struct RegisterSummary {
     /// The start of the statement at which they are.
     pub span: Option<Span>,
     /// Its line in the source.
-    pub source: Option<SourceLine>,
+    pub source_line: Option<SourceLine>,
     /// The lines that made the values which are live there, each with its registers, the largest first.
     pub made_by: Vec<(SourceLine, u32)>,
 }
@@ -236,8 +235,20 @@ impl<'a> Places<'a> {
             estimate,
             peak: peak.registers(),
             span: node.span(),
-            source: self.line(node.loc()),
+            source_line: self.line(node.loc()),
             made_by,
         }
     }
+}
+
+/// What one access of a warp costs, in its [`Measure`].
+#[derive(Copy, Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Cost {
+    /// With the best alignment that is possible.
+    pub least: u32,
+    /// With the worst.
+    pub most: u32,
+    /// What an access of as many bytes has to cost.
+    pub ideal: u32,
 }

@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use super::{Finding, Lint, Places, Remark, SourceLine, Topic};
+use super::{Cost, Finding, Lint, Places, Remark, SourceLine, Topic};
 use crate::analysis::{AccessPattern, Base, Cause, FuncFacts, Measure, Pattern, TripCount, Uniform};
 use crate::ir::{At, FuncBody, FuncDef, Node, NodeKind, Origin, Slot, Test, Value};
 use crate::isa::Shape;
@@ -51,21 +51,23 @@ pub(super) fn of(places: &Places<'_>, def: &FuncDef, facts: &FuncFacts) -> (Vec<
 }
 
 impl Writer<'_> {
-    fn remark(&mut self, node: At<'_, Node>, topic: Topic, label: String, detail: String, severity: f32) {
+    fn remark(&mut self, node: At<'_, Node>, topic: Topic, label: String, detail: String, heat: f32) {
         // A loop that repeats on a selector has no statement of its own.
         let inner = || node.regions().flat_map(|region| region.nodes()).find(|inner| inner.span().is_some());
         let place = if node.span().is_some() { node } else { inner().unwrap_or(node) };
-        let (span, source) = (place.span(), self.places.line(place.loc()));
-        self.remarks.push(Remark { node: node.handle(), span, source, topic, label, detail, severity });
+        let (span, source_line) = (place.span(), self.places.line(place.loc()));
+        self.remarks.push(Remark { node: node.handle(), span, source_line, topic, label, detail, heat });
     }
 
     /// Makes a finding of the last remark.
     fn find(&mut self, lint: Lint, message: String, related: Option<(Span, &'static str)>) {
-        let Some(Remark { node, span, source, detail, .. }) = self.remarks.last().cloned() else { return };
-        let key = (message.clone(), detail.clone(), source.clone());
+        let Some(Remark { node, span, source_line, detail, .. }) = self.remarks.last().cloned() else {
+            return;
+        };
+        let key = (message.clone(), detail.clone(), source_line.clone());
         self.findings
             .entry(key)
-            .or_insert(Finding { lint, node, span, source, count: 0, message, detail, related })
+            .or_insert(Finding { lint, node, span, source_line, count: 0, message, detail, related })
             .count += 1;
     }
 
@@ -90,14 +92,14 @@ impl Writer<'_> {
     fn branch(&mut self, node: At<'_, Node>, test: &Test) {
         let Some(tested) = node.tested().filter(|_| !matches!(test, Test::InRange(_))) else { return };
         let uniform = self.facts.uniformity.of_branch(node.handle());
-        let (label, severity) = match uniform {
+        let (label, heat) = match uniform {
             Uniform::Nowhere => ("divergent branch", 1.0),
             Uniform::InWarp => ("branch uniform in a warp", 0.1),
             _ => ("uniform branch", 0.0),
         };
         let root = if uniform > Uniform::InWarp { None } else { self.root(tested) };
         let detail = root.map_or(String::new(), |root| format!("depends on {}", self.origin(root)));
-        self.remark(node, Topic::Branch(uniform), label.to_owned(), detail, severity);
+        self.remark(node, Topic::Branch(uniform), label.to_owned(), detail, heat);
     }
 
     fn barrier(&mut self, node: At<'_, Node>) {
@@ -194,9 +196,15 @@ impl Writer<'_> {
             Measure::BankWays => (format!("{count}-way bank conflict"), least > 1),
         };
         let waste = (most.max(1) as f32 / ideal.max(1) as f32).log2() / 3.0;
-        let severity = if is_finding { waste.clamp(0.5, 1.0) } else { waste.clamp(0.0, 0.25) };
+        let heat = if is_finding { waste.clamp(0.5, 1.0) } else { waste.clamp(0.0, 0.25) };
         let detail = self.spacing(pattern);
-        self.remark(node, topic(Some((cost, ideal))), format!("{space} {verb}, {figure}"), detail, severity);
+        self.remark(
+            node,
+            topic(Some(Cost { least, most, ideal })),
+            format!("{space} {verb}, {figure}"),
+            detail,
+            heat,
+        );
         match measure {
             _ if !is_finding => {}
             Measure::Sectors => {
@@ -269,7 +277,7 @@ impl Writer<'_> {
             let Some(&[source]) = self.maker(value).filter(is_copy).map(|node| node.inputs()) else { break };
             value = source;
         }
-        if let Some(number) = self.body.at(value).as_int(self.cx) {
+        if let Some(number) = self.body.at(value).as_literal(self.cx) {
             return number.to_string();
         }
         let node = self.maker(value);

@@ -34,7 +34,7 @@ impl FuncReport {
         let assumed = "unknown; taken to have rows of whole warps";
         summarize("block", self.block.map_or(assumed.to_owned(), |[x, y, z]| format!("{x},{y},{z}")));
         let registers = &self.registers;
-        let peak = place(&registers.source, registers.span)
+        let peak = place(&registers.source_line, registers.span)
             .map(|at| format!("; {} live at {}", registers.peak, show(&Some(at))));
         summarize(
             "registers",
@@ -57,7 +57,7 @@ impl FuncReport {
                     Topic::Access { measure, .. } if *measure != wanted => None,
                     Topic::Access { cost: None, .. } => Some(3),
                     Topic::Access { .. } => {
-                        Some(usize::from(remark.severity > 0.0) + usize::from(remark.severity >= 0.5))
+                        Some(usize::from(remark.heat > 0.0) + usize::from(remark.heat >= 0.5))
                     }
                     _ => None,
                 }),
@@ -68,14 +68,14 @@ impl FuncReport {
         let mut rows = IndexMap::<_, (_, usize), FxBuildHasher>::default();
         for remark in self.remarks.iter().filter(|remark| is_worth_a_row(remark)) {
             let key = (
-                &remark.source,
+                &remark.source_line,
                 &remark.label,
                 &remark.detail,
                 matches!(remark.topic, Topic::Loop(_))
                     .then_some(remark.node)
-                    .filter(|_| remark.source.is_none()),
+                    .filter(|_| remark.source_line.is_none()),
             );
-            rows.entry(key).or_insert_with(|| (place(&remark.source, remark.span), 0)).1 += 1;
+            rows.entry(key).or_insert_with(|| (place(&remark.source_line, remark.span), 0)).1 += 1;
         }
         rows.sort_by(|_, a, _, b| a.0.cmp(&b.0));
         let width = rows.values().map(|(place, _)| show(place).chars().count()).max().unwrap_or(0);
@@ -107,7 +107,7 @@ impl FuncReport {
 }
 
 fn is_worth_a_row(remark: &Remark) -> bool {
-    matches!(remark.topic, Topic::Loop(_)) || remark.severity >= 0.25
+    matches!(remark.topic, Topic::Loop(_)) || remark.heat >= 0.25
 }
 
 fn file_name(path: &str) -> &str {

@@ -117,15 +117,15 @@ pub fn report_json(
             "message": finding.message,
             "detail": finding.detail,
         });
-        placed(object, finding.span, &finding.source)
+        placed(object, finding.span, &finding.source_line)
     });
     json!({
         "name": module.cx()[def.name()],
         "demangled_name": report.name(),
         "kind": if def.is_kernel() { "kernel" } else { "function" },
         "block": report.block(),
-        "registers": placed(peak, registers.span, &registers.source),
-        "remarks": report.remarks().iter().map(|it| placed(remark_json(it), it.span, &it.source)).collect::<Value>(),
+        "registers": placed(peak, registers.span, &registers.source_line),
+        "remarks": report.remarks().iter().map(|it| placed(remark_json(it), it.span, &it.source_line)).collect::<Value>(),
         "findings": findings.collect::<Value>(),
     })
 }
@@ -149,7 +149,7 @@ fn remark_json(remark: &Remark) -> Value {
         Topic::Access { measure, cost, .. } => json!({
             "topic": "access",
             "measure": if *measure == Measure::Sectors { "sectors" } else { "bank-ways" },
-            "cost": cost.as_ref().map(|(cost, ideal)| json!({ "least": cost.start(), "most": cost.end(), "ideal": ideal })),
+            "cost": cost.map(|cost| json!({ "least": cost.least, "most": cost.most, "ideal": cost.ideal })),
         }),
         _ => json!({ "topic": "other" }),
     };

@@ -41,7 +41,7 @@ pub fn run(args: Args) -> Outcome {
         match args.choice.read_each(file) {
             Ok(modules) => {
                 for (number, source) in modules {
-                    let findings = ptxt::check(&Arc::default(), source.text());
+                    let findings = ptxt::check(Arc::default(), source.text());
                     findings.iter().for_each(|found| record(found, &name, number, Some(&source)));
                 }
             }

@@ -55,7 +55,7 @@ pub fn run(args: Args) -> Outcome {
     let failure = |error| report::failure(&source, &error);
     let mut module = files::lower(&Arc::default(), &source)?;
     let roots = module.funcs_matching(&args.kernels.patterns).map_err(|error| failure(error.into()))?;
-    let mut wanted = Instrumentation::new().only_from(roots);
+    let mut wanted = Instrumentation::new().only(roots);
     if args.blocks {
         wanted = wanted.count_blocks();
     }

@@ -3,9 +3,9 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use ptxt::Context;
 use ptxt::ir::NamePattern;
 use ptxt::passes::link;
-use ptxt::{Context, Error};
 
 use crate::files::{self, ModuleChoice, Output};
 use crate::report::{self, Outcome};
@@ -36,13 +36,8 @@ pub fn run(args: Args) -> Outcome {
     // All are lowered before any failure counts, so that one run reports the mistakes of each.
     let inputs: Vec<_> =
         sources.iter().map(|source| files::lower(&cx, source).map(|module| (module, source))).collect();
-    let mut module = link::merge(inputs.into_iter().collect::<Result<Vec<_>, _>>()?)?;
-    link::resolve_imports(&mut module)?;
-    if !args.keep.is_empty() {
-        let roots = module.symbols_matching(&args.keep).map_err(Error::from)?;
-        link::minimize_exports(&mut module, &roots);
-    }
-    for warning in module.warnings().iter().chain(&link::missing_imports(&module)) {
+    let module = link::link(inputs.into_iter().collect::<Result<Vec<_>, _>>()?, &args.keep)?;
+    for warning in module.warnings() {
         report::draw(warning, None, None);
     }
     Ok(args.output.write(&module.lift_to_ptx()?)?)

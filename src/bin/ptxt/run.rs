@@ -108,7 +108,9 @@ pub fn run(args: Args) -> report::Outcome {
         let defaults = if args.optimize { Pipeline::optimizing() } else { Pipeline::new() };
         let (mut changed, pipeline): (_, Pipeline) =
             (module.clone(), defaults.passes().iter().chain(&args.passes).cloned().collect());
-        pipeline.run(&mut changed, &mut Times::default()).map_err(|error| report::failure(source, &error))?;
+        pipeline
+            .run_observed(&mut changed, &mut Times::default())
+            .map_err(|error| report::failure(source, &error))?;
         versions.push(("after the passes".to_owned(), source, changed));
     }
     if let Some(other) = against {
@@ -125,13 +127,13 @@ pub fn run(args: Args) -> report::Outcome {
     }
     let mut is_right = true;
     if launch.has_expectations() {
-        is_right &= verdict(&outcome.check(&launch)?, "as expected", "not as expected")?;
+        is_right &= verdict(&outcome.differences_from_expected(&launch)?, "as expected", "not as expected")?;
     }
     for (which, source, module) in &versions {
         let other = args
             .interpret(module, source, &launch)
             .inspect_err(|_| report::error(&format!("the run fails only {which}")))?;
-        let differences = other.differences_from(&outcome, &launch);
+        let differences = other.differences_from(&outcome);
         is_right &= verdict(&differences, &format!("the same {which}"), &format!("different {which}"))?;
         files::write_stdout(&args.count(&other))?;
     }
@@ -153,7 +155,7 @@ impl Args {
         match (names.next(), names.next()) {
             (Some(name), None) => Launch::new(name, *grid, *block)
                 .with_shared_bytes(*shared_bytes)
-                .with_written_args(module, args, *seed),
+                .with_parsed_args(module, args, *seed),
             (Some(first), Some(second)) => {
                 let message = format!(
                     "there are {} kernels to choose from, such as `{first}` and `{second}`",
@@ -181,18 +183,18 @@ impl Args {
                 }
             });
         if self.allow_undefined {
-            interpreter = interpreter.allowing_undefined();
+            interpreter = interpreter.allow_undefined();
         }
         let result = interpreter.run(launch);
         bar.finish_and_clear();
         match result {
             Ok(outcome) => Ok(outcome),
             // What has no place in the module is the launch's mistake.
-            Err(interpret::Failure::Launch(error)) if error.diagnostics()[0].primary().is_none() => {
+            Err(interpret::RunError::Launch(error)) if error.diagnostics()[0].primary().is_none() => {
                 Err(error.into())
             }
-            Err(interpret::Failure::Launch(error)) => Err(report::failure(source, &error)),
-            Err(interpret::Failure::Fault(fault)) => {
+            Err(interpret::RunError::Launch(error)) => Err(report::failure(source, &error)),
+            Err(interpret::RunError::Fault(fault)) => {
                 print_text(fault.printed())?;
                 let (diagnostic, flag) = (
                     fault.diagnostic().clone(),
@@ -224,18 +226,18 @@ fn print_text(text: &str) -> Result<(), Error> {
 }
 
 /// The variables that the kernel wrote to, and then the buffers.
-fn results<'a>(launch: &'a Launch, outcome: &'a Outcome) -> impl Iterator<Item = (&'a Buffer, &'a [u8])> {
-    outcome.written_variables().chain(launch.buffers().iter().zip(outcome.buffers()))
+fn results(outcome: &Outcome) -> impl Iterator<Item = (&Buffer, &[u8])> {
+    outcome.written_variables().chain(outcome.buffers())
 }
 
 fn summary(launch: &Launch, outcome: &Outcome) -> String {
     let shape = |buffer: &Buffer| format!("{}[{}]", buffer.ty(), buffer.count());
     let widest =
-        |width: &dyn Fn(&Buffer) -> usize| results(launch, outcome).map(|(buffer, _)| width(buffer)).max();
+        |width: &dyn Fn(&Buffer) -> usize| results(outcome).map(|(buffer, _)| width(buffer)).max();
     let name_width = widest(&|buffer| buffer.name().len().min(40)).unwrap_or(0);
     let shape_width = widest(&|buffer| shape(buffer).len()).unwrap_or(0);
     let mut text = String::new();
-    for (buffer, bytes) in results(launch, outcome) {
+    for (buffer, bytes) in results(outcome) {
         let line = format!(
             "{:name_width$}  {:shape_width$}  {}",
             buffer.name(),
@@ -266,11 +268,11 @@ fn preview(buffer: &Buffer, bytes: &[u8]) -> String {
 }
 
 fn write_buffers(folder: &Path, launch: &Launch, outcome: &Outcome) -> Result<(), Error> {
-    let paths = output_files(folder, launch, results(launch, outcome).map(|(buffer, _)| buffer))?;
+    let paths = output_files(folder, launch, results(outcome).map(|(buffer, _)| buffer))?;
     std::fs::create_dir_all(folder).map_err(|error| {
         Diagnostic::error(DiagnosticKind::Io, format!("cannot create `{}`: {error}", folder.display()))
     })?;
-    ptxt::write_files(paths.iter().zip(results(launch, outcome)).map(|(path, (_, bytes))| (&**path, bytes)))
+    ptxt::write_files(paths.iter().zip(results(outcome)).map(|(path, (_, bytes))| (&**path, bytes)))
 }
 
 /// Where `--out` puts each buffer. The user named only the folder, so no file may lead out of it or be needed still.

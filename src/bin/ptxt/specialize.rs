@@ -56,7 +56,7 @@ impl Specialize {
         let complete = |mut known: Specialization| {
             known = self.block.into_iter().fold(known, Specialization::with_block);
             known = self.grid.into_iter().fold(known, Specialization::with_grid);
-            known = if self.no_alias { known.with_disjoint_pointers() } else { known };
+            known = if self.no_alias { known.no_alias() } else { known };
             if self.checked { known.checked() } else { known }
         };
         Ok(self.by_kernel()?.into_iter().map(complete).collect())
@@ -70,13 +70,13 @@ impl Specialize {
         let mut params: Vec<_> = self.param.iter().collect();
         params.sort_by_key(|param| &param.kernel);
         let of_kernel = |params: &[&Param]| {
-            let known = Specialization::of(NamePattern::new(&params[0].kernel));
-            params.iter().fold(known, |known, param| known.with_param(param.index, &param.value))
+            let known = Specialization::for_kernels(NamePattern::new(&params[0].kernel));
+            params.iter().fold(known, |known, param| known.with_parsed_param(param.index, &param.value))
         };
         match params.chunk_by(|a, b| a.kernel == b.kernel).map(of_kernel).collect::<Vec<_>>() {
             named if !named.is_empty() => Ok(named),
             _ if self.block.is_some() || self.grid.is_some() || self.no_alias => {
-                Ok(vec![Specialization::of(NamePattern::new("*"))])
+                Ok(vec![Specialization::for_kernels(NamePattern::new("*"))])
             }
             _ if self.checked => {
                 Err(mistake("`--checked` has nothing to check without `--launch`, `--param` or `--grid`"))

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use ptxt::Source;
-use ptxt::ir::{FuncKind, VarType, demangle};
-use ptxt::isa::Linkage;
-use ptxt::stats::{FuncStats, ModuleStats, SpaceUsage};
+use ptxt::ir::{VarType, demangle};
+use ptxt::isa::{FuncKind, Linkage};
+use ptxt::tools::{FuncStats, ModuleStats, SpaceUsage};
 use serde_json::{Value, json};
 
 use crate::files::{Input, Output};

@@ -82,7 +82,7 @@ impl Transform {
     /// Lowers the whole module, and then runs each pass on all of it.
     pub fn run(&self, source: &Source, times: &mut Times) -> Result<Module, Failure> {
         let mut module = self.lower(source, times)?;
-        self.pipeline().run(&mut module, times).map_err(|error| report::failure(source, &error))?;
+        self.pipeline().run_observed(&mut module, times).map_err(|error| report::failure(source, &error))?;
         Ok(module)
     }
 

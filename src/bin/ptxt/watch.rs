@@ -55,7 +55,7 @@ impl<'a> Watch<'a> {
         if !self.transform.structurizes_first() {
             self.start(&module);
         }
-        let outcome = self.pipeline.clone().run(&mut module, &mut (&mut *self, times));
+        let outcome = self.pipeline.clone().run_observed(&mut module, &mut (&mut *self, times));
         self.start(&module);
         if let (Some(versions), Err(error)) = (&mut self.versions, &outcome) {
             versions.keep_failure(&module, error);
@@ -69,7 +69,7 @@ impl<'a> Watch<'a> {
 
     fn start(&mut self, module: &Module) {
         if self.keeps_versions && self.versions.is_none() {
-            self.versions = Some(Versions::starting_with(FIRST_VERSION, module));
+            self.versions = Some(Versions::new(FIRST_VERSION, module));
         }
     }
 }

@@ -119,7 +119,7 @@ impl<'a> Compiler<'_, 'a> {
         if inst.def.writes_carry {
             outputs.extend(self.value(inst.node.outputs()[inst.def.output_count - 1])?);
         }
-        let ty = calculation.operation.results()[0];
+        let ty = calculation.operation.result_types()[0];
         self.push(Action::Compute {
             calculation: Box::new(calculation),
             inputs: regs(&inputs),

@@ -18,9 +18,8 @@ use super::program::{Part, Parts, Program, Reg};
 use super::word::{Calculation, Register, Word};
 use crate::eval::Operation;
 use crate::ir::{Func, InitialAddress, Initializer, Symbol, Type, Var, VarDef};
-use crate::isa::{Linkage, ScalarType, StateSpace};
+use crate::isa::{Linkage, Number, ScalarType, StateSpace};
 use crate::launch::{Launch, too_much_memory};
-use crate::syntax::ast::Number;
 use crate::{Diagnostic, DiagnosticKind, Error, Module};
 
 /// Why a node cannot be run, as the rest of a sentence about it.
@@ -244,10 +243,6 @@ fn narrowed(bits: u64) -> u64 {
 
 /// The size, which the initialiser gives where the first extent is missing; `u64::MAX` if it overflows.
 fn size_of_var(def: &VarDef) -> u64 {
-    let mut ty = def.ty().clone();
-    if let Some(first @ None) = ty.dimensions.first_mut() {
-        *first =
-            Some(if let Some(Initializer::List(items)) = def.initializer() { items.len() as u64 } else { 0 });
-    }
-    ty.size_bytes().unwrap_or(u64::MAX)
+    let is_open = def.ty().dimensions.first() == Some(&None) && def.initializer().is_none();
+    if is_open { 0 } else { def.size_bytes().unwrap_or(u64::MAX) }
 }

@@ -8,8 +8,8 @@ use crate::interpret::execute::is_modelled;
 use crate::interpret::layout::{GENERIC_BASE, window_start};
 use crate::interpret::program::{Action, Address, FRAME_BASE, Part, Parts, Reg};
 use crate::interpret::word::{Word, width_of};
-use crate::ir::{At, ConstKind, FuncKind, Node, Origin, Slot, Type, Value, Var, VarDef};
-use crate::isa::{Selector, Shape, Sign, SpecialReg, StateSpace, Term, mask};
+use crate::ir::{At, ConstKind, Node, Origin, Slot, Type, Value, Var, VarDef};
+use crate::isa::{FuncKind, Selector, Shape, Sign, SpecialReg, StateSpace, Term, mask};
 
 impl<'a> Compiler<'_, 'a> {
     fn current(&self) -> At<'a, Node> {
@@ -129,7 +129,7 @@ impl<'a> Compiler<'_, 'a> {
     /// The number that an operand is, if it is a literal.
     pub fn literal(&self, slot: Slot) -> Option<u64> {
         let Slot::Input(input) = slot else { return None };
-        self.body.at(self.current().inputs()[input]).as_int(self.cx).map(i64::cast_unsigned)
+        self.body.at(self.current().inputs()[input]).as_literal(self.cx).map(i64::cast_unsigned)
     }
 
     fn offset_of(&self, term: &Term<Slot>) -> Compiled<u64> {

@@ -9,7 +9,7 @@ use crate::interpret::layout::{Extent, GENERIC_BASE, global_at, window_at, windo
 use crate::interpret::memory::{Memory, Spot};
 use crate::interpret::program::{Address, Atomic, Reg, Update};
 use crate::interpret::word::{Word, for_each_lane, lanes_of};
-use crate::interpret::{Access, Allocation};
+use crate::interpret::{Allocation, LaneAccess};
 use crate::isa::{self, StateSpace};
 
 /// An allocation as one lane sees it.
@@ -196,7 +196,7 @@ impl Executor<'_, '_> {
             let (node, size_bytes) =
                 (self.step_of(self.group).node.expect("an access is a node"), sizes.0 as u64);
             let Extent { space, allocation, .. } = place.extent;
-            let access = Access { lane, space, address, size_bytes, kind, allocation, offset_bytes };
+            let access = LaneAccess { lane, space, address, size_bytes, kind, allocation, offset_bytes };
             self.observe(|observer, warp| observer.access(warp, node, &access));
         }
         Ok((place, place.spot_at(offset_bytes)))

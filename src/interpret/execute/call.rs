@@ -7,8 +7,7 @@ use crate::interpret::fault::{Attempt, FaultKind, Problem};
 use crate::interpret::layout::{Extent, STACK_GAP_BYTES, function_at, window_start};
 use crate::interpret::program::{Action, Address, Call, FRAME_BASE, Passed, Program, Reg};
 use crate::interpret::word::{Register, Word, lanes_of, lanes_where};
-use crate::ir::FuncKind;
-use crate::isa::StateSpace;
+use crate::isa::{FuncKind, StateSpace};
 use crate::limits::{MAX_CALL_DEPTH, MAX_LAUNCH_BYTES, MAX_STACK_BYTES};
 
 /// One call by some lanes of a warp.

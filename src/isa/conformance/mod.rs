@@ -32,7 +32,7 @@ fn scaled(count: usize) -> usize {
 }
 
 fn ptxt_objection(sample: &Sample) -> Objection {
-    let errors = crate::check(&Arc::new(Context::new()), &sample.module());
+    let errors = crate::check(Arc::new(Context::new()), &sample.module());
     errors.into_iter().find(Diagnostic::is_error).map(|error| error.message().to_owned())
 }
 

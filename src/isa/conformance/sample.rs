@@ -11,7 +11,7 @@ use crate::isa::requirement::{Requirement, ptx};
 use crate::isa::spelling::{Spelling, choices};
 use crate::isa::target::ARCHITECTURES;
 use crate::isa::{
-    Access, Arch, Control, ElementType, Form, Operand, ScalarType, StateSpace, Version, modifiers, table,
+    Access, Arch, Control, ElementType, Form, OperandForm, ScalarType, StateSpace, Version, modifiers, table,
 };
 
 const WIDE_REGISTERS: Requirement = ptx(8, 3).sm(70);
@@ -208,11 +208,11 @@ impl OperandWriter<'_, '_> {
         self.rng.u8(..times) == 0
     }
 
-    fn is_given(&mut self, operand: &Operand) -> bool {
+    fn is_given(&mut self, operand: &OperandForm) -> bool {
         operand.is_required(self.spelling) || operand.is_optional(self.spelling) && self.rng.bool()
     }
 
-    fn list(&mut self, operands: &[Operand]) -> String {
+    fn list(&mut self, operands: &[OperandForm]) -> String {
         // A sampler needs `texmode_independent`, which these modules do not have.
         let spelling = self.spelling;
         let given: Vec<_> = (operands.iter())
@@ -225,7 +225,7 @@ impl OperandWriter<'_, '_> {
         given.into_iter().map(|operand| self.operand(operand)).collect::<Vec<_>>().join(", ")
     }
 
-    fn operand(&mut self, operand: &Operand) -> String {
+    fn operand(&mut self, operand: &OperandForm) -> String {
         self.needs.extend(operand.requirement);
         let format = operand.ty.format(self.spelling);
         let first = match operand.layout {
@@ -252,7 +252,7 @@ impl OperandWriter<'_, '_> {
         };
         match operand.second.filter(|second| self.is_given(second)) {
             Some(second) if first == "_" => {
-                format!("_|{}", self.operand(&Operand { allows: Allows::REGISTER, ..*second }))
+                format!("_|{}", self.operand(&OperandForm { allows: Allows::REGISTER, ..*second }))
             }
             Some(second) => format!("{first}|{}", self.operand(second)),
             None => first,
@@ -266,14 +266,14 @@ impl OperandWriter<'_, '_> {
     }
 
     /// The holder of `format`, or the bit-size type that is as wide or, where allowed, wider.
-    fn register_type(&mut self, operand: &Operand, format: Format) -> ScalarType {
+    fn register_type(&mut self, operand: &OperandForm, format: Format) -> ScalarType {
         let bits = format.holder.bits();
         let bits =
             if operand.allows.contains(Allows::WIDER) && bits < 32 && self.rng.bool() { 32 } else { bits };
         bit_type(bits).filter(|_| bits != format.holder.bits() || self.rng.bool()).unwrap_or(format.holder)
     }
 
-    fn number(&mut self, operand: &Operand, format: Format) -> Option<String> {
+    fn number(&mut self, operand: &OperandForm, format: Format) -> Option<String> {
         let is_due = !operand.allows.contains(Allows::REGISTER) || self.one_in(5);
         if !operand.allows.contains(Allows::NUMBER) || !is_due {
             return None;
@@ -291,7 +291,7 @@ impl OperandWriter<'_, '_> {
         }
     }
 
-    fn scalar(&mut self, operand: &Operand, format: Format) -> String {
+    fn scalar(&mut self, operand: &OperandForm, format: Format) -> String {
         if let Some(number) = self.number(operand, format) {
             return number;
         }
@@ -315,7 +315,7 @@ impl OperandWriter<'_, '_> {
         self.register(ty) + selector
     }
 
-    fn vector(&mut self, operand: &Operand, format: Format, count: usize) -> String {
+    fn vector(&mut self, operand: &OperandForm, format: Format, count: usize) -> String {
         let ty = self.register_type(operand, format);
         let mut lanes: Vec<_> = (0..count).map(|_| self.register(ty)).collect();
         if let Some(number) = self.number(operand, format) {

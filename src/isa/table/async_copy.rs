@@ -17,15 +17,15 @@ const ORDER: &str = "{.weak|.relaxed}";
 const HOPPER: Requirement = ptx(8, 0).sm(90);
 const TENSOR_FAMILIES: Requirement = ptx(8, 6).on(SM_100F_110F);
 
-const DESTINATION: Operand = address("dstMem");
-const SOURCE: Operand = source_address("srcMem");
-const SIZE: Operand = read("size", U32).values(Values::Steps(0, i32::MAX, 16));
-const MBARRIER: Operand = shared_address("mbar");
-const BYTE_MASK: Operand = read("byteMask", U16).with(".cp_mask");
-const SHORT_MASK: Operand =
+const DESTINATION: OperandForm = address("dstMem");
+const SOURCE: OperandForm = source_address("srcMem");
+const SIZE: OperandForm = read("size", U32).values(Values::Steps(0, i32::MAX, 16));
+const MBARRIER: OperandForm = shared_address("mbar");
+const BYTE_MASK: OperandForm = read("byteMask", U16).with(".cp_mask");
+const SHORT_MASK: OperandForm =
     read("ctaMask", U16).between(0, 0xffff).with(".multicast::cluster|.multicast::cluster::16b");
-const LONG_MASK: Operand = read("ctaMask", U32).with(".multicast::cluster::32b");
-const IM2COL: Operand = read("im2colInfo", U16)
+const LONG_MASK: OperandForm = read("ctaMask", U32).with(".multicast::cluster::32b");
+const IM2COL: OperandForm = read("im2colInfo", U16)
     .vector_of(|spelling| if spelling.has(".im2col") { dimensions(spelling).saturating_sub(2) } else { 2 })
     .with(".im2col|.im2col::w|.im2col::w::128");
 
@@ -33,23 +33,23 @@ fn dimensions(spelling: &Spelling) -> usize {
     spelling.number(".", "d").unwrap_or(1)
 }
 
-pub const TENSOR_MAP: Operand = address("tensorMap").layout(Layout::Handle(&[]));
-pub const EXTENTS: Operand = read("tensorSize", B16).vector_of(dimensions).with(OVERRIDE_EXTENTS);
-pub const LOWER_STRIDES: Operand = read("lowerStride", B32)
+pub const TENSOR_MAP: OperandForm = address("tensorMap").layout(Layout::Handle(&[]));
+pub const EXTENTS: OperandForm = read("tensorSize", B16).vector_of(dimensions).with(OVERRIDE_EXTENTS);
+pub const LOWER_STRIDES: OperandForm = read("lowerStride", B32)
     .register_only()
     .vector_of(|spelling| dimensions(spelling) - 1)
     .with(".override::global_dim_stride");
-pub const UPPER_STRIDES: Operand =
+pub const UPPER_STRIDES: OperandForm =
     read("upperStride", B16).register_only().with(".override::global_dim_stride");
-pub const COORDINATES: Operand =
+pub const COORDINATES: OperandForm =
     read("tensorCoords", S32)
         .vector_of(|spelling| {
             if spelling.satisfies(".tile::gather4|.tile::scatter4") { 5 } else { dimensions(spelling) }
         })
         .with("!.override::global_dim|.override::global_dim_stride");
 /// The coordinates where the extents are overridden.
-const ORIGIN: Operand = COORDINATES.one_of(&[0]).with(OVERRIDE_EXTENTS);
-const TENSOR: Operand = bracketed(
+const ORIGIN: OperandForm = COORDINATES.one_of(&[0]).with(OVERRIDE_EXTENTS);
+const TENSOR: OperandForm = bracketed(
     "tensor",
     &[
         TENSOR_MAP,
@@ -94,12 +94,12 @@ const GLOBAL_REDUCTION: &[Rule] = &[
     Since(".noftz .f32", ptx(9, 4)),
 ];
 const SMALL_COPY: &[Rule] = &[Since(PREFETCH_SIZE, ptx(7, 4))];
-const IGNORE_SOURCE: Operand = read("ignore-src", PRED).requires(&ptx(7, 5));
-const SOURCE_SIZE: Operand = read("src-size", U32).optional();
+const IGNORE_SOURCE: OperandForm = read("ignore-src", PRED).requires(&ptx(7, 5));
+const SOURCE_SIZE: OperandForm = read("src-size", U32).optional();
 const CA: &[&str] = &[".ca", ".shared|.shared::cta", ".global", CACHE_HINT, PREFETCH_SIZE];
 const CG: &[&str] = &[".cg", ".shared|.shared::cta", ".global", CACHE_HINT, PREFETCH_SIZE];
-const CA_SIZE: Operand = constant("cp-size").one_of(&[4, 8, 16]);
-const CG_SIZE: Operand = constant("cp-size").one_of(&[16]);
+const CA_SIZE: OperandForm = constant("cp-size").one_of(&[4, 8, 16]);
+const CG_SIZE: OperandForm = constant("cp-size").one_of(&[16]);
 const MAP_SPACE: &str = "{.global|.shared::cta}";
 const ALLOCATION: &str = "{.alloc_large|.alloc_same|.alloc_small}";
 const MAP_EDIT: Requirement = ptx(8, 3).on(SM_90A_AND_FAMILIES);

@@ -6,8 +6,8 @@ const ORDER: &str = "{.relaxed|.acquire|.release|.acq_rel}";
 const SPACE: &str = "{.global|.shared|.shared::cta|.shared::cluster}";
 const ALL_HALVES: &str = ".f16|.f16x2|.bf16|.bf16x2";
 
-const RESULT: Operand = write("d", T).vector_by_modifier().or_sink();
-const UPDATE: &[Operand] =
+const RESULT: OperandForm = write("d", T).vector_by_modifier().or_sink();
+const UPDATE: &[OperandForm] =
     &[RESULT.with("atom"), address("a"), read("b", T).vector_by_modifier(), CACHE_POLICY];
 
 const COMMON: Rule = All(&[

@@ -6,9 +6,9 @@ const COMPARISON: &str = ".eq|.ne|.lt|.le|.gt|.ge|.lo|.ls|.hi|.hs|.equ|.neu|.ltu
 const FLOAT_COMPARISON: &str = ".eq|.ne|.lt|.le|.gt|.ge|.equ|.neu|.ltu|.leu|.gtu|.geu|.num|.nan";
 const COMBINE: &str = "{.and|.or|.xor}";
 const TYPES: &str = ".b16|.b32|.b64|.u16|.u32|.u64|.s16|.s32|.s64|.f32|.f64";
-const COMBINED: Operand = read("c", PRED).with(".and|.or|.xor !.bf16|.bf16x2");
-const COMBINED_REGISTER: Operand = COMBINED.register_only().with(".and|.or|.xor .bf16|.bf16x2");
-const SET: &[Operand] = &[write("d", T), read("a", T1), read("b", T1), COMBINED, COMBINED_REGISTER];
+const COMBINED: OperandForm = read("c", PRED).with(".and|.or|.xor !.bf16|.bf16x2");
+const COMBINED_REGISTER: OperandForm = COMBINED.register_only().with(".and|.or|.xor .bf16|.bf16x2");
+const SET: &[OperandForm] = &[write("d", T), read("a", T1), read("b", T1), COMBINED, COMBINED_REGISTER];
 const BRAIN: Rule = All(&[Excludes(BRAIN_HALVES, ".ftz"), Since(BRAIN_HALVES, ptx(7, 8).sm(90))]);
 
 const SUITS_SOURCE: Rule = Holds(

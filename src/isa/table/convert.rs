@@ -15,15 +15,15 @@ const POSITIVE_ZERO: &str = "{.pzo}";
 const SCALED_ONCE: &str = "{.scaled::n1::ue8m0}";
 const SCALED: &str = "{.scaled::n2::ue8m0}";
 
-const D: Operand = write("d", T);
-const A: Operand = read("a", T1);
-const B: Operand = read("b", T1);
-const SCALE: Operand = read("scale-factor", B16).register_only().with(SCALED);
-const ONE_SCALE: Operand = read("scale-factor", B8).register_only().with(SCALED_ONCE);
-const RANDOM_BITS: Operand = read("rbits", UNTYPED);
+const D: OperandForm = write("d", T);
+const A: OperandForm = read("a", T1);
+const B: OperandForm = read("b", T1);
+const SCALE: OperandForm = read("scale-factor", B16).register_only().with(SCALED);
+const ONE_SCALE: OperandForm = read("scale-factor", B8).register_only().with(SCALED_ONCE);
+const RANDOM_BITS: OperandForm = read("rbits", UNTYPED);
 /// Between the types that registers are declared with, which may be wider than the type.
-const RELAXED: &[Operand] = &[D.or_wider(), A.or_wider()];
-const ONE: &[Operand] = &[D, A];
+const RELAXED: &[OperandForm] = &[D.or_wider(), A.or_wider()];
+const ONE: &[OperandForm] = &[D, A];
 
 const FLUSH: Rule = All(&[Needs(".ftz", ".f32"), Since(".ftz", ptx(1, 4))]);
 const FINITE_SINCE: Rule = All(&[Since(".satfinite", ptx(8, 1)), Since(POSITIVE_ZERO, SM_107F)]);

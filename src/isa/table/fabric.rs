@@ -12,11 +12,11 @@ const COUNTED: &str = "{.counted::bytes}";
 const OPERATION: &str = ".and|.or|.xor|.min|.max|.add";
 const FABRIC: Requirement = ptx(9, 3).sm(100);
 
-const ENDPOINT: Operand = read("leId", U32).register_only();
-const OFFSET: Operand = read("dataOff", U64).register_only();
-const COUNTER: Operand = read("counterOff", U64).register_only().with(COUNTED);
-const REMOTE: Operand = bracketed("handle", &[ENDPOINT, OFFSET, COUNTER]);
-const REMOTE_TENSOR: Operand = bracketed(
+const ENDPOINT: OperandForm = read("leId", U32).register_only();
+const OFFSET: OperandForm = read("dataOff", U64).register_only();
+const COUNTER: OperandForm = read("counterOff", U64).register_only().with(COUNTED);
+const REMOTE: OperandForm = bracketed("handle", &[ENDPOINT, OFFSET, COUNTER]);
+const REMOTE_TENSOR: OperandForm = bracketed(
     "tensor",
     &[
         TENSOR_MAP,
@@ -30,10 +30,10 @@ const REMOTE_TENSOR: Operand = bracketed(
         COORDINATES.with(OVERRIDE_EXTENTS),
     ],
 );
-const SIZE: Operand = read("size", U32);
-const DESTINATION: Operand = shared_address("dstMem");
-const SOURCE: Operand = shared_address("srcMem");
-const MBARRIER: Operand = shared_address("mbar");
+const SIZE: OperandForm = read("size", U32);
+const DESTINATION: OperandForm = shared_address("dstMem");
+const SOURCE: OperandForm = shared_address("srcMem");
+const MBARRIER: OperandForm = shared_address("mbar");
 const REDUCTION_TYPES: Rule = All(&[OPERATION_TYPES, Excludes(".add", ".s32")]);
 
 pub static FORMS: &[Form] = &[

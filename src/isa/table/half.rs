@@ -10,8 +10,8 @@ const BRAIN_ON_HOPPER: Rule = Since(BRAIN_HALVES, ptx(7, 8).sm(90));
 const FP8_QUADS: &str = ".e5m2x4|.e4m3x4";
 const QUADS: &str = ".e5m2x4|.e4m3x4|.e3m2x4|.e2m3x4|.e2m1x4|.e2m1p4x4|.ue8m0x4";
 const ALTERNATE: Requirement = ptx(9, 4).on(&[Arch::specific(100), Arch::specific(103)]);
-const MIXED: &[Operand] = &[write("d", T), read("a", T1), read("c", T2)];
-const MIXED_FUSED: &[Operand] = &[write("d", T), read("a", T1), read("b", T2), read("c", T)];
+const MIXED: &[OperandForm] = &[write("d", T), read("a", T1), read("c", T2)];
+const MIXED_FUSED: &[OperandForm] = &[write("d", T), read("a", T1), read("b", T2), read("c", T)];
 
 pub static FORMS: &[Form] = &[
     row("add|sub|mul", PURE)

@@ -8,8 +8,8 @@ const HALF: &str = ".hi|.lo";
 const PACKED_BYTES: Requirement = ptx(9, 2).on(&[Arch::family(107), Arch::family(120)]);
 const LONG_CARRY: Rule = Since(".u64|.s64 .cc", ptx(4, 3).sm(20));
 const SATURATES_HIGH: &[Rule] = &[Leads(HALF), Needs(".sat", ".hi"), Needs(".sat", ".s32")];
-const COUNT: &[Operand] = &[write("d", U32), read("a", T)];
-const DOT: &[Operand] = &[write("d", U32), read("a", T), read("b", T1), read("c", U32)];
+const COUNT: &[OperandForm] = &[write("d", U32), read("a", T)];
+const DOT: &[OperandForm] = &[write("d", U32), read("a", T), read("b", T1), read("c", U32)];
 
 pub static FORMS: &[Form] = &[
     row("add|sub", PURE).modifiers(&[SAT, INTEGERS]).operands(BINARY).rules(&[Needs(".sat", ".s32")]),

@@ -3,8 +3,8 @@
 use super::vocabulary::*;
 
 const TYPES: &str = ".pred|.b16|.b32|.b64";
-const SHIFT: &[Operand] = &[write("d", T), read("a", T), read("b", U32)];
-const LOOK_UP_TABLE: Operand = constant("immLut");
+const SHIFT: &[OperandForm] = &[write("d", T), read("a", T), read("b", U32)];
+const LOOK_UP_TABLE: OperandForm = constant("immLut");
 
 pub static FORMS: &[Form] = &[
     row("and|or|xor", PURE).modifiers(&[TYPES]).operands(BINARY),

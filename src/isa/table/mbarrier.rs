@@ -17,18 +17,18 @@ const AMPERE: Requirement = ptx(7, 0).sm(80);
 const HOPPER: Requirement = ptx(8, 0).sm(90);
 const REPORTS: Requirement = ptx(9, 3).sm(90);
 
-const ADDRESS: Operand = address("addr");
-const STATE: Operand = write("state", T).or_sink();
-const NO_STATE: Operand = write("state", T).sink_only();
-const COUNT: Operand = read("count", U32).between(1, i32::MAX);
-const TX_COUNT: Operand = read("txCount", U32);
-const PARITY: Operand = read("phaseParity", U32).between(0, 1);
-const CTA_MASK: Operand = read("ctaMask", U32).with(MULTICAST);
+const ADDRESS: OperandForm = address("addr");
+const STATE: OperandForm = write("state", T).or_sink();
+const NO_STATE: OperandForm = write("state", T).sink_only();
+const COUNT: OperandForm = read("count", U32).between(1, i32::MAX);
+const TX_COUNT: OperandForm = read("txCount", U32);
+const PARITY: OperandForm = read("phaseParity", U32).between(0, 1);
+const CTA_MASK: OperandForm = read("ctaMask", U32).with(MULTICAST);
 // Until the phase is complete the reports are undefined, but their old values are lost all the same.
-const COMPLETE: Operand = write("waitComplete", PRED)
+const COMPLETE: OperandForm = write("waitComplete", PRED)
     .bar(&write("reportPredicate", PRED).or_sink().optional_with(".phase_type::primary"));
-const REPORT: Operand = write("reportValue", B8).optional_with(".phase_type::primary");
-const TIME_LIMIT: Operand = read("suspendTimeHint", U32).optional_with(".try_wait");
+const REPORT: OperandForm = write("reportValue", B8).optional_with(".phase_type::primary");
+const TIME_LIMIT: OperandForm = read("suspendTimeHint", U32).optional_with(".try_wait");
 
 const ORDERING: Rule = All(&[
     Needs(".acquire|.release|.relaxed", NEAR),

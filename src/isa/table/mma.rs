@@ -43,7 +43,7 @@ fn matrices(spelling: &Spelling) -> usize {
     spelling.number(".x", "").unwrap_or(1) * if spelling.has(".m16n16") { 2 } else { 1 }
 }
 
-const MULTIPLY: &[Operand] = &[
+const MULTIPLY: &[OperandForm] = &[
     write("d", packed(0)).vector_of(sums::<0>),
     read("a", packed(1)).vector_of(matrix_a).register_only().with("!.f64"),
     read("a", packed(1)).vector_of(matrix_a).with(".f64"),
@@ -58,14 +58,14 @@ const MULTIPLY: &[Operand] = &[
     read("selector-b", U16).vector(2).with(".block_scale"),
 ];
 /// Each quarter of the warp multiplies its own matrices.
-const BY_QUARTERS: &[Operand] = &[
+const BY_QUARTERS: &[OperandForm] = &[
     write("d", packed(0)).vector_of(|spelling| 4 * sums::<0>(spelling)),
     read("a", F16X2).vector(2),
     read("b", F16X2).vector(2),
     read("c", packed(3)).vector_of(|spelling| 4 * sums::<3>(spelling)),
 ];
-const LOAD: &[Operand] = &[write("r", B32).vector_of(matrices), address("p")];
-const STORE: &[Operand] = &[address("p"), read("r", B32).vector_of(matrices).register_only()];
+const LOAD: &[OperandForm] = &[write("r", B32).vector_of(matrices), address("p")];
+const STORE: &[OperandForm] = &[address("p"), read("r", B32).vector_of(matrices).register_only()];
 
 const SAME_SUMS: Rule =
     Holds(|spelling| spelling.format(0) == spelling.format(3), "`d` and `c` must have the same type");

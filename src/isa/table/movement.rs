@@ -17,11 +17,11 @@ const NOT_GLOBAL: &str =
     ".const|.local|.param|.param::entry|.param::func|.shared|.shared::cta|.shared::cluster";
 const SHUFFLE: &str = ".up|.down|.bfly|.idx";
 
-const LOADED: Operand = write("d", T).vector_by_modifier().or_wider();
+const LOADED: OperandForm = write("d", T).vector_by_modifier().or_wider();
 /// A lane that is `_` is not stored.
-const STORED: Operand = read("b", T).vector_by_modifier().or_wider().or_sink();
-const SHUFFLED: Operand = write("d", T).bar(&write("p", PRED).or_sink().optional());
-const POINTER: Operand = read("a", T).allow(Allows::SYMBOL);
+const STORED: OperandForm = read("b", T).vector_by_modifier().or_wider().or_sink();
+const SHUFFLED: OperandForm = write("d", T).bar(&write("p", PRED).or_sink().optional());
+const POINTER: OperandForm = read("a", T).allow(Allows::SYMBOL);
 
 fn vector_bits(spelling: &Spelling) -> usize {
     Count::OfModifier.of(spelling) * spelling.format(0).map_or(0, |format| format.bits as usize)

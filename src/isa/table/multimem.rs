@@ -11,12 +11,12 @@ const VECTOR: &str = "{.v2|.v4|.v8}";
 const LOAD_ORDER: &str = "{.weak|.relaxed|.acquire}";
 const STORE_ORDER: &str = "{.weak|.relaxed|.release}";
 // Here ptxas takes any 32-bit register for four 8-bit floats, and a number for a scalar of them.
-const LOAD: &[Operand] = &[
+const LOAD: &[OperandForm] = &[
     write("d", T).vector_by_modifier().with("!.e5m2x4|.e4m3x4"),
     write("d", B32).vector_by_modifier().with(".e5m2x4|.e4m3x4"),
     address("a"),
 ];
-const STORE: &[Operand] = &[
+const STORE: &[OperandForm] = &[
     address("a"),
     read("b", T).vector_by_modifier().with("!.e5m2x4|.e4m3x4"),
     read("b", B32).vector_by_modifier().with(".e5m2x4|.e4m3x4 !.v2|.v4"),

@@ -2,22 +2,22 @@
 
 use super::vocabulary::*;
 
-const NUMBER: Operand = read("a", U32).between(0, 15);
-const THREADS: Operand = read("b", U32).values(Values::Steps(0, i32::MAX, 32));
-const ARRIVE: &[Operand] = &[NUMBER, THREADS.values(Values::Steps(32, i32::MAX, 32))];
-const SYNC: &[Operand] = &[NUMBER, THREADS.optional()];
-const REDUCE: &[Operand] = &[write("d", T), NUMBER, THREADS.optional(), read("c", PRED)];
+const NUMBER: OperandForm = read("a", U32).between(0, 15);
+const THREADS: OperandForm = read("b", U32).values(Values::Steps(0, i32::MAX, 32));
+const ARRIVE: &[OperandForm] = &[NUMBER, THREADS.values(Values::Steps(32, i32::MAX, 32))];
+const SYNC: &[OperandForm] = &[NUMBER, THREADS.optional()];
+const REDUCE: &[OperandForm] = &[write("d", T), NUMBER, THREADS.optional(), read("c", PRED)];
 const CTA: Rule = Since(".cta", ptx(7, 8).sm(20));
 const COUNTS_OR_TESTS: &[Rule] = &[CTA, Needs(".popc", ".u32"), Needs(".and|.or", ".pred")];
 const VOTE: &str = ".all|.any|.uni|.ballot";
 const VOTE_TYPES: Rule = All(&[Needs(".ballot", ".b32"), Needs(".b32", ".ballot")]);
-const REDUX: &[Operand] = &[write("dst", T), read("src", T), MEMBER_MASK];
+const REDUX: &[OperandForm] = &[write("dst", T), read("src", T), MEMBER_MASK];
 const ONE_WAY: &str = ".acquire|.release";
 const RESTRICTED: &str = ".sync_restrict::shared::cluster|.sync_restrict::shared::cta";
 const RESTRICTION: &[Rule] =
     &[Needs(".acquire", ".sync_restrict::shared::cluster"), Needs(".release", ".sync_restrict::shared::cta")];
 const ASYNC_SPACE: &str = "{.global|.shared::cta|.shared::cluster}";
-const RESPONSE: Operand = read("try_cancel_response", T1);
+const RESPONSE: OperandForm = read("try_cancel_response", T1);
 const BLACKWELL: Requirement = ptx(8, 6).sm(100);
 
 pub static FORMS: &[Form] = &[

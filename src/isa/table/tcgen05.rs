@@ -31,17 +31,18 @@ fn registers(spelling: &Spelling) -> usize {
             .map_or(1, |&(_, each)| each)
 }
 
-const fn tensor_address(name: &'static str) -> Operand {
+const fn tensor_address(name: &'static str) -> OperandForm {
     address(name).in_space(Space::Tensor)
 }
 
-const ADDRESS: Operand = tensor_address("taddr");
-const COLUMNS: Operand = read("nCols", U32).one_of(&[32, 64, 128, 256, 512]).with("!.exclusive");
-const ANY_COLUMNS: Operand = read("nCols", U32).values(Values::Steps(32, i32::MAX, 32)).with(".exclusive");
-const SPLIT: Operand = constant("immHalfSplitoff").with(".16x32bx2");
-const LOADED: Operand = write("r", B32).vector_of(registers).in_use_until(AsyncGroup::TensorLoad);
-const REDUCED: Operand = write("redval", B32).in_use_until(AsyncGroup::TensorLoad);
-const COMPRESSED: &[Operand] = &[
+const ADDRESS: OperandForm = tensor_address("taddr");
+const COLUMNS: OperandForm = read("nCols", U32).one_of(&[32, 64, 128, 256, 512]).with("!.exclusive");
+const ANY_COLUMNS: OperandForm =
+    read("nCols", U32).values(Values::Steps(32, i32::MAX, 32)).with(".exclusive");
+const SPLIT: OperandForm = constant("immHalfSplitoff").with(".16x32bx2");
+const LOADED: OperandForm = write("r", B32).vector_of(registers).in_use_until(AsyncGroup::TensorLoad);
+const REDUCED: OperandForm = write("redval", B32).in_use_until(AsyncGroup::TensorLoad);
+const COMPRESSED: &[OperandForm] = &[
     write("mdata", B32)
         .vector_of(|spelling| repeats(spelling).div_ceil(32))
         .in_use_until(AsyncGroup::TensorLoad),
@@ -52,24 +53,24 @@ const COMPRESSED: &[Operand] = &[
 const AT_MOST_128: &[Rule] =
     &[Holds(|spelling| registers(spelling) <= 128, "it would move more than 128 registers")];
 
-const D: Operand = tensor_address("d-tmem");
-const A_SHARED: Operand = read("a-desc", U64);
-const A_TENSOR: Operand = tensor_address("a-tmem");
-const B: Operand = read("b-desc", U64);
-const METADATA: Operand = tensor_address("meta-tmem").with(".sp|.decompress::lut::b");
-const DESCRIPTOR: Operand = read("idesc", U32);
-const DISABLED: Operand = read("disable-output-lane", B32)
+const D: OperandForm = tensor_address("d-tmem");
+const A_SHARED: OperandForm = read("a-desc", U64);
+const A_TENSOR: OperandForm = tensor_address("a-tmem");
+const B: OperandForm = read("b-desc", U64);
+const METADATA: OperandForm = tensor_address("meta-tmem").with(".sp|.decompress::lut::b");
+const DESCRIPTOR: OperandForm = read("idesc", U32);
+const DISABLED: OperandForm = read("disable-output-lane", B32)
     .register_only()
     .vector_of(|spelling| if spelling.has(".cta_group::2") { 8 } else { 4 })
     .optional();
-const ENABLE: Operand = read("enable-input-d", PRED);
-const SCALE_D: Operand = constant("scale-input-d")
+const ENABLE: OperandForm = read("enable-input-d", PRED);
+const SCALE_D: OperandForm = constant("scale-input-d")
     .between(0, 15)
     .optional_with(".kind::f16|.kind::tf32")
     .requires(&ptx(8, 6).on(SM_100F));
-const SCALE_A: Operand = tensor_address("scale-A-tmem");
-const SCALE_B: Operand = tensor_address("scale-B-tmem");
-const ZERO_MASK: Operand = read("zero-column-mask-desc", U64).optional();
+const SCALE_A: OperandForm = tensor_address("scale-A-tmem");
+const SCALE_B: OperandForm = tensor_address("scale-B-tmem");
+const ZERO_MASK: OperandForm = read("zero-column-mask-desc", U64).optional();
 
 const KINDS: Rule = All(&[
     Needs(LOOK_UP, ".kind::f8f6f4|.kind::mxf8f6f4"),

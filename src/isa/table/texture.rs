@@ -29,17 +29,17 @@ fn padded_dimensions(spelling: &Spelling) -> usize {
     dimensions(spelling).next_power_of_two()
 }
 
-const fn coordinates_of(ty: OperandType) -> Operand {
+const fn coordinates_of(ty: OperandType) -> OperandForm {
     read("c", ty).layout(Layout::Vector(Count::Padded(coordinates)))
 }
 
-const TEXTURE: Operand = address("a").layout(Layout::Handle(&[TexRef]));
-const SAMPLER: Operand = address("b").layout(Layout::Handle(&[SamplerRef])).optional();
-const SURFACE: Operand = address("a").layout(Layout::Handle(&[SurfRef]));
-const TEXEL: Operand =
+const TEXTURE: OperandForm = address("a").layout(Layout::Handle(&[TexRef]));
+const SAMPLER: OperandForm = address("b").layout(Layout::Handle(&[SamplerRef])).optional();
+const SURFACE: OperandForm = address("a").layout(Layout::Handle(&[SurfRef]));
+const TEXEL: OperandForm =
     write("d", T).vector_by_modifier().bar(&write("p", PRED).optional().requires(&ptx(7, 1).sm(60)));
 /// A layer or a sample is an integer whatever the coordinates are, so those vectors are untyped.
-const TEXTURE_POINT: Operand = bracketed(
+const TEXTURE_POINT: OperandForm = bracketed(
     "a",
     &[
         TEXTURE,
@@ -48,15 +48,15 @@ const TEXTURE_POINT: Operand = bracketed(
         coordinates_of(B32).with(".a1d|.a2d|.acube|.2dms|.a2dms"),
     ],
 );
-const SURFACE_POINT: Operand = bracketed("a", &[SURFACE, coordinates_of(S32)]);
-const OFFSET: Operand = read("e", S32)
+const SURFACE_POINT: OperandForm = bracketed("a", &[SURFACE, coordinates_of(S32)]);
+const OFFSET: OperandForm = read("e", S32)
     .layout(Layout::Vector(Count::Padded(padded_dimensions)))
     .optional_with("!.cube|.acube")
     .requires(&ptx(4, 3).sm(30));
-const DEPTH: Operand = read("f", F32).optional_with("!.3d").requires(&ptx(4, 3).sm(30));
-const LEVEL: Operand = read("lod", T1).with(".level");
-const GRADIENT_X: Operand = read("dPdx", F32).vector_of(padded_dimensions).with(".grad");
-const GRADIENT_Y: Operand = read("dPdy", F32).vector_of(padded_dimensions).with(".grad");
+const DEPTH: OperandForm = read("f", F32).optional_with("!.3d").requires(&ptx(4, 3).sm(30));
+const LEVEL: OperandForm = read("lod", T1).with(".level");
+const GRADIENT_X: OperandForm = read("dPdx", F32).vector_of(padded_dimensions).with(".grad");
+const GRADIENT_Y: OperandForm = read("dPdy", F32).vector_of(padded_dimensions).with(".grad");
 
 const FETCH_RULES: &[Rule] = &[
     Leads(MIPMAP),

@@ -10,16 +10,16 @@ const COMPARISON: &str = ".eq|.ne|.lt|.le|.gt|.ge";
 const FERMI: Requirement = ptx(2, 0).sm(20);
 const KEPLER: Requirement = ptx(3, 0).sm(30);
 
-const D: Operand = write("d", U32);
-const A: Operand = read("a", U32).selectors(Selectors::Part);
-const B: Operand = read("b", U32).selectors(Selectors::Part);
-const C: Operand = read("c", U32);
-const SCALAR: &[Operand] = &[D, A, B, C.with(SECONDARY)];
-const MERGE: &[Operand] = &[D.selectors(Selectors::Part), A, B, C];
-const BY_HALVES: &[Operand] = &by_parts(Selectors::HalfMask, Selectors::Halves);
-const BY_BYTES: &[Operand] = &by_parts(Selectors::ByteMask, Selectors::Bytes);
+const D: OperandForm = write("d", U32);
+const A: OperandForm = read("a", U32).selectors(Selectors::Part);
+const B: OperandForm = read("b", U32).selectors(Selectors::Part);
+const C: OperandForm = read("c", U32);
+const SCALAR: &[OperandForm] = &[D, A, B, C.with(SECONDARY)];
+const MERGE: &[OperandForm] = &[D.selectors(Selectors::Part), A, B, C];
+const BY_HALVES: &[OperandForm] = &by_parts(Selectors::HalfMask, Selectors::Halves);
+const BY_BYTES: &[OperandForm] = &by_parts(Selectors::ByteMask, Selectors::Bytes);
 
-const fn by_parts(mask: Selectors, parts: Selectors) -> [Operand; 4] {
+const fn by_parts(mask: Selectors, parts: Selectors) -> [OperandForm; 4] {
     [
         D.selectors(mask),
         A.selectors(parts).register_only(),

@@ -4,7 +4,7 @@ pub(super) use crate::isa::form::Rule::{self, All, Excludes, Holds, Leads, Neede
 pub(super) use crate::isa::operand::{Allows, Count, Layout, Space, Values};
 pub(super) use crate::isa::requirement::{Requirement, ptx};
 pub(super) use crate::isa::spelling::Spelling;
-pub(super) use crate::isa::{Arch, AsyncGroup, Effects, Form, Operand, StateSpace};
+pub(super) use crate::isa::{Arch, AsyncGroup, Effects, Form, OperandForm, StateSpace};
 use crate::isa::{OperandType, ScalarType};
 
 pub const PURE: Effects = Effects::empty();
@@ -48,42 +48,42 @@ pub const fn row(opcodes: &'static str, effects: Effects) -> Form {
     Form::new(opcodes, effects)
 }
 
-pub const fn read(name: &'static str, ty: OperandType) -> Operand {
-    Operand::read(name, ty)
+pub const fn read(name: &'static str, ty: OperandType) -> OperandForm {
+    OperandForm::read(name, ty)
 }
 
-pub const fn write(name: &'static str, ty: OperandType) -> Operand {
-    Operand::write(name, ty)
+pub const fn write(name: &'static str, ty: OperandType) -> OperandForm {
+    OperandForm::write(name, ty)
 }
 
-pub const fn constant(name: &'static str) -> Operand {
-    Operand::constant(name)
+pub const fn constant(name: &'static str) -> OperandForm {
+    OperandForm::constant(name)
 }
 
 /// An address in the instruction's first state space.
-pub const fn address(name: &'static str) -> Operand {
-    Operand::address(name)
+pub const fn address(name: &'static str) -> OperandForm {
+    OperandForm::address(name)
 }
 
 /// An address in the instruction's second state space.
-pub const fn source_address(name: &'static str) -> Operand {
+pub const fn source_address(name: &'static str) -> OperandForm {
     address(name).in_space(Space::OfModifier(1))
 }
 
-pub const fn shared_address(name: &'static str) -> Operand {
+pub const fn shared_address(name: &'static str) -> OperandForm {
     address(name).in_space(Space::Fixed(StateSpace::Shared))
 }
 
 /// `[a, b, c]`
-pub const fn bracketed(name: &'static str, parts: &'static [Operand]) -> Operand {
+pub const fn bracketed(name: &'static str, parts: &'static [OperandForm]) -> OperandForm {
     address(name).layout(Layout::Bracketed(parts))
 }
 
-pub const UNARY: &[Operand] = &[write("d", T), read("a", T)];
-pub const BINARY: &[Operand] = &[write("d", T), read("a", T), read("b", T)];
-pub const TERNARY: &[Operand] = &[write("d", T), read("a", T), read("b", T), read("c", T)];
-pub const MEMBER_MASK: Operand = read("membermask", U32);
-pub const CACHE_POLICY: Operand = read("cache-policy", U64).with(CACHE_HINT);
+pub const UNARY: &[OperandForm] = &[write("d", T), read("a", T)];
+pub const BINARY: &[OperandForm] = &[write("d", T), read("a", T), read("b", T)];
+pub const TERNARY: &[OperandForm] = &[write("d", T), read("a", T), read("b", T), read("c", T)];
+pub const MEMBER_MASK: OperandForm = read("membermask", U32);
+pub const CACHE_POLICY: OperandForm = read("cache-policy", U64).with(CACHE_HINT);
 
 pub const ROUND: &str = ".rn|.rz|.rm|.rp";
 pub const MAYBE_ROUND: &str = "{.rn|.rz|.rm|.rp}";

@@ -16,22 +16,23 @@ const BYTES: &str = ".s8|.u8";
 const HOPPER: Requirement = ptx(8, 0).on(SM_90A);
 
 // Four warps share the accumulators. They are read too, unless `scale-d` is false at run time.
-const D: Operand = Operand::read_write("d", packed(0))
+const D: OperandForm = OperandForm::read_write("d", packed(0))
     .vector_of(|spelling| sums::<0>(spelling) / 4)
     .in_use_until(AsyncGroup::Wgmma);
-const B: Operand = read("b-desc", U64);
-const METADATA: Operand = read("sp-meta", B32).register_only().with(".sp").in_use_until(AsyncGroup::Wgmma);
-const SELECTOR: Operand = constant("sp-sel")
+const B: OperandForm = read("b-desc", U64);
+const METADATA: OperandForm =
+    read("sp-meta", B32).register_only().with(".sp").in_use_until(AsyncGroup::Wgmma);
+const SELECTOR: OperandForm = constant("sp-sel")
     .values(Values::Below(|spelling| if spelling.matrix_shape().k == 64 { 1 } else { 2 }))
     .with(".sp");
-const SCALE_D: Operand = read("scale-d", PRED).between(0, 1);
-const SCALE_A: Operand = constant("imm-scale-a").one_of(&[1, -1]).with("!.s32");
-const SCALE_B: Operand = constant("imm-scale-b").one_of(&[1, -1]).with("!.s32");
-const TRANSPOSE_A: Operand = constant("imm-trans-a").between(0, 1).with(".f16|.bf16 !.e4m3|.e5m2");
-const TRANSPOSE_B: Operand = constant("imm-trans-b").between(0, 1).with(".f16|.bf16 !.e4m3|.e5m2");
-const A_IN_MEMORY: &[Operand] =
+const SCALE_D: OperandForm = read("scale-d", PRED).between(0, 1);
+const SCALE_A: OperandForm = constant("imm-scale-a").one_of(&[1, -1]).with("!.s32");
+const SCALE_B: OperandForm = constant("imm-scale-b").one_of(&[1, -1]).with("!.s32");
+const TRANSPOSE_A: OperandForm = constant("imm-trans-a").between(0, 1).with(".f16|.bf16 !.e4m3|.e5m2");
+const TRANSPOSE_B: OperandForm = constant("imm-trans-b").between(0, 1).with(".f16|.bf16 !.e4m3|.e5m2");
+const A_IN_MEMORY: &[OperandForm] =
     &[D, read("a-desc", U64), B, METADATA, SELECTOR, SCALE_D, SCALE_A, SCALE_B, TRANSPOSE_A, TRANSPOSE_B];
-const A_IN_REGISTERS: &[Operand] = &[
+const A_IN_REGISTERS: &[OperandForm] = &[
     D,
     read("a", packed(1)).vector(4).register_only().in_use_until(AsyncGroup::Wgmma),
     B,

@@ -38,11 +38,11 @@ pub fn sums<const TYPE: usize>(spelling: &Spelling) -> usize {
     registers(spelling, shape.m * shape.n, TYPE)
 }
 
-const STRIDE: Operand = read("stride", U32).optional();
-const HALF_MULTIPLY: &[Operand] =
+const STRIDE: OperandForm = read("stride", U32).optional();
+const HALF_MULTIPLY: &[OperandForm] =
     &[D, read("a", F16X2).vector(8), read("b", F16X2).vector(8), read("c", packed(1)).vector_of(sums::<1>)];
-const D: Operand = write("d", packed(0)).vector_of(sums::<0>);
-const MULTIPLY: &[Operand] = &[
+const D: OperandForm = write("d", packed(0)).vector_of(sums::<0>);
+const MULTIPLY: &[OperandForm] = &[
     D,
     read("a", packed(1)).vector_of(matrix_a::<1>).register_only().with("!.f64"),
     read("a", packed(1)).vector_of(matrix_a::<1>).with(".f64"),

@@ -4,10 +4,10 @@ use super::{Arg, Checked, Checker, OperandNeed, SymbolArg};
 use crate::isa::mismatch::either;
 use crate::isa::operand::Space;
 use crate::isa::requirement::ptx;
-use crate::isa::{Effects, ElementType, Operand, Place, ScalarType, Shape, StateSpace, Term};
+use crate::isa::{Effects, ElementType, OperandForm, Place, ScalarType, Shape, StateSpace, Term};
 
 impl Checker<'_, '_> {
-    pub(super) fn address(&mut self, operand: &Operand, space: Space, shape: &Shape<Arg>) -> Checked {
+    pub(super) fn address(&mut self, operand: &OperandForm, space: Space, shape: &Shape<Arg>) -> Checked {
         let named = space.of(self.spelling);
         let is_tensor = matches!(space, Space::Tensor);
         let term = match (shape, shape.parts()) {
@@ -36,7 +36,7 @@ impl Checker<'_, '_> {
     /// `array[index]`
     pub(super) fn element(
         &mut self,
-        operand: &Operand,
+        operand: &OperandForm,
         space: Option<StateSpace>,
         parts: &[Shape<Arg>],
     ) -> Checked {
@@ -56,7 +56,12 @@ impl Checker<'_, '_> {
     }
 
     /// A texture, a sampler or a surface; without `kinds`, the address of a tensor map.
-    pub(super) fn handle(&mut self, operand: &Operand, kinds: &[ElementType], shape: &Shape<Arg>) -> Checked {
+    pub(super) fn handle(
+        &mut self,
+        operand: &OperandForm,
+        kinds: &[ElementType],
+        shape: &Shape<Arg>,
+    ) -> Checked {
         let Shape::Term(term @ Term { sign: None, .. }) = shape else {
             return Err(self.wrong_shape(operand, "a register or a variable"));
         };

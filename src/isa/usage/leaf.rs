@@ -6,7 +6,7 @@ use crate::isa::mismatch::either;
 use crate::isa::operand::{Allows, Values};
 use crate::isa::requirement::ptx;
 use crate::isa::{
-    Access, Effects, Mismatch, Operand, Place, RegType, ScalarType, Shape, Sign, SpecialReg, Term,
+    Access, Effects, Mismatch, OperandForm, Place, RegType, ScalarType, Shape, Sign, SpecialReg, Term,
 };
 
 /// Where a leaf stands, which decides how strictly ptxas looks at it.
@@ -54,7 +54,7 @@ pub(super) fn whole_vector(term: &Term<Arg>) -> Option<RegType> {
     declared_type(term.leaf).filter(|ty| ty.lanes() > 1 && term.selector.is_none())
 }
 
-pub(super) fn expected_leaf(operand: &Operand) -> &'static str {
+pub(super) fn expected_leaf(operand: &OperandForm) -> &'static str {
     match (operand.allows.contains(Allows::REGISTER), operand.allows.contains(Allows::NUMBER)) {
         (true, true) => "a register or a number",
         (true, false) => "a register",
@@ -66,7 +66,7 @@ pub(super) fn expected_leaf(operand: &Operand) -> &'static str {
 impl Checker<'_, '_> {
     pub(super) fn term(
         &mut self,
-        operand: &Operand,
+        operand: &OperandForm,
         format: Format,
         term: &Term<Arg>,
         at: Position,
@@ -119,7 +119,7 @@ impl Checker<'_, '_> {
         self.offset(term)
     }
 
-    fn takes_sink(&self, operand: &Operand, at: Position) -> bool {
+    fn takes_sink(&self, operand: &OperandForm, at: Position) -> bool {
         let (is_allowed, is_lane) = (operand.allows.contains(Allows::SINK), at != Position::Alone);
         match operand.access {
             Access::Read => is_allowed && is_lane && self.spelling.satisfies(".v4|.v8"),
@@ -143,7 +143,7 @@ impl Checker<'_, '_> {
 
     fn register(
         &mut self,
-        operand: &Operand,
+        operand: &OperandForm,
         format: Format,
         term: &Term<Arg>,
         ty: RegType,
@@ -173,7 +173,7 @@ impl Checker<'_, '_> {
         }
     }
 
-    fn selector(&mut self, operand: &Operand, term: &Term<Arg>, ty: RegType, at: Position) -> Checked {
+    fn selector(&mut self, operand: &OperandForm, term: &Term<Arg>, ty: RegType, at: Position) -> Checked {
         let wanted = operand.selectors.expected();
         match term.selector {
             None if ty.lanes() > 1 && at != Position::WholeVector => Err(self
@@ -199,7 +199,7 @@ impl Checker<'_, '_> {
 
     fn special(
         &mut self,
-        operand: &Operand,
+        operand: &OperandForm,
         format: Format,
         term: &Term<Arg>,
         reg: SpecialReg,
@@ -243,7 +243,7 @@ impl Checker<'_, '_> {
         self.needs.push(OperandNeed { requirement: reg.requirement(), name: reg.name(), place });
     }
 
-    fn number(&mut self, operand: &Operand, format: Format, number: Arg, at: Position) -> Checked {
+    fn number(&mut self, operand: &OperandForm, format: Format, number: Arg, at: Position) -> Checked {
         // Beside a register, a number is taken even where the vector may not be all numbers.
         let is_beside_register = matches!(at, Position::Lane { bits: Some(_), .. });
         if !(operand.allows.contains(Allows::NUMBER) || is_beside_register && operand.access == Access::Read)
@@ -305,7 +305,7 @@ impl Checker<'_, '_> {
     }
 
     /// The address of a variable or a function, used as a number.
-    fn symbol(&mut self, operand: &Operand, format: Format, term: &Term<Arg>) -> Checked {
+    fn symbol(&mut self, operand: &OperandForm, format: Format, term: &Term<Arg>) -> Checked {
         let is_wanted = operand.allows.contains(Allows::SYMBOL);
         // Anywhere else ptxas takes `name+4` or a function for an integer constant, but not a bare variable.
         let is_constant = term.offset.is_some() || !matches!(term.leaf, Arg::Variable(_));
@@ -333,12 +333,12 @@ impl Checker<'_, '_> {
     }
 
     #[cold]
-    pub(super) fn wrong_kind(&mut self, operand: &Operand, found: &str) -> Mismatch {
+    pub(super) fn wrong_kind(&mut self, operand: &OperandForm, found: &str) -> Mismatch {
         self.wrong_leaf(&format!("cannot take {found} as operand `{}`", operand.name), expected_leaf(operand))
     }
 
     #[cold]
-    fn wrong_type(&mut self, operand: &Operand, format: Format, found: ScalarType) -> Mismatch {
+    fn wrong_type(&mut self, operand: &OperandForm, format: Format, found: ScalarType) -> Mismatch {
         let verb = if operand.access == Access::Read { "read" } else { "write" };
         let wanted = format.holder;
         let mismatch =

@@ -12,7 +12,7 @@ use super::operand::{Allows, Count, Layout};
 use super::requirement::Requirement;
 use super::spelling::Spelling;
 use super::{
-    Access, AsyncGroup, Effects, ElementType, Form, Mismatch, Operand, Place, RegType, ScalarType, Shape,
+    Access, AsyncGroup, Effects, ElementType, Form, Mismatch, OperandForm, Place, RegType, ScalarType, Shape,
     SpecialReg, StateSpace, Term,
 };
 use crate::DiagnosticKind;
@@ -126,7 +126,12 @@ impl<'a, 't> Checker<'a, 't> {
     }
 
     /// Checks all operands, or the parts in the brackets of `outer`, trying each way to leave some out.
-    fn list(&mut self, expected: &[Operand], found: &[Shape<Arg>], outer: Option<&Operand>) -> Checked {
+    fn list(
+        &mut self,
+        expected: &[OperandForm],
+        found: &[Shape<Arg>],
+        outer: Option<&OperandForm>,
+    ) -> Checked {
         let spelling = self.spelling;
         let required = expected.iter().filter(|operand| operand.is_required(spelling)).count();
         let optional = expected.iter().filter(|operand| operand.is_optional(spelling)).count();
@@ -163,7 +168,7 @@ impl<'a, 't> Checker<'a, 't> {
         Err(mismatch)
     }
 
-    fn operand(&mut self, operand: &Operand, shape: &Shape<Arg>) -> Checked {
+    fn operand(&mut self, operand: &OperandForm, shape: &Shape<Arg>) -> Checked {
         if let Some(&requirement) = operand.requirement {
             self.needs.push(OperandNeed {
                 requirement,
@@ -186,7 +191,7 @@ impl<'a, 't> Checker<'a, 't> {
         }
     }
 
-    fn single(&mut self, operand: &Operand, shape: &Shape<Arg>) -> Checked {
+    fn single(&mut self, operand: &OperandForm, shape: &Shape<Arg>) -> Checked {
         let format = operand.ty.format(self.spelling);
         match (operand.layout, shape) {
             (_, Shape::Element(parts)) if operand.allows.contains(Allows::SYMBOL) && format.is_integer() => {
@@ -210,7 +215,7 @@ impl<'a, 't> Checker<'a, 't> {
         }
     }
 
-    fn vector(&mut self, operand: &Operand, format: Format, count: Count, shape: &Shape<Arg>) -> Checked {
+    fn vector(&mut self, operand: &OperandForm, format: Format, count: Count, shape: &Shape<Arg>) -> Checked {
         let least = count.of(self.spelling);
         let most = if matches!(count, Count::Padded(_)) { least.max(4) } else { least };
         let found = match shape {
@@ -239,7 +244,7 @@ impl<'a, 't> Checker<'a, 't> {
         self.lanes(operand, format, shape)
     }
 
-    fn split(&mut self, operand: &Operand, format: Format, shape: &Shape<Arg>) -> Checked {
+    fn split(&mut self, operand: &OperandForm, format: Format, shape: &Shape<Arg>) -> Checked {
         let count = match shape {
             Shape::Term(term) => leaf::whole_vector(term).map_or(0, |ty| ty.lanes().into()),
             Shape::Vector(lanes) => lanes.len(),
@@ -254,7 +259,7 @@ impl<'a, 't> Checker<'a, 't> {
     }
 
     /// Checks the lanes of a vector whose length is right.
-    fn lanes(&mut self, operand: &Operand, format: Format, shape: &Shape<Arg>) -> Checked {
+    fn lanes(&mut self, operand: &OperandForm, format: Format, shape: &Shape<Arg>) -> Checked {
         self.progress += 1;
         if let Shape::Term(term) = shape {
             return self.term(operand, format, term, Position::WholeVector);
@@ -270,14 +275,14 @@ impl<'a, 't> Checker<'a, 't> {
     }
 
     /// Records the role of the next leaf.
-    fn accept(&mut self, operand: &Operand, ty: ScalarType) -> &mut Role {
+    fn accept(&mut self, operand: &OperandForm, ty: ScalarType) -> &mut Role {
         let (access, in_use_until) = (operand.access, operand.in_use_until);
         self.progress += 2;
         self.roles.push_mut(Role { access, ty, checks_value: false, in_use_until })
     }
 
     /// "d, a, {b}": the operands as the manual would list them for this spelling.
-    fn outline(&self, operands: &[Operand]) -> String {
+    fn outline(&self, operands: &[OperandForm]) -> String {
         let names = operands.iter().filter_map(|operand| {
             let name = match operand.layout {
                 Layout::Address(_) => format!("[{}]", operand.name),
@@ -293,10 +298,10 @@ impl<'a, 't> Checker<'a, 't> {
     #[cold]
     fn wrong_count(
         &self,
-        expected: &[Operand],
+        expected: &[OperandForm],
         allowed: std::ops::RangeInclusive<usize>,
         found: usize,
-        outer: Option<&Operand>,
+        outer: Option<&OperandForm>,
     ) -> Mismatch {
         let (text, outline) = (self.spelling.text, self.outline(expected));
         if let Some(outer) = outer {
@@ -313,7 +318,7 @@ impl<'a, 't> Checker<'a, 't> {
     }
 
     #[cold]
-    fn wrong_shape(&self, operand: &Operand, wanted: &str) -> Mismatch {
+    fn wrong_shape(&self, operand: &OperandForm, wanted: &str) -> Mismatch {
         let message = format!("operand `{}` of `{}` must be {wanted}", operand.name, self.spelling.text);
         Mismatch::new(DiagnosticKind::Type, Place::Operand(self.index), message, format!("expected {wanted}"))
     }

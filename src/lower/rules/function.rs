@@ -2,8 +2,8 @@
 
 use super::{Verdict, check_pragma, forbid, is_unsized, require};
 use crate::Module;
-use crate::ir::{FuncDef, FuncKind, Var, VarDef};
-use crate::isa::{FuncDirective, Linkage, StateSpace, SymbolAttribute, Version, ptx};
+use crate::ir::{FuncDef, Var, VarDef};
+use crate::isa::{FuncDirective, FuncKind, Linkage, StateSpace, SymbolAttribute, Version, ptx};
 use crate::syntax::ast::Signature;
 
 pub(in crate::lower) fn check_function(module: &Module, def: &FuncDef) -> Verdict {

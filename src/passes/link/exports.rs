@@ -3,8 +3,8 @@
 use rustc_hash::FxHashSet;
 
 use super::lines::keep_only_lines;
-use crate::ir::{Changed, FuncKind, Initializer, NamePattern, Symbol, Var};
-use crate::isa::Linkage;
+use crate::ir::{Changed, Initializer, NamePattern, Symbol, Var};
+use crate::isa::{FuncKind, Linkage};
 use crate::passes::remove_dead_globals::keep_only_needed;
 use crate::{Diagnostic, DiagnosticKind, Error, Module, Source, syntax};
 
@@ -44,7 +44,7 @@ pub fn minimize_exports(module: &mut Module, roots: &[Symbol]) -> Changed {
 ///
 /// # Errors
 /// If a pattern picks nothing that the module defines. The module is then as it was.
-pub fn extract(module: &mut Module, patterns: &[NamePattern]) -> Result<(), Diagnostic> {
+pub fn extract(module: &mut Module, patterns: &[NamePattern]) -> Result<(), Error> {
     let defined = module.funcs().filter(|(_, def)| def.linkage != Linkage::Extern);
     let defined: Vec<_> =
         defined.map(|(func, def)| (Symbol::Func(func), def.kind, &module.cx[def.name])).collect();

@@ -9,8 +9,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use crate::ir::hints::Mark;
 use crate::ir::{Datum, FuncDef, InlinedAt, Item, Loc, LocDef, Op, Section, SourceFile, Str, Symbol};
-use crate::isa::ScalarType;
-use crate::syntax::ast::Position;
+use crate::isa::{ScalarType, SourcePosition};
 use crate::{Context, Module};
 
 /// The tables that several modules come to share.
@@ -150,7 +149,8 @@ impl Mover<'_> {
                 call: self.moved[&inlined.call],
                 function_name: self.name(inlined.function_name),
             });
-            self.moved.insert(old, cx.intern(LocDef { position: Position { file, ..position }, inlined }));
+            self.moved
+                .insert(old, cx.intern(LocDef { position: SourcePosition { file, ..position }, inlined }));
         }
         self.moved[&loc]
     }

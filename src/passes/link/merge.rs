@@ -9,8 +9,8 @@ use rustc_hash::FxHashSet;
 use super::header::common_header;
 use super::lines::LineTables;
 use super::place;
-use crate::ir::{FuncKind, Item, Section, Symbol};
-use crate::isa::{FuncDirective, Linkage, Pragma};
+use crate::ir::{Item, Section, Symbol};
+use crate::isa::{FuncDirective, FuncKind, Linkage, Pragma};
 use crate::{Diagnostic, DiagnosticKind, Error, Module, Severity, Source};
 
 /// Makes one module of several, each given with the source that messages are to name.

@@ -1,7 +1,8 @@
 //! Linking: several modules made one, or one module cut down to what some of its symbols need.
 //!
 //! ```
-//! use ptxt::passes::link;
+//! use ptxt::ir::NamePattern;
+//! use ptxt::passes::link::link;
 //! use ptxt::{Module, Source};
 //!
 //! let header = ".version 8.0 .target sm_80 .address_size 64";
@@ -9,11 +10,8 @@
 //! let library = Source::new("lib.ptx", format!("{header} .visible .func f() {{}} .visible .func g() {{}}"));
 //!
 //! let cx = std::sync::Arc::new(ptxt::Context::new());
-//! let lower = |source: &Source| Module::lower_from_ptx(cx.clone(), source.text());
-//! let mut module = link::merge([(lower(&main)?, &main), (lower(&library)?, &library)])?;
-//! link::resolve_imports(&mut module)?;
-//! let kernel = module.find("k").unwrap();
-//! link::minimize_exports(&mut module, &[kernel]);
+//! let lower = |source: &Source| Module::lower_from_source(cx.clone(), source);
+//! let module = link([(lower(&main)?, &main), (lower(&library)?, &library)], &[NamePattern::new("k")])?;
 //! assert_eq!((module.imports().count(), module.exports().count(), module.funcs().count()), (0, 1, 2));
 //! # Ok::<(), ptxt::Error>(())
 //! ```
@@ -31,8 +29,28 @@ pub use exports::{extract, find_in_dump, minimize_exports};
 pub use merge::merge;
 pub use resolve::{missing_imports, resolve_imports};
 
-use crate::Source;
-use crate::Span;
+use crate::ir::NamePattern;
+use crate::{Error, Module, Source, Span};
+
+/// Does all that `ptxt link` does: [`merge`], [`resolve_imports`] and, if `keep` has a pattern, [`minimize_exports`].
+///
+/// The [`missing_imports`] are among the [warnings](Module::warnings) of the result.
+///
+/// # Errors
+/// Those of the steps, or if a pattern picks no symbol.
+pub fn link<'a>(
+    inputs: impl IntoIterator<Item = (Module, &'a Source)>,
+    keep: &[NamePattern],
+) -> Result<Module, Error> {
+    let mut module = merge(inputs)?;
+    resolve_imports(&mut module)?;
+    if !keep.is_empty() {
+        let roots = module.symbols_matching(keep)?;
+        minimize_exports(&mut module, &roots);
+    }
+    module.warnings.extend(missing_imports(&module));
+    Ok(module)
+}
 
 /// `FILE:LINE:COLUMN`, or only the file for what was never text.
 fn place(source: &Source, span: Option<Span>) -> String {

@@ -1,6 +1,6 @@
 //! What a [`Specialization`] says of one kernel, held against its parameters and directives.
 
-use super::{Kernels, Specialization, mistake};
+use super::{Kernels, Param, Specialization, mistake};
 use crate::Diagnostic;
 use crate::ir::{FuncDef, Var, VarDef};
 use crate::isa::FuncDirective;
@@ -37,13 +37,16 @@ impl Assumptions {
             }
             args = given.iter().cloned().map(Some).collect();
         }
-        for (index, text) in &known.params {
+        for (index, given) in &known.params {
             let &(_, param) = params.get(*index).ok_or_else(|| {
                 mistake(format!("it has no parameter {index}: there are {}, counted from 0", params.len()))
             })?;
-            args[*index] = Some(Arg::Scalar(
-                parse(param, text).map_err(|error| error.prefixed(&format!("parameter {index}")))?,
-            ));
+            args[*index] = Some(Arg::Scalar(match given {
+                Param::Typed(value) => *value,
+                Param::Written(text) => {
+                    parse(param, text).map_err(|error| error.prefixed(&format!("parameter {index}")))?
+                }
+            }));
         }
 
         let mut scalars = Vec::new();

@@ -13,7 +13,7 @@ use super::{Pass, Pipeline};
 use crate::analysis::{Base, Pointers};
 use crate::ir::{At, Changed, Func, FuncBody, FuncDef, NamePattern, Node, Step, Sweep, Symbol};
 use crate::isa::{FuncDirective, SpecialReg, StateSpace, Version, sign_extend};
-use crate::launch::{Arg, Launch};
+use crate::launch::{Arg, Launch, Scalar};
 use crate::{Context, Diagnostic, DiagnosticKind, Module};
 
 /// What is known of the launches of some kernels.
@@ -23,8 +23,8 @@ use crate::{Context, Diagnostic, DiagnosticKind, Module};
 /// use ptxt::passes::{Pipeline, Specialization};
 ///
 /// let mut module = ptxt::Module::lower_from_ptx_file(Default::default(), "examples/kernels/saxpy.ptx")?;
-/// let known = Specialization::of(NamePattern::new("saxpy")).with_param(0, "4096").with_block([256, 1, 1]).with_grid([16, 1, 1]);
-/// known.around(Pipeline::optimizing()).run(&mut module, &mut ())?;
+/// let known = Specialization::for_kernels(NamePattern::new("saxpy")).with_param(0, 4096).with_block([256, 1, 1]).with_grid([16, 1, 1]);
+/// known.around(Pipeline::optimizing()).run(&mut module)?;
 ///
 /// // No thread is out of bounds any more.
 /// assert!(!module.lift_to_ptx()?.contains("setp"));
@@ -35,7 +35,7 @@ pub struct Specialization {
     kernels: Kernels,
     block: Option<[u32; 3]>,
     grid: Option<[u32; 3]>,
-    params: Vec<(usize, String)>,
+    params: Vec<(usize, Param)>,
     has_disjoint_pointers: bool,
     is_checked: bool,
 }
@@ -46,9 +46,15 @@ enum Kernels {
     Launched { entry: String, args: Vec<Arg> },
 }
 
+#[derive(Clone, Debug)]
+enum Param {
+    Typed(Scalar),
+    Written(String),
+}
+
 impl Specialization {
     /// Knows nothing yet of the kernels that match.
-    pub fn of(kernels: NamePattern) -> Self {
+    pub fn for_kernels(kernels: NamePattern) -> Self {
         let kernels = Kernels::Matching(kernels);
         Self {
             kernels,
@@ -63,7 +69,9 @@ impl Specialization {
     /// Knows the block, the grid and the numbers among the arguments of a launch, and nothing of its pointers.
     pub fn for_launch(launch: &Launch) -> Self {
         let kernels = Kernels::Launched { entry: launch.entry().to_owned(), args: launch.args().to_vec() };
-        Self { kernels, ..Self::of(NamePattern::new("")) }.with_block(launch.block()).with_grid(launch.grid())
+        Self { kernels, ..Self::for_kernels(NamePattern::new("")) }
+            .with_block(launch.block())
+            .with_grid(launch.grid())
     }
 
     /// Knows the size of a block.
@@ -78,19 +86,26 @@ impl Specialization {
         Self { grid: Some(grid), ..self }
     }
 
-    /// Knows the parameter at `index`, counted from 0. The value is a number, or its bits after `0x`.
+    /// Knows the parameter at `index`, counted from 0. The value has to be of its size.
+    #[must_use]
+    pub fn with_param(mut self, index: usize, value: impl Into<Scalar>) -> Self {
+        self.params.push((index, Param::Typed(value.into())));
+        self
+    }
+
+    /// As [`Specialization::with_param`], with the value as `--param` takes it: a number, or its bits after `0x`.
     ///
     /// Some compilers declare every parameter as an integer. So a number is read as a float if the parameter is declared
     /// as one, or if it is not written as an integer: `2.0`, not `2`.
     #[must_use]
-    pub fn with_param(mut self, index: usize, value: &str) -> Self {
-        self.params.push((index, value.to_owned()));
+    pub fn with_parsed_param(mut self, index: usize, value: &str) -> Self {
+        self.params.push((index, Param::Written(value.to_owned())));
         self
     }
 
     /// Promises that no byte which the kernel writes through one pointer parameter is reached through another.
     #[must_use]
-    pub fn with_disjoint_pointers(self) -> Self {
+    pub fn no_alias(self) -> Self {
         Self { has_disjoint_pointers: true, ..self }
     }
 
@@ -181,7 +196,7 @@ fn specialize(cx: &Context, def: &mut FuncDef, assumptions: &Assumptions) -> Cha
         let known =
             known_size(cx, at, assumptions).or_else(|| known_params(body, &pointers, at, assumptions));
         if let Some(known) = known {
-            let number = |(index, bits)| body.number(cx, body.at(body.at(node).outputs()[index]).ty(), bits);
+            let number = |(index, bits)| body.bits(cx, body.at(body.at(node).outputs()[index]).ty(), bits);
             let numbers: Vec<_> = known.into_iter().enumerate().map(number).collect();
             sweep.replace_node(body, node, &numbers);
         }

@@ -2,7 +2,8 @@
 
 use super::Page;
 use super::markup::{Groups, Text, counted, grouped, markup};
-use crate::ir::{FuncBody, FuncKind, NodeKind, Symbol};
+use crate::ir::{FuncBody, NodeKind, Symbol};
+use crate::isa::FuncKind;
 
 impl Page<'_> {
     pub(super) fn index(&self, out: &mut String) {

@@ -70,7 +70,7 @@ impl Html<'_> {
     /// # Errors
     /// As [`write_file`](crate::write_file).
     pub fn write_to_file(self, path: impl AsRef<Path>) -> Result<(), Error> {
-        crate::source::write_pieces(path.as_ref(), &self.page_pieces())
+        crate::output::write_pieces(path.as_ref(), &self.page_pieces())
     }
 
     fn page_pieces(self) -> Vec<String> {

@@ -11,7 +11,7 @@ use super::markup::{Text, counted, markup, push_lines};
 use super::rows::{Table, Trimmings};
 use super::{Page, errors, flow, glossary, panes};
 use crate::Context;
-use crate::ir::FuncKind;
+use crate::isa::FuncKind;
 use crate::print::document::Section;
 use crate::print::layout::Style;
 use crate::print::text::Colors;

@@ -6,10 +6,8 @@ use super::declaration::{self, directives, qualifiers, storage, value_type};
 use super::inst::{self, plain_node};
 use super::{Escaped, Key, Names, Sheet, Style};
 use crate::context::Sealed;
-use crate::ir::{
-    At, ConstKind, Func, FuncKind, Loc, Node, NodeKind, Region, Step, Symbol, Test, Value, Var, VarDef,
-};
-use crate::isa::StateSpace;
+use crate::ir::{At, ConstKind, Func, Loc, Node, NodeKind, Region, Step, Symbol, Test, Value, Var, VarDef};
+use crate::isa::{FuncKind, StateSpace};
 
 /// How many lines of a demangled name show before it is folded.
 const NAME_LINES: usize = 1;

@@ -4,8 +4,7 @@ use std::fmt::{self, Display, Write};
 
 use super::{Globals, Key, Notation, Sheet, Style};
 use crate::ir::{InitialAddress, Initializer, Prototype, Symbol, Type, VarDef, VarType};
-use crate::isa::{ElementType, FuncDirective, Linkage, SymbolAttribute};
-use crate::syntax::ast::Number;
+use crate::isa::{ElementType, FuncDirective, Linkage, Number, SymbolAttribute};
 
 /// How many lines of an initialiser show before it is folded.
 const INITIALIZER_LINES: usize = 3;

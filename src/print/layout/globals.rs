@@ -8,7 +8,7 @@ use super::declaration::Escaped;
 use super::{Sheet, Style};
 use crate::Module;
 use crate::ir::{Loc, Symbol, demangle};
-use crate::syntax::ast::Position;
+use crate::isa::SourcePosition;
 
 /// In place of a symbol, a block or a value that is used but is not there.
 pub const MISSING: &str = "<missing>";
@@ -149,7 +149,7 @@ impl<'a> Globals<'a> {
     }
 
     pub fn loc(&self, loc: Loc) -> impl Display {
-        let position = move |Position { file, line, column }| {
+        let position = move |SourcePosition { file, line, column }| {
             fmt::from_fn(move |f| match self.file_names.get(&file) {
                 Some(name) => write!(f, "{}:{line}:{column}", Escaped(name)),
                 None => write!(f, "<file {file}>:{line}:{column}"),

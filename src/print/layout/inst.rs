@@ -32,7 +32,7 @@ pub fn test(out: &mut Sheet, names: &Names<'_>, node: At<'_, Node>, test: &Test)
         NodeKind::Loop(_) => names.body.at(node.region(0)).outputs().first(),
         _ => node.inputs().first(),
     };
-    out.keyword(match (test, node.is_uniform()) {
+    out.keyword(match (test, node.is_promised_uniform()) {
         (Test::Switch(_), true) => "switch.uni",
         (Test::Switch(_), false) => "switch",
         (_, true) => "if.uni",
@@ -97,7 +97,7 @@ fn call(out: &mut Sheet, names: &Names<'_>, node: At<'_, Node>, def: &InstDef) {
         names.all_typed(out, node.outputs());
         out.equals();
     }
-    out.keyword(if node.is_uniform() { "call.uni" } else { "call" });
+    out.keyword(if node.is_promised_uniform() { "call.uni" } else { "call" });
     operands(out.put(" "), names, node, std::slice::from_ref(callee));
     operands(out.put("("), names, node, arguments.parts());
     if results.parts().len() > node.outputs().len() {

@@ -9,7 +9,7 @@ use crate::Context;
 use crate::ir::{
     ConstKind, EntityMap, FuncBody, FuncDef, Origin, Region, Step, Symbol, Type, Value, Var, demangle,
 };
-use crate::syntax::ast::Number;
+use crate::isa::Number;
 
 /// The names that values have been given. Each version hands them to the next, so that only real changes show.
 #[derive(Default)]

@@ -4,10 +4,9 @@ use memchr::{memchr, memchr3};
 
 use super::item::check_fit_declaration;
 use super::{Bodies, Parsed, Parser, is_reserved, syntax_error};
+use crate::isa::SourcePosition;
 use crate::limits::MAX_BRACE_DEPTH;
-use crate::syntax::ast::{
-    Block, Ident, Inlined, Loc, Operand, Position, Signature, Statement, StatementKind,
-};
+use crate::syntax::ast::{Block, Ident, Inlined, Loc, Operand, Signature, Statement, StatementKind};
 use crate::syntax::token::{self, span};
 use crate::{Diagnostic, DiagnosticKind, Span};
 
@@ -226,8 +225,8 @@ impl<'a> Parser<'a> {
     }
 
     #[inline]
-    fn source_position(&mut self) -> Parsed<Position> {
-        Ok(Position {
+    fn source_position(&mut self) -> Parsed<SourcePosition> {
+        Ok(SourcePosition {
             file: self.literal_u32("a file index")?,
             line: self.literal_u32("a line number")?,
             column: self.literal_u32("a column number")?,

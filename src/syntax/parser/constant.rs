@@ -8,8 +8,8 @@ use std::cmp::Ordering;
 use smallvec::SmallVec;
 
 use super::{Parsed, Parser, syntax_error};
+use crate::isa::Number;
 use crate::limits::MAX_EXPRESSION_DEPTH;
-use crate::syntax::ast::Number;
 use crate::syntax::token::{self, TokenKind, span};
 use crate::{Diagnostic, DiagnosticKind, Span};
 

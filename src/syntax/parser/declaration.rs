@@ -3,9 +3,11 @@
 use super::constant::WARP_SIZE;
 use super::{Parsed, Parser, syntax_error};
 use crate::Span;
-use crate::isa::{ElementType, Linkage, PointerInfo, RegType, ScalarType, StateSpace, SymbolAttribute};
+use crate::isa::{
+    ElementType, Linkage, Number, PointerInfo, RegType, ScalarType, StateSpace, SymbolAttribute,
+};
 use crate::limits::MAX_BRACE_DEPTH;
-use crate::syntax::ast::{Declaration, Declarator, Ident, InitialAddress, Initializer, Number};
+use crate::syntax::ast::{Declaration, Declarator, Ident, InitialAddress, Initializer};
 use crate::syntax::token;
 
 impl<'a> Parser<'a> {

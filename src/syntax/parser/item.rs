@@ -2,8 +2,8 @@
 
 use super::{Parsed, Parser, syntax_error};
 use crate::Span;
-use crate::isa::{FuncDirective, Language, Linkage, Version};
-use crate::syntax::ast::{File, FuncKind, Function, Item, ItemKind, Module, Signature};
+use crate::isa::{FuncDirective, FuncKind, Language, Linkage, Version};
+use crate::syntax::ast::{File, Function, Item, ItemKind, Module, Signature};
 use crate::syntax::token::{self, DWARF_MARK};
 
 const FUNCTION_DIRECTIVES: &[&str] = &[

@@ -1,8 +1,7 @@
 //! Instructions written straight from their shapes. Lifting needs no tree for them, and so allocates nothing.
 
 use super::{UNIFIED, Writer};
-use crate::isa::{Shape, Sign, Term};
-use crate::syntax::ast::Number;
+use crate::isa::{Number, Shape, Sign, Term};
 
 /// What a leaf is written as.
 #[derive(Copy, Clone, Debug, PartialEq, Eq)]

@@ -27,13 +27,13 @@ pub struct Diff {
     modules: [Module; 2],
     pairing: Pairing,
     has_header_changed: bool,
-    changes: Vec<(String, Change)>,
+    changes: Vec<(String, SymbolChange)>,
 }
 
 /// What has become of a function or a variable.
 #[derive(Copy, Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub enum Change {
+pub enum SymbolChange {
     /// Only the old module has it.
     Removed,
     /// Only the new module has it.
@@ -62,7 +62,11 @@ pub enum Change {
 ///
 /// # Errors
 /// If a pattern picks no function of either module.
-pub fn diff(old: (&str, Module), new: (&str, Module), patterns: &[NamePattern]) -> Result<Diff, Diagnostic> {
+pub fn diff(
+    old: (&str, Module),
+    new: (&str, Module),
+    patterns: &[NamePattern],
+) -> Result<Diff, crate::Error> {
     let (names, mut modules) = ([old.0, new.0].map(str::to_owned), [old.1, new.1]);
     if !patterns.is_empty() {
         keep_picked(&mut modules, patterns)?;
@@ -88,9 +92,9 @@ pub fn diff(old: (&str, Module), new: (&str, Module), patterns: &[NamePattern]) 
         |(), pair| match pair {
             [Some(old), Some(new)] => (words::words_of(&modules[0], old)
                 != words::words_of(&modules[1], new))
-            .then_some(Change::Modified),
-            [Some(_), None] => Some(Change::Removed),
-            [None, _] => Some(Change::Added),
+            .then_some(SymbolChange::Modified),
+            [Some(_), None] => Some(SymbolChange::Removed),
+            [None, _] => Some(SymbolChange::Added),
         },
     );
 
@@ -178,7 +182,7 @@ impl Diff {
     }
 
     /// The name of each symbol that differs: those of the old module in its order, and then the added ones.
-    pub fn changes(&self) -> impl ExactSizeIterator<Item = (&str, Change)> {
+    pub fn changes(&self) -> impl ExactSizeIterator<Item = (&str, SymbolChange)> {
         self.changes.iter().map(|(name, change)| (name.as_str(), *change))
     }
 

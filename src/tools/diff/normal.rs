@@ -11,8 +11,8 @@ use crate::ir::{
     BranchDef, Changed, ConstKind, FuncBody, Initializer, Item, Node, Op, Step, Symbol, Test, Type, Use,
     Value, VarDef,
 };
+use crate::isa::Number;
 
-use crate::syntax::ast::Number;
 use crate::{Context, Module, flow, passes};
 
 pub(super) fn normalize(module: &mut Module) {
@@ -93,7 +93,7 @@ fn forget_types(cx: &Context, body: &mut FuncBody) {
     for value in (0..body.values.len()).map(Value::from_index) {
         let Type::Reg(ty) = body.at(value).ty() else { continue };
         if let Some(bits) = body.at(value).as_bits(cx) {
-            let number = body.number(cx, Type::Reg(ty), bits);
+            let number = body.bits(cx, Type::Reg(ty), bits);
             body.values[value].origin = body.values[number].origin;
         }
         body.values[value].ty = Type::Reg(ty.untyped());
@@ -134,7 +134,7 @@ fn number_selectors(cx: &Context, body: &mut FuncBody) {
                 Step::EnterNode(node) | Step::LeaveNode(node) => Use::NodeInput(node, index),
                 Step::EnterRegion(region) | Step::LeaveRegion(region) => Use::RegionOutput(region, index),
             };
-            match (body.destination(place), body.at(source).as_int(cx)) {
+            match (body.destination(place), body.at(source).as_literal(cx)) {
                 (Some(selector), Some(target)) => settings.push((place, selector, target)),
                 (Some(selector), None) => {
                     let (first, second) = (group(&mut groups, selector), group(&mut groups, source));

@@ -8,11 +8,13 @@ use rustc_hash::FxHashMap;
 
 use crate::Module;
 use crate::ir::{
-    At, ConstKind, EntityMap, Exit, FuncBody, FuncDef, FuncKind, Initializer, Item, Node, Op, Origin,
-    Prototype, Slot, Step, Symbol, Test, Type, Value, Var, VarDef, VarType,
+    At, ConstKind, EntityMap, Exit, FuncBody, FuncDef, Initializer, Item, Node, Op, Origin, Prototype, Slot,
+    Step, Symbol, Test, Type, Value, Var, VarDef, VarType,
 };
-use crate::isa::{Arch, FuncDirective, Linkage, Selector, Shape, Sign, SpecialReg, SymbolAttribute, Version};
-use crate::syntax::ast::Number;
+use crate::isa::{
+    Arch, FuncDirective, FuncKind, Linkage, Number, Selector, Shape, Sign, SpecialReg, SymbolAttribute,
+    Version,
+};
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) enum Word<'a> {
@@ -156,7 +158,7 @@ impl<'a> Speller<'a> {
     /// What a node does, without its operands.
     pub fn head(&mut self, node: At<'a, Node>) {
         let cx = &*self.module.cx;
-        self.words.push(Word::Op(discriminant(&node.op()), node.is_uniform()));
+        self.words.push(Word::Op(discriminant(&node.op()), node.is_promised_uniform()));
         self.words.extend(match node.op() {
             Op::Inst(inst) => Some(Word::Text(cx[cx[inst].opcode()].spelling())),
             Op::Exit(exit, _) => Some(Word::Exit(exit)),
@@ -180,7 +182,7 @@ impl<'a> Speller<'a> {
         shape.parts().iter().for_each(|part| self.operand(body, node, part));
         let Shape::Term(term) = shape else { return };
         let cx = &*self.module.cx;
-        let is_zero = |slot: &Slot| matches!(*slot, Slot::Input(input) if body.at(node.inputs()[input]).as_int(cx) == Some(0));
+        let is_zero = |slot: &Slot| matches!(*slot, Slot::Input(input) if body.at(node.inputs()[input]).as_literal(cx) == Some(0));
         let offset = term.offset.filter(|slot| !is_zero(slot));
         self.words.push(Word::Term(term.sign, term.selector, offset.is_some()));
         for slot in [term.leaf].into_iter().chain(offset) {

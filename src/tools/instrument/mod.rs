@@ -64,7 +64,7 @@ impl Instrumentation {
 
     /// Keeps to these functions and those that they may call.
     #[must_use]
-    pub fn only_from(self, roots: impl IntoIterator<Item = Func>) -> Self {
+    pub fn only(self, roots: impl IntoIterator<Item = Func>) -> Self {
         Self { roots: Some(roots.into_iter().collect()), ..self }
     }
 }
@@ -104,19 +104,23 @@ pub fn instrument(module: &mut Module, wanted: &Instrumentation) -> Result<Sites
 
     for kind in kinds {
         match wanted.trace {
-            Some((_, capacity)) if kind == SiteKind::Access => trace::add(module, sites.of(kind), capacity)?,
-            _ => counters::add(module, kind, sites.of(kind))?,
+            Some((_, capacity)) if kind == SiteKind::Access => {
+                trace::add(module, sites.by_kind(kind), capacity)?
+            }
+            _ => counters::add(module, kind, sites.by_kind(kind))?,
         }
     }
     if let Some(probe) = probe {
-        probe.add_calls(module, sites.of(SiteKind::Probe))?;
+        probe.add_calls(module, sites.by_kind(SiteKind::Probe))?;
     }
     let patterns = [
         (SiteKind::Access, wanted.trace.as_ref().map(|(pattern, _)| pattern)),
         (SiteKind::Probe, wanted.probe.as_ref().map(|(pattern, _)| pattern)),
     ];
-    for pattern in
-        patterns.into_iter().filter(|&(kind, _)| sites.of(kind).is_empty()).filter_map(|(_, pattern)| pattern)
+    for pattern in patterns
+        .into_iter()
+        .filter(|&(kind, _)| sites.by_kind(kind).is_empty())
+        .filter_map(|(_, pattern)| pattern)
     {
         let warning =
             Diagnostic::error(DiagnosticKind::Name, format!("nothing to instrument matches `{pattern}`"));

@@ -79,7 +79,7 @@ pub struct Sites([Vec<Site>; 4]);
 
 impl Sites {
     /// The sites of one kind. Results name a site by its index here.
-    pub fn of(&self, kind: SiteKind) -> &[Site] {
+    pub fn by_kind(&self, kind: SiteKind) -> &[Site] {
         &self.0[kind as usize]
     }
 
@@ -110,8 +110,8 @@ impl Sites {
         };
         let mut map = json!({});
         for (kind, key) in SiteKind::ALL.into_iter().zip(["blocks", "branches", "memory", "probes"]) {
-            if !self.of(kind).is_empty() {
-                let sites: Vec<_> = self.of(kind).iter().map(describe).collect();
+            if !self.by_kind(kind).is_empty() {
+                let sites: Vec<_> = self.by_kind(kind).iter().map(describe).collect();
                 map[key] = json!({"variable": kind.variable(), "fields": kind.fields(), "sites": sites});
             }
         }

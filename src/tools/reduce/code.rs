@@ -117,7 +117,7 @@ pub(super) fn remove_nodes(
                     lost_carries.insert(output);
                     output
                 }
-                _ => body.number(cx, ty, 0),
+                _ => body.bits(cx, ty, 0),
             }
         };
         let values: Vec<_> = outputs.into_iter().map(fill).collect();

@@ -28,7 +28,7 @@ fn only_general_registers_count() {
         @%p2 bra again;
         st.global.u32 [%out], %r2;          //= 1";
     assert_says(&kernel("", code), pressure, |pressure, _, node| {
-        Some(pressure.at(node.handle())?.to_string())
+        Some(pressure.of_node(node.handle())?.to_string())
     });
 }
 

@@ -14,7 +14,7 @@ use std::ops::Range;
 use fastrand::Rng;
 use ptxt::Module;
 use ptxt::ir::{Changed, NodeKind, Test, Type};
-use ptxt::passes::{forget_hints, structurize};
+use ptxt::passes::structurize;
 
 pub use self::generate::{Carries, program};
 use self::machine::{End, Trace};
@@ -94,7 +94,7 @@ impl Case {
                             && !body.nodes().any(|node| matches!(node.kind(), NodeKind::Goto(_)))
                     );
                 }
-                ForgetHints => _ = forget_hints(&mut module),
+                ForgetHints => crate::run_passes(&mut module, "forget-hints"),
                 Edit => edit::edit(cx, body, &mut rng),
             }
             traces = Some(check(&module));

@@ -31,7 +31,7 @@ pub fn run(cx: &Context, body: &FuncBody, input: u64) -> Trace {
 
 impl Runner<'_> {
     fn read(&self, value: Value) -> Register {
-        self.body.at(value).as_int(self.cx).map_or(self.values[value], |number| [Some(number as u32), None])
+        self.body.at(value).as_bits(self.cx).map_or(self.values[value], |number| [Some(number as u32), None])
     }
 
     fn read_all(&self, values: &[Value]) -> Vec<Register> {

@@ -30,7 +30,7 @@ fn watch(kernel: &Kernel, setting: Setting, block: [u32; 3]) -> Verdict {
         module.for_each_body(structurize);
     }
     if matches!(setting, Setting::KnownArguments) {
-        Specialization::for_launch(launch).around(Pipeline::optimizing()).run(&mut module, &mut ()).unwrap();
+        Specialization::for_launch(launch).around(Pipeline::optimizing()).run(&mut module).unwrap();
     }
     let told = |bounds: LaunchBounds| match setting {
         Setting::AnyLaunch => bounds,

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use ptxt::Module;
 use ptxt::analysis::{AccessPatterns, LaunchBounds, Loops, Measure, Ranges, Uniform, Uniformity};
-use ptxt::interpret::{Access, Allocation, Observer, Warp};
+use ptxt::interpret::{Allocation, LaneAccess, Observer, Warp};
 use ptxt::ir::{EntityMap, Func, FuncBody, Node, NodeKind, Step, Value};
 use ptxt::isa::StateSpace;
 use ptxt::launch::{Arg, Launch};
@@ -66,7 +66,7 @@ pub struct Watcher<'a> {
     claims: FxHashMap<Func, Claims<'a>>,
     verdict: Verdict,
     /// The accesses of the instruction that is running.
-    accesses: Vec<Access>,
+    accesses: Vec<LaneAccess>,
     /// How often each branch ran, and whether it ever split a warp.
     branches: FxHashMap<(Func, Node), (u64, bool)>,
     sites: FxHashMap<(Func, Node), bool>,
@@ -277,8 +277,8 @@ fn is_aligned(launch: &Launch, allocation: Allocation) -> bool {
 }
 
 /// Counts from every byte that was touched, in another way than the analysis does.
-fn observed_cost(accesses: &[&Access]) -> u32 {
-    let bytes = |access: &Access| access.address..access.address + access.size_bytes;
+fn observed_cost(accesses: &[&LaneAccess]) -> u32 {
+    let bytes = |access: &LaneAccess| access.address..access.address + access.size_bytes;
     if accesses[0].space == StateSpace::Global {
         return accesses
             .iter()
@@ -335,7 +335,7 @@ impl Observer for Watcher<'_> {
         self.read(warp, node, tested.as_slice());
     }
 
-    fn access(&mut self, _: &Warp<'_>, _: Node, access: &Access) {
+    fn access(&mut self, _: &Warp<'_>, _: Node, access: &LaneAccess) {
         self.accesses.push(*access);
     }
 }

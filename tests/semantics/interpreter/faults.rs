@@ -1,7 +1,7 @@
 //! Every fault, with the thread and the words that name it.
 
 use ptxt::interpret::FaultKind::{self, *};
-use ptxt::interpret::{Failure, Fault, Interpreter};
+use ptxt::interpret::{Fault, Interpreter, RunError};
 
 use super::{four_forms, kernel, launch, words};
 use crate::lower;
@@ -56,7 +56,7 @@ const FAULTS: &[(FaultKind, u32, &str, &str)] = &[
 #[track_caller]
 fn fault_of(module: &ptxt::Module) -> Fault {
     match Interpreter::new(module).with_step_limit(50_000).run(&launch(1, 64)) {
-        Err(Failure::Fault(fault)) => fault,
+        Err(RunError::Fault(fault)) => fault,
         other => panic!("{other:?} from\n{module}"),
     }
 }
@@ -95,5 +95,5 @@ fn what_is_not_modelled_does_no_harm_where_no_thread_gets() {
 fn undefined_values_can_be_allowed() {
     let module = lower(&kernel("add.u32 r, d, t;"));
     assert_eq!(fault_of(&module).kind(), Undefined);
-    assert!(Interpreter::new(&module).allowing_undefined().run(&launch(1, 2)).is_ok());
+    assert!(Interpreter::new(&module).allow_undefined().run(&launch(1, 2)).is_ok());
 }

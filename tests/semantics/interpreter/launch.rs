@@ -1,6 +1,6 @@
 //! Launch files and written arguments, good and bad.
 
-use ptxt::interpret::{self, Failure};
+use ptxt::interpret::{self, RunError};
 use ptxt::launch::{Arg, Buffer, Compare, Contents, DataType, Launch, Scalar};
 
 use super::{kernel, launch};
@@ -25,8 +25,8 @@ fn a_launch_file_is_read_without_its_buffers() {
     )
     .unwrap();
     let file = |name| Contents::File(std::path::Path::new("folder").join(name));
-    let buffer = Buffer::new("x", DataType::F32, 4, file("x.bin")).expecting(file("y.bin"));
-    assert_eq!(read.buffers(), [buffer.compared(Compare::Tolerance { rel: 0.5, abs: 0.0 })]);
+    let buffer = Buffer::new("x", DataType::F32, 4, file("x.bin")).with_expected(file("y.bin"));
+    assert_eq!(read.buffers(), [buffer.with_compare(Compare::Tolerance { rel: 0.5, abs: 0.0 })]);
     let fields = vec![(-1i8).into(), Arg::Pointer { buffer: "x".into(), offset_bytes: -4 }];
     assert_eq!(read.args(), [Arg::Struct(fields), u64::MAX.into(), f32::NEG_INFINITY.into()]);
     assert_eq!(read.args()[0].leaves().map(|(offset, _)| offset).collect::<Vec<_>>(), [0, 1]);
@@ -82,7 +82,9 @@ fn a_launch_that_does_not_fit_is_refused() {
         ),
     ];
     for (text, launch, message) in table {
-        let Err(Failure::Launch(error)) = interpret::run(&lower(&text), &launch) else { panic!("{message}") };
+        let Err(RunError::Launch(error)) = interpret::run(&lower(&text), &launch) else {
+            panic!("{message}")
+        };
         assert!(error.to_string().contains(message), "{error}");
     }
 }
@@ -91,7 +93,7 @@ fn a_launch_that_does_not_fit_is_refused() {
 fn written_arguments_take_their_types_from_the_kernel() {
     let module =
         lower(".version 8.3\n.target sm_90\n.entry k(.param .u32 a, .param .b32 b, .param .f64 c) {}");
-    let written = |texts: &[&str]| Launch::new("k", [1; 3], [1; 3]).with_written_args(&module, texts, 0);
+    let written = |texts: &[&str]| Launch::new("k", [1; 3], [1; 3]).with_parsed_args(&module, texts, 0);
     let launch = written(&["-1", "2.0", "3", "x=u8[2]:7", "f32:0x1,@x"]).unwrap();
     let fields = vec![f32::from_bits(1).into(), Arg::pointer("x")];
     assert_eq!(

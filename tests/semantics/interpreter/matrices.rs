@@ -100,8 +100,8 @@ fn products_match_a_plain_loop() {
         let launch = Launch::new("k", [1; 3], [32, 1, 1])
             .with_buffer(buffer("a", input, &a))
             .with_buffer(buffer("b", input, &b))
-            .with_buffer(buffer("d", sum, &c).expecting(contents(sum, &d)))
+            .with_buffer(buffer("d", sum, &c).with_expected(contents(sum, &d)))
             .with_args(["a", "b", "d"].map(Arg::pointer));
-        assert_eq!(interpret::run(&lower(&text), &launch).unwrap().check(&launch).unwrap(), [], "{body}");
+        assert_eq!(interpret::run(&lower(&text), &launch).unwrap().differences_from_expected(&launch).unwrap(), [], "{body}");
     }
 }

@@ -47,7 +47,7 @@ fn four_forms(text: &str) -> [(&'static str, Module); 4] {
     let after = |passes: &str| {
         let mut module = lower(text);
         let pipeline: Pipeline = passes.split(',').map(|name| name.parse().unwrap()).collect();
-        pipeline.run(&mut module, &mut ()).unwrap();
+        pipeline.run(&mut module).unwrap();
         module
     };
     let lifted = |module: Module| lower(&module.lift_to_ptx().unwrap());
@@ -69,7 +69,7 @@ fn shared_cases_give_the_recorded_outputs_in_four_forms() {
         for (form, module) in four_forms(&case.text) {
             let outcome = interpret::run(&module, &case.launch);
             let outcome = outcome.unwrap_or_else(|failure| panic!("{} {form}: {failure}", case.name));
-            assert_eq!(outcome.check(&case.launch).unwrap(), [], "{} {form}", case.name);
+            assert_eq!(outcome.differences_from_expected(&case.launch).unwrap(), [], "{} {form}", case.name);
         }
     }
 }

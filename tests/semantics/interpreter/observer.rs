@@ -1,6 +1,6 @@
 //! What an observer is told.
 
-use ptxt::interpret::{Access, Allocation, Interpreter, Observer, Warp};
+use ptxt::interpret::{Allocation, Interpreter, LaneAccess, Observer, Warp};
 use ptxt::ir::{FuncBody, Node, NodeKind, Origin, Value};
 use ptxt::isa::{self, StateSpace};
 
@@ -33,7 +33,7 @@ impl Observer for Log<'_> {
         self.arms.push(arms.to_vec());
     }
 
-    fn access(&mut self, _: &Warp<'_>, _: Node, access: &Access) {
+    fn access(&mut self, _: &Warp<'_>, _: Node, access: &LaneAccess) {
         if access.kind == isa::Access::Write {
             self.stores.push((
                 access.lane,

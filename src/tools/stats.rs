@@ -7,8 +7,8 @@ use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::ir::{ConstKind, FuncDef, FuncKind, Initializer, Step, VarDef, VarType};
-use crate::isa::{Arch, FuncDirective, Linkage, RegType, StateSpace, Version};
+use crate::ir::{ConstKind, FuncDef, Step, VarDef, VarType};
+use crate::isa::{Arch, FuncDirective, FuncKind, Linkage, RegType, StateSpace, Version};
 use crate::syntax::ast::{Block, StatementKind};
 use crate::{Context, Diagnostic, Error, Module, syntax};
 
@@ -16,7 +16,7 @@ use crate::{Context, Diagnostic, Error, Module, syntax};
 ///
 /// ```
 /// let text = ".version 8.0 .target sm_80 .entry k(.param .u8 a, .param .u64 b) { bra L; L: ret; }";
-/// let stats = ptxt::stats::ModuleStats::of_ptx(std::sync::Arc::default(), text)?;
+/// let stats = ptxt::tools::ModuleStats::of_ptx(std::sync::Arc::default(), text)?;
 /// assert_eq!((stats.funcs[0].param_bytes, stats.funcs[0].instruction_count()), (16, 2));
 /// # Ok::<(), ptxt::Error>(())
 /// ```
@@ -200,7 +200,7 @@ fn memory_of(module: &Module, def: &FuncDef) -> Vec<SpaceUsage> {
 fn by_space<'a>(variables: impl Iterator<Item = &'a VarDef>) -> Vec<SpaceUsage> {
     let mut spaces = std::collections::BTreeMap::new();
     for def in variables {
-        let (space, size_bytes) = (def.ty().space, size_bytes(def));
+        let (space, size_bytes) = (def.ty().space, def.size_bytes().filter(|&bytes| bytes > 0));
         let usage =
             spaces.entry(space.name()).or_insert(SpaceUsage { space, count: 0, bytes: 0, unsized_count: 0 });
         usage.count += 1;
@@ -208,15 +208,4 @@ fn by_space<'a>(variables: impl Iterator<Item = &'a VarDef>) -> Vec<SpaceUsage> 
         usage.unsized_count += u64::from(size_bytes.is_none());
     }
     spaces.into_values().collect()
-}
-
-/// An array without an extent is as long as its initialiser.
-fn size_bytes(def: &VarDef) -> Option<u64> {
-    let mut ty = def.ty().clone();
-    if let (Some(extent @ (None | Some(0))), Some(Initializer::List(elements))) =
-        (ty.dimensions.first_mut(), def.initializer())
-    {
-        *extent = Some(elements.len() as u64);
-    }
-    ty.size_bytes().filter(|&bytes| bytes > 0)
 }
