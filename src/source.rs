@@ -7,8 +7,6 @@ use std::ops::Range;
 use std::path::Path;
 use std::sync::OnceLock;
 
-
-
 use crate::limits::MAX_INPUT_BYTES;
 use crate::syntax::module_ranges;
 use crate::{Diagnostic, DiagnosticKind, Error};
@@ -178,4 +176,3 @@ pub(crate) fn place_under<'a>(root: &Path, file: &'a Path) -> Option<&'a Path> {
 pub(crate) fn io_error(verb: &str, name: &str, error: &io::Error) -> Error {
     Diagnostic::error(DiagnosticKind::Io, format!("cannot {verb} `{name}`: {error}")).into()
 }
-

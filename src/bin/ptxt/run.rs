@@ -121,7 +121,7 @@ pub fn run(args: Args) -> report::Outcome {
 
     let outcome = args.interpret(&module, source, &launch)?;
     print_text(&outcome.printed())?;
-    files::write_stdout(&(summary(&launch, &outcome) + &args.count(&outcome)))?;
+    files::write_stdout(&(summary(&outcome) + &args.count(&outcome)))?;
     if let Some(folder) = &args.out {
         write_buffers(folder, &launch, &outcome)?;
     }
@@ -230,10 +230,9 @@ fn results(outcome: &Outcome) -> impl Iterator<Item = (&Buffer, &[u8])> {
     outcome.written_variables().chain(outcome.buffers())
 }
 
-fn summary(launch: &Launch, outcome: &Outcome) -> String {
+fn summary(outcome: &Outcome) -> String {
     let shape = |buffer: &Buffer| format!("{}[{}]", buffer.ty(), buffer.count());
-    let widest =
-        |width: &dyn Fn(&Buffer) -> usize| results(outcome).map(|(buffer, _)| width(buffer)).max();
+    let widest = |width: &dyn Fn(&Buffer) -> usize| results(outcome).map(|(buffer, _)| width(buffer)).max();
     let name_width = widest(&|buffer| buffer.name().len().min(40)).unwrap_or(0);
     let shape_width = widest(&|buffer| shape(buffer).len()).unwrap_or(0);
     let mut text = String::new();

@@ -102,6 +102,10 @@ fn products_match_a_plain_loop() {
             .with_buffer(buffer("b", input, &b))
             .with_buffer(buffer("d", sum, &c).with_expected(contents(sum, &d)))
             .with_args(["a", "b", "d"].map(Arg::pointer));
-        assert_eq!(interpret::run(&lower(&text), &launch).unwrap().differences_from_expected(&launch).unwrap(), [], "{body}");
+        assert_eq!(
+            interpret::run(&lower(&text), &launch).unwrap().differences_from_expected(&launch).unwrap(),
+            [],
+            "{body}"
+        );
     }
 }
