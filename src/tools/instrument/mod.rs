@@ -76,7 +76,7 @@ impl Instrumentation {
 ///
 /// let mut module = ptxt::Module::lower_from_ptx_file(Default::default(), "examples/kernels/saxpy.ptx")?;
 /// let sites = instrument(&mut module, &Instrumentation::new().count_branches())?;
-/// assert_eq!(sites.of(SiteKind::Branch).len(), 1);
+/// assert_eq!(sites.by_kind(SiteKind::Branch).len(), 1);
 /// assert!(module.lift_to_ptx()?.contains("ptxt_branch_counts[4]"));
 /// # Ok::<(), ptxt::Error>(())
 /// ```
