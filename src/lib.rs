@@ -57,10 +57,30 @@ pub use output::{write_file, write_files};
 pub use source::Source;
 pub use trip::{Transformed, transform_ptx};
 
+/// The pages of the manual whose examples are tests.
 #[cfg(doctest)]
-#[doc = include_str!("../README.md")]
-struct ReadmeExamples;
+mod manual {
+    #[doc = include_str!("../README.md")]
+    struct Readme;
 
-#[cfg(doctest)]
-#[doc = include_str!("../docs/writing-a-pass.md")]
-struct WritingAPass;
+    #[doc = include_str!("../docs/ir.md")]
+    struct Ir;
+
+    #[doc = include_str!("../docs/writing-a-pass.md")]
+    struct WritingAPass;
+
+    #[doc = include_str!("../docs/analyses.md")]
+    struct Analyses;
+
+    #[doc = include_str!("../docs/instructions.md")]
+    struct Instructions;
+
+    #[doc = include_str!("../docs/running.md")]
+    struct Running;
+
+    #[doc = include_str!("../docs/viewing.md")]
+    struct Viewing;
+
+    #[doc = include_str!("../docs/syntax.md")]
+    struct Syntax;
+}

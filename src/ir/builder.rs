@@ -1,63 +1,15 @@
 //! Makes new nodes.
 
 use super::fit::arg_of;
-use super::hints::{ExitHint, Mark};
+use super::hints::ExitHint;
 use super::operand::Given;
 use super::{
-    At, ConstDef, ConstKind, Exit, FuncBody, InstDef, Loc, Node, Op, Opcode, Operand, Region, Slot, Test,
-    Type, Value, call_usage,
+    At, ConstDef, ConstKind, Exit, FuncBody, InstDef, Loc, Node, Op, Opcode, Operand, Position, Region, Slot,
+    Test, Type, Value, call_usage,
 };
 use crate::context::{Leaf, Sealed};
 use crate::isa::{Arg, OpcodeDef, Place, Shape, Usage};
 use crate::{Context, Diagnostic, DiagnosticKind};
-
-/// A place between nodes.
-#[derive(Copy, Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Position {
-    /// Before this node.
-    Before(Node),
-    /// After this node.
-    After(Node),
-    /// Before the nodes of this region, but after any pragmas that head it: ptxas wants those first.
-    Start(Region),
-    /// After the nodes of this region, but before an exit or a jump that ends it.
-    End(Region),
-}
-
-impl Position {
-    /// The region, and the node before which to insert. New code goes inside the marks that frame a block.
-    pub(super) fn resolve(self, body: &FuncBody) -> (Region, Option<Node>) {
-        let parent = |node: Node| body.nodes[node].parent.expect("a position is not at a removed node");
-        match self {
-            Self::Before(node) => (parent(node), Some(node)),
-            Self::After(node) => (parent(node), body.nodes[node].next),
-            Self::Start(region) => {
-                let is_heading = |node: &super::At<'_, Node>| {
-                    matches!(node.op(), Op::Pragma(_) | Op::Mark(_))
-                        && !matches!(node.mark(), Some(Mark::Jump { .. }))
-                };
-                (
-                    region,
-                    body.at(region)
-                        .nodes_and_marks()
-                        .find(|node| !is_heading(node))
-                        .map(|node| node.handle()),
-                )
-            }
-            Self::End(region) => {
-                let at = body.at(region);
-                let is_final = |node: &super::At<'_, Node>| node.exit().is_some() || !at.gotos().is_empty();
-                let last = at.last().filter(is_final).map(|node| node.handle());
-                let before = last.map_or(body.regions[region].last, |last| body.nodes[last].previous);
-                (
-                    region,
-                    before.filter(|&node| matches!(body.at(node).mark(), Some(Mark::Jump { .. }))).or(last),
-                )
-            }
-        }
-    }
-}
 
 /// Inserts nodes one after the other. They get the source location of the node that they were placed at.
 ///
@@ -81,6 +33,7 @@ impl Position {
 /// assert!(module.lift_to_ptx()?.contains("mov.u32 \t%r1, %tid.x;"));
 /// # Ok::<(), ptxt::Error>(())
 /// ```
+#[derive(Debug)]
 pub struct Builder<'a> {
     cx: &'a Context,
     body: &'a mut FuncBody,

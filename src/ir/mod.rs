@@ -1,7 +1,16 @@
 //! The IR: a [`Module`] of functions, each a tree of [`Region`]s that hold [`Node`]s, which read and make [`Value`]s.
 //!
-//! Read it through cursors ([`FuncBody::at`]), [`FuncBody::nodes`] or a [`Visitor`]. Change it through the methods
-//! of [`FuncBody`], a [`Builder`] or a [`Transformer`]. [`Module::verify`] lists the rules that it has to keep.
+//! | To | Use |
+//! | --- | --- |
+//! | look at each node | [`FuncBody::nodes`], which gives cursors ([`At`]) |
+//! | also know where regions start and end | [`FuncBody::walk`] in a loop, or a [`Visitor`] |
+//! | find who reads a value | [`Uses`] |
+//! | keep a fact for each value or node | [`EntityMap`] |
+//! | insert code | [`FuncBody::builder`] |
+//! | replace an instruction with a value | [`FuncBody::rewrite`] |
+//! | edit any nodes and their uses in one walk | a [`Transformer`], or the other methods of [`FuncBody`] |
+//!
+//! [`Module::verify`] lists the rules that the IR has to keep.
 
 mod address;
 mod at;
@@ -18,6 +27,7 @@ mod name;
 mod node;
 mod note;
 mod operand;
+mod position;
 mod reshape;
 mod rewrite;
 mod section;
@@ -30,7 +40,7 @@ mod walk;
 
 pub use at::{At, Call};
 pub use body::FuncBody;
-pub use builder::{Builder, Position};
+pub use builder::Builder;
 pub use expr::Expr;
 pub(crate) use fit::{Fitter, call_usage};
 pub(crate) use list::List;
@@ -41,6 +51,7 @@ pub(crate) use node::{Branch, BranchDef, Op};
 pub use node::{Exit, Node, NodeKind, Origin, Region, Test, Value};
 pub use note::{Note, Subject};
 pub use operand::Operand;
+pub use position::Position;
 pub(crate) use section::{Datum, Section, SectionAddress};
 pub(crate) use signature::{
     CallMismatch, Formals, Passed, check_call, describe as describe_type, mixes_with,

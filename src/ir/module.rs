@@ -14,6 +14,13 @@ use crate::{Context, Diagnostic, Span, parallel};
 /// A PTX module in SSA form.
 ///
 /// A clone shares the context and keeps every handle, so two versions of a module can be lined up.
+///
+/// ```
+/// let module = ptxt::Module::lower_from_ptx_file(Default::default(), "examples/kernels/saxpy.ptx")?;
+/// let (_, kernel) = module.funcs().next().unwrap();
+/// assert_eq!((&module.cx()[kernel.name()], kernel.params().len()), ("saxpy", 4));
+/// # Ok::<(), ptxt::Error>(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct Module {
     pub(crate) cx: Arc<Context>,

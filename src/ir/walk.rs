@@ -124,6 +124,31 @@ impl<'a> At<'a, Region> {
 }
 
 /// Reads a function through [`FuncBody::visit`].
+///
+/// ```
+/// use ptxt::ir::{At, Region, Visitor};
+///
+/// #[derive(Default)]
+/// struct Depth { now: usize, most: usize }
+///
+/// impl Visitor for Depth {
+///     fn enter_region(&mut self, _: At<'_, Region>) {
+///         self.now += 1;
+///         self.most = self.most.max(self.now);
+///     }
+///
+///     fn leave_region(&mut self, _: At<'_, Region>) {
+///         self.now -= 1;
+///     }
+/// }
+///
+/// let mut module = ptxt::Module::lower_from_ptx_file(Default::default(), "examples/kernels/saxpy.ptx")?;
+/// module.for_each_body(ptxt::passes::structurize);
+/// let mut depth = Depth::default();
+/// module.funcs().filter_map(|(_, def)| def.body()).for_each(|body| body.visit(&mut depth));
+/// assert_eq!(depth.most, 2);
+/// # Ok::<(), ptxt::Error>(())
+/// ```
 pub trait Visitor {
     /// Called before the nodes of a region.
     fn enter_region(&mut self, _region: At<'_, Region>) {}
@@ -136,6 +161,28 @@ pub trait Visitor {
 }
 
 /// Rewrites a function through [`FuncBody::transform`].
+///
+/// ```
+/// use ptxt::Context;
+/// use ptxt::ir::{Changed, FuncBody, Node, Transformer};
+///
+/// struct FastDivision;
+///
+/// impl Transformer for FastDivision {
+///     fn transform_node(&mut self, cx: &Context, body: &mut FuncBody, node: Node) -> Changed {
+///         match body.at(node).opcode(cx).map(|opcode| opcode.spelling()) {
+///             Some("div.rn.f32") => body.set_opcode(cx, node, "div.full.f32").expect("both take three operands"),
+///             _ => Changed::No,
+///         }
+///     }
+/// }
+///
+/// let text = ".version 8.0 .target sm_80 .func (.reg .f32 y) third(.reg .f32 x) { div.rn.f32 y, x, 3.0; }";
+/// let mut module = ptxt::Module::lower_from_ptx(Default::default(), text)?;
+/// module.for_each_body(|cx, body| body.transform(cx, &mut FastDivision));
+/// assert!(module.lift_to_ptx()?.contains("div.full.f32"));
+/// # Ok::<(), ptxt::Error>(())
+/// ```
 pub trait Transformer {
     /// The value to read in place of `value`. Called for a node's inputs before the node is transformed.
     fn transform_use(&mut self, value: Value) -> Value {
@@ -150,6 +197,7 @@ pub trait Transformer {
 
 /// Whether a pass did anything.
 #[derive(Copy, Clone, Debug, Default, PartialEq, Eq)]
+#[expect(clippy::exhaustive_enums, reason = "there is no third answer")]
 pub enum Changed {
     /// The IR is as it was.
     #[default]

@@ -59,6 +59,7 @@ pub enum BasicOp {
 
 /// How two integers are compared.
 #[derive(Copy, Clone, Debug, PartialEq, Eq, Hash)]
+#[expect(clippy::exhaustive_enums, reason = "integers are ordered in no other way")]
 pub enum Comparison {
     /// `.eq`
     Eq,

@@ -1,4 +1,4 @@
-//! Directives that qualify a declaration. They hold no names, so the AST and the IR share them.
+//! What directives say of a declaration or a statement. They hold no names, so the AST and the IR share them.
 
 use super::requirement::ptx;
 use super::{Arch, ElementType, StateSpace, Version};

@@ -1,4 +1,4 @@
-//! The types that instructions name, and the registers that hold them (PTX ISA, "OperandForm Type Information").
+//! The types that instructions name, and the registers that hold them (PTX ISA, "Operand Type Information").
 
 use super::ScalarType;
 

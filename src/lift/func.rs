@@ -184,7 +184,7 @@ impl<'a, 'w> FuncWriter<'a, 'w> {
             if let Some((node, arm, action)) = placed.conditional {
                 self.follow_loc(node);
                 let guard = self.guard(node, arm);
-                self.action(action, guard);
+                self.action(action, Some(guard));
             }
             placed.last.into_iter().for_each(|action| self.action(action, None));
         }

@@ -116,19 +116,19 @@ impl<'a> FuncWriter<'a, '_> {
     }
 
     /// The guard under which the test of `node` picks `arm`.
-    pub fn guard(&mut self, node: Node, arm: usize) -> Guard<'a> {
+    pub fn guard(&mut self, node: Node, arm: usize) -> (Word<'a>, bool) {
         let at = self.body.at(node);
         let tested = self.in_register(at.condition());
         match &at.branch().expect("the node has a test").test {
-            Test::If => Some((tested, arm != 0)),
-            Test::IfNot => Some((tested, arm == 0)),
+            Test::If => (tested, arm != 0),
+            Test::IfNot => (tested, arm == 0),
             Test::InRange(range) => {
                 let (holds, bound) = (self.names.temporary(Type::PRED), |bound: u32| {
                     Word::Number(Number::Signed(bound.into()))
                 });
                 self.plain(None, "setp.ge.u32", &[holds, tested, bound(*range.start())]);
                 self.plain(None, "setp.le.and.u32", &[holds, tested, bound(*range.end()), holds]);
-                Some((holds, arm != 0))
+                (holds, arm != 0)
             }
             Test::Switch(_) => unreachable!("a switch is no guard"),
         }

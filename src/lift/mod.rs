@@ -37,7 +37,7 @@ impl Module {
     /// A warning, if the module has debug information that no longer fits its code, and that lifting will leave out.
     pub fn lost_debug_info(&self) -> Option<Diagnostic> {
         let are_exact = self.funcs.values().filter_map(|def| def.body()).all(|body| body.hints.is_exact);
-        items::lost_debug_info(self, are_exact)
+        lost_debug_info(self, are_exact)
     }
 
     pub(crate) fn lift_in_pieces(&self) -> Result<Vec<String>, Error> {

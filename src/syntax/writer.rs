@@ -2,6 +2,7 @@
 //!
 //! Instructions and debug data are written without `fmt`: lifting spends much of its time here.
 
+mod declaration;
 mod shaped;
 
 use std::fmt::{self, Write};
@@ -9,13 +10,11 @@ use std::fmt::{self, Write};
 pub(crate) use shaped::Word;
 
 use super::ast::{
-    Block, Declaration, Function, Ident, InitialAddress, Initializer, Instruction, Item, ItemKind, Loc,
-    Module, Operand, OperandKind, SectionEntry, Signature, Statement, StatementKind, UNIFIED,
+    Block, Declaration, Function, Ident, Initializer, Instruction, Item, ItemKind, Loc, Module, Operand,
+    OperandKind, SectionEntry, Statement, StatementKind, UNIFIED,
 };
 use super::token::{DWARF_MARK, is_odd_space, tokenize};
-use crate::isa::{
-    FuncDirective, FuncKind, Language, Linkage, Number, ScalarType, Sign, SourcePosition, SymbolAttribute,
-};
+use crate::isa::{FuncDirective, Number, ScalarType, Sign, SourcePosition};
 
 /// Deeper scopes are indented no further, so that the output stays linear in the input.
 pub(super) const MAX_INDENT: usize = 8;
@@ -348,169 +347,6 @@ impl<'o> Writer<'o> {
         };
         self.text(open).separated(parts, separator, Self::operand);
         self.text(close);
-    }
-
-    fn linkage(&mut self, linkage: Linkage) -> &mut Self {
-        if linkage == Linkage::Internal { self } else { self.text(linkage.name()).text(" ") }
-    }
-
-    fn attributes(&mut self, attributes: &[SymbolAttribute]) {
-        if !attributes.is_empty() {
-            self.text(" .attribute(").separated(attributes, ", ", |writer, attribute| match attribute {
-                SymbolAttribute::Managed => _ = writer.text(".managed"),
-                SymbolAttribute::Unified(upper, lower) => {
-                    writer.display(format_args!(".unified({upper:#x}, {lower:#x})"));
-                }
-            });
-            self.text(")");
-        }
-    }
-
-    fn alignment(&mut self, align_bytes: Option<u32>) {
-        if let Some(align_bytes) = align_bytes {
-            self.text(" .align ").integer(align_bytes);
-        }
-    }
-
-    fn declaration(&mut self, declaration: &Declaration) {
-        self.linkage(declaration.linkage).text(declaration.space.name());
-        if let Some(bank) = declaration.bank {
-            self.text("[").integer(bank).text("]");
-        }
-        self.attributes(&declaration.attributes);
-        self.alignment(declaration.align_bytes);
-        self.text(" ").display(declaration.element);
-        if let Some(pointer) = declaration.pointer {
-            self.text(if pointer.omits_ptr { "" } else { " .ptr" });
-            if let Some(space) = pointer.space {
-                self.text(" ").text(space.name());
-            } else if let Some(opaque) = pointer.opaque {
-                self.text(" ").display(opaque);
-            }
-            self.alignment(pointer.align_bytes);
-        }
-        self.text(" ").separated(&declaration.names, ", ", |writer, declarator| {
-            writer.text(declarator.name.text);
-            if let Some(count) = declarator.range {
-                writer.text("<").integer(count).text(">");
-            }
-            for dimension in &declarator.dimensions {
-                match dimension {
-                    Some(extent) => writer.text("[").integer(*extent).text("]"),
-                    None => writer.text("[]"),
-                };
-            }
-            if let Some(initializer) = &declarator.initializer {
-                writer.text(" = ").initializer(initializer);
-            }
-        });
-    }
-
-    fn initializer(&mut self, initializer: &Initializer) {
-        let mut open = vec![std::slice::from_ref(initializer).iter().enumerate()];
-        while let Some(list) = open.last_mut() {
-            let Some((index, element)) = list.next() else {
-                open.pop();
-                self.text(if open.is_empty() { "" } else { "}" });
-                continue;
-            };
-            self.text(if index > 0 { ", " } else { "" });
-            match element {
-                Initializer::Number(number) => self.number(*number),
-                Initializer::Address(address) => self.initial_address(address),
-                Initializer::List(elements) => {
-                    self.text("{");
-                    open.push(elements.iter().enumerate());
-                }
-                Initializer::Fields(fields) => {
-                    self.text("{ ").separated(fields, ", ", |writer, (name, value)| {
-                        writer.text(name.text).text(" = ").tokens(value.text);
-                    });
-                    self.text(" }");
-                }
-            }
-        }
-    }
-
-    fn initial_address(&mut self, address: &InitialAddress) {
-        if let Some(mask) = address.mask {
-            self.display(format_args!("{mask:#X}("));
-        }
-        match address.is_generic {
-            true => self.text("generic(").text(address.name.text).text(")"),
-            false => self.text(address.name.text),
-        };
-        self.offset(address.offset);
-        self.text(if address.mask.is_some() { ")" } else { "" });
-    }
-
-    fn parameters_in_line(&mut self, parameters: &[Declaration]) -> &mut Self {
-        self.text("(").separated(parameters, ", ", Self::declaration);
-        self.text(")")
-    }
-
-    fn header(&mut self, function: &Function) {
-        let Signature { results, params, directives } = &function.signature;
-        self.linkage(function.linkage).text(if function.kind == FuncKind::Kernel {
-            ".entry"
-        } else {
-            ".func"
-        });
-        self.attributes(&function.attributes);
-        if !results.is_empty() {
-            self.text(" ").parameters_in_line(results);
-        }
-        self.text(" ").text(function.name.text).text("(");
-        self.separated(params, ",", |writer, param| writer.text("\n\t").declaration(param));
-        self.text(if params.is_empty() { ")" } else { "\n)" });
-        for (directive, _) in directives {
-            self.text("\n").function_directive(directive);
-        }
-    }
-
-    fn prototype(&mut self, label: &Ident, signature: &Signature) {
-        self.indent().text(label.text).text(": .callprototype ");
-        if !signature.results.is_empty() {
-            self.parameters_in_line(&signature.results).text(" ");
-        }
-        self.text("_ ").parameters_in_line(&signature.params);
-        for (directive, _) in &signature.directives {
-            self.text(" ").function_directive(directive);
-        }
-        self.text(";");
-    }
-
-    fn function_directive(&mut self, directive: &FuncDirective) {
-        use std::slice::from_ref;
-        let (name, numbers): (_, &[u32]) =
-            match directive {
-                FuncDirective::MaxNReg(count) => (".maxnreg ", from_ref(count)),
-                FuncDirective::LocalMaxNReg(count) => (".local_maxnreg ", from_ref(count)),
-                FuncDirective::MaxNTid(extents) => (".maxntid ", extents),
-                FuncDirective::ReqNTid(extents) => (".reqntid ", extents),
-                FuncDirective::MinNCtaPerSm(count) => (".minnctapersm ", from_ref(count)),
-                FuncDirective::MaxNCtaPerSm(count) => (".maxnctapersm ", from_ref(count)),
-                FuncDirective::ReqNCtaPerCluster(extents) => (".reqnctapercluster ", extents),
-                FuncDirective::ExplicitCluster => (".explicitcluster", &[]),
-                FuncDirective::MaxClusterRank(count) => (".maxclusterrank ", from_ref(count)),
-                FuncDirective::BlocksAreClusters => (".blocksareclusters", &[]),
-                FuncDirective::NoReturn => (".noreturn", &[]),
-                FuncDirective::AbiPreserve(count) => (".abi_preserve ", from_ref(count)),
-                FuncDirective::AbiPreserveControl(count) => (".abi_preserve_control ", from_ref(count)),
-                FuncDirective::MinPerCtaMemory(bytes) => {
-                    return self.display(format_args!(".minperctamemory {bytes}"));
-                }
-                FuncDirective::Pragma(strings) => return self.pragma(strings),
-                FuncDirective::Language(languages) => {
-                    return self.text(".language ").separated(languages, ", ", |writer, language| {
-                        match language {
-                            Language::Name(name) => writer.string(name),
-                            Language::Code(code) => _ = writer.integer(*code),
-                        }
-                    });
-                }
-            };
-        self.text(name).separated(numbers, ", ", |writer, number| _ = writer.integer(*number));
     }
 }
 

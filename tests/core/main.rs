@@ -3,6 +3,7 @@
 mod analysis;
 mod build;
 mod edit;
+mod layers;
 mod limits;
 mod link;
 mod mutation;
