@@ -45,6 +45,15 @@ impl<'a> At<'a, Value> {
         self.body.values[self.handle].origin
     }
 
+    /// The node that it is an output of, if it is one.
+    #[inline]
+    pub fn maker(self) -> Option<At<'a, Node>> {
+        match self.origin() {
+            Origin::Output(node) => Some(self.body.at(node)),
+            _ => None,
+        }
+    }
+
     /// What constant it is, if it is one.
     #[inline]
     pub fn as_const(self, cx: &Context) -> Option<&ConstKind> {

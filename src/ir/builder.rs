@@ -5,7 +5,7 @@ use super::hints::ExitHint;
 use super::operand::Given;
 use super::{
     At, ConstDef, ConstKind, Exit, FuncBody, InstDef, Loc, Node, Op, Opcode, Operand, Position, Region, Slot,
-    Test, Type, Value, call_usage,
+    Snippet, Test, Type, Value, call_usage,
 };
 use crate::context::{Leaf, Sealed};
 use crate::isa::{Arg, OpcodeDef, Place, Shape, Usage};
@@ -235,6 +235,23 @@ impl<'a> Builder<'a> {
     pub fn exit(&mut self, exit: Exit, results: &[Value]) -> Node {
         let node = self.body.new_node(Op::Exit(exit, ExitHint::None), results);
         self.insert(node)
+    }
+
+    /// A copy of a node, with all that is nested in it. It reads the same values, and has outputs of its own.
+    ///
+    /// Those values have to be visible here. A copy of a convergent instruction is another program.
+    pub fn copy(&mut self, node: Node) -> Node {
+        let position = self.next.map_or(Position::End(self.region), Position::Before);
+        let (region, next) = position.resolve(self.body);
+        Snippet::of_nodes(self.body, &[], &[node], &[]).paste(
+            self.cx,
+            self.body,
+            position,
+            &[],
+            &Default::default(),
+        );
+        let last = next.map_or(self.body.regions[region].last, |next| self.body.nodes[next].previous);
+        last.expect("the copy stands before the builder's place")
     }
 
     /// `.pragma "text";`

@@ -92,10 +92,7 @@ impl At<'_, Node> {
 impl At<'_, Value> {
     /// The expression that makes it, if one does.
     pub fn expr(self, cx: &Context) -> Option<Expr> {
-        match self.origin() {
-            Origin::Output(node) => self.body.at(node).expr(cx),
-            _ => None,
-        }
+        self.maker()?.expr(cx)
     }
 
     /// The bits that a register of its type would hold, if it is a number. A true predicate is 1.

@@ -48,7 +48,9 @@ impl Uses {
 
 impl FuncBody {
     /// The value that control flow copies this use to: an input of a loop or a block, or an output of a `Select` or `Loop`.
-    pub(crate) fn destination(&self, place: Use) -> Option<Value> {
+    ///
+    /// An analysis that follows values needs only this to get through control flow. `None` for any other use.
+    pub fn destination(&self, place: Use) -> Option<Value> {
         match place {
             Use::NodeInput(node, index) => match self.at(node).op() {
                 Op::Loop(_) => Some(self.at(self.at(node).region(0)).inputs()[index]),
