@@ -44,7 +44,7 @@ impl FuncFacts {
     pub fn of(module: &Module, func: Func, bounds: &LaunchBounds) -> Option<Self> {
         let (cx, def, bounds) = (module.cx(), module.func(func), bounds.clone().with_whole_warps());
         let outline = Outline::of(cx, def.body()?);
-        let (ranges, pointers) = (Ranges::of_outline(&outline, Some(module), &bounds), Pointers::of(cx, def));
+        let (ranges, pointers) = (Ranges::of_outline(&outline, &bounds), Pointers::of(cx, def));
         let uniformity = Uniformity::of_outline(&outline, &ranges, &pointers, &bounds);
         let patterns = AccessPatterns::of_outline(&outline, &ranges, &uniformity, &pointers, &bounds);
         Some(Self { loops: Loops::of(outline.body, &ranges), bounds, ranges, pointers, uniformity, patterns })

@@ -1,5 +1,6 @@
 //! Facts about the IR. An analysis changes nothing, and says why as well as what.
 
+mod alignment;
 mod bounds;
 mod call_graph;
 mod dominance;

@@ -7,6 +7,8 @@ use crate::isa::{BasicOp, Shape, StateSpace};
 
 /// Masks with no more bits than this round an address or take its remainder, and do not lead to another object.
 const MASK_BITS: u32 = 12;
+/// A 64-bit number that is shifted down by this much has too few bits left to be a generic address.
+const SPARE_BITS: i64 = 24;
 
 #[derive(Copy, Clone, Debug, PartialEq, Eq)]
 pub(super) struct Fact {
@@ -137,10 +139,12 @@ impl Fact {
 
     fn times(self, other: Self) -> Self {
         if self.is_derived() || other.is_derived() {
-            Self::any(Kind::Mixed)
-        } else {
-            Self::number(self.offset.times(other.offset))
+            return Self::any(Kind::Mixed);
         }
+        let offset = self.offset.times(other.offset);
+        // It may be the high half of an address that is put together from pieces.
+        let is_high_half = offset.zero_bits() >= 32 && offset.as_constant().is_none();
+        Self { kind: if is_high_half { Kind::Foreign } else { Kind::Number }, offset }
     }
 
     fn extended(self, bits: u32, is_signed: bool) -> Self {
@@ -228,6 +232,9 @@ impl Fact {
             (BasicOp::MadWide, &[a, b, c]) => wide(a).times(wide(b)).plus(c),
             (BasicOp::Shl, &[a, b]) if let Some(count @ 0..64) = b.constant() => {
                 a.times(Self::number(Offset::exactly(1 << count)))
+            }
+            (BasicOp::Shr, &[a, b]) if a.kind == Kind::Foreign && b.constant() >= Some(SPARE_BITS) => {
+                Self::any(Kind::Number)
             }
             (BasicOp::And, &[a, b]) => {
                 let (a, b) = constant_last(a, b);

@@ -11,6 +11,7 @@ use super::fact::{Address, Conversion, Fact, Kind, is_displaced_copy};
 use super::operands::{AddressOperand, Data, Decoded};
 use super::{Base, BaseDef, Offset, Pointers, params, usage};
 use crate::Context;
+use crate::analysis::alignment::align_bits;
 use crate::ir::{
     At, ConstKind, EntityMap, FuncBody, FuncDef, Node, Origin, Step, Type, Use, Uses, Value, Var,
 };
@@ -169,7 +170,7 @@ impl Solver<'_> {
             _ => Base::Variable(var),
         };
         let is_dynamic_shared = facts.space == StateSpace::Shared && facts.is_import;
-        self.start_of(base, facts.space, facts.align_bits.into(), is_dynamic_shared)
+        self.start_of(base, facts.space, align_bits(self.cx, var), is_dynamic_shared)
     }
 
     fn start_of(&mut self, base: Base, space: StateSpace, align_bits: u32, is_dynamic_shared: bool) -> Fact {
@@ -241,6 +242,11 @@ impl Solver<'_> {
             Some(space) => found.is_in(space, false),
             None => is_named || found.is_in(found.space, true),
         };
+        // The hardware drops all but 32 bits of an address within a window, so offsets that differ above those meet.
+        let is_cut = found.space != StateSpace::Global || width(self.body.at(address).ty()) <= 32;
+        if is_cut && fact.offset.wrapped(32) != fact.offset {
+            fact.offset = fact.offset.within(32);
+        }
         if fits { fact } else { Fact::any(Kind::Mixed) }
     }
 

@@ -17,10 +17,10 @@ pub use range::Range;
 use super::induction::Counters;
 use super::outline::Outline;
 use super::{LaunchBounds, TripCount};
+use crate::Context;
 use crate::context::{EntityMap, Sealed};
 use crate::groups::Groups;
-use crate::ir::{Func, FuncBody, Node, Region, Value};
-use crate::{Context, Module};
+use crate::ir::{FuncBody, Node, Region, Value};
 
 /// The [`Range`] of each integer, predicate and selector of a function, sound under wrapping.
 ///
@@ -40,18 +40,13 @@ pub struct Ranges {
 }
 
 impl Ranges {
-    /// The ranges in `body`. Of a module's variables it knows only the natural alignment.
+    /// Analyses a function, for the launches that `bounds` allows.
     pub fn of(cx: &Context, body: &FuncBody, bounds: &LaunchBounds) -> Self {
-        Self::of_outline(&Outline::of(cx, body), None, bounds)
+        Self::of_outline(&Outline::of(cx, body), bounds)
     }
 
-    /// As [`Ranges::of`], but it also knows the `.align` of the module's variables. `None` if `func` has no body.
-    pub fn of_func(module: &Module, func: Func, bounds: &LaunchBounds) -> Option<Self> {
-        Some(Self::of_outline(&Outline::of(module.cx(), module.func(func).body()?), Some(module), bounds))
-    }
-
-    pub(super) fn of_outline(outline: &Outline<'_>, module: Option<&Module>, bounds: &LaunchBounds) -> Self {
-        solve::solve(state::State::new(outline, module, bounds))
+    pub(super) fn of_outline(outline: &Outline<'_>, bounds: &LaunchBounds) -> Self {
+        solve::solve(state::State::new(outline, bounds))
     }
 
     /// What holds wherever `value` is read. `None` for a float, a vector, a carry, and a value made since.

@@ -1,15 +1,13 @@
 //! The ranges at one point of a walk, with a trail by which what a test added is taken back.
 
 use super::Range;
-use crate::Module;
+
 use crate::analysis::LaunchBounds;
+use crate::analysis::alignment::align_bits;
 use crate::analysis::outline::Outline;
 use crate::context::EntityMap;
-use crate::ir::{ConstKind, Origin, Value, Var};
-use crate::isa::{Linkage, StateSpace};
-
-/// What is placed by the driver or by another module is not trusted to be aligned further than this.
-const EXTERN_ALIGN_BYTES: u32 = 16;
+use crate::ir::{ConstKind, Origin, Value};
+use crate::isa::StateSpace;
 
 pub(super) struct State<'a> {
     pub outline: &'a Outline<'a>,
@@ -24,15 +22,8 @@ pub(super) struct State<'a> {
 }
 
 impl<'a> State<'a> {
-    pub fn new(outline: &'a Outline<'a>, module: Option<&Module>, bounds: &'a LaunchBounds) -> Self {
+    pub fn new(outline: &'a Outline<'a>, bounds: &'a LaunchBounds) -> Self {
         let Outline { cx, body, .. } = *outline;
-        let align_bytes = |var: Var| match body.vars.get(&var).or_else(|| module?.vars.get(&var)) {
-            Some(def) if def.linkage() == Linkage::Extern => {
-                def.ty().alignment_bytes().min(EXTERN_ALIGN_BYTES)
-            }
-            Some(def) => def.ty().alignment_bytes(),
-            None => cx.var_facts(var).element.data().map_or(1, |ty| ty.bits().div_ceil(8)),
-        };
         let is_in_memory = |var| {
             use StateSpace::{Const, Global, Local, Shared};
             matches!(cx.var_facts(var).space, Global | Shared | Local | Const)
@@ -44,7 +35,7 @@ impl<'a> State<'a> {
                     Range::constant(bits, number)
                 }
                 Some(&ConstKind::Var(var)) if is_in_memory(var) => {
-                    Range::constant(bits, 0).with_only_low_bits(align_bytes(var).trailing_zeros())
+                    Range::constant(bits, 0).with_only_low_bits(align_bits(cx, var))
                 }
                 _ => Range::full(bits),
             });

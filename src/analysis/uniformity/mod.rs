@@ -93,12 +93,7 @@ impl Uniformity {
     pub fn of(cx: &Context, func: &FuncDef, bounds: &LaunchBounds) -> Self {
         let Some(body) = func.body() else { return Self::default() };
         let outline = Outline::of(cx, body);
-        Self::of_outline(
-            &outline,
-            &Ranges::of_outline(&outline, None, bounds),
-            &Pointers::of(cx, func),
-            bounds,
-        )
+        Self::of_outline(&outline, &Ranges::of_outline(&outline, bounds), &Pointers::of(cx, func), bounds)
     }
 
     pub(super) fn of_outline(

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::sources::Kind;
 use super::{Cause, Divergence, Fact, Uniform, Uniformity, strays};
-use crate::analysis::outline::{Operation, Operator, Outline, Part, Sweep};
+use crate::analysis::outline::{Operation, Operator, Outline, Part, Source, Sweep};
 use crate::analysis::{LaunchBounds, Pointers, Range, Ranges};
 use crate::context::EntityMap;
 use crate::ir::{At, ConstKind, Exit, Inst, Node, Op, Origin, Step, Value};
@@ -242,8 +242,10 @@ impl Solver<'_> {
     /// In how many low bits the lanes' results can differ, for arithmetic on the index of a thread.
     fn lane_bits(&self, operation: &Operation, source: Fact, node: Node) -> Option<u32> {
         let lane_bits = |index: usize| {
-            let bits =
-                operation.value(index).map_or(source.lane_bits, |value| self.read(value, node).lane_bits);
+            let bits = match operation.sources[index]? {
+                Source::Value(value) | Source::Not(value) => self.read(value, node).lane_bits,
+                Source::Special(..) => source.lane_bits,
+            };
             Some(u32::from(bits)).filter(|&bits| bits < operation.bits)
         };
         let range = |index: usize| self.ranges.at(operation.value(index)?, node);

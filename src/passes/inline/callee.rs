@@ -24,6 +24,8 @@ pub(super) struct Callee {
     pub goes_with_its_call: bool,
     /// The results and then the parameters, each with the `.local` variable that the code has in place of a slot.
     formals: Vec<(VarType, Option<Var>)>,
+    /// The `.local` variables of the parameters that the code may write. A call would have written a copy.
+    written_params: Vec<Var>,
 }
 
 impl Callee {
@@ -58,6 +60,9 @@ impl Callee {
             formals.push((formal.ty.clone(), local));
         }
         let mentions = Mentions::of(cx, &body);
+        let is_written =
+            |&(slot, _): &(Var, _)| mentions.nodes(&body, slot).any(|node| !slots::is_load(cx, node));
+        let written_params = def.params().filter(is_written).map(|(slot, _)| locals[&slot]).collect();
         slots::move_to_locals(cx, &mut body, &mentions, &locals);
         remove_returns(cx, &mut body);
         Some(Self {
@@ -68,6 +73,7 @@ impl Callee {
             has_carry,
             goes_with_its_call,
             formals,
+            written_params,
         })
     }
 
@@ -90,7 +96,10 @@ impl Callee {
         for (actual, (ty, local)) in actuals.into_iter().zip(&self.formals) {
             match (*local, actual.and_then(|actual| slots::slot_named(cx, body.at(actual)))) {
                 (Some(local), Some(slot))
-                    if body.vars.contains_key(&slot) && mentions.only_call(cx, body, slot).is_some() =>
+                    if body.vars.contains_key(&slot)
+                        && mentions.only_call(cx, body, slot).is_some()
+                        && (!self.written_params.contains(&local)
+                            || mentions.is_filled_for(cx, body, slot, node)) =>
                 {
                     pairs.push((local, slot, ty.alignment_bytes()));
                 }

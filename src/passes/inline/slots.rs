@@ -37,6 +37,16 @@ impl Mentions {
         let call = others.next().filter(|node| node.call(cx).is_some())?;
         others.next().is_none().then_some(call.handle())
     }
+
+    /// Whether the slot is stored anew for each run of `call` and never loaded, so that it may be left with anything.
+    pub fn is_filled_for(&self, cx: &Context, body: &FuncBody, slot: Var, call: At<'_, Node>) -> bool {
+        let region = |node: At<'_, Node>| node.parent().map(At::handle);
+        self.nodes(body, slot).all(|node| !is_load(cx, node) && region(node) == region(call))
+    }
+}
+
+pub(super) fn is_load(cx: &Context, node: At<'_, Node>) -> bool {
+    node.opcode(cx).is_some_and(|opcode| opcode.name() == "ld")
 }
 
 pub(super) fn is_param_access(cx: &Context, node: At<'_, Node>) -> bool {

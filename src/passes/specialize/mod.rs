@@ -235,7 +235,8 @@ fn known_params(
             .ty()
             .scalar_bits()
             .filter(|&bits| bits <= 64 && (bits == data.ty.bits() || !data.ty.is_float()))?;
-        let bits = assumptions.read(param, u64::try_from(start + offset).ok()?, data.lane_bytes())?;
+        let bits =
+            assumptions.read(param, u64::try_from(start.checked_add(offset)?).ok()?, data.lane_bytes())?;
         Some(if data.ty.is_signed() { sign_extend(bits, data.ty.bits()).cast_unsigned() } else { bits })
     };
     data.values(node).map(lane).collect()

@@ -67,6 +67,17 @@ fn the_way_from_one_base_to_another_leaves_both() {
 }
 
 #[test]
+fn an_address_that_is_put_together_from_halves_is_no_index() {
+    assert_points(
+        "ld.global.v2.u32 {%r1, %r2}, [%in]; cvt.u64.u32 %d1, %r1; cvt.u64.u32 %d2, %r2;
+        shl.b64 %d3, %d2, 32; or.b64 %d4, %d1, %d3; add.s64 %d5, %d4, %out;
+        st.u32 [%d5], 0;                //= generic ? n align 1
+        shr.s64 %d6, %d3, 30; add.s64 %d7, %d6, %out;
+        st.u32 [%d7], 0;                //= .global out n align 1",
+    );
+}
+
+#[test]
 fn a_pointer_is_followed_through_a_slot_until_something_else_can_write_it() {
     assert_points(
         ".local .align 8 .b8 kept[8]; .local .align 8 .b8 patched[8]; .local .align 8 .b8 leaked[8];

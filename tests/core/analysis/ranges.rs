@@ -10,8 +10,8 @@ use crate::{HEADER, body, find, lower, module};
 #[track_caller]
 fn assert_ranges(directives: &str, code: &str) {
     let analyse = |module: &ptxt::Module| {
-        let (func, def) = module.funcs().last().unwrap();
-        let ranges = Ranges::of_func(module, func, &LaunchBounds::of(def)).unwrap();
+        let (_, def) = module.funcs().last().unwrap();
+        let ranges = Ranges::of(module.cx(), body(module), &LaunchBounds::of(def));
         (Loops::of(body(module), &ranges), ranges)
     };
     assert_says(&kernel(directives, code), analyse, |(loops, ranges), module, node| match node.tested() {
@@ -23,6 +23,17 @@ fn assert_ranges(directives: &str, code: &str) {
             node.opcode(module.cx()).and(ranges.of_value(*node.outputs().first()?).map(|it| it.to_string()))
         }
     });
+}
+
+#[test]
+fn no_variable_is_taken_to_be_aligned_beyond_a_kilobyte() {
+    assert_ranges(
+        "",
+        ".shared .align 4096 .b8 page[4096];
+        mov.u32 %r1, page;
+        and.b32 %r2, %r1, 1023;             //= 0
+        and.b32 %r2, %r1, 4095;             //= 0..=3072 by 1024",
+    );
 }
 
 #[test]

@@ -40,6 +40,18 @@ fn the_shape_of_the_block_decides_what_a_warp_shares() {
 }
 
 #[test]
+fn a_negated_predicate_is_as_divergent_as_itself() {
+    assert_uniform(
+        "",
+        "setp.lt.u32 %p1, %t, 3; setp.eq.u32 %p2, %n, 0;
+        and.pred %p3, !%p1, %p2;    //= Nowhere
+        or.pred %p3, %p2, !%p1;     //= Nowhere
+        not.pred %p3, !%p1;         //= Nowhere
+        and.pred %p3, !%p2, %p2;    //= InBlock",
+    );
+}
+
+#[test]
 fn loads_and_collectives_are_as_uniform_as_their_meaning() {
     assert_uniform(
         "",

@@ -86,7 +86,7 @@ impl<'a> Watcher<'a> {
     ) -> Self {
         let claims = module.funcs().filter_map(|(func, def)| {
             let (body, bounds) = (def.body()?, told(LaunchBounds::of(def)));
-            let ranges = Ranges::of_func(module, func, &bounds)?;
+            let ranges = Ranges::of(module.cx(), body, &bounds);
             let (loops, mut around, mut open) = (Loops::of(body, &ranges), EntityMap::new(), Vec::new());
             for step in body.walk() {
                 match step {
