@@ -4,12 +4,25 @@ use std::ops::RangeInclusive;
 
 use crate::ir::FuncDef;
 use crate::isa::FuncDirective;
+use crate::{Context, Diagnostic, DiagnosticKind};
 
 const MOST_THREADS: u32 = 1024;
 const LARGEST_BLOCK: [u32; 3] = [1024, 1024, 64];
 const LARGEST_GRID: [u32; 3] = [(1 << 31) - 1, 65_535, 65_535];
 
 /// What is known of the sizes of the block and the grid. The default is the limits of the hardware.
+///
+/// ```
+/// use ptxt::analysis::LaunchBounds;
+///
+/// let text = ".version 8.0 .target sm_80 .address_size 64
+///     .entry k() .maxntid 256 { ret; }";
+/// let module = ptxt::Module::lower_from_ptx(Default::default(), text)?;
+/// let bounds = LaunchBounds::of(module.funcs().next().unwrap().1);
+/// assert_eq!((bounds.most_threads(), bounds.block()), (256, None));
+/// assert!(bounds.with_block([32, 4, 1]).has_whole_warps());
+/// # Ok::<(), ptxt::Error>(())
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct LaunchBounds {
     block: Option<[u32; 3]>,
@@ -27,9 +40,9 @@ impl Default for LaunchBounds {
 impl LaunchBounds {
     /// What `.reqntid` and `.maxntid` promise, and the grid that the kernel was specialised for. `.maxntid` limits only
     /// the product of the extents.
-    pub fn of(func: &FuncDef) -> Self {
-        let mut bounds = Self { grid: func.assumed_grid, ..Self::default() };
-        for directive in func.directives() {
+    pub fn of(def: &FuncDef) -> Self {
+        let mut bounds = Self { grid: def.assumed_grid, ..Self::default() };
+        for directive in def.directives() {
             match directive {
                 FuncDirective::ReqNTid(extents) => {
                     bounds.block = Some([0, 1, 2].map(|axis| extents.get(axis).map_or(1, |&n| n.max(1))));
@@ -39,6 +52,26 @@ impl LaunchBounds {
             }
         }
         bounds
+    }
+
+    /// Checks that a function can be launched with blocks of this size.
+    ///
+    /// # Errors
+    /// If the hardware, its `.maxntid` or its `.reqntid` does not allow them.
+    pub fn check_block(cx: &Context, def: &FuncDef, block: [u32; 3]) -> Result<(), Diagnostic> {
+        let (name, bounds) = (&cx[def.name()], Self::of(def));
+        let fits = (0..3).all(|axis| bounds.block_extent(axis).contains(&block[axis]))
+            && product(&block) <= bounds.most_threads();
+        let message = match bounds.block {
+            _ if fits => return Ok(()),
+            Some([x, y, z]) => format!("`{name}` requires a block of {x},{y},{z}"),
+            None => format!(
+                "a block of `{name}` has at most {} threads, and at most 64 along z",
+                bounds.most_threads
+            ),
+        };
+        Err(Diagnostic::error(DiagnosticKind::Launch, message)
+            .with_help("give another size, or pick other kernels"))
     }
 
     /// The same, for blocks of exactly this size. An extent of 0 counts as 1.

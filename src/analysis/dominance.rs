@@ -2,7 +2,7 @@
 
 use crate::context::EntityMap;
 use crate::flow::{self, Graph};
-use crate::ir::{FuncBody, Region};
+use crate::ir::{FuncBody, Region, Step};
 
 /// A tree over the blocks. Vertex 0 is a root of its own, and block `i` is vertex `i + 1`.
 #[derive(Clone, Debug)]
@@ -39,6 +39,22 @@ fn jumps(body: &FuncBody) -> Vec<(u32, u32)> {
 }
 
 /// Which blocks a thread has to pass before it gets to another. A structured function has one block.
+///
+/// ```
+/// let text = ".version 8.0 .target sm_80 .address_size 64
+///     .func f(.reg .b32 x) { .reg .pred p;
+///         setp.eq.u32 p, x, 0; @p bra join;
+///         membar.gl;
+///         join: ret; }";
+/// let module = ptxt::Module::lower_from_ptx(Default::default(), text)?;
+/// let body = module.funcs().find_map(|(_, def)| def.body()).unwrap();
+/// let &[first, skipped, join] = body.blocks() else { unreachable!() };
+///
+/// let dominators = ptxt::analysis::Dominators::of(body);
+/// assert_eq!(dominators.immediate(join), Some(first));
+/// assert!(!dominators.dominates(skipped, join));
+/// # Ok::<(), ptxt::Error>(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct Dominators(Tree);
 
@@ -60,6 +76,22 @@ impl Dominators {
 }
 
 /// Which blocks a thread has to pass after another, if it leaves the function. A guarded `ret` or `exit` is a way out.
+///
+/// ```
+/// let text = ".version 8.0 .target sm_80 .address_size 64
+///     .func f(.reg .b32 x) { .reg .pred p;
+///         setp.eq.u32 p, x, 0; @p bra join;
+///         membar.gl;
+///         join: ret; }";
+/// let module = ptxt::Module::lower_from_ptx(Default::default(), text)?;
+/// let body = module.funcs().find_map(|(_, def)| def.body()).unwrap();
+/// let &[first, skipped, join] = body.blocks() else { unreachable!() };
+///
+/// let post_dominators = ptxt::analysis::PostDominators::of(body);
+/// assert_eq!(post_dominators.immediate(first), Some(join));
+/// assert!(!post_dominators.post_dominates(skipped, first));
+/// # Ok::<(), ptxt::Error>(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct PostDominators(Tree);
 
@@ -67,8 +99,7 @@ impl PostDominators {
     /// Finds them in O(n log n) time, in any graph.
     pub fn of(body: &FuncBody) -> Self {
         let mut edges: Vec<_> = jumps(body).into_iter().map(|(from, to)| (to, from)).collect();
-        let is_exit =
-            |step| matches!(step, crate::ir::Step::EnterNode(node) if body.at(node).exit().is_some());
+        let is_exit = |step| matches!(step, Step::EnterNode(node) if body.at(node).exit().is_some());
         for (vertex, &block) in (1..).zip(body.blocks()) {
             if body.at(block).gotos().is_empty() || body.at(block).walk().any(is_exit) {
                 edges.push((0, vertex));

@@ -1,7 +1,7 @@
 //! Finds the values that a loop advances by a fixed step, and the tests that end the loop by them.
 
 use super::outline::{Logic, Operator, Outline, Way};
-use super::{Range, TripCount};
+use super::{IntRange, TripCount};
 use crate::ir::{Node, Origin, Value};
 use crate::isa::{Comparison, sign_extend};
 
@@ -88,7 +88,7 @@ impl Counters {
     }
 
     /// How often the body starts, given the ranges of what does not change in the loop.
-    pub fn trip_count(&self, range_of: &impl Fn(Value) -> Option<Range>) -> TripCount {
+    pub fn trip_count(&self, range_of: &impl Fn(Value) -> Option<IntRange>) -> TripCount {
         let counts =
             self.bounds.iter().filter_map(|bound| Some((bound.repeats(range_of)?, bound.is_only_test)));
         match counts.min_by_key(|&((_, most), _)| most) {
@@ -189,8 +189,8 @@ impl Finder<'_> {
 }
 
 impl Increment {
-    pub(super) fn range(self, bits: u32, range_of: &impl Fn(Value) -> Option<Range>) -> Option<Range> {
-        let constant = |value: i64| Range::constant(bits, value as u64);
+    pub(super) fn range(self, bits: u32, range_of: &impl Fn(Value) -> Option<IntRange>) -> Option<IntRange> {
+        let constant = |value: i64| IntRange::constant(bits, value as u64);
         let Some((value, factor)) = self.scaled else { return Some(constant(self.constant)) };
         let value = range_of(value).filter(|range| range.bits() == bits)?;
         Some(value.mul(constant(factor)).add(constant(self.constant)))
@@ -199,7 +199,7 @@ impl Increment {
 
 impl LoopBound {
     /// The fewest and the most times that the comparison holds before it first fails.
-    fn repeats(&self, range_of: &impl Fn(Value) -> Option<Range>) -> Option<(u64, u64)> {
+    fn repeats(&self, range_of: &impl Fn(Value) -> Option<IntRange>) -> Option<(u64, u64)> {
         let start = range_of(self.induction.start)?;
         let bits = start.bits();
         let bound = range_of(self.bound).filter(|range| range.bits() == start.bits())?;
@@ -216,7 +216,7 @@ impl LoopBound {
             return None;
         }
         // Mirrored, a falling variable rises.
-        let ends = |range: Range| {
+        let ends = |range: IntRange| {
             let (least, greatest) = range.interval(self.is_signed);
             if is_rising { (least, greatest) } else { (-greatest, -least) }
         };
@@ -242,7 +242,7 @@ impl LoopBound {
             (repeats(ends(first).1, ends(bound).0, fastest), repeats(ends(first).0, ends(bound).1, slowest));
         let first_failing =
             if is_exact { ends(first).0 + most * slowest } else { ends(bound).1 - margin + fastest };
-        (first_failing <= ends(Range::full(bits)).1)
+        (first_failing <= ends(IntRange::full(bits)).1)
             .then_some((u64::try_from(least).ok()?, u64::try_from(most).ok()?))
     }
 }

@@ -68,6 +68,24 @@ pub struct Loop {
 }
 
 /// The `Loop` nodes of a function. One that has not been structurized has none.
+///
+/// ```
+/// use ptxt::analysis::{LaunchBounds, Loops, Ranges, TripCount};
+///
+/// let text = ".version 8.0 .target sm_80 .address_size 64
+///     .entry k() { .reg .b32 i; .reg .pred p;
+///         mov.u32 i, 0;
+///         again: add.u32 i, i, 4; setp.lt.u32 p, i, 40; @p bra again; }";
+/// let mut module = ptxt::Module::lower_from_ptx(Default::default(), text)?;
+/// module.for_each_body(ptxt::passes::structurize);
+/// let (cx, (_, def)) = (module.cx(), module.funcs().next().unwrap());
+/// let body = def.body().unwrap();
+/// let loops = Loops::of(body, &Ranges::of(cx, body, &LaunchBounds::of(def)));
+///
+/// let only = loops.iter().next().unwrap();
+/// assert_eq!((only.trip_count, only.inductions[0].step.constant), (TripCount::Exactly(10), 4));
+/// # Ok::<(), ptxt::Error>(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct Loops {
     loops: Vec<Loop>,
@@ -100,7 +118,7 @@ impl Loops {
     }
 
     /// What is known of `node`, if it is a loop.
-    pub fn get(&self, node: Node) -> Option<&Loop> {
+    pub fn of_node(&self, node: Node) -> Option<&Loop> {
         Some(&self.loops[*self.indices.get(&node)?])
     }
 }

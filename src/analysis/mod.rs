@@ -1,4 +1,21 @@
 //! Facts about the IR. An analysis changes nothing, and says why as well as what.
+//!
+//! | Analysis | Says |
+//! | --- | --- |
+//! | [`Ranges`] | The known bits and the intervals of each integer |
+//! | [`Loops`] | Nests, induction variables and trip counts |
+//! | [`Uniformity`] | What is the same in a warp or a block |
+//! | [`Pointers`] | Where addresses point, and which accesses may overlap |
+//! | [`AccessPatterns`] | The sectors and the bank conflicts of each access |
+//! | [`Liveness`], [`RegisterPressure`] | The values and the registers that are live at each node |
+//! | [`Dominators`], [`PostDominators`] | Which blocks come before and after which, until a function is structured |
+//! | [`CallGraph`] | Which symbols of a module need which |
+//! | [`FuncReport`] | What `ptxt analyze` shows of a function |
+//!
+//! Each is made by `of`, and is asked by `of_value`, `of_node`, or `at` for a value where a node reads it. It is a
+//! snapshot: after an edit, make it again. Those that take [`LaunchBounds`] hold for the launches that these allow.
+//!
+//! All hold of any valid function, but those about values say little until it is structured.
 
 mod alignment;
 mod bounds;
@@ -19,14 +36,14 @@ mod uniformity;
 pub use bounds::LaunchBounds;
 pub use call_graph::{CallGraph, CallSite, Reachability, Reference, ReferenceKind};
 pub use dominance::{Dominators, PostDominators};
-pub use facts::FuncFacts;
+
 pub use induction::{Increment, Induction, LoopBound};
 pub use liveness::Liveness;
 pub use loops::{Loop, Loops, TripCount};
-pub use patterns::{AccessPattern, AccessPatterns, Measure, Pattern};
+pub use patterns::{AccessPattern, AccessPatterns, Cost, Measure, WarpPattern};
 pub(crate) use pointers::Conversion;
 pub use pointers::{Aliasing, Base, BaseUsage, MemoryAccess, Offset, Pointer, Pointers};
 pub use pressure::{Peak, RegisterPressure};
-pub use ranges::{Range, Ranges};
-pub use report::{Cost, Finding, FuncReport, Lint, RegisterSummary, Remark, SourceLine, Topic};
+pub use ranges::{IntRange, Ranges};
+pub use report::{Finding, FuncReport, Lint, RegisterSummary, Remark, SourceLine, Topic};
 pub use uniformity::{Cause, Divergence, Uniform, Uniformity};

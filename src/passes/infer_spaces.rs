@@ -49,7 +49,7 @@ fn infer(cx: &Context, body: &mut FuncBody, pointers: &Pointers) -> Changed {
 
 /// The space of a generic address, if instructions can name it.
 fn generic_space(pointers: &Pointers, value: Value) -> Option<StateSpace> {
-    let pointer = pointers.pointer(value).filter(|pointer| pointer.is_generic())?;
+    let pointer = pointers.of_value(value).filter(|pointer| pointer.is_generic())?;
     pointer.space().filter(|&space| space != StateSpace::Param)
 }
 

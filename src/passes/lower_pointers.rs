@@ -75,7 +75,7 @@ fn addresses(cx: &Context, body: &FuncBody, pointers: &Pointers) -> Vec<Address>
     let addresses = based.filter_map(|access| {
         let value =
             access.address().filter(|&value| body.at(value).as_const(cx).is_none() && !is_lowered(value))?;
-        let pointer = pointers.pointer(value).filter(|_| matches!(bits(body, value), 32 | 64))?;
+        let pointer = pointers.of_value(value).filter(|_| matches!(bits(body, value), 32 | 64))?;
         let stays_generic = pointer.is_generic() && access.pointer().is_generic();
         Some(Address {
             place: Use::NodeInput(access.node(), access.operand.input?),
@@ -96,7 +96,7 @@ struct Offsets<'a> {
 
 impl Offsets<'_> {
     fn based(&self, value: Value) -> Option<Pointer> {
-        self.pointers.pointer(value).filter(|pointer| pointer.base().is_some())
+        self.pointers.of_value(value).filter(|pointer| pointer.base().is_some())
     }
 
     fn base(&self, b: &mut Builder<'_>, pointer: Pointer, bits: u32) -> Operand {

@@ -6,7 +6,7 @@
 use rustc_hash::FxHashMap;
 
 use crate::Context;
-use crate::analysis::{Loops, Range, Ranges};
+use crate::analysis::{IntRange, Loops, Ranges};
 use crate::ir::{Builder, Changed, Expr, FuncBody, FuncDef, Position, Step, Sweep, Type, Value};
 use crate::isa::BasicOp::{self, *};
 use crate::isa::ScalarType::{self, S32, U32, U64};
@@ -50,7 +50,7 @@ fn small_counters(body: &FuncBody, ranges: &Ranges) -> Counters {
 }
 
 /// The 32-bit type that holds all these ranges.
-fn holder(ranges: &[Range]) -> Option<ScalarType> {
+fn holder(ranges: &[IntRange]) -> Option<ScalarType> {
     let within = |least: i64, greatest: i64| {
         ranges.iter().all(|range| least <= *range.signed().start() && *range.signed().end() <= greatest)
     };
@@ -68,7 +68,7 @@ fn plan(ranges: &Ranges, expr: Expr) -> Option<Plan> {
         // An unsigned 64-bit instruction reads a negative source as a huge one.
         let is_read_alike = expr.ty().is_signed()
             || !expr.op().minds_sign(expr.ty())
-            || known.iter().all(Range::is_non_negative);
+            || known.iter().all(IntRange::is_non_negative);
         holder(&known[..2]).filter(|_| is_read_alike).map(Plan::Sources)
     };
     match expr.op() {

@@ -253,7 +253,7 @@ fn remove_slots(cx: &Context, body: &mut FuncBody, pointers: &Pointers, emptied:
     let is_emptied: FxHashSet<_> = emptied.iter().map(|&slot| Base::Slot(slot)).collect();
     let is_dangling = |value: Value| {
         pointers
-            .pointer(value)
+            .of_value(value)
             .and_then(|pointer| pointer.base())
             .is_some_and(|base| is_emptied.contains(&base))
     };

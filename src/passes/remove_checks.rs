@@ -4,7 +4,7 @@
 //! A test that is decided reads a constant afterwards, for `simplify-control`. The time is that of [`Ranges`].
 
 use crate::Context;
-use crate::analysis::{Range, Ranges};
+use crate::analysis::{IntRange, Ranges};
 use crate::ir::{At, Changed, EntityMap, Expr, FuncBody, FuncDef, Node, Op, Step, Sweep, Use, Value};
 use crate::isa::{BasicOp, Comparison, mask};
 
@@ -67,7 +67,7 @@ fn outcome(cx: &Context, body: &FuncBody, ranges: &Ranges, node: At<'_, Node>) -
 }
 
 /// Whether the result is always the input at `index`.
-fn gives_input(expr: Expr, args: &[Range], index: usize) -> bool {
+fn gives_input(expr: Expr, args: &[IntRange], index: usize) -> bool {
     let own = &args[index];
     let Some(other) = args.get(1 - index) else { return expr.op() == BasicOp::Abs && own.is_non_negative() };
     let is_signed = expr.ty().is_signed();

@@ -212,7 +212,7 @@ impl Sharer<'_> {
         let Extension { narrow, ty, scale, ref addend } = *extension;
         let own = self.sum(body, narrow, ty.bits());
         let key = (own.terms, ty, scale, addend.terms.clone());
-        let limits = crate::analysis::Range::full(ty.bits()).interval(ty.is_signed());
+        let limits = crate::analysis::IntRange::full(ty.bits()).interval(ty.is_signed());
         let shared = self.anchors.get(&key).copied().and_then(|(anchor, constant)| {
             let step = sign_extend(own.constant.wrapping_sub(constant), ty.bits());
             let &(least, greatest) = self.intervals.get(&expr.node())?;

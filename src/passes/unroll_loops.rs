@@ -60,7 +60,7 @@ fn unroll_in(cx: &Context, def: &mut FuncDef) -> Changed {
             let mut sweep = Sweep::over(body);
             while let Some(step) = sweep.next(cx, body) {
                 let Step::LeaveNode(node) = step else { continue };
-                let Some(found) = loops.get(node) else { continue };
+                let Some(found) = loops.of_node(node) else { continue };
                 if found.trip_count.most() == Some(1) {
                     let test = body.at(node).branch().expect("a loop has a test").test.clone();
                     let never = body.failing(cx, &test);

@@ -1,6 +1,5 @@
 //! Gives each access its pattern: the form of its address, for the lanes that get to it.
 
-use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
@@ -8,9 +7,9 @@ use rustc_hash::FxHashMap;
 use super::form::{Form, Shared};
 use super::solve::Forms;
 use super::tables::{Table, Tables};
-use super::{AccessPattern, AccessPatterns, BASE_ALIGN_BYTES, Measure, Pattern, Threads};
+use super::{AccessPattern, AccessPatterns, BASE_ALIGN_BYTES, Cost, Measure, Threads, WarpPattern};
 use crate::analysis::outline::{Operator, Outline, Source};
-use crate::analysis::{LaunchBounds, MemoryAccess, Pointers, Range, Ranges, Uniformity};
+use crate::analysis::{IntRange, LaunchBounds, MemoryAccess, Pointers, Ranges, Uniformity};
 use crate::context::EntityMap;
 use crate::ir::{At, Node, Op, Slot, Step, Value};
 use crate::isa::{Shape, SpecialReg, StateSpace, Term};
@@ -62,7 +61,7 @@ fn measure(access: &MemoryAccess) -> Option<Measure> {
     }
 }
 
-/// All that a [`Pattern`] is made from.
+/// All that a [`WarpPattern`] is made from.
 #[derive(PartialEq, Eq, Hash)]
 struct PatternKey {
     measure: Measure,
@@ -74,14 +73,14 @@ struct PatternKey {
 }
 
 impl PatternKey {
-    fn pattern(&self, forms: &Forms<'_>) -> Pattern {
+    fn pattern(&self, forms: &Forms<'_>) -> WarpPattern {
         let (threads, (factor, multiples)) = (forms.threads, self.scaled.unzip());
         let [offsets, multiples] =
             [self.offsets, multiples.unwrap_or(Table::ZERO)].map(|it| forms.tables.get(it).clone());
         let strides = [&offsets, &multiples].map(|table| threads.strides(table));
         let (&Self { measure, size_bytes, shared, .. }, lanes, worst) =
-            (self, self.lanes.clone(), (0..=0, 0));
-        let pattern = Pattern {
+            (self, self.lanes.clone(), Cost::default());
+        let pattern = WarpPattern {
             measure,
             size_bytes,
             threads,
@@ -93,10 +92,9 @@ impl PatternKey {
             lanes,
             worst,
         };
-        let costs = self.lanes.iter().enumerate().map(|(warp, &lanes)| pattern.costs(warp, lanes));
-        let waste =
-            |(cost, ideal): &(RangeInclusive<u32>, u32)| (cost.end().saturating_sub(*ideal), *cost.end());
-        Pattern { worst: costs.max_by_key(waste).unwrap_or((0..=0, 0)), ..pattern }
+        let costs = self.lanes.iter().enumerate().map(|(warp, &lanes)| pattern.measure_lanes(warp, lanes));
+        let waste = |cost: &Cost| (cost.most.saturating_sub(cost.ideal), cost.most);
+        WarpPattern { worst: costs.max_by_key(waste).unwrap_or_default(), ..pattern }
     }
 }
 
@@ -104,7 +102,7 @@ struct Collector<'a> {
     forms: Forms<'a>,
     /// The first copy of `%tid` along each axis.
     indices: Vec<(u8, Value)>,
-    known: FxHashMap<PatternKey, Arc<Pattern>>,
+    known: FxHashMap<PatternKey, Arc<WarpPattern>>,
     result: AccessPatterns,
 }
 
@@ -180,7 +178,7 @@ impl Collector<'_> {
         for &(axis, index) in self.indices.iter().filter(|(axis, _)| *axis < 3) {
             let narrowed = ranges.at(index, node).filter(|range| Some(*range) != ranges.of_value(index));
             let is_of_tables =
-                |range: &Range| threads.is_whole_block || (axis == 0 && *range.unsigned().end() < 32);
+                |range: &IntRange| threads.is_whole_block || (axis == 0 && *range.unsigned().end() < 32);
             if let Some(range) = narrowed.filter(is_of_tables) {
                 lanes = keep_lanes(&lanes, |thread| {
                     range.contains(threads.index(thread)[usize::from(axis)].into())

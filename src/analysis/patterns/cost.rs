@@ -1,7 +1,5 @@
 //! Counts the sectors or the bank conflicts of one warp's addresses.
 
-use std::ops::RangeInclusive;
-
 use smallvec::SmallVec;
 
 use super::form::Shared;
@@ -21,6 +19,18 @@ pub enum Measure {
     BankWays,
 }
 
+/// What an access costs a warp, in its [`Measure`].
+#[derive(Copy, Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Cost {
+    /// The least that it can cost.
+    pub least: u32,
+    /// The most. It is more than the least where the alignment of the base, or the factor, is unknown.
+    pub most: u32,
+    /// What it would cost if the bytes that the lanes want were next to each other.
+    pub ideal: u32,
+}
+
 /// One lane that runs.
 #[derive(Copy, Clone)]
 pub(super) struct Lane {
@@ -31,8 +41,8 @@ pub(super) struct Lane {
 }
 
 impl Measure {
-    /// The least and the most that these lanes can cost, over all that the unknown parts of their address can be.
-    pub(super) fn cost(self, lanes: &mut [Lane], shared: Shared, size_bytes: u32) -> RangeInclusive<u32> {
+    /// What these lanes can cost, over all that the unknown parts of their address can be.
+    pub(super) fn cost(self, lanes: &mut [Lane], shared: Shared, size_bytes: u32) -> Cost {
         lanes.sort_unstable_by_key(|lane| (lane.multiple, lane.offset));
         let (mut least, mut most) = (0, 0);
         for group in lanes.chunk_by(|a, b| a.multiple == b.multiple) {
@@ -50,11 +60,11 @@ impl Measure {
             let (low, high) = costs.fold((u32::MAX, 0), |(low, high), cost| (low.min(cost), high.max(cost)));
             (least, most) = (least.max(low), most + high);
         }
-        least..=most
+        Cost { least, most, ideal: self.ideal(lanes, size_bytes) }
     }
 
     /// The cost if the bytes that these lanes want were next to each other. They are sorted.
-    pub(super) fn ideal(self, lanes: &[Lane], size_bytes: u32) -> u32 {
+    fn ideal(self, lanes: &[Lane], size_bytes: u32) -> u32 {
         let distinct = lanes.chunk_by(|a, b| (a.multiple, a.offset) == (b.multiple, b.offset)).count() as u32;
         if self == Self::Sectors { (distinct * size_bytes).div_ceil(SECTOR_BYTES) } else { distinct.min(1) }
     }

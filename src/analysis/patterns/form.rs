@@ -1,7 +1,7 @@
 //! An integer as a function of the thread's index, and arithmetic on such functions.
 
 use super::tables::{Table, Tables};
-use crate::analysis::Range;
+use crate::analysis::IntRange;
 use crate::ir::Value;
 use crate::isa::mask;
 
@@ -17,7 +17,7 @@ impl Shared {
         Self { low: low & mask(known), known: known.min(64) }
     }
 
-    pub fn of_range(range: Range) -> Self {
+    pub fn of_range(range: IntRange) -> Self {
         Self::new(range.known_ones(), range.low_bits())
     }
 

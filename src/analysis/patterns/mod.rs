@@ -10,18 +10,19 @@ mod form;
 mod solve;
 mod tables;
 
-use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use cost::Lane;
-pub use cost::Measure;
+pub use cost::{Cost, Measure};
 use form::Shared;
 
+use super::facts::FuncFacts;
 use super::{LaunchBounds, MemoryAccess};
-use crate::ir::{Node, Value};
+use crate::Context;
+use crate::ir::{FuncDef, Node, Value};
 
 /// What a pointer among a kernel's parameters is assumed to be a multiple of. `cudaMalloc` gives 256.
 const BASE_ALIGN_BYTES: u32 = 32;
@@ -63,7 +64,7 @@ impl Threads {
 /// The addresses of a warp: a base that its lanes share, plus an offset for each, plus perhaps a multiple for each of
 /// a factor that only the run will tell.
 #[derive(Debug)]
-pub struct Pattern {
+pub struct WarpPattern {
     measure: Measure,
     size_bytes: u32,
     threads: Threads,
@@ -75,11 +76,10 @@ pub struct Pattern {
     factor: Option<Value>,
     /// The lanes of each warp that can run.
     lanes: Arc<[u32]>,
-    /// The cost and the ideal of the warp that wastes most.
-    worst: (RangeInclusive<u32>, u32),
+    worst: Cost,
 }
 
-impl Pattern {
+impl WarpPattern {
     /// The bytes that a step of `%tid.x`, `%tid.y` and `%tid.z` adds within a warp, if the offsets are affine.
     pub fn strides(&self) -> Option<[i64; 3]> {
         self.strides[0]
@@ -90,47 +90,38 @@ impl Pattern {
         self.factor
     }
 
-    /// As [`Pattern::strides`], in multiples of [`Pattern::factor`].
+    /// As [`WarpPattern::strides`], in multiples of [`WarpPattern::factor`].
     pub fn factor_strides(&self) -> Option<[i64; 3]> {
         self.strides[1]
     }
 
-    /// The least and the most that the warp which wastes most can cost. They differ where the alignment of the base,
-    /// or the factor, is unknown.
-    pub fn cost(&self) -> RangeInclusive<u32> {
-        self.worst.0.clone()
+    /// The cost of the warp that wastes most.
+    pub fn cost(&self) -> Cost {
+        self.worst
     }
 
-    /// What that warp would cost if its bytes were next to each other.
-    pub fn ideal_cost(&self) -> u32 {
-        self.worst.1
-    }
-
-    /// The lanes of a warp that are taken to run: all but those that a test of the thread's index keeps away.
+    /// The mask of the lanes of a warp that are taken to run: all but those that a test of the thread's index keeps away.
     pub fn lanes(&self, warp: u32) -> u32 {
         self.lanes.get(self.table_warp(warp)).copied().unwrap_or(0)
     }
 
-    /// The least and the most that these lanes of a warp can cost.
-    pub fn cost_of(&self, warp: u32, lanes: u32) -> RangeInclusive<u32> {
-        self.costs(self.table_warp(warp), lanes).0
+    /// The cost of a warp of the block in which the lanes of this mask run.
+    pub fn cost_of(&self, warp: u32, lanes: u32) -> Cost {
+        self.measure_lanes(self.table_warp(warp), lanes)
     }
 
     fn table_warp(&self, warp: u32) -> usize {
         if self.threads.is_whole_block { warp as usize } else { 0 }
     }
 
-    fn costs(&self, warp: usize, mask: u32) -> (RangeInclusive<u32>, u32) {
+    fn measure_lanes(&self, warp: usize, mask: u32) -> Cost {
         let lane = |number: u32| {
             let thread = warp * 32 + number as usize;
             Some(Lane { number, offset: *self.offsets.get(thread)?, multiple: self.multiples[thread] })
         };
         let mut lanes: SmallVec<[_; 32]> =
             (0..32).filter(|lane| mask >> lane & 1 != 0).filter_map(lane).collect();
-        (
-            self.measure.cost(&mut lanes, self.shared, self.size_bytes),
-            self.measure.ideal(&lanes, self.size_bytes),
-        )
+        self.measure.cost(&mut lanes, self.shared, self.size_bytes)
     }
 }
 
@@ -140,7 +131,7 @@ pub struct AccessPattern {
     access: MemoryAccess,
     measure: Measure,
     size_bytes: u32,
-    pattern: Result<Arc<Pattern>, Value>,
+    pattern: Result<Arc<WarpPattern>, Value>,
 }
 
 impl AccessPattern {
@@ -163,12 +154,12 @@ impl AccessPattern {
     ///
     /// # Errors
     /// The value at which the address stops being a known function of the thread, such as a loaded index.
-    pub fn pattern(&self) -> Result<&Pattern, Value> {
+    pub fn pattern(&self) -> Result<&WarpPattern, Value> {
         self.pattern.as_deref().map_err(|&value| value)
     }
 }
 
-/// The [`Pattern`] of each load, store, atomic, `cp.async`, `ldmatrix` and `stmatrix` in global or shared memory.
+/// The [`WarpPattern`] of each load, store, atomic, `cp.async`, `ldmatrix` and `stmatrix` in global or shared memory.
 ///
 /// Its costs are exact, given three things:
 /// - A pointer among a kernel's parameters is a multiple of 32 bytes.
@@ -176,6 +167,19 @@ impl AccessPattern {
 /// - If the size of the block is unknown, its x extent is a multiple of 32.
 ///
 /// Before `structurize`, only accesses that depend on no input of a block have a pattern.
+///
+/// ```
+/// use ptxt::analysis::{AccessPatterns, LaunchBounds};
+///
+/// let mut module = ptxt::Module::lower_from_ptx_file(Default::default(), "examples/kernels/saxpy.ptx")?;
+/// module.for_each_body(ptxt::passes::structurize);
+/// let (cx, (_, def)) = (module.cx(), module.funcs().next().unwrap());
+/// let patterns = AccessPatterns::of(cx, def, &LaunchBounds::of(def));
+///
+/// let first = patterns.iter().next().unwrap().pattern().unwrap();
+/// assert_eq!((first.strides(), first.cost().most), (Some([4, 0, 0]), 4));
+/// # Ok::<(), ptxt::Error>(())
+/// ```
 #[derive(Clone, Debug, Default)]
 pub struct AccessPatterns {
     accesses: Vec<AccessPattern>,
@@ -183,9 +187,9 @@ pub struct AccessPatterns {
 }
 
 impl AccessPatterns {
-    /// Analyses one function of a module. One without a body has no accesses.
-    pub fn of(module: &crate::Module, func: crate::ir::Func, bounds: &LaunchBounds) -> Self {
-        super::FuncFacts::of(module, func, bounds).map(|facts| facts.patterns).unwrap_or_default()
+    /// Analyses a function, for the launches that `bounds` allows. One without a body has no accesses.
+    pub fn of(cx: &Context, def: &FuncDef, bounds: &LaunchBounds) -> Self {
+        FuncFacts::of(cx, def, bounds).map(|facts| facts.patterns).unwrap_or_default()
     }
 
     /// Every access, in the order of the code.

@@ -152,7 +152,10 @@ impl Forms<'_> {
         if !self.is_pure(at) {
             let loads_param = |it: &MemoryAccess| it.pointer().space() == Some(StateSpace::Param);
             let is_base = self.pointers.accesses_of(node).iter().any(loads_param)
-                && matches!(self.pointers.pointer(output).and_then(|it| it.base()), Some(Base::Param { .. }));
+                && matches!(
+                    self.pointers.of_value(output).and_then(|it| it.base()),
+                    Some(Base::Param { .. })
+                );
             return is_base
                 .then(|| Form::uniform(bits, Shared::new(0, BASE_ALIGN_BYTES.ilog2())))
                 .ok_or(output);

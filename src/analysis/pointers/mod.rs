@@ -22,7 +22,7 @@ pub use offset::Offset;
 use operands::{AddressOperand, Data, Decoded};
 
 use crate::Context;
-use crate::ir::{At, EntityMap, FuncBody, Node, Value, Var};
+use crate::ir::{At, EntityMap, FuncDef, Node, Value, Var};
 use crate::isa::StateSpace;
 
 /// What an address is derived from.
@@ -207,20 +207,21 @@ type Bases = IndexMap<Base, BaseDef, FxBuildHasher>;
 
 /// Where the addresses of one function point.
 ///
-/// It relies on two things, as every compiler of CUDA does. Adding a number to an address does not lead out of one
-/// variable or allocation and into another. A pointer among a kernel's parameters points to global memory, unless
-/// `.ptr` names another space.
+/// It relies on two things, as every compiler of CUDA does. Adding an index, such as a product, to an address does not
+/// lead out of one variable or allocation and into another. A pointer among a kernel's parameters points to global
+/// memory, unless `.ptr` names another space.
 ///
 /// ```
 /// use ptxt::analysis::{Aliasing, Pointers};
+/// use ptxt::isa::StateSpace;
 ///
 /// let cx = std::sync::Arc::new(ptxt::Context::new());
 /// let module = ptxt::Module::lower_from_ptx_file(cx.clone(), "examples/kernels/saxpy.ptx")?;
 /// let (_, saxpy) = module.funcs().next().unwrap();
 /// let pointers = Pointers::of(&cx, saxpy);
 ///
-/// let in_global = |access: &&ptxt::analysis::MemoryAccess| access.pointer().space() == Some(ptxt::isa::StateSpace::Global);
-/// let accesses: Vec<_> = pointers.accesses().iter().filter(in_global).collect();
+/// let all = pointers.accesses().iter();
+/// let accesses: Vec<_> = all.filter(|it| it.pointer().space() == Some(StateSpace::Global)).collect();
 /// let [load_x, _, store_y] = accesses[..] else { unreachable!() };
 /// assert!(pointers.may_overlap(load_x, store_y, Aliasing::ParamsMayOverlap));
 /// assert!(!pointers.may_overlap(load_x, store_y, Aliasing::DisjointParams));
@@ -237,12 +238,12 @@ pub struct Pointers {
 
 impl Pointers {
     /// Analyses a function in either form. One without a body has no pointers.
-    pub fn of(cx: &Context, def: &crate::ir::FuncDef) -> Self {
-        def.body().map(|body: &FuncBody| solve::solve(cx, def, body)).unwrap_or_default()
+    pub fn of(cx: &Context, def: &FuncDef) -> Self {
+        def.body().map(|body| solve::solve(cx, def, body)).unwrap_or_default()
     }
 
     /// Where a value points; `None` if neither its base nor its space is known.
-    pub fn pointer(&self, value: Value) -> Option<Pointer> {
+    pub fn of_value(&self, value: Value) -> Option<Pointer> {
         let fact = self.facts[value];
         matches!(fact.kind, Kind::Address(_)).then(|| fact.pointer(&self.bases))
     }

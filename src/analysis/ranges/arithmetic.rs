@@ -1,8 +1,8 @@
-//! What integer instructions make of [`Range`]s. Each result holds every value that the instruction can give.
+//! What integer instructions make of [`IntRange`]s. Each result holds every value that the instruction can give.
 //!
 //! Intervals are computed without limit in 128 bits, once for each way of reading the operands, and then wrapped.
 
-use super::Range;
+use super::IntRange;
 use crate::analysis::outline::Logic;
 use crate::isa::{mask, sign_extend};
 
@@ -14,7 +14,7 @@ fn corners(a: Interval, b: Interval, combine: impl Fn(i128, i128) -> Option<i128
     Some((all.into_iter().min()?, all.into_iter().max()?))
 }
 
-impl Range {
+impl IntRange {
     /// Its lowest `bits` bits, or itself extended to that many.
     #[inline]
     pub(crate) fn resize(self, bits: u32, is_signed: bool) -> Self {
@@ -206,12 +206,13 @@ mod tests {
     use crate::isa::Comparison;
 
     /// A range of a few values that lie close to where arithmetic wraps, or to each other.
-    fn sample(rng: &mut fastrand::Rng, bits: u32) -> (Range, Vec<u64>) {
+    fn sample(rng: &mut fastrand::Rng, bits: u32) -> (IntRange, Vec<u64>) {
         let centre = [0, 0, 40, 1 << (bits - 1), rng.u64(..), 1 << (bits / 2)][rng.usize(..6)];
         let (spread, step) = (1 << rng.u32(..bits.min(12)), 1 << rng.u32(..3));
         let near = |_| centre.wrapping_add_signed(rng.i64(-spread / 4..spread) * step) & mask(bits);
         let values: Vec<u64> = (0..1 + centre % 3 + step as u64 / 2).map(near).collect();
-        let range = values.iter().map(|&value| Range::constant(bits, value)).reduce(Range::join).unwrap();
+        let range =
+            values.iter().map(|&value| IntRange::constant(bits, value)).reduce(IntRange::join).unwrap();
         (range.settled(), values)
     }
 

@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use super::Range;
+use super::IntRange;
 use super::state::State;
 use crate::analysis::outline::{Logic, Operation, Operator, Source, Way};
 use crate::ir::{Test, Value};
@@ -11,7 +11,7 @@ use crate::isa::Comparison;
 /// How many values one test may narrow.
 const MOST_STEPS: usize = 48;
 
-type Facts = SmallVec<[(Value, Range); 4]>;
+type Facts = SmallVec<[(Value, IntRange); 4]>;
 
 impl State<'_> {
     /// Adds all that follows from going `way`. `None` if no thread can.
@@ -34,10 +34,10 @@ impl State<'_> {
 
     fn assume_test(&mut self, (node, arm): Way) -> Option<()> {
         let at = self.outline.body.at(node);
-        let (tested, word) = (at.condition(), |number: u32| Range::constant(32, number.into()));
+        let (tested, word) = (at.condition(), |number: u32| IntRange::constant(32, number.into()));
         let range = match &at.branch()?.test {
-            Test::If => Range::constant(1, u64::from(arm == 0)),
-            Test::IfNot => Range::constant(1, u64::from(arm != 0)),
+            Test::If => IntRange::constant(1, u64::from(arm == 0)),
+            Test::IfNot => IntRange::constant(1, u64::from(arm != 0)),
             Test::InRange(range) => {
                 let (selector, first, last) =
                     (self.read(tested, 32), word(*range.start()), word(*range.end()));
@@ -47,16 +47,16 @@ impl State<'_> {
                     _ => [side(Comparison::Lt, first), side(Comparison::Gt, last)]
                         .into_iter()
                         .flatten()
-                        .reduce(Range::join)?,
+                        .reduce(IntRange::join)?,
                 }
             }
             Test::Switch(table) if table.len() <= 4 * MOST_STEPS => {
                 let index = self.read(tested, 32);
                 let entries =
                     (0..).zip(table).filter(|&(at, &to)| to as usize == arm && index.contains(at.into()));
-                entries.map(|(at, _): (u32, _)| word(at)).reduce(Range::join)?
+                entries.map(|(at, _): (u32, _)| word(at)).reduce(IntRange::join)?
             }
-            Test::Switch(table) => Range::between(32, 0, table.len() as i128 - 1),
+            Test::Switch(table) => IntRange::between(32, 0, table.len() as i128 - 1),
         };
         let mut facts = Facts::from_elem((tested, range), 1);
         for _ in 0..MOST_STEPS {
@@ -71,10 +71,16 @@ impl State<'_> {
     }
 
     /// Adds what the operands of `operation` are, if its result `value` is in `range`.
-    fn add_causes(&self, operation: &Operation, value: Value, range: Range, facts: &mut Facts) -> Option<()> {
+    fn add_causes(
+        &self,
+        operation: &Operation,
+        value: Value,
+        range: IntRange,
+        facts: &mut Facts,
+    ) -> Option<()> {
         let Operation { bits, is_signed, sources, .. } = *operation;
         let operand = |index: usize| self.source(sources[index], bits);
-        let mut add = |index: usize, range: Range| match sources[index] {
+        let mut add = |index: usize, range: IntRange| match sources[index] {
             Some(Source::Value(value)) => facts.push((value, range)),
             Some(Source::Not(value)) if range.bits == 1 => facts.push((value, range.not())),
             _ => {}
@@ -103,8 +109,8 @@ impl State<'_> {
             Operator::Logic(logic) => {
                 for (index, other) in [(0, operand(1)), (1, operand(0))] {
                     let known = match logic {
-                        Logic::And => Range::with_bits(bits, range.zeros & other.ones, range.ones),
-                        Logic::Or => Range::with_bits(bits, range.zeros, range.ones & other.zeros)
+                        Logic::And => IntRange::with_bits(bits, range.zeros & other.ones, range.ones),
+                        Logic::Or => IntRange::with_bits(bits, range.zeros, range.ones & other.zeros)
                             .within((0, range.interval(false).1)),
                         Logic::Xor => range.logic(Logic::Xor, other),
                     };
@@ -115,7 +121,7 @@ impl State<'_> {
             Operator::Choose => {
                 for (index, holds) in [(0, true), (1, false)] {
                     if operand(1 - index).meet(range).is_none() {
-                        add(2, Range::constant(1, holds.into()));
+                        add(2, IntRange::constant(1, holds.into()));
                         add(index, range);
                     }
                 }

@@ -7,7 +7,7 @@ use crate::isa::{Comparison, mask, sign_extend};
 
 /// What is known of an integer of at most 64 bits. A predicate has one bit. It is never empty.
 #[derive(Copy, Clone, PartialEq, Eq)]
-pub struct Range {
+pub struct IntRange {
     pub(super) bits: u32,
     pub(super) zeros: u64,
     pub(super) ones: u64,
@@ -15,7 +15,7 @@ pub struct Range {
     pub(super) signed: (i64, i64),
 }
 
-impl Range {
+impl IntRange {
     /// Its width.
     pub fn bits(&self) -> u32 {
         self.bits
@@ -240,14 +240,14 @@ impl Range {
     }
 
     /// What the comparison gives for all values of both, if that is always the same.
-    pub fn compare(&self, comparison: Comparison, is_signed: bool, other: &Self) -> Option<bool> {
+    pub(crate) fn compare(&self, comparison: Comparison, is_signed: bool, other: &Self) -> Option<bool> {
         let can_be = |holds| self.satisfying(comparison.negated_unless(holds), is_signed, *other).is_some();
         (self.bits == other.bits).then(|| [true, false].into_iter().find(|&holds| !can_be(!holds)))?
     }
 }
 
 /// The tighter of the two intervals, and the step between the values if that is more than 1: `0..=1020 by 4`.
-impl fmt::Display for Range {
+impl fmt::Display for IntRange {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let is_signed = self.signed.1.abs_diff(self.signed.0) <= self.unsigned.1 - self.unsigned.0;
         match (self.interval(is_signed && self.bits > 1), self.low_bits()) {
@@ -259,7 +259,7 @@ impl fmt::Display for Range {
     }
 }
 
-impl fmt::Debug for Range {
+impl fmt::Debug for IntRange {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { bits, zeros, ones, .. } = self;
         write!(f, "b{bits} u {:?} s {:?} zeros {zeros:#x} ones {ones:#x}", self.unsigned(), self.signed())

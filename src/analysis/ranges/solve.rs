@@ -6,7 +6,7 @@
 use rustc_hash::FxHashMap;
 
 use super::state::State;
-use super::{Range, Ranges};
+use super::{IntRange, Ranges};
 use crate::analysis::TripCount;
 use crate::analysis::induction::{Counters, Induction};
 use crate::context::{EntityMap, Sealed};
@@ -27,12 +27,12 @@ enum Phase {
 #[derive(Copy, Clone, Default)]
 struct Carried {
     /// What it is taken to be while widening.
-    assumed: Option<Range>,
+    assumed: Option<IntRange>,
     /// Whether the trip count bounds it, so that it needs no widening.
     is_counted: bool,
-    start: Option<Range>,
+    start: Option<IntRange>,
     /// What the last sweep passed to the next round.
-    next: Option<Range>,
+    next: Option<IntRange>,
 }
 
 /// A `Select` or a `Loop` that the walk is in.
@@ -49,7 +49,7 @@ struct Frame {
 struct Solver<'a> {
     state: State<'a>,
     frames: Vec<Frame>,
-    outputs: Vec<Option<Range>>,
+    outputs: Vec<Option<IntRange>>,
     /// Whether no thread gets to this point. Dead code is evaluated like any other, but joins leave it out.
     is_dead: bool,
     dead_regions: EntityMap<Region, bool>,
@@ -103,8 +103,8 @@ pub(super) fn solve(state: State<'_>) -> Ranges {
     }
 }
 
-fn join(a: Option<Range>, b: Option<Range>) -> Option<Range> {
-    a.into_iter().chain(b).reduce(Range::join)
+fn join(a: Option<IntRange>, b: Option<IntRange>) -> Option<IntRange> {
+    a.into_iter().chain(b).reduce(IntRange::join)
 }
 
 impl Solver<'_> {
@@ -252,7 +252,7 @@ impl Solver<'_> {
                 let wider = carried.assumed.map_or(next, |assumed| assumed.widen(next, sweep >= 2));
                 if carried.assumed != Some(wider) {
                     carried.assumed =
-                        Some(if sweep < WIDENING_SWEEPS { wider } else { Range::full(now.bits) });
+                        Some(if sweep < WIDENING_SWEEPS { wider } else { IntRange::full(now.bits) });
                     self.has_grown = true;
                 }
             }
@@ -261,20 +261,21 @@ impl Solver<'_> {
 }
 
 /// What `receiver` gets when `given` is passed on to it.
-fn passed(state: &State<'_>, given: Value, receiver: Value) -> Option<Range> {
+fn passed(state: &State<'_>, given: Value, receiver: Value) -> Option<IntRange> {
     let bits = state.outline.width(receiver).filter(|_| !state.outline.is_placeholder(given, receiver))?;
     Some(state.read(given, bits))
 }
 
 /// The values of an induction variable over all rounds.
-fn counted(state: &State<'_>, induction: Induction, bits: u32, trip_count: TripCount) -> Option<Range> {
-    let rounds =
-        trip_count.most().map_or(Range::full(bits), |count| Range::between(bits, 0, i128::from(count) - 1));
+fn counted(state: &State<'_>, induction: Induction, bits: u32, trip_count: TripCount) -> Option<IntRange> {
+    let rounds = trip_count
+        .most()
+        .map_or(IntRange::full(bits), |count| IntRange::between(bits, 0, i128::from(count) - 1));
     let step = induction.step.range(bits, &|value| state.ranges[value])?;
     Some(state.read(induction.start, bits).add(step.mul(rounds)))
 }
 
 /// Whether a range leaves out at least half of all values, or else widening might do better.
-fn is_narrow(range: Range) -> bool {
+fn is_narrow(range: IntRange) -> bool {
     range.signed.1.abs_diff(range.signed.0) >> (range.bits - 1) == 0
 }

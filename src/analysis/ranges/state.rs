@@ -1,6 +1,6 @@
 //! The ranges at one point of a walk, with a trail by which what a test added is taken back.
 
-use super::Range;
+use super::IntRange;
 
 use crate::analysis::LaunchBounds;
 use crate::analysis::alignment::align_bits;
@@ -12,11 +12,11 @@ use crate::isa::StateSpace;
 pub(super) struct State<'a> {
     pub outline: &'a Outline<'a>,
     pub bounds: &'a LaunchBounds,
-    pub ranges: EntityMap<Value, Option<Range>>,
+    pub ranges: EntityMap<Value, Option<IntRange>>,
     /// What each narrowed value had before.
-    trail: Vec<(Value, Range)>,
+    trail: Vec<(Value, IntRange)>,
     /// Every narrowing and every undoing, with its step.
-    pub changes: Vec<(Value, u32, Range)>,
+    pub changes: Vec<(Value, u32, IntRange)>,
     /// The index of the step that is being taken.
     pub step: u32,
 }
@@ -32,12 +32,12 @@ impl<'a> State<'a> {
         for (value, _) in body.values.iter() {
             ranges[value] = outline.width(value).map(|bits| match body.at(value).as_const(cx) {
                 Some(ConstKind::Int(_)) if let Some(number) = body.at(value).as_bits(cx) => {
-                    Range::constant(bits, number)
+                    IntRange::constant(bits, number)
                 }
                 Some(&ConstKind::Var(var)) if is_in_memory(var) => {
-                    Range::constant(bits, 0).with_only_low_bits(align_bits(cx, var))
+                    IntRange::constant(bits, 0).with_only_low_bits(align_bits(cx, var))
                 }
-                _ => Range::full(bits),
+                _ => IntRange::full(bits),
             });
         }
         Self { outline, bounds, ranges, trail: Vec::new(), changes: Vec::new(), step: 0 }
@@ -45,23 +45,23 @@ impl<'a> State<'a> {
 
     /// The lowest `bits` bits of a value.
     #[inline]
-    pub fn read(&self, value: Value, bits: u32) -> Range {
+    pub fn read(&self, value: Value, bits: u32) -> IntRange {
         match self.ranges[value] {
             Some(range) if range.bits >= bits => range.resize(bits, false),
-            _ => Range::full(bits),
+            _ => IntRange::full(bits),
         }
     }
 
     /// Gives a value the range that it is made with.
     #[inline]
-    pub fn define(&mut self, value: Value, range: Option<Range>) {
+    pub fn define(&mut self, value: Value, range: Option<IntRange>) {
         if let Some(old) = &mut self.ranges[value] {
-            *old = range.filter(|range| range.bits == old.bits).unwrap_or_else(|| Range::full(old.bits));
+            *old = range.filter(|range| range.bits == old.bits).unwrap_or_else(|| IntRange::full(old.bits));
         }
     }
 
     /// Adds that `value` is in `range`, and says whether that is news. `None` if it cannot be.
-    pub fn narrow(&mut self, value: Value, range: Range) -> Option<bool> {
+    pub fn narrow(&mut self, value: Value, range: IntRange) -> Option<bool> {
         let Some(old) = self.ranges[value].filter(|old| old.bits == range.bits) else { return Some(false) };
         let new = old.meet(range)?;
         // An undefined value may have other bits at its next use.

@@ -1,6 +1,6 @@
 //! The ranges of an instruction's results, from those of its operands.
 
-use super::Range;
+use super::IntRange;
 use super::state::State;
 use crate::analysis::outline::{Logic, Operation, Operator, Part, Source};
 use crate::ir::{Node, Value};
@@ -16,7 +16,10 @@ impl State<'_> {
         if operation.operator == Operator::Load {
             for &output in outline.body.at(node).outputs() {
                 if let Some(bits) = outline.width(output).filter(|&bits| bits > operation.bits) {
-                    self.define(output, Some(Range::full(operation.bits).resize(bits, operation.is_signed)));
+                    self.define(
+                        output,
+                        Some(IntRange::full(operation.bits).resize(bits, operation.is_signed)),
+                    );
                 }
             }
         }
@@ -27,7 +30,7 @@ impl State<'_> {
         }
     }
 
-    pub fn source(&self, source: Option<Source>, bits: u32) -> Range {
+    pub fn source(&self, source: Option<Source>, bits: u32) -> IntRange {
         match source {
             Some(Source::Value(value)) => self.read(value, bits),
             Some(Source::Not(value)) if bits == 1 => self.read(value, 1).not(),
@@ -35,12 +38,14 @@ impl State<'_> {
                 Some((least, greatest))
                     if (reg, lane) == (SpecialReg::NTid, 0) && self.bounds.has_whole_warps() =>
                 {
-                    Range::with_bits(bits, 31, 0).within((least.into(), greatest.into())).settled()
+                    IntRange::with_bits(bits, 31, 0).within((least.into(), greatest.into())).settled()
                 }
-                Some((least, greatest)) if bits <= 32 => Range::between(bits, least.into(), greatest.into()),
-                _ => Range::full(bits),
+                Some((least, greatest)) if bits <= 32 => {
+                    IntRange::between(bits, least.into(), greatest.into())
+                }
+                _ => IntRange::full(bits),
             },
-            _ => Range::full(bits),
+            _ => IntRange::full(bits),
         }
     }
 
@@ -57,7 +62,7 @@ impl State<'_> {
     }
 
     /// The range of the result at `index`, whose register has `register_bits`.
-    fn result(&self, operation: &Operation, index: usize, register_bits: u32) -> Option<Range> {
+    fn result(&self, operation: &Operation, index: usize, register_bits: u32) -> Option<IntRange> {
         let Operation { bits, is_signed, sources, .. } = *operation;
         let operand = |index: usize| self.source(sources[index], bits);
         let word = |index: usize| self.source(sources[index], 32);
@@ -85,31 +90,32 @@ impl State<'_> {
             Operator::Shl => a.shl(word(1)),
             Operator::Shr => a.shr(word(1), is_signed),
             Operator::ExtractBits => a.extract_bits(word(1), word(2), is_signed),
-            Operator::CountBits => Range::between(32, 0, bits.into()),
+            Operator::CountBits => IntRange::between(32, 0, bits.into()),
             Operator::Convert(to) => a.resize(to.bits(), is_signed).resize(register_bits, to.is_signed()),
             Operator::Choose => {
                 let ways = [(0, true), (1, false)].into_iter();
-                ways.filter_map(|(index, holds)| self.chosen(operation, index, holds)).reduce(Range::join)?
+                ways.filter_map(|(index, holds)| self.chosen(operation, index, holds))
+                    .reduce(IntRange::join)?
             }
             Operator::Compare(comparison, logic) => {
                 let outcome = a.compare(comparison.negated_unless(index == 0), is_signed, &operand(1));
-                let outcome = outcome.map_or(Range::full(1), |holds| Range::constant(1, holds.into()));
+                let outcome = outcome.map_or(IntRange::full(1), |holds| IntRange::constant(1, holds.into()));
                 logic.map_or(outcome, |logic| outcome.logic(logic, self.source(sources[2], 1)))
             }
             Operator::Pack => {
                 let half = |index: usize| self.source(sources[index], bits / 2).resize(bits, false);
-                half(1).shl(Range::constant(32, u64::from(bits / 2))).logic(Logic::Or, half(0))
+                half(1).shl(IntRange::constant(32, u64::from(bits / 2))).logic(Logic::Or, half(0))
             }
-            Operator::Unpack => {
-                a.shr(Range::constant(32, index as u64 * u64::from(bits / 2)), false).resize(bits / 2, false)
-            }
+            Operator::Unpack => a
+                .shr(IntRange::constant(32, index as u64 * u64::from(bits / 2)), false)
+                .resize(bits / 2, false),
             Operator::ConvertAddress => a.with_only_low_bits(WINDOW_ALIGN_BITS),
             Operator::Load => return None,
         })
     }
 
     /// The operand at `index` of a `selp`, when its predicate is `holds`. `None` if that cannot be.
-    fn chosen(&self, selp: &Operation, index: usize, holds: bool) -> Option<Range> {
+    fn chosen(&self, selp: &Operation, index: usize, holds: bool) -> Option<IntRange> {
         let range = self.source(selp.sources[index], selp.bits);
         if !self.source(selp.sources[2], 1).contains(holds.into()) {
             return None;

@@ -82,7 +82,7 @@ pub struct Finding {
     /// Why.
     pub detail: String,
     /// Another statement that is part of the reason, and what it does.
-    pub related: Option<(Span, &'static str)>,
+    pub(super) related: Option<(Span, &'static str)>,
 }
 
 impl Finding {

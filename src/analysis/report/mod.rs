@@ -6,15 +6,17 @@ mod lints;
 mod remarks;
 mod text;
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
 pub use lints::{Finding, Lint};
 
-use super::{FuncFacts, LaunchBounds, Measure, RegisterPressure, TripCount, Uniform};
-use crate::ir::{Func, Loc, Node};
-use crate::{Diagnostic, DiagnosticKind, Module, Span, parallel};
+use super::facts::FuncFacts;
+use super::{Cost, LaunchBounds, Measure, RegisterPressure, TripCount, Uniform};
+use crate::ir::{Func, FuncBody, Loc, NamePattern, Node};
+use crate::{Diagnostic, Error, Module, Span, parallel};
 
 /// A line of the source that the PTX was compiled from.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -88,12 +90,11 @@ pub struct RegisterSummary {
 /// use ptxt::analysis::FuncReport;
 ///
 /// let source = ptxt::Source::read("examples/kernels/saxpy.ptx")?;
-/// let mut module = ptxt::Module::lower_from_ptx(Default::default(), source.text())?;
+/// let mut module = ptxt::Module::lower_from_source(Default::default(), &source)?;
 /// module.for_each_body(ptxt::passes::structurize);
-/// let (saxpy, _) = module.funcs().next().unwrap();
-/// let report = FuncReport::of(&module, saxpy, Some([256, 1, 1])).unwrap();
-/// assert!(report.findings().is_empty());
-/// assert!(report.text(&source).contains("3 ideal"));
+/// let reports = FuncReport::of_module(&module, &[], Some([256, 1, 1]))?;
+/// assert!(reports[0].findings().is_empty());
+/// assert!(reports[0].text(&source).contains("3 ideal"));
 /// # Ok::<(), ptxt::Error>(())
 /// ```
 #[derive(Clone, Debug)]
@@ -108,13 +109,32 @@ pub struct FuncReport {
 }
 
 impl FuncReport {
-    /// Analyses a structured function, for blocks of this size or else of that in its `.reqntid`. `None` if it has no
-    /// body. For many functions, [`FuncReport::of_each`] is quicker.
-    pub fn of(module: &Module, func: Func, block: Option<[u32; 3]>) -> Option<Self> {
-        Self::of_each(module, &[func], block).pop()
+    /// The reports that `ptxt analyze` shows, on the functions with a body that `patterns` pick. With no pattern, those
+    /// are the kernels, or all functions if there is no kernel. They should be structured.
+    ///
+    /// The reports hold for blocks of this size, or else of that in `.reqntid`. Large functions are analysed in
+    /// parallel, on rayon's current pool.
+    ///
+    /// # Errors
+    /// If a pattern picks nothing, or a function cannot be launched with such blocks.
+    pub fn of_module(
+        module: &Module,
+        patterns: &[NamePattern],
+        block: Option<[u32; 3]>,
+    ) -> Result<Vec<Self>, Error> {
+        let mut funcs = module.funcs_matching(patterns)?;
+        if patterns.is_empty() && funcs.iter().any(|&func| module.func(func).is_kernel()) {
+            funcs.retain(|&func| module.func(func).is_kernel());
+        }
+        if let Some(block) = block {
+            funcs
+                .iter()
+                .try_for_each(|&func| LaunchBounds::check_block(module.cx(), module.func(func), block))?;
+        }
+        Ok(Self::of_each(module, &funcs, block))
     }
 
-    /// Analyses those of `funcs` that have a body: in parallel on rayon's current pool, if they are large.
+    /// Analyses those of `funcs` that have a body.
     pub fn of_each(module: &Module, funcs: &[Func], block: Option<[u32; 3]>) -> Vec<Self> {
         let places = Places::of(module);
         let reports = parallel::map(
@@ -124,7 +144,7 @@ impl FuncReport {
             |(), (func, pressure)| {
                 let (def, bounds) = (module.func(func), LaunchBounds::of(module.func(func)));
                 let bounds = block.map_or(bounds.clone(), |block| bounds.with_block(block));
-                let facts = FuncFacts::of(module, func, &bounds)?;
+                let facts = FuncFacts::of(module.cx(), def, &bounds)?;
                 let (remarks, findings) = remarks::of(&places, def, &facts);
                 Some(Self {
                     func,
@@ -147,19 +167,7 @@ impl FuncReport {
     /// # Errors
     /// If the hardware, its `.maxntid` or its `.reqntid` does not allow them.
     pub fn check_block(module: &Module, func: Func, block: [u32; 3]) -> Result<(), Diagnostic> {
-        let (name, bounds) = (&module.cx()[module.func(func).name()], LaunchBounds::of(module.func(func)));
-        let fits = (0..3).all(|axis| bounds.block_extent(axis).contains(&block[axis]))
-            && bounds.clone().with_block(block).most_threads() <= bounds.most_threads();
-        let message = match bounds.block() {
-            _ if fits => return Ok(()),
-            Some([x, y, z]) => format!("`{name}` requires a block of {x},{y},{z}"),
-            None => format!(
-                "a block of `{name}` has at most {} threads, and at most 64 along z",
-                bounds.most_threads()
-            ),
-        };
-        Err(Diagnostic::error(DiagnosticKind::Launch, message)
-            .with_help("give another size, or pick other kernels"))
+        LaunchBounds::check_block(module.cx(), module.func(func), block)
     }
 
     /// The function.
@@ -218,12 +226,12 @@ impl<'a> Places<'a> {
         Some(SourceLine { file: self.files.get(&file)?.clone(), line })
     }
 
-    fn registers(&self, body: &crate::ir::FuncBody, pressure: &RegisterPressure) -> RegisterSummary {
+    fn registers(&self, body: &FuncBody, pressure: &RegisterPressure) -> RegisterSummary {
         let estimate = pressure.estimated_registers();
         let Some(peak) = pressure.peak() else {
             return RegisterSummary { estimate, ..RegisterSummary::default() };
         };
-        let mut made_by = std::collections::BTreeMap::new();
+        let mut made_by = BTreeMap::new();
         for (line, registers) in
             peak.lines().iter().filter_map(|&(loc, count)| Some((self.line(loc)?, count)))
         {
@@ -239,16 +247,4 @@ impl<'a> Places<'a> {
             made_by,
         }
     }
-}
-
-/// What one access of a warp costs, in its [`Measure`].
-#[derive(Copy, Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Cost {
-    /// With the best alignment that is possible.
-    pub least: u32,
-    /// With the worst.
-    pub most: u32,
-    /// What an access of as many bytes has to cost.
-    pub ideal: u32,
 }

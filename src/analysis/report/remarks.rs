@@ -3,8 +3,9 @@
 use indexmap::IndexMap;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use super::{Cost, Finding, Lint, Places, Remark, SourceLine, Topic};
-use crate::analysis::{AccessPattern, Base, Cause, FuncFacts, Measure, Pattern, TripCount, Uniform};
+use super::{Finding, Lint, Places, Remark, SourceLine, Topic};
+use crate::analysis::facts::FuncFacts;
+use crate::analysis::{AccessPattern, Base, Cause, Cost, Measure, TripCount, Uniform, WarpPattern};
 use crate::ir::{At, FuncBody, FuncDef, Node, NodeKind, Origin, Slot, Test, Value};
 use crate::isa::Shape;
 use crate::{Context, Span};
@@ -72,7 +73,7 @@ impl Writer<'_> {
     }
 
     fn repetition(&mut self, node: At<'_, Node>) {
-        let Some(found) = self.facts.loops.get(node.handle()) else { return };
+        let Some(found) = self.facts.loops.of_node(node.handle()) else { return };
         let detail = match found.bounds.first().map(|bound| (bound.bound, bound.induction.step)) {
             Some((bound, step)) if found.trip_count != TripCount::Exactly(found.trip_count.least()) => {
                 let step = step.scaled.map_or(step.constant.to_string(), |(value, _)| self.name(value));
@@ -143,7 +144,7 @@ impl Writer<'_> {
     /// Whether a value is computed from where its divergence starts by arithmetic and branches alone, with no load.
     fn is_direct(&self, value: Value) -> bool {
         const FURTHEST: usize = 256;
-        self.facts.uniformity.explain(self.def, value).take(FURTHEST).all(|(value, _)| {
+        self.facts.uniformity.explain(self.body, value).take(FURTHEST).all(|(value, _)| {
             self.maker(value).and_then(|node| node.inst(self.cx)).is_none_or(|inst| inst.effects().is_empty())
         })
     }
@@ -170,8 +171,7 @@ impl Writer<'_> {
                 );
             }
         };
-        let (cost, ideal) = (pattern.cost(), pattern.ideal_cost());
-        let (least, most) = (*cost.start(), *cost.end());
+        let cost @ Cost { least, most, ideal } = pattern.cost();
         let count = match (least == most, pattern.factor()) {
             (true, _) => least.to_string(),
             (false, Some(_)) => format!("up to {most}"),
@@ -198,13 +198,7 @@ impl Writer<'_> {
         let waste = (most.max(1) as f32 / ideal.max(1) as f32).log2() / 3.0;
         let heat = if is_finding { waste.clamp(0.5, 1.0) } else { waste.clamp(0.0, 0.25) };
         let detail = self.spacing(pattern);
-        self.remark(
-            node,
-            topic(Some(Cost { least, most, ideal })),
-            format!("{space} {verb}, {figure}"),
-            detail,
-            heat,
-        );
+        self.remark(node, topic(Some(cost)), format!("{space} {verb}, {figure}"), detail, heat);
         match measure {
             _ if !is_finding => {}
             Measure::Sectors => {
@@ -218,7 +212,7 @@ impl Writer<'_> {
     }
 
     /// How far apart the lanes' addresses are.
-    fn spacing(&self, pattern: &Pattern) -> String {
+    fn spacing(&self, pattern: &WarpPattern) -> String {
         let (Some(strides), Some(multiples)) = (pattern.strides(), pattern.factor_strides()) else {
             return "the address is not affine in %tid".to_owned();
         };
@@ -243,7 +237,7 @@ impl Writer<'_> {
     /// The end of the chain of causes. Chains share their tails, so each is followed only to a known link.
     fn root(&mut self, value: Value) -> Option<Root> {
         let (mut passed, mut root) = (Vec::new(), None);
-        for link in self.facts.uniformity.explain(self.def, value) {
+        for link in self.facts.uniformity.explain(self.body, value) {
             let known = self.roots.get(&link.0).copied();
             root = known.or(Some(link));
             if known.is_some() {

@@ -13,7 +13,7 @@ use super::outline::Outline;
 use super::{LaunchBounds, Pointers, Ranges};
 use crate::Context;
 use crate::context::EntityMap;
-use crate::ir::{FuncDef, Node, Value};
+use crate::ir::{FuncBody, FuncDef, Node, Value};
 use crate::isa::SpecialReg;
 
 /// Among which threads something is proved to be the same. The order is from the weakest claim to the strongest.
@@ -76,6 +76,25 @@ pub struct Divergence {
 /// Threads are taken to meet again as early as the lifted code allows, and to run a loop round by round. So the end of
 /// a `Select` on a selector is no meeting point in itself, and a value that leaves a divergent loop is divergent.
 /// Calls are not followed. Before `structurize`, only constants are uniform. The time is linear.
+///
+/// ```
+/// use ptxt::analysis::{Cause, LaunchBounds, Uniform, Uniformity};
+/// use ptxt::isa::SpecialReg;
+///
+/// let text = ".version 8.0 .target sm_80 .address_size 64
+///     .entry k() .reqntid 128 { .reg .b32 x; mov.u32 x, %tid.x; shr.u32 x, x, 5; }";
+/// let mut module = ptxt::Module::lower_from_ptx(Default::default(), text)?;
+/// module.for_each_body(ptxt::passes::structurize);
+/// let (cx, (_, def)) = (module.cx(), module.funcs().next().unwrap());
+/// let body = def.body().unwrap();
+/// let uniformity = Uniformity::of(cx, def, &LaunchBounds::of(def));
+///
+/// let warp = body.nodes().last().unwrap().outputs()[0];
+/// assert_eq!(uniformity.of_value(warp), Uniform::InWarp);
+/// let (_, first_cause) = uniformity.explain(body, warp).last().unwrap();
+/// assert_eq!(first_cause, Cause::Register(SpecialReg::Tid));
+/// # Ok::<(), ptxt::Error>(())
+/// ```
 #[derive(Clone, Debug, Default)]
 pub struct Uniformity {
     /// `None` for what nothing is known of.
@@ -90,10 +109,10 @@ pub struct Uniformity {
 
 impl Uniformity {
     /// Analyses a function. The size of the block decides whether `%tid.y` or `%tid.x / 32` is uniform in a warp.
-    pub fn of(cx: &Context, func: &FuncDef, bounds: &LaunchBounds) -> Self {
-        let Some(body) = func.body() else { return Self::default() };
+    pub fn of(cx: &Context, def: &FuncDef, bounds: &LaunchBounds) -> Self {
+        let Some(body) = def.body() else { return Self::default() };
         let outline = Outline::of(cx, body);
-        Self::of_outline(&outline, &Ranges::of_outline(&outline, bounds), &Pointers::of(cx, func), bounds)
+        Self::of_outline(&outline, &Ranges::of_outline(&outline, bounds), &Pointers::of(cx, def), bounds)
     }
 
     pub(super) fn of_outline(
@@ -136,14 +155,14 @@ impl Uniformity {
     }
 
     /// The chain of causes from `value` back to where its divergence starts, each with the value that it explains.
-    pub fn explain(&self, func: &FuncDef, value: Value) -> impl Iterator<Item = (Value, Cause)> {
+    pub fn explain(&self, body: &FuncBody, value: Value) -> impl Iterator<Item = (Value, Cause)> {
         let link = |value: Value| Some((value, self.cause(value)?));
         let chain = std::iter::successors(link(value), move |&(_, cause)| match cause {
             Cause::Operand(operand) => link(operand),
-            Cause::Branch(node) | Cause::LoopExit(node) => link(func.body()?.at(node).tested()?),
+            Cause::Branch(node) | Cause::LoopExit(node) => link(body.at(node).tested()?),
             _ => None,
         });
-        chain.take(func.body().map_or(0, |body| body.values.len()))
+        chain.take(body.values.len())
     }
 
     /// Whether threads of different rounds can meet at `node` with what their round made of `value`.

@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use super::sources::Kind;
 use super::{Cause, Divergence, Fact, Uniform, Uniformity, strays};
 use crate::analysis::outline::{Operation, Operator, Outline, Part, Source, Sweep};
-use crate::analysis::{LaunchBounds, Pointers, Range, Ranges};
+use crate::analysis::{IntRange, LaunchBounds, Pointers, Ranges};
 use crate::context::EntityMap;
 use crate::ir::{At, ConstKind, Exit, Inst, Node, Op, Origin, Step, Value};
 use crate::isa::{Comparison, StateSpace, mask};
@@ -253,7 +253,7 @@ impl Solver<'_> {
         let beside = |varying: usize, zeros: u32| lane_bits(varying).filter(|&bits| bits <= zeros);
         let uniform = |index: usize| range(index).filter(|_| lane_bits(index) == Some(0));
         let zeros = |index: usize| uniform(index).map(|range| range.trailing_zeros());
-        let power = |range: Range| range.as_constant().filter(|it| it.is_power_of_two()).map(u64::ilog2);
+        let power = |range: IntRange| range.as_constant().filter(|it| it.is_power_of_two()).map(u64::ilog2);
         match operation.operator {
             // A sign that differs between lanes fills the rest of a wider register.
             Operator::Convert(to) if to.is_signed() => lane_bits(0).filter(|&bits| bits < to.bits()),

@@ -48,7 +48,7 @@ impl<'a> Reach<'a> {
         };
         let (mut address, mut sum) = (access.address()?, [i128::from(access.displacement_bytes()); 2]);
         for _ in 0..MAX_STEPS {
-            if let Some(offset) = self.pointers.pointer(address)?.offset().as_constant() {
+            if let Some(offset) = self.pointers.of_value(address)?.offset().as_constant() {
                 return Some(sum.map(|bound| bound + i128::from(offset)));
             }
             let Origin::Output(node) = self.body.at(address).origin() else { return None };
@@ -57,7 +57,7 @@ impl<'a> Reach<'a> {
             (address, added) = match (node.expr(self.cx).map(|expr| expr.op()), node.inputs()) {
                 (Some(BasicOp::Copy), &[from]) => (from, [0; 2]),
                 (None, &[from]) if Conversion::of(self.cx, node).is_some() => (from, [0; 2]),
-                (Some(BasicOp::Add), &[a, b]) if self.pointers.pointer(a).is_some() => (a, range(b)?),
+                (Some(BasicOp::Add), &[a, b]) if self.pointers.of_value(a).is_some() => (a, range(b)?),
                 (Some(BasicOp::Add), &[a, b]) => (b, range(a)?),
                 (Some(BasicOp::Mad | BasicOp::MadWide), &[a, b, from]) => {
                     let small =

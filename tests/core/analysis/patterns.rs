@@ -1,21 +1,20 @@
 //! Sectors and bank conflicts. Each expected count is worked out from the addresses on its line.
 
-use ptxt::analysis::{AccessPatterns, LaunchBounds};
+use ptxt::analysis::{AccessPatterns, LaunchBounds, WarpPattern};
 
 use super::{assert_says, kernel};
 
 #[track_caller]
 fn assert_costs(directives: &str, code: &str) {
     let analyse = |module: &ptxt::Module| {
-        let (func, def) = module.funcs().last().unwrap();
-        AccessPatterns::of(module, func, &LaunchBounds::of(def))
+        let (_, def) = module.funcs().last().unwrap();
+        AccessPatterns::of(module.cx(), def, &LaunchBounds::of(def))
     };
     assert_says(&kernel(directives, code), analyse, |patterns, _, node| {
         let pattern = patterns.of_node(node.handle()).first()?.pattern();
+        let cost = pattern.map(WarpPattern::cost);
         Some(
-            pattern.map_or("unknown".into(), |pattern| {
-                format!("{:?} of {}", pattern.cost(), pattern.ideal_cost())
-            }),
+            cost.map_or("unknown".into(), |cost| format!("{}..={} of {}", cost.least, cost.most, cost.ideal)),
         )
     });
 }

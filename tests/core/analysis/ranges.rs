@@ -17,7 +17,7 @@ fn assert_ranges(directives: &str, code: &str) {
     assert_says(&kernel(directives, code), analyse, |(loops, ranges), module, node| match node.tested() {
         Some(_) => {
             let around = std::iter::successors(Some(node), |node| node.parent()?.parent());
-            around.filter_map(|node| loops.get(node.handle())).next().map(|it| it.trip_count.to_string())
+            around.filter_map(|node| loops.of_node(node.handle())).next().map(|it| it.trip_count.to_string())
         }
         None => {
             node.opcode(module.cx()).and(ranges.of_value(*node.outputs().first()?).map(|it| it.to_string()))

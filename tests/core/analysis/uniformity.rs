@@ -133,8 +133,7 @@ fn a_divergent_value_is_explained_back_to_its_source() {
         "mov.u32 %r1, 0; A: add.s32 %r1, %r1, 1; setp.lt.u32 %p1, %r1, %t; @%p1 bra A; not.b32 %r2, %r1;";
     let module = module(&kernel("", code));
     let result = body(&module).at(find(module.cx(), body(&module), "not")).outputs()[0];
-    let causes: Vec<_> =
-        analyse(&module).explain(module.funcs().last().unwrap().1, result).map(|it| it.1).collect();
+    let causes: Vec<_> = analyse(&module).explain(body(&module), result).map(|it| it.1).collect();
     assert!(
         matches!(
             causes[..],

@@ -91,7 +91,7 @@ impl<'a> Watcher<'a> {
             for step in body.walk() {
                 match step {
                     Step::EnterNode(node) => {
-                        open.extend(loops.get(node).map(|_| node));
+                        open.extend(loops.of_node(node).map(|_| node));
                         around[node] = open.last().copied();
                     }
                     Step::LeaveNode(node) => _ = open.pop_if(|last| *last == node),
@@ -99,7 +99,7 @@ impl<'a> Watcher<'a> {
                 }
             }
             let (uniformity, patterns) =
-                (Uniformity::of(module.cx(), def, &bounds), AccessPatterns::of(module, func, &bounds));
+                (Uniformity::of(module.cx(), def, &bounds), AccessPatterns::of(module.cx(), def, &bounds));
             Some((func, Claims { body, ranges, loops, uniformity, patterns, around }))
         });
         Self {
@@ -160,12 +160,13 @@ impl<'a> Watcher<'a> {
                 .find(|it| !matches!(it.kind(), NodeKind::Pragma(_)));
             first.is_some_and(|first| first.handle() == node)
         });
-        let nest: Vec<_> = std::iter::successors(around[node], |&inner| loops.get(inner)?.parent).collect();
+        let nest: Vec<_> =
+            std::iter::successors(around[node], |&inner| loops.of_node(inner)?.parent).collect();
         let lanes = self.rounds.entry((warp.block(), warp.index())).or_default();
         for lane in warp.lanes() {
             let open = &mut lanes[lane];
             while let Some((left, rounds)) = open.pop_if(|(innermost, _)| !nest.contains(innermost)) {
-                let claim = loops.get(left).unwrap().trip_count;
+                let claim = loops.of_node(left).unwrap().trip_count;
                 let holds = (claim.least()..=claim.most().unwrap_or(u64::MAX)).contains(&rounds);
                 self.verdict
                     .check("trip count", holds, left, body, || format!("{rounds} rounds, not {claim}"));
@@ -224,15 +225,12 @@ impl<'a> Watcher<'a> {
             let Some(pattern) = claim.filter(|_| has_assumed_block && has_assumed_base) else { continue };
             let (index, lanes) = (warp.index() as u32, accesses.iter().fold(0, |all, it| all | 1 << it.lane));
             let (predicted, observed) = (pattern.cost_of(index, lanes), observed_cost(&accesses));
-            let holds = predicted.contains(&observed) && lanes & !pattern.lanes(index) == 0;
+            let holds =
+                (predicted.least..=predicted.most).contains(&observed) && lanes & !pattern.lanes(index) == 0;
             self.verdict.check("pattern", holds, node, body, || {
                 format!("{observed} in {lanes:#x}, not {predicted:?}")
             });
-            self.verdict.count(
-                "predicted costs that are one number",
-                predicted.start() == predicted.end(),
-                1,
-            );
+            self.verdict.count("predicted costs that are one number", predicted.least == predicted.most, 1);
         }
         self.accesses.clear();
     }
@@ -242,7 +240,7 @@ fn check_value(
     verdict: &mut Verdict,
     warp: &Warp<'_>,
     (body, node, value): (&FuncBody, Node, Value),
-    range: Option<ptxt::analysis::Range>,
+    range: Option<ptxt::analysis::IntRange>,
     uniform: Uniform,
 ) {
     let range = range.filter(|range| !range.is_full());
