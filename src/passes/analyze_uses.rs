@@ -11,7 +11,7 @@ use crate::ir::{Changed, FuncDef, Subject, Var};
 use crate::isa::StateSpace;
 
 /// More different accesses than this to one base are only counted.
-const MAX_LISTED: usize = 8;
+const MOST_LISTED: usize = 8;
 
 /// Leaves what [`Pointers`] finds as notes, which prints show. It changes no code.
 pub fn analyze_uses(module: &mut Module) -> Changed {
@@ -55,7 +55,7 @@ fn summary(usage: BaseUsage<'_>) -> String {
         let extents = usage.accesses().filter(|access| does(access));
         let extents: IndexSet<_, FxBuildHasher> =
             extents.map(|access| (access.size_bytes(), access.pointer().offset())).collect();
-        let mut listed: Vec<_> = extents.iter().copied().take(MAX_LISTED).collect();
+        let mut listed: Vec<_> = extents.iter().copied().take(MOST_LISTED).collect();
         listed.sort_by_key(|&(size, offset)| (size, offset.stride_bytes(), offset.remainder_bytes()));
         let groups = listed.chunk_by(|a, b| a.0 == b.0).map(|group| {
             let offsets: Vec<_> = group.iter().map(|(_, offset)| offset.to_string()).collect();
@@ -66,8 +66,8 @@ fn summary(usage: BaseUsage<'_>) -> String {
             }
         });
         let mut text = format!("{verb} {}", groups.collect::<Vec<_>>().join(" and "));
-        if extents.len() > MAX_LISTED {
-            _ = write!(text, " and at {} more", extents.len() - MAX_LISTED);
+        if extents.len() > MOST_LISTED {
+            _ = write!(text, " and at {} more", extents.len() - MOST_LISTED);
         }
         (!extents.is_empty()).then_some(text)
     };

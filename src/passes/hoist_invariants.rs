@@ -4,9 +4,7 @@
 //! register for the whole loop, so cheap ones move only while the function has registers to spare, and never over a call.
 //! Each goes straight to the outermost loop that it can leave, so the time is linear.
 
-use rustc_hash::FxHashMap;
-
-use crate::analysis::RegisterPressure;
+use crate::analysis::{Peak, RegisterPressure};
 use crate::ir::{At, Changed, EntityMap, FuncBody, Node, Op, Position, Step, Value};
 use crate::{Context, Module};
 
@@ -15,21 +13,16 @@ const FREE_REGISTERS: u32 = 26;
 
 /// Moves instructions out of the loops that do not change their inputs.
 pub fn hoist_invariants(module: &mut Module) -> Changed {
-    let structured = module.for_each_body(super::structurize);
-    let has_loop = |body: &FuncBody| body.nodes().any(|node| matches!(node.op(), Op::Loop(_)));
-    let funcs: Vec<_> =
-        module.funcs().filter(|(_, def)| def.body().is_some_and(has_loop)).map(|(func, _)| func).collect();
-    let spare = |pressure: RegisterPressure| {
-        FREE_REGISTERS.saturating_sub(pressure.peak().map_or(0, |peak| peak.registers()))
-    };
-    let names = funcs.iter().map(|&func| module.func(func).name());
-    let spares: FxHashMap<_, _> =
-        names.zip(RegisterPressure::of_each(module, &funcs).into_iter().map(spare)).collect();
-    structured
-        | super::on_each_func(module, |cx, def| match (spares.get(&def.name()), def.body_mut()) {
-            (Some(&spare), Some(body)) => super::on_structured(cx, body, |body| hoist(cx, body, spare)),
-            _ => Changed::No,
+    let arch = module.arch();
+    module.for_each_body(|cx, body| {
+        super::on_structured(cx, body, |body| {
+            if !body.nodes().any(|node| matches!(node.op(), Op::Loop(_))) {
+                return Changed::No;
+            }
+            let live = RegisterPressure::of_body(cx, arch, body).peak().map_or(0, Peak::registers);
+            hoist(cx, body, FREE_REGISTERS.saturating_sub(live))
         })
+    })
 }
 
 fn hoist(cx: &Context, body: &mut FuncBody, mut spare_registers: u32) -> Changed {

@@ -14,7 +14,7 @@ use crate::analysis::{MemoryAccess, Pointers};
 use crate::ir::{Changed, FuncBody, FuncDef, Node, Operand, Position, Step, Sweep, Type, Value};
 use crate::isa::{RegType, StateSpace};
 
-const MAX_VECTOR_BYTES: u32 = 16;
+const MOST_VECTOR_BYTES: u32 = 16;
 
 /// Turns neighbouring scalar accesses of a function into `.v2` and `.v4` ones.
 pub fn merge_accesses(cx: &Context, def: &mut FuncDef) -> Changed {
@@ -111,7 +111,7 @@ fn cut(timeline: &Timeline<'_>, run: &BTreeMap<i64, Lane>, direction: Direction,
         let offset_of = |lane: u32| offset + i64::from(lane * lane_bytes);
         let vector_of = |count: u32| {
             let bytes = count * lane_bytes;
-            if bytes > MAX_VECTOR_BYTES.min(first.access.pointer().align_bytes()) {
+            if bytes > MOST_VECTOR_BYTES.min(first.access.pointer().align_bytes()) {
                 return None;
             }
             let lanes: Vec<_> =

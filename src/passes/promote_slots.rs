@@ -8,9 +8,9 @@ use std::collections::BTreeSet;
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
-use super::memory::{Cells, Order, Reach, held_type, is_resizable, narrow, widen, with_pointers};
+use super::memory::{Cells, Reach, held_type, is_resizable, narrow, widen, with_pointers};
 use crate::Context;
-use crate::analysis::{Base, BaseUsage, LaunchBounds, MemoryAccess, Pointers};
+use crate::analysis::{Base, BaseUsage, LaunchBounds, MemoryAccess, Order, Pointers};
 use crate::ir::{Changed, FuncBody, FuncDef, Node, Operand, Position, Sweep, Type, Value, Var};
 use crate::isa::{ScalarType, StateSpace};
 

@@ -1,13 +1,12 @@
 //! Replaces a product of an induction variable with a sum that the loop carries along.
 //!
 //! It holds whether or not anything wraps. The machine multiplies 32 bits as fast as it adds them, so only 64-bit
-//! products are worth the register, and a shift is not. The time is that of [`Ranges`](crate::analysis::Ranges).
+//! products are worth the register, and a shift is not. The time is that of [`Ranges`].
 
 use rustc_hash::FxHashMap;
 
-use super::memory::Order;
 use crate::Context;
-use crate::analysis::{Induction, Loops};
+use crate::analysis::{Induction, Loops, Order, Ranges};
 use crate::ir::{Changed, Expr, FuncBody, FuncDef, Node, Operand, Position, Type, Value};
 use crate::isa::BasicOp::{Add, Mad, Mul};
 use crate::isa::ScalarType::S64;
@@ -40,10 +39,7 @@ pub fn reduce_strength(cx: &Context, def: &mut FuncDef) -> Changed {
                 };
                 [(x, y), (y, x)].into_iter().find_map(|(variable, factor)| {
                     let &(node, induction) = inductions.get(&variable)?;
-                    let is_inside = body
-                        .at(factor)
-                        .home()
-                        .is_some_and(|home| order.nodes[node].contains(&order.regions[home].start));
+                    let is_inside = order.is_inside(body.at(factor), node);
                     let is_shift = body.at(factor).as_bits(cx).is_some_and(u64::is_power_of_two);
                     (!is_inside && !is_shift).then_some((expr.node(), Product { node, induction, factor }))
                 })

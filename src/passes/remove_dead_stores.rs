@@ -11,7 +11,7 @@ use crate::ir::{Changed, FuncBody, FuncDef, Node, Slot};
 use crate::isa::StateSpace;
 
 /// With more loads of different extents than this, only a slot's overwritten stores go.
-const MAX_LOADS: usize = 256;
+const MOST_LOADS: usize = 256;
 
 /// Removes the stores of a function that no thread can see.
 pub fn remove_dead_stores(cx: &Context, def: &mut FuncDef) -> Changed {
@@ -37,7 +37,7 @@ fn never_loaded(body: &FuncBody, pointers: &Pointers, usage: BaseUsage<'_>) -> V
     let loads: FxHashMap<_, _> =
         loads.map(|load| ((load.pointer().offset(), load.size_bytes()), load)).collect();
     let is_unread = |store: &&MemoryAccess| {
-        loads.len() <= MAX_LOADS
+        loads.len() <= MOST_LOADS
             && !loads.values().any(|load| pointers.may_overlap(store, load, Aliasing::default()))
     };
     let stores = usage.accesses().filter(|access| is_removable(body, pointers, access));

@@ -3,8 +3,8 @@
 //! Other passes undo that order when they forward copies, and it would cost a move in every round. Linear, apart from
 //! climbing out of the regions around each last read.
 
-use super::memory::Order;
 use crate::Context;
+use crate::analysis::Order;
 use crate::ir::{At, Changed, FuncBody, Node, Op, Origin, Position, Type, Use, Uses, Value};
 
 /// Moves the increments of loops down past the last read of what they increment.

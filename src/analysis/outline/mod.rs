@@ -9,6 +9,7 @@ use smallvec::{SmallVec, smallvec};
 
 pub(crate) use operation::{Logic, Operation, Operator, Part, Source};
 
+use super::Order;
 use crate::Context;
 use crate::context::EntityMap;
 use crate::flow::{Cfg, Copies};
@@ -20,7 +21,7 @@ const MOST_NUMBERS: usize = 32;
 const MOST_STEPS: usize = 32;
 /// A selector is not traced to one arm of a larger switch, which would take quadratic time over all its tests.
 const MOST_ARMS: usize = 64;
-const MOST_SWEEPS: u32 = 24;
+const MOST_LAPS: u32 = 24;
 
 /// The numbers that a selector can have; `None` for any.
 type Numbers = Option<SmallVec<[u32; 4]>>;
@@ -28,22 +29,22 @@ type Numbers = Option<SmallVec<[u32; 4]>>;
 /// An arm of a `Select`; or a `Loop`, with 0 for repeating and 1 for ending.
 pub(crate) type Way = (Node, usize);
 
-/// Where a walk by [`Outline::sweep`] is.
+/// Which time round a nest of loops a walk by [`Outline::sweep`] is on.
 #[derive(Copy, Clone)]
-pub(crate) struct Sweep {
+pub(crate) struct Lap {
     /// The outermost loop around it.
     pub nest: Option<Node>,
     count: u32,
 }
 
-impl Sweep {
+impl Lap {
     pub fn is_first(self) -> bool {
         self.count == 0
     }
 
     /// Whether the nest will not be walked again, so that nothing may be assumed of what its loops carry.
     pub fn is_last(self) -> bool {
-        self.count == MOST_SWEEPS
+        self.count == MOST_LAPS
     }
 }
 
@@ -52,8 +53,7 @@ pub(crate) struct Outline<'a> {
     pub body: &'a FuncBody,
     /// The walk of the body.
     pub steps: Vec<Step>,
-    /// The indices of the steps that enter and leave each node.
-    pub extents: EntityMap<Node, (u32, u32)>,
+    pub order: Order,
     operations: EntityMap<Node, Option<Operation>>,
     /// The regions whose end no thread gets to.
     never_ends: EntityMap<Region, bool>,
@@ -70,7 +70,7 @@ impl<'a> Outline<'a> {
             cx,
             body,
             steps: body.walk().collect(),
-            extents: EntityMap::with_len(body.nodes.len()),
+            order: Order::of(body),
             operations: EntityMap::with_len(body.nodes.len()),
             never_ends: EntityMap::with_len(body.regions.len()),
             indices: EntityMap::new(),
@@ -84,11 +84,11 @@ impl<'a> Outline<'a> {
         }
         outline.has_placeholders = placeholders::find(&outline);
         let mut decoded = FxHashMap::default();
-        for index in 0..outline.steps.len() as u32 {
-            match outline.steps[index as usize] {
+        for index in 0..outline.steps.len() {
+            match outline.steps[index] {
                 Step::EnterNode(node) => {
                     let at = body.at(node);
-                    outline.extents[node] = (index, index);
+
                     match (at.op(), at.parent()) {
                         (Op::Inst(inst), _) => {
                             let decoded =
@@ -101,10 +101,7 @@ impl<'a> Outline<'a> {
                         _ => {}
                     }
                 }
-                Step::LeaveNode(node) => {
-                    outline.extents[node].1 = index;
-                    outline.leave(body.at(node));
-                }
+                Step::LeaveNode(node) => outline.leave(body.at(node)),
                 _ => {}
             }
         }
@@ -137,19 +134,19 @@ impl<'a> Outline<'a> {
     }
 
     /// Shows `visit` each step, and the steps of an outermost loop again for as long as it asks for that in one of them.
-    pub fn sweep(&self, mut visit: impl FnMut(Step, Sweep) -> bool) {
-        let (mut index, mut sweep, mut is_asked) = (0, Sweep { nest: None, count: 0 }, false);
+    pub fn sweep(&self, mut visit: impl FnMut(Step, Lap) -> bool) {
+        let (mut index, mut lap, mut is_asked) = (0, Lap { nest: None, count: 0 }, false);
         while let Some(&step) = self.steps.get(index) {
-            if let (Step::EnterNode(node), None) = (step, sweep.nest) {
-                sweep.nest = matches!(self.body.at(node).op(), Op::Loop(_)).then_some(node);
+            if let (Step::EnterNode(node), None) = (step, lap.nest) {
+                lap.nest = matches!(self.body.at(node).op(), Op::Loop(_)).then_some(node);
             }
-            is_asked |= visit(step, sweep);
+            is_asked |= visit(step, lap);
             index += 1;
-            if let Some(nest) = sweep.nest.filter(|&nest| step == Step::LeaveNode(nest)) {
-                if std::mem::take(&mut is_asked) && !sweep.is_last() {
-                    (index, sweep.count) = (self.extents[nest].0 as usize, sweep.count + 1);
+            if let Some(nest) = lap.nest.filter(|&nest| step == Step::LeaveNode(nest)) {
+                if std::mem::take(&mut is_asked) && !lap.is_last() {
+                    (index, lap.count) = (self.order.point(nest) as usize, lap.count + 1);
                 } else {
-                    sweep = Sweep { nest: None, count: 0 };
+                    lap = Lap { nest: None, count: 0 };
                 }
             }
         }
@@ -157,9 +154,9 @@ impl<'a> Outline<'a> {
 
     /// `node` and every node in it.
     pub fn nodes_in(&self, node: Node) -> impl Iterator<Item = Node> {
-        let (start, end) = self.extents[node];
+        let points = &self.order.nodes[node];
         let entered = |step: &Step| if let Step::EnterNode(node) = *step { Some(node) } else { None };
-        self.steps[start as usize..=end as usize].iter().filter_map(entered)
+        self.steps[points.start as usize..points.end as usize].iter().filter_map(entered)
     }
 
     #[inline]
@@ -187,9 +184,7 @@ impl<'a> Outline<'a> {
 
     /// Whether `value` is made inside `node`.
     pub fn is_inside(&self, value: Value, node: Node) -> bool {
-        let owner = self.body.at(value).home().and_then(|home| self.body.at(home).parent());
-        let (start, end) = self.extents[node];
-        owner.is_some_and(|owner| (start..end).contains(&self.extents[owner.handle()].0))
+        self.order.is_inside(self.body.at(value), node)
     }
 
     /// The ways by which a thread can get past a `Select` or a `Loop`, with what each gives for its outputs.

@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::form::{Form, Shared};
+use super::form::Form;
 use super::solve::Forms;
 use super::tables::{Table, Tables};
 use super::{AccessPattern, AccessPatterns, BASE_ALIGN_BYTES, Cost, Measure, Threads, WarpPattern};
 use crate::analysis::outline::{Operator, Outline, Source};
-use crate::analysis::{IntRange, LaunchBounds, MemoryAccess, Pointers, Ranges, Uniformity};
+use crate::analysis::{IntRange, LaunchBounds, MemoryAccess, Offset, Pointers, Ranges, Uniformity};
 use crate::context::EntityMap;
 use crate::ir::{At, Node, Op, Slot, Step, Value};
 use crate::isa::{Shape, SpecialReg, StateSpace, Term};
@@ -66,7 +66,7 @@ fn measure(access: &MemoryAccess) -> Option<Measure> {
 struct PatternKey {
     measure: Measure,
     size_bytes: u32,
-    shared: Shared,
+    shared: Offset,
     offsets: Table,
     scaled: Option<(Value, Table)>,
     lanes: Arc<[u32]>,
@@ -157,8 +157,8 @@ impl Collector<'_> {
         let (size_bytes, lane_count) = extent(outline, access, outline.body.at(node))?;
         let pattern =
             self.forms.read(access.address()?, node).map(|Form { shared, offsets, scaled, .. }| {
-                let displacement = Shared::new(access.displacement_bytes() as u64, 64);
-                let shared = shared.add(displacement).cut(BASE_ALIGN_BYTES.ilog2());
+                let displacement = Offset::exactly(access.displacement_bytes());
+                let shared = shared.plus(displacement).within(BASE_ALIGN_BYTES.ilog2());
                 let lanes = self.lanes_at(node, lanes, lane_count);
                 let key = PatternKey { measure, size_bytes, shared, offsets, scaled, lanes };
                 self.known.entry(key).or_insert_with_key(|key| Arc::new(key.pattern(&self.forms))).clone()

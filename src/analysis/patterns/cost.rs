@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use super::form::Shared;
+use crate::analysis::Offset;
 
 const SECTOR_BYTES: u32 = 32;
 const BANKS: u32 = 32;
@@ -42,17 +42,17 @@ pub(super) struct Lane {
 
 impl Measure {
     /// What these lanes can cost, over all that the unknown parts of their address can be.
-    pub(super) fn cost(self, lanes: &mut [Lane], shared: Shared, size_bytes: u32) -> Cost {
+    pub(super) fn cost(self, lanes: &mut [Lane], shared: Offset, size_bytes: u32) -> Cost {
         lanes.sort_unstable_by_key(|lane| (lane.multiple, lane.offset));
         let (mut least, mut most) = (0, 0);
         for group in lanes.chunk_by(|a, b| a.multiple == b.multiple) {
-            let shared = if group[0].multiple == 0 { shared } else { shared.cut(0) };
+            let shared = if group[0].multiple == 0 { shared } else { shared.within(0) };
             let period = if self == Self::Sectors { SECTOR_BYTES } else { BANK_BYTES.max(size_bytes) };
             // The hardware takes only addresses that are multiples of the size.
             let aligned = (0..period.div_ceil(size_bytes))
                 .map(|slot| i64::from(slot * size_bytes).wrapping_sub(group[0].offset));
-            let known = shared.cut(period.ilog2());
-            let fits = |base: &i64| Shared::new(*base as u64, known.known) == known;
+            let known = shared.within(period.ilog2());
+            let fits = |base: &i64| Offset::new(*base as u64, known.known_bits) == known;
             let is_possible = aligned.clone().any(|base| fits(&base));
             let costs = aligned
                 .filter(|base| !is_possible || fits(base))

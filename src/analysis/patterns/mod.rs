@@ -17,10 +17,9 @@ use smallvec::SmallVec;
 
 use cost::Lane;
 pub use cost::{Cost, Measure};
-use form::Shared;
 
 use super::facts::FuncFacts;
-use super::{LaunchBounds, MemoryAccess};
+use super::{LaunchBounds, MemoryAccess, Offset};
 use crate::Context;
 use crate::ir::{FuncDef, Node, Value};
 
@@ -68,7 +67,7 @@ pub struct WarpPattern {
     measure: Measure,
     size_bytes: u32,
     threads: Threads,
-    shared: Shared,
+    shared: Offset,
     offsets: Arc<[i64]>,
     multiples: Arc<[i64]>,
     /// Of the offsets and of the multiples.

@@ -3,11 +3,11 @@
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::form::{Form, Shared};
+use super::form::Form;
 use super::tables::Tables;
 use super::{BASE_ALIGN_BYTES, Threads};
-use crate::analysis::outline::{Logic, Operation, Operator, Outline, Part, Source, Sweep};
-use crate::analysis::{Base, MemoryAccess, Pointers, Ranges, Uniformity};
+use crate::analysis::outline::{Lap, Logic, Operation, Operator, Outline, Part, Source};
+use crate::analysis::{Base, MemoryAccess, Offset, Pointers, Ranges, Uniformity};
 use crate::context::EntityMap;
 use crate::eval;
 use crate::ir::{At, Inst, Node, Op, Origin, Slot, Step, Value};
@@ -50,7 +50,7 @@ impl Forms<'_> {
                 _ => {}
             }
         }
-        outline.sweep(|step, sweep| self.step(step, sweep));
+        outline.sweep(|step, lap| self.step(step, lap));
     }
 
     fn is_pure(&self, node: At<'_, Node>) -> bool {
@@ -72,17 +72,19 @@ impl Forms<'_> {
     /// Adds what the other analyses know of a value that is the same in all lanes.
     fn sharpen(&self, value: Value, found: Found) -> Found {
         let Some(range) = self.ranges.of_value(value) else { return found };
-        let known = Form::uniform(range.bits(), Shared::of_range(range));
+        let known = Form::uniform(range.bits(), Offset::new(range.known_ones(), range.low_bits()));
         match found {
             _ if known.is_exact() => Ok(known),
-            Ok(form) if form.join(known).is_some() && form.shared.known < known.shared.known => Ok(known),
+            Ok(form) if form.join(known).is_some() && form.shared.known_bits < known.shared.known_bits => {
+                Ok(known)
+            }
             Err(_) if self.uniformity.of_value(value).in_warp() => Ok(known),
             _ => found,
         }
     }
 
-    /// Says whether the nest needs another sweep.
-    fn step(&mut self, step: Step, sweep: Sweep) -> bool {
+    /// Says whether the nest needs another lap.
+    fn step(&mut self, step: Step, lap: Lap) -> bool {
         let body = self.outline.body;
         let (Step::EnterNode(node) | Step::LeaveNode(node)) = step else { return false };
         let at = body.at(node);
@@ -95,7 +97,7 @@ impl Forms<'_> {
                     }
                 }
             }
-            (Step::EnterNode(_), Op::Loop(_)) => _ = self.carry(at, at.inputs(), sweep),
+            (Step::EnterNode(_), Op::Loop(_)) => _ = self.carry(at, at.inputs(), lap),
             (Step::LeaveNode(_), op) => {
                 let is_loop = matches!(op, Op::Loop(_));
                 let is_uniform = self.uniformity.of_branch(node).in_warp();
@@ -113,7 +115,7 @@ impl Forms<'_> {
                         self.found[output] = Some(self.sharpen(output, found));
                     }
                 }
-                return is_loop && self.carry(at, &body.at(at.region(0)).outputs()[1..], sweep);
+                return is_loop && self.carry(at, &body.at(at.region(0)).outputs()[1..], lap);
             }
             _ => {}
         }
@@ -121,13 +123,13 @@ impl Forms<'_> {
     }
 
     /// Passes `given` to the inputs of a loop's body, and says whether that changed one.
-    fn carry(&mut self, node: At<'_, Node>, given: &[Value], sweep: Sweep) -> bool {
+    fn carry(&mut self, node: At<'_, Node>, given: &[Value], lap: Lap) -> bool {
         let mut is_changed = false;
         for (&variable, &given) in self.outline.body.at(node.region(0)).inputs().iter().zip(given) {
             if self.is_needed[variable] {
                 let old = self.found[variable];
                 let joined = match (old, self.get(given)) {
-                    _ if sweep.is_last() => Err(variable),
+                    _ if lap.is_last() => Err(variable),
                     (old, _) if self.outline.is_placeholder(given, variable) => old.unwrap_or(Err(variable)),
                     // The factor will have another value by the next round.
                     (_, Ok(Form { scaled: Some((factor, _)), .. }))
@@ -157,7 +159,7 @@ impl Forms<'_> {
                     Some(Base::Param { .. })
                 );
             return is_base
-                .then(|| Form::uniform(bits, Shared::new(0, BASE_ALIGN_BYTES.ilog2())))
+                .then(|| Form::uniform(bits, Offset::new(0, BASE_ALIGN_BYTES.ilog2())))
                 .ok_or(output);
         }
         let inputs =
@@ -240,7 +242,7 @@ impl Forms<'_> {
         let tables = &mut self.tables;
         match operator {
             Operator::Copy => Some(a),
-            Operator::ConvertAddress => Some(Form { shared: a.shared.cut(BASE_ALIGN_BYTES.ilog2()), ..a }),
+            Operator::ConvertAddress => Some(Form { shared: a.shared.within(BASE_ALIGN_BYTES.ilog2()), ..a }),
             Operator::Convert(to) if to.bits() == result_bits => {
                 Some(self.convert(a, result_bits, is_signed))
             }

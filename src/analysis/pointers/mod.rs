@@ -5,7 +5,7 @@
 //! Any other use of it lets the base escape. The time is linear in the size of the function.
 
 mod fact;
-mod offset;
+
 mod operands;
 mod params;
 mod solve;
@@ -18,9 +18,10 @@ use rustc_hash::FxBuildHasher;
 
 pub(crate) use fact::Conversion;
 use fact::{Fact, Kind};
-pub use offset::Offset;
+
 use operands::{AddressOperand, Data, Decoded};
 
+use super::Offset;
 use crate::Context;
 use crate::ir::{At, EntityMap, FuncDef, Node, Value, Var};
 use crate::isa::StateSpace;

@@ -7,7 +7,7 @@ use super::operands::Decoded;
 use crate::Context;
 use crate::context::Sealed;
 use crate::groups::Groups;
-use crate::ir::{ConstKind, EntityMap, FuncBody, Origin, Value};
+use crate::ir::{EntityMap, FuncBody, Value};
 use crate::isa::BasicOp;
 
 /// Whether each value may be a pointer that an address is built on. `copies` are those of control flow: to, from.
@@ -21,15 +21,11 @@ pub(super) fn pointer_like(
     let mut is_based = EntityMap::<Value, bool>::with_len(body.values.len());
     let mut is_pointer = is_based.clone();
     let mut waiting = Vec::new();
-    let definition = |value: Value| match body.at(value).origin() {
-        Origin::Output(node) => Some(body.at(node)),
-        _ => None,
-    };
     // What `cvta` made, or a variable's address, is plainly the base of any sum that it is in.
     let has_base = |is_based: &EntityMap<Value, bool>, value: Value| {
         is_based[value]
             || sources[value.index()].iter().any(|&from| is_based[from])
-            || matches!(body.at(value).as_const(cx), Some(ConstKind::Var(_)))
+            || body.at(value).as_var(cx).is_some()
     };
     for node in body.nodes().filter(|node| node.inst(cx).is_some()) {
         if let Some(expr) = node.expr(cx) {
@@ -59,7 +55,7 @@ pub(super) fn pointer_like(
         }
         is_pointer[value] = true;
         waiting.extend(&sources[value.index()]);
-        let Some(expr) = definition(value).and_then(|node| node.expr(cx)) else { continue };
+        let Some(expr) = body.at(value).expr(cx) else { continue };
         let args = expr.args();
         match expr.op() {
             BasicOp::Add if is_based[value] => {

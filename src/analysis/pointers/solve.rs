@@ -18,7 +18,7 @@ use crate::ir::{
 use crate::isa::StateSpace;
 
 /// After so many tries no cell is followed.
-const MAX_ROUNDS: usize = 4;
+const MOST_ROUNDS: usize = 4;
 
 /// A slot, and the offset of eight bytes in it.
 pub(super) type CellKey = (Var, i64);
@@ -58,14 +58,14 @@ pub(super) fn solve(cx: &Context, def: &FuncDef, body: &FuncBody) -> Pointers {
             let node = body.at(node);
             decoded.add(cx, node);
             let passed = node.call(cx).map_or(&[][..], |_| node.inputs());
-            opaque.slots.extend(passed.iter().filter_map(|&value| named_var(cx, body.at(value))));
+            opaque.slots.extend(passed.iter().filter_map(|&value| body.at(value).as_var(cx)));
         }
         copies.extend(body.copies_at(step));
     }
     let is_pointer_like = params::pointer_like(cx, body, &decoded, &copies);
     let uses = Uses::of(body);
     for round in 1.. {
-        if round == MAX_ROUNDS {
+        if round == MOST_ROUNDS {
             opaque.slots.extend(body.vars().map(|(var, _)| var));
         }
         let mut solver = Solver {
@@ -91,10 +91,6 @@ pub(super) fn solve(cx: &Context, def: &FuncDef, body: &FuncBody) -> Pointers {
         opaque.cells.extend(failed.cells);
     }
     unreachable!("a round that follows no cell cannot fail")
-}
-
-fn named_var(cx: &Context, value: At<'_, Value>) -> Option<Var> {
-    if let ConstKind::Var(var) = *value.as_const(cx)? { Some(var) } else { None }
 }
 
 fn width(ty: Type) -> u32 {
@@ -237,7 +233,7 @@ impl Solver<'_> {
             fact = fact.plus(Fact::number(bytes.map_or(Offset::ANY, Offset::exactly)));
         }
         let Kind::Address(found) = fact.kind else { return fact };
-        let is_named = named_var(self.cx, self.body.at(address)).is_some();
+        let is_named = self.body.at(address).as_var(self.cx).is_some();
         let fits = match operand.space {
             Some(space) => found.is_in(space, false),
             None => is_named || found.is_in(found.space, true),

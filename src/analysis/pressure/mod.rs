@@ -10,7 +10,8 @@ use super::{CallGraph, Liveness};
 use crate::context::Sealed;
 use crate::groups::Groups;
 use crate::ir::{EntityMap, Func, FuncBody, Loc, Node, Origin, Symbol, Value};
-use crate::{Module, parallel};
+use crate::isa::Arch;
+use crate::{Context, Module, parallel};
 use storage::Storage;
 
 /// The 32-bit registers that a function's live values fill at each node.
@@ -81,7 +82,7 @@ impl RegisterPressure {
             needed.filter_map(|&func| Some((func, module.func(func).body()?))).collect(),
             |(_, body)| body.nodes.len(),
             || (),
-            |(), (func, body)| (func, body, Self::count(module, body)),
+            |(), (func, body)| (func, body, Self::of_body(module.cx(), module.arch(), body)),
         );
         let (mut needs, mut all) = (FxHashMap::default(), FxHashMap::default());
         for (func, body, mut pressure) in counted {
@@ -109,8 +110,9 @@ impl RegisterPressure {
         self.estimated_registers
     }
 
-    fn count(module: &Module, body: &FuncBody) -> Self {
-        let (liveness, storage) = (Liveness::of(module.cx(), body), Storage::of(module, body));
+    /// Without the estimate, which needs the callees.
+    pub(crate) fn of_body(cx: &Context, arch: Arch, body: &FuncBody) -> Self {
+        let (liveness, storage) = (Liveness::of(cx, body), Storage::of(cx, arch, body));
         let stored = liveness.values().filter(|&value| storage.registers(value) > 0);
         let sharers =
             Groups::new(body.values.len(), stored.map(|value| (storage.owner(value).index(), value)));
@@ -131,7 +133,7 @@ impl RegisterPressure {
                 |owner: &Value| sharers[owner.index()].iter().any(|&value| liveness.is_live_at(value, point));
             let values: Vec<_> =
                 liveness.values().filter(is_live).map(|owner| (owner, storage.registers(owner))).collect();
-            Peak { node, lines: lines(module, body, &values), values }
+            Peak { node, lines: lines(cx, body, &values), values }
         });
         pressure
     }
@@ -160,11 +162,11 @@ fn live_registers(liveness: &Liveness, storage: &Storage, sharers: &Groups<Value
     sums.collect()
 }
 
-fn lines(module: &Module, body: &FuncBody, values: &[(Value, u32)]) -> Vec<(Option<Loc>, u32)> {
+fn lines(cx: &Context, body: &FuncBody, values: &[(Value, u32)]) -> Vec<(Option<Loc>, u32)> {
     let mut lines = IndexMap::<_, _, FxBuildHasher>::default();
     for &(value, registers) in values {
         let loc = source_loc(body, value);
-        let line = loc.map(|loc| module.cx()[loc].position).map(|position| (position.file, position.line));
+        let line = loc.map(|loc| cx[loc].position).map(|position| (position.file, position.line));
         lines.entry(line).or_insert((loc, 0)).1 += registers;
     }
     let mut lines: Vec<_> = lines.into_values().collect();
@@ -174,9 +176,9 @@ fn lines(module: &Module, body: &FuncBody, values: &[(Value, u32)]) -> Vec<(Opti
 
 /// What control flow hands on is put down to the last instruction that makes it, not to the branch.
 fn source_loc(body: &FuncBody, mut value: Value) -> Option<Loc> {
-    const MAX_STEPS: usize = 16;
+    const MOST_STEPS: usize = 16;
     let mut loc = None;
-    for _ in 0..MAX_STEPS {
+    for _ in 0..MOST_STEPS {
         let (node, given) = match body.at(value).origin() {
             Origin::Output(node) => {
                 let node = body.at(node);

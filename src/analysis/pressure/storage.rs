@@ -1,13 +1,13 @@
 //! Where ptxas keeps each value: in registers of its own, in those of another value, or in none.
 
+use crate::Context;
 use crate::analysis::Conversion;
-use crate::ir::{At, ConstKind, EntityMap, FuncBody, Node, Origin, Slot, Type, Value};
-use crate::isa::{BasicOp, Shape, SpecialReg, StateSpace};
-use crate::{Context, Module};
+use crate::ir::{At, EntityMap, FuncBody, Node, Origin, Slot, Type, Value};
+use crate::isa::{Arch, BasicOp, Shape, SpecialReg, StateSpace};
 
 /// How the threads of a warp come by a value.
 #[derive(Copy, Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
-enum Source {
+enum Supply {
     /// A literal or a word of a constant bank, which instructions read in place or load again.
     Bank,
     /// Integer arithmetic on those and the block's index, which the uniform datapath does once for a warp.
@@ -22,14 +22,14 @@ pub(super) struct Storage {
 }
 
 impl Storage {
-    pub fn of(module: &Module, body: &FuncBody) -> Self {
-        let (cx, has_uniform_registers) = (&**module.cx(), module.arch().number() >= 75);
+    pub fn of(cx: &Context, arch: Arch, body: &FuncBody) -> Self {
+        let has_uniform_registers = arch.number() >= 75;
         let mut storage =
             Self { owners: EntityMap::new(), registers: EntityMap::with_len(body.values.len()) };
-        let mut sources = EntityMap::<Value, Source>::with_len(body.values.len());
+        let mut supplies = EntityMap::<Value, Supply>::with_len(body.values.len());
         for (value, def) in body.values.iter() {
             match (def.origin, def.ty) {
-                (Origin::Const(_) | Origin::Undef, _) => sources[value] = Source::Bank,
+                (Origin::Const(_) | Origin::Undef, _) => supplies[value] = Supply::Bank,
                 (_, Type::Reg(ty)) if def.ty != Type::PRED => {
                     storage.registers[value] = ty.bits().div_ceil(32) as u8
                 }
@@ -37,14 +37,14 @@ impl Storage {
             }
         }
         for node in body.nodes().filter(|node| node.opcode(cx).is_some()) {
-            let source = source(cx, node, body, &sources);
+            let supply = supply(cx, node, body, &supplies);
             for &output in node.outputs() {
-                sources[output] = source;
-                if source == Source::Bank || (source == Source::Uniform && has_uniform_registers) {
+                supplies[output] = supply;
+                if supply == Supply::Bank || (supply == Supply::Uniform && has_uniform_registers) {
                     storage.registers[output] = 0;
                 }
             }
-            if source == Source::Thread && is_folded_into_users(cx, body, node) {
+            if supply == Supply::Thread && is_folded_into_users(cx, body, node) {
                 storage.owners[node.outputs()[0]] = Some(storage.owner(node.inputs()[0]));
             }
         }
@@ -61,15 +61,16 @@ impl Storage {
     }
 }
 
-fn source(cx: &Context, node: At<'_, Node>, body: &FuncBody, sources: &EntityMap<Value, Source>) -> Source {
-    let (Some(def), Some(opcode)) = (node.inst(cx), node.opcode(cx)) else { return Source::Thread };
-    let of_inputs = node.inputs().iter().map(|&input| sources[input]).max().unwrap_or(Source::Bank);
-    let is_kernel_param = |value: &Value| matches!(body.at(*value).as_const(cx), Some(&ConstKind::Var(var)) if cx.var_facts(var).is_kernel_param);
+fn supply(cx: &Context, node: At<'_, Node>, body: &FuncBody, supplies: &EntityMap<Value, Supply>) -> Supply {
+    let (Some(def), Some(opcode)) = (node.inst(cx), node.opcode(cx)) else { return Supply::Thread };
+    let of_inputs = node.inputs().iter().map(|&input| supplies[input]).max().unwrap_or(Supply::Bank);
+    let is_kernel_param =
+        |value: &Value| body.at(*value).as_var(cx).is_some_and(|var| cx.var_facts(var).is_kernel_param);
     match (opcode.name(), def.operands()) {
         ("mov", [_, Shape::Term(term)]) if let Slot::Special(reg) = term.leaf => match reg {
-            SpecialReg::NTid | SpecialReg::NCtaId => Source::Bank,
-            SpecialReg::CtaId => Source::Uniform,
-            _ => Source::Thread,
+            SpecialReg::NTid | SpecialReg::NCtaId => Supply::Bank,
+            SpecialReg::CtaId => Supply::Uniform,
+            _ => Supply::Thread,
         },
         ("mov" | "cvta", _) => of_inputs,
         ("ld", _) => match opcode.state_space() {
@@ -81,11 +82,11 @@ fn source(cx: &Context, node: At<'_, Node>, body: &FuncBody, sources: &EntityMap
             {
                 of_inputs
             }
-            _ => Source::Thread,
+            _ => Supply::Thread,
         },
         _ => match opcode.basic_op() {
-            Some((BasicOp::Div | BasicOp::Rem, _)) | None => Source::Thread,
-            Some(_) => of_inputs.max(Source::Uniform),
+            Some((BasicOp::Div | BasicOp::Rem, _)) | None => Supply::Thread,
+            Some(_) => of_inputs.max(Supply::Uniform),
         },
     }
 }

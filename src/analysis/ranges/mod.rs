@@ -16,7 +16,7 @@ pub use range::IntRange;
 
 use super::induction::Counters;
 use super::outline::Outline;
-use super::{LaunchBounds, TripCount};
+use super::{LaunchBounds, Order, TripCount};
 use crate::Context;
 use crate::context::{EntityMap, Sealed};
 use crate::groups::Groups;
@@ -50,7 +50,7 @@ pub struct Ranges {
     everywhere: EntityMap<Value, Option<IntRange>>,
     /// For each value, what is known of it from each step of the walk on.
     changes: Groups<(u32, IntRange)>,
-    extents: EntityMap<Node, (u32, u32)>,
+    order: Order,
     is_dead: EntityMap<Region, bool>,
     loops: FxHashMap<Node, (Counters, TripCount)>,
 }
@@ -74,7 +74,7 @@ impl Ranges {
     pub fn at(&self, value: Value, node: Node) -> Option<IntRange> {
         let everywhere = self.of_value(value)?;
         let changes = &self.changes[value.index()];
-        let count = changes.partition_point(|&(step, _)| step < self.extents[node].0);
+        let count = changes.partition_point(|&(step, _)| step < self.order.point(node));
         Some(changes[..count].last().map_or(everywhere, |&(_, range)| range))
     }
 

@@ -85,7 +85,7 @@ pub(super) fn solve(state: State<'_>) -> Ranges {
             Step::LeaveNode(node) => {
                 solver.leave_node(node);
                 if solver.needs_another_sweep(node) {
-                    solver.state.step = outline.extents[node].0;
+                    solver.state.step = outline.order.point(node);
                     continue;
                 }
             }
@@ -97,7 +97,7 @@ pub(super) fn solve(state: State<'_>) -> Ranges {
     Ranges {
         changes: Groups::new(outline.body.values.len(), changes),
         everywhere: state.ranges,
-        extents: outline.extents.clone(),
+        order: outline.order.clone(),
         is_dead: dead_regions,
         loops,
     }

@@ -136,7 +136,7 @@ impl FuncReport {
 
     /// Analyses those of `funcs` that have a body.
     pub fn of_each(module: &Module, funcs: &[Func], block: Option<[u32; 3]>) -> Vec<Self> {
-        let places = Places::of(module);
+        let lines = SourceLines::of(module);
         let reports = parallel::map(
             funcs.iter().copied().zip(RegisterPressure::of_each(module, funcs)).collect(),
             |&(func, _)| module.func(func).body().map_or(0, |body| body.nodes.len()),
@@ -145,7 +145,7 @@ impl FuncReport {
                 let (def, bounds) = (module.func(func), LaunchBounds::of(module.func(func)));
                 let bounds = block.map_or(bounds.clone(), |block| bounds.with_block(block));
                 let facts = FuncFacts::of(module.cx(), def, &bounds)?;
-                let (remarks, findings) = remarks::of(&places, def, &facts);
+                let (remarks, findings) = remarks::of(&lines, def, &facts);
                 Some(Self {
                     func,
                     name: def
@@ -153,7 +153,7 @@ impl FuncReport {
                         .unwrap_or_else(|| module.cx()[def.name()].to_owned()),
                     is_kernel: def.is_kernel(),
                     block: bounds.block(),
-                    registers: places.registers(def.body()?, &pressure),
+                    registers: lines.registers(def.body()?, &pressure),
                     remarks,
                     findings,
                 })
@@ -202,12 +202,12 @@ impl FuncReport {
 }
 
 /// Turns the locations of a module into lines.
-struct Places<'a> {
+struct SourceLines<'a> {
     module: &'a Module,
     files: FxHashMap<u32, Arc<str>>,
 }
 
-impl<'a> Places<'a> {
+impl<'a> SourceLines<'a> {
     fn of(module: &'a Module) -> Self {
         Self {
             module,

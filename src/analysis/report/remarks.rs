@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use super::{Finding, Lint, Places, Remark, SourceLine, Topic};
+use super::{Finding, Lint, Remark, SourceLine, SourceLines, Topic};
 use crate::analysis::facts::FuncFacts;
 use crate::analysis::{AccessPattern, Base, Cause, Cost, Measure, TripCount, Uniform, WarpPattern};
 use crate::ir::{At, FuncBody, FuncDef, Node, NodeKind, Origin, Slot, Test, Value};
@@ -20,7 +20,7 @@ type Root = (Value, Cause);
 
 struct Writer<'a> {
     cx: &'a Context,
-    places: &'a Places<'a>,
+    lines: &'a SourceLines<'a>,
     def: &'a FuncDef,
     body: &'a FuncBody,
     facts: &'a FuncFacts,
@@ -29,10 +29,10 @@ struct Writer<'a> {
     findings: IndexMap<(String, String, Option<SourceLine>), Finding, FxBuildHasher>,
 }
 
-pub(super) fn of(places: &Places<'_>, def: &FuncDef, facts: &FuncFacts) -> (Vec<Remark>, Vec<Finding>) {
+pub(super) fn of(lines: &SourceLines<'_>, def: &FuncDef, facts: &FuncFacts) -> (Vec<Remark>, Vec<Finding>) {
     let Some(body) = def.body() else { return Default::default() };
-    let (cx, roots, findings) = (&**places.module.cx(), FxHashMap::default(), IndexMap::default());
-    let mut writer = Writer { cx, places, def, body, facts, roots, remarks: Vec::new(), findings };
+    let (cx, roots, findings) = (&**lines.module.cx(), FxHashMap::default(), IndexMap::default());
+    let mut writer = Writer { cx, lines, def, body, facts, roots, remarks: Vec::new(), findings };
     for node in body.nodes() {
         match node.kind() {
             NodeKind::Inst(inst) if cx[inst].effects().is_empty() => {}
@@ -56,7 +56,7 @@ impl Writer<'_> {
         // A loop that repeats on a selector has no statement of its own.
         let inner = || node.regions().flat_map(|region| region.nodes()).find(|inner| inner.span().is_some());
         let place = if node.span().is_some() { node } else { inner().unwrap_or(node) };
-        let (span, source_line) = (place.span(), self.places.line(place.loc()));
+        let (span, source_line) = (place.span(), self.lines.line(place.loc()));
         self.remarks.push(Remark { node: node.handle(), span, source_line, topic, label, detail, heat });
     }
 
@@ -299,7 +299,7 @@ impl Writer<'_> {
             }
             None => "an undefined value".to_owned(),
         };
-        match self.places.line(node.and_then(|node| node.loc())) {
+        match self.lines.line(node.and_then(|node| node.loc())) {
             Some(SourceLine { line, .. }) => format!("{what} (line {line})"),
             None => what,
         }

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::sources::Kind;
 use super::{Cause, Divergence, Fact, Uniform, Uniformity, strays};
-use crate::analysis::outline::{Operation, Operator, Outline, Part, Source, Sweep};
+use crate::analysis::outline::{Lap, Operation, Operator, Outline, Part, Source};
 use crate::analysis::{IntRange, LaunchBounds, Pointers, Ranges};
 use crate::context::EntityMap;
 use crate::ir::{At, ConstKind, Exit, Inst, Node, Op, Origin, Step, Value};
@@ -78,7 +78,7 @@ pub(super) fn solve(
     if body.is_structured() {
         let (kinds, is_stray) = (FxHashMap::default(), strays::find(outline));
         let mut solver = Solver { outline, ranges, pointers, bounds, kinds, is_stray, nest: None, result };
-        outline.sweep(|step, sweep| solver.step(step, sweep));
+        outline.sweep(|step, lap| solver.step(step, lap));
         result = solver.result;
     }
     find_arrivals(outline, &mut result);
@@ -86,12 +86,12 @@ pub(super) fn solve(
 }
 
 impl Solver<'_> {
-    /// Says whether the nest needs another sweep.
-    fn step(&mut self, step: Step, sweep: Sweep) -> bool {
+    /// Says whether the nest needs another lap.
+    fn step(&mut self, step: Step, lap: Lap) -> bool {
         let (outline, body) = (self.outline, self.outline.body);
         match step {
             Step::EnterNode(node) => {
-                if sweep.nest == Some(node) && sweep.is_first() {
+                if lap.nest == Some(node) && lap.is_first() {
                     self.begin_nest(node);
                 }
                 if self.is_stray[node] {
@@ -105,7 +105,7 @@ impl Solver<'_> {
                     }
                     Op::Loop(_) => {
                         let variables = body.at(at.region(0)).inputs();
-                        if sweep.is_last() {
+                        if lap.is_last() {
                             self.lower_all(variables, Fact::UNKNOWN);
                             self.nest.iter_mut().for_each(|(_, weakest)| weakest.uniform = Uniform::Nowhere);
                         }
@@ -134,7 +134,7 @@ impl Solver<'_> {
                     }
                 }
                 let mut is_changed = false;
-                if let Some((_, weakest)) = self.nest.as_mut().filter(|(nest, _)| sweep.nest == Some(*nest)) {
+                if let Some((_, weakest)) = self.nest.as_mut().filter(|(nest, _)| lap.nest == Some(*nest)) {
                     is_changed = uniform < weakest.uniform;
                     if is_changed {
                         *weakest = Divergence { uniform, branch: node };
@@ -296,7 +296,7 @@ fn find_arrivals(outline: &Outline<'_>, result: &mut Uniformity) {
     // For each open branch: the divergence before it, and that of the exits in it so far.
     let mut open: Vec<(Option<Divergence>, Option<Divergence>)> = Vec::new();
     let mut current = None;
-    outline.sweep(|step, sweep| {
+    outline.sweep(|step, lap| {
         match step {
             Step::EnterNode(node) => {
                 result.arrivals[node] = weaker(result.arrivals[node], current);
@@ -318,7 +318,7 @@ fn find_arrivals(outline: &Outline<'_>, result: &mut Uniformity) {
                 current = weaker(before, exits);
                 open.last_mut().into_iter().for_each(|(_, outer)| *outer = weaker(*outer, exits));
                 // Threads that leave in one round are missing from the next.
-                return sweep.nest == Some(node) && sweep.is_first() && current != before;
+                return lap.nest == Some(node) && lap.is_first() && current != before;
             }
             Step::LeaveRegion(_) => {}
         }

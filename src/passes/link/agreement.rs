@@ -5,7 +5,7 @@ use std::cell::OnceCell;
 use rustc_hash::FxHashSet;
 
 use crate::Module;
-use crate::ir::{ConstKind, FuncDef, Slot, Symbol, Var, VarDef, VarType, describe_type, mixes_with};
+use crate::ir::{FuncDef, Initializer, Slot, Symbol, Var, VarDef, VarType, describe_type, mixes_with};
 use crate::isa::{Linkage, Shape};
 
 pub(super) struct Agreement<'a> {
@@ -62,7 +62,7 @@ impl<'a> Agreement<'a> {
 /// `None` for an array that leaves its size to another declaration, or to the launch.
 pub(super) fn size_bytes(def: &VarDef) -> Option<u64> {
     let mut ty = def.ty.clone();
-    if let (Some(extent @ None), Some(crate::ir::Initializer::List(items))) =
+    if let (Some(extent @ None), Some(Initializer::List(items))) =
         (ty.dimensions.first_mut(), &def.initializer)
     {
         *extent = Some(items.len() as u64);
@@ -110,7 +110,7 @@ fn indexed_vars(module: &Module) -> FxHashSet<Var> {
                 if let Shape::Element(parts) = shape
                     && let Shape::Term(array) = &parts[0]
                     && let Slot::Input(input) = array.leaf
-                    && let Some(&ConstKind::Var(var)) = body.at(node.inputs()[input]).as_const(&module.cx)
+                    && let Some(var) = body.at(node.inputs()[input]).as_var(&module.cx)
                 {
                     vars.insert(var);
                 }

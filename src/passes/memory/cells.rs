@@ -5,7 +5,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::Order;
+use crate::analysis::Order;
 use crate::ir::{EntityMap, FuncBody, Node, Op, Region, Type, Use, Value};
 
 struct Cell {

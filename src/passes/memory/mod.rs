@@ -2,14 +2,14 @@
 
 mod cells;
 mod mirror;
-mod order;
+
 mod reach;
 mod resize;
 mod timeline;
 
 pub(super) use cells::Cells;
 pub(super) use mirror::{Counterpart, Mirror};
-pub(super) use order::Order;
+
 pub(super) use reach::Reach;
 pub(super) use resize::{held_type, is_resizable, narrow, widen};
 pub(super) use timeline::{Hazard, Place, Timeline};

@@ -9,7 +9,7 @@ use crate::ir::{FuncBody, Origin, Value};
 use crate::isa::BasicOp;
 
 /// How many instructions an address is followed back through.
-const MAX_STEPS: usize = 16;
+const MOST_STEPS: usize = 16;
 
 pub(in crate::passes) struct Reach<'a> {
     cx: &'a Context,
@@ -47,7 +47,7 @@ impl<'a> Reach<'a> {
             Some([*range.start(), *range.end()].map(i128::from))
         };
         let (mut address, mut sum) = (access.address()?, [i128::from(access.displacement_bytes()); 2]);
-        for _ in 0..MAX_STEPS {
+        for _ in 0..MOST_STEPS {
             if let Some(offset) = self.pointers.of_value(address)?.offset().as_constant() {
                 return Some(sum.map(|bound| bound + i128::from(offset)));
             }

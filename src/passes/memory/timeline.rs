@@ -5,17 +5,16 @@
 
 use std::ops::Range;
 
-use super::Order;
 use crate::Context;
-use crate::analysis::{Aliasing, Base, MemoryAccess, Pointers};
+use crate::analysis::{Aliasing, Base, MemoryAccess, Order, Pointers};
 use crate::ir::{At, EntityMap, FuncBody, Node, Op, Value};
 use crate::isa::{BasicOp, Effects, StateSpace, sign_extend};
 
 /// With more nodes than this to look at, the answer is yes.
-const MAX_NODES: usize = 256;
+const MOST_NODES: usize = 256;
 
 /// Offsets stay far from where 32-bit sums wrap.
-const MAX_OFFSET_BYTES: u64 = 1 << 30;
+const MOST_OFFSET_BYTES: u64 = 1 << 30;
 
 /// An address as a constant distance from a root, so that two with one root can be compared.
 #[derive(Copy, Clone, Debug, PartialEq, Eq, Hash)]
@@ -119,7 +118,7 @@ impl<'a> Timeline<'a> {
         let is_read_only =
             self.body.at(access.node()).opcode(self.cx).is_some_and(|opcode| opcode.has_modifier(".nc"));
         let is_private = self.pointers.is_private(pointer);
-        nodes.len() > MAX_NODES
+        nodes.len() > MOST_NODES
             || nodes.iter().any(|&node| {
                 let meets =
                     || self.pointers.accesses_of(node).iter().any(|other| self.may_meet(access, other));
@@ -142,5 +141,5 @@ impl<'a> Timeline<'a> {
 }
 
 fn near(offset_bytes: i64) -> Option<i64> {
-    (offset_bytes.unsigned_abs() < MAX_OFFSET_BYTES).then_some(offset_bytes)
+    (offset_bytes.unsigned_abs() < MOST_OFFSET_BYTES).then_some(offset_bytes)
 }

@@ -2,17 +2,18 @@
 //!
 //! Linear in the size of the module: indirect calls that can reach the same functions share one list of them.
 
-use std::collections::hash_map::Entry;
+mod reachability;
+mod scan;
 
 use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
+pub use reachability::Reachability;
+use scan::{Scan, Targets};
+
 use crate::flow::Graph;
 use crate::groups::Groups;
-use crate::ir::hints::Mark;
-use crate::ir::{
-    ConstKind, Func, FuncBody, Initializer, Node, Prototype, Step, Symbol, Value, VarDef, VarType,
-};
+use crate::ir::{Func, Node, Symbol};
 use crate::isa::FuncKind;
 use crate::{Module, parallel};
 
@@ -90,130 +91,6 @@ pub struct CallSite {
     /// What it calls; `None` for an indirect call, for which see [`CallGraph::targets`].
     pub callee: Option<Func>,
     target_list: usize,
-}
-
-/// What says which functions a call can reach.
-#[derive(Clone, PartialEq, Eq, Hash)]
-enum Targets<'a> {
-    Direct(Func),
-    Listed(&'a [Func]),
-    /// The functions in this variable's initialiser.
-    Table(Symbol),
-    /// Those whose results and parameters have these sizes; a call that does not fit its callee is undefined.
-    Fitting([Vec<Option<u64>>; 2]),
-    Any,
-}
-
-impl Targets<'_> {
-    fn fitting(prototype: &Prototype) -> Self {
-        Self::Fitting(
-            [&prototype.results, &prototype.params]
-                .map(|list| list.iter().map(VarType::size_bytes).collect()),
-        )
-    }
-}
-
-/// What one symbol's definition holds.
-struct Scan<'a> {
-    module: &'a Module,
-    from: Symbol,
-    references: Vec<Reference>,
-    calls: Vec<(Node, Targets<'a>)>,
-}
-
-impl<'a> Scan<'a> {
-    fn of(module: &'a Module, from: Symbol) -> Self {
-        let mut scan = Self { module, from, references: Vec::new(), calls: Vec::new() };
-        match from {
-            Symbol::Var(var) => scan.initializer(module.var(var)),
-            Symbol::Func(func) => {
-                let def = module.func(func);
-                def.alias_of()
-                    .into_iter()
-                    .for_each(|to| scan.add(Symbol::Func(to), ReferenceKind::Alias, None));
-                def.body().into_iter().for_each(|body| scan.body(body));
-            }
-        }
-        scan
-    }
-
-    fn add(&mut self, to: Symbol, kind: ReferenceKind, node: Option<Node>) {
-        if self.module.contains(to) {
-            self.references.push(Reference { from: self.from, to, kind, node });
-        }
-    }
-
-    fn initializer(&mut self, def: &VarDef) {
-        for to in def.initializer().into_iter().flat_map(Initializer::symbols) {
-            self.add(to, ReferenceKind::Initializer, None);
-        }
-    }
-
-    fn values(&mut self, body: &FuncBody, values: &[Value], kind: ReferenceKind, node: Option<Node>) {
-        for &value in values {
-            match body.at(value).as_const(self.module.cx()) {
-                Some(&ConstKind::Var(var)) => self.add(Symbol::Var(var), kind, node),
-                Some(&ConstKind::Func(func)) => self.add(Symbol::Func(func), kind, node),
-                Some(ConstKind::CallTargets(funcs)) => {
-                    let kind = if kind == ReferenceKind::DeadCode { kind } else { ReferenceKind::CallTarget };
-                    funcs.iter().for_each(|&func| self.add(Symbol::Func(func), kind, node));
-                }
-                _ => {}
-            }
-        }
-    }
-
-    fn body(&mut self, body: &FuncBody) {
-        body.vars().for_each(|(_, def)| self.initializer(def));
-        let live = body.blocks().iter().map(|&block| (block, ReferenceKind::Operand));
-        let dead = body.hints.unreachable.iter().map(|&block| (block, ReferenceKind::DeadCode));
-        for (block, kind) in live.chain(dead) {
-            for step in body.at(block).walk_with_marks() {
-                match step {
-                    Step::EnterNode(node) => match body.at(node).mark() {
-                        Some(Mark::DeclareCallees(list)) if body.hints.is_exact => {
-                            self.values(body, &[list], ReferenceKind::DeadCode, None);
-                        }
-                        _ if kind == ReferenceKind::DeadCode => {
-                            self.values(body, body.at(node).inputs(), kind, None)
-                        }
-                        _ => self.node(body, node),
-                    },
-                    Step::LeaveRegion(region) => {
-                        let region = body.at(region);
-                        self.values(body, region.outputs(), kind, region.parent().map(|node| node.handle()));
-                    }
-                    _ => {}
-                }
-            }
-        }
-    }
-
-    fn node(&mut self, body: &FuncBody, node: Node) {
-        let (module, at) = (self.module, body.at(node));
-        let (cx, first) = (&**module.cx(), self.references.len());
-        self.values(body, at.inputs(), ReferenceKind::Operand, Some(node));
-        let Some(call) = at.call(cx) else { return };
-        let targets = match (call.direct_callee(), call.targets().and_then(|list| body.at(list).as_const(cx)))
-        {
-            (Some(callee), _) => {
-                // Any further mention passes the callee's address as an argument.
-                let mention =
-                    self.references[first..].iter_mut().find(|found| found.to == Symbol::Func(callee));
-                mention.into_iter().for_each(|found| found.kind = ReferenceKind::Call);
-                Targets::Direct(callee)
-            }
-            (_, Some(ConstKind::CallTargets(funcs))) => Targets::Listed(funcs),
-            (_, Some(ConstKind::Prototype(prototype))) => Targets::fitting(prototype),
-            (_, Some(&ConstKind::Var(var)))
-                if module.contains(Symbol::Var(var)) && module.var(var).initializer().is_some() =>
-            {
-                Targets::Table(Symbol::Var(var))
-            }
-            _ => Targets::Any,
-        };
-        self.calls.push((node, targets));
-    }
 }
 
 impl CallGraph {
@@ -364,61 +241,8 @@ impl CallGraph {
     pub fn callees_first(&self) -> &[Func] {
         &self.callees_first
     }
-
-    /// The roots, and all that they need through references of any kind.
-    pub fn reachable_from(&self, roots: impl IntoIterator<Item = Symbol>) -> Reachability {
-        let mut order = Vec::new();
-        let mut causes = FxHashMap::default();
-        let mut reach = |order: &mut Vec<_>, symbol, cause| {
-            if let Entry::Vacant(entry) = causes.entry(symbol) {
-                entry.insert(cause);
-                order.push(symbol);
-            }
-        };
-        roots.into_iter().for_each(|root| reach(&mut order, root, None));
-        let mut next = 0;
-        while let Some(&symbol) = order.get(next) {
-            // A list of targets is declared ahead of the call that uses it, which is the better reason.
-            for wants_dead in [false, true] {
-                let found = self.references(symbol).iter();
-                found
-                    .filter(|found| (found.kind == ReferenceKind::DeadCode) == wants_dead)
-                    .for_each(|&found| reach(&mut order, found.to, Some(found)));
-            }
-            next += 1;
-        }
-        Reachability { order, causes }
-    }
 }
 
 fn number(symbols: &IndexSet<Symbol, FxBuildHasher>, symbol: Symbol) -> usize {
     symbols.get_index_of(&symbol).expect("the symbol was in the module")
-}
-
-/// The symbols that some roots need, each with the reason.
-#[derive(Clone, Debug)]
-pub struct Reachability {
-    order: Vec<Symbol>,
-    /// The last step of a shortest path to each; `None` for a root.
-    causes: FxHashMap<Symbol, Option<Reference>>,
-}
-
-impl Reachability {
-    /// Whether the symbol is needed.
-    pub fn contains(&self, symbol: Symbol) -> bool {
-        self.causes.contains_key(&symbol)
-    }
-
-    /// The roots, and then the others by their distance from those.
-    pub fn symbols(&self) -> &[Symbol] {
-        &self.order
-    }
-
-    /// A shortest chain of references from a root to the symbol: empty for a root, and `None` if it is not needed.
-    pub fn path_to(&self, symbol: Symbol) -> Option<Vec<Reference>> {
-        let last = *self.causes.get(&symbol)?;
-        let mut path: Vec<_> = std::iter::successors(last, |step| self.causes[&step.from]).collect();
-        path.reverse();
-        Some(path)
-    }
 }

@@ -8,8 +8,8 @@ use crate::isa::sign_extend;
 #[derive(Copy, Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Offset {
     /// Zero above the known bits.
-    low: u64,
-    known_bits: u32,
+    pub(super) low: u64,
+    pub(super) known_bits: u32,
 }
 
 impl Offset {
@@ -19,7 +19,7 @@ impl Offset {
         Self { low: bytes.cast_unsigned(), known_bits: 64 }
     }
 
-    fn new(low: u64, known_bits: u32) -> Self {
+    pub(super) fn new(low: u64, known_bits: u32) -> Self {
         let known_bits = known_bits.min(64);
         Self { low: low & !u64::MAX.unbounded_shl(known_bits), known_bits }
     }

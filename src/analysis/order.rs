@@ -2,10 +2,11 @@
 
 use std::ops::Range;
 
-use crate::ir::{EntityMap, FuncBody, Node, Region, Step};
+use crate::ir::{At, EntityMap, FuncBody, Node, Region, Step, Value};
 
-/// What is nested in a node or a region has its points within that one's range.
-pub(in crate::passes) struct Order {
+/// A point is the index of a step of the walk. What is nested in a node or a region has its points within that one's range.
+#[derive(Clone, Debug)]
+pub(crate) struct Order {
     pub nodes: EntityMap<Node, Range<u32>>,
     pub regions: EntityMap<Region, Range<u32>>,
 }
@@ -29,5 +30,10 @@ impl Order {
 
     pub fn point(&self, node: Node) -> u32 {
         self.nodes[node].start
+    }
+
+    /// Whether `value` is made inside a region of `node`.
+    pub fn is_inside(&self, value: At<'_, Value>, node: Node) -> bool {
+        value.home().is_some_and(|home| self.nodes[node].contains(&self.regions[home].start))
     }
 }
