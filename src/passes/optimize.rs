@@ -1,5 +1,8 @@
 //! The default pipeline, `-O`.
 
+use super::branches::simplify_control;
+use super::prune::remove_dead_code;
+use super::scalar::{fold_constants, number_values, propagate_copies, simplify};
 use super::{Pass, Pipeline};
 use crate::Context;
 use crate::ir::{Changed, FuncBody};
@@ -8,15 +11,9 @@ use crate::ir::{Changed, FuncBody};
 const MOST_ROUNDS: usize = 4;
 
 /// Runs the cheap passes that only ever remove work, until they find no more.
-pub fn clean_up(cx: &Context, body: &mut FuncBody) -> Changed {
-    const PASSES: [fn(&Context, &mut FuncBody) -> Changed; 6] = [
-        super::propagate_copies,
-        super::fold_constants,
-        super::simplify_control,
-        super::simplify,
-        super::number_values,
-        super::remove_dead_code,
-    ];
+pub(crate) fn clean_up(cx: &Context, body: &mut FuncBody) -> Changed {
+    const PASSES: [fn(&Context, &mut FuncBody) -> Changed; 6] =
+        [propagate_copies, fold_constants, simplify_control, simplify, number_values, remove_dead_code];
     let mut changed = Changed::No;
     // How many passes in a row have found nothing.
     let mut idle = 0;

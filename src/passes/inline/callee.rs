@@ -5,9 +5,12 @@ use rustc_hash::FxHashMap;
 use super::returns::{remove_returns, returns_at_end};
 use super::slots::{self, Mentions};
 use crate::Context;
-use crate::ir::{At, ConstKind, FuncBody, FuncDef, Node, Slot, Snippet, Type, Value, Var, VarDef, VarType};
+use crate::ir::{
+    At, ConstKind, Exit, FuncBody, FuncDef, Node, Slot, Snippet, Type, Value, Var, VarDef, VarType,
+};
 use crate::isa::{Effects, FuncDirective, Linkage, StateSpace};
-use crate::passes::{cost, has_values_in_flight};
+use crate::passes::cost;
+use crate::passes::support::has_values_in_flight;
 
 /// Copies cost nothing to run, but each takes time and memory to paste. So many count as one instruction.
 const FREE_NODES: usize = 8;
@@ -154,7 +157,7 @@ fn can_be_copied(cx: &Context, def: &FuncDef, body: &FuncBody) -> bool {
             .directives()
             .iter()
             .any(|directive| matches!(directive, FuncDirective::NoReturn | FuncDirective::Pragma(_)))
-        && body.at(body.root()).final_exit().is_none_or(|exit| exit.exit() == Some(crate::ir::Exit::Return))
+        && body.at(body.root()).final_exit().is_none_or(|exit| exit.exit() == Some(Exit::Return))
         && body.vars().all(|(_, def)| is_per_call(def))
         && !body.nodes().any(minds_frame)
         && !has_values_in_flight(cx, body)

@@ -15,6 +15,8 @@ use self::callee::Callee;
 use crate::analysis::CallGraph;
 use crate::ir::{At, Changed, EntityMap, Func, FuncBody, Node, Position, Step, Sweep, Type, Var};
 use crate::isa::{Linkage, StateSpace};
+use crate::passes::structurize;
+use crate::passes::support::has_values_in_flight;
 use crate::{Context, Module};
 
 /// A callee of at most this cost is hardly larger than a call of it.
@@ -27,9 +29,9 @@ const MOST_GROWTH: usize = 20_000;
 const MOST_COPIES: usize = 32;
 
 /// Inlines the calls that pay. The callees stay in the module, for `remove-dead-globals`.
-pub fn inline_calls(module: &mut Module) -> Changed {
+pub(crate) fn inline_calls(module: &mut Module) -> Changed {
     let cx = &*module.cx().clone();
-    let mut changed = module.for_each_body(super::structurize);
+    let mut changed = module.for_each_body(structurize);
     let graph = CallGraph::of(module);
     let has_imports = module.funcs().any(|(_, def)| def.linkage() == Linkage::Extern);
     let mut callees = FxHashMap::default();
@@ -59,7 +61,7 @@ fn inline_into(
     callees: &FxHashMap<Func, Callee>,
     room: &mut usize,
 ) -> Changed {
-    if super::has_values_in_flight(cx, body) {
+    if has_values_in_flight(cx, body) {
         return Changed::No;
     }
     let mentions = slots::Mentions::of(cx, body);

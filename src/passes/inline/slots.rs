@@ -3,6 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use crate::Context;
+use crate::context::Sealed;
 use crate::ir::{At, ConstDef, ConstKind, FuncBody, Node, Use, Value, Var, VarDef, VarType};
 use crate::isa::{BasicOp, StateSpace};
 
@@ -90,7 +91,7 @@ pub(super) fn move_to_locals(
         })
         .collect();
     // Constants are numbered as they are first asked for, and no number may depend on the order of a hash table.
-    places.sort_by_key(|&((node, index), _)| (crate::context::Sealed::index(node), index));
+    places.sort_by_key(|&((node, index), _)| (node.index(), index));
     for ((node, index), local) in places {
         let at = body.at(node);
         let Some(opcode) = at.opcode(cx) else { continue };

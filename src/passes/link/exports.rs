@@ -5,8 +5,8 @@ use rustc_hash::FxHashSet;
 use super::lines::keep_only_lines;
 use crate::ir::{Changed, Initializer, NamePattern, Symbol, Var};
 use crate::isa::{FuncKind, Linkage};
-use crate::passes::remove_dead_globals::keep_only_needed;
-use crate::{Diagnostic, DiagnosticKind, Error, Module, Source, syntax};
+use crate::passes::prune::keep_only_needed;
+use crate::{Diagnostic, Error, Module};
 
 /// Makes `roots` the only exports: what they need becomes private, and all else goes, kernels and variables included.
 ///
@@ -61,47 +61,11 @@ pub fn extract(module: &mut Module, patterns: &[NamePattern]) -> Result<(), Erro
     Ok(())
 }
 
-/// The one module of a `cuobjdump -ptx` dump in which [`extract`] finds what `patterns` pick. No body is read.
-///
-/// # Errors
-/// If a pattern picks nothing, or if they pick from several modules, as when a kernel was compiled for several targets.
-pub fn find_in_dump(dump: &Source, patterns: &[NamePattern]) -> Result<Source, Error> {
-    let modules: Vec<_> = dump.modules().collect();
-    if modules.len() < 2 {
-        return dump.module(1);
-    }
-    // Mistakes in the module that is chosen are reported when it is lowered, and those in the others do not matter.
-    let outlines: Vec<_> =
-        modules.iter().map(|module| syntax::parse_outline(module.text(), &mut Vec::new())).collect();
-    let mut defined = Vec::new();
-    for (index, outline) in outlines.iter().enumerate() {
-        let functions = outline.functions().filter(|function| function.body.is_some());
-        defined.extend(functions.map(|function| (index, function.kind, function.name.text)));
-    }
-    let in_dump = |error: Diagnostic| Error::from(error).with_file_name(dump.name());
-    let mut holders = pick(patterns, &defined).map_err(in_dump)?;
-    holders.sort_unstable();
-    holders.dedup();
-    if let [only] = holders[..] {
-        return Ok(modules[only].clone());
-    }
-    let describe = |&index: &usize| {
-        let target = outlines[index].items.iter().find_map(|item| match &item.kind {
-            syntax::ast::ItemKind::Target(entries) => Some(format!(" ({})", entries.first()?.text)),
-            _ => None,
-        });
-        format!("{}{}", index + 1, target.unwrap_or_default())
-    };
-    let listed: Vec<_> = holders.iter().map(describe).collect();
-    let error = Diagnostic::error(
-        DiagnosticKind::Name,
-        format!("there are matches in modules {}", listed.join(", ")),
-    );
-    Err(in_dump(error.with_help("choose one with `--module N`")))
-}
-
 /// What each pattern picks among the kernels, or else among all functions. With no pattern, every kernel.
-fn pick<T: Copy>(patterns: &[NamePattern], defined: &[(T, FuncKind, &str)]) -> Result<Vec<T>, Diagnostic> {
+pub(super) fn pick<T: Copy>(
+    patterns: &[NamePattern],
+    defined: &[(T, FuncKind, &str)],
+) -> Result<Vec<T>, Diagnostic> {
     let all = || defined.iter().map(|&(item, _, name)| (item, name));
     let kernels = || {
         defined.iter().filter(|(_, kind, _)| *kind == FuncKind::Kernel).map(|&(item, _, name)| (item, name))

@@ -10,7 +10,8 @@ use super::header::common_header;
 use super::lines::LineTables;
 use super::place;
 use crate::ir::{Item, Section, Symbol};
-use crate::isa::{FuncDirective, FuncKind, Linkage, Pragma};
+use crate::isa::{FuncDirective, FuncKind, Linkage};
+use crate::passes::loops::is_no_unroll;
 use crate::{Diagnostic, DiagnosticKind, Error, Module, Severity, Source};
 
 /// Makes one module of several, each given with the source that messages are to name.
@@ -35,7 +36,7 @@ pub fn merge<'a>(inputs: impl IntoIterator<Item = (Module, &'a Source)>) -> Resu
     let mut taken: FxHashSet<_> = inputs.iter().flat_map(|(module, _)| names(module, false)).collect();
     let private: FxHashSet<_> = inputs.iter().flat_map(|(module, _)| names(module, true)).collect();
     let all_refuse_unrolling =
-        inputs.iter().all(|(module, _)| module.items.iter().any(|item| is_no_unroll(module, item)));
+        inputs.iter().all(|(module, _)| module.items.iter().any(|item| is_no_unroll(&module.cx, item)));
 
     let mut lines = LineTables::default();
     for (number, (mut module, source)) in (1..).zip(inputs) {
@@ -109,14 +110,10 @@ fn check_inputs(inputs: &[(Module, &Source)]) -> Result<(), Diagnostic> {
     Ok(())
 }
 
-fn is_no_unroll(module: &Module, item: &Item) -> bool {
-    matches!(*item, Item::Pragma(text) if Pragma::from_text(&module.cx[text]) == Pragma::NoUnroll)
-}
-
 /// Moves a module's `nounroll` to its kernels, so that it does not come to cover the code of other modules.
 fn confine_no_unroll(module: &mut Module) {
     let (pragmas, rest): (Vec<_>, _) =
-        std::mem::take(&mut module.items).into_iter().partition(|item| is_no_unroll(module, item));
+        std::mem::take(&mut module.items).into_iter().partition(|item| is_no_unroll(&module.cx, item));
     module.items = rest;
     let Some(&Item::Pragma(text)) = pragmas.first() else { return };
     for def in module.funcs.values_mut().filter(|def| def.kind == FuncKind::Kernel && def.body.is_some()) {

@@ -19,13 +19,15 @@
 //! No instruction changes, so a function that was exact stays exact. Line information stays, and other debug sections go.
 
 mod agreement;
+mod dump;
 mod exports;
 mod header;
 mod lines;
 mod merge;
 mod resolve;
 
-pub use exports::{extract, find_in_dump, minimize_exports};
+pub use dump::find_in_dump;
+pub use exports::{extract, minimize_exports};
 pub use merge::merge;
 pub use resolve::{missing_imports, resolve_imports};
 

@@ -5,7 +5,7 @@ use crate::ir::{Builder, Type, Value};
 use crate::isa::{ScalarType, mask};
 
 /// The register that stands for so many bytes of memory. A single byte has any bits above it.
-pub(in crate::passes) fn held_type(bytes: u32) -> Type {
+pub(super) fn held_type(bytes: u32) -> Type {
     match bytes {
         1 | 2 => Type::B16,
         4 => Type::B32,
@@ -15,14 +15,14 @@ pub(in crate::passes) fn held_type(bytes: u32) -> Type {
 }
 
 /// Whether [`narrow`] and [`widen`] take a register of type `reg` in an access of type `ty`.
-pub(in crate::passes) fn is_resizable(ty: ScalarType, reg: Type) -> bool {
+pub(super) fn is_resizable(ty: ScalarType, reg: Type) -> bool {
     let Type::Reg(reg) = reg else { return false };
     let is_integer = !ty.is_float() && !reg.scalar().is_float() && reg.bits() <= 64;
     reg.lanes() == 1 && (reg.bits() == ty.bits() || (is_integer && reg.bits() > ty.bits()))
 }
 
 /// The bytes that a store of `ty` takes from `value`, as a [`held_type`].
-pub(in crate::passes) fn narrow(cx: &Context, b: &mut Builder<'_>, value: Value, ty: ScalarType) -> Value {
+pub(super) fn narrow(cx: &Context, b: &mut Builder<'_>, value: Value, ty: ScalarType) -> Value {
     let (at, held) = (b.body().at(value), held_type(ty.bits() / 8));
     let (from, to) = (bits(at.ty()), bits(held));
     match at.as_bits(cx) {
@@ -35,7 +35,7 @@ pub(in crate::passes) fn narrow(cx: &Context, b: &mut Builder<'_>, value: Value,
 }
 
 /// What a load of `ty` makes of the bytes `held` in a register of type `reg`.
-pub(in crate::passes) fn widen(b: &mut Builder<'_>, held: Value, ty: ScalarType, reg: Type) -> Value {
+pub(super) fn widen(b: &mut Builder<'_>, held: Value, ty: ScalarType, reg: Type) -> Value {
     let (from, to, sign) = (ty.bits(), bits(reg), if ty.is_signed() { 's' } else { 'u' });
     match (from, to) {
         (8, 8) => emit(b, "cvt.u8.u16", reg, held),

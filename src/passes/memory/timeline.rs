@@ -18,13 +18,13 @@ const MOST_OFFSET_BYTES: u64 = 1 << 30;
 
 /// An address as a constant distance from a root, so that two with one root can be compared.
 #[derive(Copy, Clone, Debug, PartialEq, Eq, Hash)]
-pub(in crate::passes) struct Place {
+pub(super) struct Place {
     pub root: Root,
     pub offset_bytes: i64,
 }
 
 #[derive(Copy, Clone, Debug, PartialEq, Eq, Hash)]
-pub(in crate::passes) enum Root {
+pub(super) enum Root {
     Base(Base),
     /// With the space that the instruction names.
     Value(Value, Option<StateSpace>),
@@ -38,14 +38,14 @@ impl Place {
 
 /// What counts as disturbing an access.
 #[derive(Copy, Clone, PartialEq, Eq)]
-pub(in crate::passes) enum Hazard {
+pub(super) enum Hazard {
     /// Changing its bytes.
     Write,
     /// Seeing its bytes, or letting others see them by leaving the function.
     Read,
 }
 
-pub(in crate::passes) struct Timeline<'a> {
+pub(super) struct Timeline<'a> {
     cx: &'a Context,
     body: &'a FuncBody,
     pointers: &'a Pointers,

@@ -5,6 +5,7 @@
 
 mod assumptions;
 mod check;
+mod read_only;
 
 use std::sync::Arc;
 
@@ -14,6 +15,8 @@ use crate::analysis::{Base, Pointers};
 use crate::ir::{At, Changed, Func, FuncBody, FuncDef, NamePattern, Node, Step, Sweep, Symbol};
 use crate::isa::{FuncDirective, SpecialReg, StateSpace, Version, sign_extend};
 use crate::launch::{Arg, Launch, Scalar};
+use crate::passes::memory::forward_loads;
+use crate::passes::optimize::clean_up;
 use crate::{Context, Diagnostic, DiagnosticKind, Module};
 
 /// What is known of the launches of some kernels.
@@ -128,7 +131,7 @@ impl Specialization {
         if known.has_disjoint_pointers {
             let known = Arc::clone(&known);
             pipeline = pipeline.then(Pass::on_module("mark-read-only", move |module| {
-                if !super::mark_read_only::has_read_only_cache(module) {
+                if !read_only::has_read_only_cache(module) {
                     return Ok(Changed::No);
                 }
                 Ok(known.for_each_kernel(module, |cx, def, _| use_disjointness(cx, def))?)
@@ -244,10 +247,10 @@ fn known_params(
 
 /// Loads that nothing can write go through the read-only cache, and need not be repeated.
 fn use_disjointness(cx: &Context, def: &mut FuncDef) -> Changed {
-    let changed = super::mark_read_only::mark_kernel(cx, def);
+    let changed = read_only::mark_kernel(cx, def);
     if changed == Changed::Yes {
-        super::forward_loads(cx, def);
-        def.body_mut().into_iter().for_each(|body| _ = super::clean_up(cx, body));
+        forward_loads(cx, def);
+        def.body_mut().into_iter().for_each(|body| _ = clean_up(cx, body));
     }
     changed
 }

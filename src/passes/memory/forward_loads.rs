@@ -1,0 +1,122 @@
+//! Replaces a load by what an earlier load or store on every path to it has in a register.
+//!
+//! Nothing between the two may write those bytes or order memory; if the load is in a loop that a store is outside,
+//! nothing in that loop either. Loads that are volatile, ordered or say how to cache stay.
+
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use super::resize::{is_resizable, narrow, widen};
+use super::timeline::{Hazard, Place, Timeline};
+use crate::Context;
+use crate::analysis::Pointers;
+use crate::ir::{Changed, FuncBody, FuncDef, Node, Op, Position, Step, Sweep, Value};
+use crate::isa::{ScalarType, StateSpace};
+use crate::passes::support::with_pointers;
+
+/// Removes the loads of a function whose values it already has.
+pub(crate) fn forward_loads(cx: &Context, def: &mut FuncDef) -> Changed {
+    with_pointers(cx, def, |_| true, |body, pointers| replace(cx, body, find(cx, body, pointers)))
+}
+
+fn replace(cx: &Context, body: &mut FuncBody, redundant: Vec<Redundant>) -> Changed {
+    if redundant.is_empty() {
+        return Changed::No;
+    }
+    let mut sweep = Sweep::over(body);
+    for Redundant { load, ty, lanes } in redundant {
+        for (loaded, known) in lanes {
+            let (reg, mut b) = (body.at(loaded).ty(), body.builder(cx, Position::Before(load)));
+            let value = sweep.resolve(known.value);
+            let value = if known.is_loaded && known.ty == ty && b.body().at(value).ty() == reg {
+                value
+            } else {
+                let held = narrow(cx, &mut b, value, known.ty);
+                widen(&mut b, held, ty, reg)
+            };
+            sweep.replace(body, loaded, value);
+        }
+        body.remove(load);
+    }
+    sweep.apply(cx, body) | Changed::Yes
+}
+
+/// A register that had the bytes of a place just after a node.
+#[derive(Copy, Clone)]
+struct Known {
+    node: Node,
+    value: Value,
+    ty: ScalarType,
+    is_loaded: bool,
+}
+
+struct Redundant {
+    load: Node,
+    ty: ScalarType,
+    lanes: SmallVec<[(Value, Known); 1]>,
+}
+
+fn find(cx: &Context, body: &FuncBody, pointers: &Pointers) -> Vec<Redundant> {
+    let timeline = Timeline::new(cx, body, pointers);
+    let order = &timeline.order;
+    let mut known = FxHashMap::<(Place, u32), Known>::default();
+    // What each entry hid, and how many entries there were when each open region began.
+    let (mut hidden, mut scopes) = (Vec::new(), Vec::new());
+    let (mut loops, mut redundant) = (Vec::<Node>::new(), Vec::new());
+    for step in body.walk() {
+        let node = match step {
+            Step::EnterRegion(_) => {
+                scopes.push(hidden.len());
+                continue;
+            }
+            Step::LeaveRegion(_) => {
+                for (key, earlier) in hidden.drain(scopes.pop().unwrap_or(0)..).rev() {
+                    _ = match earlier {
+                        Some(earlier) => known.insert(key, earlier),
+                        None => known.remove(&key),
+                    };
+                }
+                continue;
+            }
+            Step::LeaveNode(node) => {
+                loops.pop_if(|innermost| *innermost == node);
+                continue;
+            }
+            Step::EnterNode(node) => node,
+        };
+        let at = body.at(node);
+        if let Op::Loop(_) = at.op() {
+            loops.push(node);
+        }
+        let (Some(data), [access]) = (pointers.data(at), pointers.accesses_of(node)) else { continue };
+        let Some(place) = timeline.place(access) else { continue };
+        if !data.values(at).all(|(_, value)| is_resizable(data.ty, body.at(value).ty())) {
+            continue;
+        }
+        let key = |distance: i64| (place.plus(distance), data.lane_bytes());
+        let still_known = |(distance, loaded): (i64, Value)| {
+            let known = *known.get(&key(distance))?;
+            let since = order.nodes[known.node].end;
+            let repeated = loops.get(loops.partition_point(|&outer| order.point(outer) < since));
+            // Keeping a loaded value through a loop costs a register, and makes ptxas unroll loops whose bound it is.
+            // Whether that pays is left to ptxas, which hoists loads itself.
+            if known.is_loaded && repeated.is_some() && access.pointer().space() != Some(StateSpace::Param) {
+                return None;
+            }
+            let until = repeated.map_or(order.point(node), |&outermost| order.nodes[outermost].end);
+            (!timeline.is_disturbed(access, Hazard::Write, since..until)).then_some((loaded, known))
+        };
+        if access.reads()
+            && !data.has_hints
+            && let Some(lanes) = data.values(at).map(still_known).collect()
+        {
+            redundant.push(Redundant { load: node, ty: data.ty, lanes });
+        }
+        // A redundant load is noted too, so that the next question looks at fewer nodes.
+        for (distance, value) in data.values(at) {
+            let entry = Known { node, value, ty: data.ty, is_loaded: access.reads() };
+            hidden.push((key(distance), known.insert(key(distance), entry)));
+        }
+    }
+    redundant
+}

@@ -1,0 +1,165 @@
+//! Merges loads, or stores, of neighbouring addresses into one access of a vector.
+//!
+//! The vector's alignment has to be proved, and no control flow may lie between the accesses. Loads move up to the first
+//! of them and stores down to the last, past nothing that could tell.
+
+use std::collections::BTreeMap;
+
+use indexmap::IndexMap;
+use rustc_hash::FxBuildHasher;
+
+use super::timeline::{Hazard, Timeline};
+use crate::Context;
+use crate::analysis::{MemoryAccess, Pointers};
+use crate::ir::{Changed, FuncBody, FuncDef, Node, Operand, Position, Step, Sweep, Type, Value};
+use crate::isa::{RegType, StateSpace};
+use crate::passes::support::with_pointers;
+
+const MOST_VECTOR_BYTES: u32 = 16;
+
+/// Turns neighbouring scalar accesses of a function into `.v2` and `.v4` ones.
+pub(crate) fn merge_accesses(cx: &Context, def: &mut FuncDef) -> Changed {
+    let mut may_have_stores = true;
+    // One kind at a time: a load that moves up and a store that moves down could cross unseen.
+    let loads = with_pointers(
+        cx,
+        def,
+        |_| true,
+        |body, pointers| {
+            let [loads, stores] =
+                [Direction::Load, Direction::Store].map(|direction| find(cx, body, pointers, direction));
+            may_have_stores = !stores.is_empty();
+            merge(cx, body, loads, Direction::Load)
+        },
+    );
+    loads
+        | with_pointers(
+            cx,
+            def,
+            |_| may_have_stores,
+            |body, pointers| merge(cx, body, find(cx, body, pointers, Direction::Store), Direction::Store),
+        )
+}
+
+#[derive(Copy, Clone, PartialEq, Eq)]
+enum Direction {
+    Load,
+    Store,
+}
+
+/// A scalar access, and the register that it moves.
+#[derive(Copy, Clone)]
+struct Lane {
+    access: MemoryAccess,
+    value: Value,
+}
+
+struct Vector {
+    /// By rising addresses.
+    lanes: Vec<Lane>,
+    /// The lane at whose place in the code it goes.
+    anchor: usize,
+}
+
+fn merge(cx: &Context, body: &mut FuncBody, vectors: Vec<Vector>, direction: Direction) -> Changed {
+    let mut sweep = Sweep::over(body);
+    for vector in vectors {
+        // The table may lack this vector, or refuse this mix of registers.
+        let Some(node) = build(cx, body, &vector, direction) else { continue };
+        for (index, lane) in vector.lanes.iter().enumerate() {
+            let loaded = body.at(node).outputs().get(index).copied();
+            sweep.replace_node(body, lane.access.node(), loaded.as_slice());
+        }
+    }
+    sweep.apply(cx, body)
+}
+
+fn find(cx: &Context, body: &FuncBody, pointers: &Pointers, direction: Direction) -> Vec<Vector> {
+    let timeline = Timeline::new(cx, body, pointers);
+    // The accesses since the last control flow, by opcode and root, and then by offset.
+    let mut runs = IndexMap::<_, BTreeMap<i64, Lane>, FxBuildHasher>::default();
+    let mut vectors = Vec::new();
+    for step in body.walk() {
+        let Step::EnterNode(node) = step else {
+            std::mem::take(&mut runs).values().for_each(|run| cut(&timeline, run, direction, &mut vectors));
+            continue;
+        };
+        let at = body.at(node);
+        if let (Some(data), &[access], Some(def)) =
+            (pointers.data(at), pointers.accesses_of(node), at.inst(cx))
+            && access.writes() == (direction == Direction::Store)
+            && data.lanes.len() == 1
+            && access.pointer().space() != Some(StateSpace::Param)
+            && def.operands().len() == 2
+            && access.address().is_some()
+            && let (Some(place), Some((_, value))) = (timeline.place(&access), data.values(at).next())
+        {
+            let run = runs.entry((def.opcode(), place.root)).or_default();
+            if run.contains_key(&place.offset_bytes) {
+                cut(&timeline, &std::mem::take(run), direction, &mut vectors);
+            }
+            run.insert(place.offset_bytes, Lane { access, value });
+        }
+    }
+    vectors
+}
+
+/// Takes the widest vectors out of a run, from its lowest address on.
+fn cut(timeline: &Timeline<'_>, run: &BTreeMap<i64, Lane>, direction: Direction, vectors: &mut Vec<Vector>) {
+    let mut taken_until = i64::MIN;
+    for (&offset, first) in run {
+        let Some(lane_bytes) = first.access.size_bytes().filter(|_| offset >= taken_until) else { continue };
+        let offset_of = |lane: u32| offset + i64::from(lane * lane_bytes);
+        let vector_of = |count: u32| {
+            let bytes = count * lane_bytes;
+            if bytes > MOST_VECTOR_BYTES.min(first.access.pointer().align_bytes()) {
+                return None;
+            }
+            let lanes: Vec<_> =
+                (0..count).map(|lane| run.get(&offset_of(lane)).copied()).collect::<Option<_>>()?;
+            Some((offset_of(count), Vector { anchor: meeting_place(timeline, &lanes, direction)?, lanes }))
+        };
+        if let Some((end, vector)) = vector_of(4).or_else(|| vector_of(2)) {
+            taken_until = end;
+            vectors.push(vector);
+        }
+    }
+}
+
+/// The lane that all others can move to.
+fn meeting_place(timeline: &Timeline<'_>, lanes: &[Lane], direction: Direction) -> Option<usize> {
+    let points = lanes.iter().map(|lane| timeline.order.point(lane.access.node())).zip(0..);
+    let (target, anchor) =
+        if direction == Direction::Load { points.clone().min()? } else { points.clone().max()? };
+    let is_held = |(point, index): (u32, usize)| {
+        let is_disturbed = |hazard, points| timeline.is_disturbed(&lanes[index].access, hazard, points);
+        match direction {
+            _ if point == target => false,
+            Direction::Load => is_disturbed(Hazard::Write, target..point),
+            Direction::Store => [Hazard::Write, Hazard::Read]
+                .into_iter()
+                .any(|hazard| is_disturbed(hazard, point + 1..target)),
+        }
+    };
+    (!points.into_iter().any(is_held)).then_some(anchor)
+}
+
+fn build(cx: &Context, body: &mut FuncBody, vector: &Vector, direction: Direction) -> Option<Node> {
+    let anchor = vector.lanes[vector.anchor].access;
+    let (prefix, ty) = body.at(anchor.node()).opcode(cx)?.spelling().rsplit_once('.')?;
+    let opcode = format!("{prefix}.v{}.{ty}", vector.lanes.len());
+    let before = i64::from(anchor.size_bytes()?) * vector.anchor as i64;
+    let address = Operand::address(anchor.address()?, anchor.displacement_bytes().checked_sub(before)?);
+    let values = vector.lanes.iter().map(|lane| lane.value);
+    let operands = match direction {
+        Direction::Load => {
+            // The lanes of a vector have to be of one kind.
+            let types: Vec<_> = values.map(|value| body.at(value).ty().reg_type()).collect::<Option<_>>()?;
+            let is_mixed = types.iter().any(|&ty| ty != types[0]);
+            let result = |&ty: &RegType| Operand::result(Type::Reg(if is_mixed { ty.untyped() } else { ty }));
+            [Operand::vector(types.iter().map(result)), address]
+        }
+        Direction::Store => [address, Operand::vector(values)],
+    };
+    body.builder(cx, Position::Before(anchor.node())).inst(&opcode, operands).ok()
+}

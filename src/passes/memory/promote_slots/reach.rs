@@ -1,0 +1,74 @@
+//! Which bytes of a variable an access can touch, by the ranges of the numbers that its address adds up.
+
+use std::cell::OnceCell;
+use std::ops::Range;
+
+use crate::Context;
+use crate::analysis::{Conversion, LaunchBounds, MemoryAccess, Pointers, Ranges};
+use crate::ir::{FuncBody, Origin, Value};
+use crate::isa::BasicOp;
+
+/// How many instructions an address is followed back through.
+const MOST_STEPS: usize = 16;
+
+pub(super) struct Reach<'a> {
+    cx: &'a Context,
+    body: &'a FuncBody,
+    pointers: &'a Pointers,
+    bounds: &'a LaunchBounds,
+    ranges: OnceCell<Ranges>,
+}
+
+impl<'a> Reach<'a> {
+    pub fn new(
+        cx: &'a Context,
+        body: &'a FuncBody,
+        pointers: &'a Pointers,
+        bounds: &'a LaunchBounds,
+    ) -> Self {
+        Self { cx, body, pointers, bounds, ranges: OnceCell::new() }
+    }
+
+    /// `None` unless they are proved to be among the first `size_bytes`. They are never none.
+    pub fn bytes(&self, access: &MemoryAccess, size_bytes: u64) -> Option<Range<u32>> {
+        let [least, most] = match access.pointer().offset().as_constant() {
+            Some(offset) => [offset.into(); 2],
+            None => self.offsets(access)?,
+        };
+        let end = u32::try_from(most + i128::from(access.size_bytes()?)).ok()?;
+        (u64::from(end) <= size_bytes).then_some(u32::try_from(least).ok()?..end)
+    }
+
+    /// The least and the most. If both are small then no sum has wrapped, as far as an address can tell.
+    fn offsets(&self, access: &MemoryAccess) -> Option<[i128; 2]> {
+        let ranges = self.ranges.get_or_init(|| Ranges::of(self.cx, self.body, self.bounds));
+        let range = |value: Value| {
+            let range = ranges.at(value, access.node())?.signed();
+            Some([*range.start(), *range.end()].map(i128::from))
+        };
+        let (mut address, mut sum) = (access.address()?, [i128::from(access.displacement_bytes()); 2]);
+        for _ in 0..MOST_STEPS {
+            if let Some(offset) = self.pointers.of_value(address)?.offset().as_constant() {
+                return Some(sum.map(|bound| bound + i128::from(offset)));
+            }
+            let Origin::Output(node) = self.body.at(address).origin() else { return None };
+            let node = self.body.at(node);
+            let added;
+            (address, added) = match (node.expr(self.cx).map(|expr| expr.op()), node.inputs()) {
+                (Some(BasicOp::Copy), &[from]) => (from, [0; 2]),
+                (None, &[from]) if Conversion::of(self.cx, node).is_some() => (from, [0; 2]),
+                (Some(BasicOp::Add), &[a, b]) if self.pointers.of_value(a).is_some() => (a, range(b)?),
+                (Some(BasicOp::Add), &[a, b]) => (b, range(a)?),
+                (Some(BasicOp::Mad | BasicOp::MadWide), &[a, b, from]) => {
+                    let small =
+                        |value| range(value).filter(|&[least, most]| least >= 0 && most <= u32::MAX.into());
+                    let (a, b) = (small(a)?, small(b)?);
+                    (from, [a[0] * b[0], a[1] * b[1]])
+                }
+                _ => return None,
+            };
+            sum = [sum[0] + added[0], sum[1] + added[1]];
+        }
+        None
+    }
+}

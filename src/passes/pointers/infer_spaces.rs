@@ -1,0 +1,153 @@
+//! Gives generic loads, stores and atomics the state space that their address is known to be in.
+//!
+//! The arithmetic that leads to such an address is repeated within the space, starting from what `cvta` was given.
+//! The generic values stay for their other uses, because converting back is not exact outside the space's window.
+
+use super::mirror::{Counterpart, Mirror};
+use crate::Context;
+use crate::analysis::{Conversion, Pointers};
+use crate::ir::{
+    Builder, Changed, EntityMap, FuncBody, FuncDef, Node, Operand, Step, Sweep, Type, Use, Value,
+};
+use crate::isa::{OpcodeDef, StateSpace};
+use crate::passes::support::with_pointers;
+
+/// Makes the generic accesses of a function specific, and drops conversions to generic and back.
+pub(crate) fn infer_spaces(cx: &Context, def: &mut FuncDef) -> Changed {
+    let is_generic = |opcode: &OpcodeDef| match opcode.name() {
+        "ld" | "st" | "atom" | "red" | "ldu" => opcode.state_space().is_none(),
+        name => name == "cvta" && !opcode.has_modifier(".to"),
+    };
+    let has_work = |body: &FuncBody| body.nodes().filter_map(|node| node.opcode(cx)).any(is_generic);
+    with_pointers(cx, def, has_work, |body, pointers| infer(cx, body, pointers))
+}
+
+fn infer(cx: &Context, body: &mut FuncBody, pointers: &Pointers) -> Changed {
+    let (accesses, round_trips) = (generic_accesses(cx, body, pointers), round_trips(cx, body, pointers));
+    let accesses: Vec<_> = accesses
+        .into_iter()
+        .filter(|(node, _, spelling)| body.set_opcode(cx, *node, spelling).is_ok())
+        .collect();
+    if accesses.is_empty() && round_trips.is_empty() {
+        return Changed::No;
+    }
+
+    let addresses = accesses.iter().map(|&(node, input, _)| body.at(node).inputs()[input]);
+    let wanted = addresses.chain(round_trips.iter().map(|&node| body.at(node).inputs()[0])).collect();
+    let specific = Specific { cx, pointers };
+    let mirror = Mirror::new(cx, body, &specific, wanted);
+    for (node, input, _) in accesses {
+        let address = mirror.get(body, body.at(node).inputs()[input]);
+        body.set_use(Use::NodeInput(node, input), address);
+    }
+    let mut sweep = Sweep::over(body);
+    for node in round_trips {
+        let address = mirror.get(body, body.at(node).inputs()[0]);
+        sweep.replace_node(body, node, &[address]);
+    }
+    sweep.apply(cx, body) | Changed::Yes
+}
+
+/// The space of a generic address, if instructions can name it.
+fn generic_space(pointers: &Pointers, value: Value) -> Option<StateSpace> {
+    let pointer = pointers.of_value(value).filter(|pointer| pointer.is_generic())?;
+    pointer.space().filter(|&space| space != StateSpace::Param)
+}
+
+/// Each with the input that is its address, and its spelling within the space.
+fn generic_accesses(cx: &Context, body: &FuncBody, pointers: &Pointers) -> Vec<(Node, usize, String)> {
+    let generic = pointers
+        .accesses()
+        .iter()
+        .filter(|access| access.pointer().is_generic() && access.size_bytes().is_some());
+    let respelt = generic.filter_map(|access| {
+        let node = body.at(access.node());
+        let (space, opcode) = (access.pointer().space()?, node.opcode(cx)?);
+        let is_allowed = match space {
+            StateSpace::Global | StateSpace::Shared => true,
+            StateSpace::Local | StateSpace::Const => pointers.data(node).is_some(),
+            _ => false,
+        };
+        let (name, modifiers) = opcode.spelling().split_at(opcode.name().len());
+        // After `.volatile` or `.relaxed.gpu`, where compilers write it.
+        let is_order = |word: &str| {
+            matches!(
+                word,
+                "" | "weak"
+                    | "volatile"
+                    | "mmio"
+                    | "relaxed"
+                    | "acquire"
+                    | "release"
+                    | "acq_rel"
+                    | "cta"
+                    | "cluster"
+                    | "gpu"
+                    | "sys"
+            )
+        };
+        let order_len =
+            modifiers.split('.').take_while(|word| is_order(word)).map(|word| word.len() + 1).sum::<usize>()
+                - 1;
+        let (order, rest) = modifiers.split_at(order_len);
+        is_allowed.then_some((access.node(), access.operand.input?, format!("{name}{order}{space}{rest}")))
+    });
+    respelt.collect()
+}
+
+/// Each `cvta.to` of an address that `cvta` made generic.
+fn round_trips(cx: &Context, body: &FuncBody, pointers: &Pointers) -> Vec<Node> {
+    let mut was_converted = EntityMap::<Value, bool>::new();
+    let mut found = Vec::new();
+    for step in body.walk() {
+        for (to, from) in body.copies_at(step) {
+            was_converted[to] |= was_converted[from];
+        }
+        let Step::EnterNode(node) = step else { continue };
+        let node = body.at(node);
+        match Conversion::of(cx, node) {
+            Some(conversion) if conversion.makes_generic => was_converted[node.outputs()[0]] = true,
+            Some(conversion) => {
+                let address = node.inputs()[0];
+                if was_converted[address] && generic_space(pointers, address) == Some(conversion.space) {
+                    found.push(node.handle());
+                }
+            }
+            None if node.expr(cx).is_some() => {
+                was_converted[node.outputs()[0]] = node.inputs().iter().any(|&input| was_converted[input]);
+            }
+            None => {}
+        }
+    }
+    found
+}
+
+/// Of a generic address, the same within its space. Numbers and undefined values stand for themselves.
+struct Specific<'a> {
+    cx: &'a Context,
+    pointers: &'a Pointers,
+}
+
+impl Counterpart for Specific<'_> {
+    fn is_computed(&self, value: Value) -> bool {
+        generic_space(self.pointers, value).is_some()
+    }
+
+    fn compute(&self, b: &mut Builder<'_>, node: Node, generic: Value, inputs: &[Value]) -> Value {
+        let at = b.at(node);
+        if let Some(expr) = at.expr(self.cx) {
+            return b.expr(expr.op(), expr.ty(), inputs.iter().copied());
+        }
+        let made = match (Conversion::of(self.cx, at), inputs) {
+            (Some(_), &[address]) => b.value("mov.u64", Type::B64, [address]),
+            (Some(_), &[address, offset]) if let Some(bytes) = b.at(offset).as_literal(self.cx) => {
+                b.value("mov.u64", Type::B64, [Operand::from(address).plus(bytes)])
+            }
+            _ => {
+                let space = generic_space(self.pointers, generic).expect("only such values are computed");
+                b.value(&format!("cvta.to{space}.u64"), Type::B64, [generic])
+            }
+        };
+        made.expect("an address has 64 bits in every space")
+    }
+}

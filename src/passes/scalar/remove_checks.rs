@@ -1,0 +1,82 @@
+//! Removes what the ranges of values show to be needless: comparisons that always go one way, bounds checks, clamps,
+//! masks, and divisions of small numbers.
+//!
+//! A test that is decided reads a constant afterwards, for `simplify-control`. The time is that of [`Ranges`].
+
+use crate::Context;
+use crate::analysis::{IntRange, Ranges};
+use crate::ir::{At, Changed, EntityMap, Expr, FuncBody, FuncDef, Node, Op, Step, Sweep, Use, Value};
+use crate::isa::{BasicOp, Comparison, mask};
+use crate::passes::support::with_ranges;
+
+/// What can stand for a value.
+#[derive(Copy, Clone)]
+enum Known {
+    Number(u64),
+    /// The node's input at this index.
+    Input(usize),
+}
+
+/// Replaces the instructions and the tests whose outcome follows from ranges.
+pub(crate) fn remove_checks(cx: &Context, def: &mut FuncDef) -> Changed {
+    with_ranges(cx, def, |_| true, |body, ranges| remove(cx, body, ranges))
+}
+
+fn remove(cx: &Context, body: &mut FuncBody, ranges: &Ranges) -> Changed {
+    let mut known = EntityMap::<Node, Option<Known>>::new();
+    body.nodes().for_each(|node| known[node.handle()] = outcome(cx, body, ranges, node));
+    let mut sweep = Sweep::over(body);
+    while let Some(step) = sweep.next(cx, body) {
+        let Step::EnterNode(node) = step else { continue };
+        let at = body.at(node);
+        match (known[node], at.op()) {
+            (Some(Known::Number(bits)), Op::Select(_)) => {
+                let number = body.bits(cx, body.at(at.condition()).ty(), bits);
+                body.set_use(Use::NodeInput(node, 0), number);
+                sweep.note_change();
+            }
+            (Some(Known::Number(bits)), _) => {
+                let number = body.bits(cx, body.at(at.outputs()[0]).ty(), bits);
+                sweep.replace_node(body, node, &[number]);
+            }
+            (Some(Known::Input(index)), _) => sweep.replace_node(body, node, &[at.inputs()[index]]),
+            (None, _) => {}
+        }
+    }
+    sweep.finish(cx, body)
+}
+
+fn outcome(cx: &Context, body: &FuncBody, ranges: &Ranges, node: At<'_, Node>) -> Option<Known> {
+    let here = |value: Value| ranges.at(value, node.handle());
+    if let Op::Select(_) = node.op() {
+        let is_open = body.at(node.condition()).as_const(cx).is_none();
+        return here(node.condition())?.as_constant().filter(|_| is_open).map(Known::Number);
+    }
+    let (&[result], true) = (node.outputs(), node.is_movable(cx)) else { return None };
+    if let Some(bits) = ranges.of_value(result)?.as_constant() {
+        return Some(Known::Number(bits));
+    }
+    let expr = node.expr(cx)?;
+    if expr.op() == BasicOp::Choose {
+        return Some(Known::Input(1 - here(expr.args()[2])?.as_constant()? as usize));
+    }
+    let args: Vec<_> = expr.args().iter().map(|&arg| here(arg)).collect::<Option<_>>()?;
+    (0..args.len().min(2)).find(|&index| gives_input(expr, &args, index)).map(Known::Input)
+}
+
+/// Whether the result is always the input at `index`.
+fn gives_input(expr: Expr, args: &[IntRange], index: usize) -> bool {
+    let own = &args[index];
+    let Some(other) = args.get(1 - index) else { return expr.op() == BasicOp::Abs && own.is_non_negative() };
+    let is_signed = expr.ty().is_signed();
+    let holds = |comparison| own.compare(comparison, is_signed, other) == Some(true);
+    let ones = mask(own.bits());
+    match expr.op() {
+        BasicOp::Min => holds(Comparison::Le),
+        BasicOp::Max => holds(Comparison::Ge),
+        BasicOp::And => own.known_zeros() | other.known_ones() == ones,
+        BasicOp::Or => own.known_ones() | other.known_zeros() == ones,
+        BasicOp::Rem => index == 0 && (own.is_non_negative() || !is_signed) && holds(Comparison::Lt),
+        _ => false,
+    }
+}
