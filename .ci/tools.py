@@ -218,7 +218,8 @@ def instrument():
         run(PTXT, "instrument", CORPUS / module["file"], *kinds, "--map", folder / "map.json", "-o", out)
         flags = module["flags"].split() if module["flags"] != "-" else []
         run("ptxas", "-O0", "-arch", module["arch"], *flags, out, "-o", folder / "out.cubin")
-        return sum(len(kind["sites"]) for kind in json.loads((folder / "map.json").read_text()).values())
+        report = json.loads((folder / "map.json").read_text())
+        return sum(len(kind["sites"]) for kind in report.values() if isinstance(kind, dict))
 
     counts = on_each(check, MODULES)
     assert sum(counts)

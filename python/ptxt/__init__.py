@@ -1,4 +1,7 @@
-"""Optimises, specialises, links, analyses, compares and interprets NVIDIA PTX. Start at `Module`."""
+"""Optimises, specialises, links, analyses, compares and interprets NVIDIA PTX. Start at `Module`.
+
+Only `Module` is for users to construct: the other classes are results, and may gain fields.
+"""
 
 from ptxt import _native
 from ptxt._diff import Diff

@@ -27,6 +27,11 @@ class Error(Exception):
     `diagnostics` has all that was found. `file`, `line` and `column` are those of the first error.
     """
 
+    diagnostics: tuple[Diagnostic, ...]
+    file: str | None
+    line: int | None
+    column: int | None
+
     def __init__(self, text: str, diagnostics: Iterable[Fields]) -> None:
         self.diagnostics = tuple(Diagnostic(*fields) for fields in diagnostics)
         first = min(self.diagnostics, key=lambda diagnostic: diagnostic.severity != "error")
@@ -41,6 +46,10 @@ class Fault(Error):  # noqa: N818 - the word that the command uses
 
     `block` is its `%ctaid`, `thread` its `%tid`, and `printed` what the kernel had printed until then.
     """
+
+    block: tuple[int, ...]
+    thread: tuple[int, ...]
+    printed: str
 
     def __init__(
         self,

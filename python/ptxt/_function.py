@@ -8,10 +8,13 @@ from ptxt import _native
 
 @dataclass(frozen=True)
 class Parameter:
-    """A parameter, with its type as declared: `.u64`, `.b8[16]`."""
+    """A parameter of a function, as `ptxt stats --json` describes it."""
 
     name: str
     type: str
+    """Without its dot, such as `u64`. For an array it is that of an element."""
+    dimensions: tuple[int | None, ...]
+    """The extents of an array, with None for `[]`. A struct is an array of `b8`."""
     size_bytes: int | None
 
 

@@ -26,7 +26,9 @@ class Outcome:
     printed: str
     instruction_count: int
     """How many instructions all threads ran together."""
-    variables: Mapping[str, bytes] = field(repr=False)
+    step_count: int
+    """What `step_limit` counts: a step is one instruction, for the lanes of a warp that run it together."""
+    written_variables: Mapping[str, bytes] = field(repr=False)
     """The module's `.global` variables that the kernel wrote to."""
 
 
@@ -87,7 +89,7 @@ class Arguments:
 
     def _argument(self, arg: Argument, param: Parameter, number: int) -> str | list[bytes | Array]:
         # A parameter such as `.b8[2]`, for a half, says nothing of a number's type.
-        if isinstance(arg, numbers.Real) and not param.type.endswith("]"):
+        if isinstance(arg, numbers.Real) and not param.dimensions:
             return number_text(arg)
         return self._lay_out(arg, number)[0]
 

@@ -29,7 +29,7 @@ class Module:
     Lines in errors, reports and instructions are those of the text that was loaded.
     """
 
-    def __init__(self, ptx: str | bytes, *, name: str = "<ptx>", module: int | None = None) -> None:
+    def __init__(self, ptx: str | bytes, /, *, name: str = "<ptx>", module: int | None = None) -> None:
         """Loads PTX text. Messages call it `name`. `module` picks from a `cuobjdump -ptx` dump, from 1."""
         if not isinstance(ptx, str | bytes):
             raise TypeError(f"expected PTX text, not `{type(ptx).__name__}`; `Module.read` takes a path")
@@ -37,7 +37,7 @@ class Module:
         self._native = _native.Module.parse(text, name, module)
 
     @classmethod
-    def read(cls, path: str | os.PathLike[str], *, module: int | None = None) -> Module:
+    def read(cls, path: str | os.PathLike[str], /, *, module: int | None = None) -> Module:
         """Loads a PTX file."""
         return cls._of(_native.Module.read(path, module))
 
@@ -64,7 +64,7 @@ class Module:
 
     @property
     def warnings(self) -> tuple[Diagnostic, ...]:
-        """The warnings from loading or linking it."""
+        """The warnings from loading or linking it, and one if a change has cost it its debug information."""
         return tuple(Diagnostic(*fields) for fields in self._native.warnings())
 
     @property
@@ -74,14 +74,15 @@ class Module:
 
     @cached_property
     def _functions(self) -> dict[str, Function]:
-        return {
-            name: Function(
-                name, demangled, is_kernel, has_body, tuple(Parameter(*it) for it in params), self._native
+        functions = {}
+        for symbol, demangled, is_kernel, has_body, rows in self._native.functions():
+            params = tuple(
+                Parameter(name, ty, tuple(dimensions), size) for name, ty, dimensions, size in rows
             )
-            for name, demangled, is_kernel, has_body, params in self._native.functions()
-        }
+            functions[symbol] = Function(symbol, demangled, is_kernel, has_body, params, self._native)
+        return functions
 
-    def kernel(self, pattern: str = "*") -> Function:
+    def kernel(self, pattern: str = "*", /) -> Function:
         """The one kernel that matches."""
         first, *others = self._native.kernels_matching(pattern)
         if others:
@@ -100,7 +101,8 @@ class Module:
 
     def specialize(
         self,
-        kernel: str,
+        kernel: str = "*",
+        /,
         *,
         params: Mapping[int, SupportsFloat] | None = None,
         block: Extents | None = None,
@@ -131,7 +133,7 @@ class Module:
         return self._of(self._native.extract((kernel, *more)))
 
     def analyze(self, *kernels: str, block: Extents | None = None) -> list[dict[str, Any]]:
-        """Reports on the functions that match, or else on each kernel, as `ptxt analyze --json` does."""
+        """Reports on what matches, or else on each kernel: the `functions` of `ptxt analyze --json`."""
         text = self._native.analyze(kernels, None if block is None else extents(block, "block"))
         reports: list[dict[str, Any]] = json.loads(text)
         return reports
@@ -157,7 +159,7 @@ class Module:
         """
         function = self.kernel(kernel)
         if len(args) != len(function.params):
-            types = ", ".join(param.type for param in function.params)
+            types = ", ".join(param.type + "[]" * len(param.dimensions) for param in function.params)
             raise TypeError(f"`{function.name}` takes ({types}), but the number of arguments is {len(args)}")
         arguments = Arguments(args, function.params)
         request = {
@@ -170,9 +172,9 @@ class Module:
             "step_limit": None if step_limit is None else unsigned(step_limit, "`step_limit`", 64),
             "allow_undefined": bool(allow_undefined),
         }
-        buffers, variables, printed, instruction_count = self._native.run(request)
+        buffers, variables, printed, instruction_count, step_count = self._native.run(request)
         arguments.write_back(buffers)
-        return Outcome(printed, instruction_count, dict(variables))
+        return Outcome(printed, instruction_count, step_count, dict(variables))
 
     def to_ptx(self) -> str:
         """Lifts it to PTX text."""
@@ -203,7 +205,7 @@ def link(*modules: Module, keep: str | Iterable[str] = ()) -> Module:
     return Module._of(_native.Module.link([_native_of(module) for module in modules], _patterns(keep)))
 
 
-def diff(old: Module, new: Module, *, kernels: str | Iterable[str] = ()) -> Diff:
+def diff(old: Module, new: Module, /, *, kernels: str | Iterable[str] = ()) -> Diff:
     """Compares what two modules mean, whatever their registers and labels are called."""
     return Diff(_native.Diff.between(_native_of(old), _native_of(new), _patterns(kernels)))
 

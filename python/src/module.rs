@@ -11,11 +11,13 @@ use pyo3::exceptions::PyKeyError;
 use pyo3::prelude::*;
 
 use crate::boundary::{self, Fields, Raise, detached, located};
-use crate::command::{analyze, stats, view};
+use crate::command::commands::analyze;
+use crate::job::page;
+use crate::render::json;
 use crate::run;
 
 /// The fields of `ptxt.Parameter`, in its order.
-type Parameter = (String, String, Option<u64>);
+type Parameter = (String, String, Vec<Option<u64>>, Option<u64>);
 
 /// The fields of `ptxt.Function`, in its order.
 type Function = (String, Option<String>, bool, bool, Vec<Parameter>);
@@ -63,13 +65,21 @@ impl Module {
     }
 
     fn warnings(&self) -> Vec<Fields> {
-        self.warnings.iter().flat_map(boundary::fields).collect()
+        let lost = self.ir.lost_debug_info().map(located(&self.source));
+        self.warnings.iter().chain(&lost).flat_map(boundary::fields).collect()
     }
 
     fn functions(&self, py: Python<'_>) -> PyResult<Vec<Function>> {
         let cx = self.ir.cx();
-        let parameter =
-            |def: &VarDef| (cx[def.name()].to_owned(), stats::type_text(def.ty()), def.ty().size_bytes());
+        let parameter = |def: &VarDef| {
+            let ty = def.ty();
+            (
+                cx[def.name()].to_owned(),
+                json::stats::bare(ty.element),
+                ty.dimensions.to_vec(),
+                ty.size_bytes(),
+            )
+        };
         detached(py, || {
             let functions = self.ir.funcs().map(|(_, def)| {
                 let (name, parameters) =
@@ -135,8 +145,9 @@ impl Module {
         detached(py, || {
             let reports =
                 analyze::reports(&self.ir, &patterns(&globs), block).map_err(located(&self.source))?;
-            let json = |report| analyze::report_json(report, &self.ir, &self.source, |_| Severity::Warning);
-            Ok(reports.iter().map(json).collect::<serde_json::Value>().to_string())
+            let function =
+                |report| json::analyze::function(report, &self.ir, &self.source, |_| Severity::Warning);
+            Ok(reports.iter().map(function).collect::<serde_json::Value>().to_string())
         })
     }
 
@@ -160,8 +171,11 @@ impl Module {
         is_fragment: bool,
     ) -> PyResult<String> {
         detached(py, || {
+            if block.is_some() {
+                analyze::reports(&self.ir, &patterns(&globs), block).map_err(located(&self.source))?;
+            }
             let plan = Plan::for_module(&self.ir).with_ptx(&self.source).with_analyses(block);
-            let plan = view::only(plan, &self.ir, &patterns(&globs)).map_err(located(&self.source))?;
+            let plan = page::only(plan, &self.ir, &patterns(&globs)).map_err(located(&self.source))?;
             Ok(html(&plan.pretty_print(), is_fragment))
         })
     }

@@ -42,8 +42,8 @@ enum Field {
     Pointer(String, i64),
 }
 
-/// The buffers, the variables that were written to, the printed text and the number of instructions.
-pub type Results<'py> = (Vec<Bound<'py, PyBytes>>, Vec<(String, Bound<'py, PyBytes>)>, String, u64);
+/// The buffers, the variables that were written to, the printed text and the numbers of instructions and of steps.
+pub type Results<'py> = (Vec<Bound<'py, PyBytes>>, Vec<(String, Bound<'py, PyBytes>)>, String, u64, u64);
 
 impl Request {
     pub fn run<'py>(self, py: Python<'py>, module: &Module) -> PyResult<Results<'py>> {
@@ -54,6 +54,7 @@ impl Request {
             variables.map(|(buffer, bytes)| (buffer.name().to_owned(), PyBytes::new(py, bytes))).collect(),
             outcome.printed(),
             outcome.instruction_count(),
+            outcome.step_count(),
         ))
     }
 

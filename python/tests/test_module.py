@@ -20,7 +20,7 @@ def test_lists_functions_and_instructions(kernels: Path) -> None:
     helper, kernel = module.functions.values()
     assert (module.target, helper.is_kernel, helper.demangled_name) == ("sm_80", False, "warp_sum(float)")
     assert kernel == module.kernel("block_sum")
-    assert [(it.type, it.size_bytes) for it in kernel.params] == [(".u32", 4), (".u64", 8), (".u64", 8)]
+    assert [(it.type, it.size_bytes) for it in kernel.params] == [("u32", 4), ("u64", 8), ("u64", 8)]
     assert opcodes(module).count("call") == 2
     lines = (kernels / "block_sum.ptx").read_text().splitlines()
     assert all(it.line and it.opcode in lines[it.line - 1] for it in helper.instructions)
@@ -54,6 +54,20 @@ def test_an_error_has_the_place_of_each_mistake() -> None:
 def test_keeps_warnings() -> None:
     (warning,) = ptxt.Module(HEADER + ".entry k() {\n  frobnicate.sync;\n}\n").warnings
     assert (warning.severity, warning.file, warning.line) == ("warning", "<ptx>", 5)
+
+
+def test_warns_when_a_change_loses_debug_information() -> None:
+    kernel = ".entry k() { .reg .b32 a; mov.b32 a, 1; }"
+    module = ptxt.Module(f".version 8.3 .target sm_90, debug {kernel} .section .debug_info {{ .b8 1 }}")
+    assert not module.warnings
+    (warning,) = module.optimize().optimize().warnings
+    assert "debug information" in warning.message
+
+
+def test_refuses_a_block_that_cannot_be_launched(saxpy: ptxt.Module) -> None:
+    for method in saxpy.analyze, saxpy.to_html, saxpy.specialize:
+        with pytest.raises(ptxt.Error, match="1024"):
+            method(block=2048)
 
 
 def test_refuses_what_is_not_there(saxpy: ptxt.Module, kernels: Path) -> None:

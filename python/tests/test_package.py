@@ -28,6 +28,17 @@ def test_the_command_and_the_package_agree(kernels: Path) -> None:
     assert report["functions"] == module.analyze(block=(32, 8))
 
 
+def test_functions_have_the_names_and_values_of_the_json() -> None:
+    text = ".version 8.0 .target sm_80 .func _Z1f1S(.param .align 8 .b8 s[16], .param .f32 x) {}"
+    (report,) = json.loads(command("stats", "-", "--json", text=text).stdout)["modules"][0]["functions"]
+    (function,) = ptxt.Module(text).functions.values()
+    for key in "name", "demangled_name", "is_kernel", "has_body":
+        assert getattr(function, key) == report[key]
+    assert [param.dimensions for param in function.params] == [(16,), ()]
+    for param, entry in zip(function.params, report["params"], strict=True):
+        assert json.loads(json.dumps(vars(param))).items() <= entry.items()
+
+
 def test_the_command_has_its_exit_statuses(kernels: Path) -> None:
     saxpy, collatz = kernels / "saxpy.ptx", kernels / "collatz.ptx"
     lines: list[list[str | Path]] = [["diff", saxpy, saxpy], ["diff", saxpy, collatz], ["frobnicate"]]

@@ -27,7 +27,7 @@ def test_writes_in_place_and_reads_from_read_only_arrays(saxpy: ptxt.Module) -> 
     x.flags.writeable = False
     outcome = saxpy.run("saxpy", np.int64(100), 2, x, y, grid=2, block=(64,))
     np.testing.assert_array_equal(y, 2 * x + 1)
-    assert outcome.instruction_count > 1000
+    assert outcome.instruction_count > 1000 > outcome.step_count > 0
     with pytest.raises(ValueError, match="argument 4, which is read-only"):
         saxpy.run("saxpy", 100, 2, y, x, block=100)
     np.testing.assert_array_equal(x, np.arange(100))
@@ -69,7 +69,7 @@ def test_a_number_takes_the_type_of_its_parameter(declared: str, value: Any, exp
     bits, register = declared[2:], "%r" if len(expected) == 4 else "%a"
     body = f"ld.param.b{bits} {register}, [p]; st.global.b{bits} [g], {register};"
     module = kernel(f".param {declared} p", body, f".global .b{bits} g;")
-    assert module.run("k", value).variables == {"g": expected}
+    assert module.run("k", value).written_variables == {"g": expected}
 
 
 def test_a_tuple_is_a_struct_with_padding() -> None:
@@ -85,7 +85,7 @@ def test_a_tuple_is_a_struct_with_padding() -> None:
 def test_a_half_is_a_struct_of_one_member() -> None:
     body = "ld.param.u16 %r, [h]; st.global.u16 [g], %r;"
     module = kernel(".param .align 2 .b8 h[2]", body, ".global .b16 g;")
-    assert module.run("k", np.float16(1.5)).variables == {"g": struct.pack("<e", 1.5)}
+    assert module.run("k", np.float16(1.5)).written_variables == {"g": struct.pack("<e", 1.5)}
     with pytest.raises(TypeError, match="NumPy scalar"):
         module.run("k", 1.5)
 
@@ -96,7 +96,7 @@ X = np.zeros(8, np.float32)
 @pytest.mark.parametrize(
     ("args", "options", "error", "message"),
     [
-        ((1, 1, X), {}, TypeError, r"takes \(\.u32, \.f32, \.u64, \.u64\)"),
+        ((1, 1, X), {}, TypeError, r"takes \(u32, f32, u64, u64\)"),
         ((1.5, 1, X, X), {}, ptxt.Error, "argument 1.*`1.5`"),
         ((2**32, 1, X, X), {}, ptxt.Error, "argument 1"),
         ((X, 1, X, X), {}, ptxt.Error, "argument 1 has 8 bytes"),
@@ -135,7 +135,7 @@ def test_undefined_values_fault_unless_allowed() -> None:
     module = kernel("", body, ".global .u32 g; .extern .shared .align 4 .b8 s[];")
     with pytest.raises(ptxt.Fault, match="undefined"):
         module.run("k", shared_bytes=4)
-    assert "g" in module.run("k", shared_bytes=4, allow_undefined=True).variables
+    assert "g" in module.run("k", shared_bytes=4, allow_undefined=True).written_variables
 
 
 def test_keeps_what_a_kernel_prints() -> None:

@@ -59,7 +59,10 @@ fn warnings_fail_only_when_denied() {
     let (status, _, stderr) = folder.run("check a --deny-warnings");
     assert!(status == 1 && stderr.contains("`--deny-warnings`"), "{stderr}");
     let (status, denied) = report(&folder, "a --deny-warnings");
-    assert_eq!(json!([status, denied["ok"], denied["errors"], denied["warnings"]]), json!([1, false, 0, 1]));
+    assert_eq!(
+        json!([status, denied["ok"], denied["error_count"], denied["warning_count"]]),
+        json!([1, false, 0, 1])
+    );
 }
 
 #[test]

@@ -5,6 +5,8 @@
 
 mod analyze;
 mod check;
+mod formats;
+mod help;
 mod instrument;
 mod opt;
 mod optimize;
@@ -35,6 +37,24 @@ impl Folder {
         let folder = tempfile::tempdir().unwrap();
         files.iter().for_each(|(name, text)| fs::write(folder.path().join(name), text).unwrap());
         Self(folder)
+    }
+
+    /// Holds the files of a folder of the checkout.
+    fn copy_of(original: &str) -> Self {
+        let folder = Self::with(&[]);
+        for file in fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join(original)).unwrap() {
+            let file = file.unwrap();
+            fs::copy(file.path(), folder.0.path().join(file.file_name())).unwrap();
+        }
+        folder
+    }
+
+    fn write_script(&self, name: &str, script: &str) {
+        fs::write(self.0.path().join("script"), format!("#!/bin/sh\n{script}\n")).unwrap();
+        // Written by another process, so that no child of a parallel test inherits it open for writing.
+        assert!(
+            Command::new("install").args(["script", name]).current_dir(&self.0).status().unwrap().success()
+        );
     }
 
     fn read(&self, name: &str) -> String {

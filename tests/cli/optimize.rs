@@ -29,6 +29,14 @@ fn a_checked_kernel_traps_in_any_other_launch() {
 }
 
 #[test]
+fn a_parameter_without_a_kernel_is_one_of_every_kernel() {
+    let folder = Folder::with(&[("in.ptx", SAXPY)]);
+    let named = folder.run("opt in.ptx --param saxpy:0=4096");
+    assert!(named.1.contains("parameter 0 holds the u32 4096"), "{named:?}");
+    assert_eq!(folder.run("opt in.ptx --param 0=4096"), named);
+}
+
+#[test]
 fn what_does_not_fit_the_kernel_is_refused_and_leaves_the_output_alone() {
     let bounded = format!(
         "{HEADER}.entry k(.param .b8 fields[12]) .maxntid 64 {{ ret; }} .entry r() .reqntid 8, 8 {{ ret; }}"
@@ -48,7 +56,7 @@ fn what_does_not_fit_the_kernel_is_refused_and_leaves_the_output_alone() {
         ("in.ptx --param saxpy=1", 2, "saxpy:0=4096"),
         ("in.ptx --block 2048", 1, "block"),
         ("in.ptx --block 0", 2, "positive"),
-        ("in.ptx --checked", 1, "nothing to check"),
+        ("in.ptx --checked", 2, "nothing to check"),
         ("in.ptx --launch short.json", 1, "4 parameters, and the launch 0"),
         ("in.ptx --launch short.json --bench", 1, "no `bench`"),
         ("bounded.ptx --block 128", 1, "allows 64 threads"),

@@ -62,20 +62,8 @@ mod reduce {
     /// A folder with `in.ptx`, an `out.ptx` that was there before, and a test whose name a shell would take apart.
     fn with_test(script: &str) -> Folder {
         let input = module(".entry k() { brkpt; membar.gl; } .entry other() { trap; }");
-        let folder = Folder::with(&[
-            ("in.ptx", &input),
-            ("out.ptx", "earlier"),
-            ("script", &format!("#!/bin/sh\n{script}\n")),
-        ]);
-        // Written by another process, so that no child of a parallel test inherits it open for writing.
-        assert!(
-            Command::new("install")
-                .args(["script", "a;b"])
-                .current_dir(&folder.0)
-                .status()
-                .unwrap()
-                .success()
-        );
+        let folder = Folder::with(&[("in.ptx", &input), ("out.ptx", "earlier")]);
+        folder.write_script("a;b", script);
         folder
     }
 

@@ -1,0 +1,83 @@
+//! `ptxt analyze`
+
+use ptxt::analysis::{FuncReport, Lint};
+use ptxt::ir::NamePattern;
+use ptxt::{Error, Module, Severity};
+
+use crate::failure::{Failure, Outcome};
+use crate::flags::output::Output;
+use crate::flags::{self, EXTENTS, KernelChoice, parse_extents};
+use crate::job::{Form, Job, JobFlags};
+use crate::render::{diagnostic, json, visible_lines};
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  ptxt analyze transpose.ptx
+  ptxt analyze transpose.ptx -k '*tiled' --block 32,8
+  ptxt analyze block_sum.ptx --deny bank-conflict,divergent-barrier --json -o report.json")]
+pub struct Args {
+    #[command(flatten)]
+    job: JobFlags,
+    #[command(flatten)]
+    kernels: KernelChoice,
+    /// The size of a block [default: that in `.reqntid`, or else any with rows of whole warps]
+    #[arg(long, value_name = EXTENTS, value_parser = parse_extents)]
+    block: Option<[u32; 3]>,
+    /// Write every remark and finding as JSON, in place of text and messages
+    #[arg(long)]
+    json: bool,
+    /// Fail on these lints: uncoalesced, bank-conflict, divergent-barrier, or all
+    #[arg(long, value_name = "LINT,..", value_delimiter = ',', value_parser = parse_lints)]
+    deny: Vec<Vec<Lint>>,
+    #[command(flatten)]
+    output: Output,
+}
+
+fn parse_lints(name: &str) -> Result<Vec<Lint>, String> {
+    if name.trim() == "all" { Ok(Lint::ALL.to_vec()) } else { Ok(vec![flags::parse(name)?]) }
+}
+
+pub fn run(args: Args) -> Outcome {
+    let job = Job::start(&args.job, Form::default(), Vec::new())?;
+    let (source, module) = (&job.source, job.run()?);
+    let reports = job.times.measure("analyze", || reports(&module, &args.kernels.patterns, args.block));
+    let reports = reports.map_err(|error| job.failure(error))?;
+
+    let denied = args.deny.concat();
+    let severity = |lint| if denied.contains(&lint) { Severity::Error } else { Severity::Warning };
+    let findings = || reports.iter().flat_map(FuncReport::findings);
+    let is_ok = findings().all(|finding| !denied.contains(&finding.lint));
+    job.times.measure("write", || {
+        if args.json {
+            let functions =
+                reports.iter().map(|report| json::analyze::function(report, &module, source, severity));
+            return args.output.write(&json::analyze::report(source.name(), functions.collect(), is_ok));
+        }
+        let texts: Vec<_> = reports.iter().map(|report| report.text(source)).collect();
+        let text = if texts.is_empty() { "no function has a body".to_owned() } else { texts.join("\n") };
+        args.output.write(&visible_lines(&text))?;
+        let diagnostics =
+            findings().map(|finding| finding.diagnostic(source).with_severity(severity(finding.lint)));
+        diagnostic::print_all(source, &diagnostics.collect::<Vec<_>>());
+        Ok(())
+    })?;
+    job.times.report();
+    if is_ok { Ok(()) } else { Err(Failure::Reported) }
+}
+
+/// The reports on the functions that `patterns` pick.
+pub fn reports(
+    module: &Module,
+    patterns: &[NamePattern],
+    block: Option<[u32; 3]>,
+) -> Result<Vec<FuncReport>, Error> {
+    let mut funcs = module.funcs_matching(patterns)?;
+    // Device functions are shown when they are asked for, or when there is nothing else.
+    if patterns.is_empty() && funcs.iter().any(|&func| module.func(func).is_kernel()) {
+        funcs.retain(|&func| module.func(func).is_kernel());
+    }
+    if let Some(block) = block {
+        funcs.iter().try_for_each(|&func| FuncReport::check_block(module, func, block))?;
+    }
+    Ok(FuncReport::of_each(module, &funcs, block))
+}

@@ -1,0 +1,27 @@
+//! `ptxt expand`
+
+use ptxt::syntax::Define;
+
+use crate::failure::{Failure, Outcome};
+use crate::flags;
+use crate::flags::input::Input;
+use crate::flags::output::Output;
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  ptxt expand clamp.ptx.in -D LIMIT=256 -o clamp.ptx")]
+pub struct Args {
+    #[command(flatten)]
+    input: Input,
+    /// Define a symbol, as 1 if no value is given; may be repeated
+    #[arg(short = 'D', long = "define", value_name = "NAME[=VALUE]", value_parser = flags::parse::<Define>)]
+    defines: Vec<Define>,
+    #[command(flatten)]
+    output: Output,
+}
+
+pub fn run(args: Args) -> Outcome {
+    let source = args.input.read()?;
+    let expanded = ptxt::syntax::expand(source.text(), &args.defines);
+    Ok(args.output.write(&expanded.map_err(|error| Failure::in_source(&source, error))?)?)
+}

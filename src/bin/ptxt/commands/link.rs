@@ -1,0 +1,45 @@
+//! `ptxt link`
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use ptxt::ir::NamePattern;
+use ptxt::passes::link;
+
+use crate::failure::Outcome;
+use crate::flags::input::{self, ModuleChoice};
+use crate::flags::output::Output;
+use crate::render::diagnostic;
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  ptxt link link_main.ptx link_lib.ptx -o all.ptx
+  ptxt link link_main.ptx link_lib.ptx --keep amplify -o amplify.ptx")]
+pub struct Args {
+    /// The PTX files, or `-` for standard input; a dump gives all its modules
+    #[arg(value_name = "FILE", required = true)]
+    files: Vec<PathBuf>,
+    #[command(flatten)]
+    choice: ModuleChoice,
+    /// Keep only the symbols that match, and privately what they need; may be repeated
+    #[arg(long, value_name = "GLOB")]
+    keep: Vec<NamePattern>,
+    #[command(flatten)]
+    output: Output,
+}
+
+pub fn run(args: Args) -> Outcome {
+    let mut sources = Vec::new();
+    for source in args.choice.read_all(args.files.iter().map(PathBuf::as_path))? {
+        sources.extend(ModuleChoice { module: None }.split(source)?.into_iter().map(|(_, source)| source));
+    }
+    let cx = Arc::default();
+    // All are lowered before any failure counts, so that one run reports the mistakes of each.
+    let inputs: Vec<_> =
+        sources.iter().map(|source| input::lower(&cx, source).map(|module| (module, source))).collect();
+    let module = link::link(inputs.into_iter().collect::<Result<Vec<_>, _>>()?, &args.keep)?;
+    for warning in module.warnings() {
+        diagnostic::print(warning, None, None);
+    }
+    Ok(args.output.write(&module.lift_to_ptx()?)?)
+}

@@ -1,0 +1,74 @@
+//! The flags that describe a launch, by its file or one by one.
+
+use std::path::PathBuf;
+
+use ptxt::ir::NamePattern;
+use ptxt::launch::Launch;
+use ptxt::{Diagnostic, DiagnosticKind, Error, Module};
+
+use crate::flags::input::read_launch;
+use crate::flags::{EXTENTS, parse_extents};
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "The launch")]
+pub struct LaunchFlags {
+    /// Take the kernel, the grid and the arguments from a launch file
+    #[arg(long, value_name = "FILE", conflicts_with = "Quick")]
+    launch: Option<PathBuf>,
+    /// Run the launch file's `bench` launch
+    #[arg(long, requires = "launch", conflicts_with = "Quick")]
+    bench: bool,
+    /// Let the launch file read files under this folder, besides its own; may be repeated
+    #[arg(long, value_name = "DIR", requires = "launch", conflicts_with = "Quick")]
+    data_dir: Vec<PathBuf>,
+    #[command(flatten)]
+    quick: Quick,
+}
+
+/// A launch without a file.
+#[derive(clap::Args)]
+struct Quick {
+    /// The kernel's mangled or demangled name [default: the only one]
+    #[arg(short, long, value_name = "GLOB")]
+    kernel: Option<NamePattern>,
+    /// How many blocks
+    #[arg(long, value_name = EXTENTS, default_value = "1", value_parser = parse_extents)]
+    grid: [u32; 3],
+    /// How many threads in each
+    #[arg(long, value_name = EXTENTS, default_value = "1", value_parser = parse_extents)]
+    block: [u32; 3],
+    /// The size of dynamic shared memory
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    shared_bytes: u32,
+    /// The next argument, as below; one for each parameter
+    #[arg(long = "arg", value_name = "ARG", allow_hyphen_values = true)]
+    args: Vec<String>,
+    /// What random buffers start from
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    seed: u64,
+}
+
+impl LaunchFlags {
+    pub fn read(&self, module: &Module) -> Result<Launch, Error> {
+        let refusal = |message: String| Diagnostic::error(DiagnosticKind::Launch, message);
+        if let Some(file) = &self.launch {
+            return Ok(self.data_dir.iter().fold(read_launch(file, self.bench)?, Launch::with_data_dir));
+        }
+        let Quick { kernel, grid, block, shared_bytes, args, seed } = &self.quick;
+        let kernels = module.kernels_matching(kernel.as_slice())?;
+        let mut names = kernels.iter().map(|&kernel| &module.cx()[module.func(kernel).name()]);
+        match (names.next(), names.next()) {
+            (Some(name), None) => Launch::new(name, *grid, *block)
+                .with_shared_bytes(*shared_bytes)
+                .with_parsed_args(module, args, *seed),
+            (Some(first), Some(second)) => {
+                let message = format!(
+                    "there are {} kernels to choose from, such as `{first}` and `{second}`",
+                    kernels.len()
+                );
+                Err(refusal(message).with_help("name one with `-k`").into())
+            }
+            (None, _) => Err(refusal("the module has no kernel".into()).into()),
+        }
+    }
+}

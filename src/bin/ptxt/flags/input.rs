@@ -1,0 +1,118 @@
+//! Where text comes from: files, standard input, and the modules of dumps.
+
+use std::io;
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use ptxt::launch::Launch;
+use ptxt::{Context, Diagnostic, DiagnosticKind, Error, Module, Source};
+
+use super::STANDARD_STREAM;
+use crate::failure::Failure;
+use crate::render::diagnostic;
+
+/// One input file.
+#[derive(clap::Args)]
+pub struct Input {
+    /// The PTX file, or `-` for standard input
+    #[arg(value_name = "FILE")]
+    file: PathBuf,
+    #[command(flatten)]
+    choice: ModuleChoice,
+}
+
+impl Input {
+    pub fn read(&self) -> Result<Source, Error> {
+        self.choice.read(&self.file)
+    }
+
+    /// The input, and then `other` if there is one.
+    pub fn read_with(&self, other: Option<&Path>) -> Result<Vec<Source>, Error> {
+        self.choice.read_all([self.file.as_path()].into_iter().chain(other))
+    }
+
+    pub fn read_each(&self) -> Result<Vec<(Option<usize>, Source)>, Error> {
+        self.choice.read_each(&self.file)
+    }
+}
+
+/// `--module`, for a subcommand that names its files in its own way.
+#[derive(clap::Args)]
+pub struct ModuleChoice {
+    /// Which module of a `cuobjdump -ptx` dump to take, from 1
+    #[arg(long, value_name = "N", display_order = 800)]
+    pub module: Option<NonZeroUsize>,
+}
+
+impl ModuleChoice {
+    /// Without the flag this gives a dump whole, and the parser asks for the flag if there is a choice.
+    pub fn read(&self, file: &Path) -> Result<Source, Error> {
+        self.pick(read(file)?)
+    }
+
+    /// Among dumps, to which the flag applies, a plain file is taken whole.
+    pub fn read_all<'a>(&self, files: impl IntoIterator<Item = &'a Path>) -> Result<Vec<Source>, Error> {
+        let sources: Vec<_> = files.into_iter().map(read).collect::<Result<_, _>>()?;
+        let has_dump = self.module.is_some() && sources.iter().any(Source::is_dump);
+        sources.into_iter().map(|it| if has_dump && !it.is_dump() { Ok(it) } else { self.pick(it) }).collect()
+    }
+
+    fn pick(&self, source: Source) -> Result<Source, Error> {
+        match self.module {
+            Some(number) => source.module(number.get()),
+            None => Ok(source),
+        }
+    }
+
+    /// The chosen module, or else every module of the file. Those of a dump come with their numbers.
+    pub fn read_each(&self, file: &Path) -> Result<Vec<(Option<usize>, Source)>, Error> {
+        self.split(read(file)?)
+    }
+
+    pub fn split(&self, source: Source) -> Result<Vec<(Option<usize>, Source)>, Error> {
+        let is_dump = source.is_dump();
+        match self.module.map(NonZeroUsize::get) {
+            None if !is_dump => Ok(vec![(None, source)]),
+            None if source.modules().len() > 0 => Ok((1..).map(Some).zip(source.modules()).collect()),
+            // A dump without PTX fails as it does when asked for its first module.
+            number => Ok(vec![(number.filter(|_| is_dump), source.module(number.unwrap_or(1))?)]),
+        }
+    }
+}
+
+/// Lowers a source, and prints its errors or warnings.
+pub fn lower(cx: &Arc<Context>, source: &Source) -> Result<Module, Failure> {
+    let module = Module::lower_from_ptx(cx.clone(), source.text())
+        .map_err(|error| Failure::in_source(source, error))?;
+    diagnostic::print_all(source, module.warnings());
+    Ok(module)
+}
+
+/// What messages call a file.
+pub fn name_of(file: &Path) -> String {
+    if file == STANDARD_STREAM { "<stdin>".into() } else { file.display().to_string() }
+}
+
+fn read(file: &Path) -> Result<Source, Error> {
+    static HAS_READ_STDIN: AtomicBool = AtomicBool::new(false);
+    match file == STANDARD_STREAM {
+        true if HAS_READ_STDIN.swap(true, Ordering::Relaxed) => {
+            Err(Diagnostic::error(DiagnosticKind::Io, "only one file can be `-`, the standard input").into())
+        }
+        true => Source::from_reader(name_of(file), io::stdin().lock()),
+        false => Source::read(file),
+    }
+}
+
+/// What `--launch` and `--bench` choose.
+pub fn read_launch(file: &Path, takes_bench: bool) -> Result<Launch, Error> {
+    let launch = match file == STANDARD_STREAM {
+        true => Launch::from_json(read(file)?.text(), "")?,
+        false => Launch::read(file)?,
+    };
+    let chosen = if takes_bench { launch.bench().cloned() } else { Some(launch) };
+    let message = || format!("`{}` has no `bench` launch", name_of(file));
+    Ok(chosen.ok_or_else(|| Diagnostic::error(DiagnosticKind::Launch, message()))?)
+}

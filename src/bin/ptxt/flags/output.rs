@@ -1,0 +1,60 @@
+//! Where text goes: a file, whole or not at all, or standard output.
+
+use std::io::{self, IsTerminal, Write};
+use std::path::{Path, PathBuf};
+
+use ptxt::{Diagnostic, DiagnosticKind, Error};
+
+use super::STANDARD_STREAM;
+
+/// `-o`
+#[derive(clap::Args)]
+pub struct Output {
+    /// Write to this file, whole or not at all, in place of standard output
+    #[arg(short, long, value_name = "OUT")]
+    output: Option<PathBuf>,
+}
+
+impl Output {
+    /// `None` for standard output.
+    pub fn file(&self) -> Option<&Path> {
+        self.output.as_deref().filter(|&file| file != STANDARD_STREAM)
+    }
+
+    /// Whether it is a terminal for want of `-o`.
+    pub fn falls_to_terminal(&self) -> bool {
+        self.output.is_none() && io::stdout().is_terminal()
+    }
+
+    /// Whether it is standard output, and `--color` or a terminal asks for colours there.
+    pub fn takes_color(&self) -> bool {
+        self.file().is_none() && anstream::AutoStream::choice(&io::stdout()) != anstream::ColorChoice::Never
+    }
+
+    pub fn write(&self, text: &str) -> Result<(), Error> {
+        self.write_with(text, None)
+    }
+
+    /// Also writes a file that goes with the output. If either cannot be written, both stay as they were.
+    pub fn write_with(&self, text: &str, side: Option<(&Path, String)>) -> Result<(), Error> {
+        let side = side.iter().map(|(file, text)| (*file, text.as_bytes()));
+        ptxt::write_files(side.chain(self.file().map(|file| (file, text.as_bytes()))))?;
+        if self.file().is_none() { write_stdout(text) } else { Ok(()) }
+    }
+}
+
+/// Writes to standard output. A reader that stops early, as `head` does, is no failure.
+pub fn write_stdout(text: &str) -> Result<(), Error> {
+    let mut stdout = io::stdout().lock();
+    match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+            Err(Diagnostic::error(DiagnosticKind::Io, format!("cannot write the output: {error}")).into())
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Reads the name of a file that is written besides the output.
+pub fn parse_side_file(name: &str) -> Result<PathBuf, &'static str> {
+    if name == STANDARD_STREAM { Err("expected a file; only `-o` takes `-`") } else { Ok(name.into()) }
+}
