@@ -3,15 +3,15 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use ptxt::analysis::FuncReport;
 use ptxt::ir::{NamePattern, NodeKind, VarDef};
 use ptxt::passes::{self, Pass, Pipeline, Specialization, link};
 use ptxt::print::{Document, Plan};
-use ptxt::{Context, Diagnostic, Error, Severity, Source};
+use ptxt::{Diagnostic, Error, Severity, Source};
 use pyo3::exceptions::PyKeyError;
 use pyo3::prelude::*;
 
 use crate::boundary::{self, Fields, Raise, detached, located};
-use crate::command::commands::analyze;
 use crate::job::page;
 use crate::render::json;
 use crate::run;
@@ -50,7 +50,9 @@ impl Module {
             let cx = Arc::default();
             let sources = modules.iter().map(|module| module.get().current_source());
             let sources = sources.collect::<Result<Vec<_>, _>>()?;
-            let inputs = sources.iter().map(|source| lower(&cx, source).map(|ir| (ir, &**source)));
+            let inputs = sources.iter().map(|source| {
+                ptxt::Module::lower_from_source(Arc::clone(&cx), source).map(|ir| (ir, &**source))
+            });
             let ir = link::link(inputs.collect::<Result<Vec<_>, _>>()?, &patterns(&keep))?;
             // Read back, every instruction has a line again.
             let mut linked = Self::of(Source::new("<linked>", ir.lift_to_ptx()?), None)?;
@@ -144,7 +146,7 @@ impl Module {
     fn analyze(&self, py: Python<'_>, globs: Vec<String>, block: Option<[u32; 3]>) -> PyResult<String> {
         detached(py, || {
             let reports =
-                analyze::reports(&self.ir, &patterns(&globs), block).map_err(located(&self.source))?;
+                FuncReport::of_module(&self.ir, &patterns(&globs), block).map_err(located(&self.source))?;
             let function =
                 |report| json::analyze::function(report, &self.ir, &self.source, |_| Severity::Warning);
             Ok(reports.iter().map(function).collect::<serde_json::Value>().to_string())
@@ -172,7 +174,7 @@ impl Module {
     ) -> PyResult<String> {
         detached(py, || {
             if block.is_some() {
-                analyze::reports(&self.ir, &patterns(&globs), block).map_err(located(&self.source))?;
+                FuncReport::of_module(&self.ir, &patterns(&globs), block).map_err(located(&self.source))?;
             }
             let plan = Plan::for_module(&self.ir).with_ptx(&self.source).with_analyses(block);
             let plan = page::only(plan, &self.ir, &patterns(&globs)).map_err(located(&self.source))?;
@@ -198,7 +200,7 @@ impl Module {
             Some(number) => source.module(number)?,
             None => source,
         };
-        let mut ir = lower(&Arc::default(), &source)?;
+        let mut ir = ptxt::Module::lower_from_source(Arc::default(), &source)?;
         ir.for_each_body(passes::structurize);
         let warnings = ir.warnings().iter().cloned().map(located::<Diagnostic>(&source)).collect();
         Ok(Self { ir, source: Arc::new(source), is_as_read: true, warnings })
@@ -220,10 +222,6 @@ impl Module {
         }
         Ok(Arc::new(Source::new(format!("{} (changed)", self.source.name()), self.lift()?)))
     }
-}
-
-fn lower(cx: &Arc<Context>, source: &Source) -> Result<ptxt::Module, Error> {
-    ptxt::Module::lower_from_ptx(cx.clone(), source.text()).map_err(located(source))
 }
 
 pub fn patterns(globs: &[String]) -> Vec<NamePattern> {

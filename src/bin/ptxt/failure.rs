@@ -4,9 +4,6 @@ use ptxt::{Error, Source};
 
 use crate::render::diagnostic;
 
-/// How a subcommand ends.
-pub type Outcome = Result<(), Failure>;
-
 /// Why a subcommand failed.
 #[derive(Debug)]
 pub enum Failure {

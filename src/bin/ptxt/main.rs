@@ -5,7 +5,7 @@
 //!
 //! The crate in `python/` includes this file as a module, and uses the parts that are `pub(crate)`.
 
-pub(crate) mod commands;
+mod commands;
 pub(crate) mod failure;
 pub(crate) mod flags;
 pub(crate) mod job;

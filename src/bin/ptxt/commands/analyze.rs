@@ -1,10 +1,9 @@
 //! `ptxt analyze`
 
+use ptxt::Severity;
 use ptxt::analysis::{FuncReport, Lint};
-use ptxt::ir::NamePattern;
-use ptxt::{Error, Module, Severity};
 
-use crate::failure::{Failure, Outcome};
+use crate::failure::Failure;
 use crate::flags::output::Output;
 use crate::flags::{self, EXTENTS, KernelChoice, parse_extents};
 use crate::job::{Form, Job, JobFlags};
@@ -37,10 +36,11 @@ fn parse_lints(name: &str) -> Result<Vec<Lint>, String> {
     if name.trim() == "all" { Ok(Lint::ALL.to_vec()) } else { Ok(vec![flags::parse(name)?]) }
 }
 
-pub fn run(args: Args) -> Outcome {
+pub fn run(args: Args) -> Result<(), Failure> {
     let job = Job::start(&args.job, Form::default(), Vec::new())?;
     let (source, module) = (&job.source, job.run()?);
-    let reports = job.times.measure("analyze", || reports(&module, &args.kernels.patterns, args.block));
+    let reports =
+        job.times.measure("analyze", || FuncReport::of_module(&module, &args.kernels.patterns, args.block));
     let reports = reports.map_err(|error| job.failure(error))?;
 
     let denied = args.deny.concat();
@@ -63,21 +63,4 @@ pub fn run(args: Args) -> Outcome {
     })?;
     job.times.report();
     if is_ok { Ok(()) } else { Err(Failure::Reported) }
-}
-
-/// The reports on the functions that `patterns` pick.
-pub fn reports(
-    module: &Module,
-    patterns: &[NamePattern],
-    block: Option<[u32; 3]>,
-) -> Result<Vec<FuncReport>, Error> {
-    let mut funcs = module.funcs_matching(patterns)?;
-    // Device functions are shown when they are asked for, or when there is nothing else.
-    if patterns.is_empty() && funcs.iter().any(|&func| module.func(func).is_kernel()) {
-        funcs.retain(|&func| module.func(func).is_kernel());
-    }
-    if let Some(block) = block {
-        funcs.iter().try_for_each(|&func| FuncReport::check_block(module, func, block))?;
-    }
-    Ok(FuncReport::of_each(module, &funcs, block))
 }

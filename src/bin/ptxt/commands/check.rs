@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use ptxt::{Diagnostic, Source};
 
-use crate::failure::{Failure, Outcome};
+use crate::failure::Failure;
 use crate::flags::input::{ModuleChoice, name_of};
 use crate::flags::output::Output;
 use crate::render::{diagnostic, json};
@@ -32,7 +32,7 @@ pub struct Args {
     output: Output,
 }
 
-pub fn run(args: Args) -> Outcome {
+pub fn run(args: Args) -> Result<(), Failure> {
     let (mut errors, mut warnings, mut entries) = (0, 0, Vec::new());
     let mut record = |found: &Diagnostic, file: &str, module: Option<usize>, source: Option<&Source>| {
         *if found.is_error() { &mut errors } else { &mut warnings } += 1;

@@ -5,7 +5,7 @@ use clap_complete::Shell;
 use ptxt::analysis::Lint;
 use ptxt::passes::Pass;
 
-use crate::failure::Outcome;
+use crate::failure::Failure;
 use crate::flags::output::Output;
 
 #[derive(clap::Args)]
@@ -20,7 +20,7 @@ pub struct Args {
     output: Output,
 }
 
-pub fn run(args: Args, model: clap::Command) -> Outcome {
+pub fn run(args: Args, model: clap::Command) -> Result<(), Failure> {
     // The library reads these names, with better messages than clap's, so the model does not list them.
     let passes = PossibleValuesParser::new(Pass::built_in().map(|pass| &*pass.name().to_owned().leak()));
     let lints = PossibleValuesParser::new(Lint::ALL.iter().map(|lint| lint.name()).chain(["all"]));

@@ -2,7 +2,7 @@
 
 use ptxt::syntax::Define;
 
-use crate::failure::{Failure, Outcome};
+use crate::failure::Failure;
 use crate::flags;
 use crate::flags::input::Input;
 use crate::flags::output::Output;
@@ -20,7 +20,7 @@ pub struct Args {
     output: Output,
 }
 
-pub fn run(args: Args) -> Outcome {
+pub fn run(args: Args) -> Result<(), Failure> {
     let source = args.input.read()?;
     let expanded = ptxt::syntax::expand(source.text(), &args.defines);
     Ok(args.output.write(&expanded.map_err(|error| Failure::in_source(&source, error))?)?)

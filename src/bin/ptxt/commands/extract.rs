@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use ptxt::passes::link;
 
-use crate::failure::{Failure, Outcome};
+use crate::failure::Failure;
 use crate::flags::KernelChoice;
 use crate::flags::input::{self, Input};
 use crate::flags::output::Output;
@@ -23,7 +23,7 @@ pub struct Args {
     output: Output,
 }
 
-pub fn run(args: Args) -> Outcome {
+pub fn run(args: Args) -> Result<(), Failure> {
     let source = link::find_in_dump(&args.input.read()?, &args.kernels.patterns)?;
     let failure = |error| Failure::in_source(&source, error);
     let mut module = input::lower(&Arc::default(), &source)?;

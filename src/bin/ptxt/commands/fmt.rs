@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use ptxt::{Diagnostic, DiagnosticKind, Source, Span};
 
-use crate::failure::{Failure, Outcome};
+use crate::failure::Failure;
 use crate::flags::STANDARD_STREAM;
 use crate::flags::input::ModuleChoice;
 use crate::flags::output::Output;
@@ -30,7 +30,7 @@ pub struct Args {
     output: Output,
 }
 
-pub fn run(args: Args) -> Outcome {
+pub fn run(args: Args) -> Result<(), Failure> {
     if args.files.len() > 1 && !args.check && !args.write {
         return Err(Failure::Usage("several files need `--write` or `--check`".into()));
     }
@@ -41,7 +41,7 @@ pub fn run(args: Args) -> Outcome {
     if failures.map(Failure::finish).count() == 0 { Ok(()) } else { Err(Failure::Reported) }
 }
 
-fn format_file(args: &Args, file: &Path) -> Outcome {
+fn format_file(args: &Args, file: &Path) -> Result<(), Failure> {
     let source = args.choice.read(file)?;
     let refuse = |why: Diagnostic| Failure::in_source(&source, why);
     if args.write {

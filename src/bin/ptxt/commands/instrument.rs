@@ -9,7 +9,7 @@ use ptxt::passes::link;
 use ptxt::tools::{Instrumentation, instrument};
 use ptxt::{Diagnostic, DiagnosticKind, Module, Source};
 
-use crate::failure::{Failure, Outcome};
+use crate::failure::Failure;
 use crate::flags::KernelChoice;
 use crate::flags::input::{self, Input};
 use crate::flags::output::{Output, parse_side_file};
@@ -51,7 +51,7 @@ pub struct Args {
     output: Output,
 }
 
-pub fn run(args: Args) -> Outcome {
+pub fn run(args: Args) -> Result<(), Failure> {
     let source = args.input.read()?;
     let failure = |error: ptxt::Error| Failure::in_source(&source, error);
     let mut module = input::lower(&Arc::default(), &source)?;

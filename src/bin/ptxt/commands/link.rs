@@ -6,7 +6,7 @@ use std::sync::Arc;
 use ptxt::ir::NamePattern;
 use ptxt::passes::link;
 
-use crate::failure::Outcome;
+use crate::failure::Failure;
 use crate::flags::input::{self, ModuleChoice};
 use crate::flags::output::Output;
 use crate::render::diagnostic;
@@ -28,7 +28,7 @@ pub struct Args {
     output: Output,
 }
 
-pub fn run(args: Args) -> Outcome {
+pub fn run(args: Args) -> Result<(), Failure> {
     let mut sources = Vec::new();
     for source in args.choice.read_all(args.files.iter().map(PathBuf::as_path))? {
         sources.extend(ModuleChoice { module: None }.split(source)?.into_iter().map(|(_, source)| source));

@@ -1,6 +1,6 @@
 //! The subcommands.
 
-pub mod analyze;
+mod analyze;
 mod check;
 mod completions;
 mod diff;

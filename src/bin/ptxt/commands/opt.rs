@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use ptxt::passes::Pass;
 
-use crate::failure::Outcome;
+use crate::failure::Failure;
 use crate::flags::output::{Output, parse_side_file};
 use crate::flags::specialize::Specialize;
 use crate::job::page::Page;
@@ -47,7 +47,7 @@ pub struct Args {
     specialize: Specialize,
 }
 
-pub fn run(args: Args) -> Outcome {
+pub fn run(args: Args) -> Result<(), Failure> {
     if args.list_passes {
         let lines = Pass::built_in().map(|pass| format!("{:<20} {}\n", pass.name(), pass.help()));
         return Ok(args.output.write(&lines.collect::<String>())?);
@@ -69,7 +69,7 @@ pub fn run(args: Args) -> Outcome {
     Ok(())
 }
 
-fn run_streaming(job: &Job, output: &Output) -> Outcome {
+fn run_streaming(job: &Job, output: &Output) -> Result<(), Failure> {
     // The process is about to end, which frees these far sooner than dropping them would.
     let cx = ManuallyDrop::new(Arc::default());
     let result = ptxt::transform_ptx(Arc::clone(&cx), job.source.text(), &job.pipeline);

@@ -2,7 +2,7 @@
 
 use ptxt::print::Plan;
 
-use crate::failure::Outcome;
+use crate::failure::Failure;
 use crate::flags::KernelChoice;
 use crate::flags::output::Output;
 use crate::job::{Form, Job, JobFlags, page};
@@ -29,7 +29,7 @@ pub struct Args {
     output: Output,
 }
 
-pub fn run(args: Args) -> Outcome {
+pub fn run(args: Args) -> Result<(), Failure> {
     let job = Job::start(&args.job, args.form, Vec::new())?;
     let module = job.run()?;
     let plan = page::only(Plan::for_module(&module), &module, &args.kernels.patterns)

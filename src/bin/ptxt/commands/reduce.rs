@@ -9,7 +9,7 @@ use indicatif::ProgressBar;
 use ptxt::tools::{self, Reduction, TestProgram};
 use signal_hook::consts::TERM_SIGNALS;
 
-use crate::failure::{Failure, Outcome};
+use crate::failure::Failure;
 use crate::flags::STANDARD_STREAM;
 use crate::flags::input::Input;
 use crate::render::visible;
@@ -40,7 +40,7 @@ fn parse_seconds(text: &str) -> Result<Duration, &'static str> {
     duration.filter(|duration| !duration.is_zero()).ok_or("expected a number of seconds above zero")
 }
 
-pub fn run(args: Args) -> Outcome {
+pub fn run(args: Args) -> Result<(), Failure> {
     if args.output == *STANDARD_STREAM {
         return Err(Failure::Usage("`-o` needs a file, which each better result replaces".into()));
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use ptxt::Source;
 use ptxt::tools::ModuleStats;
 
-use crate::failure::{Failure, Outcome};
+use crate::failure::Failure;
 use crate::flags::input::Input;
 use crate::flags::output::Output;
 use crate::render::stats::Counted;
@@ -26,7 +26,7 @@ pub struct Args {
     output: Output,
 }
 
-pub fn run(args: Args) -> Outcome {
+pub fn run(args: Args) -> Result<(), Failure> {
     let sources = args.input.read_each()?;
     let counted: Vec<_> = sources.iter().filter_map(|(number, source)| count(*number, source).ok()).collect();
     if counted.len() < sources.len() {

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use crate::failure::{Failure, Outcome};
+use crate::failure::Failure;
 use crate::flags::input::ModuleChoice;
 use crate::flags::output::Output;
 
@@ -23,7 +23,7 @@ pub struct Args {
     output: Output,
 }
 
-pub fn run(args: Args) -> Outcome {
+pub fn run(args: Args) -> Result<(), Failure> {
     let source = args.choice.read(&args.file.or(args.input).expect("clap requires one of the two"))?;
     let module =
         ptxt::syntax::parse_ptx(source.text()).map_err(|error| Failure::in_source(&source, error))?;

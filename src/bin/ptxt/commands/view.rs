@@ -1,6 +1,6 @@
 //! `ptxt view`
 
-use crate::failure::{Failure, Outcome};
+use crate::failure::Failure;
 use crate::flags::output::Output;
 use crate::job::page::Page;
 use crate::job::{Form, Job, JobFlags};
@@ -21,7 +21,7 @@ pub struct Args {
     output: Output,
 }
 
-pub fn run(args: Args) -> Outcome {
+pub fn run(args: Args) -> Result<(), Failure> {
     if args.output.falls_to_terminal() {
         return Err(Failure::Usage(
             "a page is for a browser: write it with `-o FILE.html`, or use `ptxt print`".into(),

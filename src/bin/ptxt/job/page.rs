@@ -3,7 +3,7 @@
 use std::mem::ManuallyDrop;
 use std::path::{Path, PathBuf};
 
-use ptxt::analysis::FuncReport;
+use ptxt::analysis::LaunchBounds;
 use ptxt::ir::{NamePattern, Symbol};
 use ptxt::print::{Plan, SourceFiles};
 use ptxt::{Diagnostic, DiagnosticKind, Error, Module, Severity, Source};
@@ -54,7 +54,9 @@ impl Page {
         let (versions, kernels) = (&history.versions, &self.kernels.patterns);
         if let Some(block) = self.block {
             let (module, funcs) = (versions.first(), versions.first().funcs_matching(kernels)?);
-            funcs.into_iter().try_for_each(|func| FuncReport::check_block(module, func, block))?;
+            funcs
+                .into_iter()
+                .try_for_each(|func| LaunchBounds::check_block(module.cx(), module.func(func), block))?;
         }
         let source_files = self.source_files(&history.module)?;
         let plan = versions.plan().with_ptx(source).with_source_files(&source_files);

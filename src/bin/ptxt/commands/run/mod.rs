@@ -13,7 +13,7 @@ use ptxt::launch::Launch;
 use ptxt::{Diagnostic, DiagnosticKind, Error, Module, Source};
 
 use self::launch::LaunchFlags;
-use crate::failure::{self, Failure};
+use crate::failure::Failure;
 use crate::flags::PassChoice;
 use crate::flags::input::{self, Input};
 use crate::flags::output::write_stdout;
@@ -65,7 +65,7 @@ pub struct Args {
     launch: LaunchFlags,
 }
 
-pub fn run(args: Args) -> failure::Outcome {
+pub fn run(args: Args) -> Result<(), Failure> {
     let (cx, sources) = (Arc::default(), args.input.read_with(args.against.as_deref())?);
     let (source, against) = (&sources[0], sources.get(1));
     let module = input::lower(&cx, source)?;
@@ -133,34 +133,33 @@ impl Args {
         }
         let result = interpreter.run(launch);
         bar.finish_and_clear();
-        match result {
-            Ok(outcome) => Ok(outcome),
-            // What has no place in the module is the launch's mistake.
-            Err(RunError::Launch(error)) if error.diagnostics()[0].primary().is_none() => Err(error.into()),
-            Err(RunError::Launch(error)) => Err(Failure::in_source(source, error)),
-            Err(RunError::Fault(fault)) => {
-                write_stdout(&visible_lines(fault.printed()))?;
-                let (diagnostic, flag) = (
-                    fault.diagnostic().clone(),
-                    match fault.kind() {
-                        FaultKind::StepLimit => "; `--step-limit` allows more",
-                        FaultKind::Undefined => "; `--allow-undefined` goes on regardless",
-                        _ => "",
-                    },
-                );
-                let help = format!("{}{flag}", diagnostic.help().unwrap_or_default());
-                diagnostic::print_all(source, &[diagnostic.with_help(help)]);
-                Err(Failure::Reported)
-            }
-            Err(other) => {
-                Err(Error::from(Diagnostic::error(DiagnosticKind::Fault, other.to_string())).into())
-            }
-        }
+        result.map_err(|error| report(error, source))
     }
 
     fn count(&self, outcome: &Outcome) -> String {
         let (instructions, steps) = (outcome.instruction_count(), outcome.step_count());
         if self.count { format!("{instructions} instructions in {steps} steps\n") } else { String::new() }
+    }
+}
+
+fn report(error: RunError, source: &Source) -> Failure {
+    match error {
+        // What has no place in the module is the launch's mistake.
+        RunError::Launch(error) if error.diagnostics()[0].primary().is_none() => error.into(),
+        RunError::Launch(error) => Failure::in_source(source, error),
+        RunError::Fault(fault) => {
+            if let Err(error) = write_stdout(&visible_lines(fault.printed())) {
+                return error.into();
+            }
+            let remedy = match fault.kind() {
+                FaultKind::StepLimit => "; `--step-limit` allows more",
+                FaultKind::Undefined => "; `--allow-undefined` goes on regardless",
+                _ => "",
+            };
+            let help = format!("{}{remedy}", fault.diagnostic().help().unwrap_or_default());
+            Failure::in_source(source, fault.diagnostic().clone().with_help(help))
+        }
+        other => Error::from(Diagnostic::error(DiagnosticKind::Fault, other.to_string())).into(),
     }
 }
 
