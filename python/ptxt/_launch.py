@@ -51,7 +51,7 @@ class Arguments:
 
     def __init__(self, args: Sequence[Argument], params: Sequence[Parameter]) -> None:
         self._arrays: list[Array] = []
-        self._args = [self._argument(arg, params[index], index + 1) for index, arg in enumerate(args)]
+        self._args = [self._argument(arg, params[index], index) for index, arg in enumerate(args)]
         self.buffers: dict[str, bytearray] = {}
         name, start, end = "", 0, 0
         for array in sorted(self._arrays, key=lambda array: array.address):

@@ -28,7 +28,7 @@ def test_writes_in_place_and_reads_from_read_only_arrays(saxpy: ptxt.Module) -> 
     outcome = saxpy.run("saxpy", np.int64(100), 2, x, y, grid=2, block=(64,))
     np.testing.assert_array_equal(y, 2 * x + 1)
     assert outcome.instruction_count > 1000 > outcome.step_count > 0
-    with pytest.raises(ValueError, match="argument 4, which is read-only"):
+    with pytest.raises(ValueError, match="argument 3, which is read-only"):
         saxpy.run("saxpy", 100, 2, y, x, block=100)
     np.testing.assert_array_equal(x, np.arange(100))
 
@@ -97,19 +97,19 @@ X = np.zeros(8, np.float32)
     ("args", "options", "error", "message"),
     [
         ((1, 1, X), {}, TypeError, r"takes \(u32, f32, u64, u64\)"),
-        ((1.5, 1, X, X), {}, ptxt.Error, "argument 1.*`1.5`"),
-        ((2**32, 1, X, X), {}, ptxt.Error, "argument 1"),
-        ((X, 1, X, X), {}, ptxt.Error, "argument 1 has 8 bytes"),
-        ((1, 1, [1.0], X), {}, TypeError, "argument 3.*`list`"),
-        ((1, 1, "x.npy", X), {}, TypeError, "argument 3.*`str`"),
-        ((1, 1, X[::2], X), {}, ValueError, "argument 3 is not contiguous"),
+        ((1.5, 1, X, X), {}, ptxt.Error, "argument 0.*`1.5`"),
+        ((2**32, 1, X, X), {}, ptxt.Error, "argument 0"),
+        ((X, 1, X, X), {}, ptxt.Error, "argument 0 has 8 bytes"),
+        ((1, 1, [1.0], X), {}, TypeError, "argument 2.*`list`"),
+        ((1, 1, "x.npy", X), {}, TypeError, "argument 2.*`str`"),
+        ((1, 1, X[::2], X), {}, ValueError, "argument 2 is not contiguous"),
         ((1, 1, X.astype(object), X), {}, TypeError, "`object`"),
         ((1, 1, X.astype(">f4"), X), {}, TypeError, ">f4"),
         ((1, 1, X, X), {"grid": 0}, ValueError, "`grid`"),
         ((1, 1, X, X), {"shared_bytes": -1}, ValueError, "`shared_bytes`"),
         ((1, 1, X, X), {"step_limit": 1e6}, TypeError, "`step_limit`"),
         ((1, 1, X, X), {"block": 2048}, ptxt.Error, "block"),
-        ((1, 1, X[:0].copy(), X), {}, ptxt.Fault, "arg3"),
+        ((1, 1, X[:0].copy(), X), {}, ptxt.Fault, "arg2"),
         ((8, 1, X, X), {"grid": 8, "step_limit": 5}, ptxt.Fault, "steps"),
     ],
 )
@@ -122,7 +122,7 @@ def test_refuses_a_bad_launch(
 
 def test_a_fault_names_its_thread_and_leaves_the_arrays(saxpy: ptxt.Module, kernels: Path) -> None:
     x, y = np.ones(64, np.float32), np.zeros(40, np.float32)
-    with pytest.raises(ptxt.Fault, match="arg4") as caught:
+    with pytest.raises(ptxt.Fault, match="arg3") as caught:
         saxpy.run("saxpy", 64, 1.0, x, y, grid=2, block=32)
     fault = pickle.loads(pickle.dumps(caught.value))
     assert (fault.block, fault.thread) == ((1, 0, 0), (8, 0, 0))

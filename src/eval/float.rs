@@ -161,7 +161,7 @@ impl FloatFormat {
     }
 
     /// The NaN `bits` of format `from` as a quiet one of this format, with its sign and the top of its payload.
-    pub(super) fn carry_nan(self, from: Self, bits: u64) -> u64 {
+    pub fn carry_nan(self, from: Self, bits: u64) -> u64 {
         let payload = bits << (64 - from.exponent_shift()) >> (64 - self.exponent_shift());
         let sign = if bits & from.sign() == 0 { 0 } else { self.sign() };
         sign | self.infinity() | 1 << (self.exponent_shift() - 1) | payload

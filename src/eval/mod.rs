@@ -163,7 +163,7 @@ impl Operation {
     }
 
     /// Whether PTX promises only an error bound. The result here is then the exact one, rounded.
-    pub fn is_approximate(&self) -> bool {
+    pub(crate) fn is_approximate(&self) -> bool {
         matches!(self.kind, Kind::Arithmetic(arithmetic) if arithmetic.is_approximate)
     }
 

@@ -1,15 +1,18 @@
 //! An allocation in global memory: what it starts as, and what it should end as.
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read};
+use std::io::{self, BufReader, Read};
 use std::path::{Path, PathBuf};
 
-use super::{DataType, Scalar, mistake, too_much_memory};
+use super::random::Random;
+use super::{DataType, Scalar, mistake, npy, too_much_memory};
 use crate::limits::MAX_LAUNCH_BYTES;
 use crate::source::io_error;
 use crate::{Diagnostic, Error};
 
 /// An allocation in global memory, aligned to 256 bytes.
+///
+/// Its name is made of letters, digits, `_`, `-` and `.`. [`Launch::check`](super::Launch::check) finds what is wrong with one.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Buffer {
     name: String,
@@ -32,7 +35,7 @@ pub enum Contents {
     Bytes(Vec<u8>),
     /// A NumPy array if the name ends in `.npy`; otherwise raw little-endian bytes.
     File(PathBuf),
-    /// Uniform integers from `min` to `max`, times `scale`.
+    /// Uniform integers from `min` to `max`, times `scale`. For a buffer of integers that rounds towards zero.
     Random {
         /// The least integer.
         min: i64,
@@ -40,12 +43,12 @@ pub enum Contents {
         max: i64,
         /// What each is multiplied by.
         scale: f64,
-        /// Equal seeds give equal numbers.
+        /// Equal seeds give equal numbers, in every release.
         seed: u64,
     },
 }
 
-/// When two elements count as the same.
+/// When two elements count as the same. Each [`Buffer`] has its own rule.
 #[derive(Copy, Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub enum Compare {
@@ -99,7 +102,7 @@ impl Buffer {
     /// If the file's header cannot be read, or the array is not of little-endian numbers in C order.
     pub fn from_npy(name: impl Into<String>, path: impl AsRef<Path>) -> Result<Self, Error> {
         let path = path.as_ref();
-        let header = File::open(path).and_then(|file| read_npy_header(BufReader::new(file)));
+        let header = File::open(path).and_then(|file| npy::read_header(BufReader::new(file)));
         let (ty, count) = header.map_err(|error| unreadable(path, &error))?;
         Ok(Self::new(name, ty, count, Contents::File(path.into())))
     }
@@ -201,11 +204,10 @@ impl Buffer {
     /// `number` times `scale`, if an element can hold that.
     fn scaled(&self, number: i64, scale: f64) -> Option<Scalar> {
         match self.ty.is_float() {
-            true => {
-                Some(Scalar::from_f64(self.ty, number as f64 * scale)).filter(|it| it.to_f64().is_finite())
-            }
+            true => Scalar::from_f64(self.ty, number as f64 * scale).filter(|it| it.to_f64().is_finite()),
             false if scale == 1.0 => Scalar::from_int(self.ty, number.into()),
-            false => Scalar::from_int(self.ty, (number as f64 * scale) as i128),
+            false if scale.is_finite() => Scalar::from_int(self.ty, (number as f64 * scale) as i128),
+            false => None,
         }
     }
 
@@ -221,11 +223,13 @@ impl Buffer {
             Contents::Bytes(ref bytes) => bytes.clone(),
             Contents::File(ref path) => self.read(path).map_err(|error| unreadable(path, &error))?,
             Contents::Random { min, max, scale, seed } => {
-                let mut random = fastrand::Rng::with_seed(seed);
+                let mut random = Random::new(seed);
                 let scaled = |number| {
                     self.scaled(number, scale).unwrap_or(Scalar::from_bits(ty, number.cast_unsigned()))
                 };
-                (0..self.count).flat_map(|_| scaled(random.i64(min..=max)).bytes()).collect()
+                let mut bytes = Vec::with_capacity(size);
+                (0..self.count).for_each(|_| bytes.extend(scaled(random.between(min, max)).bytes()));
+                bytes
             }
         };
         if bytes.len() == size {
@@ -244,8 +248,8 @@ impl Buffer {
     /// Reads at most one byte too many.
     fn read(&self, path: &Path) -> io::Result<Vec<u8>> {
         let mut file = BufReader::new(File::open(path)?);
-        if path.extension().is_some_and(|extension| extension == "npy") {
-            let (ty, _) = read_npy_header(&mut file)?;
+        if npy::is_array(path) {
+            let (ty, _) = npy::read_header(&mut file)?;
             // NumPy has no bf16, and keeps its bits as integers.
             if ty != self.ty && (ty, self.ty) != (DataType::U16, DataType::Bf16) {
                 return Err(io::Error::other(format!("it holds `{ty}`, and the buffer `{}`", self.ty)));
@@ -259,42 +263,4 @@ impl Buffer {
 
 fn unreadable(path: &Path, error: &io::Error) -> Error {
     io_error("read", &path.display().to_string(), error)
-}
-
-/// The type and the number of the elements that follow.
-fn read_npy_header(mut reader: impl BufRead) -> io::Result<(DataType, u64)> {
-    const PREAMBLE_BYTES: usize = 10;
-    let mut bytes = Vec::new();
-    reader.by_ref().take(PREAMBLE_BYTES as u64).read_to_end(&mut bytes)?;
-    reader.take(4096).read_until(b'\n', &mut bytes)?;
-    // npyz allocates what the header says of its own length, which from version 2 on has two more bytes.
-    if !bytes.ends_with(b"\n")
-        || !matches!(bytes[..], [0x93, _, _, _, _, _, 1, ..] | [0x93, _, _, _, _, _, _, _, _, _, 0, 0, ..])
-    {
-        return Err(io::Error::other("it does not start with the whole header of a NumPy array"));
-    }
-    // npyz takes exponential time over nested brackets, and multiplies the extents unchecked.
-    let text = String::from_utf8_lossy(bytes.get(PREAMBLE_BYTES..).unwrap_or_default());
-    let mut numbers = text.split(|c: char| !c.is_ascii_digit()).filter(|digits| !digits.is_empty());
-    let size = numbers.try_fold(1u64, |size, digits| size.checked_mul(digits.parse::<u64>().ok()?.max(1)));
-    if text.matches(['{', '[', '(']).count() > 2 || text.contains("0x") || size.is_none() {
-        return Err(io::Error::other("it is no plain NumPy array of a size that fits in memory"));
-    }
-    let header = npyz::NpyHeader::from_reader(&bytes[..])?;
-    if header.order() == npyz::Order::Fortran && header.shape().len() > 1 {
-        return Err(io::Error::other("the array is in Fortran order; save `numpy.ascontiguousarray` of it"));
-    }
-    let ty = match header.dtype() {
-        npyz::DType::Plain(ty) if ty.endianness() != npyz::Endianness::Big => {
-            let kind = match ty.type_char() {
-                npyz::TypeChar::Int => "s",
-                npyz::TypeChar::Bool => "u",
-                other => other.to_str(),
-            };
-            format!("{kind}{}", ty.size_field().saturating_mul(8)).parse().ok()
-        }
-        _ => None,
-    };
-    let unknown = || format!("its type {} is no little-endian integer or float", header.dtype().descr());
-    Ok((ty.ok_or_else(|| io::Error::other(unknown()))?, header.len()))
 }

@@ -3,14 +3,16 @@
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 
 use super::{Arg, Buffer, Compare, Contents, Launch, Scalar, mistake};
 use crate::{Diagnostic, Error, Source};
 
-const VERSION: u32 = 1;
+const FORMAT: &str = "ptxt-launch";
+const FORMAT_VERSION: u32 = 1;
 
 impl Launch {
-    /// Reads a launch file, but none of the files that it names.
+    /// Reads a launch file, but none of the files that it names. `docs/running.md` describes the format.
     ///
     /// Running it reads only files under its folder, and under those of [`Launch::with_data_dir`].
     ///
@@ -28,14 +30,16 @@ impl Launch {
     /// If it is not a launch file, or fails [`Launch::check`].
     pub fn from_json(text: &str, folder: impl AsRef<Path>) -> Result<Self, Error> {
         let malformed = |error: serde_json::Error| mistake(format!("not a launch file: {error}"));
-        let text = text.trim_end_matches('\0');
-        let Versioned { version } = serde_json::from_str(text).map_err(malformed)?;
-        if let Some(version) = version.filter(|&version| version != VERSION) {
-            let message = format!("the launch file has version {version}, and this ptxt reads {VERSION}");
-            return Err(mistake(message).into());
-        }
+        let text = text.trim_start_matches('\u{feff}').trim_end_matches('\0');
+        serde_json::from_str::<Header>(text).map_err(malformed)?.check()?;
         let mut file: LaunchJson = serde_json::from_str(text).map_err(malformed)?;
         let entry = file.entry.take().ok_or_else(|| mistake("not a launch file: missing field `entry`"))?;
+        if file.bench.as_ref().is_some_and(|bench| bench.entry.is_some() || bench.bench.is_some()) {
+            return Err(mistake(
+                "`bench` launches the same kernel, and has no `entry` or `bench` of its own",
+            )
+            .into());
+        }
         let bench = file.bench.take().map(|bench| bench.into_launch(&entry, folder.as_ref())).transpose()?;
         Ok(Self { bench: bench.map(Box::new), ..file.into_launch(&entry, folder.as_ref())? })
     }
@@ -44,13 +48,32 @@ impl Launch {
 /// Read first, since a later version may differ in everything else.
 #[derive(Deserialize)]
 #[serde(expecting = "an object")]
-struct Versioned {
-    version: Option<u32>,
+struct Header {
+    format: Option<String>,
+    format_version: Option<u32>,
 }
 
-/// Other keys, such as `description`, are the user's own.
+impl Header {
+    fn check(self) -> Result<(), Diagnostic> {
+        let message = match (self.format, self.format_version) {
+            (Some(format), _) if format != FORMAT => {
+                format!("not a launch file: its `format` is {format:?}, not {FORMAT:?}")
+            }
+            (_, Some(version)) if version != FORMAT_VERSION => {
+                format!(
+                    "the launch file has `format_version` {version}, and this ptxt reads {FORMAT_VERSION}"
+                )
+            }
+            _ => return Ok(()),
+        };
+        Err(mistake(message))
+    }
+}
+
+/// An unknown key is refused, so that a later release can give it a meaning.
 #[derive(Deserialize)]
-#[serde(expecting = "a launch")]
+#[serde(deny_unknown_fields, expecting = "a launch")]
+#[expect(dead_code, reason = "the last keys are the header's, or the user's own")]
 struct LaunchJson {
     entry: Option<String>,
     grid: [u32; 3],
@@ -62,6 +85,12 @@ struct LaunchJson {
     #[serde(default)]
     args: Vec<ArgJson>,
     bench: Option<Box<LaunchJson>>,
+    format: Option<IgnoredAny>,
+    format_version: Option<IgnoredAny>,
+    description: Option<IgnoredAny>,
+    origin: Option<IgnoredAny>,
+    tags: Option<IgnoredAny>,
+    metadata: Option<IgnoredAny>,
 }
 
 #[derive(Deserialize)]
@@ -115,8 +144,8 @@ impl LaunchJson {
             let context = format!("buffer `{}`", buffer.name);
             launch.buffers.push(buffer.into_buffer(index, folder).map_err(|error| error.prefixed(&context))?);
         }
-        for (number, arg) in (1..).zip(self.args) {
-            launch.args.push(arg.into_arg().map_err(|error| error.prefixed(&format!("argument {number}")))?);
+        for (index, arg) in self.args.into_iter().enumerate() {
+            launch.args.push(arg.into_arg().map_err(|error| error.prefixed(&format!("argument {index}")))?);
         }
         if launch.files().next().is_some() {
             // The folder of `case.json` is the empty path, which names nothing.

@@ -12,8 +12,12 @@
 //! assert_eq!(launch.args()[1].size_bytes(), 4);
 //! ```
 
+mod arg;
 mod buffer;
 mod file;
+mod fit;
+mod npy;
+mod random;
 mod scalar;
 mod shorthand;
 
@@ -21,15 +25,26 @@ use std::path::{Path, PathBuf};
 
 use rustc_hash::FxHashSet;
 
+pub use arg::Arg;
 pub use buffer::{Buffer, Compare, Contents};
 pub use scalar::{DataType, Scalar};
+#[allow(unused_imports, reason = "until `passes` uses them")]
+pub(crate) use {
+    fit::{check_arg, check_block},
+    shorthand::parse_scalar,
+};
 
-use crate::ir::Func;
 use crate::limits::MAX_LAUNCH_BYTES;
 use crate::source::{io_error, place_under};
-use crate::{Diagnostic, DiagnosticKind, Error, Module};
+use crate::{Diagnostic, DiagnosticKind, Error};
 
-/// One launch of a kernel.
+/// One launch of a kernel: built in code, as [the module](self) shows, or read from a launch file.
+///
+/// ```
+/// let launch = ptxt::launch::Launch::read("examples/kernels/saxpy.json")?;
+/// assert_eq!((launch.entry(), launch.block()), ("saxpy", [256, 1, 1]));
+/// # Ok::<(), ptxt::Error>(())
+/// ```
 #[derive(Clone, Debug, PartialEq)]
 pub struct Launch {
     entry: String,
@@ -43,68 +58,8 @@ pub struct Launch {
     data_dirs: Option<Vec<PathBuf>>,
 }
 
-/// The value of one kernel parameter.
-#[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
-pub enum Arg {
-    /// A number.
-    Scalar(Scalar),
-    /// The 64-bit address of a place in a buffer.
-    Pointer {
-        /// The buffer's name.
-        buffer: String,
-        /// How far from its start.
-        offset_bytes: i64,
-    },
-    /// Fields laid end to end, with no padding.
-    Struct(Vec<Arg>),
-}
-
-impl Arg {
-    /// The address of the start of a buffer.
-    pub fn pointer(buffer: impl Into<String>) -> Self {
-        Self::Pointer { buffer: buffer.into(), offset_bytes: 0 }
-    }
-
-    /// Its size.
-    pub fn size_bytes(&self) -> u64 {
-        self.leaves().map(|(_, leaf)| leaf.leaf_bytes()).sum()
-    }
-
-    /// The scalars and pointers that it is made of, each with its offset in bytes.
-    pub fn leaves(&self) -> impl Iterator<Item = (u64, &Arg)> {
-        let (mut lists, mut end) = (vec![std::slice::from_ref(self).iter()], 0);
-        std::iter::from_fn(move || {
-            loop {
-                match lists.last_mut()?.next() {
-                    Some(Self::Struct(fields)) => lists.push(fields.iter()),
-                    Some(leaf) => {
-                        let start = end;
-                        end += leaf.leaf_bytes();
-                        return Some((start, leaf));
-                    }
-                    None => _ = lists.pop(),
-                }
-            }
-        })
-    }
-
-    fn leaf_bytes(&self) -> u64 {
-        match self {
-            Self::Scalar(scalar) => scalar.ty().size_bytes() as u64,
-            _ => 8,
-        }
-    }
-}
-
-impl<T: Into<Scalar>> From<T> for Arg {
-    fn from(number: T) -> Self {
-        Self::Scalar(number.into())
-    }
-}
-
 impl Launch {
-    /// A launch of `grid` blocks of `block` threads, with no arguments yet.
+    /// A launch of the kernel that PTX calls `entry`, on `grid` blocks of `block` threads, with no arguments yet.
     pub fn new(entry: impl Into<String>, grid: [u32; 3], block: [u32; 3]) -> Self {
         let (buffers, args) = (Vec::new(), Vec::new());
         Self {
@@ -222,23 +177,11 @@ impl Launch {
         Ok(())
     }
 
-    /// The kernel of `module` that it names.
-    ///
-    /// # Errors
-    /// If the module defines no kernel of that name.
-    pub fn kernel_in(&self, module: &Module) -> Result<Func, Diagnostic> {
-        let kernels = || module.funcs().filter(|(_, def)| def.is_kernel() && def.body().is_some());
-        let names = kernels().map(|(_, def)| &module.cx()[def.name()]);
-        let found = kernels().find(|(_, def)| module.cx()[def.name()] == self.entry).map(|(func, _)| func);
-        found.ok_or_else(|| {
-            mistake(format!("the module has no kernel `{}`", self.entry)).suggest(&self.entry, names)
-        })
-    }
-
     /// Checks what can be checked without the kernel and without reading a file.
     ///
     /// # Errors
-    /// If no GPU takes the grid or the block, two buffers share a name, or a pointer names no buffer.
+    /// If no GPU takes the grid or the block, a buffer's name is not allowed or is taken, its type cannot hold its
+    /// contents, or a pointer names no buffer.
     pub fn check(&self) -> Result<(), Error> {
         check_extents("grid", self.grid, [i32::MAX as u32, 65_535, 65_535])?;
         check_extents("block", self.block, [1024, 1024, 64])?;

@@ -3,10 +3,9 @@
 use std::fmt;
 use std::str::FromStr;
 
-use half::{bf16, f16};
-
 use super::mistake;
 use crate::Diagnostic;
+use crate::eval::{FloatFormat, Rounding};
 use crate::isa::{mask, sign_extend};
 
 macro_rules! data_types {
@@ -37,13 +36,23 @@ macro_rules! data_types {
 data_types! {
     U8 "u8" u8, U16 "u16" u16, U32 "u32" u32, U64 "u64" u64,
     S8 "s8" i8, S16 "s16" i16, S32 "s32" i32, S64 "s64" i64,
-    F16 "f16" f16, Bf16 "bf16" bf16, F32 "f32" f32, F64 "f64" f64,
+    F16 "f16" u16, Bf16 "bf16" u16, F32 "f32" f32, F64 "f64" f64,
 }
 
 impl DataType {
     /// Whether this is a floating-point type.
     pub const fn is_float(self) -> bool {
-        matches!(self, Self::F16 | Self::Bf16 | Self::F32 | Self::F64)
+        self.float_format().is_some()
+    }
+
+    const fn float_format(self) -> Option<FloatFormat> {
+        match self {
+            Self::F16 => Some(FloatFormat::F16),
+            Self::Bf16 => Some(FloatFormat::BF16),
+            Self::F32 => Some(FloatFormat::F32),
+            Self::F64 => Some(FloatFormat::F64),
+            _ => None,
+        }
     }
 
     const fn is_signed(self) -> bool {
@@ -54,7 +63,7 @@ impl DataType {
         8 * self.size_bytes() as u32
     }
 
-    /// The numbers in little-endian `bytes`.
+    /// The numbers in little-endian `bytes`, such as those of a buffer after a run. A part of one at the end is left out.
     pub fn elements(self, bytes: &[u8]) -> impl ExactSizeIterator<Item = Scalar> {
         bytes.chunks_exact(self.size_bytes()).map(move |element| Scalar {
             ty: self,
@@ -110,7 +119,11 @@ impl Scalar {
             bits.map(|bits| Self::from_bits(ty, bits)).filter(|scalar| Some(scalar.bits) == bits)
         } else if ty.is_float() {
             let has_digits = text.contains(|c: char| c.is_ascii_digit());
-            let scalar = text.parse().ok().map(|number| Self::from_f64(ty, number));
+            let scalar = match ty {
+                // By way of an `f64` it would be rounded twice.
+                DataType::F32 => text.parse::<f32>().ok().map(Self::from),
+                _ => text.parse().ok().and_then(|number| Self::from_f64(ty, number)),
+            };
             scalar.filter(|scalar| !has_digits || scalar.to_f64().is_finite())
         } else {
             text.parse().ok().and_then(|number| Self::from_int(ty, number))
@@ -123,16 +136,16 @@ impl Scalar {
         Some(Self::from_bits(ty, number as u64)).filter(|scalar| scalar.int() == number)
     }
 
-    /// Rounds to the nearest float, or towards zero to an integer, which then wraps.
-    pub(crate) fn from_f64(ty: DataType, number: f64) -> Self {
-        let bits = match ty {
-            DataType::F16 => f16::from_f64(number).to_bits().into(),
-            DataType::Bf16 => bf16::from_f64(number).to_bits().into(),
-            DataType::F32 => (number as f32).to_bits().into(),
-            DataType::F64 => number.to_bits(),
-            _ => number as i128 as u64,
+    /// Rounds to the nearest number of a floating-point type; `None` for any other type.
+    pub(super) fn from_f64(ty: DataType, number: f64) -> Option<Self> {
+        let format = ty.float_format()?;
+        // The quiet NaN that a host passes, and not the one that a GPU computes.
+        let bits = if number.is_nan() {
+            format.carry_nan(FloatFormat::F64, number.to_bits())
+        } else {
+            format.encode(number, Rounding::Nearest)
         };
-        Self::from_bits(ty, bits)
+        Some(Self { ty, bits })
     }
 
     /// Its type.
@@ -147,13 +160,7 @@ impl Scalar {
 
     /// Its value; a 64-bit integer is rounded.
     pub fn to_f64(self) -> f64 {
-        match self.ty {
-            DataType::F16 => f16::from_bits(self.bits as u16).into(),
-            DataType::Bf16 => bf16::from_bits(self.bits as u16).into(),
-            DataType::F32 => f32::from_bits(self.bits as u32).into(),
-            DataType::F64 => f64::from_bits(self.bits),
-            _ => self.int() as f64,
-        }
+        self.ty.float_format().map_or_else(|| self.int() as f64, |format| format.decode(self.bits))
     }
 
     /// Its bytes as they lie in memory.
@@ -166,7 +173,7 @@ impl Scalar {
     }
 }
 
-/// The shortest decimal that tells it from its neighbours.
+/// A float is the shortest decimal that gives its bits; one of 16 bits is shown as the `f32` that it equals.
 impl fmt::Display for Scalar {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.ty {

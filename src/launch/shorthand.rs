@@ -1,6 +1,9 @@
 //! Arguments in the few characters that a command line has room for.
 
-use super::{Arg, Buffer, Contents, DataType, Launch, Scalar, mistake};
+use std::path::Path;
+
+use super::random::Random;
+use super::{Arg, Buffer, Contents, DataType, Launch, Scalar, mistake, npy};
 use crate::ir::VarDef;
 use crate::isa::ScalarType;
 use crate::{Diagnostic, Error, Module};
@@ -15,9 +18,11 @@ impl Launch {
     /// | `f32[100]` | a pointer to 100 zeros |
     /// | `f32[100]:1.5`, `f32[100]:-4..4`, `f32[100]:random` | to that number, to random integers, or to any random numbers |
     /// | `x.npy` | to a NumPy array |
-    /// | `x=f32[100]`, `x=data.npy` | the same, with a name for the buffer in place of `arg1`, `arg2`.. |
+    /// | `x=f32[100]`, `x=data.npy` | the same, with a name for the buffer in place of `arg0`, `arg1`.. |
     /// | `@x` | a pointer to the buffer `x` of another argument |
     /// | `s32:1,f32[8]` | a struct |
+    ///
+    /// `seed` decides the numbers of all the random buffers.
     ///
     /// # Errors
     /// If the module lacks the kernel, a text is none of these, or an array's header cannot be read.
@@ -29,17 +34,17 @@ impl Launch {
     ) -> Result<Self, Error> {
         let mut params =
             module.func(self.kernel_in(module)?).params().skip(self.args.len()).map(|(_, def)| def);
-        let mut seeds = fastrand::Rng::with_seed(seed);
+        let mut seeds = Random::new(seed);
         for text in texts {
-            let (number, param) = (self.args.len() + 1, params.next());
+            let (number, param) = (self.args.len(), params.next());
             let context =
                 |error: Error| error.diagnostics()[0].clone().prefixed(&format!("argument {number}"));
             let mut field =
-                |text, name, param| self.parse_arg(text, name, param, seeds.u64(..)).map_err(context);
+                |text, name, param| self.parse_arg(text, name, param, seeds.bits()).map_err(context);
             let texts = split_fields(text.as_ref());
             let arg = if texts.len() > 1 {
                 let fields =
-                    (1..).zip(texts).map(|(index, text)| field(text, format!("arg{number}_{index}"), None));
+                    (0..).zip(texts).map(|(index, text)| field(text, format!("arg{number}_{index}"), None));
                 Arg::Struct(fields.collect::<Result<_, _>>()?)
             } else {
                 field(text.as_ref(), format!("arg{number}"), param)?
@@ -62,7 +67,7 @@ impl Launch {
             return Ok(Arg::pointer(other));
         }
         let buffer = match text.split_once('[') {
-            _ if text.ends_with(".npy") => Buffer::from_npy(name, text)?,
+            _ if npy::is_array(Path::new(text)) => Buffer::from_npy(name, text)?,
             Some((ty, rest)) => parse_buffer(name, ty.parse()?, rest, seed)?,
             None => return Ok(parse_scalar(text, param)?.into()),
         };
@@ -101,7 +106,8 @@ fn parse_buffer(name: &str, ty: DataType, rest: &str, seed: u64) -> Result<Buffe
     Ok(Buffer::new(name, ty, count.parse().map_err(|_| malformed())?, contents))
 }
 
-fn parse_scalar(text: &str, param: Option<&VarDef>) -> Result<Scalar, Diagnostic> {
+/// Reads `type:number`, or a number of the type of `param`.
+pub(crate) fn parse_scalar(text: &str, param: Option<&VarDef>) -> Result<Scalar, Diagnostic> {
     if let Some((ty, text)) = text.split_once(':') {
         return Scalar::parse(ty.parse()?, text);
     }
@@ -119,7 +125,7 @@ fn parse_scalar(text: &str, param: Option<&VarDef>) -> Result<Scalar, Diagnostic
         || text.parse::<i128>().is_err() && text.parse::<f64>().is_ok();
     let kind = match () {
         () if declared.is_float() || declared.is_bits() && looks_like_float => 'f',
-        () if text.starts_with('-') => 's',
+        () if declared.is_signed() || text.starts_with('-') => 's',
         () => 'u',
     };
     Scalar::parse(format!("{kind}{}", declared.bits()).parse()?, text).map_err(|error| {

@@ -77,7 +77,7 @@ fn a_stored_launch_file_means_what_it_did() {
     let results = "\
 text    u8[8]   97 98 99 100 65 65 .. (65 to 100)
 filled  s16[2]  -1 -1
-random  f32[4]  1.25 -1.25 1.0 0.0
+random  f32[4]  -0.5 -2.0 1.75 0.25
 the results are as expected
 ";
     assert_eq!(folder().run("run echo.ptx --launch launch.json"), success(results));

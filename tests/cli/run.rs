@@ -27,7 +27,7 @@ fn takes_arguments_and_arrays_and_prints_a_summary() {
     let floats = [0.0, 1.0, 2.0, 3.0, 4.0, 5.0, f32::NAN, 7.0];
     write_floats(&folder, "y.npy", &npy_header("<f4", "False"), &floats);
     let summary = "x     f32[8]  1.5 1.5 1.5 1.5 1.5 1.5 .. (1.5 to 1.5)\n\
-                   arg4  f32[8]  -3.0 -2.0 -1.0 0.0 1.0 2.0 .. (-3.0 to 4.0, 1 NaN)\n\
+                   arg3  f32[8]  -3.0 -2.0 -1.0 0.0 1.0 2.0 .. (-3.0 to 4.0, 1 NaN)\n\
                    160 instructions in 21 steps\n";
     assert_eq!(folder.run(&format!("{QUICK} --arg y.npy --count")), success(summary));
 

@@ -16,7 +16,7 @@ fn parse(keys: &str) -> Result<Launch, ptxt::Error> {
 #[test]
 fn a_launch_file_is_read_without_its_buffers() {
     let read = parse(
-        r#""version": 1, "description": "any", "shared_bytes": 8,
+        r#""format": "ptxt-launch", "format_version": 1, "metadata": {"by": [1]}, "description": "any", "shared_bytes": 8,
         "buffers": [{"name": "x", "type": "f32", "count": 4, "input": "x.bin", "expected": "y.bin",
                      "compare": {"kind": "tolerance", "rel": 0.5}}],
         "args": [{"type": "struct", "fields": [{"type": "s8", "value": -1}, {"type": "ptr", "buffer": "x", "offset": -4}]},
@@ -37,10 +37,13 @@ fn a_launch_file_is_read_without_its_buffers() {
 fn a_bad_launch_file_says_why() {
     let buffer = |keys: &str| format!(r#""buffers": [{{"type": "u8", "count": 1, {keys}}}]"#);
     let table = [
-        (r#""version": 2, "args": 5"#.to_owned(), "has version 2, and this ptxt reads 1"),
+        (r#""format_version": 2, "args": 5"#.to_owned(), "has `format_version` 2, and this ptxt reads 1"),
+        (r#""format": "ptxt-stats""#.into(), r#"its `format` is "ptxt-stats""#),
+        (r#""cluster": [2, 1, 1]"#.into(), "unknown field `cluster`"),
+        (r#""bench": {"entry": "j", "grid": [1, 1, 1], "block": [1, 1, 1]}"#.into(), "has no `entry`"),
         (r#""bench": {"grid": [1, 0, 1], "block": [1, 1, 1]}"#.into(), "the grid is 0 along y"),
         (r#""bench": {"grid": [1, 1, 1], "block": [64, 32, 1]}"#.into(), "has 2048 threads"),
-        (r#""args": [{"type": "u8", "value": 256}]"#.into(), "argument 1: `256` is not a value of type `u8`"),
+        (r#""args": [{"type": "u8", "value": 256}]"#.into(), "argument 0: `256` is not a value of type `u8`"),
         (r#""args": [{"type": "int", "value": 1}]"#.into(), "`int` is not one of the types"),
         (r#""args": [{"type": "ptr", "buffer": "x"}]"#.into(), "no buffer has that name"),
         (buffer(r#""name": "../x""#), "cannot name a buffer"),
@@ -63,7 +66,7 @@ fn a_launch_that_does_not_fit_is_refused() {
         (
             plain.clone(),
             Launch::new("k", [1; 3], [1; 3]).with_args([1u64.into(), 1.into()]),
-            "argument 2 has 4 bytes",
+            "argument 1 has 4 bytes",
         ),
         (plain.replacen(") {", ") .reqntid 4 {", 1), fitting(), "needs a block of [4], not [2, 1, 1]"),
         (plain.replacen(") {", ") .maxntid 1 {", 1), fitting(), "allows 1 threads"),
@@ -102,8 +105,30 @@ fn written_arguments_take_their_types_from_the_kernel() {
     );
     assert_eq!(launch.buffers(), [Buffer::new("x", DataType::U8, 2, Contents::Repeat(7u8.into()))]);
     for bad in ["2.5", "u8[", "u8[2]x", "u8[2]:1..x", "u8[2]:300", "missing.npy"] {
-        assert!(written(&[bad]).unwrap_err().to_string().contains("argument 1: "), "{bad}");
+        assert!(written(&[bad]).unwrap_err().to_string().contains("argument 0: "), "{bad}");
     }
+}
+
+#[test]
+fn an_argument_has_to_be_of_its_parameters_kind() {
+    let module = lower(".version 8.3\n.target sm_90\n.entry k(.param .s8 a, .param .f64 b) {}");
+    let refusal = |texts: [&str; 2]| {
+        let launch = Launch::new("k", [1; 3], [1; 3]).with_parsed_args(&module, texts, 0);
+        launch.and_then(|launch| Ok(interpret::run(&module, &launch)?)).err().map(|error| error.to_string())
+    };
+    assert_eq!(refusal(["0xc8", "2"]), None);
+    assert!(refusal(["200", "2"]).unwrap().contains("`200` is not a value of type `s8`"));
+    assert!(refusal(["1", "s64:2"]).unwrap().contains("argument 1 is an integer, but `k` takes `.f64`"));
+    assert!(refusal(["1", "f64[2]"]).unwrap().contains("argument 1 is a pointer"));
+}
+
+#[test]
+fn a_float_just_past_a_tie_rounds_up() {
+    let bits = |ty, text| Scalar::parse(ty, text).unwrap().bits();
+    assert_eq!(bits(DataType::F16, "1.00048828126"), 0x3c01);
+    assert_eq!(bits(DataType::Bf16, "1.00390625001"), 0x3f81);
+    assert_eq!(bits(DataType::F32, "1.00000005960464477539062501"), 0x3f80_0001);
+    assert_eq!([bits(DataType::F16, "nan"), bits(DataType::F16, "-inf")], [0x7e00, 0xfc00]);
 }
 
 #[test]

@@ -1,0 +1,85 @@
+//! Holds a launch against its kernel, as the driver does.
+
+use super::{Arg, Launch, mistake};
+use crate::ir::{Func, FuncDef, VarDef};
+use crate::isa::{FuncDirective, StateSpace};
+use crate::{Diagnostic, Module};
+
+impl Launch {
+    /// The kernel of `module` that it names.
+    ///
+    /// # Errors
+    /// If the module defines no kernel of that name.
+    pub fn kernel_in(&self, module: &Module) -> Result<Func, Diagnostic> {
+        let kernels = || module.funcs().filter(|(_, def)| def.is_kernel() && def.body().is_some());
+        let names = kernels().map(|(_, def)| &module.cx()[def.name()]);
+        let found = kernels().find(|(_, def)| module.cx()[def.name()] == self.entry).map(|(func, _)| func);
+        found.ok_or_else(|| {
+            mistake(format!("the module has no kernel `{}`", self.entry)).suggest(&self.entry, names)
+        })
+    }
+
+    /// Checks the block against the kernel's directives, and the arguments against its parameters.
+    pub(crate) fn check_against(&self, kernel: &FuncDef) -> Result<(), Diagnostic> {
+        let name = self.entry();
+        check_block(name, kernel, self.block)?;
+        let (param_count, arg_count) = (kernel.params().len(), self.args.len());
+        if param_count != arg_count {
+            let types: Vec<_> = kernel.params().map(|(_, param)| describe(param)).collect();
+            let error =
+                mistake(format!("the number of arguments is {arg_count}, but `{name}` takes {param_count}"));
+            return Err(if types.is_empty() {
+                error
+            } else {
+                error.with_help(format!("they are {}", types.join(", ")))
+            });
+        }
+        let mut pairs = kernel.params().zip(&self.args).enumerate();
+        pairs.try_for_each(|(index, ((_, param), arg))| check_arg(name, index, param, arg))
+    }
+}
+
+/// Checks a block against the `.maxntid` and the `.reqntid` of the kernel `name`.
+pub(crate) fn check_block(name: &str, kernel: &FuncDef, block: [u32; 3]) -> Result<(), Diagnostic> {
+    let product =
+        |extents: &[u32]| extents.iter().fold(1u64, |all, &extent| all.saturating_mul(extent.into()));
+    for directive in kernel.directives() {
+        let complaint = match directive {
+            FuncDirective::MaxNTid(most) if product(&block) > product(most) => {
+                format!("allows {} threads in a block, not {}", product(most), product(&block))
+            }
+            FuncDirective::ReqNTid(needed)
+                if !block.starts_with(needed) || product(&block) != product(needed) =>
+            {
+                format!("needs a block of {needed:?}, not {block:?}")
+            }
+            _ => continue,
+        };
+        return Err(mistake(format!("`{name}` {complaint}")));
+    }
+    Ok(())
+}
+
+/// Checks the argument at `index` of the kernel `name`. A struct is taken as its bytes, whatever its fields are.
+pub(crate) fn check_arg(name: &str, index: usize, param: &VarDef, arg: &Arg) -> Result<(), Diagnostic> {
+    let ty = param.ty();
+    let takes_float = ty.dimensions.is_empty() && ty.element.data().is_some_and(|ty| ty.scalar().is_float());
+    let given = match arg {
+        _ if ty.space != StateSpace::Param || ty.size_bytes() != Some(arg.size_bytes()) => {
+            format!("has {} bytes", arg.size_bytes())
+        }
+        Arg::Scalar(scalar) if takes_float && !scalar.ty().is_float() => "is an integer".to_owned(),
+        Arg::Pointer { .. } if takes_float => "is a pointer".to_owned(),
+        _ => return Ok(()),
+    };
+    Err(mistake(format!("argument {index} {given}, but `{name}` takes {} there", describe(param))))
+}
+
+fn describe(param: &VarDef) -> String {
+    match (param.ty(), param.size_bytes()) {
+        (ty, _) if ty.space != StateSpace::Param => format!("a `{}` parameter", ty.space),
+        (ty, _) if ty.dimensions.is_empty() => format!("`{}`", ty.element),
+        (_, Some(size_bytes)) => format!("{size_bytes} bytes"),
+        (_, None) => "an array without a size".to_owned(),
+    }
+}
