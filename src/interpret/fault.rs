@@ -3,9 +3,10 @@
 use std::fmt;
 
 use crate::ir::{Func, Node};
+use crate::limits::MAX_LAUNCH_BYTES;
 use crate::{Diagnostic, Error};
 
-/// Why a run gave no result.
+/// Why a run gave no result. It converts into an [`Error`], so that `?` works.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum RunError {
@@ -100,6 +101,13 @@ pub(super) struct Problem {
     pub predicate: String,
 }
 
+impl Problem {
+    #[cold]
+    pub fn out_of_memory(lane: usize) -> Box<Self> {
+        FaultKind::OutOfMemory.in_lane(lane, format!("takes the launch past {} GiB", MAX_LAUNCH_BYTES >> 30))
+    }
+}
+
 pub(super) type Attempt<T = ()> = Result<T, Box<Problem>>;
 
 impl FaultKind {
@@ -153,5 +161,14 @@ impl From<Error> for RunError {
 impl From<Fault> for RunError {
     fn from(fault: Fault) -> Self {
         Self::Fault(fault)
+    }
+}
+
+impl From<RunError> for Error {
+    fn from(error: RunError) -> Self {
+        match error {
+            RunError::Launch(error) => error,
+            RunError::Fault(fault) => fault.0.diagnostic.into(),
+        }
     }
 }

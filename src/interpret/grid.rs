@@ -3,11 +3,16 @@
 //! Blocks run one after the other, which takes the least memory. Only while none ends does the next one join in,
 //! since they may be waiting for it.
 
+use indexmap::IndexMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
+
 use super::execute::{Barriers, Executor, WarpState};
 use super::memory::{Area, Memory};
-use super::outcome::Variable;
+use super::outcome::{Printed, Variable};
 use super::program::Program;
 use super::{Allocation, Fault, Observer, Outcome, Progress};
+use crate::ir::Var;
+use crate::isa::{Linkage, StateSpace};
 use crate::launch::Buffer;
 use crate::limits::MAX_LAUNCH_BYTES;
 
@@ -27,7 +32,8 @@ pub(super) struct Device<'p> {
     pub allows_undefined: bool,
     pub step_count: u64,
     pub instruction_count: u64,
-    pub printed: Vec<((u64, usize), String)>,
+    pub printed: Vec<Printed>,
+    variables: IndexMap<Var, Variable, FxBuildHasher>,
     /// Whether a thread has read memory, in this round, as one does that waits for it to change.
     pub has_polled: bool,
 }
@@ -49,6 +55,7 @@ impl<'p> Device<'p> {
     pub fn new(program: &'p Program<'p>, memory: Memory, observer: Option<&'p mut dyn Observer>) -> Self {
         Self {
             program,
+            variables: variables_at_start(program, &memory),
             memory,
             observer,
             step_limit: u64::MAX,
@@ -61,7 +68,7 @@ impl<'p> Device<'p> {
     }
 
     pub fn run_grid(&mut self, report: &mut dyn FnMut(Progress)) -> Result<(), Fault> {
-        let block_count: u64 = self.program.launch.grid().into_iter().map(u64::from).product();
+        let block_count = self.block_count();
         let (mut resident, mut spare) = (Vec::<Block>::new(), Vec::new());
         let (mut started, mut blocks_done, mut round) = (0, 0, 0u64);
         while blocks_done < block_count {
@@ -90,24 +97,38 @@ impl<'p> Device<'p> {
     }
 
     pub fn into_outcome(mut self) -> Outcome {
-        let Program { module, launch, .. } = self.program;
-        let (mut buffers, mut variables) = (Vec::new(), Vec::new());
+        let mut buffers = Vec::new();
         for &(extent, area) in &self.memory.globals {
             let Area { bytes, is_written, .. } = std::mem::take(&mut self.memory.areas[area]);
             match extent.allocation {
                 Allocation::Buffer(index) => {
-                    let given = &launch.buffers()[index];
+                    let given = &self.program.launch.buffers()[index];
                     let shape = Buffer::zeroed(given.name(), given.ty(), given.count());
                     buffers.push((shape.with_compare(given.compare()), bytes));
                 }
-                Allocation::Var(var) if let Some(def) = module.vars.get(&var) => {
-                    variables.push(Variable::new(&module.cx()[def.name()], def.ty(), bytes, is_written));
+                Allocation::Var(var) if let Some(variable) = self.variables.get_mut(&var) => {
+                    (variable.bytes, variable.is_written) = (Some(bytes), is_written);
                 }
                 _ => {}
             }
         }
-        let (instruction_count, step_count) = (self.instruction_count, self.step_count);
-        Outcome { buffers, variables, printed: self.printed, instruction_count, step_count }
+        let Self { printed, instruction_count, step_count, .. } = self;
+        Outcome {
+            buffers,
+            variables: self.variables.into_values().collect(),
+            printed,
+            instruction_count,
+            step_count,
+        }
+    }
+
+    fn block_count(&self) -> u64 {
+        self.program.launch.grid().into_iter().map(u64::from).product()
+    }
+
+    /// How many warps the whole grid has. Each takes at least the step of its start.
+    pub fn grid_warp_count(&self) -> u128 {
+        u128::from(self.block_count()) * self.warp_count() as u128
     }
 
     fn warp_count(&self) -> usize {
@@ -142,6 +163,24 @@ impl<'p> Device<'p> {
         let stuck = warps.iter_mut().filter(|warp| !warp.has_ended()).min_by_key(|warp| warp.is_at_barrier());
         stuck.map_or(Ok(true), |warp| Err(Executor::new(self, state, warp).deadlock()))
     }
+}
+
+/// The `.global` variables that the module defines, in its order.
+fn variables_at_start(program: &Program<'_>, memory: &Memory) -> IndexMap<Var, Variable, FxBuildHasher> {
+    let reached: FxHashMap<_, _> = memory
+        .globals
+        .iter()
+        .map(|&(extent, area)| (extent.allocation, &memory.areas[area].bytes[..]))
+        .collect();
+    let defined = program
+        .module
+        .vars()
+        .filter(|(_, def)| def.ty().space == StateSpace::Global && def.linkage() != Linkage::Extern);
+    let variable = |(var, def)| {
+        let bytes = reached.get(&Allocation::Var(var)).copied().unwrap_or_default();
+        (var, Variable::new(program.module.cx(), def, bytes))
+    };
+    defined.map(variable).collect()
 }
 
 fn coordinates(extents: [u32; 3], number: u64) -> [u32; 3] {

@@ -11,7 +11,7 @@
 //!     .with_args([1.into(), 2f32.into(), Arg::pointer("x"), Arg::pointer("y")]);
 //! let outcome = ptxt::interpret::run(&module, &launch)?;
 //! assert_eq!(outcome.buffer("y"), Some(&7f32.to_le_bytes()[..]));
-//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! # Ok::<(), ptxt::Error>(())
 //! ```
 //!
 //! The kernel and all that it can reach are first compiled into flat steps. A step then runs for all the lanes
@@ -19,6 +19,7 @@
 //! thread may spin until another one acts.
 
 mod compile;
+mod difference;
 mod execute;
 mod fault;
 mod grid;
@@ -30,14 +31,17 @@ mod printf;
 mod program;
 mod word;
 
+pub use difference::Difference;
 pub use fault::{Fault, FaultKind, RunError};
 pub use observe::{Allocation, LaneAccess, Observer, Progress, Warp};
-pub use outcome::{Difference, Outcome};
+pub use outcome::Outcome;
+
+use std::fmt;
 
 use crate::Module;
 use crate::launch::Launch;
 
-/// Runs `launch` with the default settings of an [`Interpreter`].
+/// Runs `launch` with the default settings of an [`Interpreter`]. [The module](self) has an example.
 ///
 /// # Errors
 /// If the launch does not fit the module, or a thread faults.
@@ -46,6 +50,20 @@ pub fn run(module: &Module, launch: &Launch) -> Result<Outcome, RunError> {
 }
 
 /// Runs `launch` on both modules, and gives the first way in which `changed` differs, which may be that it fails.
+///
+/// ```
+/// use ptxt::{Module, interpret};
+///
+/// let text = std::fs::read_to_string("examples/kernels/saxpy.ptx")?;
+/// let launch = ptxt::launch::Launch::read("examples/kernels/saxpy.json")?;
+/// let right = Module::lower_from_ptx(Default::default(), &text)?;
+/// let wrong = Module::lower_from_ptx(Default::default(), &text.replace("setp.ge", "setp.lt"))?;
+///
+/// assert_eq!(interpret::compare(&right, &right, &launch)?, None);
+/// let difference = interpret::compare(&right, &wrong, &launch)?.expect("no thread stores");
+/// assert!(difference.to_string().starts_with("`y[0]` is 0.0"));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 ///
 /// # Errors
 /// If `reference` cannot be run.
@@ -62,6 +80,17 @@ pub fn compare(
 }
 
 /// The settings of a run.
+///
+/// ```
+/// use ptxt::interpret::{FaultKind, Interpreter, RunError};
+///
+/// let text = ".version 8.0 .target sm_80 .entry spin() { again: bra again; }";
+/// let module = ptxt::Module::lower_from_ptx(Default::default(), text)?;
+/// let launch = ptxt::launch::Launch::new("spin", [1, 1, 1], [32, 1, 1]);
+/// let result = Interpreter::new(&module).with_step_limit(1000).run(&launch);
+/// assert!(matches!(result, Err(RunError::Fault(fault)) if fault.kind() == FaultKind::StepLimit));
+/// # Ok::<(), ptxt::Error>(())
+/// ```
 pub struct Interpreter<'a> {
     module: &'a Module,
     step_limit: u64,
@@ -81,6 +110,8 @@ impl<'a> Interpreter<'a> {
     }
 
     /// Faults after about this many steps. A step is one instruction, for all the lanes that run it together.
+    ///
+    /// A grid of more warps than that faults at once.
     #[must_use]
     pub fn with_step_limit(mut self, step_limit: u64) -> Self {
         self.step_limit = step_limit;
@@ -121,5 +152,14 @@ impl<'a> Interpreter<'a> {
         (device.step_limit, device.allows_undefined) = (self.step_limit, self.allows_undefined);
         device.run_grid(&mut |progress| self.progress.iter_mut().for_each(|report| report(progress)))?;
         Ok(device.into_outcome())
+    }
+}
+
+impl fmt::Debug for Interpreter<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Interpreter")
+            .field("step_limit", &self.step_limit)
+            .field("allows_undefined", &self.allows_undefined)
+            .finish_non_exhaustive()
     }
 }

@@ -1,5 +1,7 @@
 //! Watching a run from outside.
 
+use std::fmt;
+
 use super::execute::Registers;
 use super::grid::thread_at;
 use super::program::Function;
@@ -10,7 +12,7 @@ use crate::isa::{self, StateSpace};
 /// Sees what the threads of a run do. Every method does nothing unless it is overridden.
 ///
 /// ```
-/// use ptxt::interpret::{LaneAccess, Observer, Warp};
+/// use ptxt::interpret::{Interpreter, LaneAccess, Observer, Warp};
 ///
 /// struct GlobalBytes(u64);
 ///
@@ -21,6 +23,13 @@ use crate::isa::{self, StateSpace};
 ///         }
 ///     }
 /// }
+///
+/// let module = ptxt::Module::lower_from_ptx_file(Default::default(), "examples/kernels/saxpy.ptx")?;
+/// let launch = ptxt::launch::Launch::read("examples/kernels/saxpy.json")?;
+/// let mut moved = GlobalBytes(0);
+/// Interpreter::new(&module).with_observer(&mut moved).run(&launch)?;
+/// assert_eq!(moved.0, 3 * 4 * 1024);
+/// # Ok::<(), ptxt::Error>(())
 /// ```
 #[allow(unused_variables)]
 pub trait Observer {
@@ -86,6 +95,16 @@ impl Warp<'_> {
         let [part] = self.function.values[value][..] else { return None };
         let word = (lane < 32).then(|| self.registers.get(part.reg).get(lane))?;
         (word.unknown == 0).then_some(word.bits)
+    }
+}
+
+impl fmt::Debug for Warp<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Warp")
+            .field("block", &self.block)
+            .field("index", &self.index)
+            .field("active", &self.active)
+            .finish_non_exhaustive()
     }
 }
 

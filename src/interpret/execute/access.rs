@@ -365,7 +365,7 @@ impl Executor<'_, '_> {
                 .for_each(|word| self.device.memory.write(spots[lane], word, 4, Word::undefined(32)));
             if self.warp.copies.len() == self.warp.copies.capacity() {
                 let growth = self.warp.copies.len() * size_of::<PendingCopy>();
-                self.device.memory.charge(growth as u64).map_err(|_| self.out_of_memory(lane))?;
+                self.device.memory.charge(growth as u64).map_err(|_| Problem::out_of_memory(lane))?;
             }
             self.warp.copies.push(PendingCopy {
                 lane,

@@ -2,8 +2,9 @@
 
 use super::Executor;
 use crate::interpret::Allocation;
-use crate::interpret::fault::{Attempt, FaultKind};
+use crate::interpret::fault::{Attempt, FaultKind, Problem};
 use crate::interpret::layout::global_at;
+use crate::interpret::outcome::Printed;
 use crate::interpret::printf::{self, Arguments, LONGEST};
 use crate::interpret::program::Call;
 use crate::interpret::word::{Word, lanes_of};
@@ -85,8 +86,9 @@ impl Executor<'_, '_> {
         self.device
             .memory
             .charge(text.len() as u64 + BOOKKEEPING_BYTES)
-            .map_err(|_| self.out_of_memory(lane))?;
-        self.device.printed.push(((self.block.number, 32 * self.warp.index + lane), text));
+            .map_err(|_| Problem::out_of_memory(lane))?;
+        let (block_number, thread_number) = (self.block.number, 32 * self.warp.index + lane);
+        self.device.printed.push(Printed { block_number, thread_number, text });
         Ok(count)
     }
 

@@ -8,7 +8,7 @@ use crate::interpret::layout::{Extent, STACK_GAP_BYTES, function_at, window_star
 use crate::interpret::program::{Action, Address, Call, FRAME_BASE, Passed, Program, Reg};
 use crate::interpret::word::{Register, Word, lanes_of, lanes_where};
 use crate::isa::{FuncKind, StateSpace};
-use crate::limits::{MAX_CALL_DEPTH, MAX_LAUNCH_BYTES, MAX_STACK_BYTES};
+use crate::limits::{MAX_CALL_DEPTH, MAX_STACK_BYTES};
 
 /// One call by some lanes of a warp.
 #[derive(Default)]
@@ -69,11 +69,6 @@ fn stack_start() -> u64 {
 }
 
 impl Executor<'_, '_> {
-    #[cold]
-    pub(super) fn out_of_memory(&self, lane: usize) -> Box<Problem> {
-        FaultKind::OutOfMemory.in_lane(lane, format!("takes the launch past {} GiB", MAX_LAUNCH_BYTES >> 30))
-    }
-
     /// Gives the address of new, undefined bytes on a lane's stack.
     fn push_segment(
         &mut self,
@@ -91,7 +86,7 @@ impl Executor<'_, '_> {
         if size_bytes > 0 {
             stack.segments.push(Segment { start, size_bytes, function });
             let (area, range) = (stack.area, start as usize..(start + size_bytes) as usize);
-            self.device.memory.undefine(area, range).map_err(|_| self.out_of_memory(lane))?;
+            self.device.memory.undefine(area, range).map_err(|_| Problem::out_of_memory(lane))?;
         }
         Ok(stack_start() + start)
     }
@@ -115,7 +110,7 @@ impl Executor<'_, '_> {
         self.device
             .memory
             .charge((missing * size_of::<Register>()) as u64)
-            .map_err(|_| self.out_of_memory(lane))?;
+            .map_err(|_| Problem::out_of_memory(lane))?;
         slots.resize_with(slots.len() + missing, Register::default);
         self.warp.frames[frame].slots = slots;
         for lane in lanes_of(self.group.lanes) {

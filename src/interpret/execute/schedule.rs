@@ -9,7 +9,7 @@ use std::cmp::Reverse;
 use super::access::PendingCopy;
 use super::call::{Frame, Stack};
 use super::{Executor, Registers};
-use crate::interpret::fault::{Attempt, Fault, FaultKind};
+use crate::interpret::fault::{Attempt, Fault, FaultKind, Problem};
 use crate::interpret::memory::Memory;
 use crate::interpret::program::Reg;
 use crate::interpret::word::{Register, Word};
@@ -142,7 +142,15 @@ impl Executor<'_, '_> {
         self.warp.park(group);
         if self.warp.index == 0 {
             let shared = 0..self.device.program.layout.shared.size_bytes as usize;
-            self.device.memory.undefine(self.block.shared_area, shared).map_err(|_| self.out_of_memory(0))?;
+            self.device
+                .memory
+                .undefine(self.block.shared_area, shared)
+                .map_err(|_| Problem::out_of_memory(0))?;
+            let (warps, limit) = (self.device.grid_warp_count(), self.device.step_limit);
+            if warps > limit.into() {
+                return Err(FaultKind::StepLimit
+                    .in_lane(0, format!("cannot run on {warps} warps within {limit} steps")));
+            }
         }
         self.check_step_limit()
     }

@@ -97,3 +97,12 @@ fn undefined_values_can_be_allowed() {
     assert_eq!(fault_of(&module).kind(), Undefined);
     assert!(Interpreter::new(&module).allow_undefined().run(&launch(1, 2)).is_ok());
 }
+
+#[test]
+fn a_grid_that_cannot_end_within_the_step_limit_faults_at_once() {
+    let module = lower(".version 8.3\n.target sm_90\n.entry k() { trap; }");
+    let launch = ptxt::launch::Launch::new("k", [i32::MAX as u32, 65_535, 65_535], [1024, 1, 1]);
+    assert!(
+        matches!(ptxt::interpret::run(&module, &launch), Err(RunError::Fault(fault)) if fault.kind() == StepLimit)
+    );
+}

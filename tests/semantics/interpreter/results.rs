@@ -197,6 +197,25 @@ fn comparing_finds_the_first_difference_of_each_kind() {
         differs(&reference, &module("st.global.u32 [g], -1;")).unwrap(),
         "`g[0]` is -1 (0xffffffff), not 0 (0x0)"
     );
+    // Also where one of the kernels never names the variable, or has a longer one.
+    let with = |declaration: &str, body: &str| {
+        lower(&kernel(&format!(".global .u32 {declaration}; --- mov.u32 r, t; {body}")))
+    };
+    let (stores, idle) = (with("g[2] = {7}", "st.global.u32 [g], 5;"), with("g[2] = {7}", ""));
+    assert_eq!(differs(&stores, &idle).unwrap(), "`g[0]` is 7 (0x7), not 5 (0x5)");
+    assert_eq!(differs(&idle, &stores).unwrap(), "`g[0]` is 5 (0x5), not 7 (0x7)");
+    assert_eq!(differs(&idle, &with("g[2] = {7}", "st.global.u32 [g], 7;")), None);
+    assert_eq!(differs(&stores, &with("other", "")), None);
+    assert_eq!(
+        differs(&stores, &with("g[3] = {5}", "st.global.u32 [g+8], 1;")).unwrap(),
+        "`g[2]` is 1 (0x1), not 0 (0x0)"
+    );
     assert!(differs(&reference, &module("trap;")).unwrap().starts_with("trap: "));
     assert_eq!(differs(&printing("a", ""), &printing("b", "")).unwrap(), r#"a thread prints "b", not "a""#);
+}
+
+#[test]
+fn an_extent_of_zero_is_that_of_the_initialiser() {
+    let module = lower(&kernel(".global .u32 g[0] = {3, 4}; --- ld.global.u32 r, [g+4];"));
+    assert_eq!(words(&interpret::run(&module, &launch(1, 1)).unwrap(), "out"), [4]);
 }
