@@ -12,7 +12,6 @@ use pyo3::exceptions::PyKeyError;
 use pyo3::prelude::*;
 
 use crate::boundary::{self, Fields, Raise, detached, located};
-use crate::job::page;
 use crate::render::json;
 use crate::run;
 
@@ -173,11 +172,11 @@ impl Module {
         is_fragment: bool,
     ) -> PyResult<String> {
         detached(py, || {
-            if block.is_some() {
-                FuncReport::of_module(&self.ir, &patterns(&globs), block).map_err(located(&self.source))?;
-            }
-            let plan = Plan::for_module(&self.ir).with_ptx(&self.source).with_analyses(block);
-            let plan = page::only(plan, &self.ir, &patterns(&globs)).map_err(located(&self.source))?;
+            let plan =
+                Plan::for_module(&self.ir).with_ptx(&self.source).analyze().only_matching(&patterns(&globs));
+            let plan = plan
+                .and_then(|plan| block.into_iter().try_fold(plan, Plan::with_block))
+                .map_err(located(&self.source))?;
             Ok(html(&plan.pretty_print(), is_fragment))
         })
     }

@@ -2,7 +2,7 @@
 
 use super::{Fact, Overlay};
 use crate::Module;
-use crate::analysis::{FuncReport, RegisterPressure, Topic};
+use crate::analysis::{FuncReport, LaunchBounds, RegisterPressure, Topic};
 use crate::ir::Func;
 
 /// The most registers that a thread can have.
@@ -25,7 +25,9 @@ pub(super) fn overlays(module: &Module, funcs: &[Func], block: Option<[u32; 3]>)
     let is_structured = |&func: &Func| module.func(func).body().is_some_and(|body| body.is_structured());
     let structured: Vec<_> = funcs.iter().copied().filter(is_structured).collect();
     // A size that a kernel does not allow says nothing about it.
-    let fits = |&func: &Func| block.is_some_and(|block| FuncReport::check_block(module, func, block).is_ok());
+    let fits = |&func: &Func| {
+        block.is_some_and(|block| LaunchBounds::check_block(module.cx(), module.func(func), block).is_ok())
+    };
     let (sized, others): (Vec<_>, Vec<_>) = structured.into_iter().partition(fits);
     for report in [(sized, block), (others, None)]
         .iter()

@@ -91,9 +91,11 @@ impl<'a> Document<'a> {
             .collect();
         let versions = plan.versions.iter().zip(&numbers).enumerate().map(|(index, (version, numbers))| {
             let warnings = if index == 0 { version.module.warnings() } else { &[] };
-            let tables = if index + 1 == plan.versions.len() { plan.notes.as_slice() } else { &[] };
+            let added = if index + 1 == plan.versions.len() { plan.diagnostics.as_slice() } else { &[] };
             let notes = match plan.notation {
-                Notation::Readable => notes::group_by_func(version.module, warnings, tables),
+                Notation::Readable => {
+                    notes::group_by_func(version.module, warnings.iter().chain(added.iter().copied()))
+                }
                 Notation::Canonical => NotesByFunc::default(),
             };
             (Globals::new(version.module, plan.notation, &short_names, numbers), notes)

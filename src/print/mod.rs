@@ -3,20 +3,19 @@
 //! A [`Plan`] says what to show. [`Plan::pretty_print`] lays it out once, and the [`Document`] renders in each form.
 //!
 //! ```
-//! use ptxt::passes::Pipeline;
-//! use ptxt::print::{Plan, Versions};
+//! use ptxt::print::Plan;
 //!
 //! let mut module = ptxt::Module::lower_from_ptx_file(Default::default(), "examples/kernels/saxpy.ptx")?;
-//! assert!(Plan::for_module(&module).pretty_print().to_string().contains("goto bb"));
-//!
-//! let mut versions = Versions::new("lowered", &module);
-//! "structurize".parse::<Pipeline>()?.run_observed(&mut module, &mut versions)?;
-//! let page = versions.plan().with_title("saxpy").pretty_print().render_to_html().page();
+//! module.for_each_body(ptxt::passes::structurize);
+//! let document = Plan::for_module(&module).with_title("saxpy").pretty_print();
+//! assert!(document.to_string().contains("if !p1 {"));
+//! assert!(document.render_to_dot()?.starts_with("digraph"));
+//! let page = document.render_to_html().page();
 //! assert!(page.starts_with("<!doctype html>"));
 //! # Ok::<(), ptxt::Error>(())
 //! ```
 //!
-//! `docs/viewing.md` explains the notation and the page. Both are for reading, and may change between releases.
+//! `docs/ir.md` explains the notation, and `docs/viewing.md` the page. Both are for reading, and may change between releases.
 //! No form depends on handle numbers or threads, and each is linear in the size of the IR. Invalid IR prints too,
 //! with a placeholder for whatever is gone: that is when a print is needed most.
 
@@ -38,9 +37,8 @@ mod versions;
 
 pub use document::Document;
 pub use html::Html;
-pub use notes::Notes;
 pub use overlay::{Fact, Overlay};
-pub use pairing::Pairing;
+pub(crate) use pairing::Pairing;
 pub use plan::Plan;
 pub use sources::SourceFiles;
 pub use versions::Versions;

@@ -7,37 +7,6 @@ use crate::context::Sealed;
 use crate::ir::{Func, FuncBody, Node, Note, Subject};
 use crate::{Diagnostic, Module};
 
-/// Notes and diagnostics on a module, for [`Plan::with_notes`](super::Plan::with_notes).
-///
-/// ```
-/// use ptxt::print::{Notes, Plan};
-///
-/// let module = ptxt::Module::lower_from_ptx_file(Default::default(), "examples/kernels/saxpy.ptx")?;
-/// let (func, def) = module.funcs().next().unwrap();
-/// let mut notes = Notes::default();
-/// notes.add(func, def.body().unwrap().nodes().next().unwrap().handle(), "the length");
-/// let text = Plan::for_module(&module).with_notes(&notes).pretty_print().to_string();
-/// assert!(text.contains("[@param_0]\n  // note: the length\n"));
-/// # Ok::<(), ptxt::Error>(())
-/// ```
-#[derive(Clone, Debug, Default)]
-pub struct Notes {
-    notes: Vec<(Func, Subject, Note)>,
-    diagnostics: Vec<Diagnostic>,
-}
-
-impl Notes {
-    /// Adds a note on a function, or on one of its nodes or values.
-    pub fn add(&mut self, func: Func, subject: impl Into<Subject>, note: impl Into<Note>) {
-        self.notes.push((func, subject.into(), note.into()));
-    }
-
-    /// Adds a diagnostic, which shows at the node or the statement that it points at, or else atop the module.
-    pub fn add_diagnostic(&mut self, diagnostic: Diagnostic) {
-        self.diagnostics.push(diagnostic);
-    }
-}
-
 #[derive(Copy, Clone)]
 pub(super) enum Place {
     Subject(Subject),
@@ -48,11 +17,12 @@ pub(super) enum Place {
 /// The notes on one version, by function; `None` stands for the module.
 pub(super) type NotesByFunc = FxHashMap<Option<Func>, Vec<(Place, Note)>>;
 
-pub(super) fn group_by_func(module: &Module, warnings: &[Diagnostic], tables: &[&Notes]) -> NotesByFunc {
+pub(super) fn group_by_func<'d>(
+    module: &Module,
+    diagnostics: impl Iterator<Item = &'d Diagnostic>,
+) -> NotesByFunc {
     let mut groups = NotesByFunc::default();
-    for (func, subject, note) in tables.iter().flat_map(|table| &table.notes) {
-        groups.entry(Some(*func)).or_default().push((Place::Subject(*subject), note.clone()));
-    }
+
     let names: FxHashMap<_, _> = module.funcs().map(|(func, def)| (&module.cx[def.name], func)).collect();
     let mut spans: Vec<_> =
         module.funcs().filter_map(|(func, def)| Some((def.body()?.span?, func))).collect();
@@ -61,7 +31,7 @@ pub(super) fn group_by_func(module: &Module, warnings: &[Diagnostic], tables: &[
         let &(span, func) = spans[..spans.partition_point(|(span, _)| span.start() <= offset)].last()?;
         (offset < span.end()).then_some(func)
     };
-    for diagnostic in warnings.iter().chain(tables.iter().flat_map(|table| &table.diagnostics)) {
+    for diagnostic in diagnostics {
         let in_ir = diagnostic.place_in_ir().and_then(|(name, node)| Some((*names.get(name)?, node)));
         let (func, place) = match (in_ir, diagnostic.primary().map(|label| label.span().start())) {
             (Some((func, Some(node))), _) => (Some(func), Place::Subject(Node::from_index(node).into())),

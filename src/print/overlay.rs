@@ -5,6 +5,22 @@ use rustc_hash::FxHashMap;
 use crate::ir::{Func, Node};
 
 /// One kind of fact about the nodes of a module, for [`Plan::with_overlay`](super::Plan::with_overlay).
+///
+/// ```
+/// use ptxt::print::{Fact, Overlay, Plan};
+///
+/// let module = ptxt::Module::lower_from_ptx_file(Default::default(), "examples/kernels/saxpy.ptx")?;
+/// let mut overlay = Overlay::new("Inputs", "How many values each node reads");
+/// for (func, def) in module.funcs() {
+///     for node in def.body().into_iter().flat_map(|body| body.nodes()) {
+///         let count = node.inputs().len();
+///         overlay.add(func, node.handle(), Fact::new(format!("reads {count}"), count as f32 / 4.0));
+///     }
+/// }
+/// let page = Plan::for_module(&module).with_overlay(overlay).pretty_print().render_to_html().page();
+/// assert!(page.contains("reads 3"));
+/// # Ok::<(), ptxt::Error>(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct Overlay {
     pub(super) name: String,
@@ -24,7 +40,7 @@ impl Overlay {
     }
 }
 
-/// A short label at the end of a row.
+/// What an [`Overlay`] says of one node: a short label at the end of its row.
 #[derive(Clone, Debug)]
 pub struct Fact {
     pub(super) label: String,

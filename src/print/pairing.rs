@@ -9,7 +9,7 @@ use crate::ir::{Func, FuncBody, Node, Region, Value};
 ///
 /// Symbols that it leaves out are paired by name, and nodes by their text.
 #[derive(Clone, Debug, Default)]
-pub struct Pairing {
+pub(crate) struct Pairing {
     /// From the new to the old.
     funcs: FxHashMap<Func, (Func, FxHashMap<Node, Node>)>,
 }

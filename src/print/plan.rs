@@ -1,13 +1,25 @@
 //! What to show.
 
 use super::layout::Notation;
-use super::{Document, Notes, Overlay, Pairing, SourceFiles};
-use crate::ir::Symbol;
-use crate::{Module, Source};
+use super::{Document, Overlay, Pairing, SourceFiles};
+use crate::analysis::LaunchBounds;
+use crate::ir::{NamePattern, Symbol};
+use crate::{Diagnostic, Module, Source};
 
 /// What a print shows: one module or several versions of it, and what goes beside them.
 ///
 /// It shows the warnings of lowering, and the notes that passes left with [`FuncBody::note`](crate::ir::FuncBody::note).
+///
+/// ```
+/// use ptxt::print::Plan;
+///
+/// let source = ptxt::Source::read("examples/kernels/block_sum.ptx")?;
+/// let module = ptxt::Module::lower_from_source(Default::default(), &source)?;
+/// let document = Plan::for_module(&module).with_ptx(&source).analyze().pretty_print();
+/// assert!(document.to_string().contains("kernel @block_sum("));
+/// assert!(document.render_to_html().page().contains("<title>block_sum.ptx</title>"));
+/// # Ok::<(), ptxt::Error>(())
+/// ```
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Plan<'a> {
@@ -18,7 +30,7 @@ pub struct Plan<'a> {
     pub(super) title: Option<String>,
     pub(super) ptx: Option<&'a Source>,
     pub(super) source_files: Option<&'a SourceFiles>,
-    pub(super) notes: Vec<&'a Notes>,
+    pub(super) diagnostics: Vec<&'a Diagnostic>,
     pub(super) overlays: Vec<Overlay>,
     pub(super) analyzes: bool,
     pub(super) block: Option<[u32; 3]>,
@@ -52,7 +64,7 @@ impl<'a> Plan<'a> {
             title: None,
             ptx: None,
             source_files: None,
-            notes: Vec::new(),
+            diagnostics: Vec::new(),
             overlays: Vec::new(),
             analyzes: false,
             block: None,
@@ -62,13 +74,27 @@ impl<'a> Plan<'a> {
     /// Shows two unrelated modules side by side, with the functions and nodes of `pairing` lined up.
     ///
     /// A value of `new` is named as its counterpart in `old`, so that names alone make no difference.
-    pub fn for_comparison(old: (&str, &'a Module), new: (&str, &'a Module), pairing: &'a Pairing) -> Self {
+    pub(crate) fn for_comparison(
+        old: (&str, &'a Module),
+        new: (&str, &'a Module),
+        pairing: &'a Pairing,
+    ) -> Self {
         Self { pairing: Some(pairing), ..Self::for_versions([old, new]) }
     }
 
     /// Leaves out all symbols but these, of any version, and what they refer to.
-    pub fn only(self, roots: impl IntoIterator<Item = Symbol>) -> Self {
-        Self { roots: Some(roots.into_iter().collect()), ..self }
+    pub fn only(self, roots: impl IntoIterator<Item = impl Into<Symbol>>) -> Self {
+        Self { roots: Some(roots.into_iter().map(Into::into).collect()), ..self }
+    }
+
+    /// [`Plan::only`] the functions of the first version that `patterns` pick. Without patterns it leaves nothing out.
+    ///
+    /// # Errors
+    /// As [`Module::funcs_matching`].
+    pub fn only_matching(self, patterns: &[NamePattern]) -> Result<Self, Diagnostic> {
+        let Some(first) = self.versions.first().filter(|_| !patterns.is_empty()) else { return Ok(self) };
+        let funcs = first.module.funcs_matching(patterns)?;
+        Ok(self.only(funcs))
     }
 
     /// Numbers the values, keeps names mangled, folds nothing and shows no notes, as the `Display` of a [`Module`] does.
@@ -93,9 +119,9 @@ impl<'a> Plan<'a> {
         Self { source_files: Some(files), ..self }
     }
 
-    /// Adds notes on the last version.
-    pub fn with_notes(mut self, notes: &'a Notes) -> Self {
-        self.notes.push(notes);
+    /// Shows diagnostics about the last version, each at the node or the statement that it points at, or else atop the module.
+    pub fn with_diagnostics(mut self, diagnostics: &'a [Diagnostic]) -> Self {
+        self.diagnostics.extend(diagnostics);
         self
     }
 
@@ -107,9 +133,30 @@ impl<'a> Plan<'a> {
 
     /// Adds overlays of divergence, memory patterns, trip counts and register pressure, if the last version is valid.
     ///
-    /// They hold for blocks of this size, in the kernels that allow it. Finding them takes longer than all the rest.
-    pub fn with_analyses(self, block: Option<[u32; 3]>) -> Self {
-        Self { analyzes: true, block, ..self }
+    /// All but the last need structured functions. Finding them takes longer than all the rest.
+    pub fn analyze(self) -> Self {
+        Self { analyzes: true, ..self }
+    }
+
+    /// Makes the overlays of [`Plan::analyze`] hold for blocks of this size.
+    ///
+    /// # Errors
+    /// If a function of the first version does not allow it. Those that [`Plan::only`] has not picked by now are spared.
+    pub fn with_block(self, block: [u32; 3]) -> Result<Self, Diagnostic> {
+        if let Some(&Version { module, .. }) = self.versions.first() {
+            let picked = match &self.roots {
+                Some(roots) => roots
+                    .iter()
+                    .filter(|&&root| module.contains(root))
+                    .filter_map(|root| root.as_func())
+                    .collect(),
+                None => module.funcs_matching(&[])?,
+            };
+            picked
+                .into_iter()
+                .try_for_each(|func| LaunchBounds::check_block(module.cx(), module.func(func), block))?;
+        }
+        Ok(Self { block: Some(block), ..self })
     }
 
     /// Lays it all out: in parallel on rayon's current pool, if the module is large.

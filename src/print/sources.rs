@@ -27,6 +27,11 @@ pub(super) struct SourceText {
 }
 
 impl SourceFiles {
+    /// No files yet.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
     /// Gives the `.file` with this index its text.
     pub fn insert(&mut self, index: u32, source: &Source) {
         self.files.insert(index, self.texts.len());

@@ -3,23 +3,32 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Notes, Plan};
+use super::Plan;
 use crate::ir::Changed;
 use crate::passes::{Observer, Pass};
-use crate::{Error, Module};
+use crate::{Diagnostic, Error, Module};
 
 /// Named snapshots of one module. As an [`Observer`], it keeps one after each pass.
+///
+/// ```
+/// let mut module = ptxt::Module::lower_from_ptx_file(Default::default(), "examples/kernels/saxpy.ptx")?;
+/// let mut versions = ptxt::print::Versions::new("lowered", &module);
+/// "structurize".parse::<ptxt::passes::Pipeline>()?.run_observed(&mut module, &mut versions)?;
+/// let text = versions.plan().pretty_print().to_string();
+/// assert!(text.contains("// ==== lowered") && text.contains("// ==== structurize"));
+/// # Ok::<(), ptxt::Error>(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct Versions {
     /// A pass that did nothing shares the snapshot before it.
     snapshots: Vec<(String, Arc<Module>)>,
-    failure: Notes,
+    failure: Vec<Diagnostic>,
 }
 
 impl Versions {
     /// Starts with a copy of `module`.
     pub fn new(name: impl Into<String>, module: &Module) -> Self {
-        Self { snapshots: vec![(name.into(), Arc::new(module.clone()))], failure: Notes::default() }
+        Self { snapshots: vec![(name.into(), Arc::new(module.clone()))], failure: Vec::new() }
     }
 
     /// Adds a copy of `module`.
@@ -30,18 +39,13 @@ impl Versions {
     /// Ends with `module` as a failed pipeline left it, and with the error in its place.
     pub fn keep_failure(&mut self, module: &Module, error: &Error) {
         self.keep("at the error", module);
-        error.diagnostics().iter().for_each(|diagnostic| self.failure.add_diagnostic(diagnostic.clone()));
-    }
-
-    /// The version that it started with.
-    pub fn first(&self) -> &Module {
-        &self.snapshots[0].1
+        self.failure.extend_from_slice(error.diagnostics());
     }
 
     /// A plan with a column for each version.
     pub fn plan(&self) -> Plan<'_> {
         Plan::for_versions(self.snapshots.iter().map(|(name, module)| (name, &**module)))
-            .with_notes(&self.failure)
+            .with_diagnostics(&self.failure)
     }
 }
 

@@ -4,9 +4,9 @@ use std::collections::HashSet;
 use std::io::Read;
 
 use base64::Engine;
-use ptxt::ir::{Changed, Func, Position, Subject, Symbol, Test, Type, Use};
+use ptxt::ir::{Changed, Func, NamePattern, Position, Subject, Symbol, Test, Type, Use};
 use ptxt::passes::{Pass, Pipeline, structurize};
-use ptxt::print::{Fact, Notes, Overlay, Pairing, Plan, SourceFiles, Versions};
+use ptxt::print::{Fact, Overlay, Plan, SourceFiles, Versions};
 use ptxt::{Diagnostic, DiagnosticKind, Module, Source};
 
 use crate::{HEADER, body, body_mut, find, lower, module};
@@ -156,15 +156,17 @@ fn colours_add_nothing_but_colours() {
 
 #[test]
 fn notes_show_in_place() {
-    let module = module(SCALE);
-    let (func, mul) = (last_func(&module), find(module.cx(), body(&module), "mul"));
-    let mut notes = Notes::default();
-    notes.add(func, body(&module).at(mul).outputs()[0], "tripled");
-    notes.add(func, Subject::Whole, "small");
+    let mut module = module(SCALE);
+    let (cx, noted) = body_mut(&mut module);
+    let product = noted.at(find(&cx, noted, "mul")).outputs()[0];
+    noted.note(product, "tripled");
+    noted.note(Subject::Whole, "small");
     let store = body(&module).at(find(module.cx(), body(&module), "st"));
-    notes.add_diagnostic(Diagnostic::error(DiagnosticKind::Ir, "racy").at_node(store).with_help("add %tid"));
-    notes.add_diagnostic(Diagnostic::error(DiagnosticKind::Ir, "nowhere"));
-    let printed = text(Plan::for_module(&module).with_notes(&notes));
+    let errors = [
+        Diagnostic::error(DiagnosticKind::Ir, "racy").at_node(store).with_help("add %tid"),
+        Diagnostic::error(DiagnosticKind::Ir, "nowhere"),
+    ];
+    let printed = text(Plan::for_module(&module).with_diagnostics(&errors));
     for wanted in [
         "r1, 3\n  // note: tripled",
         "{\n// note: small",
@@ -236,7 +238,7 @@ fn a_failure_of_the_verifier_shows_at_its_node() {
     let error =
         Pipeline::new().then(breaks).verify_each().run_observed(&mut module, &mut versions).unwrap_err();
     versions.keep_failure(&module, &error);
-    let page = page(versions.plan().only([Symbol::Func(last_func(&module))]).with_analyses(None));
+    let page = page(versions.plan().only([Symbol::Func(last_func(&module))]).analyze());
     let wanted = "blank | added nanosleep.u32 r1.2error after `breaks`: invalid IR in `scale`";
     assert!(lines(&page).iter().any(|line| line.starts_with(wanted)), "{:#?}", lines(&page));
     assert!(page.contains("<a class=\"note error\" href=\"#s0-2\">"));
@@ -245,18 +247,10 @@ fn a_failure_of_the_verifier_shows_at_its_node() {
 #[test]
 fn a_comparison_lines_up_the_pairs_under_the_old_names() {
     let old = module(SCALE);
-    let new = module(
-        &SCALE
-            .replace("%r", "%q")
-            .replace("sub.s32 %q2, %q1, 7;", "")
-            .replace(", 3", ", 5")
-            .replace("scale", "grow"),
-    );
-    let mut pairing = Pairing::default();
-    let nodes = ["ld", "mov", "mul", "st"]
-        .map(|name| (find(old.cx(), body(&old), name), find(new.cx(), body(&new), name)));
-    pairing.pair(last_func(&old), last_func(&new), nodes);
-    let lines = lines(&page(Plan::for_comparison(("old", &old), ("new", &new), &pairing)));
+    let new = module(&SCALE.replace("%r", "%q").replace("sub.s32 %q2, %q1, 7;", "").replace(", 3", ", 5"));
+
+    let diff = ptxt::tools::diff(("old", old), ("new", new), &[]).unwrap();
+    let lines = lines(&diff.document().render_to_html().page());
     assert_has(&lines, "removed r2: b32 = sub.s32 r1, 7 | blank");
     assert_has(&lines, "r1.2: b32 = mul.lo.s32 r1, 3 | changed r1.2: b32 = mul.lo.s32 r1, 5");
     assert_has(&lines, "st.global.u32 [rd], r1.2 | st.global.u32 [rd], r1.2");
@@ -270,6 +264,15 @@ fn only_keeps_what_the_roots_refer_to() {
     let printed = text(plan);
     assert!(printed.contains("func @wide::add(") && printed.contains("shared @dynamic"), "{printed}");
     assert!(!printed.contains("@control") && !printed.contains("@squares"), "{printed}");
+}
+
+#[test]
+fn a_block_has_to_fit_the_kernels_that_are_picked() {
+    let module = module(".entry narrow() .maxntid 32 { } .entry wide() { }");
+    let only = |name| Plan::for_module(&module).only_matching(&[NamePattern::new(name)]);
+    assert!(!text(only("wide").unwrap().with_block([64, 1, 1]).unwrap()).contains("narrow"));
+    assert!(only("narrow").unwrap().with_block([64, 1, 1]).is_err() && only("other").is_err());
+    assert!(Plan::for_module(&module).only_matching(&[]).unwrap().with_block([64, 1, 1]).is_err());
 }
 
 #[test]
@@ -289,9 +292,8 @@ fn text_from_outside_stays_text() {
     let mut versions = Versions::new(EVIL, &module);
     module.rename(Symbol::Func(func), EVIL);
     versions.keep(EVIL, &module);
-    let (mut notes, mut files, mut overlay) =
-        (Notes::default(), SourceFiles::default(), Overlay::new(EVIL, EVIL));
-    notes.add(func, node, &Diagnostic::error(DiagnosticKind::Ir, EVIL));
+    let (mut files, mut overlay) = (SourceFiles::new(), Overlay::new(EVIL, EVIL));
+    let errors = [Diagnostic::error(DiagnosticKind::Ir, EVIL).at_node(body(&module).at(node))];
     files.insert(1, &Source::new(EVIL, EVIL));
     overlay.add(func, node, Fact::new(EVIL, 1.0).with_detail(EVIL));
     let page = page(
@@ -300,7 +302,7 @@ fn text_from_outside_stays_text() {
             .with_title(EVIL)
             .with_ptx(&source)
             .with_source_files(&files)
-            .with_notes(&notes)
+            .with_diagnostics(&errors)
             .with_overlay(overlay),
     );
     assert!(!page.contains("script>") && !page.contains("'\"&"));

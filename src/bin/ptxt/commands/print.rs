@@ -5,7 +5,7 @@ use ptxt::print::Plan;
 use crate::failure::Failure;
 use crate::flags::KernelChoice;
 use crate::flags::output::Output;
-use crate::job::{Form, Job, JobFlags, page};
+use crate::job::{Form, Job, JobFlags};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -32,7 +32,8 @@ pub struct Args {
 pub fn run(args: Args) -> Result<(), Failure> {
     let job = Job::start(&args.job, args.form, Vec::new())?;
     let module = job.run()?;
-    let plan = page::only(Plan::for_module(&module), &module, &args.kernels.patterns)
+    let plan = Plan::for_module(&module)
+        .only_matching(&args.kernels.patterns)
         .map_err(|error| job.failure(error))?;
     let text = job.times.measure("print", || {
         let document = if args.canonical { plan.canonical() } else { plan }.pretty_print();

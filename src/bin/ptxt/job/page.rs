@@ -3,8 +3,6 @@
 use std::mem::ManuallyDrop;
 use std::path::{Path, PathBuf};
 
-use ptxt::analysis::LaunchBounds;
-use ptxt::ir::{NamePattern, Symbol};
 use ptxt::print::{Plan, SourceFiles};
 use ptxt::{Diagnostic, DiagnosticKind, Error, Module, Severity, Source};
 
@@ -52,18 +50,14 @@ impl Page {
 
     fn write(&self, source: &Source, history: &History, file: Option<&Path>) -> Result<(), Error> {
         let (versions, kernels) = (&history.versions, &self.kernels.patterns);
-        if let Some(block) = self.block {
-            let (module, funcs) = (versions.first(), versions.first().funcs_matching(kernels)?);
-            funcs
-                .into_iter()
-                .try_for_each(|func| LaunchBounds::check_block(module.cx(), module.func(func), block))?;
-        }
+        let plan =
+            self.block.into_iter().try_fold(versions.plan().only_matching(kernels)?, Plan::with_block)?;
         let source_files = self.source_files(&history.module)?;
-        let plan = versions.plan().with_ptx(source).with_source_files(&source_files);
+        let plan = plan.with_ptx(source).with_source_files(&source_files);
         let is_small = source.text().len() <= MOST_ANALYZED_BYTES || !kernels.is_empty();
-        let plan = if is_small || self.overlays { plan.with_analyses(self.block) } else { plan };
+        let plan = if is_small || self.overlays { plan.analyze() } else { plan };
         // The process is about to end, which frees it far sooner than dropping it would.
-        let document = ManuallyDrop::new(only(plan, versions.first(), kernels)?.pretty_print());
+        let document = ManuallyDrop::new(plan.pretty_print());
         let html = document.render_to_html();
         match (file, self.fragment) {
             (Some(file), false) => html.write_to_file(file),
@@ -92,13 +86,5 @@ impl Page {
             }
         }
         Ok(files)
-    }
-}
-
-/// Keeps the functions that `-k` picks, if it was given, and what they refer to.
-pub fn only<'a>(plan: Plan<'a>, module: &Module, patterns: &[NamePattern]) -> Result<Plan<'a>, Diagnostic> {
-    match patterns {
-        [] => Ok(plan),
-        _ => Ok(plan.only(module.funcs_matching(patterns)?.into_iter().map(Symbol::Func))),
     }
 }
