@@ -1,4 +1,11 @@
 //! Whole jobs made of the other parts.
+//!
+//! | To | Use |
+//! | --- | --- |
+//! | compare two modules by their meaning | [`diff()`] |
+//! | add counters, traces or probes | [`instrument()`] |
+//! | shrink a module while a test passes | [`reduce()`] |
+//! | count what a module holds | [`ModuleStats`] |
 
 mod diff;
 mod instrument;

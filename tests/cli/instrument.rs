@@ -48,11 +48,12 @@ fn counts_come_with_a_map_of_their_lines() {
     assert_eq!((words("ptxt_trace")[0], words("calls")[0]), (35, 35));
 
     let map: Value = folder.read("map.json").parse().unwrap();
-    let branch = json!({"function": "odd", "instruction": "bra", "ptx_line": 10, "file": "odd.cu", "line": 7, "column": 3});
+    let branch = json!({"function": "odd", "opcode": "bra", "line": 10, "source": {"file": "odd.cu", "line": 7, "column": 3}});
+    assert_eq!([&map["format"], &map["format_version"]], [&json!("ptxt-instrument"), &json!(1)]);
     assert_eq!(map["branches"]["sites"], json!([branch]));
     let access = &map["memory"]["sites"][0];
     assert_eq!(
-        [&access["line"], &access["space"], &access["size_bytes"]],
+        [&access["source"]["line"], &access["space"], &access["size_bytes"]],
         [&json!(8), &json!("global"), &json!(4)]
     );
 }

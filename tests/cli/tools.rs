@@ -40,13 +40,13 @@ fn extract_finds_the_module_of_a_dump() {
 
 #[test]
 fn diff_has_the_statuses_of_diff() {
-    let old = module(".entry k() { .reg .b32 a; mov.u32 a, 1; }");
+    let old = module(".entry k() { .reg .b32 a; neg.s32 a, 1; }");
     let folder =
         Folder::with(&[("old.ptx", &old), ("new.ptx", &old.replace("a, 1", "a, 2")), ("bad.ptx", "bad")]);
     assert_eq!(folder.run_on("diff old.ptx -", &old.replace(" a", " b").replace('\n', "\r\n")), success(""));
     let (status, text, _) = folder.run("diff old.ptx new.ptx --html page.html");
     assert!(status == 1 && text.starts_with("--- old.ptx\n+++ new.ptx\n"), "{text}");
-    assert!(text.contains("\n-  a: b32 = mov.u32 1\n+  a: b32 = mov.u32 2\n"), "{text}");
+    assert!(text.contains("\n-  a: b32 = neg.s32 1\n+  a: b32 = neg.s32 2\n"), "{text}");
     assert!(folder.read("page.html").contains("new.ptx"));
     for trouble in ["old.ptx bad.ptx", "missing.ptx old.ptx", "old.ptx new.ptx -k missing"] {
         assert_eq!(folder.run(&format!("diff {trouble}")).0, 2);

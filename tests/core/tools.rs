@@ -1,7 +1,8 @@
-//! `diff` and `reduce`.
+//! `diff`, `reduce`, and the addresses of `instrument`.
 
 use ptxt::ir::NamePattern;
-use ptxt::tools::{self, Diff, Reduction, SymbolChange};
+use ptxt::launch::{DataType, Launch, Scalar};
+use ptxt::tools::{self, Diff, Instrumentation, Reduction, SymbolChange};
 use ptxt::{Error, check};
 
 use crate::{HEADER, assert_assembles, lower};
@@ -73,6 +74,12 @@ fn spelling_makes_no_difference() {
         &[(".local .u32 spare[2];", ""), ("tile[4];", "tile[4]; .local .align 4 .u32 spare[2], never;")],
         &[(".global .u32 limit = 9;", ""), (".visible", ".global .u32 limit = 9U; .visible")],
         &[("{65, 0}", "{65}"), ("-1", "0xffffffff"), ("1.5", "0f3FC00000"), ("[at]", "[at+0]")],
+        &[("add.cc.u32", "add.u32.cc"), ("st.global.u32", "st.u32.global")],
+        &[(
+            "add.u32 i, i, 1;",
+            "{ .reg .b32 one, new; mov.u32 one, 1; add.u32 new, i, one; mov.b32 i, new; }",
+        )],
+        &[("mov.u32 sum, 0; mov.u32 other, 1;", "mov.u32 other, 1; mov.u32 sum, 0;")],
         &[("@is_odd bra odd;", "@!is_odd bra even; bra odd; even:")],
         &[("ret;\n}", ".loc 1 2 3\n ret; trap; } // Done.\n.file 1 \"sums.cu\"")],
     ];
@@ -108,6 +115,22 @@ fn each_change_of_meaning_is_found_and_shown() {
         let diff = diff_with(&[change], &[]);
         let is_shown = diff.to_string().lines().skip(2).any(|line| line.starts_with('+'));
         assert!(!diff.is_empty() && is_shown, "{change:?}\n{diff}");
+    }
+}
+
+#[test]
+fn the_order_of_types_and_the_guard_of_a_copy_have_a_meaning() {
+    let function =
+        |code: &str| lower(&format!("{HEADER}.func (.reg .b32 y) f(.reg .b32 x, .reg .pred p) {{ {code} }}"));
+    for (old, new) in [
+        ("cvt.sat.u32.s32 y, x;", "cvt.sat.s32.u32 y, x;"),
+        ("frob.a.b y, x;", "frob.b.a y, x;"),
+        ("@p mov.b32 y, x;", "@!p mov.b32 y, x;"),
+    ] {
+        assert!(
+            !tools::diff(("old", function(old)), ("new", function(new)), &[]).unwrap().is_empty(),
+            "{old}"
+        );
     }
 }
 
@@ -202,4 +225,40 @@ fn a_test_that_cannot_guide_is_refused() {
     let error =
         tools::reduce(Default::default(), &commented, |text| Ok(text.contains("Only").into()), |_| Ok(()));
     assert!(error.unwrap_err().to_string().contains("fails on the input's round trip"));
+}
+
+/// Each pair of lines accesses one place, by the name of its variable and then through a register.
+const NAMED_ACCESSES: &str = ".global .u32 g[8];
+.entry k() {
+    .shared .u32 s[4]; .local .u32 l[4]; .reg .b64 at; .reg .b32 i;
+    mov.u32 i, 3;
+    st.u32 [s+4], 1;
+    cvta.shared.u64 at, s; st.u32 [at+4], 1;
+    st.u32 [l], 1;
+    cvta.local.u64 at, l; st.u32 [at], 1;
+    st.shared.u32 s[2], 1;
+    mov.u64 at, s; st.shared.u32 [at+8], 1;
+    st.global.u32 g[i+1], 1;
+    mov.u64 at, g; st.global.u32 [at+16], 1;
+}";
+
+fn traced_named_accesses() -> ptxt::Module {
+    let mut module = lower(&format!("{HEADER}{NAMED_ACCESSES}"));
+    tools::instrument(&mut module, &Instrumentation::new().trace_memory("*", 8)).unwrap();
+    module
+}
+
+#[test]
+fn a_trace_has_the_address_that_a_name_stands_for() {
+    let outcome = ptxt::interpret::run(&traced_named_accesses(), &Launch::new("k", [1; 3], [1; 3])).unwrap();
+    let words: Vec<_> =
+        DataType::U64.elements(outcome.variable("ptxt_trace").unwrap()).map(Scalar::bits).collect();
+    assert_eq!(words[0], 8);
+    words[1..].chunks(6).for_each(|records| assert_eq!(records[0], records[3], "{words:x?}"));
+}
+
+#[test]
+#[ignore = "needs ptxas"]
+fn a_trace_of_named_accesses_assembles() {
+    assert_assembles(&traced_named_accesses().lift_to_ptx().unwrap());
 }

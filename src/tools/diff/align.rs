@@ -117,9 +117,9 @@ impl ReadPairs {
                 {
                     pairs.vars.insert(b, a);
                 }
-                if let Some((owner, is_carried)) = old_joins.owner(old, a)
+                if let Some((owner, is_carried)) = Joins::owner(old, a)
                     && let Some(&partner) = partners.get(&owner)
-                    && new_joins.owner(new, b) == Some((partner, is_carried))
+                    && Joins::owner(new, b) == Some((partner, is_carried))
                     && pairs.joins[0][a].or(pairs.joins[1][b]).is_none()
                 {
                     (pairs.joins[0][a], pairs.joins[1][b]) = (Some(count), Some(count));

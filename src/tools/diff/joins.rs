@@ -25,7 +25,7 @@ impl Joins {
     }
 
     /// The `Select` or `Loop` of a join, and whether it is carried round the loop; `None` for any other value.
-    pub fn owner(&self, body: &FuncBody, value: Value) -> Option<(Node, bool)> {
+    pub fn owner(body: &FuncBody, value: Value) -> Option<(Node, bool)> {
         match body.at(value).origin() {
             Origin::Output(node) if body.at(node).branch().is_some() => Some((node, false)),
             Origin::Input(region) => Some((body.at(region).parent()?.handle(), true)),
@@ -35,7 +35,7 @@ impl Joins {
 
     /// The values that a join can be, in the order of the code.
     pub fn sources(&self, body: &FuncBody, join: Value) -> Vec<Value> {
-        let Some((node, is_carried)) = self.owner(body, join) else { return Vec::new() };
+        let Some((node, is_carried)) = Self::owner(body, join) else { return Vec::new() };
         let (node, position) = (body.at(node), self.0[join]);
         let given = |skipped: usize| node.regions().map(move |region| region.outputs()[skipped + position]);
         match node.op() {

@@ -17,7 +17,7 @@ use crate::analysis::CallGraph;
 use crate::ir::{Item, NamePattern, Symbol};
 
 use crate::print::{Document, Pairing, Plan};
-use crate::{Diagnostic, Module, parallel};
+use crate::{Diagnostic, Error, Module, parallel};
 
 /// How two modules differ. Its `Display` shows each change among the code that encloses it.
 #[derive(Clone, Debug)]
@@ -44,8 +44,9 @@ pub enum SymbolChange {
 
 /// Compares two modules, each with the name to show for it. They need not share a context.
 ///
-/// It is blind to the names of registers, labels, parameters and local variables, to the order of declarations, to debug
-/// information, and to unreachable code. With `patterns`, it compares only the functions that those pick and what they need.
+/// It is blind to the names of registers, labels, parameters and local variables, to the order of declarations and of
+/// modifiers, to plain `mov`s, to debug information, and to unreachable code. With `patterns`, it compares only the functions
+/// that those pick and what they need.
 ///
 /// ```
 /// let lower = |body: &str| {
@@ -62,11 +63,7 @@ pub enum SymbolChange {
 ///
 /// # Errors
 /// If a pattern picks no function of either module.
-pub fn diff(
-    old: (&str, Module),
-    new: (&str, Module),
-    patterns: &[NamePattern],
-) -> Result<Diff, crate::Error> {
+pub fn diff(old: (&str, Module), new: (&str, Module), patterns: &[NamePattern]) -> Result<Diff, Error> {
     let (names, mut modules) = ([old.0, new.0].map(str::to_owned), [old.1, new.1]);
     if !patterns.is_empty() {
         keep_picked(&mut modules, patterns)?;

@@ -8,10 +8,10 @@ use rustc_hash::FxBuildHasher;
 use super::joins::Joins;
 use crate::context::Sealed;
 use crate::ir::{
-    BranchDef, Changed, ConstKind, FuncBody, Initializer, Item, Node, Op, Step, Symbol, Test, Type, Use,
-    Value, VarDef,
+    BranchDef, Changed, ConstKind, FuncBody, Initializer, Item, Node, Op, Step, Sweep, Symbol, Test, Type,
+    Use, Value, VarDef,
 };
-use crate::isa::Number;
+use crate::isa::{BasicOp, Number};
 
 use crate::{Context, Module, flow, passes};
 
@@ -35,6 +35,7 @@ pub(super) fn normalize(module: &mut Module) {
     module.for_each_body(|cx, body| {
         passes::structurize(cx, body);
         body.touch();
+        remove_copies(cx, body);
         order_arms(body);
         forget_types(cx, body);
         order_joins(body);
@@ -53,7 +54,7 @@ fn drop_defaults(def: &mut VarDef) {
         )
     };
     if let Some(Initializer::List(items)) = &mut def.initializer {
-        if let Some(extent @ None) = def.ty.dimensions.first_mut() {
+        if let Some(extent @ (None | Some(0))) = def.ty.dimensions.first_mut() {
             *extent = Some(items.len() as u64);
         }
         *items = items[..items.iter().rposition(|item| !is_zero(item)).map_or(0, |last| last + 1)].into();
@@ -62,6 +63,19 @@ fn drop_defaults(def: &mut VarDef) {
         .take_if(|whole| is_zero(whole) || matches!(whole, Initializer::List(items) if items.is_empty()));
     let stated = def.ty.align_bytes.take();
     def.ty.align_bytes = stated.filter(|&bytes| bytes > def.ty.alignment_bytes());
+}
+
+/// A plain `mov` only gives a value another name. The pass `propagate-copies` would go further, and give undefined values a meaning.
+fn remove_copies(cx: &Context, body: &mut FuncBody) {
+    let mut sweep = Sweep::over(body);
+    while let Some(step) = sweep.next(cx, body) {
+        if let Step::EnterNode(node) = step
+            && let Some(copy) = body.at(node).expr(cx).filter(|expr| expr.op() == BasicOp::Copy)
+        {
+            sweep.replace_node(body, node, copy.args());
+        }
+    }
+    sweep.finish(cx, body);
 }
 
 /// Tests a predicate for being true, unless that would leave only the second arm with code.
@@ -109,7 +123,7 @@ fn order_joins(body: &mut FuncBody) {
     for read in body.nodes().flat_map(Joins::own_reads).chain(results) {
         open.push(read);
         while let Some(value) = open.pop() {
-            if joins.owner(body, value).is_some() && needed.insert(value) {
+            if Joins::owner(body, value).is_some() && needed.insert(value) {
                 open.extend(joins.sources(body, value));
             }
         }

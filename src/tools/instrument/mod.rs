@@ -3,7 +3,9 @@
 //! Invariant: signatures and results stay as they were, and no branch is added to count or to trace: what runs in
 //! only one lane is guarded. The time is linear in the size of the module.
 
+mod access;
 mod counters;
+mod map;
 mod probe;
 mod sites;
 mod trace;
@@ -82,7 +84,8 @@ impl Instrumentation {
 /// ```
 ///
 /// # Errors
-/// If the probe has no body or a wrong signature, or if a variable's name is taken. The module is then as it was.
+/// If the probe has no body or a wrong signature, a variable's name is taken, or the module is older than PTX 2.0 or `sm_20`.
+/// The module is then as it was. A pattern that matches nothing is no error, and adds to [`Module::warnings`].
 pub fn instrument(module: &mut Module, wanted: &Instrumentation) -> Result<Sites, Error> {
     let probe = wanted.probe.as_ref().map(|(_, func)| probe::Probe::of(module, *func)).transpose()?;
     let sites = Sites::find(module, &chosen_funcs(module, wanted), wanted);

@@ -1,7 +1,7 @@
 //! Calls a user's function before instructions.
 
 use super::Site;
-use crate::analysis::MemoryAccess;
+
 use crate::ir::{
     At, Builder, EntityMap, Func, FuncBody, Node, Operand, Position, Symbol, Type, Use, Value, VarDef,
     VarType,
@@ -56,12 +56,12 @@ impl Probe {
     fn add_call(&self, cx: &Context, body: &mut FuncBody, site: &Site, index: i64) -> Result<(), Diagnostic> {
         let b = &mut body.builder(cx, Position::Before(site.node()));
         let access = site.access.as_ref().filter(|_| self.params.len() > 1);
-        let size_bytes = access.and_then(MemoryAccess::size_bytes).unwrap_or(0);
-        let values = [
-            b.int(Type::B32, index),
-            super::trace::address_of(cx, b, access)?,
-            b.int(Type::B32, size_bytes.into()),
-        ];
+        let size_bytes = access.and_then(|access| access.found.size_bytes()).unwrap_or(0);
+        let address = match access {
+            Some(access) => access.address(b)?,
+            None => b.int(Type::B64, 0),
+        };
+        let values = [b.int(Type::B32, index), address, b.int(Type::B32, size_bytes.into())];
         let mut args = Vec::new();
         for ((ty, value), bytes) in self.params.iter().zip(values).zip(PARAM_BYTES) {
             args.push(if ty.space == StateSpace::Param {

@@ -1,14 +1,13 @@
-//! Finds the places to instrument, and describes them.
+//! Finds the places to instrument.
 
-use rustc_hash::FxHashMap;
-use serde_json::json;
 use wildmatch::WildMatch;
 
 use super::Instrumentation;
+use super::access::SiteAccess;
 use crate::analysis::{Base, MemoryAccess, Pointers};
-use crate::ir::{At, EntityMap, Exit, Func, FuncBody, Loc, Node, NodeKind, Op, Step, Test};
+use crate::ir::{At, EntityMap, Exit, Func, FuncBody, Loc, Node, NodeKind, Op, Step, Str, Test};
 use crate::isa::StateSpace;
-use crate::{Context, Module, Source, Span};
+use crate::{Context, Module, Span};
 
 /// What is done at a [`Site`].
 #[derive(Copy, Clone, Debug, PartialEq, Eq, Hash)]
@@ -29,11 +28,14 @@ pub enum SiteKind {
 }
 
 impl SiteKind {
-    const ALL: [Self; 4] = [Self::Block, Self::Branch, Self::Access, Self::Probe];
-
     /// The `.global` variable that holds the results. A probe keeps its own.
     pub fn variable(self) -> Option<&'static str> {
-        [Some("ptxt_block_counts"), Some("ptxt_branch_counts"), Some("ptxt_trace"), None][self as usize]
+        match self {
+            Self::Block => Some("ptxt_block_counts"),
+            Self::Branch => Some("ptxt_branch_counts"),
+            Self::Access => Some("ptxt_trace"),
+            Self::Probe => None,
+        }
     }
 
     /// The names of the numbers that the variable holds for each site, or in each record.
@@ -52,9 +54,12 @@ impl SiteKind {
 pub struct Site {
     func: Func,
     node: Node,
-    span: Option<Span>,
-    loc: Option<Loc>,
-    pub(super) access: Option<MemoryAccess>,
+    /// The rest is kept here, since later passes may remove the node or its function.
+    pub(super) func_name: Str,
+    pub(super) opcode: String,
+    pub(super) span: Option<Span>,
+    pub(super) loc: Option<Loc>,
+    pub(super) access: Option<SiteAccess>,
 }
 
 impl Site {
@@ -83,60 +88,36 @@ impl Sites {
         &self.0[kind as usize]
     }
 
-    /// The map that ties each site to its line in the PTX and, where `.loc`s say, in the source of that.
-    ///
-    /// `module` is the instrumented one, and `source` what it was lowered from.
-    pub fn to_json(&self, module: &Module, source: &Source) -> String {
-        let cx = &**module.cx();
-        let files: FxHashMap<_, _> = module.files().map(|file| (file.index, &cx[file.path])).collect();
-        let describe = |site: &Site| {
-            let def = module.func(site.func);
-            let position = site.loc.map(|loc| cx[loc].position);
-            let mut entry = json!({
-                "function": &cx[def.name()],
-                "instruction": def.body().map(|body| spelling(cx, body.at(site.node)).unwrap_or("bra")),
-                "ptx_line": site.span.map(|span| source.line_column(span.start()).0),
-                "file": position.and_then(|position| files.get(&position.file)),
-                "line": position.map(|position| position.line),
-                "column": position.map(|position| position.column),
-            });
-            if let Some(access) = &site.access {
-                entry["space"] = json!(access.operand.space.map_or("generic", |space| &space.name()[1..]));
-                entry["size_bytes"] = json!(access.size_bytes());
-                entry["reads"] = json!(access.reads());
-                entry["writes"] = json!(access.writes());
-            }
-            entry
-        };
-        let mut map = json!({});
-        for (kind, key) in SiteKind::ALL.into_iter().zip(["blocks", "branches", "memory", "probes"]) {
-            if !self.by_kind(kind).is_empty() {
-                let sites: Vec<_> = self.by_kind(kind).iter().map(describe).collect();
-                map[key] = json!({"variable": kind.variable(), "fields": kind.fields(), "sites": sites});
-            }
-        }
-        format!("{map:#}\n")
-    }
-
     pub(super) fn find(module: &Module, funcs: &[Func], wanted: &Instrumentation) -> Self {
         let cx = &**module.cx();
         let traced = wanted.trace.as_ref().map(|(pattern, _)| Pattern::new(pattern));
         let probed = wanted.probe.as_ref().map(|(pattern, _)| Pattern::new(pattern));
         let mut sites = Self::default();
         for &func in funcs {
-            let Some(body) = module.func(func).body() else { continue };
-            let pointers =
-                (traced.is_some() || probed.is_some()).then(|| Pointers::of(cx, module.func(func)));
+            let def = module.func(func);
+            let Some(body) = def.body() else { continue };
+            let pointers = (traced.is_some() || probed.is_some()).then(|| Pointers::of(cx, def));
             let starts = block_starts(body);
             for node in body.nodes() {
                 let mut add = |kind: SiteKind, access| {
-                    let site = Site { func, node: node.handle(), span: node.span(), loc: node.loc(), access };
+                    let (func_name, opcode) = (def.name(), spelling(cx, node).unwrap_or("bra").to_owned());
+                    let site = Site {
+                        func,
+                        node: node.handle(),
+                        func_name,
+                        opcode,
+                        span: node.span(),
+                        loc: node.loc(),
+                        access,
+                    };
                     sites.0[kind as usize].push(site);
                 };
                 let all = pointers.as_ref().map_or(&[][..], |pointers| pointers.accesses_of(node.handle()));
                 let is_param = |access: &&MemoryAccess| access.operand.space == Some(StateSpace::Param);
-                let mut accesses =
-                    all.iter().filter(|access| access.address().is_some() && !is_param(access));
+                let mut accesses = all
+                    .iter()
+                    .filter(|access| !is_param(access))
+                    .filter_map(|&access| SiteAccess::of(module, def, access));
                 let matches = |pattern: &Option<Pattern>| {
                     pattern
                         .as_ref()
@@ -150,12 +131,12 @@ impl Sites {
                     add(SiteKind::Branch, None);
                 }
                 if matches(&traced) {
-                    accesses.clone().for_each(|access| add(SiteKind::Access, Some(*access)));
+                    accesses.clone().for_each(|access| add(SiteKind::Access, Some(access)));
                 }
                 // Storing a call's arguments and loading its results are parts of the call.
                 let is_slot = |access: &MemoryAccess| matches!(access.pointer().base(), Some(Base::Slot(_)));
                 if matches(&probed) && !all.iter().filter(is_param).any(is_slot) {
-                    add(SiteKind::Probe, accesses.next().copied());
+                    add(SiteKind::Probe, accesses.next());
                 }
             }
         }

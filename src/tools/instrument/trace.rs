@@ -1,10 +1,9 @@
 //! Records accesses to memory. Each thread draws the next free record, and fills it if there is one.
 
 use super::{Site, SiteKind};
-use crate::analysis::MemoryAccess;
-use crate::ir::{Builder, ConstKind, Operand, Position, Type, Value};
-use crate::isa::{SpecialReg, mask};
-use crate::{Context, Diagnostic, Module};
+use crate::ir::{Builder, Operand, Position, Type, Value};
+use crate::isa::SpecialReg;
+use crate::{Diagnostic, Module};
 
 const HEADER_BYTES: i64 = 8;
 const RECORD_BYTES: i64 = 24;
@@ -23,7 +22,7 @@ pub(super) fn add(module: &mut Module, sites: &[Site], capacity: u32) -> Result<
         let block = linear_index(b, SpecialReg::CtaId, SpecialReg::NCtaId)?;
         for (site, index) in in_func.iter().zip(&mut indices) {
             let b = &mut body.builder(&cx, Position::Before(site.node()));
-            let address = address_of(&cx, b, site.access.as_ref())?;
+            let address = site.access.as_ref().expect("a traced site accesses memory").address(b)?;
             let number = b.value("atom.global.add.u64", Type::B64, [Operand::address(trace, 0), 1.into()])?;
             let has_room = b.value("setp.lt.u64", Type::PRED, [number.into(), Operand::from(capacity)])?;
             let start = b.value("mov.u64", Type::B64, [trace])?;
@@ -55,25 +54,4 @@ fn linear_index(b: &mut Builder<'_>, index: SpecialReg, size: SpecialReg) -> Res
         linear = b.value("mad.lo.u64", Type::B64, sources)?;
     }
     Ok(linear)
-}
-
-/// The address of the first byte, in the instruction's own state space and in 64 bits; 0 if there is none.
-pub(super) fn address_of(
-    cx: &Context,
-    b: &mut Builder<'_>,
-    access: Option<&MemoryAccess>,
-) -> Result<Value, Diagnostic> {
-    let Some((access, index)) = access.and_then(|access| Some((access, access.operand.input?))) else {
-        return Ok(b.int(Type::B64, 0));
-    };
-    let base = b.at(access.node()).inputs()[index];
-    let (base, ty) = match b.at(base).as_const(cx) {
-        Some(&ConstKind::Var(var)) => (b.value("mov.u64", Type::B64, [var])?, Type::B64),
-        _ => (base, b.at(base).ty()),
-    };
-    // The sum wraps at the width of the register. An 8-bit one cannot be added to.
-    let bits = ty.scalar_bits().unwrap_or(64);
-    let wide = if bits == 64 { base } else { b.value(&format!("cvt.u64.u{bits}"), Type::B64, [base])? };
-    let sum = b.value("add.u64", Type::B64, [wide.into(), Operand::from(access.displacement_bytes())])?;
-    if bits == 64 { Ok(sum) } else { b.value("and.b64", Type::B64, [sum.into(), Operand::from(mask(bits))]) }
 }

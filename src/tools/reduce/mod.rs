@@ -17,7 +17,7 @@ pub use program::TestProgram;
 use crate::{Context, Diagnostic, DiagnosticKind, Error, Module, passes};
 use edits::{Edit, Site};
 
-/// What a test says of a candidate.
+/// What a test says of a candidate. A `bool` converts with `into()`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Verdict {
@@ -101,11 +101,19 @@ pub fn reduce(
 
     let best = Reduction { line_count: lifted.lines().count(), text: lifted, run_count: 3, is_new: true };
     observe(&best)?;
-    let doubts = module.warnings().iter().map(|warning| warning.message().to_owned()).collect();
+    let known_warnings = module.warnings().iter().map(|warning| warning.message().to_owned()).collect();
     let hasher = RandomState::new();
     let seen = [hasher.hash_one(&empty)].into_iter().collect();
-    let mut search =
-        Search { module, best, doubts, seen, hasher, tidies: false, test: &mut test, observe: &mut observe };
+    let mut search = Search {
+        module,
+        best,
+        known_warnings,
+        seen,
+        hasher,
+        tidies: false,
+        test: &mut test,
+        observe: &mut observe,
+    };
     search.run()?;
     Ok(search.best)
 }
@@ -114,7 +122,7 @@ struct Search<'a> {
     module: Module,
     best: Reduction,
     /// The warnings about the input, which are the only ones that a candidate may get.
-    doubts: FxHashSet<String>,
+    known_warnings: FxHashSet<String>,
     /// The hashes of the candidates so far.
     seen: FxHashSet<u64>,
     hasher: RandomState,
@@ -131,7 +139,7 @@ impl Search<'_> {
             // Tidying makes each step go further, but is of no use if what the test seeks is itself dead.
             let mut tidied = self.module.clone();
             edits::tidy(&mut tidied);
-            if self.offer(tidied)? != Outcome::Failed {
+            if self.offer(tidied)? != Offer::Failed {
                 self.tidies = true;
                 self.descend()?;
             }
@@ -172,27 +180,27 @@ impl Search<'_> {
             if self.tidies {
                 edits::tidy(&mut candidate);
             }
-            if self.offer(candidate)? == Outcome::Taken {
+            if self.offer(candidate)? == Offer::Taken {
                 remaining = edit.sites(&self.module).into_iter().collect();
             }
         }
         Ok(sites.len() > parts)
     }
 
-    fn offer(&mut self, candidate: Module) -> Result<Outcome, Error> {
+    fn offer(&mut self, candidate: Module) -> Result<Offer, Error> {
         // An edit may break a rule of the IR, such as by parting a `wgmma` from its wait.
-        let Ok(text) = candidate.lift_to_ptx() else { return Ok(Outcome::Skipped) };
+        let Ok(text) = candidate.lift_to_ptx() else { return Ok(Offer::Skipped) };
         if size(&text) >= size(&self.best.text) {
-            return Ok(Outcome::Skipped);
+            return Ok(Offer::Skipped);
         }
         if !self.seen.insert(self.hasher.hash_one(&text)) {
-            return Ok(Outcome::Failed);
+            return Ok(Offer::Failed);
         }
-        let is_known = |warning: &Diagnostic| self.doubts.contains(warning.message());
+        let is_known = |warning: &Diagnostic| self.known_warnings.contains(warning.message());
         if !Module::lower_from_ptx(candidate.cx.clone(), &text)
             .is_ok_and(|read| read.warnings().iter().all(is_known))
         {
-            return Ok(Outcome::Failed);
+            return Ok(Offer::Failed);
         }
         self.best.is_new = (self.test)(&text)? == Verdict::Passes;
         self.best.run_count += 1;
@@ -200,12 +208,13 @@ impl Search<'_> {
             (self.best.line_count, self.best.text, self.module) = (text.lines().count(), text, candidate);
         }
         (self.observe)(&self.best)?;
-        Ok(if self.best.is_new { Outcome::Taken } else { Outcome::Failed })
+        Ok(if self.best.is_new { Offer::Taken } else { Offer::Failed })
     }
 }
 
+/// What became of a candidate.
 #[derive(Copy, Clone, PartialEq, Eq)]
-enum Outcome {
+enum Offer {
     Taken,
     Failed,
     /// It would have been no progress.
