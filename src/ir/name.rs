@@ -210,4 +210,23 @@ impl Module {
         let kernels = self.funcs().filter(|(_, def)| def.is_kernel() && def.body.is_some());
         NamePattern::pick(patterns, "kernel", kernels.map(|(func, def)| (func, &self.cx[def.name])))
     }
+
+    /// The one kernel that [`Module::kernels_matching`] gives.
+    ///
+    /// # Errors
+    /// If there is none, or several.
+    pub fn kernel_matching(&self, patterns: &[NamePattern]) -> Result<Func, Diagnostic> {
+        let name = |kernel: Func| &self.cx[self.name(kernel)];
+        let message = match self.kernels_matching(patterns)?[..] {
+            [only] => return Ok(only),
+            [] => "the module defines no kernel".to_owned(),
+            ref all @ [first, second, ..] => format!(
+                "there are {} kernels to choose from, such as `{}` and `{}`",
+                all.len(),
+                name(first),
+                name(second)
+            ),
+        };
+        Err(Diagnostic::error(DiagnosticKind::Name, message))
+    }
 }

@@ -93,7 +93,7 @@ fn count_stores_in_a_new_variable() -> Result<(), Error> {
 #[test]
 fn specialise_a_copy_of_a_kernel() -> Result<(), Error> {
     let mut module = kernel("saxpy");
-    let original = module.kernels_matching(&[NamePattern::new("sax*")])?[0];
+    let original = module.kernel_matching(&[NamePattern::new("sax*")])?;
     let mut def = module.func(original).clone();
     def.set_directives(vec![FuncDirective::MaxNReg(32)]);
     let copy = module.add_func(def);
