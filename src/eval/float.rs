@@ -82,6 +82,23 @@ impl FloatFormat {
     pub const E3M2: Self = Self::new(3, 2, Specials::None);
     pub const E2M1: Self = Self::new(2, 1, Specials::None);
 
+    /// The format that PTX calls `name`, which has no dot.
+    pub fn named(name: &str) -> Option<Self> {
+        Some(match name {
+            "f16" => Self::F16,
+            "bf16" => Self::BF16,
+            "tf32" => Self::TF32,
+            "f32" => Self::F32,
+            "f64" => Self::F64,
+            "e4m3" => Self::E4M3,
+            "e5m2" => Self::E5M2,
+            "e2m3" => Self::E2M3,
+            "e3m2" => Self::E3M2,
+            "e2m1" => Self::E2M1,
+            _ => return None,
+        })
+    }
+
     const fn new(exponent_bits: u8, fraction_bits: u8, specials: Specials) -> Self {
         Self { exponent_bits, fraction_bits, padding_bits: 0, specials }
     }

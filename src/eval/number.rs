@@ -89,16 +89,7 @@ impl Packed {
         let count: u32 = count.parse().ok()?;
         let bits = format.bits / count;
         let number = match name {
-            ".f16" => Number::Float(FloatFormat::F16),
-            ".bf16" => Number::Float(FloatFormat::BF16),
-            ".tf32" => Number::Float(FloatFormat::TF32),
-            ".f32" => Number::Float(FloatFormat::F32),
-            ".f64" => Number::Float(FloatFormat::F64),
-            ".e4m3" => Number::Float(FloatFormat::E4M3),
-            ".e5m2" => Number::Float(FloatFormat::E5M2),
-            ".e2m3" => Number::Float(FloatFormat::E2M3),
-            ".e3m2" => Number::Float(FloatFormat::E3M2),
-            ".e2m1" => Number::Float(FloatFormat::E2M1),
+            _ if let Some(format) = FloatFormat::named(&name[1..]) => Number::Float(format),
             ".ue8m0" => Number::Scale,
             ".s2f6" => Number::Fixed,
             _ if name.contains('m') => return None,

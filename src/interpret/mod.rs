@@ -18,6 +18,7 @@
 //! of a warp that stand at it. The schedule is fixed, so a run always gives the same result, and fair, so a
 //! thread may spin until another one acts.
 
+mod calculation;
 mod compile;
 mod difference;
 mod execute;

@@ -2,8 +2,9 @@
 
 use smallvec::SmallVec;
 
+use super::calculation::Calculation;
 use super::layout::{Layout, Window};
-use super::word::{Calculation, Register};
+use super::word::Register;
 use crate::Module;
 use crate::eval::FloatFormat;
 use crate::ir::{EntityMap, Func, Node, Test, Value};

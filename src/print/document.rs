@@ -59,7 +59,7 @@ impl Section {
         }
     }
 
-    fn finish(mut self) -> Self {
+    fn with_sorted_notes(mut self) -> Self {
         self.columns.iter_mut().for_each(|column| column.sheet.notes.sort_by_key(|&(row, _)| row));
         self
     }
@@ -108,7 +108,9 @@ impl<'a> Document<'a> {
             parts.collect(),
             |&number| number.map_or(0, |number| layout.node_count(number)),
             || (),
-            |(), number| number.map_or_else(|| layout.declarations(), |number| layout.func(number)).finish(),
+            |(), number| {
+                number.map_or_else(|| layout.declarations(), |number| layout.func(number)).with_sorted_notes()
+            },
         );
         Self { plan, lineages, short_names, sections }
     }

@@ -4,6 +4,7 @@ use std::fmt::{self, Display};
 
 use anstyle::AnsiColor;
 
+use super::document::Section;
 use super::layout::{self, Escaped, Globals, HANG, INDENT, MAX_INDENT, Names, Notation, Row, Sheet, Style};
 use super::{Document, Plan};
 use crate::ir::{Func, FuncBody, Note};
@@ -39,7 +40,7 @@ impl Document<'_> {
     }
 
     /// Versions follow one another, each under the names of all in which the section reads so.
-    pub(super) fn write_section(&self, out: &mut String, section: &super::document::Section, colors: Colors) {
+    pub(super) fn write_section(&self, out: &mut String, section: &Section, colors: Colors) {
         for (index, column) in section.columns.iter().enumerate() {
             if self.plan.versions.len() > 1 {
                 let names: Vec<_> = self.version_names(column).collect();

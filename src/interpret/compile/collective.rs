@@ -1,7 +1,7 @@
 //! The steps of the instructions that the lanes of a warp run together.
 
-use super::control::Compiler;
-use super::inst::{Inst, regs};
+use super::function::FuncCompiler;
+use super::inst::{InstNode, regs};
 use super::{Compiled, Unsupported, matrix, part_widths};
 use crate::interpret::program::{
     Action, Arrival, Collective, CollectiveKind, FragmentAccess, Regs, Shuffle, Vote,
@@ -9,8 +9,8 @@ use crate::interpret::program::{
 use crate::ir::Slot;
 use crate::isa::{Access, Shape, Term};
 
-impl Compiler<'_, '_> {
-    pub(super) fn collective(&mut self, inst: Inst<'_>) -> Compiled<()> {
+impl FuncCompiler<'_, '_> {
+    pub fn collective(&mut self, inst: InstNode<'_>) -> Compiled<()> {
         let (name, mut operands) = (inst.opcode.name(), inst.operands);
         let members = if name.ends_with(".sync") {
             self.scalar(operands.split_off_last().ok_or_else(Unsupported::instruction)?)?
@@ -58,7 +58,7 @@ impl Compiler<'_, '_> {
             "redux.sync" => {
                 let words: Vec<_> = inst.words().filter(|&word| word != "sync").collect();
                 let spelling = if inst.has("abs") { String::new() } else { words.join(".") };
-                combine = Some(self.linker.calculation(&spelling)?);
+                combine = Some(self.builder.calculation(&spelling)?);
                 CollectiveKind::Reduce
             }
             "elect.sync" => CollectiveKind::Elect,

@@ -1,23 +1,23 @@
-//! The steps of the instructions that each thread runs by itself.
+//! Picks the steps of an instruction, and makes those of moves and arithmetic.
 
-use super::control::Compiler;
+use super::function::FuncCompiler;
 use super::{Compiled, Unsupported};
-use crate::interpret::layout::{GENERIC_BASE, WINDOW_BITS, window_start};
-use crate::interpret::program::{Action, Atomic, Mbarrier, MbarrierOp, Part, Reg, Regs, Update};
-use crate::interpret::word::width_of;
+use crate::interpret::calculation::width_of;
+use crate::interpret::layout::WINDOW_BITS;
+use crate::interpret::program::{Action, Part, Reg, Regs};
 use crate::ir::{At, InstDef, Node, Slot, Type};
-use crate::isa::{Effects, OpcodeDef, ScalarType, Shape, StateSpace, Term, mask};
+use crate::isa::{Effects, OpcodeDef, ScalarType, Shape, mask};
 
 /// An instruction that is being compiled.
 #[derive(Copy, Clone)]
-pub(super) struct Inst<'a> {
+pub(super) struct InstNode<'a> {
     pub node: At<'a, Node>,
-    def: &'a InstDef,
+    pub def: &'a InstDef,
     pub opcode: &'a OpcodeDef,
     pub operands: &'a [Shape<Slot>],
 }
 
-impl<'a> Inst<'a> {
+impl<'a> InstNode<'a> {
     /// The words after the first, without their dots.
     pub fn words(self) -> impl DoubleEndedIterator<Item = &'a str> {
         self.opcode.spelling().split_once('.').unwrap_or_default().1.split('.')
@@ -43,7 +43,7 @@ impl<'a> Inst<'a> {
     }
 
     /// The size of the pieces in which it accesses memory, and their number.
-    fn elements(self) -> Compiled<(usize, usize)> {
+    pub fn elements(self) -> Compiled<(usize, usize)> {
         let (width, lanes) =
             (self.ty()?.1 as usize, self.pick(&[("v2", 2), ("v4", 4), ("v8", 8)]).unwrap_or(1));
         Ok((width.min(64).div_ceil(8), lanes * width.div_ceil(64)))
@@ -54,10 +54,10 @@ pub(super) fn regs(parts: &[Part]) -> Regs {
     parts.iter().map(|part| part.reg).collect()
 }
 
-impl<'a> Compiler<'_, 'a> {
+impl<'a> FuncCompiler<'_, 'a> {
     pub fn instruction(&mut self, node: At<'a, Node>) -> Compiled<()> {
         let def = node.inst(self.cx).expect("the node is an instruction");
-        let inst = Inst { node, def, opcode: &self.cx[def.opcode()], operands: def.operands() };
+        let inst = InstNode { node, def, opcode: &self.cx[def.opcode()], operands: def.operands() };
         if def.is_opaque() {
             return Err(Unsupported("is no instruction that ptxt knows".into()));
         }
@@ -100,16 +100,16 @@ impl<'a> Compiler<'_, 'a> {
         Ok(())
     }
 
-    fn result(&mut self, inst: Inst<'_>) -> Compiled<Reg> {
+    pub fn result(&mut self, inst: InstNode<'_>) -> Compiled<Reg> {
         Ok(self.written(&inst.operands[0])?[0].reg)
     }
 
-    fn literal_operand(&self, operand: &Shape<Slot>) -> Option<u64> {
+    pub fn literal_operand(&self, operand: &Shape<Slot>) -> Option<u64> {
         if let Shape::Term(term) = operand { self.literal(term.leaf) } else { None }
     }
 
-    fn calculate(&mut self, inst: Inst<'_>) -> Compiled<()> {
-        let mut calculation = self.linker.calculation(inst.opcode.spelling())?;
+    fn calculate(&mut self, inst: InstNode<'_>) -> Compiled<()> {
+        let mut calculation = self.builder.calculation(inst.opcode.spelling())?;
         calculation.operation = calculation.operation.with_operands(inst.operands);
         let (mut inputs, mut outputs) =
             (self.read_all(&inst.operands[1..])?, self.written(&inst.operands[0])?);
@@ -132,14 +132,14 @@ impl<'a> Compiler<'_, 'a> {
     }
 
     /// Fills a register that is wider than the signed number in it.
-    fn extend_sign(&mut self, Part { reg, width }: Part, from_width: u32) {
+    pub fn extend_sign(&mut self, Part { reg, width }: Part, from_width: u32) {
         if width > from_width {
             self.compute_into(reg, &format!("cvt.s{width}.s{from_width}"), &[reg]);
         }
     }
 
     /// A `mov` may also pack several registers into one, or unpack one.
-    fn mov(&mut self, inst: Inst<'_>) -> Compiled<()> {
+    fn mov(&mut self, inst: InstNode<'_>) -> Compiled<()> {
         let (from, to) = (self.read(&inst.operands[1])?, self.written(&inst.operands[0])?);
         let lanes = inst.pick(&[("v2", 2), ("v4", 4)]).unwrap_or(1);
         let piece_width = inst.ty()?.1 * lanes / from.len().max(to.len()) as u32;
@@ -166,150 +166,5 @@ impl<'a> Compiler<'_, 'a> {
             self.copy_in_parallel(&to, &from);
         }
         Ok(())
-    }
-
-    fn convert_address(&mut self, inst: Inst<'_>) -> Compiled<()> {
-        let (to, from) = (self.result(inst)?, self.scalar(&inst.operands[1])?);
-        let space = inst.opcode.state_space().ok_or_else(Unsupported::instruction)?;
-        if inst.opcode.name() == "cvta" {
-            let base = window_start(space).map_or(0, |_| GENERIC_BASE);
-            let base = self.number(base);
-            self.compute_into(to, if inst.has("to") { "sub.u64" } else { "add.u64" }, &[from, base]);
-            return Ok(());
-        }
-        let shift = self.number(WINDOW_BITS.into());
-        let window = self.compute("shr.u64", &[from, shift]);
-        // What is in no other window is global, and so are the kernel's parameters.
-        let (spelling, spaces) = match space {
-            StateSpace::Global => {
-                ("setp.ne.and.u64", &[StateSpace::Shared, StateSpace::Local, StateSpace::Const][..])
-            }
-            _ => ("setp.eq.and.u64", &[space][..]),
-        };
-        let mut holds = self.number(1);
-        for start in spaces.iter().copied().filter_map(window_start) {
-            let known = self.number((GENERIC_BASE + start) >> WINDOW_BITS);
-            holds = self.compute(spelling, &[window, known, holds]);
-        }
-        self.push(Action::Move { to, from: holds });
-        Ok(())
-    }
-
-    fn load(&mut self, inst: Inst<'_>) -> Compiled<()> {
-        let (from, to) =
-            (self.address(&inst.operands[1], inst.opcode.state_space())?, self.written(&inst.operands[0])?);
-        let ((element_bytes, count), (ty, width)) = (inst.elements()?, inst.ty()?);
-        if to.len() != count {
-            return Err(Unsupported::instruction());
-        }
-        let polls = inst.def.effects().contains(Effects::VOLATILE);
-        self.push(Action::Load { from, element_bytes, to: regs(&to), polls });
-        to.into_iter().filter(|_| ty.starts_with('s')).for_each(|part| self.extend_sign(part, width));
-        Ok(())
-    }
-
-    fn store(&mut self, inst: Inst<'_>) -> Compiled<Action> {
-        let (to, stored) = (self.address(&inst.operands[0], inst.opcode.state_space())?, &inst.operands[1]);
-        let mut from = smallvec::SmallVec::new();
-        for element in
-            if let Shape::Vector(elements) = stored { &elements[..] } else { std::slice::from_ref(stored) }
-        {
-            match element {
-                Shape::Term(Term { leaf: Slot::Sink, .. }) => from.push(None),
-                _ => from.extend(self.read(element)?.iter().map(|part| Some(part.reg))),
-            }
-        }
-        let (element_bytes, count) = inst.elements()?;
-        if from.len() < count {
-            return Err(Unsupported::instruction());
-        }
-        from.truncate(count);
-        Ok(Action::Store { to, element_bytes, from })
-    }
-
-    fn atomic(&mut self, inst: Inst<'_>) -> Compiled<Action> {
-        let (results, operands) = match inst.opcode.name() {
-            "atom" => (regs(&self.written(&inst.operands[0])?), &inst.operands[1..]),
-            _ => (Regs::new(), inst.operands),
-        };
-        let address = self.address(&operands[0], inst.opcode.state_space())?;
-        let (ty, _) = inst.ty()?;
-        let update = match inst.words().find(|word| ["add", "min", "max", "and", "or", "xor"].contains(word))
-        {
-            Some(operation) => {
-                let in_shared = self.linker.calculation(&format!("{operation}.{ty}"))?;
-                // Only the unit that serves global memory flushes subnormal numbers.
-                let flushes = ty == "f32" && !inst.has("noftz");
-                let in_global =
-                    if flushes { self.linker.calculation("add.ftz.f32")? } else { in_shared.clone() };
-                Update::Combine { in_global: Box::new(in_global), in_shared: Box::new(in_shared) }
-            }
-            None if inst.has("cas") => Update::CompareAndSwap,
-            None if inst.has("inc") => Update::Increment,
-            None if inst.has("dec") => Update::Decrement,
-            None => Update::Exchange,
-        };
-        let operand_count = if inst.has("cas") { 2 } else { 1 };
-        let (operands, (element_bytes, count)) =
-            (regs(&self.read_all(&operands[1..=operand_count])?), inst.elements()?);
-        if operands.len() != count * operand_count {
-            return Err(Unsupported::instruction());
-        }
-        Ok(Action::Atomic(Box::new(Atomic { address, element_bytes, update, operands, results })))
-    }
-
-    fn mbarrier(&mut self, inst: Inst<'_>) -> Compiled<()> {
-        let is_exotic = |word: &str| {
-            ["layout::", "multicast::", "phase_type::"].iter().any(|kind| word.starts_with(kind))
-        };
-        let at =
-            inst.operands.iter().position(|operand| matches!(operand, Shape::Address(_) | Shape::Element(_)));
-        let at = at.filter(|_| !inst.words().any(is_exotic)).ok_or_else(Unsupported::instruction)?;
-        let address = self.address(&inst.operands[at], inst.opcode.state_space())?;
-        let (result, one) = ((at > 0).then(|| self.result(inst)).transpose()?, self.number(1));
-        let mut operand = inst.operands.get(at + 1).map_or(Ok(one), |operand| self.scalar(operand))?;
-        let test = MbarrierOp::Test { parity_bit: if inst.has("parity") { 0 } else { 63 } };
-        let op = inst.pick(&[
-            ("init", MbarrierOp::Init),
-            ("inval", MbarrierOp::Invalidate),
-            ("arrive", MbarrierOp::Arrive { drops: false }),
-            ("arrive_drop", MbarrierOp::Arrive { drops: true }),
-            ("expect_tx", MbarrierOp::Expect),
-            ("complete_tx", MbarrierOp::Complete),
-            ("test_wait", test),
-            ("try_wait", test),
-        ])?;
-        if inst.has("async") {
-            // The copies end at once, so an arrival that first raises the count changes nothing.
-            self.push(Action::AwaitCopies(None));
-            operand = self.number(inst.has("noinc").into());
-        } else if matches!(op, MbarrierOp::Arrive { .. }) && inst.has("expect_tx") {
-            self.push(Action::Mbarrier(Box::new(Mbarrier {
-                op: MbarrierOp::Expect,
-                address,
-                operand,
-                result: None,
-            })));
-            operand = one;
-        }
-        self.push(Action::Mbarrier(Box::new(Mbarrier { op, address, operand, result })));
-        Ok(())
-    }
-
-    fn async_copy(&mut self, inst: Inst<'_>) -> Compiled<Action> {
-        let to = self.address(&inst.operands[0], Some(StateSpace::Shared))?;
-        let from = self.address(&inst.operands[1], Some(StateSpace::Global))?;
-        let size_bytes = self.literal_operand(&inst.operands[2]).ok_or_else(Unsupported::instruction)?;
-        let (none, all) = (self.number(0), self.number(size_bytes));
-        // The fourth operand may also be the cache policy, which has 64 bits.
-        let source_bytes =
-            match inst.operands.get(3).map(|operand| self.read(operand)).transpose()?.map(|parts| parts[0]) {
-                Some(Part { reg: ignores_source, width: 1 }) => {
-                    self.compute("selp.b32", &[none, all, ignores_source])
-                }
-                Some(Part { reg, width: 32 }) => reg,
-                _ => all,
-            };
-        Ok(Action::AsyncCopy { to, from, size_bytes: size_bytes as usize, source_bytes })
     }
 }

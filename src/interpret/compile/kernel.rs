@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::Linker;
+use super::ProgramBuilder;
 use crate::interpret::Allocation;
 use crate::ir::{Func, FuncDef};
 use crate::isa::{FuncDirective, StateSpace};
@@ -25,7 +25,7 @@ pub(super) fn find(module: &Module, launch: &Launch) -> Result<Func, Diagnostic>
     launch.check_against(module.func(kernel)).map(|()| kernel)
 }
 
-impl Linker<'_> {
+impl ProgramBuilder<'_> {
     pub(super) fn load_arguments(&mut self, kernel: &FuncDef) -> Result<(), Error> {
         let launch = self.program.launch;
         launch.check_files()?;

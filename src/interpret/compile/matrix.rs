@@ -1,28 +1,19 @@
 //! Reads the shapes and the types of `mma` and `wmma`.
 
-use super::inst::Inst;
+use super::inst::InstNode;
 use crate::eval::FloatFormat;
 use crate::interpret::program::{Accumulation, Element, Fragment, FragmentAccess, Product};
 use crate::isa::{Access, Spelling};
 
 fn element(word: &str) -> Option<Element> {
-    Some(Element::Float(match word {
-        "f16" => FloatFormat::F16,
-        "bf16" => FloatFormat::BF16,
-        "tf32" => FloatFormat::TF32,
-        "f32" => FloatFormat::F32,
-        "f64" => FloatFormat::F64,
-        "e4m3" => FloatFormat::E4M3,
-        "e5m2" => FloatFormat::E5M2,
-        _ => {
-            let width = word.strip_prefix(['s', 'u', 'b'])?.parse().ok()?;
-            return Some(Element::Int { width, is_signed: word.starts_with('s') });
-        }
-    }))
+    FloatFormat::named(word).map(Element::Float).or_else(|| {
+        let width = word.strip_prefix(['s', 'u', 'b'])?.parse().ok()?;
+        Some(Element::Int { width, is_signed: word.starts_with('s') })
+    })
 }
 
 /// The matrix named `a`, `b`, `c` or `d`; `None` if it does not fit its registers.
-fn fragment(inst: Inst<'_>, matrix: &str, element: Element, register_count: usize) -> Option<Fragment> {
+fn fragment(inst: InstNode<'_>, matrix: &str, element: Element, register_count: usize) -> Option<Fragment> {
     let shape = Spelling::new(inst.opcode.spelling()).matrix_shape();
     let (lines, length, run) = match matrix {
         "a" => (shape.m, shape.k, element.per_register()),
@@ -34,7 +25,7 @@ fn fragment(inst: Inst<'_>, matrix: &str, element: Element, register_count: usiz
 }
 
 /// `None` for the forms that are laid out or rounded in another way.
-pub(super) fn product(inst: Inst<'_>, register_count: impl Fn(usize) -> usize) -> Option<Product> {
+pub(super) fn product(inst: InstNode<'_>, register_count: impl Fn(usize) -> usize) -> Option<Product> {
     let is_by_quarters = inst.has("m8n8k4") && !inst.has("f64");
     if is_by_quarters
         || inst.words().any(|word| word.starts_with("kind::") || ["rz", "rm", "rp"].contains(&word))
@@ -59,7 +50,7 @@ pub(super) fn product(inst: Inst<'_>, register_count: impl Fn(usize) -> usize) -
 
 /// Of `wmma.load` or `wmma.store`.
 pub(super) fn fragment_access(
-    inst: Inst<'_>,
+    inst: InstNode<'_>,
     register_count: impl Fn(usize) -> usize,
 ) -> Option<FragmentAccess> {
     let (kind, operand) = if inst.has("load") { (Access::Read, 0) } else { (Access::Write, 1) };

@@ -2,43 +2,30 @@
 
 use rustc_hash::FxHashSet;
 
-use super::control::{Compiler, Lifetime};
-use super::{Compiled, Unsupported, narrowed, part_widths};
+use super::function::FuncCompiler;
+use super::slots::Lifetime;
+use super::variables::narrowed;
+use super::{Compiled, Unsupported, part_widths};
+use crate::interpret::calculation::width_of;
 use crate::interpret::execute::is_modelled;
 use crate::interpret::layout::{GENERIC_BASE, window_start};
 use crate::interpret::program::{Action, Address, FRAME_BASE, Part, Parts, Reg};
-use crate::interpret::word::{Word, width_of};
+use crate::interpret::word::Word;
 use crate::ir::{At, ConstKind, Node, Origin, Slot, Type, Value, Var, VarDef};
 use crate::isa::{FuncKind, Selector, Shape, Sign, SpecialReg, StateSpace, Term, mask};
 
-impl<'a> Compiler<'_, 'a> {
+impl<'a> FuncCompiler<'_, 'a> {
     fn current(&self) -> At<'a, Node> {
         self.body.at(self.node.expect("operands belong to a node"))
     }
 
-    fn new_slot(&mut self) -> Reg {
-        self.function.slot_count += 1;
-        Reg::Slot(self.function.slot_count as u32 - 1)
-    }
-
-    fn shared_slot(&mut self) -> Reg {
-        self.free_slots.pop().unwrap_or_else(|| self.new_slot())
-    }
-
-    /// A register that lasts until the end of the node.
-    pub fn temporary(&mut self) -> Reg {
-        let slot = self.shared_slot();
-        self.temporaries.push(slot);
-        slot
-    }
-
     pub fn number(&mut self, bits: u64) -> Reg {
-        self.linker.constant(bits)
+        self.builder.constant(bits)
     }
 
     /// Adds a step that computes an instruction into `to`.
     pub fn compute_into(&mut self, to: Reg, spelling: &str, inputs: &[Reg]) {
-        let calculation = self.linker.calculation(spelling).ok().expect("basic instructions are modelled");
+        let calculation = self.builder.calculation(spelling).ok().expect("basic instructions are modelled");
         self.push(Action::Compute {
             calculation: Box::new(calculation),
             inputs: inputs.into(),
@@ -61,7 +48,7 @@ impl<'a> Compiler<'_, 'a> {
         let mut parts = Parts::new();
         for width in part_widths(at.ty()) {
             let reg = match at.origin() {
-                Origin::Undef => self.linker.constant(Word::undefined(width)),
+                Origin::Undef => self.builder.constant(Word::undefined(width)),
                 Origin::Const(_) if !parts.is_empty() => self.number(0),
                 Origin::Const(_) => self.constant(at, width)?,
                 _ if self.lifetimes[value] == Lifetime::WholeCall => self.new_slot(),
@@ -81,7 +68,7 @@ impl<'a> Compiler<'_, 'a> {
             (Some(bits), _) => bits,
             (_, Some(&ConstKind::Int(number))) => number.cast_unsigned(),
             (_, Some(&ConstKind::F64(bits))) if width == 32 => narrowed(bits),
-            (_, Some(&ConstKind::Func(func))) => self.linker.func_address(func),
+            (_, Some(&ConstKind::Func(func))) => self.builder.func_address(func),
             (_, Some(&ConstKind::Var(var))) => match self.var_address(var)? {
                 Address { base: Reg::Constant(_), offset, .. } => offset,
                 address => return Ok(self.sum(address)),
@@ -99,20 +86,20 @@ impl<'a> Compiler<'_, 'a> {
 
     pub fn var_def(&self, var: Var) -> &'a VarDef {
         let in_function = self.body.vars.get(&var).or_else(|| self.def.header_var(var));
-        in_function.unwrap_or_else(|| self.linker.program.module.var(var))
+        in_function.unwrap_or_else(|| self.builder.program.module.var(var))
     }
 
     /// The address of a variable in its own space. The base is a constant only if it is 0.
     pub fn var_address(&mut self, var: Var) -> Compiled<Address> {
         let def = self.var_def(var);
         let space = def.ty().space;
-        let is_argument = self.def.kind() == FuncKind::Kernel && self.linker.addresses.contains_key(&var);
+        let is_argument = self.def.kind() == FuncKind::Kernel && self.builder.addresses.contains_key(&var);
         let (base, offset) = match space {
-            StateSpace::Local if self.linker.program.module.vars.contains_key(&var) => {
+            StateSpace::Local if self.builder.program.module.vars.contains_key(&var) => {
                 return Err(Unsupported("uses `.local` memory that is declared outside a function".into()));
             }
             StateSpace::Local | StateSpace::Param if !is_argument => (FRAME_BASE, self.frame_offset(var)?),
-            _ => (self.number(0), self.linker.var_address(var, def)?),
+            _ => (self.number(0), self.builder.var_address(var, def)?),
         };
         Ok(Address { space: Some(space), base, offset })
     }
@@ -226,7 +213,7 @@ impl<'a> Compiler<'_, 'a> {
                     return Err(Unsupported::instruction());
                 };
                 let ty = self.var_def(var).ty().as_register().ok_or_else(Unsupported::instruction)?;
-                Ok(selected(self.linker.variable(var, ty), ty, selector))
+                Ok(selected(self.builder.variable(var, ty), ty, selector))
             }
             Slot::Special(reg) => self.special(reg, selector),
             Slot::Output(_) | Slot::Sink => Err(Unsupported::instruction()),

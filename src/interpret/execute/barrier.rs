@@ -1,5 +1,7 @@
 //! The 16 barriers of a block. As in the hardware, whole warps arrive at them.
 
+use crate::interpret::word::lanes_of;
+
 pub(super) const BARRIER_COUNT: usize = 16;
 
 /// The predicates that threads have brought to a barrier.
@@ -51,7 +53,7 @@ impl Barriers {
         let (arrived, expected) = self.attendance(number);
         if arrived >= expected {
             let Barrier { waiting, tally, .. } = std::mem::take(&mut self.barriers[number]);
-            crate::interpret::word::lanes_of(waiting).for_each(|warp| self.results[warp] = tally);
+            lanes_of(waiting).for_each(|warp| self.results[warp] = tally);
         }
     }
 

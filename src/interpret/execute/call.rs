@@ -5,6 +5,7 @@ use super::schedule::Group;
 use crate::interpret::Allocation;
 use crate::interpret::fault::{Attempt, FaultKind, Problem};
 use crate::interpret::layout::{Extent, STACK_GAP_BYTES, function_at, window_start};
+use crate::interpret::memory::Spot;
 use crate::interpret::program::{Action, Address, Call, FRAME_BASE, Passed, Program, Reg};
 use crate::interpret::word::{Register, Word, lanes_of, lanes_where};
 use crate::isa::{FuncKind, StateSpace};
@@ -188,13 +189,7 @@ impl Executor<'_, '_> {
         Ok(())
     }
 
-    fn slot_at(
-        &self,
-        frame: usize,
-        address: Address,
-        lane: usize,
-        size_bytes: usize,
-    ) -> Attempt<crate::interpret::memory::Spot> {
+    fn slot_at(&self, frame: usize, address: Address, lane: usize, size_bytes: usize) -> Attempt<Spot> {
         let base = self.warp.registers(frame, &self.device.program.constants).get(address.base).bits[lane];
         self.locate_bytes(address.space, base.wrapping_add(address.offset), lane, (size_bytes, 1))
     }

@@ -4,10 +4,12 @@
 //! the others to the [`WarpState`].
 
 mod access;
+mod async_copy;
 mod barrier;
 mod builtin;
 mod call;
 mod collective;
+mod locate;
 mod matrix;
 mod mbarrier;
 mod report;
@@ -20,10 +22,11 @@ pub(super) use barrier::Barriers;
 pub(super) use schedule::WarpState;
 pub(super) use special::is_modelled;
 
+use super::calculation::Calculation;
 use super::fault::{Attempt, FaultKind};
 use super::grid::{BlockState, Device};
 use super::program::{Action, Function, Reg, Step};
-use super::word::{Calculation, Register, Word, lanes_of, lanes_where};
+use super::word::{Register, Word, lanes_of, lanes_where};
 use super::{Observer, Warp};
 use crate::eval::Lanes;
 use crate::ir::Test;

@@ -6,7 +6,7 @@
 
 use std::cmp::Reverse;
 
-use super::access::PendingCopy;
+use super::async_copy::PendingCopy;
 use super::call::{Frame, Stack};
 use super::{Executor, Registers};
 use crate::interpret::fault::{Attempt, Fault, FaultKind, Problem};

@@ -6,9 +6,9 @@ use crate::interpret::grid::{SM_COUNT, thread_at};
 use crate::isa::SpecialReg as Reg;
 use crate::isa::mask;
 
-/// All that a special register depends on.
+/// The thread that reads a special register: all that its value depends on.
 #[derive(Default)]
-struct Place {
+struct Reader {
     lane: u32,
     warp: u64,
     block_number: u64,
@@ -23,7 +23,7 @@ struct Place {
     shared_bytes: u64,
 }
 
-fn value(reg: Reg, at: &Place) -> Option<u64> {
+fn value(reg: Reg, at: &Reader) -> Option<u64> {
     Some(match reg {
         Reg::Tid => at.thread.into(),
         Reg::NTid => at.threads.into(),
@@ -52,7 +52,7 @@ fn value(reg: Reg, at: &Place) -> Option<u64> {
 }
 
 pub(in crate::interpret) fn is_modelled(reg: Reg) -> bool {
-    value(reg, &Place::default()).is_some()
+    value(reg, &Reader::default()).is_some()
 }
 
 impl Executor<'_, '_> {
@@ -60,7 +60,7 @@ impl Executor<'_, '_> {
         let (launch, layout) = (self.device.program.launch, &self.device.program.layout);
         let along = |extents: [u32; 3]| extents.get(axis).copied().unwrap_or(0);
         let shared = layout.shared.extents().iter().filter(|_| reg == Reg::TotalSmemSize);
-        let mut place = Place {
+        let mut reader = Reader {
             warp: self.warp.index as u64,
             block_number: self.block.number,
             threads: along(launch.block()),
@@ -70,14 +70,14 @@ impl Executor<'_, '_> {
             steps: self.device.step_count,
             dynamic_shared_bytes: launch.shared_bytes().into(),
             shared_bytes: shared.map(|extent| extent.size_bytes).sum(),
-            ..Place::default()
+            ..Reader::default()
         };
         std::array::from_fn(|lane| {
-            place.lane = lane as u32;
+            reader.lane = lane as u32;
             if reg == Reg::Tid {
-                place.thread = along(thread_at(launch.block(), self.warp.index, lane));
+                reader.thread = along(thread_at(launch.block(), self.warp.index, lane));
             }
-            value(reg, &place).expect("only modelled registers are compiled")
+            value(reg, &reader).expect("only modelled registers are compiled")
         })
     }
 }

@@ -1,8 +1,8 @@
 //! Types, literals and variables.
 
-use std::fmt::{self, Display, Write};
+use std::fmt::{self, Display};
 
-use super::{Globals, Key, Notation, Sheet, Style};
+use super::{Escaped, Globals, Key, Notation, Sheet, Style};
 use crate::ir::{InitialAddress, Initializer, Prototype, Symbol, Type, VarDef, VarType};
 use crate::isa::{ElementType, FuncDirective, Linkage, Number, SymbolAttribute};
 
@@ -209,27 +209,4 @@ pub(super) fn number(number: Number) -> impl Display {
         Number::Unsigned(value) => write!(f, "{value:#x}"),
         Number::F32(_) | Number::F64(_) => number.fmt(f),
     })
-}
-
-/// Text from the input, with escapes for what would break a line or drive a terminal.
-pub struct Escaped<'a>(pub &'a str);
-
-impl Display for Escaped<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if self.0.bytes().all(|byte| matches!(byte, b' '..=b'~')) {
-            return f.write_str(self.0);
-        }
-        self.0.chars().try_for_each(|character| match character {
-            '\\' | '\'' | '"' => f.write_char(character),
-            _ => character.escape_debug().fmt(f),
-        })
-    }
-}
-
-pub struct Quoted<'a>(pub &'a str);
-
-impl Display for Quoted<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "\"{}\"", Escaped(self.0))
-    }
 }

@@ -2,17 +2,20 @@
 
 mod body;
 mod declaration;
+mod escape;
 mod globals;
 mod inst;
 mod module;
 mod names;
 mod sheet;
+mod short_names;
 
 pub(super) use body::lay_out_func;
-pub(super) use declaration::Escaped;
-use declaration::Quoted;
-pub(super) use globals::{Globals, MISSING, Notation, ShortNames};
+pub(super) use escape::Escaped;
+use escape::Quoted;
+pub(super) use globals::{Globals, MISSING, Notation};
 pub(super) use inst::{exit_word, plain_node, test};
 pub(super) use module::lay_out_declarations;
 pub(super) use names::{Names, ValueNames};
 pub(super) use sheet::{HANG, INDENT, Key, Local, MAX_INDENT, Row, Sheet, Style};
+pub(super) use short_names::ShortNames;

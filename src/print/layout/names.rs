@@ -2,9 +2,9 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::declaration::{Escaped, number, value_type};
-use super::globals::{claim, shorten};
-use super::{Globals, Local, MISSING, Notation, Sheet, Style};
+use super::declaration::{number, value_type};
+use super::short_names::{claim, shorten};
+use super::{Escaped, Globals, Local, MISSING, Notation, Sheet, Style};
 use crate::Context;
 use crate::ir::{
     ConstKind, EntityMap, FuncBody, FuncDef, Origin, Region, Step, Symbol, Type, Value, Var, demangle,

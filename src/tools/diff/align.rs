@@ -5,7 +5,7 @@
 
 use std::hash::BuildHasher;
 
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use similar::{Algorithm, DiffOp, capture_diff};
 
 use super::joins::Joins;
@@ -99,7 +99,7 @@ impl ReadPairs {
     fn of([(old_cx, old), (new_cx, new)]: [(&Context, &FuncBody); 2], nodes: &[(Node, Node)]) -> Self {
         let partners: FxHashMap<_, _> = nodes.iter().copied().collect();
         let (old_joins, new_joins) = (Joins::of(old), Joins::of(new));
-        let (mut pairs, mut count, mut taken_vars) = (Self::default(), 0, rustc_hash::FxHashSet::default());
+        let (mut pairs, mut count, mut taken_vars) = (Self::default(), 0, FxHashSet::default());
         let reads =
             nodes.iter().flat_map(|&(a, b)| Joins::own_reads(old.at(a)).zip(Joins::own_reads(new.at(b))));
         let results =

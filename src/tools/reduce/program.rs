@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 use std::fs::{self, File};
-use std::io;
+use std::io::{self, Read};
 use std::path::Path;
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::Arc;
@@ -107,6 +107,6 @@ impl TestProgram {
 fn first_line(log: &Path) -> Option<String> {
     const MOST_BYTES: u64 = 1000;
     let mut start = Vec::new();
-    io::Read::read_to_end(&mut io::Read::take(File::open(log).ok()?, MOST_BYTES), &mut start).ok()?;
+    File::open(log).ok()?.take(MOST_BYTES).read_to_end(&mut start).ok()?;
     String::from_utf8_lossy(&start).lines().map(str::trim).find(|line| !line.is_empty()).map(str::to_owned)
 }

@@ -1,0 +1,130 @@
+//! Places the variables that are not on a stack, and gives them their first bytes.
+
+use super::{Compiled, ProgramBuilder, Unsupported, part_widths, too_large};
+use crate::Diagnostic;
+use crate::interpret::Allocation;
+use crate::interpret::layout::{DYNAMIC_SHARED_START, GENERIC_BASE, window_start};
+use crate::interpret::memory::{Memory, Spot};
+use crate::interpret::program::{Part, Parts, Reg};
+use crate::ir::{InitialAddress, Initializer, Symbol, Type, Var, VarDef};
+use crate::isa::{Linkage, Number, ScalarType, StateSpace};
+use crate::launch::{mistake, too_much_memory};
+
+impl<'a> ProgramBuilder<'a> {
+    /// The address, in its own space, of a variable that is not on the stack.
+    pub(super) fn var_address(&mut self, var: Var, def: &'a VarDef) -> Compiled<u64> {
+        if let Some(&address) = self.addresses.get(&var) {
+            return Ok(address);
+        }
+        let (ty, name) = (def.ty(), &self.program.module.cx()[def.name()]);
+        let align_bytes = u64::from(ty.alignment_bytes());
+        let unsupported = |why: &str| Err(Unsupported(format!("uses `{name}`, which {why}")));
+        if ty.element.data().is_none() || matches!(ty.space, StateSpace::Tex | StateSpace::Reg) {
+            return unsupported("the interpreter cannot give an address");
+        }
+        if def.linkage() == Linkage::Extern {
+            return match ty.space {
+                StateSpace::Shared if align_bytes <= DYNAMIC_SHARED_START => Ok(DYNAMIC_SHARED_START),
+                StateSpace::Shared => unsupported("is aligned to more than 1024 bytes"),
+                _ => unsupported("another module has to define; link them first"),
+            };
+        }
+        let size_bytes = size_of_var(def);
+        let (address, spot) =
+            self.place(var, ty.space, size_bytes, align_bytes).map_err(|why| self.refuse(why))?;
+        self.uninitialised.extend(spot.map(|spot| (def, spot)));
+        Ok(address)
+    }
+
+    /// Gives the variable an address, and zeroed bytes unless each block has its own.
+    pub(super) fn place(
+        &mut self,
+        var: Var,
+        space: StateSpace,
+        size_bytes: u64,
+        align_bytes: u64,
+    ) -> Result<(u64, Option<Spot>), Diagnostic> {
+        let (layout, allocation) = (&mut self.program.layout, Allocation::Var(var));
+        let (window, area) = match space {
+            StateSpace::Shared => (&mut layout.shared, None),
+            StateSpace::Const => (&mut layout.constants, Some(Memory::CONSTANTS)),
+            StateSpace::Param => (&mut layout.params, Some(Memory::PARAMS)),
+            _ => {
+                self.memory.charge(size_bytes).map_err(|_| too_much_memory())?;
+                let (address, area) =
+                    self.memory.add_global(allocation, vec![0; size_bytes as usize], align_bytes);
+                self.addresses.insert(var, address);
+                return Ok((address, Some(Spot { area, offset: 0 })));
+            }
+        };
+        let offset =
+            window.add(allocation, space, size_bytes, align_bytes).ok_or_else(|| too_large(space))?;
+        area.inspect(|&area| self.memory.areas[area].bytes.resize(window.size_bytes as usize, 0));
+        let address = window_start(space).expect("the space has a window") + offset;
+        self.addresses.insert(var, address);
+        Ok((address, area.map(|area| Spot { area, offset: offset as usize })))
+    }
+
+    /// The registers of a module-level `.reg` variable.
+    pub(super) fn variable(&mut self, var: Var, ty: Type) -> Parts {
+        let widths = &mut self.program.variable_widths;
+        let part = |width| {
+            widths.push(width);
+            Part { reg: Reg::Variable(widths.len() as u32 - 1), width }
+        };
+        self.variables.entry(var).or_insert_with(|| part_widths(ty).map(part).collect()).clone()
+    }
+
+    pub(super) fn initialise(&mut self, def: &VarDef, spot: Spot) -> Result<(), Diagnostic> {
+        let scalar = def.ty().element.data().map_or(ScalarType::B8, |ty| ty.scalar());
+        let element_bytes = scalar.bits().div_ceil(8) as usize;
+        let leaves = def.initializer().into_iter().flat_map(Initializer::leaves);
+        for (index, leaf) in leaves.take(size_of_var(def) as usize / element_bytes).enumerate() {
+            let bits = match *leaf {
+                Initializer::Number(Number::F64(bits)) if element_bytes == 4 => narrowed(bits),
+                Initializer::Number(Number::F64(bits) | Number::Unsigned(bits)) => bits,
+                Initializer::Number(Number::F32(bits)) => bits.into(),
+                Initializer::Number(Number::Signed(number)) => number.cast_unsigned(),
+                Initializer::Address(ref address) => {
+                    self.initial_address(address).map_err(|Unsupported(why)| {
+                        let name = &self.program.module.cx()[def.name()];
+                        let error = mistake(format!("the initialiser of `{name}` {why}"));
+                        self.refusal.take().unwrap_or(error)
+                    })?
+                }
+                Initializer::List(_) | Initializer::Fields(_) => 0,
+            };
+            let spot = Spot { offset: spot.offset + index * element_bytes, ..spot };
+            self.memory.write(spot, 0, element_bytes.min(8), bits.into());
+        }
+        Ok(())
+    }
+
+    fn initial_address(&mut self, address: &InitialAddress) -> Compiled<u64> {
+        let module = self.program.module;
+        let start = match address.symbol {
+            Symbol::Func(func) => self.func_address(func),
+            Symbol::Var(var) => {
+                let def = module.vars.get(&var).or_else(|| {
+                    self.funcs.iter().rev().find_map(|&func| module.func(func).body()?.vars.get(&var))
+                });
+                let def = def.ok_or_else(Unsupported::instruction)?;
+                let is_windowed = address.is_generic && window_start(def.ty().space).is_some();
+                self.var_address(var, def)? + if is_windowed { GENERIC_BASE } else { 0 }
+            }
+        };
+        let whole = start.wrapping_add_signed(address.offset.unwrap_or(0));
+        Ok(address.mask.map_or(whole, |picked| (whole & picked).unbounded_shr(picked.trailing_zeros())))
+    }
+}
+
+/// The bits of a `0d` literal where 32 are wanted.
+pub(super) fn narrowed(bits: u64) -> u64 {
+    u64::from((f64::from_bits(bits) as f32).to_bits())
+}
+
+/// The size, which the initialiser gives where the first extent is missing; `u64::MAX` if it overflows.
+pub(super) fn size_of_var(def: &VarDef) -> u64 {
+    let is_open = def.ty().dimensions.first() == Some(&None) && def.initializer().is_none();
+    if is_open { 0 } else { def.size_bytes().unwrap_or(u64::MAX) }
+}

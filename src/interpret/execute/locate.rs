@@ -1,0 +1,245 @@
+//! Finds the bytes that an address names, or says why it names none.
+
+use super::Executor;
+use crate::eval::Lanes;
+use crate::interpret::fault::{Attempt, FaultKind, Problem};
+use crate::interpret::layout::{Extent, GENERIC_BASE, global_at, window_at, window_start};
+use crate::interpret::memory::{Memory, Spot};
+use crate::interpret::program::Address;
+use crate::interpret::word::{for_each_lane, lanes_of};
+use crate::interpret::{Allocation, LaneAccess};
+use crate::isa::{self, StateSpace};
+
+/// An allocation as one lane sees it.
+#[derive(Copy, Clone)]
+pub(super) struct Place {
+    /// Its `start` is an address of the kind that the instruction takes.
+    extent: Extent,
+    first_byte: Spot,
+    /// Whether the same addresses mean something else to another lane.
+    is_on_stack: bool,
+}
+
+impl Place {
+    /// The offset of an access, if it is aligned and lies within.
+    #[inline(always)]
+    fn offset_of(&self, address: u64, size_bytes: u64, align_bytes: u64) -> Option<u64> {
+        let offset = address.wrapping_sub(self.extent.start);
+        let is_within = offset < self.extent.size_bytes && size_bytes <= self.extent.size_bytes - offset;
+        (is_within && address & (align_bytes - 1) == 0).then_some(offset)
+    }
+
+    #[inline(always)]
+    fn spot_at(&self, offset: u64) -> Spot {
+        Spot { offset: self.first_byte.offset + offset as usize, ..self.first_byte }
+    }
+}
+
+/// The hardware looks only at 32 bits of an address in a window.
+#[inline(always)]
+fn address_mask(space: Option<StateSpace>) -> u64 {
+    if matches!(space, None | Some(StateSpace::Global)) { u64::MAX } else { u32::MAX.into() }
+}
+
+impl Executor<'_, '_> {
+    /// The allocation at `address`, or else the nearest, among those that an instruction on `space` can reach.
+    fn place(&self, space: Option<StateSpace>, address: u64, lane: usize) -> Option<Place> {
+        let is_wide = matches!(space, None | Some(StateSpace::Global));
+        let (program, bias) = (self.device.program, if is_wide { GENERIC_BASE } else { 0 });
+        let Some(window) = window_at(address.wrapping_sub(bias)) else {
+            let &(extent, area) = self.device.memory.globals.get(global_at(address))?;
+            return Some(Place { extent, first_byte: Spot { area, offset: 0 }, is_on_stack: false });
+        };
+        // The parameters of a call are on the stack, and those of the kernel in global memory.
+        let is_inside = |space| {
+            matches!(
+                (space, window),
+                (StateSpace::Param, StateSpace::Local) | (StateSpace::Global, StateSpace::Param)
+            )
+        };
+        if space.is_some_and(|space| space != window && !is_inside(space)) {
+            return None;
+        }
+        let window_start = bias + window_start(window)?;
+        let (offset, layout, stack) = (address - window_start, &program.layout, &self.warp.stacks[lane]);
+        let (extent, area) = match window {
+            StateSpace::Shared => (*layout.shared.nearest(offset)?, self.block.shared_area),
+            StateSpace::Const => (*layout.constants.nearest(offset)?, Memory::CONSTANTS),
+            StateSpace::Param => (*layout.params.nearest(offset)?, Memory::PARAMS),
+            _ => (stack.nearest(program, offset)?, stack.area),
+        };
+        Some(Place {
+            extent: Extent { start: window_start + extent.start, ..extent },
+            first_byte: Spot { area, offset: extent.start as usize },
+            is_on_stack: window == StateSpace::Local,
+        })
+    }
+
+    /// Checks one lane's access, which no observer sees, and gives its place and its offset there.
+    fn check(
+        &self,
+        space: Option<StateSpace>,
+        address: u64,
+        lane: usize,
+        (size_bytes, align_bytes): (usize, usize),
+        kind: isa::Access,
+    ) -> Attempt<(Place, u64)> {
+        let place = self.place(space, address, lane);
+        let is_allowed = |place: &Place| {
+            kind == isa::Access::Read || ![Memory::CONSTANTS, Memory::PARAMS].contains(&place.first_byte.area)
+        };
+        (place.filter(is_allowed))
+            .and_then(|place| Some((place, place.offset_of(address, size_bytes as u64, align_bytes as u64)?)))
+            .ok_or_else(|| {
+                self.bad_access(place, space, address, lane, (size_bytes as u64, align_bytes as u64), kind)
+            })
+    }
+
+    #[cold]
+    fn bad_access(
+        &self,
+        place: Option<Place>,
+        space: Option<StateSpace>,
+        address: u64,
+        lane: usize,
+        (size_bytes, align_bytes): (u64, u64),
+        kind: isa::Access,
+    ) -> Box<Problem> {
+        let verb = match kind {
+            isa::Access::Read => "reads",
+            isa::Access::Write => "writes",
+            isa::Access::ReadWrite => "updates",
+        };
+        let access = format!("{verb} {size_bytes} byte{}", if size_bytes == 1 { "" } else { "s" });
+        let Some(place @ Place { extent, .. }) = place else {
+            let memory = space.map_or("no memory".to_owned(), |space| format!("no `{space}` memory"));
+            return FaultKind::OutOfBounds
+                .in_lane(lane, format!("{access} at {address:#x}, where there is {memory}"));
+        };
+        let (offset, name) =
+            (address.wrapping_sub(extent.start).cast_signed(), self.name_of(extent.allocation));
+        let (kind, why) = if place.offset_of(address, size_bytes, 1).is_none() {
+            (FaultKind::OutOfBounds, format!("which has {} bytes", extent.size_bytes))
+        } else if !address.is_multiple_of(align_bytes) {
+            (FaultKind::Misaligned, format!("where the address is no multiple of {align_bytes}"))
+        } else {
+            (FaultKind::OutOfBounds, "which is read-only".to_owned())
+        };
+        kind.in_lane(lane, format!("{access} at offset {offset} of {name}, {why}"))
+    }
+
+    fn name_of(&self, allocation: Allocation) -> String {
+        let program = self.device.program;
+        match allocation {
+            Allocation::Buffer(index) => format!("the buffer `{}`", program.launch.buffers()[index].name()),
+            Allocation::Var(var) => {
+                let mut defs = program.functions.iter().map(|function| program.module.func(function.func));
+                let in_function = defs.find_map(|def| def.header_var(var).or(def.body()?.vars.get(&var)));
+                format!(
+                    "`{}`",
+                    &program.module.cx()[in_function.unwrap_or_else(|| program.module.var(var)).name()]
+                )
+            }
+            Allocation::DynamicShared => "dynamic shared memory".to_owned(),
+            Allocation::Stack => "a result of `alloca`".to_owned(),
+            Allocation::Heap => "a result of `malloc`".to_owned(),
+        }
+    }
+
+    /// Where bytes are that a call or a built-in function moves.
+    pub(super) fn locate_bytes(
+        &self,
+        space: Option<StateSpace>,
+        address: u64,
+        lane: usize,
+        sizes: (usize, usize),
+    ) -> Attempt<Spot> {
+        self.check(space, address, lane, sizes, isa::Access::Read)
+            .map(|(place, offset)| place.spot_at(offset))
+    }
+
+    /// Checks and reports one lane's naturally aligned access.
+    pub(super) fn locate(
+        &mut self,
+        space: Option<StateSpace>,
+        address: u64,
+        lane: usize,
+        size_bytes: usize,
+        kind: isa::Access,
+    ) -> Attempt<Spot> {
+        self.locate_aligned(space, address, lane, (size_bytes, size_bytes), kind).map(|(_, spot)| spot)
+    }
+
+    /// [`Executor::locate`] for `sizes` of the access and of its alignment.
+    pub(super) fn locate_aligned(
+        &mut self,
+        space: Option<StateSpace>,
+        address: u64,
+        lane: usize,
+        sizes: (usize, usize),
+        kind: isa::Access,
+    ) -> Attempt<(Place, Spot)> {
+        let address = address & address_mask(space);
+        let (place, offset_bytes) = self.check(space, address, lane, sizes, kind)?;
+        self.device.memory.areas[place.first_byte.area].is_written |= kind != isa::Access::Read;
+        if self.device.observer.is_some() {
+            let (node, size_bytes) =
+                (self.step_of(self.group).node.expect("an access is a node"), sizes.0 as u64);
+            let Extent { space, allocation, .. } = place.extent;
+            let access = LaneAccess { lane, space, address, size_bytes, kind, allocation, offset_bytes };
+            self.observe(|observer, warp| observer.access(warp, node, &access));
+        }
+        Ok((place, place.spot_at(offset_bytes)))
+    }
+
+    /// [`Executor::locate`] for every running lane. Most find their address in the allocation of the lane before.
+    #[inline]
+    pub(super) fn locate_all(
+        &mut self,
+        address: &Address,
+        size_bytes: usize,
+        kind: isa::Access,
+    ) -> Attempt<[Spot; 32]> {
+        let bases = *self.defined(address.base, "has an undefined address")?;
+        let address_of = |lane: usize| bases[lane].wrapping_add(address.offset) & address_mask(address.space);
+        let (mut spots, mut left) = ([Spot::default(); 32], self.group.lanes);
+        while let Some(first) = lanes_of(left).next() {
+            let (place, spot) =
+                self.locate_aligned(address.space, address_of(first), first, (size_bytes, size_bytes), kind)?;
+            (spots[first], left) = (spot, left & (left - 1));
+            if place.is_on_stack || self.device.observer.is_some() {
+                continue;
+            }
+            for lane in lanes_of(left) {
+                let Some(offset) = place.offset_of(address_of(lane), size_bytes as u64, size_bytes as u64)
+                else {
+                    break;
+                };
+                (spots[lane], left) = (place.spot_at(offset), left & (left - 1));
+            }
+        }
+        Ok(spots)
+    }
+
+    /// The area and each lane's offset there, in the usual case: unobserved, valid reads of one allocation.
+    #[inline]
+    pub(super) fn locate_together(&self, address: &Address, size_bytes: usize) -> Option<(usize, Lanes)> {
+        let (base, lanes, size_bytes) = (self.reg(address.base), self.group.lanes, size_bytes as u64);
+        if self.device.observer.is_some() || base.tainted & lanes != 0 {
+            return None;
+        }
+        let address_of =
+            |lane: usize| base.bits[lane].wrapping_add(address.offset) & address_mask(address.space);
+        let first = self.group.first_lane();
+        let place = self.place(address.space, address_of(first), first).filter(|place| !place.is_on_stack)?;
+        let last_offset = place.extent.size_bytes.checked_sub(size_bytes)?;
+        let (mut offsets, mut flaws) = ([0; 32], 0);
+        for_each_lane(lanes, |lane| {
+            let offset = address_of(lane).wrapping_sub(place.extent.start);
+            // Without a branch: an offset out of range has the top bit, or gives it to the difference.
+            flaws |= (offset | last_offset.wrapping_sub(offset)) >> 63 | address_of(lane) & (size_bytes - 1);
+            offsets[lane] = offset.wrapping_add(place.first_byte.offset as u64);
+        });
+        (flaws == 0).then_some((place.first_byte.area, offsets))
+    }
+}
