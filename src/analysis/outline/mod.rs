@@ -167,7 +167,7 @@ impl<'a> Outline<'a> {
     /// The operation that makes `value`.
     #[inline]
     pub fn maker(&self, value: Value) -> Option<&Operation> {
-        if let Origin::Output(node) = self.body.at(value).origin() { self.operation(node) } else { None }
+        self.operation(self.body.at(value).maker()?.handle())
     }
 
     /// The width of an integer, a predicate or a selector.
@@ -205,13 +205,19 @@ impl<'a> Outline<'a> {
 
     /// The `Select` or `Loop` that `value` is an output of, and its index there.
     pub fn merge_of(&self, value: Value) -> Option<(Node, usize)> {
-        let Origin::Output(node) = self.body.at(value).origin() else { return None };
-        self.body.at(node).branch()?;
-        Some((node, self.index_of(value)))
+        let node = self.body.at(value).maker().filter(|node| node.branch().is_some())?;
+        Some((node.handle(), self.index_of(value)))
+    }
+
+    /// What an input of a loop's body is in the first round, and in the next.
+    pub fn carried_into(&self, value: Value) -> Option<[Value; 2]> {
+        let Origin::Input(region) = self.body.at(value).origin() else { return None };
+        let (region, index) = (self.body.at(region), self.index_of(value));
+        Some([region.parent()?.inputs()[index], region.outputs()[1 + index]])
     }
 
     /// The index of an output of a `Select` or a `Loop`, or of an input of a loop's body.
-    pub fn index_of(&self, value: Value) -> usize {
+    fn index_of(&self, value: Value) -> usize {
         self.indices[value] as usize
     }
 

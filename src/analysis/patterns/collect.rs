@@ -5,6 +5,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::form::Form;
+use super::rows::reaches_into_row;
 use super::solve::Forms;
 use super::tables::{Table, Tables};
 use super::{AccessPattern, AccessPatterns, BASE_ALIGN_BYTES, Cost, Measure, Threads, WarpPattern};
@@ -163,7 +164,15 @@ impl Collector<'_> {
                 let key = PatternKey { measure, size_bytes, shared, offsets, scaled, lanes };
                 self.known.entry(key).or_insert_with_key(|key| Arc::new(key.pattern(&self.forms))).clone()
             });
-        self.result.accesses.push(AccessPattern { access: *access, measure, size_bytes, pattern });
+        let reaches_into_row =
+            pattern.as_ref().is_ok_and(|pattern| reaches_into_row(outline, access, pattern));
+        self.result.accesses.push(AccessPattern {
+            access: *access,
+            measure,
+            size_bytes,
+            pattern,
+            reaches_into_row,
+        });
         Some(())
     }
 

@@ -7,6 +7,7 @@
 mod collect;
 mod cost;
 mod form;
+mod rows;
 mod solve;
 mod tables;
 
@@ -131,6 +132,8 @@ pub struct AccessPattern {
     measure: Measure,
     size_bytes: u32,
     pattern: Result<Arc<WarpPattern>, Value>,
+    /// Whether the pattern's factor looks like the length of a row, and so is unlikely to be 1.
+    pub(super) reaches_into_row: bool,
 }
 
 impl AccessPattern {

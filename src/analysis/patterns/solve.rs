@@ -43,11 +43,7 @@ impl Forms<'_> {
                 (Origin::Output(node), _) if self.is_pure(body.at(node)) => {
                     pending.extend(body.at(node).inputs())
                 }
-                (Origin::Input(region), _) if let Some(owner) = body.at(region).parent() => {
-                    let index = outline.index_of(value);
-                    pending.extend([owner.inputs()[index], body.at(region).outputs()[1 + index]]);
-                }
-                _ => {}
+                _ => pending.extend(outline.carried_into(value).into_iter().flatten()),
             }
         }
         outline.sweep(|step, lap| self.step(step, lap));

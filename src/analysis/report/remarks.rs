@@ -145,7 +145,11 @@ impl Writer<'_> {
     fn is_direct(&self, value: Value) -> bool {
         const FURTHEST: usize = 256;
         self.facts.uniformity.explain(self.body, value).take(FURTHEST).all(|(value, _)| {
-            self.maker(value).and_then(|node| node.inst(self.cx)).is_none_or(|inst| inst.effects().is_empty())
+            self.body
+                .at(value)
+                .maker()
+                .and_then(|node| node.inst(self.cx))
+                .is_none_or(|inst| inst.effects().is_empty())
         })
     }
 
@@ -185,7 +189,7 @@ impl Writer<'_> {
                     strides.iter().all(|it| it.unsigned_abs() < access.size_bytes().into())
                 };
                 let counts_elements =
-                    pattern.factor().is_some() && !pattern.factor_strides().is_some_and(is_in_bytes);
+                    access.reaches_into_row && !pattern.factor_strides().is_some_and(is_in_bytes);
                 let is_wasteful =
                     |cost: u32, times| cost >= times * ideal && cost >= ideal + LEAST_WASTED_SECTORS;
                 let is_finding =
@@ -258,23 +262,22 @@ impl Writer<'_> {
         }
     }
 
-    fn maker(&self, value: Value) -> Option<At<'_, Node>> {
-        if let Origin::Output(node) = self.body.at(value).origin() { Some(self.body.at(node)) } else { None }
-    }
-
     /// What a reader would call a value: its number, its special register, its parameter, or what made it.
     fn name(&self, mut value: Value) -> String {
         const MOST_COPIES: usize = 8;
         let is_copy =
             |node: &At<'_, Node>| node.opcode(self.cx).is_some_and(|it| matches!(it.name(), "mov" | "cvt"));
         for _ in 0..MOST_COPIES {
-            let Some(&[source]) = self.maker(value).filter(is_copy).map(|node| node.inputs()) else { break };
+            let Some(&[source]) = self.body.at(value).maker().filter(is_copy).map(|node| node.inputs())
+            else {
+                break;
+            };
             value = source;
         }
         if let Some(number) = self.body.at(value).as_literal(self.cx) {
             return number.to_string();
         }
-        let node = self.maker(value);
+        let node = self.body.at(value).maker();
         if let Some([_, Shape::Term(term)]) =
             node.and_then(|node| node.inst(self.cx)).map(|inst| inst.operands())
             && let Slot::Special(reg) = term.leaf

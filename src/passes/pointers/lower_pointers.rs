@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 use super::mirror::{Counterpart, Mirror};
 use crate::Context;
 use crate::analysis::{Base, Conversion, Pointer, Pointers};
-use crate::ir::{Builder, Changed, FuncBody, FuncDef, Node, Operand, Origin, Position, Type, Use, Value};
+use crate::ir::{Builder, Changed, FuncBody, FuncDef, Node, Operand, Position, Type, Use, Value};
 use crate::isa::{BasicOp, ScalarType, StateSpace};
 use crate::passes::prune::remove_dead_code;
 use crate::passes::support::with_pointers;
@@ -63,13 +63,14 @@ fn lower(cx: &Context, body: &mut FuncBody, pointers: &Pointers) -> Changed {
 
 /// Those that have a base, and that are neither the name of a variable nor lowered already.
 fn addresses(cx: &Context, body: &FuncBody, pointers: &Pointers) -> Vec<Address> {
-    let maker = |value: Value| {
-        if let Origin::Output(node) = body.at(value).origin() { Some(body.at(node)) } else { None }
-    };
     let is_lowered = |value: Value| {
-        let converted =
-            maker(value).filter(|&node| Conversion::of(cx, node).is_some()).map(|node| node.inputs()[0]);
-        maker(converted.unwrap_or(value))
+        let converted = body
+            .at(value)
+            .maker()
+            .filter(|&node| Conversion::of(cx, node).is_some())
+            .map(|node| node.inputs()[0]);
+        body.at(converted.unwrap_or(value))
+            .maker()
             .and_then(|node| node.opcode(cx))
             .is_some_and(|opcode| opcode.is_pointer())
     };

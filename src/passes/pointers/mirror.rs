@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 use crate::Context;
 use crate::context::Sealed;
 use crate::groups::Groups;
-use crate::ir::{Builder, EntityMap, FuncBody, Node, Op, Origin, Position, Step, Use, Value};
+use crate::ir::{Builder, EntityMap, FuncBody, Node, Op, Position, Step, Use, Value};
 
 /// What the counterparts are. Each has the width of its value.
 pub(super) trait Counterpart {
@@ -36,10 +36,10 @@ impl<'a, C: Counterpart> Mirror<'a, C> {
         while let Some(value) = wanted.pop() {
             if counterpart.is_computed(value) && !std::mem::replace(&mut mirror.is_wanted[value], true) {
                 wanted.extend(&sources[value.index()]);
-                if let Origin::Output(node) = body.at(value).origin()
-                    && body.at(node).inst(cx).is_some_and(|def| def.effects().is_empty())
+                if let Some(node) = body.at(value).maker()
+                    && node.inst(cx).is_some_and(|def| def.effects().is_empty())
                 {
-                    wanted.extend(body.at(node).inputs());
+                    wanted.extend(node.inputs());
                 }
             }
         }
@@ -94,7 +94,7 @@ impl<'a, C: Counterpart> Mirror<'a, C> {
         inputs.into_iter().map(add).collect()
     }
 
-    fn leave_loop(&mut self, body: &mut FuncBody, node: Node, carried: &[(usize, Use)]) {
+    fn leave_loop(&self, body: &mut FuncBody, node: Node, carried: &[(usize, Use)]) {
         for &(index, place) in carried {
             let next = self.get(body, body.at(body.at(node).region(0)).outputs()[1 + index]);
             body.set_use(place, next);

@@ -12,7 +12,7 @@ use crate::Context;
 use crate::analysis::{IntRange, Ranges};
 use crate::context::Sealed;
 use crate::ir::{
-    Changed, EntityMap, Expr, FuncBody, FuncDef, Node, Operand, Origin, Position, Region, Step, Sweep, Value,
+    Changed, EntityMap, Expr, FuncBody, FuncDef, Node, Operand, Position, Region, Step, Sweep, Value,
 };
 use crate::isa::{BasicOp, ScalarType, mask, sign_extend};
 use crate::passes::cost;
@@ -261,12 +261,11 @@ impl Sharer<'_> {
         // A node is listed again after each reader of it, so from the end of the list, each is first met in time.
         let (mut nodes, mut waiting) = (Vec::new(), vec![value]);
         while let Some(value) = waiting.pop() {
-            let Origin::Output(node) = body.at(value).origin() else { return None };
-            let at = body.at(node);
+            let at = body.at(value).maker()?;
             if nodes.len() == MOST_HOISTED || !at.is_movable(self.cx) || !cost::is_cheap(self.cx, at) {
                 return None;
             }
-            nodes.push(node);
+            nodes.push(at.handle());
             waiting.extend(at.inputs().iter().filter(|&&input| hidden_in(body, input).is_some()));
         }
         for node in nodes.into_iter().rev() {

@@ -23,6 +23,12 @@ enum Slot {
     Input(Value),
 }
 
+impl Slot {
+    fn register(self) -> Option<Reg> {
+        if let Self::Register(reg) = self { Some(reg) } else { None }
+    }
+}
+
 #[derive(Copy, Clone)]
 struct Waiting {
     value: Value,
@@ -250,7 +256,7 @@ impl Emitter<'_> {
         if self.closed_home(first).is_none() && arms.clone().flatten().all(|arm| arm.value == first) {
             return Waiting { value: first, until };
         }
-        let (ty, reg) = (self.body.at(first).ty(), self.register_of(slot));
+        let (ty, reg) = (self.body.at(first).ty(), slot.register());
         for (region, arm) in self.body.at(node).region_handles().zip(arms) {
             let value = arm.map_or_else(|| self.undef(ty), |arm| arm.value);
             self.body.push_region_output(region, value);
@@ -271,7 +277,7 @@ impl Emitter<'_> {
         self.append(node);
         let mut frame = Frame::new(self.body.at(node).region(0));
         for (slot, ty) in carried {
-            let value = self.body.push_region_input(frame.region, ty, self.register_of(slot));
+            let value = self.body.push_region_input(frame.region, ty, slot.register());
             frame.set(slot, Waiting { value, until: tree.info(item).end });
         }
         self.frames.push(frame);
@@ -379,10 +385,6 @@ impl Emitter<'_> {
         self.body.at(block).inputs().iter().map(|&input| (input, slot(input))).collect()
     }
 
-    fn register_of(&self, slot: Slot) -> Option<Reg> {
-        if let Slot::Register(reg) = slot { Some(reg) } else { None }
-    }
-
     fn find(&self, slot: Slot) -> Option<Waiting> {
         let deciding = self.frames.iter().rev().find(|frame| !frame.inherits || frame.get(slot).is_some());
         deciding?.get(slot)
@@ -483,10 +485,7 @@ impl Emitter<'_> {
     /// Every jump sets the selector, but where all threads turn out to go the same way, nothing tests it.
     fn remove_unneeded_selectors(&mut self) {
         for &selector in self.selector_outputs.iter().rev() {
-            let Origin::Output(node) = self.body.at(selector).origin() else {
-                unreachable!("it was made as an output")
-            };
-            let at = self.body.at(node);
+            let at = self.body.at(selector).maker().expect("it was made as an output");
             let index = at
                 .outputs()
                 .iter()
@@ -498,7 +497,7 @@ impl Emitter<'_> {
                     self.is_needed[region.outputs()[region.outputs().len() - from_end]] = true
                 });
             } else {
-                self.body.erase_output(node, index);
+                self.body.erase_output(at.handle(), index);
             }
         }
     }

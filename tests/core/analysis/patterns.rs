@@ -1,6 +1,6 @@
 //! Sectors and bank conflicts. Each expected count is worked out from the addresses on its line.
 
-use ptxt::analysis::{AccessPatterns, LaunchBounds, WarpPattern};
+use ptxt::analysis::{AccessPatterns, FuncReport, LaunchBounds, WarpPattern};
 
 use super::{assert_says, kernel};
 
@@ -44,6 +44,24 @@ fn sectors_follow_stride_and_alignment() {
         add.s64 %d1, %d1, 1024; add.s32 %r10, %r10, 1; setp.lt.u32 %p2, %r10, %t; @%p2 bra A;
         ld.global.u32 %r4, [%d1];                   //= unknown",
     );
+}
+
+#[test]
+fn an_unknown_factor_trips_the_lint_only_as_the_length_of_a_row() {
+    let code = "mul.lo.s32 %r1, %t, %n; mad.wide.s32 %d1, %r1, 4, %in;
+        ld.global.u32 %r2, [%d1];                   //= none
+        ld.global.u32 %r2, [%d1+4];                 //= uncoalesced
+        mov.u32 %r3, %ctaid.y; mad.lo.s32 %r4, %t, %n, %r3; mad.wide.s32 %d2, %r4, 4, %out;
+        st.global.u32 [%d2], 0;                     //= uncoalesced
+        mov.u64 %d3, %d1; mul.wide.s32 %d4, %n, 1024;
+        A: ld.global.u32 %r2, [%d1];                //= none
+        red.global.add.u32 [%d3], 1;                //= uncoalesced
+        add.s64 %d1, %d1, %d4; add.s64 %d3, %d3, 4; setp.ne.u32 %p1, %r2, 0; @%p1 bra A;";
+    let analyse = |module: &ptxt::Module| FuncReport::of_module(module, &[], None).unwrap();
+    assert_says(&kernel("", code), analyse, |reports, _, node| {
+        let finding = reports[0].findings().iter().find(|finding| finding.node == node.handle());
+        Some(finding.map_or("none", |finding| finding.lint.name()).to_owned())
+    });
 }
 
 #[test]

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use crate::Context;
 use crate::analysis::{Conversion, LaunchBounds, MemoryAccess, Pointers, Ranges};
-use crate::ir::{FuncBody, Origin, Value};
+use crate::ir::{FuncBody, Value};
 use crate::isa::BasicOp;
 
 /// How many instructions an address is followed back through.
@@ -51,8 +51,7 @@ impl<'a> Reach<'a> {
             if let Some(offset) = self.pointers.of_value(address)?.offset().as_constant() {
                 return Some(sum.map(|bound| bound + i128::from(offset)));
             }
-            let Origin::Output(node) = self.body.at(address).origin() else { return None };
-            let node = self.body.at(node);
+            let node = self.body.at(address).maker()?;
             let added;
             (address, added) = match (node.expr(self.cx).map(|expr| expr.op()), node.inputs()) {
                 (Some(BasicOp::Copy), &[from]) => (from, [0; 2]),
