@@ -4,7 +4,8 @@ use std::ops::RangeInclusive;
 
 use crate::ir::FuncDef;
 use crate::isa::FuncDirective;
-use crate::{Context, Diagnostic, DiagnosticKind};
+use crate::launch::{self, Launch};
+use crate::{Context, Diagnostic};
 
 const MOST_THREADS: u32 = 1024;
 const LARGEST_BLOCK: [u32; 3] = [1024, 1024, 64];
@@ -59,19 +60,9 @@ impl LaunchBounds {
     /// # Errors
     /// If the hardware, its `.maxntid` or its `.reqntid` does not allow them.
     pub fn check_block(cx: &Context, def: &FuncDef, block: [u32; 3]) -> Result<(), Diagnostic> {
-        let (name, bounds) = (&cx[def.name()], Self::of(def));
-        let fits = (0..3).all(|axis| bounds.block_extent(axis).contains(&block[axis]))
-            && product(&block) <= bounds.most_threads();
-        let message = match bounds.block {
-            _ if fits => return Ok(()),
-            Some([x, y, z]) => format!("`{name}` requires a block of {x},{y},{z}"),
-            None => format!(
-                "a block of `{name}` has at most {} threads, and at most 64 along z",
-                bounds.most_threads
-            ),
-        };
-        Err(Diagnostic::error(DiagnosticKind::Launch, message)
-            .with_help("give another size, or pick other kernels"))
+        Launch::new("", [1; 3], block).check().map_err(|error| error.diagnostics()[0].clone())?;
+        launch::check_block(&cx[def.name()], def, block)
+            .map_err(|error| error.with_help("give another size, or pick other kernels"))
     }
 
     /// The same, for blocks of exactly this size. An extent of 0 counts as 1.

@@ -28,7 +28,7 @@ use rustc_hash::FxHashSet;
 pub use arg::Arg;
 pub use buffer::{Buffer, Compare, Contents};
 pub use scalar::{DataType, Scalar};
-#[allow(unused_imports, reason = "until `passes` uses them")]
+
 pub(crate) use {
     fit::{check_arg, check_block},
     shorthand::parse_scalar,

@@ -72,7 +72,7 @@ fn deny_fails_only_on_its_lints() {
 
 #[test]
 fn a_block_or_a_kernel_that_cannot_be_is_refused() {
-    for (flags, message) in [("--block 64,32", "at most 1024 threads"), ("-k gemm", "gemm")] {
+    for (flags, message) in [("--block 64,32", "at most 1024"), ("-k gemm", "gemm")] {
         let (status, report, messages) = folder().run(&format!("analyze transpose.ptx {flags}"));
         assert!(status == 1 && report.is_empty() && messages.contains(message), "{messages}");
     }

@@ -60,9 +60,11 @@ fn what_does_not_fit_the_kernel_is_refused_and_leaves_the_output_alone() {
         ("in.ptx --launch short.json", 1, "4 parameters, and the launch 0"),
         ("in.ptx --launch short.json --bench", 1, "no `bench`"),
         ("bounded.ptx --block 128", 1, "allows 64 threads"),
-        ("bounded.ptx --block 64", 1, "`.reqntid` asks for"),
+        ("bounded.ptx --block 64", 1, "needs a block of [8, 8]"),
         ("old.ptx --block 64", 1, "needs `.version 2.1`"),
-        ("bounded.ptx --param k:0=1", 1, "not one number"),
+        ("bounded.ptx --param k:0=1", 1, "is not known"),
+        ("in.ptx --param saxpy:0=2.5", 1, "not a value of type `u32`"),
+        ("in.ptx --param saxpy:1=s32:2", 1, "is an integer"),
     ] {
         let (found, _, report) = folder.run(&format!("opt -O {flags} -o out.ptx"));
         assert!(found == status && report.contains(cause), "{flags}: {found}: {report}");

@@ -102,7 +102,7 @@ fn print_is_coloured_only_on_request_and_never_in_a_file() {
 fn overlays_refuse_a_block_that_cannot_be_launched() {
     let kernel = format!("{}.entry k() .reqntid 64 {{ ret; }}", crate::HEADER);
     let (status, stdout, stderr) = Folder::with(&[]).run_on("view - --block 32", &kernel);
-    assert!(status == 1 && stdout.is_empty() && stderr.contains("requires a block of 64,1,1"), "{stderr}");
+    assert!(status == 1 && stdout.is_empty() && stderr.contains("needs a block of [64]"), "{stderr}");
 }
 
 #[cfg(target_os = "linux")]

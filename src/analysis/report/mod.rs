@@ -16,7 +16,7 @@ pub use lints::{Finding, Lint};
 use super::facts::FuncFacts;
 use super::{Cost, LaunchBounds, Measure, RegisterPressure, TripCount, Uniform};
 use crate::ir::{Func, FuncBody, Loc, NamePattern, Node};
-use crate::{Diagnostic, Error, Module, Span, parallel};
+use crate::{Error, Module, Span, parallel};
 
 /// A line of the source that the PTX was compiled from.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -135,7 +135,7 @@ impl FuncReport {
     }
 
     /// Analyses those of `funcs` that have a body.
-    pub fn of_each(module: &Module, funcs: &[Func], block: Option<[u32; 3]>) -> Vec<Self> {
+    pub(crate) fn of_each(module: &Module, funcs: &[Func], block: Option<[u32; 3]>) -> Vec<Self> {
         let lines = SourceLines::of(module);
         let reports = parallel::map(
             funcs.iter().copied().zip(RegisterPressure::of_each(module, funcs)).collect(),
@@ -160,14 +160,6 @@ impl FuncReport {
             },
         );
         reports.into_iter().flatten().collect()
-    }
-
-    /// Checks that a function can be launched with blocks of this size.
-    ///
-    /// # Errors
-    /// If the hardware, its `.maxntid` or its `.reqntid` does not allow them.
-    pub fn check_block(module: &Module, func: Func, block: [u32; 3]) -> Result<(), Diagnostic> {
-        LaunchBounds::check_block(module.cx(), module.func(func), block)
     }
 
     /// The function.

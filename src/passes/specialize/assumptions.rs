@@ -2,9 +2,9 @@
 
 use super::{Kernels, Param, Specialization, mistake};
 use crate::Diagnostic;
-use crate::ir::{FuncDef, Var, VarDef};
+use crate::ir::{FuncDef, Var};
 use crate::isa::FuncDirective;
-use crate::launch::{Arg, DataType, Launch, Scalar};
+use crate::launch::{Arg, Launch, Scalar, check_arg, check_block, parse_scalar};
 
 pub(super) struct Assumptions {
     pub block: Option<[u32; 3]>,
@@ -23,8 +23,8 @@ pub(super) struct KnownScalar {
 }
 
 impl Assumptions {
-    pub fn of(known: &Specialization, def: &FuncDef) -> Result<Self, Diagnostic> {
-        check_sizes(known, def)?;
+    pub fn of(known: &Specialization, name: &str, def: &FuncDef) -> Result<Self, Diagnostic> {
+        check_sizes(known, name, def)?;
         let params: Vec<_> = def.params().collect();
         let mut args = vec![None; params.len()];
         if let Kernels::Launched { args: given, .. } = &known.kernels {
@@ -43,22 +43,15 @@ impl Assumptions {
             })?;
             args[*index] = Some(Arg::Scalar(match given {
                 Param::Typed(value) => *value,
-                Param::Written(text) => {
-                    parse(param, text).map_err(|error| error.prefixed(&format!("parameter {index}")))?
-                }
+                Param::Written(text) => parse_scalar(text, Some(param))
+                    .map_err(|error| error.prefixed(&format!("parameter {index}")))?,
             }));
         }
 
         let mut scalars = Vec::new();
         for (index, (arg, &(param, def))) in args.iter().zip(&params).enumerate() {
             let Some(arg) = arg else { continue };
-            if def.ty().size_bytes() != Some(arg.size_bytes()) {
-                let wanted = def.ty().size_bytes().unwrap_or(0);
-                return Err(mistake(format!(
-                    "parameter {index} has {wanted} bytes, and its argument {}",
-                    arg.size_bytes()
-                )));
-            }
+            check_arg(name, index, def, arg)?;
             scalars.extend(arg.leaves().filter_map(|(offset_bytes, leaf)| match *leaf {
                 Arg::Scalar(value) => Some(KnownScalar { param, index, offset_bytes, value }),
                 _ => None,
@@ -106,55 +99,13 @@ impl Assumptions {
     }
 }
 
-fn check_sizes(known: &Specialization, def: &FuncDef) -> Result<(), Diagnostic> {
+fn check_sizes(known: &Specialization, name: &str, def: &FuncDef) -> Result<(), Diagnostic> {
     let launch = Launch::new("", known.grid.unwrap_or([1; 3]), known.block.unwrap_or([1; 3]));
     launch.check().map_err(|error| error.diagnostics()[0].clone())?;
-    let threads =
-        |extents: &[u32]| extents.iter().fold(1, |all: u64, &extent| all.saturating_mul(extent.into()));
-    for directive in def.directives() {
-        let problem = match (directive, known.block) {
-            (FuncDirective::ReqNTid(wanted), Some(block))
-                if !wanted.iter().chain(&[1; 2]).take(3).eq(&block) =>
-            {
-                format!("its `.reqntid` asks for blocks of {wanted:?}, not {block:?}")
-            }
-            (FuncDirective::MaxNTid(most), Some(block)) if threads(&block) > threads(most) => {
-                format!("its `.maxntid` allows {} threads in a block, not {}", threads(most), threads(&block))
-            }
-            (FuncDirective::BlocksAreClusters, _) if known.grid.is_some() => {
-                "with `.blocksareclusters`, the grid of a launch is not its `%nctaid`".to_owned()
-            }
-            _ => continue,
-        };
-        return Err(mistake(problem));
+    if known.grid.is_some() && def.directives().contains(&FuncDirective::BlocksAreClusters) {
+        return Err(mistake(
+            "with `.blocksareclusters`, the grid of a launch is not its `%nctaid`".to_owned(),
+        ));
     }
-    Ok(())
-}
-
-/// Reads a number as the first type of the parameter's size that it can be.
-fn parse(param: &VarDef, text: &str) -> Result<Scalar, Diagnostic> {
-    use DataType::*;
-    let is_float = param.ty().element.data().is_some_and(|ty| ty.scalar().is_float());
-    let is_integer = !is_float && (text.starts_with("0x") || text.parse::<i128>().is_ok());
-    let [unsigned, signed, float] = match param.ty().size_bytes() {
-        Some(1) => [U8, S8, U8],
-        Some(2) => [U16, S16, F16],
-        Some(4) => [U32, S32, F32],
-        Some(8) => [U64, S64, F64],
-        _ => {
-            return Err(
-                mistake("it is not one number".to_owned()).with_help("give its fields in a launch file")
-            );
-        }
-    };
-    Scalar::parse(
-        if !is_integer {
-            float
-        } else if text.starts_with('-') {
-            signed
-        } else {
-            unsigned
-        },
-        text,
-    )
+    known.block.map_or(Ok(()), |block| check_block(name, def, block))
 }

@@ -89,17 +89,17 @@ impl Specialization {
         Self { grid: Some(grid), ..self }
     }
 
-    /// Knows the parameter at `index`, counted from 0. The value has to be of its size.
+    /// Knows the parameter at `index`, counted from 0. The value has to be of its size, and a float if it is declared as one.
     #[must_use]
     pub fn with_param(mut self, index: usize, value: impl Into<Scalar>) -> Self {
         self.params.push((index, Param::Typed(value.into())));
         self
     }
 
-    /// As [`Specialization::with_param`], with the value as `--param` takes it: a number, or its bits after `0x`.
+    /// As [`Specialization::with_param`], with the value as `--param` takes it: a number of the parameter's declared type
+    /// (`7`, `2.5`, `0x7f`), or one with a type of its own (`f32:2.5`).
     ///
-    /// Some compilers declare every parameter as an integer. So a number is read as a float if the parameter is declared
-    /// as one, or if it is not written as an integer: `2.0`, not `2`.
+    /// Some compilers declare floats as bits. There, write a float with its point: `2.0`, not `2`.
     #[must_use]
     pub fn with_parsed_param(mut self, index: usize, value: &str) -> Self {
         self.params.push((index, Param::Written(value.to_owned())));
@@ -154,8 +154,9 @@ impl Specialization {
         let mut changed = Changed::No;
         for kernel in self.find_kernels(module)? {
             let def = module.func(kernel);
-            let assumptions = Assumptions::of(self, def)
-                .map_err(|error| error.prefixed(&format!("cannot specialise `{}`", &cx[def.name()])))?;
+            let name = &cx[def.name()];
+            let assumptions = Assumptions::of(self, name, def)
+                .map_err(|error| error.prefixed(&format!("cannot specialise `{name}`")))?;
             changed |= run(&cx, module.func_mut(kernel), &assumptions);
         }
         Ok(changed)
