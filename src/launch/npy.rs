@@ -22,11 +22,7 @@ pub(super) fn read_header(mut reader: impl BufRead) -> io::Result<(DataType, u64
     {
         return Err(io::Error::other("it does not start with the whole header of a NumPy array"));
     }
-    // npyz takes exponential time over nested brackets, and multiplies the extents unchecked.
-    let text = String::from_utf8_lossy(bytes.get(PREAMBLE_BYTES..).unwrap_or_default());
-    let mut numbers = text.split(|c: char| !c.is_ascii_digit()).filter(|digits| !digits.is_empty());
-    let size = numbers.try_fold(1u64, |size, digits| size.checked_mul(digits.parse::<u64>().ok()?.max(1)));
-    if text.matches(['{', '[', '(']).count() > 2 || text.contains("0x") || size.is_none() {
+    if !is_plain(&String::from_utf8_lossy(bytes.get(PREAMBLE_BYTES..).unwrap_or_default())) {
         return Err(io::Error::other("it is no plain NumPy array of a size that fits in memory"));
     }
     let header = npyz::NpyHeader::from_reader(&bytes[..])?;
@@ -46,4 +42,35 @@ pub(super) fn read_header(mut reader: impl BufRead) -> io::Result<(DataType, u64
     };
     let unknown = || format!("its type {} is no little-endian integer or float", header.dtype().descr());
     Ok((ty.ok_or_else(|| io::Error::other(unknown()))?, header.len()))
+}
+
+/// Whether the header's only inner brackets hold decimal extents whose product fits in 64 bits.
+///
+/// npyz takes exponential time over nested brackets, and multiplies the extents unchecked.
+fn is_plain(header: &str) -> bool {
+    let Some((shape, _)) = header.split_once('(').and_then(|(_, rest)| rest.split_once(')')) else {
+        return false;
+    };
+    let mut extents = shape.split(',').map(str::trim).filter(|extent| !extent.is_empty());
+    let size = extents.try_fold(1u64, |size, extent| size.checked_mul(extent.parse::<u64>().ok()?.max(1)));
+    size.is_some() && header.matches(['{', '[', '(']).count() == 2
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{DataType, read_header};
+
+    fn read(shape: &str) -> Option<(DataType, u64)> {
+        let text = format!("{{'descr': '<f2', 'fortran_order': False, 'shape': {shape}, }}\n");
+        let header = [b"\x93NUMPY\x01\x00", &(text.len() as u16).to_le_bytes()[..], text.as_bytes()].concat();
+        read_header(&header[..]).ok()
+    }
+
+    #[test]
+    fn extents_multiply_only_if_they_fit() {
+        assert_eq!(["()", "(0,)", "(2, 3)"].map(read), [1, 0, 6].map(|count| Some((DataType::F16, count))));
+        for extent in ["4294967296", "0X100000000", "4_2_9_4_9_6_7_2_9_6", "2147483648+2147483648"] {
+            assert_eq!(read(&format!("({extent}, {extent})")), None, "{extent}");
+        }
+    }
 }
