@@ -38,7 +38,6 @@ mod uniformity;
 pub use bounds::LaunchBounds;
 pub use call_graph::{CallGraph, CallSite, Reachability, Reference, ReferenceKind};
 pub use dominance::{Dominators, PostDominators};
-
 pub use induction::{Increment, Induction, LoopBound};
 pub use liveness::Liveness;
 pub use loops::{Loop, Loops, TripCount};

@@ -3,7 +3,7 @@
 //! A pass is a plain function, which a [`Pass`] gives a name. The pipeline verifies and times, so no pass does.
 //!
 //! The [built-in passes](Pass::built_in) are asked for by the names that `ptxt opt --list-passes` shows. Only
-//! [`structurize`], which comes before most work on a module, is also a function.
+//! [`structurize()`], which comes before most work on a module, is also a function.
 
 mod branches;
 mod built_in;

@@ -101,8 +101,7 @@ fn assert_sound(kernels: impl IntoIterator<Item = Kernel>) -> f64 {
     let lowering: Pipeline = "lower-pointers".parse().unwrap();
     let (mut all, mut based) = (0, 0);
     for kernel in kernels {
-        let aliasing =
-            if kernel.pointers_alias { Aliasing::ParamsMayOverlap } else { Aliasing::DisjointParams };
+        let aliasing = if kernel.pointers_alias { Aliasing::MayAlias } else { Aliasing::NoAlias };
         let counts = |module: &Module| {
             check(module, &kernel.launch, aliasing).unwrap_or_else(|wrong| panic!("{}: {wrong}", kernel.name))
         };
@@ -142,8 +141,8 @@ fn a_false_promise_is_caught() {
     let launch = Launch::new("copy", [1; 3], [1; 3])
         .with_buffer(Buffer::zeroed("both", DataType::U32, 1))
         .with_args([Arg::pointer("both"), Arg::pointer("both")]);
-    assert_eq!(check(&module, &launch, Aliasing::ParamsMayOverlap), Ok((4, 4)));
-    assert!(check(&module, &launch, Aliasing::DisjointParams).unwrap_err().contains("overlaps"));
+    assert_eq!(check(&module, &launch, Aliasing::MayAlias), Ok((4, 4)));
+    assert!(check(&module, &launch, Aliasing::NoAlias).unwrap_err().contains("overlaps"));
 }
 
 #[test]

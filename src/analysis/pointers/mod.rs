@@ -58,9 +58,9 @@ impl Base {
 pub enum Aliasing {
     /// Nothing: two of them may point to the same bytes.
     #[default]
-    ParamsMayOverlap,
-    /// No byte that is written through one of them is reached through another.
-    DisjointParams,
+    MayAlias,
+    /// No byte that is written through one of them is reached through another, as `--no-alias` promises.
+    NoAlias,
 }
 
 /// Where an address points.
@@ -224,8 +224,8 @@ type Bases = IndexMap<Base, BaseDef, FxBuildHasher>;
 /// let all = pointers.accesses().iter();
 /// let accesses: Vec<_> = all.filter(|it| it.pointer().space() == Some(StateSpace::Global)).collect();
 /// let [load_x, _, store_y] = accesses[..] else { unreachable!() };
-/// assert!(pointers.may_overlap(load_x, store_y, Aliasing::ParamsMayOverlap));
-/// assert!(!pointers.may_overlap(load_x, store_y, Aliasing::DisjointParams));
+/// assert!(pointers.may_overlap(load_x, store_y, Aliasing::MayAlias));
+/// assert!(!pointers.may_overlap(load_x, store_y, Aliasing::NoAlias));
 /// # Ok::<(), ptxt::Error>(())
 /// ```
 #[derive(Clone, Debug, Default)]
@@ -278,7 +278,7 @@ impl Pointers {
             }
             // The promise allows parameters that are only read to overlap.
             _ if !a.writes() && !b.writes() => {
-                self.may_share_memory(a.pointer, b.pointer, Aliasing::ParamsMayOverlap)
+                self.may_share_memory(a.pointer, b.pointer, Aliasing::MayAlias)
             }
             _ => self.may_share_memory(a.pointer, b.pointer, aliasing),
         }
@@ -294,7 +294,7 @@ impl Pointers {
         match (a.base, b.base) {
             (Some(a), Some(b)) if a == b => true,
             (Some(Base::Slot(_)), Some(_)) | (Some(_), Some(Base::Slot(_))) => false,
-            (Some(Base::Param { .. }), Some(Base::Param { .. })) => aliasing == Aliasing::ParamsMayOverlap,
+            (Some(Base::Param { .. }), Some(Base::Param { .. })) => aliasing == Aliasing::MayAlias,
             (Some(a @ Base::Variable(_)), Some(b @ Base::Variable(_))) => {
                 self.bases[&a].is_dynamic_shared && self.bases[&b].is_dynamic_shared
             }

@@ -41,7 +41,7 @@ use crate::ir::{FuncBody, Node, Region, Value};
 /// let body = def.body().unwrap();
 /// let ranges = Ranges::of(cx, body, &LaunchBounds::of(def));
 ///
-/// let shifted = ranges.of_value(body.nodes().last().unwrap().outputs()[0]).unwrap();
+/// let shifted = ranges.of_value(body.nodes().nth(1).unwrap().outputs()[0]).unwrap();
 /// assert_eq!((shifted.unsigned(), shifted.trailing_zeros()), (0..=1020, 2));
 /// # Ok::<(), ptxt::Error>(())
 /// ```

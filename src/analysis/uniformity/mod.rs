@@ -89,7 +89,7 @@ pub struct Divergence {
 /// let body = def.body().unwrap();
 /// let uniformity = Uniformity::of(cx, def, &LaunchBounds::of(def));
 ///
-/// let warp = body.nodes().last().unwrap().outputs()[0];
+/// let warp = body.nodes().nth(1).unwrap().outputs()[0];
 /// assert_eq!(uniformity.of_value(warp), Uniform::InWarp);
 /// let (_, first_cause) = uniformity.explain(body, warp).last().unwrap();
 /// assert_eq!(first_cause, Cause::Register(SpecialReg::Tid));

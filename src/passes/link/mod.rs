@@ -34,7 +34,7 @@ pub use resolve::{missing_imports, resolve_imports};
 use crate::ir::NamePattern;
 use crate::{Error, Module, Source, Span};
 
-/// Does all that `ptxt link` does: [`merge`], [`resolve_imports`] and, if `keep` has a pattern, [`minimize_exports`].
+/// Does all that `ptxt link` does: [`merge()`], [`resolve_imports`] and, if `keep` has a pattern, [`minimize_exports`].
 ///
 /// The [`missing_imports`] are among the [warnings](Module::warnings) of the result.
 ///

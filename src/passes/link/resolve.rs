@@ -8,7 +8,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use super::agreement::{Agreement, size_bytes};
 use crate::analysis::CallGraph;
 use crate::flow::Graph;
-use crate::ir::{Changed, Initializer, Item, Symbol};
+use crate::ir::{Changed, Initializer, Item, Symbol, demangle};
 use crate::isa::{Linkage, StateSpace};
 use crate::{Diagnostic, DiagnosticKind, Error, Module, Severity};
 
@@ -22,7 +22,7 @@ const PROVIDED_PREFIX: &str = "__cuda_syscall";
 /// import. A variable gets the greatest alignment that any of its declarations has.
 ///
 /// # Errors
-/// One for each name that is defined `.visible` twice, or whose declarations do not match. After [`merge`](super::merge),
+/// One for each name that is defined `.visible` twice, or whose declarations do not match. After [`merge`](super::merge()),
 /// it names both places.
 pub fn resolve_imports(module: &mut Module) -> Result<Changed, Error> {
     let mut namesakes = IndexMap::<_, Vec<_>, FxBuildHasher>::default();
@@ -102,8 +102,7 @@ fn conflict(module: &Module, agreement: &Agreement<'_>, chosen: Symbol, other: S
 
 fn quoted(module: &Module, symbol: Symbol) -> String {
     let name = &module.cx[module.name(symbol)];
-    crate::ir::demangle(name)
-        .map_or_else(|| format!("`{name}`"), |demangled| format!("`{name}` (`{demangled}`)"))
+    demangle(name).map_or_else(|| format!("`{name}`"), |demangled| format!("`{name}` (`{demangled}`)"))
 }
 
 fn at(module: &Module, symbol: Symbol) -> String {

@@ -131,7 +131,7 @@ impl<'a> Timeline<'a> {
 
     fn may_meet(&self, a: &MemoryAccess, b: &MemoryAccess) -> bool {
         let extent = |access: &MemoryAccess| self.place(access).zip(access.size_bytes().map(i64::from));
-        self.pointers.may_overlap(a, b, Aliasing::ParamsMayOverlap)
+        self.pointers.may_overlap(a, b, Aliasing::MayAlias)
             && extent(a).zip(extent(b)).is_none_or(|((a, size), (b, other_size))| {
                 a.root != b.root
                     || (a.offset_bytes < b.offset_bytes + other_size

@@ -4,7 +4,7 @@ use crate::Context;
 use crate::ir::{Changed, FuncBody, Position, Step, Sweep};
 use crate::isa::{BasicOp, ScalarType};
 
-/// Undoes [`lower_pointers`](super::lower_pointers), so that the function can be lifted to PTX.
+/// Undoes [`lower_pointers`](super::lower_pointers()), so that the function can be lifted to PTX.
 pub(crate) fn lift_pointers(cx: &Context, body: &mut FuncBody) -> Changed {
     let mut sweep = Sweep::over(body);
     while let Some(step) = sweep.next(cx, body) {

@@ -16,7 +16,7 @@ use crate::passes::support::with_pointers;
 
 /// Rewrites the addresses of a function as `ptr` instructions, and removes the code that is then dead.
 ///
-/// The module cannot be lifted until [`lift_pointers`](super::lift_pointers) has run.
+/// The module cannot be lifted until [`lift_pointers`](super::lift_pointers()) has run.
 pub(crate) fn lower_pointers(cx: &Context, def: &mut FuncDef) -> Changed {
     with_pointers(cx, def, |_| true, |body, pointers| lower(cx, body, pointers))
 }

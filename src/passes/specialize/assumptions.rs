@@ -10,7 +10,7 @@ pub(super) struct Assumptions {
     pub block: Option<[u32; 3]>,
     pub grid: Option<[u32; 3]>,
     pub scalars: Vec<KnownScalar>,
-    has_disjoint_pointers: bool,
+    no_alias: bool,
     is_checked: bool,
 }
 
@@ -57,8 +57,8 @@ impl Assumptions {
                 _ => None,
             }));
         }
-        let &Specialization { block, grid, has_disjoint_pointers, is_checked, .. } = known;
-        Ok(Self { block, grid, scalars, has_disjoint_pointers, is_checked })
+        let &Specialization { block, grid, no_alias, is_checked, .. } = known;
+        Ok(Self { block, grid, scalars, no_alias, is_checked })
     }
 
     /// The number in these bytes of a parameter, if all are known.
@@ -93,7 +93,7 @@ impl Assumptions {
             .chain(size("block", self.block))
             .chain(size("grid", self.grid))
             .chain(self.scalars.iter().map(scalar))
-            .chain(self.has_disjoint_pointers.then(|| disjoint.to_owned()))
+            .chain(self.no_alias.then(|| disjoint.to_owned()))
             .chain(self.is_checked.then(|| checked.to_owned()))
             .collect()
     }

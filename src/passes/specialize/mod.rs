@@ -39,7 +39,7 @@ pub struct Specialization {
     block: Option<[u32; 3]>,
     grid: Option<[u32; 3]>,
     params: Vec<(usize, Param)>,
-    has_disjoint_pointers: bool,
+    no_alias: bool,
     is_checked: bool,
 }
 
@@ -59,14 +59,7 @@ impl Specialization {
     /// Knows nothing yet of the kernels that match.
     pub fn for_kernels(kernels: NamePattern) -> Self {
         let kernels = Kernels::Matching(kernels);
-        Self {
-            kernels,
-            block: None,
-            grid: None,
-            params: Vec::new(),
-            has_disjoint_pointers: false,
-            is_checked: false,
-        }
+        Self { kernels, block: None, grid: None, params: Vec::new(), no_alias: false, is_checked: false }
     }
 
     /// Knows the block, the grid and the numbers among the arguments of a launch, and nothing of its pointers.
@@ -109,7 +102,7 @@ impl Specialization {
     /// Promises that no byte which the kernel writes through one pointer parameter is reached through another.
     #[must_use]
     pub fn no_alias(self) -> Self {
-        Self { has_disjoint_pointers: true, ..self }
+        Self { no_alias: true, ..self }
     }
 
     /// Makes the kernels trap when a parameter or the grid is not as assumed. The driver checks the block.
@@ -128,7 +121,7 @@ impl Specialization {
             Pass::on_module(name, move |module| Ok(known.for_each_kernel(module, run)?))
         };
         let mut pipeline = pipeline.after(pass("specialize", specialize));
-        if known.has_disjoint_pointers {
+        if known.no_alias {
             let known = Arc::clone(&known);
             pipeline = pipeline.then(Pass::on_module("mark-read-only", move |module| {
                 if !read_only::has_read_only_cache(module) {
@@ -167,10 +160,7 @@ impl Specialization {
             Kernels::Matching(pattern) => module.kernels_matching(std::slice::from_ref(pattern))?,
             Kernels::Launched { entry, .. } => match module.find(entry) {
                 Some(Symbol::Func(func)) if module.func(func).is_kernel() => vec![func],
-                _ => match module.kernels_matching(&[NamePattern::new(entry)])? {
-                    kernels if kernels.len() == 1 => kernels,
-                    _ => return Err(mistake(format!("the launch's `{entry}` names more than one kernel"))),
-                },
+                _ => vec![module.kernel_matching(&[NamePattern::new(entry)])?],
             },
         };
         kernels.retain(|&kernel| module.func(kernel).body().is_some());

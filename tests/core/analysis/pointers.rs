@@ -102,8 +102,8 @@ fn an_unknown_address_reaches_all_but_private_slots() {
     ));
     let pointers = pointers(&module);
     let [.., private, leaked, shared, global, unknown] = pointers.accesses() else { unreachable!() };
-    let reached = [private, leaked, shared, global]
-        .map(|it| pointers.may_overlap(unknown, it, Aliasing::DisjointParams));
+    let reached =
+        [private, leaked, shared, global].map(|it| pointers.may_overlap(unknown, it, Aliasing::NoAlias));
     assert_eq!(reached, [false, true, true, true]);
     let usage = pointers.usage(leaked.pointer().base().unwrap()).unwrap();
     assert!(usage.escapes() && usage.is_written() && !usage.is_read());
