@@ -190,6 +190,18 @@ fn a_dash_is_one_stream_and_never_a_file() {
 }
 
 #[test]
+fn two_outputs_do_not_share_a_file() {
+    let folder = Folder::with(&[("k.ptx", SAXPY), ("a", "old")]);
+    for command in ["opt k.ptx --html", "diff k.ptx k.ptx --html", "instrument k.ptx --blocks --map"] {
+        let (status, _, stderr) = folder.run(&format!("{command} ./a -o a"));
+        assert!(
+            status == 2 && stderr.contains("both go to `a`") && folder.read("a") == "old",
+            "{command}: {stderr}"
+        );
+    }
+}
+
+#[test]
 fn a_module_of_a_dump_goes_with_a_plain_file() {
     let dump = [HEADER, SAXPY]
         .map(|text| format!("\nFatbin ptx code:\n================\narch = sm_80\n\n{text}"))

@@ -43,6 +43,7 @@ pub fn run(args: Args) -> u8 {
 }
 
 fn compare(args: &Args) -> Result<bool, Failure> {
+    args.output.check_apart_from(args.html.as_deref())?;
     let (cx, sources) = (Arc::default(), args.choice.read_all([&*args.old, &args.new])?);
     let (old, new) = (&sources[0], &sources[1]);
     let (old_module, new_module) = (input::lower(&cx, old), input::lower(&cx, new));

@@ -52,6 +52,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<(), Failure> {
+    args.output.check_apart_from(args.map.as_deref())?;
     let source = args.input.read()?;
     let failure = |error: ptxt::Error| Failure::in_source(&source, error);
     let mut module = input::lower(&Arc::default(), &source)?;

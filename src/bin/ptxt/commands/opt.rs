@@ -52,6 +52,7 @@ pub fn run(args: Args) -> Result<(), Failure> {
         let lines = Pass::built_in().map(|pass| format!("{:<20} {}\n", pass.name(), pass.help()));
         return Ok(args.output.write(&lines.collect::<String>())?);
     }
+    args.output.check_apart_from(args.html.as_deref())?;
     let mut job = Job::start(&args.job, args.form, args.specialize.read()?)?;
     // Stages can be timed or shown only if each does the whole module at once.
     if !job.times.is_wanted() && args.html.is_none() && args.print_after.is_empty() {

@@ -1,11 +1,12 @@
 //! Where text goes: a file, whole or not at all, or standard output.
 
 use std::io::{self, IsTerminal, Write};
-use std::path::{Path, PathBuf};
+use std::path::{self, Path, PathBuf};
 
 use ptxt::{Diagnostic, DiagnosticKind, Error};
 
 use super::STANDARD_STREAM;
+use crate::failure::Failure;
 
 /// `-o`
 #[derive(clap::Args)]
@@ -29,6 +30,16 @@ impl Output {
     /// Whether it is standard output, and `--color` or a terminal asks for colours there.
     pub fn takes_color(&self) -> bool {
         self.file().is_none() && anstream::AutoStream::choice(&io::stdout()) != anstream::ColorChoice::Never
+    }
+
+    /// Refuses a file that is to be written besides, and that the output would replace.
+    pub fn check_apart_from(&self, side: Option<&Path>) -> Result<(), Failure> {
+        match self.file().zip(side) {
+            Some((file, side)) if path::absolute(file).ok() == path::absolute(side).ok() => {
+                Err(Failure::Usage(format!("two outputs would both go to `{}`", file.display())))
+            }
+            _ => Ok(()),
+        }
     }
 
     pub fn write(&self, text: &str) -> Result<(), Error> {
