@@ -44,7 +44,7 @@ def on_each(work, items):
 
 def kernels(path):
     functions = json.loads(run(PTXT, "stats", "--json", path).stdout)["modules"][0]["functions"]
-    return [it["name"] for it in functions if it["kind"] == "kernel" and it["has_body"]]
+    return [it["name"] for it in functions if it["is_kernel"] and it["has_body"]]
 
 
 def link():
@@ -106,6 +106,24 @@ def renamed(text):
     )
 
 
+def is_read_next(text, start, register):
+    """Whether an instruction other than `mov` reads it, before control flow or another write. `diff` sees through `mov`s."""
+    for line in text[start : start + 2000].splitlines():
+        if re.search(r":\s*$|\b(bra|brx|ret|exit|trap)\b|^\s*[{}]", line):
+            break
+        if re.search(rf"{re.escape(register)}(?![\w.])", line):
+            return "mov." not in line and register not in line.split("}" if "{" in line else ",")[0]
+    return False
+
+
+def leads_on_to(text, start, label):
+    """Whether only labels and jumps among them lie before this label, so that a branch to it decides nothing."""
+    skipped, found, _ = text[start : start + 2000].partition(f"{label}:")
+    statements = re.findall(r"^\s*([@a-z].*);", skipped, re.MULTILINE)
+    jumps = [re.fullmatch(r"bra(?:\.uni)?\s+(\S+)", statement) for statement in statements]
+    return found and all(jump and f"{jump[1]}:" in skipped + found for jump in jumps)
+
+
 def changeable(text):
     """The registers and numbers that instructions read, and the guards, except where a jump has just ended the code."""
     places, is_reached = [], True
@@ -119,7 +137,11 @@ def changeable(text):
             is_reached = True
         elif is_reached:
             is_reached = bool(guard) or opcode.split(".")[0] not in ("bra", "ret", "exit", "trap")
-            if guard:
+            if opcode.startswith("mov.") and not is_read_next(
+                text, line.end(), operands.split(",")[0].strip()
+            ):
+                continue
+            if guard and not (opcode == "bra" and leads_on_to(text, line.end(), operands.strip())):
                 places.append((line.start(2), line.start(2) + 1 + guard.startswith("@!")))
             reads = operands.find("}" if operands.lstrip().startswith("{") else ",")
             if reads >= 0:
@@ -137,10 +159,12 @@ def changed(text, place, chance):
     if old[0] == "@":
         new = "@" if old == "@!" else "@!"
     elif old[0] == "%":
-        # One that the lines just before have written, so that it holds something else.
+        # One that the lines just before have written and that no `mov` names, so that it holds something else.
         stem = old.rstrip("0123456789")
         before = text[max(start - 2000, text.rfind(".reg", 0, start)) : text.rfind("\n", 0, start)]
-        new = chance.choice(sorted(set(re.findall(rf"\s({stem}\d+),", before)) - {old}) or [old])
+        function = text[text.rfind("\n}", 0, start) + 1 : start] + text[start:].split("\n}")[0]
+        copies = re.findall(rf"{stem}\d+", "".join(re.findall(r"\bmov\.[^;]*;", function)))
+        new = chance.choice(sorted(set(re.findall(rf"\s({stem}\d+),", before)) - {old, *copies}) or [old])
     else:
         new = old[:-1] + f"{int(old[-1], 16) ^ 1:X}"
     return text[:start] + new + text[end:] if new != old else None

@@ -84,12 +84,7 @@ class Module:
 
     def kernel(self, pattern: str = "*", /) -> Function:
         """The one kernel that matches."""
-        first, *others = self._native.kernels_matching(pattern)
-        if others:
-            raise ValueError(
-                f"{len(others) + 1} kernels match `{pattern}`, such as `{first}` and `{others[0]}`"
-            )
-        return self._functions[first]
+        return self._functions[self._native.kernel_matching(pattern)]
 
     def optimize(self) -> Module:
         """Runs the default optimisations, which keep every result bit for bit."""
@@ -104,7 +99,7 @@ class Module:
         kernel: str = "*",
         /,
         *,
-        params: Mapping[int, SupportsFloat] | None = None,
+        params: Mapping[int, SupportsFloat | str] | None = None,
         block: Extents | None = None,
         grid: Extents | None = None,
         no_alias: bool = False,
@@ -112,13 +107,17 @@ class Module:
     ) -> Module:
         """Assumes a launch of the kernels that match, and optimises. Their signatures stay.
 
-        `params` has values by position, from 0. Give a float as one: some compilers declare every parameter
-        as an integer. `no_alias` promises that nothing written through one pointer parameter is reached
-        through another. `checked` makes the kernels trap when a parameter or the grid is not as assumed.
+        `params` has values by position, from 0. A number takes the type of its parameter; for `.b32` and
+        `.b64`, `2` is an integer and `2.0` a float. Text is read as `--param` reads it, so `"f32:2.5"` is a
+        float whatever the declaration. `no_alias` promises that nothing written through one pointer parameter
+        is reached through another. `checked` makes the kernels trap when a parameter or the grid differs.
         """
         assumed = {
             "params": [
-                (unsigned(index, "a key of `params`", 32), number_text(value))
+                (
+                    unsigned(index, "a key of `params`", 32),
+                    value if isinstance(value, str) else number_text(value),
+                )
                 for index, value in (params or {}).items()
             ],
             "block": None if block is None else extents(block, "block"),

@@ -107,11 +107,11 @@ impl Module {
         })
     }
 
-    fn kernels_matching(&self, py: Python<'_>, glob: &str) -> PyResult<Vec<&str>> {
+    /// The symbol of the one kernel that matches.
+    fn kernel_matching(&self, py: Python<'_>, glob: &str) -> PyResult<&str> {
         detached(py, || {
-            let kernels =
-                self.ir.kernels_matching(&[NamePattern::new(glob)]).map_err(located(&self.source))?;
-            Ok(kernels.into_iter().map(|kernel| &self.ir.cx()[self.ir.func(kernel).name()]).collect())
+            let kernel = self.ir.kernel_matching(&[NamePattern::new(glob)]).map_err(located(&self.source))?;
+            Ok(&self.ir.cx()[self.ir.name(kernel)])
         })
     }
 

@@ -2,9 +2,9 @@
 
 use std::time::{Duration, Instant};
 
+use ptxt::Error;
 use ptxt::interpret::{Interpreter, Outcome, RunError};
 use ptxt::launch::{Arg, Buffer, Contents, DataType, Launch};
-use ptxt::{Diagnostic, DiagnosticKind, Error};
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 use pyo3::types::PyBytes;
@@ -73,7 +73,6 @@ impl Request {
             interpreter = interpreter.allow_undefined();
         }
         interpreter.run(&launch).map_err(|failure| match failure {
-            RunError::Launch(error) => error.with_source(&module.source).into(),
             RunError::Fault(fault) => {
                 let error = located(&module.source)(fault.diagnostic().clone());
                 let (text, printed) = (error.to_string(), fault.printed().to_owned());
@@ -85,7 +84,7 @@ impl Request {
                     printed,
                 )))
             }
-            other => Diagnostic::error(DiagnosticKind::Fault, other.to_string()).into(),
+            other => located(&module.source)(other).into(),
         })
     }
 

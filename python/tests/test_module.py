@@ -80,7 +80,7 @@ def test_refuses_what_is_not_there(saxpy: ptxt.Module, kernels: Path) -> None:
     for method in saxpy.kernel, saxpy.extract, saxpy.analyze, saxpy.specialize, saxpy.to_html, saxpy.run:
         with pytest.raises(ptxt.Error, match=r"saxpi.*`saxpy`"):
             method("saxpi")
-    with pytest.raises(ValueError, match="3 kernels match"):
+    with pytest.raises(ptxt.Error, match="3 kernels"):
         ptxt.Module.read(kernels / "transpose.ptx").kernel()
 
 
@@ -100,6 +100,12 @@ def test_specializes(saxpy: ptxt.Module) -> None:
     assert "ld.global.nc.f32" in opcodes(special)
     with pytest.raises(ptxt.Error, match="cannot specialise"):
         saxpy.specialize("saxpy", params={9: 1})
+
+
+def test_a_float_for_an_integer_parameter_has_to_say_so(saxpy: ptxt.Module) -> None:
+    with pytest.raises(ptxt.Error, match=r"`2\.5`"):
+        saxpy.specialize(params={0: 2.5})
+    assert "holds the f32 2.5" in saxpy.specialize(params={0: "f32:2.5"}).to_ptx()
 
 
 def test_links_and_extracts(kernels: Path) -> None:

@@ -7,10 +7,14 @@ use serde_json::Value;
 use crate::{Folder, success};
 
 /// Each stored report, and the command that writes it as `new.json`.
-const REPORTS: [(&str, &str); 3] = [
+const REPORTS: [(&str, &str); 4] = [
     ("check.json", "check mistake.ptx --json -o new.json"),
     ("stats.json", "stats module.ptx --json -o new.json"),
     ("analyze.json", "analyze module.ptx --json -o new.json"),
+    (
+        "instrument.json",
+        "instrument module.ptx --blocks --branches --memory --before st --call probe --map new.json",
+    ),
 ];
 
 fn folder() -> Folder {

@@ -1,4 +1,4 @@
-//! Runs the `console` blocks of the README and the manual, and compares what they print.
+//! Holds the README and the manual to what they show: the commands of their `console` blocks, and their links.
 //!
 //! Each page runs from top to bottom in a folder of its own, which holds a copy of `examples/kernels`.
 //! `TRYCMD=overwrite cargo test --test docs` rewrites the outputs in the pages.
@@ -42,15 +42,56 @@ fn commands_print_what_the_pages_show() {
     assert!(failed.is_empty(), "{failed:#?}");
 }
 
-/// trycmd passes over other programs without failing.
+/// What stands between the fenced blocks of a page.
+fn prose(text: &str) -> impl Iterator<Item = &str> {
+    text.split("```").step_by(2)
+}
+
+/// trycmd passes over other programs, and other kinds of block, without failing.
 #[test]
-fn console_blocks_run_only_ptxt() {
+fn no_command_escapes_the_check() {
+    let mut escaped = Vec::new();
     for page in pages() {
         let text = fs::read_to_string(&page).unwrap();
-        for block in text.split("```").skip(1).step_by(2).filter(|block| block.starts_with("console")) {
-            for command in block.lines().filter_map(|line| line.strip_prefix("$ ")) {
-                assert!(command.starts_with("ptxt "), "{}: `{command}` is not run", page.display());
+        for block in text.split("```").skip(1).step_by(2) {
+            let escapes = |line: &&str| match block.starts_with("console") {
+                true => line.starts_with("$ ") && !line.starts_with("$ ptxt "),
+                false => line.starts_with("$ ") || line.starts_with("ptxt "),
+            };
+            escaped.extend(block.lines().filter(escapes).map(|line| format!("{}: {line}", page.display())));
+        }
+    }
+    assert!(escaped.is_empty(), "{escaped:#?}");
+}
+
+/// The names that GitHub gives to the headings of a page.
+fn anchors(text: &str) -> Vec<String> {
+    let headings =
+        prose(text).flat_map(str::lines).filter_map(|line| line.strip_prefix('#')?.split_once(' '));
+    let anchor = |(_, words): (_, &str)| {
+        words
+            .to_lowercase()
+            .replace(' ', "-")
+            .replace(|it: char| !it.is_alphanumeric() && it != '-' && it != '_', "")
+    };
+    headings.map(anchor).collect()
+}
+
+#[test]
+fn links_lead_somewhere() {
+    let mut broken = Vec::new();
+    for page in pages() {
+        let text = fs::read_to_string(&page).unwrap();
+        let links =
+            prose(&text).flat_map(|part| part.split("](").skip(1)).filter_map(|rest| rest.split(')').next());
+        for link in links.filter(|link| !link.contains("://")) {
+            let (file, anchor) = link.split_once('#').unwrap_or((link, ""));
+            let target = if file.is_empty() { page.clone() } else { page.with_file_name(file) };
+            let has_anchor = || anchors(&fs::read_to_string(&target).unwrap()).iter().any(|it| it == anchor);
+            if !target.exists() || !anchor.is_empty() && !has_anchor() {
+                broken.push(format!("{}: {link}", page.display()));
             }
         }
     }
+    assert!(broken.is_empty(), "{broken:#?}");
 }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use ptxt::ir::NamePattern;
 use ptxt::launch::Launch;
-use ptxt::{Diagnostic, DiagnosticKind, Error, Module};
+use ptxt::{Error, Module};
 
 use crate::flags::input::read_launch;
 use crate::flags::{EXTENTS, parse_extents};
@@ -50,25 +50,19 @@ struct Quick {
 
 impl LaunchFlags {
     pub fn read(&self, module: &Module) -> Result<Launch, Error> {
-        let refusal = |message: String| Diagnostic::error(DiagnosticKind::Launch, message);
         if let Some(file) = &self.launch {
             return Ok(self.data_dir.iter().fold(read_launch(file, self.bench)?, Launch::with_data_dir));
         }
         let Quick { kernel, grid, block, shared_bytes, args, seed } = &self.quick;
-        let kernels = module.kernels_matching(kernel.as_slice())?;
-        let mut names = kernels.iter().map(|&kernel| &module.cx()[module.func(kernel).name()]);
-        match (names.next(), names.next()) {
-            (Some(name), None) => Launch::new(name, *grid, *block)
-                .with_shared_bytes(*shared_bytes)
-                .with_parsed_args(module, args, *seed),
-            (Some(first), Some(second)) => {
-                let message = format!(
-                    "there are {} kernels to choose from, such as `{first}` and `{second}`",
-                    kernels.len()
-                );
-                Err(refusal(message).with_help("name one with `-k`").into())
+        let found = module.kernel_matching(kernel.as_slice());
+        let found = found.map_err(|error| match error.help() {
+            None if module.kernels_matching(&[]).is_ok_and(|all| !all.is_empty()) => {
+                error.with_help("name one with `-k`")
             }
-            (None, _) => Err(refusal("the module has no kernel".into()).into()),
-        }
+            _ => error,
+        })?;
+        Launch::new(&module.cx()[module.name(found)], *grid, *block)
+            .with_shared_bytes(*shared_bytes)
+            .with_parsed_args(module, args, *seed)
     }
 }

@@ -10,7 +10,7 @@ use std::time::Duration;
 use indicatif::{HumanCount, ProgressBar, ProgressStyle};
 use ptxt::interpret::{Difference, FaultKind, Interpreter, Outcome, RunError};
 use ptxt::launch::Launch;
-use ptxt::{Diagnostic, DiagnosticKind, Error, Module, Source};
+use ptxt::{Error, Module, Source};
 
 use self::launch::LaunchFlags;
 use crate::failure::Failure;
@@ -159,7 +159,7 @@ fn report(error: RunError, source: &Source) -> Failure {
             let help = format!("{}{remedy}", fault.diagnostic().help().unwrap_or_default());
             Failure::in_source(source, fault.diagnostic().clone().with_help(help))
         }
-        other => Error::from(Diagnostic::error(DiagnosticKind::Fault, other.to_string())).into(),
+        other => Error::from(other).into(),
     }
 }
 
