@@ -100,7 +100,6 @@ impl Liveness {
         let mut solver = Solver {
             body,
             cfg,
-
             variables: vec![VariableInfo { written_at: 0, copy_index: NONE, last_read: NONE }; count],
             reads: Vec::new(),
             waiting: BinaryHeap::new(),
@@ -212,7 +211,7 @@ impl Solver<'_> {
     fn solve(&mut self, predecessors: &Groups<u32>) {
         let mut live_in_during = vec![0u32; self.cfg.blocks.len()];
         let mut live_out_during = live_in_during.clone();
-        let (mut needs, mut ranges) = (Vec::new(), Vec::new());
+        let (mut needs, mut ranges) = (Vec::new(), Vec::<(u32, u32)>::new());
         let mut round = 0;
         while let Some((_, variable)) = self.waiting.pop() {
             round += 1;
@@ -230,7 +229,11 @@ impl Solver<'_> {
                     ranges.push((written_at, until));
                     continue;
                 }
-                ranges.push((start, until));
+                // The walk goes backwards, so most blocks extend the last range, and leave little to sort.
+                match ranges.last_mut() {
+                    Some(last) if last.0 == until => last.0 = start,
+                    _ => ranges.push((start, until)),
+                }
                 if std::mem::replace(&mut live_in_during[block as usize], round) == round {
                     continue;
                 }

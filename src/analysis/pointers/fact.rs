@@ -236,6 +236,8 @@ impl Fact {
             (BasicOp::Shr, &[a, b]) if a.kind == Kind::Foreign && b.constant() >= Some(SPARE_BITS) => {
                 Self::any(Kind::Number)
             }
+            // Multiplied again, it is a rounded address.
+            (BasicOp::Shr | BasicOp::Div, &[a, _]) if a.kind == Kind::Foreign => Self::any(Kind::Mixed),
             (BasicOp::And, &[a, b]) => {
                 let (a, b) = constant_last(a, b);
                 a.and(b, bases)

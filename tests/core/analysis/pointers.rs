@@ -67,6 +67,16 @@ fn the_way_from_one_base_to_another_leaves_both() {
 }
 
 #[test]
+fn an_address_that_is_rounded_by_shifts_or_a_division_is_no_index() {
+    assert_points(
+        "ld.global.u64 %d1, [%in]; shr.u64 %d2, %d1, 4; shl.b64 %d3, %d2, 4; add.s64 %d4, %d3, %out;
+        st.u32 [%d4], 0;                //= generic ? n align 1
+        div.u64 %d5, %d1, 12; mad.lo.u64 %d6, %d5, 12, %out;
+        st.u32 [%d6], 0;                //= generic ? n align 1",
+    );
+}
+
+#[test]
 fn an_address_that_is_put_together_from_halves_is_no_index() {
     assert_points(
         "ld.global.v2.u32 {%r1, %r2}, [%in]; cvt.u64.u32 %d1, %r1; cvt.u64.u32 %d2, %r2;
