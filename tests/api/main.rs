@@ -2,8 +2,10 @@
 //! compiling, or fails, shows a break. `rust.txt` lists the whole API for `.ci/public-api`.
 
 mod build;
+mod inspect;
 mod passes;
 mod text;
+mod tools;
 
 use ptxt::Module;
 
