@@ -12,7 +12,7 @@ fn instrument_and_compare() -> Result<(), Error> {
     let sites = tools::instrument(&mut counting, &Instrumentation::new().count_blocks())?;
     let outcome = interpret::run(&counting, &Launch::read("examples/kernels/saxpy.json")?)?;
     let counts = outcome.variable(SiteKind::Block.variable().unwrap()).unwrap();
-    assert_eq!(counts.len(), 8 * sites.by_kind(SiteKind::Block).len());
+    assert_eq!(counts.len(), 16 * sites.by_kind(SiteKind::Block).len());
 
     let diff = tools::diff(("old", kernel("saxpy")), ("new", counting), &[])?;
     assert!(diff.changes().any(|change| change == ("saxpy", SymbolChange::Modified)));
