@@ -106,24 +106,6 @@ def renamed(text):
     )
 
 
-def is_read_next(text, start, register):
-    """Whether an instruction other than `mov` reads it, before control flow or another write. `diff` sees through `mov`s."""
-    for line in text[start : start + 2000].splitlines():
-        if re.search(r":\s*$|\b(bra|brx|ret|exit|trap)\b|^\s*[{}]", line):
-            break
-        if re.search(rf"{re.escape(register)}(?![\w.])", line):
-            return "mov." not in line and register not in line.split("}" if "{" in line else ",")[0]
-    return False
-
-
-def leads_on_to(text, start, label):
-    """Whether only labels and jumps among them lie before this label, so that a branch to it decides nothing."""
-    skipped, found, _ = text[start : start + 2000].partition(f"{label}:")
-    statements = re.findall(r"^\s*([@a-z].*);", skipped, re.MULTILINE)
-    jumps = [re.fullmatch(r"bra(?:\.uni)?\s+(\S+)", statement) for statement in statements]
-    return found and all(jump and f"{jump[1]}:" in skipped + found for jump in jumps)
-
-
 def changeable(text):
     """The registers and numbers that instructions read, and the guards, except where a jump has just ended the code."""
     places, is_reached = [], True
@@ -137,11 +119,7 @@ def changeable(text):
             is_reached = True
         elif is_reached:
             is_reached = bool(guard) or opcode.split(".")[0] not in ("bra", "ret", "exit", "trap")
-            if opcode.startswith("mov.") and not is_read_next(
-                text, line.end(), operands.split(",")[0].strip()
-            ):
-                continue
-            if guard and not (opcode == "bra" and leads_on_to(text, line.end(), operands.strip())):
+            if guard:
                 places.append((line.start(2), line.start(2) + 1 + guard.startswith("@!")))
             reads = operands.find("}" if operands.lstrip().startswith("{") else ",")
             if reads >= 0:
@@ -159,15 +137,22 @@ def changed(text, place, chance):
     if old[0] == "@":
         new = "@" if old == "@!" else "@!"
     elif old[0] == "%":
-        # One that the lines just before have written and that no `mov` names, so that it holds something else.
+        # One that the lines just before have written, so that it holds something else.
         stem = old.rstrip("0123456789")
         before = text[max(start - 2000, text.rfind(".reg", 0, start)) : text.rfind("\n", 0, start)]
-        function = text[text.rfind("\n}", 0, start) + 1 : start] + text[start:].split("\n}")[0]
-        copies = re.findall(rf"{stem}\d+", "".join(re.findall(r"\bmov\.[^;]*;", function)))
-        new = chance.choice(sorted(set(re.findall(rf"\s({stem}\d+),", before)) - {old, *copies}) or [old])
+        new = chance.choice(sorted(set(re.findall(rf"\s({stem}\d+),", before)) - {old}) or [old])
     else:
         new = old[:-1] + f"{int(old[-1], 16) ^ 1:X}"
     return text[:start] + new + text[end:] if new != old else None
+
+
+def machine_code(module, path, folder):
+    plain, cubin = folder / "plain.ptx", folder / "plain.cubin"
+    run(PTXT, "opt", path, "-p", "strip-debug", "-o", plain)
+    # The other flags add debug information, which holds the text of the PTX.
+    flags = ["-c"] if "-c" in module["flags"].split() else []
+    run("ptxas", "-arch", module["arch"], *flags, plain, "-o", cubin)
+    return cubin.read_bytes()
 
 
 def diff():
@@ -192,17 +177,28 @@ def diff():
                 # A change that is no longer PTX does not count.
                 if subprocess.run([PTXT, "check", other], capture_output=True, check=False).returncode == 0:
                     break
-        shown = run(PTXT, "diff", CORPUS / file, other, status=1).stdout.splitlines()[2:]
+        done = subprocess.run(
+            [PTXT, "diff", CORPUS / file, other], capture_output=True, text=True, check=False
+        )
+        if done.returncode == 0:
+            # A register may have become a copy of itself. ptxas is the judge.
+            module = next(module for module in MODULES if module["file"] == file)
+            assert machine_code(module, CORPUS / file, folder) == machine_code(module, other, folder), (
+                f"seed {seed} is missed"
+            )
+            return 0
+        assert done.returncode == 1, done.stderr
+        shown = done.stdout.splitlines()[2:]
         count = sum(line.startswith(("-", "+")) for line in shown)
         assert count, f"seed {seed} shows no line"
         return count
 
-    counts = sorted(on_each(check_change, range(CHANGES)))
+    counts = sorted(filter(None, on_each(check_change, range(CHANGES))))
     print(
-        f"{len(counts)} changes of one operand are found; the median shows {counts[CHANGES // 2]} lines, ",
-        end="",
+        f"of {CHANGES} changes of one operand, {CHANGES - len(counts)} keep the meaning and the machine code"
     )
-    print(f"and 9 in 10 at most {counts[CHANGES * 9 // 10]}")
+    median, ninth = counts[len(counts) // 2], counts[len(counts) * 9 // 10]
+    print(f"{len(counts)} are found; the median shows {median} lines, and 9 in 10 at most {ninth}")
 
 
 def reduce():
