@@ -15,7 +15,8 @@ fn as_bit_field(cx: &Context, b: &mut Builder<'_>, node: Node) -> Option<Value> 
     if start >= 32 || !(mask + 1).is_power_of_two() {
         return None;
     }
-    b.value("bfe.u32", Type::B32, [x.into(), Operand::from(start), mask.count_ones().into()]).ok()
+    let sources = [x.into(), Operand::from(start), mask.count_ones().into()];
+    Some(b.value("bfe.u32", Type::B32, sources).expect("`bfe` takes three words"))
 }
 
 fn pipeline() -> Result<Pipeline, Error> {

@@ -58,7 +58,7 @@ impl Error {
     }
 
     /// The line and column of `diagnostics()[index]`, both from 1, if it has a place.
-    pub fn line_column(&self, index: usize) -> Option<(usize, usize)> {
+    pub fn line_column_of(&self, index: usize) -> Option<(usize, usize)> {
         self.places.get(index).copied().flatten()
     }
 }
@@ -95,7 +95,7 @@ impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         for (index, diagnostic) in self.diagnostics.iter().enumerate() {
             f.write_str(if index > 0 { "\n" } else { "" })?;
-            match (self.file_name(), self.line_column(index)) {
+            match (self.file_name(), self.line_column_of(index)) {
                 (Some(name), Some((line, column))) => write!(f, "{name}:{line}:{column}: ")?,
                 (None, Some((line, column))) => write!(f, "{line}:{column}: ")?,
                 (Some(name), None) => write!(f, "{name}: ")?,

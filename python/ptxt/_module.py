@@ -143,7 +143,7 @@ class Module:
         /,
         *args: Argument,
         grid: Extents = 1,
-        block: Extents = 1,
+        block: Extents | None = None,
         shared_bytes: int = 0,
         step_limit: int | None = None,
         allow_undefined: bool = False,
@@ -152,6 +152,7 @@ class Module:
 
         A contiguous NumPy array is passed as a pointer, and None as a null pointer. A number takes the type
         of its parameter. A tuple of NumPy scalars and arrays is a C struct, and bytes are passed as they are.
+        Without `block`, it is the kernel's `.reqntid`, or else 1.
 
         Raises `Fault` if a thread cannot go on, runs past `step_limit` or, without `allow_undefined`, uses
         an undefined value. The arrays are then as they were.
@@ -164,7 +165,7 @@ class Module:
         request = {
             "kernel": function.name,
             "grid": extents(grid, "grid"),
-            "block": extents(block, "block"),
+            "block": None if block is None else extents(block, "block"),
             "shared_bytes": unsigned(shared_bytes, "`shared_bytes`", 32),
             "buffers": list(arguments.buffers.items()),
             "args": arguments.native(),

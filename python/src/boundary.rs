@@ -40,7 +40,7 @@ pub fn located<E: Into<Error>>(source: &Source) -> impl Fn(E) -> Error {
 
 pub fn fields(error: &Error) -> Vec<Fields> {
     let of_diagnostic = |(index, diagnostic): (usize, &Diagnostic)| {
-        let (line, column) = error.line_column(index).unzip();
+        let (line, column) = error.line_column_of(index).unzip();
         (
             diagnostic.severity().to_string(),
             diagnostic.kind().name(),

@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use ptxt::Error;
+use ptxt::analysis::LaunchBounds;
 use ptxt::interpret::{Interpreter, Outcome, RunError};
 use ptxt::launch::{Arg, Buffer, Contents, DataType, Launch};
 use pyo3::prelude::*;
@@ -20,7 +21,7 @@ const SIGNAL_INTERVAL: Duration = Duration::from_millis(100);
 pub struct Request {
     kernel: String,
     grid: [u32; 3],
-    block: [u32; 3],
+    block: Option<[u32; 3]>,
     shared_bytes: u32,
     buffers: Vec<(String, PyBackedBytes)>,
     args: Vec<Argument>,
@@ -92,7 +93,9 @@ impl Request {
         let buffers = self.buffers.iter().map(|(name, bytes)| {
             Buffer::new(name, DataType::U8, bytes.len() as u64, Contents::Bytes(bytes.to_vec()))
         });
-        let launch = Launch::new(&self.kernel, self.grid, self.block).with_shared_bytes(self.shared_bytes);
+        let required = || LaunchBounds::of(module.func(module.find(&self.kernel)?.as_func()?)).block();
+        let block = self.block.or_else(required).unwrap_or([1; 3]);
+        let launch = Launch::new(&self.kernel, self.grid, block).with_shared_bytes(self.shared_bytes);
         self.args.iter().try_fold(buffers.fold(launch, Launch::with_buffer), |launch, arg| match arg {
             Argument::Number(text) => launch.with_parsed_args(module, [text], 0),
             Argument::Fields(fields) => {

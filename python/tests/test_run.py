@@ -163,3 +163,8 @@ def test_other_threads_run_meanwhile_and_ctrl_c_stops_an_endless_kernel() -> Non
     threading.Timer(0.5, _thread.interrupt_main).start()
     with pytest.raises(KeyboardInterrupt):
         module.run("k", step_limit=2**32)
+
+
+def test_the_block_is_the_required_one_by_default() -> None:
+    text = ".version 8.0 .target sm_80 .address_size 64 .entry k() .reqntid 4, 2 { ret; }"
+    assert ptxt.Module(text).run("k").instruction_count == 8

@@ -89,7 +89,14 @@ impl FuncBody {
     }
 
     /// The value that is this integer. Asking for it changes nothing.
+    ///
+    /// # Panics
+    /// If `ty` is a float, whose constants [`FuncBody::bits`] makes.
     pub fn int(&mut self, cx: &Context, ty: Type, value: i64) -> Value {
+        assert!(
+            !ty.reg_type().is_some_and(|ty| ty.scalar().is_float()),
+            "`int` makes no `{ty}`: give its `bits`"
+        );
         self.constant(cx, ConstDef::new(ty, ConstKind::Int(value)))
     }
 

@@ -70,6 +70,9 @@ impl<'a> Builder<'a> {
     }
 
     /// The value that is this integer.
+    ///
+    /// # Panics
+    /// If `ty` is a float, whose constants [`Builder::bits`] makes.
     pub fn int(&mut self, ty: Type, value: i64) -> Value {
         self.body.int(self.cx, ty, value)
     }

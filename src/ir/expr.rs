@@ -138,13 +138,19 @@ impl Builder<'_> {
     /// A basic operation on sources of type `ty`. Where signs do not matter, any type of that width will do.
     ///
     /// # Panics
-    /// If PTX has no such instruction, or the sources do not fit it.
+    /// If PTX has no such instruction, or the sources do not fit it. Floats can only be copied and chosen: build their
+    /// arithmetic with its rounding, as in `b.value("add.rn.f32", ..)`.
     pub fn expr(
         &mut self,
         op: BasicOp,
         ty: ScalarType,
         sources: impl IntoIterator<Item = impl Into<super::Operand>>,
     ) -> Value {
+        let is_float = ty.is_float() || matches!(op, BasicOp::Convert(to) if to.is_float());
+        assert!(
+            !is_float || matches!(op, BasicOp::Copy | BasicOp::Choose),
+            "`{op:?}` is an operation on integers: build one on floats with `Builder::value`"
+        );
         let result = ScalarType::with_bits(op.result_bits(ty)).expect("a register can hold the result");
         self.value(&op.spelling(ty), result.into(), sources)
             .unwrap_or_else(|error| panic!("no such expression: {}", error.message()))

@@ -59,16 +59,27 @@ fn spellings(name: &str) -> Vec<String> {
             }
             was_outside && depth == 0
         };
-        let template = bare.chars().filter(outside_brackets).collect();
-        all.extend([bare, template]);
+        let untagged = without_abi_tags(&bare);
+        let template = untagged.chars().filter(outside_brackets).collect();
+        all.extend([bare, untagged, template]);
     }
     all
 }
 
+/// Numba gives each function tags of a hundred characters, such as `f[abi:v1][abi:cw51..]`.
+fn without_abi_tags(name: &str) -> String {
+    let mut pieces = name.split("[abi:");
+    let first = pieces.next();
+    first
+        .into_iter()
+        .chain(pieces.map(|piece| piece.split_once(']').map_or(piece, |(_, rest)| rest)))
+        .collect()
+}
+
 /// A glob that picks symbols by name: `*` stands for any text, and `?` for one character.
 ///
-/// It is tried on the symbol and on its [demangled](demangle) name: whole, without the result and the parameters, and
-/// without template arguments too.
+/// It is tried on the symbol and on its [demangled](demangle) name: whole, without the result and the parameters,
+/// without ABI tags too, and without template arguments too.
 ///
 /// ```
 /// use ptxt::ir::NamePattern;
@@ -76,6 +87,7 @@ fn spellings(name: &str) -> Vec<String> {
 /// for pattern in ["_Z5scale*", "void scale<float>(float*)", "scale<float>", "scale"] {
 ///     assert!(NamePattern::new(pattern).matches("_Z5scaleIfEvPT_"));
 /// }
+/// assert!(NamePattern::new("ns::f").matches("_ZN2ns1fB2v1B3tagEi"));
 /// assert!(!NamePattern::new("scal").matches("_Z5scaleIfEvPT_"));
 /// ```
 #[derive(Clone, Debug)]

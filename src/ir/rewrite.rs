@@ -7,7 +7,7 @@ impl FuncBody {
     /// Shows `rule` each instruction that makes one value, in order, with a builder just before it.
     ///
     /// Where the rule gives a value, the instruction is removed, whatever its effects, and that value takes the place of
-    /// its own everywhere. It has to have the same width. What the rule builds is not shown to it.
+    /// its own everywhere. What the rule builds is not shown to it.
     ///
     /// ```
     /// use ptxt::isa::BasicOp;
@@ -24,6 +24,9 @@ impl FuncBody {
     /// assert!(module.lift_to_ptx()?.contains("add.s32 \ty, x, x;"));
     /// # Ok::<(), ptxt::Error>(())
     /// ```
+    ///
+    /// # Panics
+    /// If the rule gives a value of another width.
     pub fn rewrite(
         &mut self,
         cx: &Context,
@@ -37,6 +40,8 @@ impl FuncBody {
                 && let Some(new) = rule(&mut self.builder(cx, Position::Before(node)), node)
                 && new != old
             {
+                let (old_ty, new_ty) = (self.at(old).ty(), self.at(new).ty());
+                assert!(old_ty.accepts(new_ty), "a rule gave a `{new_ty}` in place of a `{old_ty}`");
                 sweep.replace_node(self, node, &[new]);
             }
         }

@@ -99,9 +99,10 @@ impl OpcodeDef {
         self.name.unwrap_or_else(|| self.spelling.split('.').next().unwrap_or_default())
     }
 
-    /// Whether the spelling has this modifier, dot included.
+    /// Whether the spelling has this one modifier, such as `.ftz`. Its dot may be left out.
     pub fn has_modifier(&self, modifier: &str) -> bool {
-        self.spelling.split('.').skip(1).any(|part| Some(part) == modifier.strip_prefix('.'))
+        let word = modifier.strip_prefix('.').unwrap_or(modifier);
+        self.spelling.split('.').skip(1).any(|part| part == word)
     }
 
     /// The first state space among the modifiers.

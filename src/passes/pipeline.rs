@@ -116,6 +116,10 @@ impl Observer for Unobserved {}
 
 /// Passes to run in order. It parses from the names of built-in ones, with commas between.
 ///
+/// It does not structurize by itself. The built-in passes do where they need to, but one of yours that looks for loops
+/// has to come after `structurize`.
+///
+
 /// ```
 /// use ptxt::passes::Pipeline;
 ///

@@ -33,5 +33,5 @@ fn place_a_mistake() {
     assert_eq!(source.line_column(found[0].primary().unwrap().span().start()), (5, 9));
 
     let error = Module::lower_from_source(Default::default(), &source).unwrap_err();
-    assert_eq!((error.file_name(), error.line_column(0)), (Some("k.ptx"), Some((5, 9))));
+    assert_eq!((error.file_name(), error.line_column_of(0)), (Some("k.ptx"), Some((5, 9))));
 }

@@ -228,3 +228,13 @@ fn files_that_belong_together_are_replaced_together() {
         assert_eq!((folder.read("x.bin").as_str(), fs::read_dir(&folder.0).unwrap().count()), ("old", 3));
     }
 }
+
+#[test]
+fn the_block_is_the_required_one_by_default_and_dynamic_shared_memory_names_its_flag() {
+    let text = ".version 8.0 .target sm_80 .address_size 64 .extern .shared .align 4 .b8 all[];
+        .entry k() .reqntid 4, 2 { st.shared.u32 [all], 1; }";
+    let folder = Folder::with(&[("k.ptx", text)]);
+    let (status, _, message) = folder.run("run k.ptx");
+    assert!(status == 1 && message.contains("`--shared-bytes`"), "{message}");
+    assert_eq!(folder.run("run k.ptx --shared-bytes 4").0, 0);
+}

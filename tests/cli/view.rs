@@ -115,3 +115,15 @@ fn a_page_is_not_poured_into_a_terminal() {
         output.status.code() == Some(2) && String::from_utf8_lossy(&output.stderr).contains("-o FILE.html")
     );
 }
+
+#[test]
+fn no_page_or_report_replaces_an_input() {
+    let folder = Folder::with(&[("in.ptx", crate::NOTATION), ("other.ptx", crate::NOTATION)]);
+    for command in ["view", "print", "stats", "tree -i", "check --json", "analyze", "diff other.ptx"] {
+        let (status, _, message) = folder.run(&format!("{command} in.ptx -o ./in.ptx"));
+        assert!(status == 2 && message.contains("would replace the input"), "{command}: {message}");
+    }
+    assert_eq!(folder.run("opt in.ptx --html in.ptx").0, 2);
+    assert_eq!(folder.read("in.ptx"), crate::NOTATION);
+    assert_eq!(folder.run("opt in.ptx -o in.ptx").0, 0);
+}

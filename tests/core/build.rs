@@ -357,3 +357,22 @@ fn a_registered_instruction_is_like_any_other() {
     body.map_uses(|value| if value == input { five } else { value });
     assert_matches(&lift(&module), "check: mov.b32 %r1, 5;\nnextln: mirror.b32 out, %r1;");
 }
+
+/// Each of these would otherwise pass the verifier, and compute something else than it seems to.
+#[test]
+fn floats_are_not_taken_for_integers_nor_one_width_for_another() {
+    use ptxt::ir::{Builder, Value};
+    use ptxt::isa::BasicOp;
+
+    let complaint = |rule: fn(&mut Builder<'_>, Value) -> Value| {
+        let mut module = crate::module(".func (.reg .f32 y) f(.reg .f32 x) { neg.f32 y, x; }");
+        let (cx, body) = crate::body_mut(&mut module);
+        let rewrite = || body.rewrite(&cx, |b, node| Some(rule(b, b.at(node).inputs()[0])));
+        let panic = std::panic::catch_unwind(std::panic::AssertUnwindSafe(rewrite)).err();
+        panic.map(|message| *message.downcast::<String>().unwrap()).unwrap_or_default()
+    };
+    assert!(complaint(|b, x| b.expr(BasicOp::Add, ScalarType::F32, [x, x])).contains("on integers"));
+    assert!(complaint(|b, _| b.int(Type::F32, 2)).contains("makes no `.f32`"));
+    assert!(complaint(|b, _| b.int(Type::B64, 2)).contains("`.b64` in place of a `.f32`"));
+    assert_eq!(complaint(|b, x| b.expr(BasicOp::Copy, ScalarType::F32, [x])), "");
+}

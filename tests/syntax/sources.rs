@@ -48,7 +48,7 @@ fn the_way_of_saving_changes_no_output() {
 fn the_way_of_saving_changes_no_line_number() {
     for (bytes, lines_before) in saved(&CLEAN.replace("%r1,", "%r1")) {
         let error = parse_ptx(Source::from_bytes("a", bytes).text()).unwrap_err();
-        assert_eq!(error.line_column(0).unwrap().0, lines_before + 6, "{error}");
+        assert_eq!(error.line_column_of(0).unwrap().0, lines_before + 6, "{error}");
     }
 }
 

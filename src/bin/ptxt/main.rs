@@ -14,7 +14,7 @@ pub(crate) mod render;
 use std::ffi::OsString;
 use std::process::ExitCode;
 
-use clap::{ColorChoice, CommandFactory, Parser};
+use clap::{ColorChoice, CommandFactory, FromArgMatches, Parser};
 
 /// Reads, checks, transforms and writes NVIDIA PTX.
 #[derive(Parser)]
@@ -46,12 +46,16 @@ fn main() -> ExitCode {
 
 /// Gives the exit status. After a bad command line, `--help` or `--version`, it ends the process itself.
 pub(crate) fn run(command_line: impl IntoIterator<Item = OsString>) -> u8 {
-    let cli = Cli::parse_from(command_line);
+    let matches = Cli::command().get_matches_from(command_line);
+    let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     match cli.color {
         ColorChoice::Auto => anstream::ColorChoice::Auto,
         ColorChoice::Always => anstream::ColorChoice::Always,
         ColorChoice::Never => anstream::ColorChoice::Never,
     }
     .write_global();
-    cli.command.run(Cli::command)
+    match flags::output::check_inputs_are_spared(&matches) {
+        Ok(()) => cli.command.run(Cli::command),
+        Err(failure) => failure.finish(),
+    }
 }

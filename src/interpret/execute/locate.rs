@@ -119,7 +119,9 @@ impl Executor<'_, '_> {
         let (offset, name) =
             (address.wrapping_sub(extent.start).cast_signed(), self.name_of(extent.allocation));
         let (kind, why) = if place.offset_of(address, size_bytes, 1).is_none() {
-            (FaultKind::OutOfBounds, format!("which has {} bytes", extent.size_bytes))
+            let is_dynamic = extent.allocation == Allocation::DynamicShared;
+            let set_by = if is_dynamic { ": the launch sets that, as with `--shared-bytes`" } else { "" };
+            (FaultKind::OutOfBounds, format!("which has {} bytes{set_by}", extent.size_bytes))
         } else if !address.is_multiple_of(align_bytes) {
             (FaultKind::Misaligned, format!("where the address is no multiple of {align_bytes}"))
         } else {

@@ -301,7 +301,8 @@ mod tests {
     #[test]
     fn skipping_bodies_changes_neither_the_tree_nor_the_first_error() {
         assert_eq!(parse_in_two_steps(SAMPLE), (parse_ptx(SAMPLE).unwrap(), None));
-        let first_line = |error: Option<Error>| error.map(|error| error.line_column(0).map(|place| place.0));
+        let first_line =
+            |error: Option<Error>| error.map(|error| error.line_column_of(0).map(|place| place.0));
         for (at, mark) in SAMPLE.match_indices(['{', '}', '"', '/', ';']) {
             let (before, after) = (&SAMPLE[..at], &SAMPLE[at + 1..]);
             for middle in ["", &mark.repeat(2), "/*"] {

@@ -141,8 +141,8 @@ pub(super) fn take_arms(cx: &Context, body: &mut FuncBody, is_chosen: impl Fn(No
         };
         let ty = body.at(at.condition()).ty();
         let condition = match (&test, takes_first) {
-            (Test::Switch(_), true) => body.int(cx, ty, 0),
-            (Test::Switch(table), false) => body.int(cx, ty, table.len() as i64 - 1),
+            (Test::Switch(_), true) => body.bits(cx, ty, 0),
+            (Test::Switch(table), false) => body.bits(cx, ty, table.len() as u64 - 1),
             (_, false) => body.failing(cx, &test),
             (Test::InRange(range), true) => body.int(cx, ty, (*range.start()).into()),
             (Test::If | Test::IfNot, true) => body.int(cx, ty, (test == Test::If).into()),

@@ -54,6 +54,25 @@ impl Output {
     }
 }
 
+/// Refuses a page or a report that would replace one of the subcommand's inputs. PTX may replace PTX.
+pub fn check_inputs_are_spared(command_line: &clap::ArgMatches) -> Result<(), Failure> {
+    const WRITING_PTX: [&str; 7] = ["opt", "link", "extract", "instrument", "reduce", "fmt", "expand"];
+    let Some((command, args)) = command_line.subcommand() else { return Ok(()) };
+    let existing = |ids: &'static [&str]| {
+        let files = ids.iter().filter_map(|id| args.try_get_many::<PathBuf>(id).ok()?).flatten();
+        files
+            .filter(|&file| file != STANDARD_STREAM)
+            .filter_map(|file| Some((file, file.canonicalize().ok().filter(|real| real.is_file())?)))
+    };
+    let reports: &[_] = if WRITING_PTX.contains(&command) { &["html", "map"] } else { &["html", "output"] };
+    for (name, report) in existing(reports) {
+        if existing(&["file", "files", "input", "old", "new", "launch"]).any(|(_, input)| input == report) {
+            return Err(Failure::Usage(format!("the output would replace the input `{}`", name.display())));
+        }
+    }
+    Ok(())
+}
+
 /// Writes to standard output. A reader that stops early, as `head` does, is no failure.
 pub fn write_stdout(text: &str) -> Result<(), Error> {
     let mut stdout = io::stdout().lock();

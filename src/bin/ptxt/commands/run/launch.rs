@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use ptxt::analysis::LaunchBounds;
 use ptxt::ir::NamePattern;
 use ptxt::launch::Launch;
 use ptxt::{Error, Module};
@@ -34,9 +35,9 @@ struct Quick {
     /// How many blocks
     #[arg(long, value_name = EXTENTS, default_value = "1", value_parser = parse_extents)]
     grid: [u32; 3],
-    /// How many threads in each
-    #[arg(long, value_name = EXTENTS, default_value = "1", value_parser = parse_extents)]
-    block: [u32; 3],
+    /// How many threads in each [default: the kernel's .reqntid, or else 1]
+    #[arg(long, value_name = EXTENTS, value_parser = parse_extents)]
+    block: Option<[u32; 3]>,
     /// The size of dynamic shared memory
     #[arg(long, value_name = "N", default_value_t = 0)]
     shared_bytes: u32,
@@ -61,7 +62,8 @@ impl LaunchFlags {
             }
             _ => error,
         })?;
-        Launch::new(&module.cx()[module.name(found)], *grid, *block)
+        let block = block.or(LaunchBounds::of(module.func(found)).block()).unwrap_or([1; 3]);
+        Launch::new(&module.cx()[module.name(found)], *grid, block)
             .with_shared_bytes(*shared_bytes)
             .with_parsed_args(module, args, *seed)
     }
