@@ -137,7 +137,10 @@ fn can_be_copied(cx: &Context, def: &FuncDef, body: &FuncBody) -> bool {
                 return false;
             }
         }
-        if formal.ty.size_bytes().is_none() {
+        // An index counts elements, and the caller's slot may have others.
+        if formal.ty.size_bytes().is_none()
+            || mentions.nodes(body, slot).any(|node| slots::is_indexed(cx, node))
+        {
             return false;
         }
     }

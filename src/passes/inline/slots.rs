@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 use crate::Context;
 use crate::context::Sealed;
 use crate::ir::{At, ConstDef, ConstKind, FuncBody, Node, Use, Value, Var, VarDef, VarType};
-use crate::isa::{BasicOp, StateSpace};
+use crate::isa::{BasicOp, Shape, StateSpace};
 
 /// The `.param` variable that a value names.
 pub(super) fn slot_named(cx: &Context, value: At<'_, Value>) -> Option<Var> {
@@ -54,6 +54,11 @@ pub(super) fn is_param_access(cx: &Context, node: At<'_, Node>) -> bool {
     node.opcode(cx).is_some_and(|opcode| {
         matches!(opcode.name(), "ld" | "st") && opcode.state_space() == Some(StateSpace::Param)
     })
+}
+
+/// Whether an operand is `array[index]`.
+pub(super) fn is_indexed(cx: &Context, node: At<'_, Node>) -> bool {
+    node.inst(cx).is_some_and(|def| def.operands().iter().any(|operand| matches!(operand, Shape::Element(_))))
 }
 
 /// A `mov` of a device function's parameter gives a `.local` address.

@@ -8,6 +8,7 @@ use std::collections::BTreeMap;
 use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
 
+use super::resize::is_resizable;
 use super::timeline::{Hazard, Timeline};
 use crate::Context;
 use crate::analysis::{MemoryAccess, Pointers};
@@ -93,6 +94,8 @@ fn find(cx: &Context, body: &FuncBody, pointers: &Pointers, direction: Direction
             && def.operands().len() == 2
             && access.address().is_some()
             && let (Some(place), Some((_, value))) = (timeline.place(&access), data.values(at).next())
+            // Where a float is involved, ptxas converts a wider lane instead of cutting it short.
+            && is_resizable(data.ty, body.at(value).ty())
         {
             let run = runs.entry((def.opcode(), place.root)).or_default();
             if run.contains_key(&place.offset_bytes) {
@@ -151,6 +154,12 @@ fn build(cx: &Context, body: &mut FuncBody, vector: &Vector, direction: Directio
     let before = i64::from(anchor.size_bytes()?) * vector.anchor as i64;
     let address = Operand::address(anchor.address()?, anchor.displacement_bytes().checked_sub(before)?);
     let values = vector.lanes.iter().map(|lane| lane.value);
+    // Numbers count too, since lifting may have to put one in a register.
+    let mut widths = values.clone().map(|value| body.at(value).ty().scalar_bits());
+    let width = widths.next()?;
+    if widths.any(|other| other != width) {
+        return None;
+    }
     let operands = match direction {
         Direction::Load => {
             // The lanes of a vector have to be of one kind.

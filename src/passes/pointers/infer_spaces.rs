@@ -95,7 +95,7 @@ fn generic_accesses(cx: &Context, body: &FuncBody, pointers: &Pointers) -> Vec<(
     respelt.collect()
 }
 
-/// Each `cvta.to` of an address that `cvta` made generic.
+/// Each `cvta.to` of an address that `cvta` made generic, unless it adds an offset too.
 fn round_trips(cx: &Context, body: &FuncBody, pointers: &Pointers) -> Vec<Node> {
     let mut was_converted = EntityMap::<Value, bool>::new();
     let mut found = Vec::new();
@@ -108,8 +108,10 @@ fn round_trips(cx: &Context, body: &FuncBody, pointers: &Pointers) -> Vec<Node> 
         match Conversion::of(cx, node) {
             Some(conversion) if conversion.makes_generic => was_converted[node.outputs()[0]] = true,
             Some(conversion) => {
-                let address = node.inputs()[0];
-                if was_converted[address] && generic_space(pointers, address) == Some(conversion.space) {
+                if let &[address] = node.inputs()
+                    && was_converted[address]
+                    && generic_space(pointers, address) == Some(conversion.space)
+                {
                     found.push(node.handle());
                 }
             }
