@@ -43,6 +43,17 @@ pub(super) fn doubtful_inputs(
     }
     for operand in def.operands() {
         in_shape(operand, args, &mut doubtful);
+        if let (Shape::Vector(lanes), Some(element)) = (operand, element_in_memory(opcode)) {
+            doubtful.extend(inputs_in(lanes).into_iter().filter(|&input| match args[input] {
+                // Where a float is involved, ptxas converts a wider lane instead of cutting it short.
+                Some(Arg::Reg(ty)) => {
+                    ty.bits() > element.bits() && (element.is_float() || ty.scalar().is_float())
+                }
+                // It crashes on an integer among floats, or refuses it.
+                Some(Arg::Int(_)) => element.is_float(),
+                _ => false,
+            }));
+        }
         // The coordinates of a texture mix integers and floats, and ptxas infers which from its literals.
         if matches!(name, "tex" | "tld4") {
             let coordinates = operand.parts().iter().flat_map(|part| inputs_in(part.parts()));
@@ -58,6 +69,15 @@ pub(super) fn doubtful_inputs(
         doubtful.push(source_size);
     }
     doubtful
+}
+
+/// The type of each lane that a store or a reduction takes to memory.
+fn element_in_memory(opcode: &OpcodeDef) -> Option<ScalarType> {
+    let name = opcode.name();
+    let writes = matches!(name, "st" | "atom" | "red") || name.starts_with("multimem");
+    // No register has the type `.bf16`, and `.f16` does as well here.
+    let ty = |word: &str| ScalarType::from_name(&format!(".{}", word.replace("bf16", "f16")));
+    opcode.spelling().split('.').filter(|_| writes).find_map(ty)
 }
 
 /// Adds the numbers that have a selector or a minus, and the lanes that are of another kind than their vector.
