@@ -8,8 +8,8 @@ use crate::ir::{FuncBody, Region, Step};
 #[derive(Clone, Debug)]
 struct Tree {
     blocks: Vec<Region>,
-    /// 0 for a region that is no block, or that the root does not lead to.
-    vertices: EntityMap<Region, u32>,
+    /// `None` for a region that is no block, and 0 for a block that the root does not lead to.
+    vertices: EntityMap<Region, Option<u32>>,
     dominators: flow::Dominators,
 }
 
@@ -17,16 +17,22 @@ impl Tree {
     fn new(body: &FuncBody, edges: &[(u32, u32)]) -> Self {
         let graph = Graph::new(body.blocks().len() + 1, edges);
         let mut vertices = EntityMap::new();
-        graph.preorder[1..].iter().for_each(|&vertex| vertices[body.blocks()[vertex as usize - 1]] = vertex);
+        for (vertex, &block) in (1..).zip(body.blocks()) {
+            vertices[block] = Some(if graph.is_reachable(vertex) { vertex } else { 0 });
+        }
         Self { blocks: body.blocks().to_vec(), vertices, dominators: flow::Dominators::new(&graph) }
     }
 
+    fn vertex(&self, block: Region) -> u32 {
+        self.vertices[block].expect("dominance is among blocks, and a region of a `Select` or `Loop` is none")
+    }
+
     fn parent(&self, block: Region) -> Option<Region> {
-        self.blocks.get(self.dominators.immediate(self.vertices[block]).checked_sub(1)? as usize).copied()
+        self.blocks.get(self.dominators.immediate(self.vertex(block)).checked_sub(1)? as usize).copied()
     }
 
     fn is_above(&self, above: Region, below: Region) -> bool {
-        let (above, below) = (self.vertices[above], self.vertices[below]);
+        let (above, below) = (self.vertex(above), self.vertex(below));
         above != 0 && below != 0 && self.dominators.dominates(above, below)
     }
 }
@@ -38,7 +44,10 @@ fn jumps(body: &FuncBody) -> Vec<(u32, u32)> {
     (0..graph.len() as u32).flat_map(from_block).collect()
 }
 
-/// Which blocks a thread has to pass before it gets to another. A structured function has one block.
+/// Which blocks a thread has to pass before it gets to another.
+///
+/// This is for the graph before `structurize`. Afterwards there is one block, and nesting says the same. The methods
+/// panic on a region that is not among [`FuncBody::blocks`], as do those of [`PostDominators`].
 ///
 /// ```
 /// let text = ".version 8.0 .target sm_80 .address_size 64

@@ -97,3 +97,13 @@ fn a_barrier_needs_the_threads_that_it_waits_for() {
     let (_, report, _) = folder().run_on("analyze - --json --block 128", &text);
     assert_eq!(lints(&report), json!([["divergent-barrier"], [], ["divergent-barrier"], []]));
 }
+
+#[test]
+fn an_unknown_stride_is_not_summed_up_as_nearly_ideal() {
+    let text = ".version 8.0 .target sm_80 .address_size 64 .entry k(.param .u64 base, .param .u32 stride) {
+        .reg .b32 t, s; .reg .b64 p;
+        ld.param.u64 p, [base]; ld.param.u32 s, [stride]; mov.u32 t, %tid.x;
+        mad.wide.u32 p, t, s, p; st.global.u32 [p], t; }";
+    let (_, report, _) = Folder::with(&[("k.ptx", text)]).run("analyze k.ptx --block 32");
+    assert!(report.contains("up to 32 sectors") && report.contains("1 unknown"), "{report}");
+}

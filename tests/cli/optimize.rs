@@ -53,6 +53,7 @@ fn what_does_not_fit_the_kernel_is_refused_and_leaves_the_output_alone() {
         ("in.ptx --param saxpi:0=1", 1, "saxpy"),
         ("in.ptx --param saxpy:4=1", 1, "no parameter 4"),
         ("in.ptx --param saxpy:0=4294967296", 1, "not a value of type `u32`"),
+        ("in.ptx --param 0=1 --param 0=2", 1, "given twice"),
         ("in.ptx --param saxpy=1", 2, "saxpy:0=4096"),
         ("in.ptx --block 2048", 1, "block"),
         ("in.ptx --block 0", 2, "positive"),

@@ -56,6 +56,12 @@ impl FuncReport {
                 self.tally(["ideal", "nearly ideal", "costly", "unknown"], |remark| match &remark.topic {
                     Topic::Access { measure, .. } if *measure != wanted => None,
                     Topic::Access { cost: None, .. } => Some(3),
+                    // No finding, but far from ideal for some values of a stride.
+                    Topic::Access { cost: Some(cost), .. }
+                        if remark.heat < 0.5 && cost.most > 2 * cost.ideal =>
+                    {
+                        Some(3)
+                    }
                     Topic::Access { .. } => {
                         Some(usize::from(remark.heat > 0.0) + usize::from(remark.heat >= 0.5))
                     }

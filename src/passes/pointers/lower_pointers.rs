@@ -119,7 +119,7 @@ impl Counterpart for Offsets<'_> {
 
     fn fixed(&self, body: &mut FuncBody, value: Value) -> Value {
         let offset = self.based(value).and_then(|pointer| pointer.offset().as_constant());
-        offset.map_or(value, |bytes| body.int(self.cx, body.at(value).ty(), bytes))
+        offset.map_or(value, |bytes| body.bits(self.cx, body.at(value).ty(), bytes.cast_unsigned()))
     }
 
     fn compute(&self, b: &mut Builder<'_>, node: Node, output: Value, inputs: &[Value]) -> Value {

@@ -37,7 +37,10 @@ impl Assumptions {
             }
             args = given.iter().cloned().map(Some).collect();
         }
-        for (index, given) in &known.params {
+        for (place, (index, given)) in known.params.iter().enumerate() {
+            if known.params[..place].iter().any(|(earlier, _)| earlier == index) {
+                return Err(mistake(format!("parameter {index} is given twice")));
+            }
             let &(_, param) = params.get(*index).ok_or_else(|| {
                 mistake(format!("it has no parameter {index}: there are {}, counted from 0", params.len()))
             })?;

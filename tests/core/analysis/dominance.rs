@@ -27,3 +27,12 @@ fn a_diamond_with_an_endless_loop_beside_it() {
             && !after.post_dominates(join, spin)
     );
 }
+
+#[test]
+#[should_panic = "dominance is among blocks"]
+fn a_nested_region_gets_no_wrong_answer() {
+    let module = crate::module(".func f(.reg .pred p) { @p membar.gl; }");
+    let body = crate::body(&module);
+    let arm = body.nodes().find_map(|node| node.regions().next()).unwrap();
+    ptxt::analysis::Dominators::of(body).dominates(body.root(), arm.handle());
+}
