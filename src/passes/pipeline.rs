@@ -119,7 +119,6 @@ impl Observer for Unobserved {}
 /// It does not structurize by itself. The built-in passes do where they need to, but one of yours that looks for loops
 /// has to come after `structurize`.
 ///
-
 /// ```
 /// use ptxt::passes::Pipeline;
 ///
