@@ -163,6 +163,11 @@ impl<'a> BodyLowerer<'_, 'a> {
             OperandKind::Name(name) => {
                 let ident = Ident { text: name.name, span: operand.span };
                 let leaf = match self.resolve(ident) {
+                    Ok(Resolved::Callees(_)) => {
+                        let message =
+                            format!("`{}` is a label, which only an indirect `call` takes", name.name);
+                        return Err(Diagnostic::error(DiagnosticKind::Type, message).at(operand.span, ""));
+                    }
                     Ok(leaf) => leaf,
                     Err(error) => self.keep_undeclared(ident, error, undeclared)?,
                 };
