@@ -30,10 +30,7 @@ fn main() -> ExitCode {
 fn link_files(inputs: &[OsString], output: &OsString, page: &OsString) -> Result<(), Error> {
     let cx = Arc::new(Context::new());
     let sources = inputs.iter().map(Source::read).collect::<Result<Vec<_>, _>>()?;
-    let lower = |source| match Module::lower_from_ptx(cx.clone(), Source::text(source)) {
-        Ok(module) => Ok((module, source)),
-        Err(error) => Err(error.with_source(source)),
-    };
+    let lower = |source| Module::lower_from_source(cx.clone(), source).map(|module| (module, source));
     let lowered = timed("lower", || sources.iter().map(lower).collect::<Result<Vec<_>, _>>())?;
     let mut module = timed("merge", || link::merge(lowered))?;
     let mut versions = Versions::new("merge", &module);

@@ -31,8 +31,7 @@ fn run(inputs: &[OsString], output: &OsString, page: &OsString) -> Result<(), Er
     let sources = inputs.iter().map(Source::read).collect::<Result<Vec<_>, _>>()?;
     let mut modules = Vec::new();
     for source in &sources {
-        let lowered = Module::lower_from_ptx(cx.clone(), source.text());
-        modules.push((lowered.map_err(|error| error.with_source(source))?, source));
+        modules.push((Module::lower_from_source(cx.clone(), source)?, source));
     }
     let mut module = link::merge(modules)?;
     let kernels: Vec<_> = module.kernels_matching(&[])?.into_iter().map(Symbol::Func).collect();

@@ -26,8 +26,7 @@ fn main() -> ExitCode {
 
 fn print(input: &Path, page: &Path) -> Result<(), Error> {
     let source = Source::read(input)?;
-    let lowered = Module::lower_from_ptx(Arc::new(Context::new()), source.text())
-        .map_err(|error| error.with_source(&source))?;
+    let lowered = Module::lower_from_source(Arc::new(Context::new()), &source)?;
     let mut structured = lowered.clone();
     structured.for_each_body(passes::structurize);
 

@@ -43,7 +43,9 @@ pub(super) fn doubtful_inputs(
     }
     for operand in def.operands() {
         in_shape(operand, args, &mut doubtful);
-        if let (Shape::Vector(lanes), Some(element)) = (operand, element_in_memory(opcode)) {
+        if let Shape::Vector(lanes) = operand
+            && let Some(element) = element_in_memory(opcode)
+        {
             doubtful.extend(inputs_in(lanes).into_iter().filter(|&input| match args[input] {
                 // Where a float is involved, ptxas converts a wider lane instead of cutting it short.
                 Some(Arg::Reg(ty)) => {
