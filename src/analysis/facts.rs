@@ -5,7 +5,7 @@ use super::{AccessPatterns, LaunchBounds, Loops, Pointers, Ranges, Uniformity};
 use crate::Context;
 use crate::ir::FuncDef;
 
-/// Where the size of the block is unknown, these assume [`LaunchBounds::with_whole_warps`], which a pass may not.
+/// These assume [`LaunchBounds::with_whole_warps`] and [`Pointers::presuming_spaces`], which a pass may not.
 pub(super) struct FuncFacts {
     pub loops: Loops,
     pub pointers: Pointers,
@@ -17,7 +17,8 @@ impl FuncFacts {
     /// `None` for a function without a body.
     pub fn of(cx: &Context, def: &FuncDef, bounds: &LaunchBounds) -> Option<Self> {
         let (outline, bounds) = (Outline::of(cx, def.body()?), bounds.clone().with_whole_warps());
-        let (ranges, pointers) = (Ranges::of_outline(&outline, &bounds), Pointers::of(cx, def));
+        let (ranges, pointers) =
+            (Ranges::of_outline(&outline, &bounds), Pointers::of(cx, def).presuming_spaces());
         let uniformity = Uniformity::of_outline(&outline, &ranges, &pointers, &bounds);
         let patterns = AccessPatterns::of_outline(&outline, &ranges, &uniformity, &pointers, &bounds);
         Some(Self { loops: Loops::of(outline.body, &ranges), pointers, uniformity, patterns })

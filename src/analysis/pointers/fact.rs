@@ -15,13 +15,27 @@ pub(super) struct Fact {
     pub kind: Kind,
     /// From the base if there is one, and otherwise of the value itself.
     pub offset: Offset,
+    pub caveats: Caveats,
+}
+
+bitflags::bitflags! {
+    /// Why an address may be elsewhere than its base and its space suggest.
+    #[derive(Copy, Clone, Debug, PartialEq, Eq)]
+    pub(super) struct Caveats: u8 {
+        /// A number has been added since a `cvta` or a declaration put it in its space.
+        const DISPLACED = 1 << 0;
+        /// It comes from a kernel's parameter that names no space, which is only presumed to be a global pointer.
+        const PRESUMED = 1 << 1;
+        /// It has a term of 64 bits from outside the function. That may be the real address, and the base a size.
+        const WIDE_TERM = 1 << 2;
+    }
 }
 
 #[derive(Copy, Clone, Debug, PartialEq, Eq)]
 pub(super) enum Kind {
     /// Undefined, or not reached yet.
     Nothing,
-    /// Adding it to an address keeps the base.
+    /// Adding it to an address gives another distance from the same base.
     Number,
     /// 64 bits from outside, which may be a number or an address.
     Foreign,
@@ -72,11 +86,20 @@ impl Default for Fact {
 
 impl Fact {
     pub const fn any(kind: Kind) -> Self {
-        Self { kind, offset: Offset::ANY }
+        Self { kind, offset: Offset::ANY, caveats: Caveats::empty() }
     }
 
     pub fn number(offset: Offset) -> Self {
-        Self { kind: Kind::Number, offset }
+        Self { offset, ..Self::any(Kind::Number) }
+    }
+
+    /// A number that may have enough bits to be an address.
+    pub fn wide_number() -> Self {
+        Self { caveats: Caveats::WIDE_TERM, ..Self::any(Kind::Number) }
+    }
+
+    fn wide_term(self) -> Caveats {
+        if self.kind == Kind::Foreign { Caveats::WIDE_TERM } else { self.caveats & Caveats::WIDE_TERM }
     }
 
     pub fn base(self) -> Option<u32> {
@@ -94,9 +117,16 @@ impl Fact {
 
     pub fn pointer(self, bases: &Bases) -> Pointer {
         let address = if let Kind::Address(address) = self.kind { Some(address) } else { None };
+        let base = self.base().and_then(|base| bases.get_index(base as usize));
+        // PTX does not say where variables lie, so only an offset that is computed from the base's address can lead out.
+        let stays_in_base = base.is_some_and(|(_, def)| def.is_hidden || self.offset.as_constant().is_some());
         Pointer {
-            base: self.base().and_then(|base| bases.get_index(base as usize)).map(|(&base, _)| base),
+            base: base.map(|(&base, _)| base),
             space: address.map(|address| address.space),
+            is_space_proved: !self.caveats.contains(Caveats::PRESUMED)
+                && (stays_in_base || !self.caveats.contains(Caveats::DISPLACED)),
+            stays_in_base,
+            has_wide_term: self.caveats.contains(Caveats::WIDE_TERM),
             is_generic: address.is_none_or(|address| address.is_generic),
             offset: self.offset,
             align_bits: self.absolute(bases).zero_bits(),
@@ -104,17 +134,18 @@ impl Fact {
     }
 
     pub fn join(self, other: Self, bases: &Bases) -> Self {
+        let caveats = self.caveats | other.caveats;
         let kind = match (self.kind, other.kind) {
             (Kind::Nothing, _) => return other,
             (_, Kind::Nothing) => return self,
-            (a, b) if a == b => return Self { kind: a, offset: self.offset.join(other.offset) },
+            (a, b) if a == b => return Self { kind: a, offset: self.offset.join(other.offset), caveats },
             (Kind::Address(a), Kind::Address(b)) if (a.space, a.is_generic) == (b.space, b.is_generic) => {
                 Kind::Address(Address { base: None, ..a })
             }
             _ if self.is_derived() || other.is_derived() => Kind::Mixed,
             _ => Kind::Foreign,
         };
-        Self { kind, offset: self.absolute(bases).join(other.absolute(bases)) }
+        Self { kind, offset: self.absolute(bases).join(other.absolute(bases)), caveats }
     }
 
     pub fn plus(self, other: Self) -> Self {
@@ -124,8 +155,12 @@ impl Fact {
             (Kind::Foreign, Kind::Foreign) => Kind::Foreign,
             _ => return Self::any(Kind::Mixed),
         };
-
-        Self { kind, offset: self.offset.plus(other.offset) }
+        let caveats = match [self, other].into_iter().find(|term| matches!(term.kind, Kind::Address(_))) {
+            // What is known to be a pointer is the base of the sum, however wide the other term.
+            Some(address) if !address.caveats.contains(Caveats::PRESUMED) => address.caveats,
+            _ => self.caveats | other.caveats,
+        };
+        Self { kind, offset: self.offset.plus(other.offset), caveats: caveats | Caveats::DISPLACED }
     }
 
     fn minus(self, other: Self) -> Self {
@@ -144,7 +179,8 @@ impl Fact {
         let offset = self.offset.times(other.offset);
         // It may be the high half of an address that is put together from pieces.
         let is_high_half = offset.zero_bits() >= 32 && offset.as_constant().is_none();
-        Self { kind: if is_high_half { Kind::Foreign } else { Kind::Number }, offset }
+        let kind = if is_high_half { Kind::Foreign } else { Kind::Number };
+        Self { kind, offset, caveats: self.wide_term() | other.wide_term() }
     }
 
     fn extended(self, bits: u32, is_signed: bool) -> Self {
@@ -157,11 +193,14 @@ impl Fact {
 
     /// What no rule covers.
     pub fn computed(inputs: impl IntoIterator<Item = Self>, otherwise: Kind) -> Self {
-        Self::any(inputs.into_iter().fold(otherwise, |kind, input| match input.kind {
-            Kind::Address(_) | Kind::Mixed => Kind::Mixed,
-            Kind::Foreign if kind == Kind::Number => Kind::Foreign,
-            _ => kind,
-        }))
+        inputs.into_iter().fold(Self::any(otherwise), |fact, input| {
+            let kind = match input.kind {
+                Kind::Address(_) | Kind::Mixed => Kind::Mixed,
+                Kind::Foreign if fact.kind == Kind::Number => Kind::Foreign,
+                _ => fact.kind,
+            };
+            Self { kind, caveats: fact.caveats | input.wide_term(), ..fact }
+        })
     }
 
     fn constant(self) -> Option<i64> {
@@ -170,8 +209,8 @@ impl Fact {
 
     fn and(self, other: Self, bases: &Bases) -> Self {
         let (Kind::Address(address), Some(mask)) = (self.kind, other.constant()) else {
-            let kind = Self::computed([self, other], Kind::Number).kind;
-            return Self { kind, offset: self.absolute(bases).and(other.absolute(bases)) };
+            let offset = self.absolute(bases).and(other.absolute(bases));
+            return Self { offset, ..Self::computed([self, other], Kind::Number) };
         };
         let align_bits = address.base.map_or(0, |base| bases[base as usize].align_bits);
         // Within a small window, a few low bits can be all of an address.
@@ -196,8 +235,8 @@ impl Fact {
                 Self { offset: self.offset.or(other.offset), ..self }
             }
             _ => {
-                let kind = Self::computed([self, other], Kind::Number).kind;
-                Self { kind, offset: self.absolute(bases).or(other.absolute(bases)) }
+                let offset = self.absolute(bases).or(other.absolute(bases));
+                Self { offset, ..Self::computed([self, other], Kind::Number) }
             }
         }
     }
@@ -206,9 +245,12 @@ impl Fact {
         let Conversion { space, makes_generic } = conversion;
         let to = Address { base: None, space, is_generic: makes_generic };
         match self.kind {
-            Kind::Address(from) if from.is_in(space, !makes_generic) => {
-                Self { kind: Kind::Address(Address { base: from.base, ..to }), ..self }
-            }
+            // The result is undefined unless the address is in that space.
+            Kind::Address(from) if from.is_in(space, !makes_generic) => Self {
+                kind: Kind::Address(Address { base: from.base, ..to }),
+                caveats: self.wide_term(),
+                ..self
+            },
             // It may be in the shared memory of another block of the cluster.
             _ if space == StateSpace::Shared && makes_generic => Self::any(Kind::Mixed),
             _ => Self::any(Kind::Address(to)),

@@ -5,7 +5,6 @@
 //! Any other use of it lets the base escape. The time is linear in the size of the function.
 
 mod fact;
-
 mod operands;
 mod params;
 mod solve;
@@ -67,7 +66,11 @@ pub enum Aliasing {
 #[derive(Copy, Clone, Debug, PartialEq, Eq)]
 pub struct Pointer {
     base: Option<Base>,
+    /// That of its base, or of the `cvta` that made it.
     space: Option<StateSpace>,
+    is_space_proved: bool,
+    stays_in_base: bool,
+    has_wide_term: bool,
     is_generic: bool,
     offset: Offset,
     align_bits: u32,
@@ -75,13 +78,26 @@ pub struct Pointer {
 
 impl Pointer {
     /// What it is derived from; `None` if that is unknown, or not always the same.
+    ///
+    /// The address is that of the base plus [`Pointer::offset`], which may lead out of the base. Ask
+    /// [`Pointers::may_overlap`] what it can reach.
     pub fn base(self) -> Option<Base> {
         self.base
     }
 
-    /// The space that it points into, if that is known. A generic address can have one.
+    /// The space that it points into, if that is proved. A generic address can have one.
     pub fn space(self) -> Option<StateSpace> {
+        self.space.filter(|_| self.is_space_proved || !self.is_generic)
+    }
+
+    /// The space that it is in if it stays in its base, and a kernel's pointers are global. No result may depend on this.
+    pub(crate) fn presumed_space(self) -> Option<StateSpace> {
         self.space
+    }
+
+    /// The pointer parameter that it is reached through, as [`Aliasing::NoAlias`] means it.
+    pub(crate) fn through_param(self) -> Option<Base> {
+        self.base.filter(|base| matches!(base, Base::Param { .. }) && !self.has_wide_term)
     }
 
     /// Whether it is a generic address, rather than one within its space.
@@ -198,6 +214,8 @@ struct BaseDef {
     align_bits: u32,
     /// All arrays of dynamic shared memory start at one address.
     is_dynamic_shared: bool,
+    /// No value can depend on its address, but those that have it as their base.
+    is_hidden: bool,
     escapes: bool,
     escapes_at: Option<Node>,
     is_observed: bool,
@@ -208,9 +226,9 @@ type Bases = IndexMap<Base, BaseDef, FxBuildHasher>;
 
 /// Where the addresses of one function point.
 ///
-/// It relies on two things, as every compiler of CUDA does. Adding an index, such as a product, to an address does not
-/// lead out of one variable or allocation and into another. A pointer among a kernel's parameters points to global
-/// memory, unless `.ptr` names another space.
+/// An address is a number, so adding the right one to it leads into any other variable or space. The analysis relies
+/// only on PTX leaving open where variables lie: an offset that cannot depend on the address of its base stays in that
+/// base. A constant cannot, nor can any offset from a slot, or from a kernel's shared memory, whose address does not escape.
 ///
 /// ```
 /// use ptxt::analysis::{Aliasing, Pointers};
@@ -241,6 +259,12 @@ impl Pointers {
     /// Analyses a function in either form. One without a body has no pointers.
     pub fn of(cx: &Context, def: &FuncDef) -> Self {
         def.body().map(|body| solve::solve(cx, def, body)).unwrap_or_default()
+    }
+
+    /// Puts each access in its [presumed](Pointer::presumed_space) space, for a report that would rather guess.
+    pub(super) fn presuming_spaces(mut self) -> Self {
+        self.accesses.iter_mut().for_each(|access| access.pointer.is_space_proved = true);
+        self
     }
 
     /// Where a value points; `None` if neither its base nor its space is known.
@@ -288,14 +312,15 @@ impl Pointers {
     fn may_share_memory(&self, a: Pointer, b: Pointer, aliasing: Aliasing) -> bool {
         // A device function finds its parameters in local memory when it takes their addresses.
         let memory = |space| if space == StateSpace::Param { StateSpace::Local } else { space };
-        if a.space.zip(b.space).is_some_and(|(a, b)| memory(a) != memory(b)) {
+        if a.space().zip(b.space()).is_some_and(|(a, b)| memory(a) != memory(b)) {
             return false;
         }
+        let stay_in_bases = a.stays_in_base && b.stays_in_base;
         match (a.base, b.base) {
             (Some(a), Some(b)) if a == b => true,
-            (Some(Base::Slot(_)), Some(_)) | (Some(_), Some(Base::Slot(_))) => false,
-            (Some(Base::Param { .. }), Some(Base::Param { .. })) => aliasing == Aliasing::MayAlias,
-            (Some(a @ Base::Variable(_)), Some(b @ Base::Variable(_))) => {
+            _ if a.through_param().and(b.through_param()).is_some() => aliasing == Aliasing::MayAlias,
+            (Some(Base::Slot(_)), _) | (_, Some(Base::Slot(_))) if stay_in_bases => false,
+            (Some(a @ Base::Variable(_)), Some(b @ Base::Variable(_))) if stay_in_bases => {
                 self.bases[&a].is_dynamic_shared && self.bases[&b].is_dynamic_shared
             }
             _ => !self.is_private(a) && !self.is_private(b),

@@ -7,7 +7,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
-use super::fact::{Address, Conversion, Fact, Kind, is_displaced_copy};
+use super::fact::{Address, Caveats, Conversion, Fact, Kind, is_displaced_copy};
 use super::operands::{AddressOperand, Data, Decoded};
 use super::{Base, BaseDef, Offset, Pointers, params, usage};
 use crate::Context;
@@ -38,7 +38,7 @@ pub(super) struct Opaque {
 
 pub(super) struct Solver<'a> {
     pub cx: &'a Context,
-    def: &'a FuncDef,
+    pub def: &'a FuncDef,
     pub body: &'a FuncBody,
     uses: &'a Uses,
     is_pointer_like: &'a EntityMap<Value, bool>,
@@ -176,6 +176,7 @@ impl Solver<'_> {
             space,
             align_bits,
             is_dynamic_shared,
+            is_hidden: false,
             escapes: false,
             escapes_at: None,
             is_observed: false,
@@ -183,8 +184,8 @@ impl Solver<'_> {
         });
         let is_generic = matches!(base, Base::Param { .. }) && space == StateSpace::Global;
         Fact {
-            kind: Kind::Address(Address { base: Some(index), space, is_generic }),
             offset: Offset::exactly(0),
+            ..Fact::any(Kind::Address(Address { base: Some(index), space, is_generic }))
         }
     }
 
@@ -227,10 +228,12 @@ impl Solver<'_> {
         };
         let mut fact = self.found.facts[address];
         if operand.is_indexed {
-            fact.offset = Offset::ANY;
+            fact = fact.plus(Fact::any(Kind::Number));
         } else if let Some(offset) = operand.offset {
             let bytes = self.body.at(node.inputs()[offset]).as_literal(self.cx);
-            fact = fact.plus(Fact::number(bytes.map_or(Offset::ANY, Offset::exactly)));
+            // One literal cannot be the distance to another space, which PTX leaves open.
+            let displaced = fact.plus(Fact::number(bytes.map_or(Offset::ANY, Offset::exactly)));
+            fact = if bytes.is_some() { Fact { caveats: fact.caveats, ..displaced } } else { displaced };
         }
         let Kind::Address(found) = fact.kind else { return fact };
         let is_named = self.body.at(address).as_var(self.cx).is_some();
@@ -292,15 +295,12 @@ impl Solver<'_> {
         let at_byte = u32::try_from(target.offset.as_constant()?.checked_add(distance)?).ok()?;
         let declared = def.ty().pointer;
         if declared.is_none() && !self.is_pointer_like[loaded] {
-            return Some(Fact::any(Kind::Number));
+            return Some(Fact::wide_number());
         }
         let declared = Some(declared.unwrap_or_default()).filter(|declared| declared.opaque.is_none())?;
         let align_bits = declared.align_bytes.map_or(0, |bytes| bytes.trailing_zeros().min(31));
-        Some(self.start_of(
-            Base::Param { param, at_byte },
-            declared.space.unwrap_or(StateSpace::Global),
-            align_bits,
-            false,
-        ))
+        let space = declared.space.unwrap_or(StateSpace::Global);
+        let caveats = if declared.space.is_some() { Caveats::empty() } else { Caveats::PRESUMED };
+        Some(Fact { caveats, ..self.start_of(Base::Param { param, at_byte }, space, align_bits, false) })
     }
 }

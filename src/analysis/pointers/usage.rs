@@ -8,7 +8,7 @@ use super::operands::AddressOperand;
 use super::solve::{Opaque, Solver};
 use super::{Base, MemoryAccess, Pointer};
 use crate::ir::{At, Node, Slot, Step, Value, Var};
-use crate::isa::StateSpace;
+use crate::isa::{BasicOp, StateSpace};
 
 /// Fills in the accesses and escapes, and gives the cells that were followed wrongly.
 pub(super) fn collect(solver: &mut Solver<'_>) -> Opaque {
@@ -36,10 +36,51 @@ pub(super) fn collect(solver: &mut Solver<'_>) -> Opaque {
             }
         }
     }
-    solver.check_cells()
+    let failed = solver.check_cells();
+    solver.find_hidden_bases();
+    failed
 }
 
 impl Solver<'_> {
+    /// Finds the bases whose address no value outside this analysis can depend on, and tells their accesses.
+    fn find_hidden_bases(&mut self) {
+        let (cx, bases) = (self.cx, &mut self.found.bases);
+        // Only the kernel's own code sees the shared memory of a launch. The address of one variable may tell another's.
+        let hides_shared = self.def.is_kernel()
+            && bases.values().all(|def| def.space != StateSpace::Shared || !def.escapes)
+            && self
+                .body
+                .nodes()
+                .all(|node| node.call(cx).is_none() && node.inst(cx).is_none_or(|it| !it.is_opaque()));
+        for (base, def) in bases {
+            def.is_hidden = match base {
+                Base::Slot(_) => !def.escapes,
+                Base::Variable(_) => def.space == StateSpace::Shared && hides_shared,
+                Base::Param { .. } => false,
+            };
+        }
+        for index in 0..self.found.accesses.len() {
+            let MemoryAccess { node, operand, .. } = self.found.accesses[index];
+            self.found.accesses[index].pointer =
+                self.pointer(self.target(self.body.at(node), operand), operand);
+        }
+    }
+
+    fn pointer(&self, target: Fact, operand: AddressOperand) -> Pointer {
+        let found = Pointer { is_generic: operand.space.is_none(), ..target.pointer(&self.found.bases) };
+        operand.space.map_or(found, |space| Pointer { space: Some(space), is_space_proved: true, ..found })
+    }
+
+    /// Whether a comparison says something of where a base lies, as one with null or within the base does not.
+    fn reveals_address(&self, node: At<'_, Node>, base: u32) -> bool {
+        let is_harmless = |&arg: &Value| {
+            self.found.facts[arg].base() == Some(base) || self.body.at(arg).as_bits(self.cx) == Some(0)
+        };
+        node.expr(self.cx).is_some_and(|expr| {
+            matches!(expr.op(), BasicOp::Compare(_)) && !expr.args().iter().all(is_harmless)
+        })
+    }
+
     fn escape(&mut self, value: Value, node: Option<Node>) {
         if let Some(base) = self.found.facts[value].base() {
             let def = &mut self.found.bases[base as usize];
@@ -82,7 +123,9 @@ impl Solver<'_> {
         let is_arithmetic = self.found.decoded.get(node).is_none();
         for (&input, into) in node.inputs().iter().zip(goes_into) {
             match self.found.facts[input].base() {
-                Some(base) if is_arithmetic && into.kind == Kind::Number => {
+                Some(base)
+                    if is_arithmetic && into.kind == Kind::Number && !self.reveals_address(node, base) =>
+                {
                     self.found.bases[base as usize].is_observed = true;
                 }
                 _ => self.expect_base(input, into, Some(handle)),
@@ -91,9 +134,7 @@ impl Solver<'_> {
     }
 
     fn add_access(&mut self, node: At<'_, Node>, operand: AddressOperand, target: Fact) {
-        let found = target.pointer(&self.found.bases);
-        let pointer =
-            Pointer { space: operand.space.or(found.space), is_generic: operand.space.is_none(), ..found };
+        let pointer = self.pointer(target, operand);
         let displacement =
             operand.offset.map_or(Some(0), |offset| self.body.at(node.inputs()[offset]).as_literal(self.cx));
         let address = operand.input.filter(|_| !operand.is_indexed && displacement.is_some());

@@ -6,7 +6,7 @@ use crate::analysis::outline::{Logic, Operation, Operator, Part, Source};
 use crate::ir::{Node, Value};
 use crate::isa::SpecialReg;
 
-/// Each state space's window among generic addresses is aligned to at least this many bits.
+/// A variable's `.align` holds for its generic address too, so converting an address keeps at least this many low bits.
 const WINDOW_ALIGN_BITS: u32 = 8;
 
 impl State<'_> {

@@ -109,8 +109,10 @@ impl<'a> Timeline<'a> {
         let is_kernel_param =
             |base: Base| matches!(base, Base::Variable(var) if self.cx.var_facts(var).is_kernel_param);
         let pointer = access.pointer();
-        if pointer.space() == Some(StateSpace::Const) || pointer.base().is_some_and(is_kernel_param) {
-            return false;
+        match pointer.space() {
+            Some(StateSpace::Const) => return false,
+            Some(StateSpace::Param) if pointer.base().is_some_and(is_kernel_param) => return false,
+            _ => {}
         }
         let nodes = if hazard == Hazard::Write { &self.writers } else { &self.readers };
         let index = |point: u32| nodes.partition_point(|&node| self.order.point(node) < point);

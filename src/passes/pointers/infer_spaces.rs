@@ -1,4 +1,4 @@
-//! Gives generic loads, stores and atomics the state space that their address is known to be in.
+//! Gives generic loads, stores and atomics the state space that their address is proved to be in.
 //!
 //! The arithmetic that leads to such an address is repeated within the space, starting from what `cvta` was given.
 //! The generic values stay for their other uses, because converting back is not exact outside the space's window.
@@ -48,10 +48,10 @@ fn infer(cx: &Context, body: &mut FuncBody, pointers: &Pointers) -> Changed {
     sweep.apply(cx, body) | Changed::Yes
 }
 
-/// The space of a generic address, if instructions can name it.
+/// The space whose window a generic address is counted from, if instructions can name it. The address may have left it.
 fn generic_space(pointers: &Pointers, value: Value) -> Option<StateSpace> {
     let pointer = pointers.of_value(value).filter(|pointer| pointer.is_generic())?;
-    pointer.space().filter(|&space| space != StateSpace::Param)
+    pointer.presumed_space().filter(|&space| space != StateSpace::Param)
 }
 
 /// Each with the input that is its address, and its spelling within the space.

@@ -1,4 +1,4 @@
-//! Makes the base, the offset and the state space of each address explicit, where the base is known.
+//! Makes the base, the offset and the state space of each address explicit, where those are known.
 //!
 //! Such an address becomes `ptr.SPACE.u64 base, offset`, an instruction that only the IR has. The base is a variable, or
 //! a pointer parameter that the kernel reads once at its start. The offset is in bytes, and is what the arithmetic
@@ -40,7 +40,7 @@ fn lower(cx: &Context, body: &mut FuncBody, pointers: &Pointers) -> Changed {
         if let Some(base @ Base::Param { param, at_byte }) = pointer.base() {
             offsets.roots.entry(base).or_insert_with(|| {
                 let root = emit(&mut b, "ld.param.u64", 64, [Operand::address(param, at_byte.into())]);
-                let is_global = pointer.space() == Some(StateSpace::Global);
+                let is_global = pointer.presumed_space() == Some(StateSpace::Global);
                 if is_global { emit(&mut b, "cvta.to.global.u64", 64, [root.into()]) } else { root }
             });
         }
@@ -74,7 +74,8 @@ fn addresses(cx: &Context, body: &FuncBody, pointers: &Pointers) -> Vec<Address>
             .and_then(|node| node.opcode(cx))
             .is_some_and(|opcode| opcode.is_pointer())
     };
-    let based = pointers.accesses().iter().filter(|access| access.pointer().base().is_some());
+    let is_placed = |pointer: Pointer| pointer.base().and(pointer.space()).is_some();
+    let based = pointers.accesses().iter().filter(|access| is_placed(access.pointer()));
     let addresses = based.filter_map(|access| {
         let value =
             access.address().filter(|&value| body.at(value).as_const(cx).is_none() && !is_lowered(value))?;
@@ -148,7 +149,7 @@ impl Counterpart for Offsets<'_> {
 }
 
 fn space(pointer: Pointer) -> StateSpace {
-    pointer.space().expect("every base is in a space")
+    pointer.presumed_space().expect("every base is in a space")
 }
 
 fn bits(body: &FuncBody, value: Value) -> u32 {

@@ -34,7 +34,7 @@ fn offsets_keep_their_low_bits() {
         cvt.u64.u32 %d1, %r2; cvta.shared.u64 %d2, %d1;
         ld.u32 %r3, [%d2];              //= .shared tile 16n align 16
         again:
-        st.u32 [%out+4], 0;             //= .global out 32n+4 align 1
+        st.u32 [%out+4], 0;             //= generic out 32n+4 align 1
         add.s64 %out, %out, 96; setp.ne.u64 %p1, %out, %in; @%p1 bra again;",
     );
 }
@@ -62,7 +62,7 @@ fn the_way_from_one_base_to_another_leaves_both() {
         add.s64 %d6, %out, %d5;
         st.u32 [%d6], 0;                //= generic ? n align 1
         shl.b64 %d7, %d5, 2; add.s64 %d8, %out, %d7;
-        st.u32 [%d8], 0;                //= .global out 4n align 1",
+        st.u32 [%d8], 0;                //= generic out 4n align 1",
     );
 }
 
@@ -83,7 +83,7 @@ fn an_address_that_is_put_together_from_halves_is_no_index() {
         shl.b64 %d3, %d2, 32; or.b64 %d4, %d1, %d3; add.s64 %d5, %d4, %out;
         st.u32 [%d5], 0;                //= generic ? n align 1
         shr.s64 %d6, %d3, 30; add.s64 %d7, %d6, %out;
-        st.u32 [%d7], 0;                //= .global out n align 1",
+        st.u32 [%d7], 0;                //= generic out n align 1",
     );
 }
 
@@ -92,7 +92,7 @@ fn a_pointer_is_followed_through_a_slot_until_something_else_can_write_it() {
     assert_points(
         ".local .align 8 .b8 kept[8]; .local .align 8 .b8 patched[8]; .local .align 8 .b8 leaked[8];
         st.local.u64 [kept], %out; ld.local.u64 %d1, [kept];
-        st.u32 [%d1+4], 0;              //= .global out 4 align 1
+        st.u32 [%d1+4], 0;              //= generic out 4 align 1
         st.local.u64 [patched], %out; st.local.u32 [patched+4], %n; ld.local.u64 %d2, [patched];
         st.u32 [%d2], 0;                //= generic ? n align 1
         cvta.local.u64 %d3, leaked; st.global.u64 [%in], %d3;
@@ -117,4 +117,58 @@ fn an_unknown_address_reaches_all_but_private_slots() {
     assert_eq!(reached, [false, true, true, true]);
     let usage = pointers.usage(leaked.pointer().base().unwrap()).unwrap();
     assert!(usage.escapes() && usage.is_written() && !usage.is_read());
+}
+
+#[test]
+fn a_generic_address_keeps_its_space_only_while_no_offset_can_know_the_way_out() {
+    let accesses =
+        "cvta.shared.u64 %d1, tile; ld.global.u64 %d2, [%in]; shl.b64 %d3, %d2, 2; add.s64 %d4, %d1, %d3;
+        st.u32 [%d1+8], 0;              //= .shared tile 8 align 8
+        cvta.to.shared.u64 %d5, %d4; cvta.shared.u64 %d6, %d5;
+        st.u32 [%d6], 0;                //= .shared tile 4n align 4
+        st.u32 [%d4], 0;                //= SPACE tile 4n align 4\n";
+    for (leak, space) in [
+        ("", ".shared"),
+        ("setp.eq.u64 %p1, %d1, 0;", ".shared"),
+        ("setp.lt.u64 %p1, %d1, %d2;", "generic"),
+        ("st.global.u64 [%out], %d1;", "generic"),
+        ("sub.s64 %d7, %out, %d1;", "generic"),
+    ] {
+        assert_points(&(accesses.replace("SPACE", space) + leak));
+    }
+}
+
+#[test]
+fn an_index_reaches_another_variable_once_their_addresses_can_be_known() {
+    for (space, leak, is_reached) in [
+        (".shared", "", false),
+        (".shared", "mov.u64 %d5, a; st.global.u64 [%out], %d5;", true),
+        (".local", "mov.u64 %d5, a; st.global.u64 [%out], %d5;", false),
+        (".local", "mov.u64 %d5, a; mov.u64 %d6, b; st.global.v2.u64 [%out], {%d5, %d6};", true),
+        (".global", "", true),
+    ] {
+        let module = module(&kernel(
+            "",
+            &format!(
+                "{space} .b32 a[4], b[4]; {leak} mov.u64 %d1, a; mad.wide.s32 %d2, %n, 4, %d1;
+                st{space}.u32 [%d2], 0; st{space}.u32 [a], 0; st{space}.u32 [b], 0;"
+            ),
+        ));
+        let pointers = pointers(&module);
+        let [.., indexed, a, b] = pointers.accesses() else { unreachable!() };
+        assert!(!pointers.may_overlap(a, b, Aliasing::MayAlias));
+        assert_eq!(pointers.may_overlap(indexed, b, Aliasing::MayAlias), is_reached, "{space} {leak}");
+    }
+}
+
+#[test]
+fn no_alias_says_nothing_of_a_parameter_that_may_be_a_size() {
+    for (convert, overlaps) in [("mov", true), ("cvta.to.global", false)] {
+        let code = format!(
+            "ld.global.u64 %d1, [%in]; {convert}.u64 %d2, %out; mad.lo.s64 %d3, %d1, 4, %d2; st.global.u32 [%d3], 0;"
+        );
+        let pointers = pointers(&module(&kernel("", &code)));
+        let [.., load, store] = pointers.accesses() else { unreachable!() };
+        assert_eq!(pointers.may_overlap(load, store, Aliasing::NoAlias), overlaps, "{convert}");
+    }
 }

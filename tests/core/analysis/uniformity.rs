@@ -57,7 +57,8 @@ fn loads_and_collectives_are_as_uniform_as_their_meaning() {
         "",
         ".local .u32 own;
         ld.global.nc.u32 %r1, [%in];                //= InBlock
-        ld.u32 %r1, [%in];                          //= InBlockUnlessRacing
+        ld.global.u32 %r1, [%in];                   //= InBlockUnlessRacing
+        ld.u32 %r1, [%in];                          //= Nowhere
         ld.volatile.shared.u32 %r1, [tile];         //= InWarp
         ld.local.u32 %r1, [own];                    //= Nowhere
         atom.global.add.u32 %r1, [%out], 1;         //= Nowhere
