@@ -130,6 +130,17 @@ const FLOATS: &[&str] = &[
     "mov.b~ =y, $x",
 ];
 
+/// No register has the type `.bf16`, so these work on plain bits.
+const BRAIN_FLOATS: &[&str] = &[
+    "<add|sub|mul>.rn.bf16 =h, $h1, <$h2|$h1>",
+    "fma.rn<|.relu>.bf16 =h, $h1, $h2, $h3",
+    "<add.rn|mul.rn|min|max>.bf16x2 =r, $r1, $r2",
+    "<neg|abs>.bf16 =h1, $h2; <min|max>.bf16 =h3, $h1, $h2",
+    "cvt.<rn|rz>.bf16.f32 =h, $f1; cvt.f32.bf16 =f2, $h",
+    "mov.b16 =h1, <0x3f80|0|0x8000|1>; <add|mul>.rn.bf16 =h2, <$h1|$h3>, $h1",
+    "setp.<lt|eq|geu>.bf16 =p, $h1, $h2",
+];
+
 fn any_width(w: &mut Writer) -> u32 {
     w.one_of(&[16, 32, 32, 32, 64, 64])
 }
@@ -156,6 +167,10 @@ pub fn identity(w: &mut Writer) {
 pub fn float(w: &mut Writer) {
     let bits = w.one_of(&[32, 32, 64]);
     write_one(w, FLOATS, bits);
+}
+
+pub fn brain_float(w: &mut Writer) {
+    write_one(w, BRAIN_FLOATS, 32);
 }
 
 /// Writes an earlier template again: the same, with other opcodes, or with two inputs swapped.

@@ -385,6 +385,45 @@ pub fn derive_pointer(w: &mut Writer) {
     sandwich(w);
 }
 
+/// Passes a value through memory, where no analysis follows it.
+fn launder(w: &mut Writer, value: &Value) -> Value {
+    let (slot, ty, letter) = (element(w, "stash", "%thread", 8), value.ty.name(), value.ty.letter());
+    w.hidden(&format!("st.volatile.shared{ty} [{slot}], {value}; ld.volatile.shared{ty} ={letter}, [{slot}]"))
+}
+
+/// Gives memory a name that looks as if it were another's: a size or another address, plus what looks like an index.
+pub fn smuggle_pointer(w: &mut Writer) {
+    let region = region(w, |region| region.kind != Kind::Slots && region.size_bytes >= 16).unwrap();
+    let decoy = any_region(w);
+    let is_in_window = region.space == decoy.space && matches!(region.space, ".shared" | ".local" | ".const");
+    let (space, address) = if is_in_window && w.rng.bool() {
+        let (from, to) = (decoy.start(w), region.start(w));
+        let words = w.hidden(&format!("sub.s64 =l, {to}, {from}; cvt.u32.u64 =r1, $l; shr.s32 =r2, $r1, 2"));
+        let words = launder(w, &words);
+        (region.space, w.hidden(&format!("mad.wide.s32 =l, {words}, 4, {from}")))
+    } else {
+        let (from, subtracted) = if w.is_kernel && w.rng.bool() {
+            (w.hidden("ld.param.u64 =l, [size]"), w.plan.size_bytes.to_string())
+        } else {
+            let start = decoy.generic_start(w);
+            (start.clone(), start.name)
+        };
+        let to = region.generic_start(w);
+        let words = w.hidden(&format!("sub.s64 =l1, {to}, {subtracted}; shr.s64 =l2, $l1, 2"));
+        let words = launder(w, &words);
+        let scaled =
+            format!("shl.b64 =l1, {words}, 2; add.s64 =l2, $l1, {from}|mad.lo.s64 =l2, {words}, 4, {from}");
+        ("", w.hidden(&format!("<{scaled}>")))
+    };
+    // One access by each name, around one by the other.
+    let names = [region.moved(space, &address, 0), region];
+    let first = w.rng.usize(..2);
+    for (name, stores) in [(first, w.rng.bool()), (1 - first, true), (first, false)] {
+        transfer(w, &names[name], &names[name].at(0), WORD, stores);
+    }
+    w.regions.push(names[0].clone());
+}
+
 /// A loop that moves a pointer, in which each round may read what the last one wrote.
 pub fn walk(w: &mut Writer) {
     let region = region(w, |region| region.kind != Kind::Slots && region.size_bytes >= 16).unwrap();
@@ -435,6 +474,12 @@ pub fn rows(w: &mut Writer) {
 pub fn atomic(w: &mut Writer) {
     let own = region(w, |region| region.kind == Kind::Owned && matches!(region.space, ".global" | ".shared"));
     match own {
+        Some(region) if w.one_in(6) => {
+            let (space, address) = (region.space, region.at(2 * w.rng.u32(..region.size_bytes / 2)));
+            let update =
+                format!("<red{space}.add.noftz.bf16|atom{space}.add.noftz.bf16 =h2,> {address}, $h1");
+            w.compute(&format!("ld{space}.u16 =h3, {address}; {update}; ld{space}.u16 =h4, {address}"));
+        }
         Some(region) if w.rng.bool() => {
             let (space, address) = (region.space, region.at(4 * w.rng.u32(..region.size_bytes / 4)));
             w.compute(&format!("ld{space}.u32 =r, {address}"));

@@ -45,6 +45,7 @@ const FEATURES: &[Feature] = &[
     (arithmetic::instruction, 8),
     (arithmetic::identity, 8),
     (arithmetic::float, 4),
+    (arithmetic::brain_float, 1),
     (arithmetic::assignment, 6),
     (arithmetic::repetition, 3),
     (arithmetic::index_arithmetic, 4),
@@ -60,6 +61,7 @@ const FEATURES: &[Feature] = &[
     (memory::neighbours, 3),
     (memory::look_up, 3),
     (memory::derive_pointer, 2),
+    (memory::smuggle_pointer, 2),
     (memory::walk, 1),
     (memory::rows, 1),
     (memory::atomic, 1),
@@ -77,6 +79,8 @@ struct Plan {
     stride: u32,
     divisor: u32,
     length: u32,
+    /// The argument of 64 bits that is no pointer.
+    size_bytes: u64,
     /// How far the second data pointer is from the first; `None` if it has a buffer of its own.
     overlap_bytes: Option<u32>,
     /// Each kernel lacks some features, which lets the others pile up (Groce et al., "Swarm Testing", 2012).
@@ -84,6 +88,7 @@ struct Plan {
     has_shared: bool,
     has_global: bool,
     has_lines: bool,
+    shuffles_modifiers: bool,
 }
 
 impl Plan {
@@ -108,6 +113,8 @@ impl Plan {
             has_shared: rng.bool(),
             has_global: rng.u32(..3) == 0,
             has_lines: rng.u32(..4) == 0,
+            size_bytes: rng.choice([0, 4, 16, 1 << 33]).unwrap(),
+            shuffles_modifiers: rng.u32(..3) == 0,
         }
     }
 
@@ -124,7 +131,7 @@ impl Kernel {
     pub fn new(seed: u64) -> Self {
         let rng = &mut Rng::with_seed(seed);
         let plan = &Plan::new(rng);
-        let mut text = format!("// Seed {seed}.\n.version 8.0\n.target sm_80\n.address_size 64\n");
+        let mut text = format!("// Seed {seed}.\n.version 8.0\n.target sm_90\n.address_size 64\n");
         if plan.has_lines {
             text += ".file 1 \"generated.cu\"\n";
         }
@@ -159,6 +166,7 @@ fn variables(rng: &mut Rng, plan: &Plan) -> String {
          .global .align 4 .u32 global_tile[{threads}];\n\
          .shared .align 16 .b8 shared_slices[{}];\n\
          .shared .align 4 .u32 shared_tile[{block_threads}];\n\
+         .shared .align 8 .u64 stash[{block_threads}];\n\
          .extern .shared .align 16 .b8 dynamic[];\n\
          .extern .shared .align 16 .b8 dynamic_again[];",
         threads * SLICE_BYTES,
@@ -191,7 +199,13 @@ fn launch(rng: &mut Rng, plan: &Plan) -> Launch {
         .with_buffer(Buffer::of("totals", words(rng, 8)))
         .with_buffer(Buffer::of("first", words(rng, data_words)))
         .with_buffer(Buffer::of("second", words(rng, data_words)))
-        .with_args(pointers.into_iter().chain([second]).chain(scalars).chain([Arg::Struct(fields)]))
+        .with_args(
+            pointers
+                .into_iter()
+                .chain([second])
+                .chain(scalars)
+                .chain([Arg::Struct(fields), plan.size_bytes.into()]),
+        )
 }
 
 fn entry(mut w: Writer) -> String {
@@ -210,7 +224,7 @@ fn entry(mut w: Writer) -> String {
         w.line(format!("ld.param.u32 %{name}, [{name}]"));
         w.declare_index(&format!("%{name}"), value).is_uniform = true;
     }
-    head += "\t.param .align 8 .b8 fields[24]\n)\n";
+    head += "\t.param .align 8 .b8 fields[24],\n\t.param .u64 size\n)\n";
     w.compute("ld.param.u32 =r, [fields]; ld.param.f32 =f, [fields+4]; ld.param.u64 =l, [fields+8]");
     let [x, y, z] = plan.block;
     head += &match w.rng.u32(..5) {

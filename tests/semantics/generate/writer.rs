@@ -173,7 +173,24 @@ impl<'a> Writer<'a> {
     }
 
     pub fn line(&mut self, statement: impl Display) {
-        writeln!(self.text, "\t{statement};").unwrap();
+        let statement = statement.to_string();
+        let words: Vec<_> = statement.split(' ').map(|word| self.shuffled(word)).collect();
+        writeln!(self.text, "\t{};", words.join(" ")).unwrap();
+    }
+
+    /// An opcode with its modifiers in another order, as ptxas allows: only the types keep theirs.
+    fn shuffled(&mut self, word: &str) -> String {
+        const NAMES: &str = "add sub mul mad fma div sqrt rcp setp set cvt shf ld st atom red";
+        let Some((name, modifiers)) = word.split_once('.') else { return word.into() };
+        if !self.plan.shuffles_modifiers || !NAMES.split(' ').any(|known| known == name) || self.rng.bool() {
+            return word.into();
+        }
+        let is_type = |modifier: &&str| modifier.contains(['1', '3', '6', '8']) && !modifier.starts_with('v');
+        let (mut order, others): (Vec<_>, Vec<_>) = modifiers.split('.').partition(is_type);
+        for other in others {
+            order.insert(self.rng.usize(..=order.len()), other);
+        }
+        format!("{name}.{}", order.join("."))
     }
 
     /// Text that takes no `;`.
