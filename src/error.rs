@@ -1,6 +1,7 @@
 //! The error of a whole job: its diagnostics, with the file, lines and columns that they point at.
 
 use std::fmt;
+use std::sync::Arc;
 
 use crate::limits::MAX_DIAGNOSTICS;
 use crate::source::LineIndex;
@@ -60,6 +61,36 @@ impl Error {
     /// The line and column of `diagnostics()[index]`, both from 1, if it has a place.
     pub fn line_column_of(&self, index: usize) -> Option<(usize, usize)> {
         self.places.get(index).copied().flatten()
+    }
+}
+
+/// Where the lines of a text start, by which errors are placed once the text is gone.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct LineTable {
+    file_name: Option<Box<str>>,
+    /// How many lines of the file come before the text, as they do in a dump.
+    lines_before: usize,
+    starts: Arc<[u32]>,
+}
+
+impl LineTable {
+    pub fn of(text: &str) -> Self {
+        let later = memchr::memchr_iter(b'\n', text.as_bytes()).map(|end| end as u32 + 1);
+        Self { starts: [0].into_iter().chain(later).collect(), ..Self::default() }
+    }
+
+    pub fn name_after(&mut self, source: &Source) {
+        (self.file_name, self.lines_before) = (Some(source.name().into()), source.line_column(0).0 - 1);
+    }
+
+    /// Columns count bytes.
+    pub fn locate(&self, diagnostic: Diagnostic) -> Error {
+        let place = diagnostic.primary().and_then(|at| {
+            let line = self.starts.partition_point(|&start| start <= at.span().start());
+            let column = at.span().start() - self.starts[line.checked_sub(1)?] + 1;
+            Some((self.lines_before + line, column as usize))
+        });
+        Error { diagnostics: vec![diagnostic], places: vec![place], file_name: self.file_name.clone() }
     }
 }
 

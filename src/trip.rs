@@ -17,7 +17,7 @@ pub struct Transformed {
 
 /// Lowers `text`, runs `pipeline` and lifts, with the result of doing each of those to the whole module in turn.
 ///
-/// If all passes work [on bodies](crate::passes::Pass::on_bodies), each function makes the trip on its own and is then
+/// If all passes are built in and look at one body at a time, each function makes the trip on its own and is then
 /// freed. That is faster, and takes little more memory than the two texts.
 ///
 /// ```

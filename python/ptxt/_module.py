@@ -103,14 +103,15 @@ class Module:
         block: Extents | None = None,
         grid: Extents | None = None,
         no_alias: bool = False,
-        checked: bool = False,
+        checked: bool = True,
     ) -> Module:
         """Assumes a launch of the kernels that match, and optimises. Their signatures stay.
 
         `params` has values by position, from 0. A number takes the type of its parameter; for `.b32` and
-        `.b64`, `2` is an integer and `2.0` a float. Text is read as `--param` reads it, so `"f32:2.5"` is a
+        `.b64`, the kernel's use of it decides. Text is read as `--param` reads it, so `"f32:2.5"` is a
         float whatever the declaration. `no_alias` promises that nothing written through one pointer parameter
-        is reached through another. `checked` makes the kernels trap when a parameter or the grid differs.
+        is reached through another. The kernels trap when a parameter or the grid differs, unless `checked` is
+        false.
         """
         assumed = {
             "params": [

@@ -133,7 +133,7 @@ impl Module {
         known = assumed.block.into_iter().fold(known, Specialization::with_block);
         known = assumed.grid.into_iter().fold(known, Specialization::with_grid);
         known = if assumed.no_alias { known.no_alias() } else { known };
-        known = if assumed.checked { known.checked() } else { known };
+        known = if assumed.checked { known } else { known.unchecked() };
         detached(py, || self.changed(|ir| known.around(Pipeline::optimizing()).run(ir).map(drop)))
     }
 

@@ -24,6 +24,7 @@ use crate::ir::{EntityMap, FuncBody, Node, Value};
 /// ```
 #[derive(Clone, Debug)]
 pub struct Liveness {
+    owner: crate::context::Owner,
     /// Of each value, the half-open ranges of points at which it needs a register.
     ranges: Vec<flow::Ranges>,
     /// Each node with the point at which it reads, by rising points.
@@ -42,7 +43,7 @@ impl Liveness {
         let mut read_points = EntityMap::with_len(body.nodes.len());
         reads.iter().for_each(|&(node, point)| read_points[node] = Some(point));
         found.ranges.truncate(body.values.len());
-        Self { ranges: found.ranges, reads, read_points }
+        Self { ranges: found.ranges, reads, read_points, owner: body.values.owner() }
     }
 
     /// Whether `node` or something after it may read `value`.
@@ -67,7 +68,8 @@ impl Liveness {
     }
 
     pub(super) fn values(&self) -> impl Iterator<Item = Value> + Clone + use<> {
-        (0..self.ranges.len()).map(Value::from_index)
+        let owner = self.owner;
+        (0..self.ranges.len()).map(move |index| Value::new(owner, index))
     }
 
     pub(super) fn ranges(&self, value: Value) -> &[(u32, u32)] {

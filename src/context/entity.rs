@@ -2,42 +2,81 @@
 
 use std::marker::PhantomData;
 use std::ops::{Index, IndexMut};
+use std::sync::atomic::{AtomicU32, Ordering};
 
 /// A small `Copy` name for something that is stored elsewhere.
 pub trait Handle: Copy + Eq + sealed::Sealed {}
 
 pub(crate) mod sealed {
-    pub trait Sealed {
-        fn from_index(index: usize) -> Self;
+    /// Tells the handles of one function from those of all others. A clone of the function has the same.
+    #[derive(Copy, Clone, Debug, Default, PartialEq, Eq)]
+    pub struct Owner(pub(super) u32);
+
+    pub trait Sealed: Sized {
+        fn new(owner: Owner, index: usize) -> Self;
         fn index(self) -> usize;
+        fn belongs_to(self, owner: Owner) -> bool;
+
+        /// For a kind of handle that has no owner.
+        #[inline]
+        fn from_index(index: usize) -> Self {
+            Self::new(Owner::default(), index)
+        }
     }
 }
 
-/// Declares four-byte handles. They have no `Ord`: numbering can vary with threads, and output must not.
+use sealed::Owner;
+
+impl Owner {
+    pub(crate) fn fresh() -> Self {
+        static COUNT: AtomicU32 = AtomicU32::new(1);
+        Self(COUNT.fetch_add(1, Ordering::Relaxed))
+    }
+}
+
+/// Declares handles. They have no `Ord`: numbering can vary with threads, and output must not.
+///
+/// One that is declared as `struct Name(owner);` knows its [`Owner`], which takes it from four bytes to eight.
 macro_rules! handles {
-    ($($(#[$doc:meta])* $vis:vis struct $name:ident;)*) => {$(
+    ($($(#[$doc:meta])* $vis:vis struct $name:ident $(($owner:ident))?;)*) => {$(
         $(#[$doc])*
-        #[derive(Copy, Clone, PartialEq, Eq, Hash)]
-        $vis struct $name(std::num::NonZeroU32);
+        #[derive(Copy, Clone, PartialEq, Eq)]
+        $vis struct $name {
+            number: std::num::NonZeroU32,
+            $($owner: $crate::context::Owner,)?
+        }
 
         impl $crate::context::Handle for $name {}
 
         impl $crate::context::Sealed for $name {
             #[inline]
-            fn from_index(index: usize) -> Self {
+            fn new(_owner: $crate::context::Owner, index: usize) -> Self {
                 let number = u32::try_from(index + 1).ok().and_then(std::num::NonZeroU32::new);
-                Self(number.expect("fewer than 2^32 handles of one kind"))
+                Self { number: number.expect("fewer than 2^32 handles of one kind"), $($owner: _owner,)? }
             }
 
             #[inline]
             fn index(self) -> usize {
-                self.0.get() as usize - 1
+                self.number.get() as usize - 1
+            }
+
+            #[inline]
+            fn belongs_to(self, _owner: $crate::context::Owner) -> bool {
+                true $(&& self.$owner == _owner)?
+            }
+        }
+
+        // Owners differ from run to run, so they stay out of the order of hash tables.
+        impl std::hash::Hash for $name {
+            #[inline]
+            fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
+                self.number.hash(state);
             }
         }
 
         impl std::fmt::Debug for $name {
             fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-                write!(f, "{}#{}", stringify!($name), self.0.get() - 1)
+                write!(f, "{}#{}", stringify!($name), self.number.get() - 1)
             }
         }
     )*};
@@ -97,20 +136,47 @@ impl<K: Handle, V: Clone> IndexMut<K> for EntityMap<K, V> {
 #[derive(Clone, Debug)]
 pub(crate) struct Arena<K, V> {
     defs: Vec<V>,
+    owner: Owner,
     key: PhantomData<K>,
 }
 
 impl<K, V> Default for Arena<K, V> {
     fn default() -> Self {
-        Self { defs: Vec::new(), key: PhantomData }
+        Self { defs: Vec::new(), owner: Owner::default(), key: PhantomData }
     }
 }
 
 impl<K: Handle, V> Arena<K, V> {
+    pub fn owned_by(owner: Owner) -> Self {
+        Self { owner, ..Self::default() }
+    }
+
+    pub fn owner(&self) -> Owner {
+        self.owner
+    }
+
+    #[inline]
+    pub fn handle(&self, index: usize) -> K {
+        K::new(self.owner, index)
+    }
+
+    /// The handles that it has given out so far.
+    pub fn handles(&self) -> impl Iterator<Item = K> + Clone + use<K, V> {
+        let owner = self.owner;
+        (0..self.len()).map(move |index| K::new(owner, index))
+    }
+
+    /// Panics on a handle of another function, whose number would name something else here.
+    #[inline]
+    #[track_caller]
+    pub fn check(&self, key: K) {
+        assert!(key.belongs_to(self.owner), "a node, region or value of another function is used");
+    }
+
     #[inline]
     pub fn push(&mut self, def: V) -> K {
         self.defs.push(def);
-        K::from_index(self.defs.len() - 1)
+        self.handle(self.defs.len() - 1)
     }
 
     pub fn len(&self) -> usize {
@@ -118,7 +184,7 @@ impl<K: Handle, V> Arena<K, V> {
     }
 
     pub fn contains(&self, key: K) -> bool {
-        key.index() < self.defs.len()
+        key.belongs_to(self.owner) && key.index() < self.defs.len()
     }
 
     pub fn reserve(&mut self, additional: usize) {
@@ -126,7 +192,7 @@ impl<K: Handle, V> Arena<K, V> {
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (K, &V)> {
-        self.defs.iter().enumerate().map(|(index, def)| (K::from_index(index), def))
+        self.handles().zip(&self.defs)
     }
 
     pub fn defs_mut(&mut self) -> &mut [V] {
@@ -139,6 +205,7 @@ impl<K: Handle, V> Index<K> for Arena<K, V> {
 
     #[inline]
     fn index(&self, key: K) -> &V {
+        self.check(key);
         &self.defs[key.index()]
     }
 }
@@ -146,6 +213,7 @@ impl<K: Handle, V> Index<K> for Arena<K, V> {
 impl<K: Handle, V> IndexMut<K> for Arena<K, V> {
     #[inline]
     fn index_mut(&mut self, key: K) -> &mut V {
+        self.check(key);
         &mut self.defs[key.index()]
     }
 }

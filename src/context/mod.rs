@@ -9,7 +9,7 @@ use std::fmt;
 use std::ops::Index;
 
 pub use defs::{ConstDef, ConstKind, InlinedAt, LocDef, Prototype, Type, VarType};
-pub(crate) use entity::{Arena, handles, sealed::Sealed};
+pub(crate) use entity::{Arena, handles, sealed::Owner, sealed::Sealed};
 pub use entity::{EntityMap, Handle};
 pub use inst::{InstDef, Slot};
 pub(crate) use inst::{Leaf, opaque_usage};

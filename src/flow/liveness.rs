@@ -215,7 +215,7 @@ impl Solver<'_> {
         let mut round = 0;
         while let Some((_, variable)) = self.waiting.pop() {
             round += 1;
-            let value = Value::from_index(variable.0 as usize);
+            let value = self.body.values.handle(variable.0 as usize);
             let VariableInfo { written_at, copy_index, mut last_read } = self.variables[value.index()];
             self.variables[value.index()].last_read = NONE;
             while let Some(read) = self.reads.get(last_read as usize) {

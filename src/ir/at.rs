@@ -8,7 +8,7 @@ use super::{
     BranchDef, ConstKind, Exit, Func, FuncBody, InstDef, Loc, Node, NodeKind, Op, Origin, Region, Slot, Step,
     Type, Value,
 };
-use crate::context::Sealed;
+use crate::context::{Owner, Sealed};
 use crate::isa::{Effects, OpcodeDef, Shape};
 use crate::{Context, Span};
 
@@ -229,7 +229,19 @@ impl<'a> At<'a, Node> {
     }
 
     /// Whether `.uni` promises that all threads that get to this branch or call go the same way.
+    ///
+    /// An edit suspends every promise of its function. A pipeline restores those that still hold, and so does lifting.
     pub fn is_promised_uniform(self) -> bool {
+        // The lanes of a call cannot disagree on a callee that is a constant.
+        let is_direct_call = || {
+            let is_constant = |&input: &Value| self.body.at(input).home().is_none();
+            matches!(self.op(), Op::Call { .. }) && self.inputs().iter().all(is_constant)
+        };
+        self.is_marked_uniform() && (!self.body.has_stale_promises || is_direct_call())
+    }
+
+    /// Whether it has a `.uni`, which may be stale.
+    pub(crate) fn is_marked_uniform(self) -> bool {
         matches!(self.op(), Op::Call { is_uniform: true, .. })
             || self.branch().is_some_and(|branch| branch.is_uniform)
     }
@@ -303,7 +315,7 @@ impl<'a> At<'a, Node> {
         let span = |branch: &BranchDef| {
             branch.first_region.index()..branch.first_region.index() + branch.region_count as usize
         };
-        RegionRange(self.branch().map_or(0..0, span))
+        RegionRange(self.branch().map_or(0..0, span), self.body.regions.owner())
     }
 
     /// Whether a wait leaves nothing in flight. Its operand, if it has one, counts the groups that may stay pending.
@@ -322,17 +334,17 @@ impl<'a> At<'a, Node> {
 }
 
 /// Regions with consecutive handles. Unlike a mapped range, it gets to the nth in one step.
-pub(crate) struct RegionRange(std::ops::Range<usize>);
+pub(crate) struct RegionRange(std::ops::Range<usize>, Owner);
 
 impl Iterator for RegionRange {
     type Item = Region;
 
     fn next(&mut self) -> Option<Region> {
-        self.0.next().map(Region::from_index)
+        self.0.next().map(|index| Region::new(self.1, index))
     }
 
     fn nth(&mut self, index: usize) -> Option<Region> {
-        self.0.nth(index).map(Region::from_index)
+        self.0.nth(index).map(|index| Region::new(self.1, index))
     }
 
     fn size_hint(&self) -> (usize, Option<usize>) {
@@ -342,7 +354,7 @@ impl Iterator for RegionRange {
 
 impl DoubleEndedIterator for RegionRange {
     fn next_back(&mut self) -> Option<Region> {
-        self.0.next_back().map(Region::from_index)
+        self.0.next_back().map(|index| Region::new(self.1, index))
     }
 }
 

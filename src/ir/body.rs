@@ -13,13 +13,15 @@ use super::{
     Var, VarDef,
 };
 use crate::Context;
-use crate::context::{Arena, Sealed};
+use crate::context::{Arena, Owner};
 
 /// The code of a function.
 ///
 /// Its nodes, regions and values are numbered densely and never renumbered, so a clone has the same handles and
 /// an [`EntityMap`](super::EntityMap) is an array. Its root region takes the function's `.reg` parameters as
 /// inputs, and returns its outputs as the `.reg` results.
+///
+/// A handle knows its function: a method that is given one of another function panics.
 #[derive(Clone, Debug)]
 pub struct FuncBody {
     pub(crate) nodes: Arena<Node, NodeDef>,
@@ -35,16 +37,19 @@ pub struct FuncBody {
     /// Its place in the PTX text, from its name to its closing brace.
     pub(crate) span: Option<crate::Span>,
     pub(crate) notes: Vec<(super::Subject, super::Note)>,
+    /// It has been changed since its promises, such as `.uni`, were last known to hold.
+    pub(crate) has_stale_promises: bool,
 }
 
 impl FuncBody {
     pub(crate) fn new() -> Self {
-        let mut regions = Arena::default();
+        let owner = Owner::fresh();
+        let mut regions = Arena::owned_by(owner);
         let root = regions.push(RegionDef::default());
         Self {
-            nodes: Arena::default(),
+            nodes: Arena::owned_by(owner),
             regions,
-            values: Arena::default(),
+            values: Arena::owned_by(owner),
             branches: Arena::default(),
             pool: Pool::default(),
             blocks: vec![root],
@@ -53,6 +58,7 @@ impl FuncBody {
             hints: Hints::default(),
             span: None,
             notes: Vec::new(),
+            has_stale_promises: false,
         }
     }
 
@@ -153,7 +159,7 @@ impl FuncBody {
         test: Test,
         inputs: &[Value],
     ) -> Node {
-        let first_region = Region::from_index(self.regions.len());
+        let first_region = self.regions.handle(self.regions.len());
         let def = BranchDef {
             test,
             first_region,

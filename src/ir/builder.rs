@@ -35,7 +35,7 @@ use crate::{Context, Diagnostic, DiagnosticKind};
 /// ```
 #[derive(Debug)]
 pub struct Builder<'a> {
-    cx: &'a Context,
+    pub(super) cx: &'a Context,
     body: &'a mut FuncBody,
     region: Region,
     next: Option<Node>,
@@ -243,6 +243,9 @@ impl<'a> Builder<'a> {
     /// A copy of a node, with all that is nested in it. It reads the same values, and has outputs of its own.
     ///
     /// Those values have to be visible here. A copy of a convergent instruction is another program.
+    ///
+    /// # Panics
+    /// If the node is another function's.
     pub fn copy(&mut self, node: Node) -> Node {
         let position = self.next.map_or(Position::End(self.region), Position::Before);
         let (region, next) = position.resolve(self.body);
@@ -282,7 +285,7 @@ impl<'a> Builder<'a> {
             && hidden.iter().all(|&value| self.body.at(value).ty() == Type::Carry)
     }
 
-    /// A value fits wherever a bit-size register does, even if it is a number: lifting moves it to one first.
+    /// A value fits wherever a bit-size register does, even if it is a number or a name: lifting moves it to one first.
     fn usage(
         &self,
         def: &OpcodeDef,
@@ -291,10 +294,13 @@ impl<'a> Builder<'a> {
         let mut args = self.args(operands)?;
         let mut registers = Vec::new();
         for operand in operands {
+            // Between brackets, a name is more than its address.
+            let is_bracketed = matches!(operand, Shape::Address(_) | Shape::Element(_));
             operand.for_each_leaf(&mut |given, _| {
                 let value = if let Given::Value(value) = given { Some(self.body.at(*value)) } else { None };
-                let is_movable = |value: &At<'_, Value>| {
-                    value.as_const(self.cx).is_none() || value.as_bits(self.cx).is_some()
+                let is_movable = |value: &At<'_, Value>| match value.as_const(self.cx) {
+                    Some(name) if name.is_address(self.cx) => !is_bracketed,
+                    constant => constant.is_none() || value.as_bits(self.cx).is_some(),
                 };
                 registers
                     .push(value.filter(is_movable).and_then(|value| Some(value.ty().reg_type()?.untyped())));

@@ -13,6 +13,7 @@ impl FuncBody {
     pub(crate) fn touch(&mut self) {
         (self.hints.is_exact, self.hints.is_clean) = (false, false);
         self.hints.unreachable.clear();
+        self.has_stale_promises = true;
     }
 
     /// A builder that inserts nodes at `position`.
@@ -91,6 +92,7 @@ impl FuncBody {
 
     /// Makes one place read another value.
     pub fn set_use(&mut self, place: Use, value: Value) -> Changed {
+        self.values.check(value);
         let (list, index) = match place {
             Use::NodeInput(node, index) => (self.nodes[node].inputs, index),
             Use::RegionOutput(region, index) => (self.regions[region].outputs, index),
@@ -227,7 +229,7 @@ impl FuncBody {
     }
 
     /// `.uni` was promised of one condition in one place.
-    fn drop_uniform_promise(&mut self, node: Node) {
+    pub(crate) fn drop_uniform_promise(&mut self, node: Node) {
         if let Op::Call { is_uniform, .. } = &mut self.nodes[node].op {
             *is_uniform = false;
         } else if let Some(branch) = self.branch_mut(node) {

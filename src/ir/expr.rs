@@ -1,8 +1,9 @@
 //! Instructions as expressions, for matching patterns and building their replacements.
 
-use super::{At, Builder, ConstDef, ConstKind, FuncBody, Node, Op, Origin, Slot, Type, Value};
+use super::operand::Given;
+use super::{At, Builder, ConstDef, ConstKind, FuncBody, Node, Op, Operand, Origin, Type, Value};
 use crate::Context;
-use crate::isa::{BasicOp, ScalarType, Shape, SpecialReg, Term, mask, sign_extend};
+use crate::isa::{BasicOp, ScalarType, Shape, Term, mask, sign_extend};
 
 /// An instruction that is a [`BasicOp`] of plain values: no `!p`, special register or address of a symbol, and no
 /// register wider than the type says.
@@ -51,18 +52,6 @@ impl Expr {
 }
 
 impl At<'_, Node> {
-    /// The special register that it copies, with the lane if it has some: 0 for `.x`.
-    pub fn special_read(self, cx: &Context) -> Option<(SpecialReg, Option<u8>)> {
-        self.opcode(cx)?.basic_op().filter(|(op, _)| *op == BasicOp::Copy)?;
-        match *self.inst(cx)?.operands() {
-            [
-                Shape::Term(Term { leaf: Slot::Output(_), .. }),
-                Shape::Term(Term { leaf: Slot::Special(reg), selector, sign: None, offset: None }),
-            ] => Some((reg, selector.and_then(|selector| selector.lane()))),
-            _ => None,
-        }
-    }
-
     /// The node as an expression, if it is one.
     pub fn expr(self, cx: &Context) -> Option<Expr> {
         let Op::Inst(inst) = self.op() else { return None };
@@ -144,7 +133,7 @@ impl Builder<'_> {
         &mut self,
         op: BasicOp,
         ty: ScalarType,
-        sources: impl IntoIterator<Item = impl Into<super::Operand>>,
+        sources: impl IntoIterator<Item = impl Into<Operand>>,
     ) -> Value {
         let is_float = ty.is_float() || matches!(op, BasicOp::Convert(to) if to.is_float());
         assert!(
@@ -152,7 +141,27 @@ impl Builder<'_> {
             "`{op:?}` is an operation on integers: build one on floats with `Builder::value`"
         );
         let result = ScalarType::with_bits(op.result_bits(ty)).expect("a register can hold the result");
+        let with_width =
+            |(index, source): (usize, _)| self.name_as_value(Into::into(source), op.source_bits(ty, index));
+        let sources: Vec<_> = sources.into_iter().enumerate().map(with_width).collect();
         self.value(&op.spelling(ty), result.into(), sources)
             .unwrap_or_else(|error| panic!("no such expression: {}", error.message()))
+    }
+
+    /// The name of a variable or a function has no width of its own. This gives it that of the operand.
+    fn name_as_value(&mut self, mut operand: Operand, bits: u32) -> Operand {
+        let cx = self.cx;
+        if let (Shape::Term(Term { leaf, .. }), 32 | 64) = (&mut operand.0, bits) {
+            let constant = match &*leaf {
+                Given::Literal(kind) => Some(kind),
+                &Given::Value(value) => self.at(value).as_const(cx),
+                _ => None,
+            };
+            if let Some(name) = constant.filter(|kind| kind.is_address(cx)).cloned() {
+                let ty = if bits == 32 { Type::B32 } else { Type::B64 };
+                *leaf = Given::Value(self.constant(ConstDef::new(ty, name)));
+            }
+        }
+        operand
     }
 }

@@ -33,6 +33,7 @@ mod rewrite;
 mod section;
 mod signature;
 mod snippet;
+mod special;
 mod sweep;
 mod symbol;
 mod uses;

@@ -8,6 +8,7 @@ use super::hints::Redeclaration;
 use super::{
     Changed, ConstDef, ConstKind, Func, FuncBody, FuncDef, Origin, Section, Str, Symbol, Var, VarDef,
 };
+use crate::error::LineTable;
 use crate::isa::{Arch, Linkage, Version};
 use crate::{Context, Diagnostic, Span, parallel};
 
@@ -42,6 +43,8 @@ pub struct Module {
     /// Whether variables that were declared as a range, such as `a<4>`, still have nothing that sets one apart.
     pub(crate) keeps_var_ranges: bool,
     pub(crate) warnings: Vec<Diagnostic>,
+    /// Those of the text that its spans point into.
+    pub(crate) lines: LineTable,
     /// In a merged module, the file and line that each import and export came from.
     pub(crate) places: FxHashMap<Symbol, String>,
 }
@@ -90,6 +93,7 @@ impl Module {
             has_lent_funcs: false,
             keeps_var_ranges: false,
             warnings: Vec::new(),
+            lines: LineTable::default(),
             places: FxHashMap::default(),
             cx,
         }
@@ -359,6 +363,12 @@ impl Module {
         let debug = self.cx.intern("debug");
         self.targets.iter_mut().for_each(|target| target.retain(|&entry| entry != debug));
         (size(self) != before).into()
+    }
+
+    /// Whether a function has been changed since promises such as `.uni` were last known to hold. That may also have
+    /// broken those of its callers and callees.
+    pub(crate) fn has_stale_promises(&self) -> bool {
+        self.funcs.values().filter_map(FuncDef::body).any(|body| body.has_stale_promises)
     }
 
     pub(crate) fn set_linkage(&mut self, symbol: Symbol, linkage: Linkage) {

@@ -8,9 +8,9 @@ use crate::context::handles;
 
 handles! {
     /// An SSA value of one function. It keeps its identity when the inputs or outputs around it come and go.
-    pub struct Value;
+    pub struct Value(owner);
     /// An instruction, a call or a piece of control flow in one function. It reads inputs and makes outputs.
-    pub struct Node;
+    pub struct Node(owner);
     /// A list of nodes with one entry and one exit.
     ///
     /// A region reads the values around it directly. Its own values, its inputs among them, are visible only
@@ -19,7 +19,7 @@ handles! {
     /// Before `structurize`, a function is a graph of regions called blocks. A block's inputs stand for phis, its
     /// values are visible in the blocks that it dominates, and it ends in an exit, a [`NodeKind::Goto`], or a
     /// [`NodeKind::Select`] whose arms each end in a `Goto`.
-    pub struct Region;
+    pub struct Region(owner);
     /// The details of a `Select` or a `Loop`, kept apart so that instructions stay small.
     pub(crate) struct Branch;
 }

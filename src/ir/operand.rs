@@ -1,7 +1,7 @@
 //! Operands as a [`Builder`](super::Builder) takes them.
 
 use super::{ConstKind, Func, Type, Value, Var};
-use crate::isa::{Selector, Shape, Sign, SpecialReg, Term};
+use crate::isa::{Selector, Shape, Sign, SpecialReg, StateSpace, Term};
 
 /// One operand of an instruction to be built, in the order in which PTX writes them.
 ///
@@ -120,4 +120,14 @@ conversions! {
     f64: value => Given::Literal(ConstKind::F64(value.to_bits()));
     Var: var => Given::Literal(ConstKind::Var(var));
     Func: func => Given::Literal(ConstKind::Func(func));
+}
+
+impl ConstKind {
+    /// Whether it is the name of a function or of a variable in memory, which `mov` takes for its address.
+    pub(super) fn is_address(&self, cx: &crate::Context) -> bool {
+        match *self {
+            Self::Var(var) => cx.var_facts(var).space != StateSpace::Reg,
+            _ => matches!(self, Self::Func(_)),
+        }
+    }
 }

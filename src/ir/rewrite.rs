@@ -7,7 +7,8 @@ impl FuncBody {
     /// Shows `rule` each instruction that makes one value, in order, with a builder just before it.
     ///
     /// Where the rule gives a value, the instruction is removed, whatever its effects, and that value takes the place of
-    /// its own everywhere. What the rule builds is not shown to it.
+    /// its own everywhere. What the rule builds is not shown to it. Each read of a special register is shown as a `mov`,
+    /// also one in a `cvt`, a vector or an address.
     ///
     /// ```
     /// use ptxt::isa::BasicOp;
@@ -33,20 +34,34 @@ impl FuncBody {
         mut rule: impl FnMut(&mut Builder<'_>, Node) -> Option<Value>,
     ) -> Changed {
         let mut sweep = Sweep::over(self);
-        let node_count = self.nodes.len();
-        while let Some(step) = sweep.next(cx, self) {
-            if let Step::EnterNode(node) = step
-                && let (Op::Inst(_), &[old]) = (self.at(node).op(), self.at(node).outputs())
-                && let Some(new) = rule(&mut self.builder(cx, Position::Before(node)), node)
-                && new != old
-            {
-                let (old_ty, new_ty) = (self.at(old).ty(), self.at(new).ty());
-                assert!(old_ty.accepts(new_ty), "a rule gave a `{new_ty}` in place of a `{old_ty}`");
-                sweep.replace_node(self, node, &[new]);
+        let mut changed = Changed::No;
+        let mut apply = |body: &mut Self, sweep: &mut Sweep, node: Node| {
+            let (Op::Inst(_), &[old]) = (body.at(node).op(), body.at(node).outputs()) else {
+                return Changed::No;
+            };
+            let node_count = body.nodes.len();
+            match rule(&mut body.builder(cx, Position::Before(node)), node).filter(|&new| new != old) {
+                Some(new) => {
+                    let (old_ty, new_ty) = (body.at(old).ty(), body.at(new).ty());
+                    assert!(old_ty.accepts(new_ty), "a rule gave a `{new_ty}` in place of a `{old_ty}`");
+                    sweep.replace_node(body, node, &[new]);
+                    Changed::Yes
+                }
+                // A rule may build nodes, and then give no value.
+                None => (body.nodes.len() > node_count).into(),
             }
+        };
+        while let Some(step) = sweep.next(cx, self) {
+            let Step::EnterNode(mut node) = step else { continue };
+            if let Some(twin) = self.try_special_reads(cx, node, |body, read| apply(body, &mut sweep, read)) {
+                self.map_inputs(twin, |value| sweep.resolve(value));
+                let outputs = self.at(twin).outputs().to_vec();
+                sweep.replace_node(self, node, &outputs);
+                node = twin;
+            }
+            changed |= apply(self, &mut sweep, node);
         }
-        // A rule may build nodes, and then give no value.
-        sweep.finish(cx, self) | (self.nodes.len() > node_count).into()
+        sweep.finish(cx, self) | changed
     }
 
     /// As [`FuncBody::rewrite`], for the instructions that are expressions.

@@ -207,15 +207,19 @@ pub struct FuncDef {
     pub(crate) params: Vec<(Var, VarDef)>,
     pub(crate) directives: Vec<FuncDirective>,
     pub(crate) alias_of: Option<Func>,
-    /// The grid that it was specialised for, which PTX has no directive to state.
+    /// The grid that passes may assume, which PTX has no directive to state.
     pub(crate) assumed_grid: Option<[u32; 3]>,
-    /// Lines that are written above it.
-    pub(crate) comments: Vec<String>,
+    /// What a specialised kernel assumes of its launch. These lines stand in a comment above it, after
+    /// [`FuncDef::ASSUMPTIONS_HEADING`], since ptxas warns of a pragma that it does not know.
+    pub(crate) assumptions: Vec<String>,
     pub(crate) body: Option<Box<FuncBody>>,
     pub(crate) span: Option<Span>,
 }
 
 impl FuncDef {
+    pub(crate) const ASSUMPTIONS_HEADING: &str =
+        "// Specialised. This kernel is right only for launches in which";
+
     /// A function without parameters or a body. A kernel is visible, and any other function private.
     pub fn new(cx: &Context, kind: FuncKind, name: &str) -> Self {
         Self {
@@ -228,7 +232,7 @@ impl FuncDef {
             directives: Vec::new(),
             alias_of: None,
             assumed_grid: None,
-            comments: Vec::new(),
+            assumptions: Vec::new(),
             body: None,
             span: None,
         }
@@ -322,6 +326,8 @@ impl FuncDef {
     /// Replaces the directives.
     pub fn set_directives(&mut self, directives: Vec<FuncDirective>) {
         self.directives = directives;
+        // What is uniform depends on the size of a block.
+        self.body.iter_mut().for_each(|body| body.has_stale_promises = true);
     }
 
     /// The function that `.alias` makes this another name of.
@@ -342,6 +348,7 @@ impl FuncDef {
     /// Gives it an empty body in place of any that it had. Its `.reg` results are undefined until it returns some.
     pub fn define(&mut self) -> &mut FuncBody {
         let mut body = FuncBody::new();
+        body.touch();
         let root = body.root();
         for ty in registers(&self.params) {
             body.push_region_input(root, ty, None);

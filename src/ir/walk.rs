@@ -43,7 +43,7 @@ impl FuncBody {
                 Some(if is_last {
                     Step::LeaveNode(node)
                 } else {
-                    Step::EnterRegion(Region::from_index(region.index() + 1))
+                    Step::EnterRegion(self.regions.handle(region.index() + 1))
                 })
             }
             Step::LeaveNode(node) => after_node(node),

@@ -17,6 +17,7 @@ mod buffer;
 mod file;
 mod fit;
 mod npy;
+mod param_type;
 mod random;
 mod scalar;
 mod shorthand;
@@ -29,6 +30,7 @@ pub use arg::Arg;
 pub use buffer::{Buffer, Compare, Contents};
 pub use scalar::{DataType, Scalar};
 
+pub(crate) use self::param_type::KernelParam;
 pub(crate) use {
     fit::{check_arg, check_block},
     shorthand::parse_scalar,

@@ -2,11 +2,14 @@
 
 use std::path::Path;
 
+use super::param_type::{KernelParam, Reading};
 use super::random::Random;
 use super::{Arg, Buffer, Contents, DataType, Launch, Scalar, mistake, npy};
-use crate::ir::VarDef;
 use crate::isa::ScalarType;
 use crate::{Diagnostic, Error, Module};
+
+/// This keeps a struct of many fields linear.
+const MOST_COMMAS_IN_PATH: usize = 64;
 
 impl Launch {
     /// Adds the next arguments, and the buffers that they describe, from text such as `ptxt run --arg` takes.
@@ -22,6 +25,7 @@ impl Launch {
     /// | `@x` | a pointer to the buffer `x` of another argument |
     /// | `s32:1,f32[8]` | a struct |
     ///
+    /// For a parameter that is declared as bits, the kernel's use of it decides between an integer and a float.
     /// `seed` decides the numbers of all the random buffers.
     ///
     /// # Errors
@@ -32,8 +36,9 @@ impl Launch {
         texts: impl IntoIterator<Item = impl AsRef<str>>,
         seed: u64,
     ) -> Result<Self, Error> {
-        let mut params =
-            module.func(self.kernel_in(module)?).params().skip(self.args.len()).map(|(_, def)| def);
+        let kernel = self.kernel_in(module)?;
+        let params = module.func(kernel).params().skip(self.args.len());
+        let mut params = params.map(|(param, _)| KernelParam { module, kernel, param });
         let mut seeds = Random::new(seed);
         for text in texts {
             let (number, param) = (self.args.len(), params.next());
@@ -58,11 +63,10 @@ impl Launch {
         &mut self,
         text: &str,
         name: String,
-        param: Option<&VarDef>,
+        param: Option<KernelParam<'_>>,
         seed: u64,
     ) -> Result<Arg, Error> {
-        let (name, text) =
-            text.split_once('=').filter(|(name, _)| !name.contains('/')).unwrap_or((&name, text));
+        let (name, text) = split_name(text).unwrap_or((&name, text));
         if let Some(other) = text.strip_prefix('@') {
             return Ok(Arg::pointer(other));
         }
@@ -76,14 +80,31 @@ impl Launch {
     }
 }
 
-/// Splits at the commas outside brackets.
-fn split_fields(text: &str) -> Vec<&str> {
-    let mut is_inside = false;
-    text.split(|c| {
-        is_inside = c == '[' || is_inside && c != ']';
-        c == ',' && !is_inside
-    })
-    .collect()
+/// The `x` and the rest of `x=..`, unless that `=` is part of a path.
+fn split_name(text: &str) -> Option<(&str, &str)> {
+    let is_name = |name: &str| name.chars().all(|c| c.is_ascii_alphanumeric() || "_-.".contains(c));
+    text.split_once('=').filter(|(name, _)| is_name(name) && !is_array_file(text))
+}
+
+fn is_array_file(text: &str) -> bool {
+    npy::is_array(Path::new(text)) && Path::new(text).is_file()
+}
+
+/// Splits at the commas that are neither inside brackets nor part of the path of an array that exists.
+fn split_fields(mut text: &str) -> Vec<&str> {
+    let mut fields = Vec::new();
+    loop {
+        let ends = || text.match_indices(',').map(|(at, _)| at).chain([text.len()]);
+        let names_file =
+            |&end: &usize| is_array_file(split_name(&text[..end]).map_or(&text[..end], |(_, path)| path));
+        let is_outside = |&end: &usize| text[..end].rfind('[') <= text[..end].rfind(']');
+        let end = (ends().take(MOST_COMMAS_IN_PATH).filter(names_file).last())
+            .or_else(|| ends().find(is_outside))
+            .unwrap_or(text.len());
+        fields.push(&text[..end]);
+        let Some(rest) = text.get(end + 1..) else { return fields };
+        text = rest;
+    }
 }
 
 /// `rest` follows the `[`.
@@ -107,32 +128,56 @@ fn parse_buffer(name: &str, ty: DataType, rest: &str, seed: u64) -> Result<Buffe
 }
 
 /// Reads `type:number`, or a number of the type of `param`.
-pub(crate) fn parse_scalar(text: &str, param: Option<&VarDef>) -> Result<Scalar, Diagnostic> {
+pub(crate) fn parse_scalar(text: &str, param: Option<KernelParam<'_>>) -> Result<Scalar, Diagnostic> {
     if let Some((ty, text)) = text.split_once(':') {
         return Scalar::parse(ty.parse()?, text);
     }
-    let declared =
-        param.map(VarDef::ty).filter(|ty| ty.dimensions.is_empty()).and_then(|ty| ty.element.data());
-    let declared: ScalarType = declared.map(|ty| ty.scalar()).ok_or_else(|| {
+    let declared = param.and_then(|it| Some(it.module.func(it.kernel).header_var(it.param)?.ty()));
+    let declared = declared.filter(|ty| ty.dimensions.is_empty()).and_then(|ty| ty.element.data());
+    let Some((param, declared)) = param.zip(declared.map(|ty| ty.scalar())) else {
         let help = format!(
             "give one argument for each parameter, and a struct's fields with types, as in `s32:{text}`"
         );
-        mistake(format!("the type of `{text}` is not known")).with_help(help)
-    })?;
-    // Compilers declare signed parameters as unsigned, and some declare floats as bits.
-    let looks_like_float = text.starts_with("0f")
-        || text.starts_with("0d")
-        || text.parse::<i128>().is_err() && text.parse::<f64>().is_ok();
-    let kind = match () {
-        () if declared.is_float() || declared.is_bits() && looks_like_float => 'f',
-        () if declared.is_signed() || text.starts_with('-') => 's',
-        () => 'u',
+        return Err(mistake(format!("the type of `{text}` is not known")).with_help(help));
     };
-    Scalar::parse(format!("{kind}{}", declared.bits()).parse()?, text).map_err(|error| {
-        match declared.bits() {
-            64 => error
-                .with_help("for a pointer, give a buffer such as `f32[100]`, or a file that ends in `.npy`"),
-            _ => error,
+    let bits = declared.bits();
+    let float = || format!("f{bits}").parse::<DataType>();
+    // Compilers declare signed parameters as unsigned.
+    let integer =
+        || format!("{}{bits}", if declared.is_signed() || text.starts_with('-') { 's' } else { 'u' }).parse();
+    let (whole, is_bit_pattern) = (text.parse::<i128>().ok(), text.starts_with("0x"));
+    let looks_like_float =
+        text.starts_with("0f") || text.starts_with("0d") || whole.is_none() && text.parse::<f64>().is_ok();
+    let ty = match declared {
+        _ if declared.is_float() => float()?,
+        ScalarType::B16 | ScalarType::B32 | ScalarType::B64 if !is_bit_pattern => match param.reading(bits) {
+            Reading::Float(ty) => ty,
+            Reading::Integer if looks_like_float => {
+                let message = format!("the kernel uses it as an integer, which `{text}` is not");
+                return Err(mistake(message)
+                    .with_help(format!("to pass the bits of a float, write `f{bits}:{text}`")));
+            }
+            // Zero is the same in every type. With 16 bits, a point leaves the choice between `f16` and `bf16`.
+            Reading::Unknown
+                if whole.is_some_and(|number| number != 0) || (looks_like_float && bits == 16) =>
+            {
+                let message =
+                    format!("it is declared as `{declared}`, and its uses do not show the type of `{text}`");
+                return Err(mistake(message).with_help(format!(
+                    "write `{}:{text}` or `{}:{text}`",
+                    integer()?,
+                    float()?
+                )));
+            }
+            _ if looks_like_float => float()?,
+            _ => integer()?,
+        },
+        _ => integer()?,
+    };
+    Scalar::parse(ty, text).map_err(|error| match bits {
+        64 => {
+            error.with_help("for a pointer, give a buffer such as `f32[100]`, or a file that ends in `.npy`")
         }
+        _ => error,
     })
 }

@@ -85,7 +85,7 @@ pub(crate) fn lift_func(
     let registers = (!is_exact)
         .then(|| Registers::assign(cx, def, body, &cfg))
         .transpose()
-        .map_err(|error| verify::in_func(cx, def, error))?;
+        .map_err(|error| verify::in_func(module, def, body, error))?;
     let layout = Layout::new(cx, body, &mut cfg, registers.as_ref());
     let call_scopes = if is_exact { CallScopes::default() } else { layout.call_scopes(cx, body, &cfg) };
     let scoped: FxHashSet<Var> = call_scopes.starts.values().flat_map(|(slots, _)| slots).copied().collect();
@@ -119,12 +119,15 @@ pub(crate) fn lift_func(
     declarations.extend(func.names.declare_all().filter(|_| !is_exact));
     let FuncWriter { names, .. } = func;
     if let Some(&lost) = names.symbols.iter().find(|&&symbol| !module.contains(symbol)) {
-        return Err(verify::in_func(cx, def, verify::missing_symbol(lost)));
+        return Err(verify::in_func(module, def, body, verify::missing_symbol(lost)));
     }
     let mut text = String::with_capacity(
         scratch.code.len() + 64 * declarations.len() + (cx[def.name].len() + 48) * (2 + def.params.len()),
     );
-    def.comments.iter().for_each(|line| text.extend(["// ", line, "\n"]));
+    if !def.assumptions.is_empty() {
+        text.extend([FuncDef::ASSUMPTIONS_HEADING, "\n"]);
+        def.assumptions.iter().for_each(|line| text.extend(["//   ", line, "\n"]));
+    }
     let mut writer = Writer::new(&mut text);
     writer.function_header(&header(cx, def, Header::Whole, |var, _| names.vars[&var]));
     writer.open_block();

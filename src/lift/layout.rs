@@ -210,7 +210,7 @@ fn takes_guard(
     let is_allowed = match at.op() {
         // ptxas refuses a guard on the stores and loads around a call.
         Op::Inst(_) => registers.is_none() || call_slots(cx, body, node).next().is_none(),
-        Op::Call { is_uniform, .. } => !is_uniform || body.at(select).is_promised_uniform(),
+        Op::Call { is_uniform, .. } => !is_uniform || body.at(select).is_marked_uniform(),
         Op::Exit(exit, _) => exit != Exit::Unreachable,
         _ => false,
     };

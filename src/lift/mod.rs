@@ -42,6 +42,12 @@ impl Module {
 
     pub(crate) fn lift_in_pieces(&self) -> Result<Vec<String>, Error> {
         verify::check_symbols(self)?;
+        if self.may_have_broken_promises() {
+            self.verify()?;
+            let mut revalidated = self.clone();
+            revalidated.revalidate_promises();
+            return revalidated.lift_in_pieces();
+        }
         let globals = Namespace::of_module(&self.cx, self);
         let defined = self.funcs().filter_map(|(func, def)| Some((func, def, def.body()?)));
         let bodies = parallel::map(
@@ -52,7 +58,9 @@ impl Module {
                 Ok((func, lift_func(self, &globals, ordinal, def, body, scratch)?))
             },
         );
-        Ok(write_module(self, bodies.into_iter().collect::<Result<_, Diagnostic>>()?)?)
+        let pieces =
+            bodies.into_iter().collect::<Result<_, _>>().and_then(|bodies| write_module(self, bodies));
+        pieces.map_err(|error| self.lines.locate(error))
     }
 
     /// Lifts the module as [`Module::lift_to_ptx`] does, and writes the file whole or not at all.

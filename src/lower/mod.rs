@@ -3,6 +3,7 @@
 //! The items of a module are read in order, with their bodies skipped. Each body is then lowered on its own, a
 //! statement at a time as it is parsed, so its tree never exists.
 
+mod assumptions;
 mod body;
 mod budget;
 mod call;
@@ -41,6 +42,7 @@ impl Module {
         for (func, body) in bodies {
             module.funcs.get_mut(&func).expect("each body has its function").body = Some(body);
         }
+        module.lines = crate::error::LineTable::of(text);
         Ok(module)
     }
 
@@ -51,7 +53,10 @@ impl Module {
     /// # Errors
     /// All the mistakes that were found.
     pub fn lower_from_source(cx: Arc<Context>, source: &Source) -> Result<Self, Error> {
-        Self::lower_from_ptx(cx, source.text()).map_err(|error| error.with_source(source))
+        let mut module =
+            Self::lower_from_ptx(cx, source.text()).map_err(|error| error.with_source(source))?;
+        module.lines.name_after(source);
+        Ok(module)
     }
 
     /// Reads a file and lowers it as [`Module::lower_from_source`] does.
@@ -190,7 +195,8 @@ fn lower_items<'a, P: Sync, S: Default, R: Send>(
         report.diagnostics.retain(|found| found.kind() != DiagnosticKind::Syntax);
         report.error_count = report.diagnostics.iter().filter(|found| found.is_error()).count();
     }
-    let outline = items::Outline::new(cx, module, rest, budget::Budget::for_text(text), &mut report);
+    let mut outline = items::Outline::new(cx, module, rest, budget::Budget::for_text(text), &mut report);
+    assumptions::read_assumptions(&mut outline.module, text, items, &outline.jobs);
 
     let is_whole = report.error_count == 0 && !syntax_errors.iter().any(Diagnostic::is_error);
     let prepared = prepare(&outline.module);

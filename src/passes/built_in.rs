@@ -68,6 +68,7 @@ impl Pass {
                 .with_help("Turn explicit pointers back into plain addresses"),
         ]
         .into_iter()
+        .map(Self::trusted)
     }
 }
 

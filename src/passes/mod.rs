@@ -15,6 +15,7 @@ mod memory;
 mod optimize;
 mod pipeline;
 mod pointers;
+mod promises;
 mod prune;
 mod scalar;
 mod specialize;

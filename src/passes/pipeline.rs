@@ -5,6 +5,7 @@ use std::str::FromStr;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use super::structurize;
 use crate::ir::{Changed, FuncBody, FuncDef};
 use crate::{Context, Diagnostic, DiagnosticKind, Error, Module};
 
@@ -23,15 +24,21 @@ pub struct Pass {
     name: String,
     help: String,
     run: Run,
+    needs_structure: bool,
+    is_trusted: bool,
 }
 
 impl Pass {
+    fn new(name: &str, run: Run) -> Self {
+        Self { name: name.to_owned(), help: String::new(), run, needs_structure: true, is_trusted: false }
+    }
+
     /// A pass over the whole module.
     pub fn on_module(
         name: &str,
         run: impl Fn(&mut Module) -> Result<Changed, Error> + Send + Sync + 'static,
     ) -> Self {
-        Self { name: name.to_owned(), help: String::new(), run: Run::OnModule(Arc::new(run)) }
+        Self::new(name, Run::OnModule(Arc::new(run)))
     }
 
     /// As [`Pass::on_bodies`], for a pass that needs a function's parameters or directives, or that can fail.
@@ -47,7 +54,18 @@ impl Pass {
         name: &str,
         run: impl Fn(&Context, &mut FuncBody) -> Changed + Send + Sync + 'static,
     ) -> Self {
-        Self { name: name.to_owned(), help: String::new(), run: Run::OnBodies(Arc::new(run)) }
+        Self::new(name, Run::OnBodies(Arc::new(run)))
+    }
+
+    /// Makes it take functions in the form that they have, which is a graph of blocks until something structurizes them.
+    #[must_use]
+    pub fn on_blocks(self) -> Self {
+        Self { needs_structure: false, ..self }
+    }
+
+    /// Marks one of ptxt's own: it takes either form, leaves valid IR, and keeps what each thread computes.
+    pub(super) fn trusted(self) -> Self {
+        Self { is_trusted: true, ..self.on_blocks() }
     }
 
     /// Gives it a line that says what it does.
@@ -116,8 +134,8 @@ impl Observer for Unobserved {}
 
 /// Passes to run in order. It parses from the names of built-in ones, with commas between.
 ///
-/// It does not structurize by itself. The built-in passes do where they need to, but one of yours that looks for loops
-/// has to come after `structurize`.
+/// A pass of yours is handed structured functions. Afterwards the pipeline verifies the module, and drops each `.uni`
+/// that the pass may have made false.
 ///
 /// ```
 /// use ptxt::passes::Pipeline;
@@ -157,7 +175,7 @@ impl Pipeline {
         &self.passes
     }
 
-    /// Makes it verify the module before the first pass, and after each.
+    /// Makes it also verify the module before the first pass, and after each built-in one.
     #[must_use]
     pub fn verify_each(mut self) -> Self {
         self.verifies_each = true;
@@ -177,17 +195,32 @@ impl Pipeline {
     /// # Errors
     /// As [`Pipeline::run`].
     pub fn run_observed(&self, module: &mut Module, observer: &mut impl Observer) -> Result<Changed, Error> {
-        self.verify(module, "before the first pass", observer)?;
+        if self.verifies_each || module.may_have_broken_promises() {
+            observer.after_verify(verify(module, "before the first pass")?);
+        }
+        module.revalidate_promises();
         let mut all = Changed::No;
         for pass in &self.passes {
             let start = Instant::now();
+            if pass.needs_structure {
+                all |= module.for_each_body(structurize);
+            }
             let changed = match &pass.run {
                 Run::OnModule(run) => run(module)?,
                 Run::OnBodies(run) => module.for_each_body(&**run),
             };
-            observer.after_pass(pass, module, changed, start.elapsed());
+            let elapsed = start.elapsed();
             // Not only if it says that it changed something: a broken pass may be wrong about that too.
-            self.verify(module, &format!("after `{}`", pass.name), observer)?;
+            let verified = (self.verifies_each || !pass.is_trusted)
+                .then(|| verify(module, &format!("after `{}`", pass.name)))
+                .transpose();
+            match verified {
+                Ok(_) if pass.is_trusted => module.restore_promises(),
+                Ok(_) => module.revalidate_promises(),
+                Err(_) => {}
+            }
+            observer.after_pass(pass, module, changed, elapsed);
+            verified?.into_iter().for_each(|elapsed| observer.after_verify(elapsed));
             all |= changed;
         }
         Ok(all)
@@ -195,21 +228,19 @@ impl Pipeline {
 
     /// The passes, if none of them and no verification needs the whole module at once.
     pub(crate) fn body_passes(&self) -> Option<Vec<&OnBody>> {
-        let on_body = self
-            .passes
-            .iter()
-            .map(|pass| if let Run::OnBodies(run) = &pass.run { Some(&**run) } else { None });
+        let on_body = self.passes.iter().map(|pass| match &pass.run {
+            Run::OnBodies(run) if pass.is_trusted => Some(&**run),
+            _ => None,
+        });
         on_body.collect::<Option<_>>().filter(|_| !self.verifies_each)
     }
+}
 
-    fn verify(&self, module: &Module, when: &str, observer: &mut impl Observer) -> Result<(), Error> {
-        if self.verifies_each {
-            let start = Instant::now();
-            module.verify().map_err(|error| error.diagnostics()[0].clone().prefixed(when))?;
-            observer.after_verify(start.elapsed());
-        }
-        Ok(())
-    }
+/// Gives the time that it took.
+fn verify(module: &Module, when: &str) -> Result<Duration, Error> {
+    let start = Instant::now();
+    module.verify().map_err(|error| module.lines.locate(error.diagnostics()[0].clone().prefixed(when)))?;
+    Ok(start.elapsed())
 }
 
 impl FromIterator<Pass> for Pipeline {

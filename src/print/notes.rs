@@ -3,8 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::layout::{Key, Local, Sheet, Style};
-use crate::context::Sealed;
-use crate::ir::{Func, FuncBody, Node, Note, Subject};
+use crate::ir::{Func, FuncBody, Note, Subject};
 use crate::{Diagnostic, Module};
 
 #[derive(Copy, Clone)]
@@ -34,8 +33,10 @@ pub(super) fn group_by_func<'d>(
     for diagnostic in diagnostics {
         let in_ir = diagnostic.place_in_ir().and_then(|(name, node)| Some((*names.get(name)?, node)));
         let (func, place) = match (in_ir, diagnostic.primary().map(|label| label.span().start())) {
-            (Some((func, Some(node))), _) => (Some(func), Place::Subject(Node::from_index(node).into())),
-            (Some((func, None)), Some(offset)) => (Some(func), Place::Offset(offset)),
+            (Some((func, Some(node))), _) if let Some(body) = module.func(func).body() => {
+                (Some(func), Place::Subject(body.nodes.handle(node).into()))
+            }
+            (Some((func, _)), Some(offset)) => (Some(func), Place::Offset(offset)),
             (None, Some(offset)) => (func_at(offset), Place::Offset(offset)),
             (_, None) => (in_ir.map(|(func, _)| func), Place::Subject(Subject::Whole)),
         };

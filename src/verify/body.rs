@@ -27,7 +27,7 @@ pub(crate) fn check_body(
     body: &FuncBody,
     fitter: &mut Fitter,
 ) -> Result<(), Diagnostic> {
-    check(module, def, body, fitter).map_err(|error| in_func(&module.cx, def, error))
+    check(module, def, body, fitter).map_err(|error| in_func(module, def, body, error))
 }
 
 fn check(module: &Module, def: &FuncDef, body: &FuncBody, fitter: &mut Fitter) -> Result<(), Diagnostic> {
@@ -109,13 +109,13 @@ impl Checker<'_> {
 
     fn read(&mut self, values: &[Value]) -> Result<(), Diagnostic> {
         for &value in values {
+            if !self.body.values.contains(value) {
+                return Err(broken("a value of another function is read"));
+            }
             if self.homes[value]
                 .is_some_and(|home| home == self.block || self.dominators.dominates(home, self.block))
             {
                 continue;
-            }
-            if !self.body.values.contains(value) {
-                return Err(broken("a value of another function is read"));
             }
             match self.body.at(value).origin() {
                 Origin::Const(constant) => match self.module.cx[constant].kind() {

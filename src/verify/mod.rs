@@ -8,7 +8,7 @@ use rustc_hash::FxHashSet;
 pub(crate) use body::check_body;
 
 use crate::flow::{Cfg, Copies, Registers};
-use crate::ir::{Fitter, FuncBody, FuncDef, Initializer, Symbol, Type};
+use crate::ir::{At, Fitter, FuncBody, FuncDef, Initializer, Node, NodeKind, Symbol, Type};
 use crate::isa::{FuncKind, Linkage, SpecialReg, StateSpace};
 use crate::syntax::is_identifier;
 use crate::{Context, Diagnostic, DiagnosticKind, Error, Module, parallel};
@@ -26,7 +26,7 @@ impl Module {
     /// - No two carries are live at once, and no value in flight would have to be copied before its wait.
     ///
     /// # Errors
-    /// The first broken rule, with the function that breaks it.
+    /// The first broken rule, with the function and the node that break it, and their lines in the PTX and the source.
     pub fn verify(&self) -> Result<(), Error> {
         check_symbols(self)?;
         let results = parallel::map(
@@ -35,10 +35,10 @@ impl Module {
             Fitter::default,
             |fitter, (def, body)| {
                 check_body(self, def, body, fitter)?;
-                check_uncopyable(&self.cx, def, body).map_err(|error| in_func(&self.cx, def, error))
+                check_uncopyable(&self.cx, def, body).map_err(|error| in_func(self, def, body, error))
             },
         );
-        Ok(results.into_iter().collect::<Result<(), Diagnostic>>()?)
+        results.into_iter().collect::<Result<(), Diagnostic>>().map_err(|error| self.lines.locate(error))
     }
 }
 
@@ -108,6 +108,40 @@ pub(crate) fn missing_symbol(symbol: Symbol) -> Diagnostic {
     broken(format!("{kind} is used that neither this function nor the module has"))
 }
 
-pub(crate) fn in_func(cx: &Context, def: &FuncDef, error: Diagnostic) -> Diagnostic {
-    error.prefixed(&format!("invalid IR in `{}`", &cx[def.name])).in_func_named(&cx[def.name])
+/// Names the function in an error, and the node if it is about one.
+pub(crate) fn in_func(module: &Module, def: &FuncDef, body: &FuncBody, error: Diagnostic) -> Diagnostic {
+    let name = &module.cx[def.name];
+    let error = error.in_func_named(name);
+    let Some((_, Some(index))) = error.place_in_ir() else {
+        return error.prefixed(&format!("invalid IR in `{name}`"));
+    };
+    let node = body.at(body.nodes.handle(index));
+    let error = error.prefixed(&format!("invalid IR in `{name}`, at {}", describe(module, node)));
+    if error.primary().is_some() {
+        return error;
+    }
+    // A node that a pass made has no text of its own.
+    let after = std::iter::successors(Some(node), |node| node.next().or_else(|| node.parent()?.parent()));
+    let before = std::iter::successors(Some(node), |node| node.previous());
+    match after.chain(before).find_map(At::span) {
+        Some(span) => error.at(span, "a pass made or changed it near here"),
+        None => error,
+    }
+}
+
+fn describe(module: &Module, node: At<'_, Node>) -> String {
+    let cx = &*module.cx;
+    let what = match node.kind() {
+        NodeKind::Inst(inst) | NodeKind::Call(inst) => format!("`{}`", cx[cx[inst].opcode()].spelling()),
+        NodeKind::Select(_) => "a select".to_owned(),
+        NodeKind::Loop(_) => "a loop".to_owned(),
+        NodeKind::Goto(_) => "a jump".to_owned(),
+        NodeKind::Exit(_) => "an exit".to_owned(),
+        NodeKind::Pragma(_) => "a pragma".to_owned(),
+    };
+    let in_source = node.loc().map(|loc| cx[loc].position).and_then(|position| {
+        let file = module.files().find(|file| file.index == position.file)?;
+        Some(format!(" from {}:{}", &cx[file.path], position.line))
+    });
+    what + &in_source.unwrap_or_default()
 }

@@ -103,7 +103,8 @@ fn specialise_a_copy_of_a_kernel() -> Result<(), Error> {
         .with_param(0, 64)
         .with_block([32, 1, 1])
         .with_grid([2, 1, 1])
-        .no_alias();
+        .no_alias()
+        .unchecked();
     known.around(Pipeline::optimizing()).verify_each().run(&mut module)?;
     assert_eq!(module.lift_to_ptx()?.matches("setp").count(), 1);
     let [general, special] =

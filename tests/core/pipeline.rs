@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use ptxt::ir::Changed;
+use ptxt::ir::{Changed, Position, Type};
 use ptxt::passes::{Observer, Pass, Pipeline};
 use ptxt::{Diagnostic, DiagnosticKind, Module};
 
-use crate::{find, lift, lower};
+use crate::{HEADER, find, lift, lower};
 
 const BRANCHES: &str = include_str!("../files/exact/branches.ptx");
 
@@ -81,4 +81,45 @@ fn the_text_does_not_depend_on_the_number_of_threads() {
         })
     });
     assert!(alone == together);
+}
+
+#[test]
+fn a_pass_is_handed_loops_unless_it_asks_for_blocks() {
+    for wants_blocks in [false, true] {
+        let pass = Pass::on_bodies("look", move |_, body| {
+            assert_eq!(body.is_structured(), !wants_blocks);
+            Changed::No
+        });
+        let pass = if wants_blocks { pass.on_blocks() } else { pass };
+        Pipeline::new().then(pass).run(&mut lower(BRANCHES)).unwrap();
+    }
+}
+
+#[test]
+fn a_broken_module_is_reported_with_the_pass_the_node_and_its_lines() {
+    let text = format!(
+        "{HEADER}.file 1 \"k.cu\"\n.entry k() {{\n.reg .b32 x;\n.loc 1 7 1\nmov.u32 x, %tid.x;\n.loc 1 8 1\nnot.b32 x, x;\n}}"
+    );
+    let remove = Pass::on_bodies("remove", |cx, body| {
+        body.remove(find(cx, body, "mov"));
+        Changed::Yes
+    });
+    let build = Pass::on_bodies("build", |cx, body| {
+        let (first, late) = (find(cx, body, "mov"), body.at(find(cx, body, "not")).outputs()[0]);
+        body.builder(cx, Position::Before(first)).value("brev.b32", Type::B32, [late]).unwrap();
+        Changed::Yes
+    });
+    for (pass, expected) in [
+        (
+            remove,
+            "10:1: error: after `remove`: invalid IR in `k`, at `not.b32` from k.cu:8: an output of a removed",
+        ),
+        (
+            build,
+            "8:1: error: after `build`: invalid IR in `k`, at `brev.b32` from k.cu:7: a value is read before",
+        ),
+    ] {
+        let error = Pipeline::new().then(pass).run(&mut lower(&text)).unwrap_err().to_string();
+        assert!(error.starts_with(expected), "{error}");
+    }
 }

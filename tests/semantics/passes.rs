@@ -20,7 +20,7 @@ fn each_pass_alone(_: &Kernel, _: &mut Rng) -> Vec<Pipeline> {
 fn specialized(kernel: &Kernel, rng: &mut Rng, pipeline: Pipeline) -> Pipeline {
     let mut specialization = Specialization::for_launch(&kernel.launch);
     if rng.bool() {
-        specialization = specialization.checked();
+        specialization = specialization.unchecked();
     }
     if rng.bool() && !kernel.pointers_alias {
         specialization = specialization.no_alias();

@@ -51,7 +51,7 @@ impl LineTables {
                     _ => {}
                 }
             }
-            intermediate.into_iter().for_each(|index| body.unlink(crate::context::Sealed::from_index(index)));
+            intermediate.into_iter().for_each(|index| body.unlink(body.nodes.handle(index)));
         }
         module.remove_debug_items();
     }

@@ -3,9 +3,8 @@
 //! Invariant: the module computes what it did. This keeps the general path of lifting tested on real code.
 
 use crate::Module;
-use crate::context::Sealed;
 use crate::ir::hints::{BranchHint, ExitHint, Hints, Redeclaration};
-use crate::ir::{Changed, FuncBody, Item, Node, Op, Symbol};
+use crate::ir::{Changed, FuncBody, Item, Op, Symbol};
 
 /// Forgets the names of registers and labels, scopes, the order of blocks, the polarity of branches, explicit jumps,
 /// forward declarations and unreachable code.
@@ -26,7 +25,7 @@ fn forget_in_body(body: &mut FuncBody) -> Changed {
     body.hints = Hints::default();
     body.values.defs_mut().iter_mut().for_each(|value| value.reg = None);
     body.branches.defs_mut().iter_mut().for_each(|branch| branch.hint = BranchHint::None);
-    for node in (0..body.nodes.len()).map(Node::from_index) {
+    for node in body.nodes.handles() {
         match &mut body.nodes[node].op {
             Op::Mark(_) => body.unlink(node),
             Op::Exit(_, hint) => *hint = ExitHint::None,

@@ -3,9 +3,8 @@
 //! Invariant: instructions, registers and branches stay as they are, so an exact function stays exact.
 
 use crate::Module;
-use crate::context::Sealed;
 use crate::ir::hints::Mark;
-use crate::ir::{Changed, FuncBody, Node, Op};
+use crate::ir::{Changed, FuncBody, Op};
 
 /// Removes source locations, files, debug sections, labels that no branch names, and `debug` in `.target`.
 pub(crate) fn strip_debug(module: &mut Module) -> Changed {
@@ -14,7 +13,7 @@ pub(crate) fn strip_debug(module: &mut Module) -> Changed {
 
 fn strip_body(body: &mut FuncBody) -> Changed {
     let mut is_changed = false;
-    for node in (0..body.nodes.len()).map(Node::from_index) {
+    for node in body.nodes.handles() {
         let def = &mut body.nodes[node];
         is_changed |= def.loc.take().is_some();
         if def.parent.is_some() && matches!(def.op, Op::Mark(Mark::Loc(_) | Mark::IntermediateLoc(_))) {

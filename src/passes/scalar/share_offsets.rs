@@ -225,7 +225,7 @@ impl Sharer<'_> {
         let ty = ScalarType::with_bits(sum.bits)?;
         let (first, constant) = match sum.terms[..] {
             [] => return Some(body.bits(self.cx, ty.into(), sum.constant)),
-            [(Leaf::Value(index), 1)] => (Value::from_index(index), 0),
+            [(Leaf::Value(index), 1)] => (body.values.handle(index), 0),
             _ => *self.firsts.get(&(sum.bits, sum.terms.clone()))?,
         };
         self.make_visible(body, first)?;

@@ -1,105 +1,210 @@
-//! What a [`Specialization`] says of one kernel, held against its parameters and directives.
+//! What one kernel assumes of its launch: what a [`Specialization`] says, added to what the kernel has on record.
+
+use std::fmt;
 
 use super::{Kernels, Param, Specialization, mistake};
-use crate::Diagnostic;
-use crate::ir::{FuncDef, Var};
+use crate::ir::{Func, FuncDef, Var};
 use crate::isa::FuncDirective;
-use crate::launch::{Arg, Launch, Scalar, check_arg, check_block, parse_scalar};
+use crate::launch::{Arg, KernelParam, Launch, Scalar, check_arg, check_block, parse_scalar};
+use crate::{Diagnostic, Module};
 
-pub(super) struct Assumptions {
-    pub block: Option<[u32; 3]>,
-    pub grid: Option<[u32; 3]>,
-    pub scalars: Vec<KnownScalar>,
-    no_alias: bool,
-    is_checked: bool,
+/// One line of a kernel's record.
+#[derive(Copy, Clone, PartialEq)]
+pub(super) enum Assumption {
+    Block([u32; 3]),
+    Grid([u32; 3]),
+    Scalar(KnownScalar),
+    NoAlias,
+    /// The kernel has the code that checks the others.
+    Checked,
 }
 
 /// A number among the parameters.
+#[derive(Copy, Clone, PartialEq)]
 pub(super) struct KnownScalar {
-    pub param: Var,
-    index: usize,
+    pub index: usize,
     pub offset_bytes: u64,
     pub value: Scalar,
 }
 
-impl Assumptions {
-    pub fn of(known: &Specialization, name: &str, def: &FuncDef) -> Result<Self, Diagnostic> {
-        check_sizes(known, name, def)?;
-        let params: Vec<_> = def.params().collect();
-        let mut args = vec![None; params.len()];
-        if let Kernels::Launched { args: given, .. } = &known.kernels {
-            if given.len() != params.len() {
-                return Err(mistake(format!(
-                    "it has {} parameters, and the launch {} arguments",
-                    params.len(),
-                    given.len()
-                )));
-            }
-            args = given.iter().cloned().map(Some).collect();
-        }
-        for (place, (index, given)) in known.params.iter().enumerate() {
-            if known.params[..place].iter().any(|(earlier, _)| earlier == index) {
-                return Err(mistake(format!("parameter {index} is given twice")));
-            }
-            let &(_, param) = params.get(*index).ok_or_else(|| {
-                mistake(format!("it has no parameter {index}: there are {}, counted from 0", params.len()))
-            })?;
-            args[*index] = Some(Arg::Scalar(match given {
-                Param::Typed(value) => *value,
-                Param::Written(text) => parse_scalar(text, Some(param))
-                    .map_err(|error| error.prefixed(&format!("parameter {index}")))?,
-            }));
-        }
+pub(super) struct Assumptions {
+    pub all: Vec<Assumption>,
+    params: Vec<Var>,
+}
 
-        let mut scalars = Vec::new();
-        for (index, (arg, &(param, def))) in args.iter().zip(&params).enumerate() {
-            let Some(arg) = arg else { continue };
-            check_arg(name, index, def, arg)?;
-            scalars.extend(arg.leaves().filter_map(|(offset_bytes, leaf)| match *leaf {
-                Arg::Scalar(value) => Some(KnownScalar { param, index, offset_bytes, value }),
-                _ => None,
-            }));
+impl Assumptions {
+    /// Those that the kernel was specialised for so far.
+    pub fn on_record(def: &FuncDef) -> Result<Self, Diagnostic> {
+        let params: Vec<_> = def.params().collect();
+        let fits = |assumption: &Assumption| match assumption {
+            Assumption::Scalar(scalar) => params.get(scalar.index).is_some_and(|(_, param)| {
+                param.size_bytes()
+                    >= Some(scalar.offset_bytes.saturating_add(scalar.value.ty().size_bytes() as u64))
+            }),
+            _ => true,
+        };
+        let parse = |line: &String| {
+            let unreadable =
+                || mistake(format!("the comment above it assumes `{line}`, which makes no sense for it"));
+            Assumption::parse(line).filter(fits).ok_or_else(unreadable)
+        };
+        let all = def.assumptions.iter().map(parse).collect::<Result<_, _>>()?;
+        Ok(Self { all, params: params.iter().map(|&(param, _)| param).collect() })
+    }
+
+    /// Adds what `known` says of the kernel, unless that contradicts the kernel or its record.
+    pub fn of(known: &Specialization, module: &Module, kernel: Func) -> Result<Self, Diagnostic> {
+        let def = module.func(kernel);
+        check_sizes(known, &module.cx()[def.name()], def)?;
+        let sizes = known.block.map(Assumption::Block).into_iter().chain(known.grid.map(Assumption::Grid));
+        let scalars = known_scalars(known, module, kernel)?.into_iter().map(Assumption::Scalar);
+        let mut merged = Self::on_record(def)?;
+        merged.all.retain(|&assumption| assumption != Assumption::Checked);
+        let recorded = merged.all.clone();
+        for new in sizes.chain(scalars).chain(known.no_alias.then_some(Assumption::NoAlias)) {
+            if let Some(old) = recorded.iter().find(|old| old.contradicts(new)) {
+                return Err(mistake(format!("it is already specialised for launches in which {old}"))
+                    .with_help("specialise the kernel that it was made from"));
+            }
+            merged.all.extend((!recorded.contains(&new)).then_some(new));
         }
-        let &Specialization { block, grid, no_alias, is_checked, .. } = known;
-        Ok(Self { block, grid, scalars, no_alias, is_checked })
+        Ok(merged)
+    }
+
+    pub fn record_in(&self, def: &mut FuncDef) {
+        def.assumptions = self.all.iter().map(Assumption::to_string).collect();
+    }
+
+    pub fn block(&self) -> Option<[u32; 3]> {
+        self.all.iter().find_map(|it| if let Assumption::Block(size) = *it { Some(size) } else { None })
+    }
+
+    pub fn grid(&self) -> Option<[u32; 3]> {
+        self.all.iter().find_map(|it| if let Assumption::Grid(size) = *it { Some(size) } else { None })
+    }
+
+    /// Each with its parameter.
+    pub fn scalars(&self) -> impl Iterator<Item = (Var, KnownScalar)> {
+        self.all.iter().filter_map(|assumption| match *assumption {
+            Assumption::Scalar(scalar) => Some((self.params[scalar.index], scalar)),
+            _ => None,
+        })
     }
 
     /// The number in these bytes of a parameter, if all are known.
     pub fn read(&self, param: Var, offset_bytes: u64, size_bytes: u32) -> Option<u64> {
-        let byte = |at: u64| {
-            self.scalars.iter().filter(|scalar| scalar.param == param).find_map(|scalar| {
-                scalar.value.bytes().nth(usize::try_from(at.checked_sub(scalar.offset_bytes)?).ok()?)
-            })
-        };
+        let byte =
+            |at: u64| self.scalars().filter(|&(own, _)| own == param).find_map(|(_, scalar)| scalar.byte(at));
         (0..size_bytes)
             .rev()
             .try_fold(0, |bits, index| Some(bits << 8 | u64::from(byte(offset_bytes + u64::from(index))?)))
     }
+}
 
-    /// The lines of a comment.
-    pub fn describe(&self) -> Vec<String> {
-        let size = |name: &str, size: Option<[u32; 3]>| {
-            size.map(|[x, y, z]| format!("  the {name} is {x} x {y} x {z}"))
-        };
-        let scalar = |scalar: &KnownScalar| match scalar.offset_bytes {
-            0 => format!("  parameter {} holds the {} {}", scalar.index, scalar.value.ty(), scalar.value),
-            at => format!(
-                "  parameter {} holds the {} {} at byte {at}",
-                scalar.index,
-                scalar.value.ty(),
-                scalar.value
-            ),
-        };
-        let disjoint = "  nothing written through one pointer parameter is reached through another";
-        let checked = "It traps if a parameter or the grid differs.";
-        (["Specialised. This kernel is right only for launches in which".to_owned()].into_iter())
-            .chain(size("block", self.block))
-            .chain(size("grid", self.grid))
-            .chain(self.scalars.iter().map(scalar))
-            .chain(self.no_alias.then(|| disjoint.to_owned()))
-            .chain(self.is_checked.then(|| checked.to_owned()))
-            .collect()
+impl KnownScalar {
+    fn byte(self, at: u64) -> Option<u8> {
+        self.value.bytes().nth(usize::try_from(at.checked_sub(self.offset_bytes)?).ok()?)
     }
+}
+
+impl Assumption {
+    fn contradicts(self, other: Self) -> bool {
+        match (self, other) {
+            (Self::Block(a), Self::Block(b)) | (Self::Grid(a), Self::Grid(b)) => a != b,
+            (Self::Scalar(a), Self::Scalar(b)) if a.index == b.index => (a.offset_bytes..)
+                .zip(a.value.bytes())
+                .any(|(at, byte)| b.byte(at).is_some_and(|other| other != byte)),
+            _ => false,
+        }
+    }
+
+    /// The inverse of `Display`.
+    fn parse(line: &str) -> Option<Self> {
+        let size = |x: &str, y: &str, z: &str| Some([x.parse().ok()?, y.parse().ok()?, z.parse().ok()?]);
+        let scalar = |index: &str, ty: &str, value, offset: &str| {
+            let value = Scalar::parse(ty.parse().ok()?, value).ok()?;
+            Some(Self::Scalar(KnownScalar {
+                index: index.parse().ok()?,
+                offset_bytes: offset.parse().ok()?,
+                value,
+            }))
+        };
+        match line.split(' ').collect::<Vec<_>>()[..] {
+            ["the", "block", "is", x, "x", y, "x", z] => size(x, y, z).map(Self::Block),
+            ["the", "grid", "is", x, "x", y, "x", z] => size(x, y, z).map(Self::Grid),
+            ["parameter", index, "holds", "the", ty, value] => scalar(index, ty, value, "0"),
+            ["parameter", index, "holds", "the", ty, value, "at", "byte", offset] => {
+                scalar(index, ty, value, offset)
+            }
+            _ => [Self::NoAlias, Self::Checked].into_iter().find(|known| known.to_string() == line),
+        }
+    }
+}
+
+impl fmt::Display for Assumption {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match *self {
+            Self::Block([x, y, z]) => write!(f, "the block is {x} x {y} x {z}"),
+            Self::Grid([x, y, z]) => write!(f, "the grid is {x} x {y} x {z}"),
+            Self::Scalar(KnownScalar { index, offset_bytes, value }) => {
+                write!(f, "parameter {index} holds the {} ", value.ty())?;
+                if value.to_f64().is_nan() {
+                    write!(f, "{:#x}", value.bits())
+                } else {
+                    write!(f, "{value}")
+                }?;
+                if offset_bytes == 0 { Ok(()) } else { write!(f, " at byte {offset_bytes}") }
+            }
+            Self::NoAlias => {
+                f.write_str("nothing written through one pointer parameter is reached through another")
+            }
+            Self::Checked => f.write_str("(it traps if a parameter or the grid differs)"),
+        }
+    }
+}
+
+fn known_scalars(
+    known: &Specialization,
+    module: &Module,
+    kernel: Func,
+) -> Result<Vec<KnownScalar>, Diagnostic> {
+    let def = module.func(kernel);
+    let params: Vec<_> = def.params().collect();
+    let mut args = vec![None; params.len()];
+    if let Kernels::Launched { args: given, .. } = &known.kernels {
+        if given.len() != params.len() {
+            return Err(mistake(format!(
+                "it has {} parameters, and the launch {} arguments",
+                params.len(),
+                given.len()
+            )));
+        }
+        args = given.iter().cloned().map(Some).collect();
+    }
+    for (place, (index, given)) in known.params.iter().enumerate() {
+        if known.params[..place].iter().any(|(earlier, _)| earlier == index) {
+            return Err(mistake(format!("parameter {index} is given twice")));
+        }
+        let &(param, _) = params.get(*index).ok_or_else(|| {
+            mistake(format!("it has no parameter {index}: there are {}, counted from 0", params.len()))
+        })?;
+        args[*index] = Some(Arg::Scalar(match given {
+            Param::Typed(value) => *value,
+            Param::Written(text) => parse_scalar(text, Some(KernelParam { module, kernel, param }))
+                .map_err(|error| error.prefixed(&format!("parameter {index}")))?,
+        }));
+    }
+
+    let mut scalars = Vec::new();
+    for (index, (arg, &(_, param))) in args.iter().zip(&params).enumerate() {
+        let Some(arg) = arg else { continue };
+        check_arg(&module.cx()[def.name()], index, param, arg)?;
+        scalars.extend(arg.leaves().filter_map(|(offset_bytes, leaf)| match *leaf {
+            Arg::Scalar(value) => Some(KnownScalar { index, offset_bytes, value }),
+            _ => None,
+        }));
+    }
+    Ok(scalars)
 }
 
 fn check_sizes(known: &Specialization, name: &str, def: &FuncDef) -> Result<(), Diagnostic> {

@@ -1,44 +1,59 @@
 //! Makes a specialised kernel trap in a launch that it was not made for.
 
-use super::assumptions::{Assumptions, KnownScalar};
+use super::assumptions::{Assumption, Assumptions};
 use crate::ir::{Builder, Changed, Exit, FuncDef, Operand, Position, Test, Type, Value};
-use crate::isa::{BasicOp, Comparison, ScalarType, SpecialReg};
+use crate::isa::{BasicOp, ScalarType, SpecialReg};
 use crate::{Context, Diagnostic};
 
-pub(super) fn add_checks(cx: &Context, def: &mut FuncDef, assumptions: &Assumptions) -> Changed {
-    let alignment =
-        |scalar: &KnownScalar| def.header_var(scalar.param).map_or(1, |param| param.ty.alignment_bytes());
-    let alignments: Vec<_> = assumptions.scalars.iter().map(alignment).collect();
+pub(super) fn add_checks(cx: &Context, def: &mut FuncDef, mut assumptions: Assumptions) -> Changed {
+    if assumptions.all.contains(&Assumption::Checked) {
+        return Changed::No;
+    }
+    // A later pass that assumed the grid would take its check for needless.
+    def.assumed_grid = None;
+    let alignment = |(param, _)| def.header_var(param).map_or(1, |param| param.ty.alignment_bytes());
+    let alignments: Vec<_> = assumptions.scalars().map(alignment).collect();
     let body = def.body_mut().expect("the kernel is defined");
     let mut b = body.builder(cx, Position::Start(body.root()));
-    build(&mut b, assumptions, &alignments).expect("every target has these instructions")
+    let changed = build(&mut b, &assumptions, &alignments).expect("every target has these instructions");
+    assumptions.all.extend((changed == Changed::Yes).then_some(Assumption::Checked));
+    assumptions.record_in(def);
+    changed
 }
 
 fn build(b: &mut Builder<'_>, assumptions: &Assumptions, alignments: &[u32]) -> Result<Changed, Diagnostic> {
     let mut any_differs: Option<Value> = None;
     let mut expect = |b: &mut Builder<'_>, found: Value, ty: ScalarType, wanted: u64| {
-        let differs = b.expr(BasicOp::Compare(Comparison::Ne), ty, [found.into(), Operand::from(wanted)]);
+        let differs = b.value(&format!("setp.ne{ty}"), Type::PRED, [found.into(), Operand::from(wanted)])?;
         any_differs =
             Some(any_differs.map_or(differs, |any| b.expr(BasicOp::Or, ScalarType::Pred, [any, differs])));
+        Ok::<(), Diagnostic>(())
     };
-    for (extent, axis) in assumptions.grid.into_iter().flatten().zip([".x", ".y", ".z"]) {
+    for (extent, axis) in assumptions.grid().into_iter().flatten().zip([".x", ".y", ".z"]) {
         let found = b.value("mov.u32", Type::B32, [Operand::from(SpecialReg::NCtaId).select(axis)])?;
-        expect(b, found, ScalarType::U32, extent.into());
+        expect(b, found, ScalarType::B32, extent.into())?;
     }
-    for (scalar, &align_bytes) in assumptions.scalars.iter().zip(alignments) {
+    for ((param, scalar), &align_bytes) in assumptions.scalars().zip(alignments) {
         // A field of a packed structure is read in the pieces that are aligned.
         let size_bytes = scalar.value.ty().size_bytes() as u64;
-        let piece_bytes = 1 << (size_bytes | u64::from(align_bytes) | scalar.offset_bytes).trailing_zeros();
+        let piece_bytes: u32 =
+            1 << (size_bytes | u64::from(align_bytes) | scalar.offset_bytes).trailing_zeros();
         let ty = if piece_bytes == 8 { ScalarType::B64 } else { ScalarType::B32 };
         for offset_bytes in (scalar.offset_bytes..).take(size_bytes as usize).step_by(piece_bytes as usize) {
-            let address = Operand::address(scalar.param, offset_bytes.cast_signed());
-            let found = b.value(&format!("ld.param.u{}", 8 * piece_bytes), ty.into(), [address])?;
+            let address = Operand::address(param, offset_bytes.cast_signed());
+            // The load may be all that is left to tell that a parameter declared as bits holds a float.
+            let kind = match piece_bytes {
+                _ if !scalar.value.ty().is_float() => 'u',
+                4 | 8 if u64::from(piece_bytes) == size_bytes => 'f',
+                _ => 'b',
+            };
+            let found = b.value(&format!("ld.param.{kind}{}", 8 * piece_bytes), ty.into(), [address])?;
             expect(
                 b,
                 found,
                 ty,
-                assumptions.read(scalar.param, offset_bytes, piece_bytes).expect("the bytes are known"),
-            );
+                assumptions.read(param, offset_bytes, piece_bytes).expect("the bytes are known"),
+            )?;
         }
     }
     let Some(any_differs) = any_differs else { return Ok(Changed::No) };

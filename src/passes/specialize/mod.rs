@@ -1,7 +1,8 @@
 //! Specialises kernels for what is known of their launch.
 //!
 //! Invariant: the signature stays, and the kernel computes what it did for every launch that fits the assumptions.
-//! Those are written above the kernel, and a block size also as `.reqntid`.
+//! Those are recorded in a comment above the kernel, and a block size also as `.reqntid`. By default, it traps in a
+//! launch that does not fit.
 
 mod assumptions;
 mod check;
@@ -9,7 +10,7 @@ mod read_only;
 
 use std::sync::Arc;
 
-use self::assumptions::Assumptions;
+use self::assumptions::{Assumption, Assumptions};
 use super::{Pass, Pipeline};
 use crate::analysis::{Base, Pointers};
 use crate::ir::{At, Changed, Func, FuncBody, FuncDef, NamePattern, Node, Step, Sweep, Symbol};
@@ -21,6 +22,8 @@ use crate::{Context, Diagnostic, DiagnosticKind, Module};
 
 /// What is known of the launches of some kernels.
 ///
+/// A kernel that is specialised already keeps its assumptions, and these are added to them.
+///
 /// ```
 /// use ptxt::ir::NamePattern;
 /// use ptxt::passes::{Pipeline, Specialization};
@@ -29,8 +32,9 @@ use crate::{Context, Diagnostic, DiagnosticKind, Module};
 /// let known = Specialization::for_kernels(NamePattern::new("saxpy")).with_param(0, 4096).with_block([256, 1, 1]).with_grid([16, 1, 1]);
 /// known.around(Pipeline::optimizing()).run(&mut module)?;
 ///
-/// // No thread is out of bounds any more.
-/// assert!(!module.lift_to_ptx()?.contains("setp"));
+/// // No thread is out of bounds any more, and another launch traps.
+/// let text = module.lift_to_ptx()?;
+/// assert!(!text.contains("setp.ge") && text.contains("trap;"));
 /// # Ok::<(), ptxt::Error>(())
 /// ```
 #[derive(Clone, Debug)]
@@ -42,6 +46,8 @@ pub struct Specialization {
     no_alias: bool,
     is_checked: bool,
 }
+
+type OnKernel = fn(&Specialization, &mut Module, Func) -> Result<Changed, Diagnostic>;
 
 #[derive(Clone, Debug)]
 enum Kernels {
@@ -59,7 +65,7 @@ impl Specialization {
     /// Knows nothing yet of the kernels that match.
     pub fn for_kernels(kernels: NamePattern) -> Self {
         let kernels = Kernels::Matching(kernels);
-        Self { kernels, block: None, grid: None, params: Vec::new(), no_alias: false, is_checked: false }
+        Self { kernels, block: None, grid: None, params: Vec::new(), no_alias: false, is_checked: true }
     }
 
     /// Knows the block, the grid and the numbers among the arguments of a launch, and nothing of its pointers.
@@ -92,7 +98,7 @@ impl Specialization {
     /// As [`Specialization::with_param`], with the value as `--param` takes it: a number of the parameter's declared type
     /// (`7`, `2.5`, `0x7f`), or one with a type of its own (`f32:2.5`).
     ///
-    /// Some compilers declare floats as bits. There, write a float with its point: `2.0`, not `2`.
+    /// For a parameter that is declared as bits, the kernel's use of it decides between an integer and a float.
     #[must_use]
     pub fn with_parsed_param(mut self, index: usize, value: &str) -> Self {
         self.params.push((index, Param::Written(value.to_owned())));
@@ -100,59 +106,71 @@ impl Specialization {
     }
 
     /// Promises that no byte which the kernel writes through one pointer parameter is reached through another.
+    ///
+    /// No check can hold a launch to this. It is refused if the launch that is known contradicts it.
     #[must_use]
     pub fn no_alias(self) -> Self {
         Self { no_alias: true, ..self }
     }
 
-    /// Makes the kernels trap when a parameter or the grid is not as assumed. The driver checks the block.
+    /// Makes the kernels trap when a parameter or the grid is not as assumed, which is the default. The driver checks the block.
     #[must_use]
     pub fn checked(self) -> Self {
         Self { is_checked: true, ..self }
     }
 
-    /// Specialises and then runs `pipeline`. The checks are added last, so that no pass takes them for needless.
-    ///
-    /// The first pass fails if no kernel matches, or if what is known does not fit one.
-    pub fn around(self, pipeline: Pipeline) -> Pipeline {
-        let known = Arc::new(self);
-        let pass = |name: &str, run: fn(&Context, &mut FuncDef, &Assumptions) -> Changed| {
-            let known = Arc::clone(&known);
-            Pass::on_module(name, move |module| Ok(known.for_each_kernel(module, run)?))
-        };
-        let mut pipeline = pipeline.after(pass("specialize", specialize));
-        if known.no_alias {
-            let known = Arc::clone(&known);
-            pipeline = pipeline.then(Pass::on_module("mark-read-only", move |module| {
-                if !read_only::has_read_only_cache(module) {
-                    return Ok(Changed::No);
-                }
-                Ok(known.for_each_kernel(module, |cx, def, _| use_disjointness(cx, def))?)
-            }));
-        }
-        if known.is_checked { pipeline.then(pass("check-launch", check::add_checks)) } else { pipeline }
+    /// Leaves the checks out, so that the kernels silently compute something else in another launch.
+    #[must_use]
+    pub fn unchecked(self) -> Self {
+        Self { is_checked: false, ..self }
     }
 
-    fn for_each_kernel(
-        &self,
-        module: &mut Module,
-        run: impl Fn(&Context, &mut FuncDef, &Assumptions) -> Changed,
-    ) -> Result<Changed, Diagnostic> {
+    /// Specialises and then runs `pipeline`. The checks are added last, so that no pass takes them for needless.
+    ///
+    /// The pipeline fails if no kernel matches, or if what is known does not fit one.
+    pub fn around(self, pipeline: Pipeline) -> Pipeline {
+        let known = Arc::new(self);
+        let pass = |name: &str, run: OnKernel| {
+            let known = Arc::clone(&known);
+            Pass::on_module(name, move |module| Ok(known.for_each_kernel(module, run)?)).trusted()
+        };
+        let mut pipeline = pipeline.after(pass("specialize", Self::specialize));
+        if known.no_alias {
+            pipeline = pipeline
+                .then(pass("mark-read-only", |_, module, kernel| Ok(use_disjointness(module, kernel))));
+        }
+        pipeline.then(pass("check-launch", Self::check_launch))
+    }
+
+    fn for_each_kernel(&self, module: &mut Module, run: OnKernel) -> Result<Changed, Diagnostic> {
+        self.find_kernels(module)?.into_iter().try_fold(Changed::No, |changed, kernel| {
+            let context = format!("cannot specialise `{}`", &module.cx()[module.name(kernel)]);
+            Ok(changed | run(self, module, kernel).map_err(|error| error.prefixed(&context))?)
+        })
+    }
+
+    fn specialize(&self, module: &mut Module, kernel: Func) -> Result<Changed, Diagnostic> {
         if self.block.is_some() && module.version() < Version::new(2, 1) {
             return Err(mistake(
                 "a block size is written as `.reqntid`, which needs `.version 2.1`".to_owned(),
             ));
         }
-        let cx = module.cx().clone();
-        let mut changed = Changed::No;
-        for kernel in self.find_kernels(module)? {
-            let def = module.func(kernel);
-            let name = &cx[def.name()];
-            let assumptions = Assumptions::of(self, name, def)
-                .map_err(|error| error.prefixed(&format!("cannot specialise `{name}`")))?;
-            changed |= run(&cx, module.func_mut(kernel), &assumptions);
+        let assumptions = Assumptions::of(self, module, kernel)?;
+        // Pasting what was on record too settles the old checks, whose place new ones take.
+        paste_constants(&module.cx().clone(), module.func_mut(kernel), &assumptions);
+        Ok(Changed::Yes)
+    }
+
+    /// This comes after the other passes, which make it plain what the kernel writes.
+    fn check_launch(&self, module: &mut Module, kernel: Func) -> Result<Changed, Diagnostic> {
+        let (cx, def) = (module.cx().clone(), module.func_mut(kernel));
+        let assumptions = Assumptions::on_record(def)?;
+        if let Kernels::Launched { args, .. } = &self.kernels
+            && assumptions.all.contains(&Assumption::NoAlias)
+        {
+            read_only::check_no_alias(&cx, def, args)?;
         }
-        Ok(changed)
+        Ok(if self.is_checked { check::add_checks(&cx, def, assumptions) } else { Changed::No })
     }
 
     fn find_kernels(&self, module: &Module) -> Result<Vec<Func>, Diagnostic> {
@@ -172,41 +190,41 @@ fn mistake(message: String) -> Diagnostic {
     Diagnostic::error(DiagnosticKind::Launch, message)
 }
 
-fn specialize(cx: &Context, def: &mut FuncDef, assumptions: &Assumptions) -> Changed {
-    if let Some(block) = assumptions.block {
+fn paste_constants(cx: &Context, def: &mut FuncDef, assumptions: &Assumptions) {
+    if let Some(block) = assumptions.block() {
         def.directives
             .retain(|directive| !matches!(directive, FuncDirective::MaxNTid(_) | FuncDirective::ReqNTid(_)));
         def.directives.push(FuncDirective::ReqNTid(block.to_vec()));
     }
-    def.assumed_grid = assumptions.grid.or(def.assumed_grid);
-    def.comments.extend(assumptions.describe());
+    def.assumed_grid = assumptions.grid();
+    assumptions.record_in(def);
 
     let pointers = Pointers::of(cx, def);
     let body = def.body_mut().expect("the kernel is defined");
     let mut sweep = Sweep::over(body);
     while let Some(step) = sweep.next(cx, body) {
         let Step::EnterNode(node) = step else { continue };
-        let at = body.at(node);
-        let known =
-            known_size(cx, at, assumptions).or_else(|| known_params(body, &pointers, at, assumptions));
-        if let Some(known) = known {
+        if let Some(known) = known_params(body, &pointers, body.at(node), assumptions) {
             let number = |(index, bits)| body.bits(cx, body.at(body.at(node).outputs()[index]).ty(), bits);
             let numbers: Vec<_> = known.into_iter().enumerate().map(number).collect();
             sweep.replace_node(body, node, &numbers);
         }
     }
     sweep.finish(cx, body);
-    Changed::Yes
+    body.rewrite(cx, |b, node| {
+        let (extent, ty) = (known_size(cx, b.at(node), assumptions)?, b.at(b.at(node).outputs()[0]).ty());
+        Some(b.bits(ty, extent.into()))
+    });
 }
 
 /// What a read of `%ntid` or `%nctaid` gives.
-fn known_size(cx: &Context, node: At<'_, Node>, assumptions: &Assumptions) -> Option<Vec<u64>> {
-    let (extents, axis) = match node.special_read(cx)? {
-        (SpecialReg::NTid, axis) => (assumptions.block?, axis),
-        (SpecialReg::NCtaId, axis) => (assumptions.grid?, axis),
+fn known_size(cx: &Context, node: At<'_, Node>, assumptions: &Assumptions) -> Option<u32> {
+    let (extents, axis) = match node.special_read(cx).filter(|_| !node.has_embedded_special_read(cx))? {
+        (SpecialReg::NTid, axis) => (assumptions.block()?, axis),
+        (SpecialReg::NCtaId, axis) => (assumptions.grid()?, axis),
         _ => return None,
     };
-    Some(vec![(*extents.get(usize::from(axis?))?).into()])
+    extents.get(usize::from(axis?)).copied()
 }
 
 /// What each output of a load from the parameters is, if all are known.
@@ -237,7 +255,11 @@ fn known_params(
 }
 
 /// Loads that nothing can write go through the read-only cache, and need not be repeated.
-fn use_disjointness(cx: &Context, def: &mut FuncDef) -> Changed {
+fn use_disjointness(module: &mut Module, kernel: Func) -> Changed {
+    if !read_only::has_read_only_cache(module) {
+        return Changed::No;
+    }
+    let (cx, def) = (&*module.cx().clone(), module.func_mut(kernel));
     let changed = read_only::mark_kernel(cx, def);
     if changed == Changed::Yes {
         forward_loads(cx, def);

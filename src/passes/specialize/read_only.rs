@@ -3,15 +3,56 @@
 //! That is the memory behind a pointer parameter that the kernel writes through no address that may be derived from it.
 //! A kernel that calls, or that orders its accesses against those of others, is left alone: it may wait for its input.
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::analysis::{Base, Pointers};
+use super::mistake;
+use crate::analysis::{Base, MemoryAccess, Pointers};
 use crate::ir::{At, Changed, FuncDef, Node};
 use crate::isa::{Effects, StateSpace, Version};
-use crate::{Context, Module};
+use crate::launch::Arg;
+use crate::{Context, Diagnostic, Module};
 
 pub(super) fn has_read_only_cache(module: &Module) -> bool {
     module.version() >= Version::new(3, 1) && module.arch().number() >= 32
+}
+
+/// Refuses a launch that passes one buffer through two parameters, unless the kernel is proved to write through neither.
+pub(super) fn check_no_alias(cx: &Context, def: &FuncDef, args: &[Arg]) -> Result<(), Diagnostic> {
+    let pointers = Pointers::of(cx, def);
+    let writes_anywhere = def.body().is_some_and(|body| body.nodes().any(|node| node.call(cx).is_some()))
+        || may_write_global(&pointers).any(|base| base.is_none());
+    let mut first_passed = FxHashMap::default();
+    for (index, ((param, _), arg)) in def.params().zip(args).enumerate() {
+        for (at_byte, leaf) in arg.leaves() {
+            let Arg::Pointer { buffer, .. } = leaf else { continue };
+            let is_written = match pointers.usage(Base::Param { param, at_byte: at_byte as u32 }) {
+                Some(usage) => usage.is_written() || (usage.escapes() && writes_anywhere),
+                None => writes_anywhere,
+            };
+            if let Some((first, was_written)) = first_passed.insert(buffer, (index, is_written))
+                && (was_written || is_written)
+            {
+                let message = format!(
+                    "its pointers must not alias, but the launch passes `{buffer}` in arguments {first} and {index}, \
+                     and the kernel may write to it"
+                );
+                return Err(
+                    mistake(message).with_help("give each pointer a buffer of its own, or drop `--no-alias`")
+                );
+            }
+        }
+    }
+    Ok(())
+}
+
+fn may_be_global(access: &&MemoryAccess) -> bool {
+    access.pointer().space().is_none_or(|space| space == StateSpace::Global)
+}
+
+/// For each write that may be to global memory, the pointer parameter that it goes through, if that is known.
+fn may_write_global(pointers: &Pointers) -> impl Iterator<Item = Option<Base>> {
+    let writes = pointers.accesses().iter().filter(may_be_global).filter(|access| access.writes());
+    writes.map(|access| access.pointer().through_param())
 }
 
 /// This is right only for launches in which nothing written through one pointer parameter is reached through another.
@@ -21,22 +62,17 @@ pub(super) fn mark_kernel(cx: &Context, def: &mut FuncDef) -> Changed {
     if body.nodes().any(|node| may_see_other_writes(cx, &pointers, node)) {
         return Changed::No;
     }
-    let in_global = || {
-        pointers
-            .accesses()
-            .iter()
-            .filter(|access| access.pointer().space().is_none_or(|space| space == StateSpace::Global))
-    };
     // The promise does not cover variables: a parameter may point to one.
-    let written = in_global().filter(|access| access.writes());
-    let written =
-        written.map(|access| access.pointer().base().filter(|base| matches!(base, Base::Param { .. })));
-    let Some(written) = written.collect::<Option<FxHashSet<_>>>() else { return Changed::No };
+    let Some(written) = may_write_global(&pointers).collect::<Option<FxHashSet<_>>>() else {
+        return Changed::No;
+    };
 
     let mut changed = Changed::No;
-    for load in in_global().filter(|access| !access.pointer().is_generic()) {
+    for load in
+        pointers.accesses().iter().filter(may_be_global).filter(|access| !access.pointer().is_generic())
+    {
         let node = body.at(load.node());
-        if matches!(load.pointer().base(), Some(base @ Base::Param { .. }) if !written.contains(&base))
+        if load.pointer().through_param().is_some_and(|base| !written.contains(&base))
             && pointers.data(node).is_some_and(|data| !data.has_hints)
             && let Some(opcode) = node.opcode(cx).filter(|opcode| !opcode.has_modifier(".nc"))
         {

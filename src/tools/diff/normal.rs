@@ -34,6 +34,7 @@ pub(super) fn normalize(module: &mut Module) {
     }
     module.for_each_body(|cx, body| {
         passes::structurize(cx, body);
+        let had_stale_promises = body.has_stale_promises;
         body.touch();
         remove_copies(cx, body);
         order_arms(body);
@@ -41,6 +42,7 @@ pub(super) fn normalize(module: &mut Module) {
         order_joins(body);
         number_selectors(cx, body);
         order_vars(cx, body);
+        body.has_stale_promises = had_stale_promises;
         Changed::Yes
     });
 }
@@ -104,7 +106,7 @@ fn order_arms(body: &mut FuncBody) {
 
 /// Leaves each register only its width, since instructions say how bits are read, and gives each number one spelling.
 fn forget_types(cx: &Context, body: &mut FuncBody) {
-    for value in (0..body.values.len()).map(Value::from_index) {
+    for value in body.values.handles() {
         let Type::Reg(ty) = body.at(value).ty() else { continue };
         if let Some(bits) = body.at(value).as_bits(cx) {
             let number = body.bits(cx, Type::Reg(ty), bits);

@@ -32,9 +32,12 @@ pub struct Specialize {
     /// Assume that nothing written through one pointer parameter is reached through another
     #[arg(long)]
     no_alias: bool,
-    /// Make the kernels trap when a parameter or the grid is not as assumed
-    #[arg(long)]
+    /// Make the kernels trap when a parameter or the grid is not as assumed [default]
+    #[arg(long, overrides_with = "unchecked")]
     checked: bool,
+    /// Leave that check out, so that another launch silently gives wrong results
+    #[arg(long, overrides_with = "checked")]
+    unchecked: bool,
 }
 
 #[derive(Clone)]
@@ -59,7 +62,7 @@ impl Specialize {
             known = self.block.into_iter().fold(known, Specialization::with_block);
             known = self.grid.into_iter().fold(known, Specialization::with_grid);
             known = if self.no_alias { known.no_alias() } else { known };
-            if self.checked { known.checked() } else { known }
+            if self.unchecked { known.unchecked() } else { known }
         };
         Ok(self.by_kernel()?.into_iter().map(complete).collect())
     }
@@ -79,9 +82,6 @@ impl Specialize {
             _ if self.block.is_some() || self.grid.is_some() || self.no_alias => {
                 Ok(vec![Specialization::for_kernels(NamePattern::new(EVERY_KERNEL))])
             }
-            _ if self.checked => Err(Failure::Usage(
-                "`--checked` has nothing to check without `--launch`, `--param` or `--grid`".into(),
-            )),
             none => Ok(none),
         }
     }

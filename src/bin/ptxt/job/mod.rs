@@ -7,7 +7,7 @@ pub mod watch;
 use std::num::NonZeroUsize;
 use std::sync::Arc;
 
-use ptxt::passes::{self, Pass, Pipeline, Specialization};
+use ptxt::passes::{Pass, Pipeline, Specialization};
 use ptxt::{Error, Module, Source};
 
 use self::times::Times;
@@ -50,7 +50,7 @@ pub struct Form {
 impl Form {
     /// Puts the pass that makes this form before `chosen`.
     pub fn before(self, chosen: Pipeline) -> Pipeline {
-        let first = (!self.no_structurize).then(|| Pass::on_bodies("structurize", passes::structurize));
+        let first = (!self.no_structurize).then(|| "structurize".parse::<Pass>().expect("it is built in"));
         first.into_iter().chain(chosen).collect()
     }
 }
