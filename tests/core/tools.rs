@@ -90,6 +90,23 @@ fn spelling_makes_no_difference() {
 }
 
 #[test]
+fn lookalikes_that_ptxas_tells_apart_differ() {
+    let load = |bits| {
+        format!(".entry k() {{ .reg .b{bits} a; .reg .b32 r; mov.b{bits} a, -1; ld.shared.u8 r, [a]; }}")
+    };
+    for (old, new) in [
+        (".entry k() .maxnreg 32 .maxnreg 64 { }", ".entry k() .maxnreg 64 .maxnreg 32 { }"),
+        (".common .global .u32 x = 0;", ".common .global .u32 x;"),
+        (".common .global .u32 x[2] = {0, 0};", ".common .global .u32 x[2];"),
+        (&load(16), &load(32)),
+    ] {
+        let [old_module, new_module] = [old, new].map(|text| lower(&format!("{HEADER}{text}")));
+        let diff = tools::diff(("old", old_module), ("new", new_module), &[]).unwrap();
+        assert!(!diff.is_empty(), "{old}");
+    }
+}
+
+#[test]
 fn each_change_of_meaning_is_found_and_shown() {
     let changes = [
         ("[at], sum", "[at], other"),

@@ -11,7 +11,7 @@ use crate::ir::{
     BranchDef, Changed, ConstKind, FuncBody, Initializer, Item, Node, Op, Step, Sweep, Symbol, Test, Type,
     Use, Value, VarDef,
 };
-use crate::isa::{BasicOp, Number};
+use crate::isa::{BasicOp, Linkage, Number};
 
 use crate::{Context, Module, flow, passes};
 
@@ -29,7 +29,8 @@ pub(super) fn normalize(module: &mut Module) {
     module.items = pragmas.into_iter().map(Item::Pragma).chain(module.symbols().map(Item::Define)).collect();
     module.vars.values_mut().for_each(drop_defaults);
     for def in module.funcs.values_mut() {
-        def.directives.sort_by_cached_key(ToString::to_string);
+        // Of two directives of one name ptxas takes the last, so those keep their order.
+        def.directives.sort_by_cached_key(|it| it.to_string().split(' ').next().map(str::to_owned));
         def.results.iter_mut().chain(&mut def.params).for_each(|(_, formal)| drop_defaults(formal));
     }
     module.for_each_body(|cx, body| {
@@ -61,8 +62,11 @@ fn drop_defaults(def: &mut VarDef) {
         }
         *items = items[..items.iter().rposition(|item| !is_zero(item)).map_or(0, |last| last + 1)].into();
     }
-    def.initializer
-        .take_if(|whole| is_zero(whole) || matches!(whole, Initializer::List(items) if items.is_empty()));
+    // A `.common` variable without an initialiser may get one from another module.
+    if def.linkage != Linkage::Common {
+        def.initializer
+            .take_if(|whole| is_zero(whole) || matches!(whole, Initializer::List(items) if items.is_empty()));
+    }
     let stated = def.ty.align_bytes.take();
     def.ty.align_bytes = stated.filter(|&bytes| bytes > def.ty.alignment_bytes());
 }

@@ -233,7 +233,8 @@ impl<'a> Speller<'a> {
             Origin::Input(_) | Origin::Output(_) => Word::Value(self.made[value]),
             Origin::Undef => Word::Undef,
             Origin::Const(constant) => match cx[constant].kind() {
-                &ConstKind::Int(int) => Word::Int(int),
+                // Where any width will do, as in an address, a narrow -1 is another number than a wide one.
+                &ConstKind::Int(int) => Word::Int(body.at(value).as_bits(cx).map_or(int, u64::cast_signed)),
                 &ConstKind::F32(bits) => Word::F32(bits),
                 &ConstKind::F64(bits) => Word::F64(bits),
                 &ConstKind::Name(name) => Word::Text(&cx[name]),
