@@ -77,3 +77,61 @@ fn mistakes_are_named_and_leave_the_output_alone() {
     let (status, _, warnings) = folder.run("instrument in.ptx --memory=tex");
     assert!(status == 0 && warnings.contains("nothing to instrument matches `tex`"), "{warnings}");
 }
+
+/// The first line of what running the instrumented kernel `k` prints, with single spaces.
+fn first_result(body: &str, flags: &str) -> String {
+    let folder = Folder::with(&[("in.ptx", &format!("{}{body}", crate::HEADER))]);
+    let (status, _, errors) = folder.run(&format!("instrument in.ptx {flags} -o out.ptx"));
+    assert_eq!(status, 0, "{errors}");
+    let (status, results, errors) = folder.run("run out.ptx");
+    assert_eq!(status, 0, "{errors}");
+    results.lines().next().unwrap().split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+#[test]
+fn a_pattern_finds_a_state_space_however_it_is_written() {
+    let body = ".global .u32 calls; .func tick() { red.global.add.u32 [calls], 1; }
+        .entry k() {
+            .shared .u32 s; .reg .b32 r;
+            st.shared.u32 [s], 1; st.shared::cta.u32 [s], 1; st.volatile.shared.u32 [s], 1;
+            st.relaxed.cta.shared::cta.u32 [s], 1; ld.shared.u32 r, [s]; ld.global.u32 r, [calls];
+        }";
+    for (pattern, count) in [("st.shared", 4), ("*.shared", 5), ("st.shared::cta", 2), ("st.volatile", 1)] {
+        let counted = first_result(body, &format!("--before {pattern} --call tick"));
+        assert_eq!(counted, format!("calls u32[1] {count}"), "{pattern}");
+    }
+}
+
+#[test]
+fn a_function_that_the_probe_calls_too_is_instrumented_for_the_kernel() {
+    let body = ".global .u32 sum;
+        .func add(.param .b32 n) { .reg .b32 r; ld.param.b32 r, [n]; red.global.add.u32 [sum], r; }
+        .func tick() { .param .b32 n; st.param.b32 [n], 1; call add, (n); }
+        .entry k() { .param .b32 n; st.param.b32 [n], 10; call add, (n); st.param.b32 [n], 20; call add, (n); }";
+    assert_eq!(first_result(body, "--before red --call tick"), "sum u32[1] 32");
+
+    let stateful =
+        format!("{}{}", crate::HEADER, body.replace(".reg .b32 r;", ".reg .b32 r; .shared .u32 s;"));
+    let (status, _, errors) = Folder::with(&[]).run_on("instrument - --before red --call tick", &stateful);
+    assert!(
+        status == 1 && errors.contains("both the probe and the code to instrument use `add`"),
+        "{errors}"
+    );
+}
+
+#[test]
+fn a_chosen_kernel_takes_along_what_it_may_call_through_a_pointer() {
+    let text = format!(
+        "{}.func far() {{ membar.gl; }} .global .u64 slot;
+        .entry set() {{ .reg .b64 a; mov.u64 a, far; st.global.u64 [slot], a; }}
+        .entry k() {{ .reg .b64 a; ld.global.u64 a, [slot]; p: .callprototype _ (); call a, (), p; }}",
+        crate::HEADER
+    );
+    let folder = Folder::with(&[("in.ptx", &text)]);
+    let (status, _, errors) = folder.run("instrument in.ptx --blocks -k k --map map.json");
+    assert_eq!(status, 0, "{errors}");
+    let map: Value = serde_json::from_str(&folder.read("map.json")).unwrap();
+    let functions: Vec<_> =
+        map["blocks"]["sites"].as_array().unwrap().iter().map(|site| &site["function"]).collect();
+    assert_eq!(functions, ["far", "k"]);
+}

@@ -21,6 +21,7 @@ use crate::{Diagnostic, DiagnosticKind, Error, Module, Severity};
 /// What [`instrument`] is to add.
 ///
 /// A pattern is a glob on an opcode with its modifiers, of which it may leave out the last ones: `ld.global`, `*.f64`.
+/// It may name the state space right after the opcode and without its `::`, wherever the instruction has it.
 #[derive(Clone, Debug, Default)]
 pub struct Instrumentation {
     counts_blocks: bool,
@@ -84,11 +85,15 @@ impl Instrumentation {
 /// ```
 ///
 /// # Errors
-/// If the probe has no body or a wrong signature, a variable's name is taken, or the module is older than PTX 2.0 or `sm_20`.
+/// If the probe has no body or a wrong signature, a variable's name is taken, or the module is older than PTX 2.0 or `sm_20`;
+/// or if the probe and the instrumented code share a function that cannot be copied.
 /// The module is then as it was. A pattern that matches nothing is no error, and adds to [`Module::warnings`].
 pub fn instrument(module: &mut Module, wanted: &Instrumentation) -> Result<Sites, Error> {
     let probe = wanted.probe.as_ref().map(|(_, func)| probe::Probe::of(module, *func)).transpose()?;
-    let sites = Sites::find(module, &chosen_funcs(module, wanted), wanted);
+    let graph = CallGraph::of(module);
+    let probing = probe.as_ref().map(|probe| probe.needs(&graph)).unwrap_or_default();
+    let chosen = chosen_funcs(module, &graph, wanted, &probing);
+    let sites = Sites::find(module, &chosen, wanted);
     let asked = [
         (SiteKind::Block, wanted.counts_blocks),
         (SiteKind::Branch, wanted.counts_branches),
@@ -104,6 +109,7 @@ pub fn instrument(module: &mut Module, wanted: &Instrumentation) -> Result<Sites
         let message = "instrumentation needs PTX 2.0 and `sm_20`, or later ones";
         return Err(Diagnostic::error(DiagnosticKind::Version, message).into());
     }
+    let probe = probe.map(|probe| probe.apart_from(&chosen, module, &graph)).transpose()?;
 
     for kind in kinds {
         match wanted.trace {
@@ -132,18 +138,27 @@ pub fn instrument(module: &mut Module, wanted: &Instrumentation) -> Result<Sites
     Ok(sites)
 }
 
-/// In the module's order, without the probe and what it calls: it would call itself, and count its own work.
-fn chosen_funcs(module: &Module, wanted: &Instrumentation) -> Vec<Func> {
-    let graph = CallGraph::of(module);
-    let reached = |roots: &[Func]| -> FxHashSet<_> {
-        let roots = roots.iter().copied().map(Symbol::Func).filter(|&root| module.contains(root));
-        graph.reachable_from(roots).symbols().iter().filter_map(|symbol| symbol.as_func()).collect()
-    };
-    let spared = reached(wanted.probe.as_ref().map(|&(_, probe)| probe).as_slice());
-    let chosen = wanted.roots.as_deref().map(reached);
-    let is_chosen =
-        |func: &Func| !spared.contains(func) && chosen.as_ref().is_none_or(|chosen| chosen.contains(func));
-    module.funcs().map(|(func, _)| func).filter(is_chosen).collect()
+/// The roots and all that they may call, in the module's order. What only the probe needs is left out: it would call
+/// itself, and count its own work.
+fn chosen_funcs(module: &Module, graph: &CallGraph, wanted: &Instrumentation, probing: &[Func]) -> Vec<Func> {
+    let probing: FxHashSet<_> = probing.iter().collect();
+    let all = || module.funcs().map(|(func, _)| func);
+    let roots = wanted.roots.clone().unwrap_or_else(|| all().collect());
+    let is_root = |&func: &Func| module.contains(Symbol::Func(func)) && !probing.contains(&func);
+    let mut open: Vec<_> = roots.into_iter().filter(is_root).map(Symbol::Func).collect();
+    let (mut reached, mut lists) = (FxHashSet::default(), FxHashSet::default());
+    while let Some(symbol) = open.pop() {
+        if !reached.insert(symbol) {
+            continue;
+        }
+        open.extend(graph.references(symbol).iter().map(|found| found.to));
+        // Another kernel may have taken the address that an indirect call goes to. Calls share their lists.
+        let calls = symbol.as_func().into_iter().flat_map(|func| graph.calls(func));
+        let targets =
+            calls.map(|&call| graph.targets(call)).filter(|list| lists.insert((list.as_ptr(), list.len())));
+        open.extend(targets.flatten().copied().filter(is_root).map(Symbol::Func));
+    }
+    all().filter(|&func| reached.contains(&Symbol::Func(func))).collect()
 }
 
 /// Adds an array of 64-bit zeros. PTX has no empty arrays, and a host should always find the name.

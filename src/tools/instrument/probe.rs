@@ -1,12 +1,15 @@
 //! Calls a user's function before instructions.
 
-use super::Site;
+use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::Site;
+use crate::analysis::CallGraph;
+use crate::context::Sealed;
 use crate::ir::{
-    At, Builder, EntityMap, Func, FuncBody, Node, Operand, Position, Symbol, Type, Use, Value, VarDef,
-    VarType,
+    At, Builder, ConstDef, ConstKind, EntityMap, Func, FuncBody, Node, Operand, Position, Symbol, Type, Use,
+    Value, VarDef, VarType,
 };
-use crate::isa::StateSpace;
+use crate::isa::{Linkage, StateSpace};
 use crate::{Context, Diagnostic, DiagnosticKind, Module};
 
 /// The sizes of the site's index, the address and the size of the access.
@@ -38,6 +41,61 @@ impl Probe {
             return refuse(format!("`{name}` cannot be a probe")).map_err(|error| error.with_help(help));
         }
         Ok(Self { func, params })
+    }
+
+    /// The probe, and the functions that it names, however indirectly.
+    pub fn needs(&self, graph: &CallGraph) -> Vec<Func> {
+        let needed = graph.reachable_from([Symbol::Func(self.func)]);
+        needed.symbols().iter().filter_map(|symbol| symbol.as_func()).collect()
+    }
+
+    /// Gives the probe its own copy of each function that it shares with the code to be instrumented.
+    pub fn apart_from(
+        self,
+        chosen: &[Func],
+        module: &mut Module,
+        graph: &CallGraph,
+    ) -> Result<Self, Diagnostic> {
+        let (cx, chosen) = (module.cx().clone(), FxHashSet::from_iter(chosen));
+        let needed = self.needs(graph).into_iter().filter(|&func| module.func(func).body().is_some());
+        let (shared, own): (Vec<_>, Vec<_>) = needed.partition(|func| chosen.contains(func));
+        let aliased: FxHashSet<_> = module.funcs().filter_map(|(_, def)| def.alias_of).collect();
+        for &func in &shared {
+            let def = module.func(func);
+            let mut vars = def.body().into_iter().flat_map(FuncBody::vars);
+            let has_state =
+                vars.any(|(_, var)| matches!(var.ty().space, StateSpace::Global | StateSpace::Shared));
+            if has_state || graph.is_address_taken(func) || aliased.contains(&func) {
+                let message = format!("both the probe and the code to instrument use `{}`", &cx[def.name()]);
+                let help =
+                    "its address, alias or variables rule out a copy; give the probe a function of its own";
+                return Err(Diagnostic::error(DiagnosticKind::Ir, message).with_help(help));
+            }
+        }
+        let mut copies = FxHashMap::default();
+        for func in &shared {
+            let mut copy = module.func(*func).clone();
+            let mut name = format!("{}$probe", &cx[copy.name]);
+            while module.find(&name).is_some() {
+                name.push('$');
+            }
+            (copy.name, copy.linkage) = (cx.intern(name.as_str()), Linkage::Internal);
+            copies.insert(*func, module.add_func(copy));
+        }
+        for func in shared.iter().map(|func| copies[func]).chain(own).filter(|_| !copies.is_empty()) {
+            let body = module.func_mut(func).body_mut().expect("these have bodies");
+            let mut callees = EntityMap::<Value, Option<Value>>::new();
+            for value in (0..body.values.len()).map(Value::from_index) {
+                if let Some(ConstKind::Func(callee)) = body.at(value).as_const(&cx)
+                    && let Some(&copy) = copies.get(callee)
+                {
+                    let def = ConstDef::new(body.at(value).ty(), ConstKind::Func(copy));
+                    callees[value] = Some(body.constant(&cx, def));
+                }
+            }
+            body.map_uses(|value| callees[value].unwrap_or(value));
+        }
+        Ok(Self { func: copies.get(&self.func).copied().unwrap_or(self.func), ..self })
     }
 
     pub fn add_calls(&self, module: &mut Module, sites: &[Site]) -> Result<(), Diagnostic> {

@@ -152,8 +152,16 @@ impl Pattern {
         Self([WildMatch::new(text), WildMatch::new(&format!("{text}.*"))])
     }
 
+    /// `ld.global` is also `ld.volatile.global`, and `*.shared` also `st.shared::cta`.
     fn matches(&self, spelling: &str) -> bool {
-        self.0.iter().any(|glob| glob.matches(spelling))
+        const SPACES: [&str; 5] = ["const", "global", "local", "param", "shared"];
+        let bare: Vec<_> =
+            spelling.split('.').map(|word| word.split_once("::").map_or(word, |(main, _)| main)).collect();
+        let mut forms = [spelling.split('.').collect(), bare].map(|words: Vec<_>| [words.clone(), words]);
+        for [_, spaces_first] in &mut forms {
+            spaces_first[1..].sort_by_key(|word| !SPACES.iter().any(|space| word.starts_with(space)));
+        }
+        forms.as_flattened().iter().any(|words| self.0.iter().any(|glob| glob.matches(&words.join("."))))
     }
 }
 
