@@ -1,7 +1,10 @@
 //! The source files that a module's locations name.
 
+use std::cmp::Ordering;
+use std::hash::Hash;
 use std::path::{Path, PathBuf};
 
+use indexmap::IndexMap;
 use rustc_hash::FxHashMap;
 
 use crate::source::place_under;
@@ -15,9 +18,26 @@ const MOST_PARTS: usize = 32;
 /// The texts of a module's `.file`s, for [`Plan::with_source_files`](super::Plan::with_source_files).
 #[derive(Clone, Debug, Default)]
 pub struct SourceFiles {
-    /// By the index of the `.file`.
-    files: FxHashMap<u32, usize>,
+    /// The numbers of the texts that were given, and of those that were found, by the index of the `.file`.
+    given: FxHashMap<u32, usize>,
+    found: FxHashMap<u32, usize>,
     texts: Vec<SourceText>,
+    /// The number of the text of each file that was read.
+    read: IndexMap<PathBuf, usize>,
+    matches: Vec<Match>,
+}
+
+/// A file on this machine that a `.file` may mean.
+#[derive(Clone, Debug)]
+struct Match {
+    index: u32,
+    /// The path of the `.file`, in one spelling.
+    named: String,
+    /// Links are not followed here: two names of one file do not compete for it.
+    place: PathBuf,
+    text: usize,
+    /// How many last parts the two paths share, and whether those are all of `named`.
+    fit: (usize, bool),
 }
 
 #[derive(Clone, Debug)]
@@ -34,17 +54,17 @@ impl SourceFiles {
 
     /// Gives the `.file` with this index its text.
     pub fn insert(&mut self, index: u32, source: &Source) {
-        self.files.insert(index, self.texts.len());
-        self.texts.push(SourceText {
-            name: source.name().into(),
-            lines: source.text().lines().map(Box::from).collect(),
-        });
+        let text = self.add_text(source.name().into(), source);
+        self.given.insert(index, text);
     }
 
-    /// Reads the files of `module` that are under `folder` and are not known yet, and says how many those are.
+    /// Looks for the files of `module` under `folder`, and says how many of them it supplies.
     ///
     /// The module may come from another machine, so the longest end of each path that names a file is taken. It may
     /// come from anyone, so nothing outside `folder` is read, through `..` or a link, and nothing hidden inside it.
+    ///
+    /// Among namesakes, in this folder and in earlier ones, a file and a `.file` go together only if their paths end
+    /// more alike than either does with another. Where that leaves a doubt, the `.file` has no text.
     ///
     /// # Errors
     /// If `folder` is no folder.
@@ -56,35 +76,121 @@ impl SourceFiles {
                 format!("cannot read the folder `{}`: {error}", folder.display()),
             )
         })?;
-        let (count_before, mut read) = (self.files.len(), FxHashMap::default());
+        let count_before = self.matches.len();
         for file in module.files() {
-            let Some(inside) =
-                find(&root, &module.cx[file.path]).filter(|_| !self.files.contains_key(&file.index))
+            let path = &unescaped(&module.cx[file.path]);
+            let parts = parts_of(path);
+            let Some((place, real)) = find(&root, &parts).filter(|(_, real)| !is_another_file(path, real))
             else {
                 continue;
             };
-            if let Some(&text) = read.get(&inside) {
-                self.files.insert(file.index, text);
-            } else if let Ok(source) = Source::read(root.join(&inside)) {
-                read.insert(inside.clone(), self.texts.len());
-                self.insert(file.index, &Source::new(inside.to_string_lossy(), source.text()));
-            }
+            let Some(text) = self.read_once(&root, real) else { continue };
+            let shared =
+                place.iter().rev().zip(parts.iter().rev()).take_while(|(here, there)| here == *there);
+            let fit = (shared.clone().count(), shared.count() == parts.len());
+            self.matches.push(Match { index: file.index, named: parts.join("/"), place, text, fit });
         }
-        Ok(self.files.len() - count_before)
+
+        let have_one_text =
+            |a: &Match, b: &Match| a.text == b.text || self.texts[a.text].lines == self.texts[b.text].lines;
+        let for_name = winners(&self.matches, |it| &it.named, have_one_text);
+        let for_place = winners(&self.matches, |it| &it.place, |a, b| a.named == b.named);
+        let is_sure =
+            |it: &&Match| for_name[&it.named] == Some(it.fit) && for_place[&it.place] == Some(it.fit);
+        self.found = self.matches.iter().filter(is_sure).map(|it| (it.index, it.text)).collect();
+        Ok(self.matches[count_before..].iter().filter(is_sure).count())
+    }
+
+    /// The files that [`find_under`](Self::find_under) has read.
+    pub fn paths(&self) -> impl Iterator<Item = &Path> {
+        self.read.keys().map(PathBuf::as_path)
     }
 
     /// The number of a file's text, and the text.
     pub(super) fn get(&self, index: u32) -> Option<(usize, &SourceText)> {
-        self.files.get(&index).map(|&number| (number, &self.texts[number]))
+        self.given.get(&index).or(self.found.get(&index)).map(|&number| (number, &self.texts[number]))
+    }
+
+    fn read_once(&mut self, root: &Path, real: PathBuf) -> Option<usize> {
+        if let Some(&text) = self.read.get(&real) {
+            return Some(text);
+        }
+        let text =
+            self.add_text(real.strip_prefix(root).ok()?.to_string_lossy().into(), &Source::read(&real).ok()?);
+        self.read.insert(real, text);
+        Some(text)
+    }
+
+    fn add_text(&mut self, name: String, source: &Source) -> usize {
+        // Compilers take a CR alone for a line's end too.
+        let lines = source.text().lines().flat_map(|line| line.split('\r'));
+        self.texts.push(SourceText { name, lines: lines.map(Box::from).collect() });
+        self.texts.len() - 1
     }
 }
 
-/// The place of the file inside `root`, which is canonical.
-fn find(root: &Path, path: &str) -> Option<PathBuf> {
-    let parts: Vec<_> = path.split(['/', '\\']).filter(|part| !part.is_empty()).collect();
-    (parts.len().saturating_sub(MOST_PARTS)..parts.len()).find_map(|skipped| {
-        let whole = root.join(parts[skipped..].join("/")).canonicalize().ok()?;
-        let inside = place_under(root, &whole)?;
-        whole.metadata().is_ok_and(|found| found.len() <= MAX_FILE_BYTES).then(|| inside.to_owned())
+/// For each key the best fit among its matches, or `None` if two that have it do not agree.
+fn winners<'a, K: Hash + Eq>(
+    matches: &'a [Match],
+    key: impl Fn(&'a Match) -> K,
+    agree: impl Fn(&Match, &Match) -> bool,
+) -> FxHashMap<K, Option<(usize, bool)>> {
+    let mut best = FxHashMap::default();
+    for found in matches {
+        let (leader, is_agreed) = best.entry(key(found)).or_insert((found, true));
+        match found.fit.cmp(&leader.fit) {
+            Ordering::Greater => (*leader, *is_agreed) = (found, true),
+            Ordering::Equal => *is_agreed &= agree(found, leader),
+            Ordering::Less => {}
+        }
+    }
+    best.into_iter().map(|(key, (leader, is_agreed))| (key, is_agreed.then_some(leader.fit))).collect()
+}
+
+/// Undoes `\\`, and the octal escapes in which nvcc writes what is not ASCII. Any other backslash is one of Windows.
+fn unescaped(path: &str) -> String {
+    let (mut bytes, mut rest) = (Vec::new(), path.as_bytes());
+    loop {
+        let byte;
+        (byte, rest) = match *rest {
+            [b'\\', b'\\', ref after @ ..] => (b'\\', after),
+            [b'\\', a @ b'2'..=b'3', b @ b'0'..=b'7', c @ b'0'..=b'7', ref after @ ..] => {
+                ((a & 7) << 6 | (b & 7) << 3 | c & 7, after)
+            }
+            [other, ref after @ ..] => (other, after),
+            [] => return String::from_utf8_lossy(&bytes).into(),
+        };
+        bytes.push(byte);
+    }
+}
+
+/// The parts of a path of any system, without `.` and with `..` undone. An absolute one starts with an empty part.
+fn parts_of(path: &str) -> Vec<&str> {
+    let mut parts = Vec::new();
+    for (position, part) in path.split(['/', '\\']).enumerate() {
+        match part {
+            ".." if parts.last().is_some_and(|last| !matches!(*last, "" | "..")) => _ = parts.pop(),
+            "." => {}
+            "" if position > 0 => {}
+            _ => parts.push(part),
+        }
+    }
+    parts
+}
+
+/// The path of the file inside `root`, which is canonical, and that path with links followed.
+fn find(root: &Path, parts: &[&str]) -> Option<(PathBuf, PathBuf)> {
+    let inner = parts.iter().rposition(|part| matches!(*part, "" | "..")).map_or(0, |outer| outer + 1);
+    (parts.len().saturating_sub(MOST_PARTS).max(inner)..parts.len()).find_map(|skipped| {
+        let place = root.join(parts[skipped..].join("/"));
+        let real = place.canonicalize().ok()?;
+        place_under(root, &real)?;
+        real.metadata().is_ok_and(|found| found.len() <= MAX_FILE_BYTES).then_some((place, real))
     })
+}
+
+/// Whether the `.file` is on this machine, as a system header is, and `found` is by its size no copy of it.
+fn is_another_file(path: &str, found: &Path) -> bool {
+    let size = |file: &Path| file.metadata().ok().filter(|it| it.is_file()).map(|it| it.len());
+    Path::new(path).is_absolute() && size(Path::new(path)).is_some_and(|bytes| Some(bytes) != size(found))
 }
