@@ -53,7 +53,7 @@ pub use diagnostic::{Diagnostic, DiagnosticKind, Label, Severity, Span};
 pub use error::Error;
 pub use ir::Module;
 pub use lower::check;
-pub use output::{write_file, write_files};
+pub use output::{StagedFiles, write_file, write_files};
 pub use source::Source;
 pub use trip::{Transformed, transform_ptx};
 
