@@ -16,7 +16,7 @@ mod module;
 mod run;
 
 // The command's files look for each other at the root of their crate.
-use command::{failure, flags, job, render};
+use command::{failure, files, flags, job, render};
 
 #[pyo3::pymodule]
 mod _native {

@@ -5,6 +5,7 @@
 
 mod analyze;
 mod check;
+mod files;
 mod formats;
 mod help;
 mod instrument;

@@ -1,6 +1,6 @@
 //! How a subcommand fails, and the exit status that this gives.
 
-use ptxt::{Error, Source};
+use ptxt::{Diagnostic, Error, Source};
 
 use crate::render::diagnostic;
 
@@ -18,6 +18,12 @@ pub enum Failure {
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {
         Self::Unreported(error)
+    }
+}
+
+impl From<Diagnostic> for Failure {
+    fn from(error: Diagnostic) -> Self {
+        Self::Unreported(error.into())
     }
 }
 

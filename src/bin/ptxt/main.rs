@@ -1,12 +1,17 @@
 //! The `ptxt` command.
 //!
 //! `commands` has a file for each subcommand, which reads its flags and calls the library. They share the rest, of which
-//! each part uses only those after it: `job`, `flags`, `failure`, `render`.
+//! each part uses only those after it: `job`, `flags`, `files`, `failure`, `render`.
 //!
 //! The crate in `python/` includes this file as a module, and uses the parts that are `pub(crate)`.
 
+// The printing macros panic on a stream that cannot be written. `clippy.toml` has the rest.
+#![deny(clippy::print_stdout, clippy::print_stderr, clippy::dbg_macro)]
+#![deny(clippy::disallowed_macros, clippy::disallowed_methods)]
+
 mod commands;
 pub(crate) mod failure;
+pub(crate) mod files;
 pub(crate) mod flags;
 pub(crate) mod job;
 pub(crate) mod render;
@@ -46,6 +51,7 @@ fn main() -> ExitCode {
 
 /// Gives the exit status. After a bad command line, `--help` or `--version`, it ends the process itself.
 pub(crate) fn run(command_line: impl IntoIterator<Item = OsString>) -> u8 {
+    files::signals::survive_file_size_limit();
     let matches = Cli::command().get_matches_from(command_line);
     let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     match cli.color {
@@ -54,8 +60,8 @@ pub(crate) fn run(command_line: impl IntoIterator<Item = OsString>) -> u8 {
         ColorChoice::Never => anstream::ColorChoice::Never,
     }
     .write_global();
-    match flags::output::check_inputs_are_spared(&matches) {
+    match files::claim_arguments(&matches) {
         Ok(()) => cli.command.run(Cli::command),
-        Err(failure) => failure.finish(),
+        Err(conflict) => failure::Failure::Usage(conflict.message().into()).finish(),
     }
 }

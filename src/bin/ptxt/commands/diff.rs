@@ -6,6 +6,7 @@ use std::sync::Arc;
 use ptxt::tools;
 
 use crate::failure::Failure;
+use crate::files::OutFile;
 use crate::flags::KernelChoice;
 use crate::flags::input::{self, ModuleChoice};
 use crate::flags::output::{Output, parse_side_file};
@@ -26,8 +27,8 @@ pub struct Args {
     #[command(flatten)]
     kernels: KernelChoice,
     /// Also write a page with the functions that differ side by side
-    #[arg(long, value_name = "FILE", value_parser = parse_side_file)]
-    html: Option<PathBuf>,
+    #[arg(long, value_name = "FILE", value_parser = parse_side_file, value_hint = clap::ValueHint::AnyPath)]
+    html: Option<OutFile>,
     #[command(flatten)]
     output: Output,
 }
@@ -43,13 +44,12 @@ pub fn run(args: Args) -> u8 {
 }
 
 fn compare(args: &Args) -> Result<bool, Failure> {
-    args.output.check_apart_from(args.html.as_deref())?;
     let (cx, sources) = (Arc::default(), args.choice.read_all([&*args.old, &args.new])?);
     let (old, new) = (&sources[0], &sources[1]);
     let (old_module, new_module) = (input::lower(&cx, old), input::lower(&cx, new));
     let diff = tools::diff((old.name(), old_module?), (new.name(), new_module?), &args.kernels.patterns)?;
     let document = diff.document();
-    let page = args.html.as_deref().map(|file| (file, document.render_to_html().page()));
+    let page = args.html.as_ref().map(|file| (file, document.render_to_html().page()));
     let text = if args.output.takes_color() {
         document.colored_changes().to_string()
     } else {

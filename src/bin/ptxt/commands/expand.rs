@@ -3,6 +3,7 @@
 use ptxt::syntax::Define;
 
 use crate::failure::Failure;
+use crate::files::spare;
 use crate::flags;
 use crate::flags::input::Input;
 use crate::flags::output::Output;
@@ -23,5 +24,10 @@ pub struct Args {
 pub fn run(args: Args) -> Result<(), Failure> {
     let source = args.input.read()?;
     let expanded = ptxt::syntax::expand(source.text(), &args.defines);
-    Ok(args.output.write(&expanded.map_err(|error| Failure::in_source(&source, error))?)?)
+    let expanded = expanded.map_err(|error| Failure::in_source(&source, error))?;
+    super::fmt::spare_if_not_kept_whole(args.input.path(), &source)?;
+    if ptxt::syntax::format(source.text()).ok().as_ref() != Some(&expanded) {
+        spare(args.input.path(), "its macros, conditionals and symbols would be lost")?;
+    }
+    Ok(args.output.write(&expanded)?)
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use ptxt::{Diagnostic, DiagnosticKind, Source, Span};
 
 use crate::failure::Failure;
-use crate::flags::STANDARD_STREAM;
+use crate::files::{OutFile, STANDARD_STREAM, spare};
 use crate::flags::input::ModuleChoice;
 use crate::flags::output::Output;
 
@@ -47,14 +47,21 @@ fn format_file(args: &Args, file: &Path) -> Result<(), Failure> {
     if args.write {
         check_nothing_is_lost(&source).map_err(refuse)?;
     }
+    spare_if_not_kept_whole(file, &source)?;
     let formatted =
         ptxt::syntax::format(source.text()).map_err(|error| Failure::in_source(&source, error))?;
     match (args.check, args.write) {
         (false, false) => Ok(args.output.write(&formatted)?),
         _ if formatted == source.text() => Ok(()),
         (true, _) => Err(refuse(first_difference(source.text(), &formatted))),
-        _ => Ok(ptxt::write_file(file, formatted.as_bytes())?),
+        _ => Ok(OutFile::in_place(file).write(&formatted)?),
     }
+}
+
+/// For a subcommand that keeps comments: `-o` may replace the input only where `--write` could.
+pub fn spare_if_not_kept_whole(file: &Path, source: &Source) -> Result<(), Diagnostic> {
+    check_nothing_is_lost(source)
+        .or_else(|_| spare(file, "banners, or bytes that are not UTF-8, would be lost"))
 }
 
 fn check_nothing_is_lost(source: &Source) -> Result<(), Diagnostic> {

@@ -1,6 +1,6 @@
 //! `ptxt instrument`
 
-use std::path::PathBuf;
+use std::path::Path;
 use std::sync::Arc;
 
 use clap::ArgGroup;
@@ -10,6 +10,7 @@ use ptxt::tools::{Instrumentation, instrument};
 use ptxt::{Diagnostic, DiagnosticKind, Module, Source};
 
 use crate::failure::Failure;
+use crate::files::OutFile;
 use crate::flags::KernelChoice;
 use crate::flags::input::{self, Input};
 use crate::flags::output::{Output, parse_side_file};
@@ -43,8 +44,8 @@ pub struct Args {
     #[arg(long, value_name = "[FILE:]NAME", requires = "before")]
     call: Option<String>,
     /// Write each site's function, PTX line and source line to this file, as JSON
-    #[arg(long, value_name = "FILE", value_parser = parse_side_file)]
-    map: Option<PathBuf>,
+    #[arg(long, value_name = "FILE", value_parser = parse_side_file, value_hint = clap::ValueHint::AnyPath)]
+    map: Option<OutFile>,
     #[command(flatten)]
     kernels: KernelChoice,
     #[command(flatten)]
@@ -52,7 +53,6 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<(), Failure> {
-    args.output.check_apart_from(args.map.as_deref())?;
     let source = args.input.read()?;
     let failure = |error: ptxt::Error| Failure::in_source(&source, error);
     let mut module = input::lower(&Arc::default(), &source)?;
@@ -77,7 +77,8 @@ pub fn run(args: Args) -> Result<(), Failure> {
     let sites = instrument(&mut module, &wanted).map_err(failure)?;
     diagnostic::print_all(&source, &module.warnings()[reported..]);
     let text = module.lift_to_ptx().map_err(failure)?;
-    let map = args.map.as_deref().map(|file| (file, sites.to_json(&module, &source)));
+    diagnostic::print_all(&source, module.lost_debug_info().as_slice());
+    let map = args.map.as_ref().map(|file| (file, sites.to_json(&module, &source)));
     Ok(args.output.write_with(&text, map)?)
 }
 
@@ -89,7 +90,7 @@ fn with_probe(module: Module, source: &Source, call: &str) -> Result<(Module, Fu
         let probe = find_one(&module, source, call)?;
         return Ok((module, probe));
     };
-    let probe_source = Source::read(file)?;
+    let probe_source = input::read_spared(Path::new(file), "it holds the probe")?;
     let probe_module = input::lower(module.cx(), &probe_source)?;
     let probe = find_one(&probe_module, &probe_source, name)?;
     Ok((link::link([(module, source), (probe_module, &probe_source)], &[])?, probe))

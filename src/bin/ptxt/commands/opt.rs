@@ -7,6 +7,7 @@ use std::sync::Arc;
 use ptxt::passes::Pass;
 
 use crate::failure::Failure;
+use crate::files::OutFile;
 use crate::flags::output::{Output, parse_side_file};
 use crate::flags::specialize::Specialize;
 use crate::job::page::Page;
@@ -33,8 +34,8 @@ pub struct Args {
     #[arg(long, value_name = "PASS,..", value_delimiter = ',')]
     print_after: Vec<String>,
     /// Also write a page with a column for each pass, even if one of them fails
-    #[arg(long, value_name = "FILE", value_parser = parse_side_file)]
-    html: Option<PathBuf>,
+    #[arg(long, value_name = "FILE", value_parser = parse_side_file, value_hint = clap::ValueHint::AnyPath)]
+    html: Option<OutFile>,
     /// Show source lines in that page, from the files under this folder; may be repeated
     #[arg(long, value_name = "DIR", requires = "html")]
     source_dir: Vec<PathBuf>,
@@ -52,7 +53,6 @@ pub fn run(args: Args) -> Result<(), Failure> {
         let lines = Pass::built_in().map(|pass| format!("{:<20} {}\n", pass.name(), pass.help()));
         return Ok(args.output.write(&lines.collect::<String>())?);
     }
-    args.output.check_apart_from(args.html.as_deref())?;
     let mut job = Job::start(&args.job, args.form, args.specialize.read()?)?;
     // Stages can be timed or shown only if each does the whole module at once.
     if !job.times.is_wanted() && args.html.is_none() && args.print_after.is_empty() {
@@ -77,7 +77,7 @@ fn run_streaming(job: &Job, output: &Output) -> Result<(), Failure> {
     let result = ManuallyDrop::new(result.map_err(|error| job.failure(error))?);
     diagnostic::print_all(&job.source, result.warnings());
     match output.file() {
-        Some(file) => Ok(result.write_to_file(file)?),
+        Some(file) => Ok(file.write_module(&result)?),
         None => Ok(output.write(&result.to_string())?),
     }
 }

@@ -1,18 +1,17 @@
 //! `ptxt reduce`
 
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
 use indicatif::ProgressBar;
 use ptxt::tools::{self, Reduction, TestProgram};
-use signal_hook::consts::TERM_SIGNALS;
 
 use crate::failure::Failure;
-use crate::flags::STANDARD_STREAM;
+use crate::files::{OutFile, STANDARD_STREAM, signals, spare};
 use crate::flags::input::Input;
-use crate::render::visible;
+use crate::render::{visible, write_stderr};
 
 #[derive(clap::Args)]
 #[command(after_help = "A test is a program such as
@@ -31,8 +30,8 @@ pub struct Args {
     #[arg(long, value_name = "SECONDS", default_value = "60", value_parser = parse_seconds)]
     timeout: Duration,
     /// Keep the best result so far in this file
-    #[arg(short, long, value_name = "OUT")]
-    output: PathBuf,
+    #[arg(short, long, value_name = "OUT", value_hint = clap::ValueHint::AnyPath)]
+    output: OutFile,
 }
 
 fn parse_seconds(text: &str) -> Result<Duration, &'static str> {
@@ -41,23 +40,26 @@ fn parse_seconds(text: &str) -> Result<Duration, &'static str> {
 }
 
 pub fn run(args: Args) -> Result<(), Failure> {
-    if args.output == *STANDARD_STREAM {
+    if args.output.path() == STANDARD_STREAM {
         return Err(Failure::Usage("`-o` needs a file, which each better result replaces".into()));
+    }
+    // A bare name is looked up in PATH.
+    let search = std::env::var_os("PATH").filter(|_| Path::new(&args.test).components().count() == 1);
+    for folder in std::env::split_paths(&search.unwrap_or_default()) {
+        spare(&folder.join(&args.test), "it is the test")?;
     }
     let source = args.input.read()?;
     let program = TestProgram::new(args.test, args.timeout);
-    for &signal in TERM_SIGNALS {
-        signal_hook::flag::register(signal, program.interrupt_flag()).expect("these signals can be caught");
-    }
+    signals::interrupt_by(&program.interrupt_flag());
     // A terminal gets one line that changes, and a log a line for each step forward.
     let (bar, mut saved) = (ProgressBar::new_spinner(), None);
     let observe = |so_far: &Reduction| {
         let state = format!("{} lines after {} runs", so_far.line_count, so_far.run_count);
         if so_far.is_new {
-            ptxt::write_file(&args.output, so_far.text.as_bytes())?;
+            args.output.write(&so_far.text)?;
         }
         if so_far.is_new && bar.is_hidden() {
-            anstream::eprintln!("{state}");
+            write_stderr(&format!("{state}\n"));
         }
         bar.set_message(state.clone());
         saved = Some(state);
@@ -66,8 +68,9 @@ pub fn run(args: Args) -> Result<(), Failure> {
     let result = tools::reduce(Arc::default(), source.text(), |text| program.run(text), observe);
     bar.finish_and_clear();
     if let Some(state) = saved {
-        let (before, file) = (source.text().lines().count(), visible(&args.output.display().to_string()));
-        anstream::eprintln!("{file}: from {before} to {state}");
+        let (before, file) =
+            (source.text().lines().count(), visible(&args.output.path().display().to_string()));
+        write_stderr(&format!("{file}: from {before} to {state}\n"));
     }
     result.map(drop).map_err(|error| Failure::in_source(&source, error))
 }

@@ -1,4 +1,5 @@
 //! Where text comes from: files, standard input, and the modules of dumps.
+#![expect(clippy::disallowed_methods, reason = "what is read here has been claimed")]
 
 use std::io;
 use std::num::NonZeroUsize;
@@ -7,10 +8,11 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use ptxt::launch::Launch;
+use ptxt::syntax::tokenize;
 use ptxt::{Context, Diagnostic, DiagnosticKind, Error, Module, Source};
 
-use super::STANDARD_STREAM;
 use crate::failure::Failure;
+use crate::files::{STANDARD_STREAM, spare};
 use crate::render::diagnostic;
 
 /// One input file.
@@ -24,6 +26,10 @@ pub struct Input {
 }
 
 impl Input {
+    pub fn path(&self) -> &Path {
+        &self.file
+    }
+
     pub fn read(&self) -> Result<Source, Error> {
         self.choice.read(&self.file)
     }
@@ -95,7 +101,28 @@ pub fn name_of(file: &Path) -> String {
     if file == STANDARD_STREAM { "<stdin>".into() } else { file.display().to_string() }
 }
 
+/// Reads a file that no output may replace, for this reason.
+pub fn read_spared(file: &Path, reason: &'static str) -> Result<Source, Error> {
+    spare(file, reason)?;
+    read_text(file)
+}
+
+/// Reads PTX that the command line names.
 fn read(file: &Path) -> Result<Source, Error> {
+    let source = read_text(file)?;
+    if source.modules().len() > 1 {
+        spare(file, "it is a dump of several modules")?;
+    }
+    let has_stray_bytes = |text: &str| text.contains(char::REPLACEMENT_CHARACTER);
+    if has_stray_bytes(source.text())
+        && tokenize(source.text()).any(|it| !it.is_trivia() && has_stray_bytes(it.text))
+    {
+        spare(file, "its bytes that are not UTF-8 would be lost")?;
+    }
+    Ok(source)
+}
+
+fn read_text(file: &Path) -> Result<Source, Error> {
     static HAS_READ_STDIN: AtomicBool = AtomicBool::new(false);
     match file == STANDARD_STREAM {
         true if HAS_READ_STDIN.swap(true, Ordering::Relaxed) => {
@@ -106,12 +133,19 @@ fn read(file: &Path) -> Result<Source, Error> {
     }
 }
 
+/// Keeps every output off the files that a launch or its `bench` launch names, whichever runs.
+pub fn spare_data(launch: &Launch) -> Result<(), Diagnostic> {
+    let mut files = launch.files().chain(launch.bench().into_iter().flat_map(Launch::files));
+    files.try_for_each(|file| spare(file, "the launch reads it"))
+}
+
 /// What `--launch` and `--bench` choose.
 pub fn read_launch(file: &Path, takes_bench: bool) -> Result<Launch, Error> {
     let launch = match file == STANDARD_STREAM {
-        true => Launch::from_json(read(file)?.text(), "")?,
+        true => Launch::from_json(read_text(file)?.text(), "")?,
         false => Launch::read(file)?,
     };
+    spare_data(&launch)?;
     let chosen = if takes_bench { launch.bench().cloned() } else { Some(launch) };
     let message = || format!("`{}` has no `bench` launch", name_of(file));
     Ok(chosen.ok_or_else(|| Diagnostic::error(DiagnosticKind::Launch, message()))?)

@@ -10,9 +10,6 @@ use ptxt::Diagnostic;
 use ptxt::ir::NamePattern;
 use ptxt::passes::{Pass, Pipeline};
 
-/// The name of standard input or output, in place of a file.
-pub const STANDARD_STREAM: &str = "-";
-
 /// How help shows what [`parse_extents`] reads.
 pub const EXTENTS: &str = "X[,Y[,Z]]";
 

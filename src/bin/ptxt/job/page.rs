@@ -1,7 +1,7 @@
 //! The page of `view` and of `opt --html`.
 
 use std::mem::ManuallyDrop;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use ptxt::print::{Plan, SourceFiles};
 use ptxt::{Diagnostic, DiagnosticKind, Error, Module, Severity, Source};
@@ -9,6 +9,7 @@ use ptxt::{Diagnostic, DiagnosticKind, Error, Module, Severity, Source};
 use super::Job;
 use super::watch::History;
 use crate::failure::Failure;
+use crate::files::{OutFile, spare};
 use crate::flags::output::write_stdout;
 use crate::flags::{EXTENTS, KernelChoice, parse_extents};
 use crate::render::diagnostic;
@@ -40,7 +41,7 @@ impl Page {
     }
 
     /// Runs the job and writes its page, even if a pass fails. Without a `file`, that goes to standard output.
-    pub fn make(&self, job: &Job, file: Option<&Path>) -> Result<Module, Failure> {
+    pub fn make(&self, job: &Job, file: Option<&OutFile>) -> Result<Module, Failure> {
         let history = History::of(job)?;
         let written = job.times.measure("print", || self.write(&job.source, &history, file));
         history.outcome.map_err(|error| job.failure(error))?;
@@ -48,7 +49,7 @@ impl Page {
         Ok(history.module)
     }
 
-    fn write(&self, source: &Source, history: &History, file: Option<&Path>) -> Result<(), Error> {
+    fn write(&self, source: &Source, history: &History, file: Option<&OutFile>) -> Result<(), Error> {
         let (versions, kernels) = (&history.versions, &self.kernels.patterns);
         let plan =
             self.block.into_iter().try_fold(versions.plan().only_matching(kernels)?, Plan::with_block)?;
@@ -60,8 +61,8 @@ impl Page {
         let document = ManuallyDrop::new(plan.pretty_print());
         let html = document.render_to_html();
         match (file, self.fragment) {
-            (Some(file), false) => html.write_to_file(file),
-            (Some(file), true) => ptxt::write_file(file, html.fragment().as_bytes()),
+            (Some(file), false) => file.write_page(html),
+            (Some(file), true) => file.write(&html.fragment()),
             (None, false) => write_stdout(&html.page()),
             (None, true) => write_stdout(&html.fragment()),
         }
@@ -72,7 +73,10 @@ impl Page {
         for folder in &self.source_dir {
             if files.find_under(folder, module)? == 0 {
                 let help = match module.files().next() {
-                    Some(file) => format!("the module's first is `{}`", &module.cx()[file.path]),
+                    Some(file) => format!(
+                        "the module's first is `{}`; namesakes count only if their folders tell them apart",
+                        &module.cx()[file.path]
+                    ),
                     None => {
                         "the module names none: compile it with line information, as `nvcc -lineinfo` does"
                             .into()
@@ -85,6 +89,7 @@ impl Page {
                 diagnostic::print(&warning.with_severity(Severity::Warning).with_help(help), None, None);
             }
         }
+        files.paths().try_for_each(|path| spare(path, "it is a source file of the module"))?;
         Ok(files)
     }
 }

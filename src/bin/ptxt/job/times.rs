@@ -7,6 +7,8 @@ use ptxt::Module;
 use ptxt::ir::Changed;
 use ptxt::passes::{Observer, Pass};
 
+use crate::render::write_stderr;
+
 /// How long each stage took.
 #[derive(Debug)]
 pub struct Times {
@@ -35,7 +37,7 @@ impl Times {
         let stages = self.stages.borrow();
         let total = ("total".to_owned(), stages.iter().map(|(_, elapsed)| *elapsed).sum());
         for (stage, elapsed) in stages.iter().chain([&total]).filter(|_| self.is_wanted) {
-            anstream::eprintln!("{:>10.3} ms  {stage}", elapsed.as_secs_f64() * 1e3);
+            write_stderr(&format!("{:>10.3} ms  {stage}\n", elapsed.as_secs_f64() * 1e3));
         }
     }
 

@@ -1,6 +1,5 @@
 //! Observers that print or keep the versions of a module while the passes run.
 
-use std::io::Write;
 use std::time::Duration;
 
 use ptxt::ir::Changed;
@@ -10,6 +9,7 @@ use ptxt::{Error, Module};
 
 use super::Job;
 use crate::failure::Failure;
+use crate::render::write_stderr;
 
 /// What `--print-after` takes for every pass.
 const ALL: &str = "all";
@@ -41,8 +41,7 @@ impl Observer for &PrintAfter {
             Changed::No if !takes(name) => format!("// ==== after {name}: no change\n"),
             _ => format!("// ==== after {name}\n{}\n", Plan::for_module(module).pretty_print().colored()),
         };
-        // With standard error gone, there is nobody left to tell.
-        _ = anstream::stderr().write_all(text.as_bytes());
+        write_stderr(&text);
     }
 }
 

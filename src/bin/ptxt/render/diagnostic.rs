@@ -2,13 +2,12 @@
 //!
 //! Only a short excerpt around each label reaches the renderer, so the size of a file or a line costs nothing.
 
-use std::io::Write;
 use std::ops::Range;
 
 use annotate_snippets::{Annotation, AnnotationKind, Group, Level, Origin, Renderer, Snippet};
 use ptxt::{Diagnostic, Label, Source};
 
-use super::visible;
+use super::{visible, write_stderr};
 
 /// Prints errors or warnings about `source`.
 pub fn print_all(source: &Source, diagnostics: &[Diagnostic]) {
@@ -47,9 +46,7 @@ pub fn print(diagnostic: &Diagnostic, file_name: Option<&str>, source: Option<&S
 }
 
 fn print_groups(groups: &[Group]) {
-    let text = Renderer::styled().render(groups);
-    // With standard error gone, there is nobody left to tell.
-    let _ = writeln!(anstream::stderr(), "{text}\n");
+    write_stderr(&(Renderer::styled().render(groups) + "\n\n"));
 }
 
 /// A line with its labels, and its place if its start is cut off.

@@ -5,6 +5,13 @@ pub mod json;
 pub mod results;
 pub mod stats;
 
+use std::io::Write;
+
+/// Writes to standard error. If that fails, there is nobody left to tell.
+pub fn write_stderr(text: &str) {
+    _ = anstream::stderr().write_all(text.as_bytes());
+}
+
 /// `text` with a picture in place of each control character, so that no input can drive the terminal.
 pub fn visible(text: &str) -> String {
     const CONTROL_PICTURES: u32 = 0x2400;

@@ -7,7 +7,7 @@ use ptxt::ir::NamePattern;
 use ptxt::launch::Launch;
 use ptxt::{Error, Module};
 
-use crate::flags::input::read_launch;
+use crate::flags::input::{read_launch, spare_data};
 use crate::flags::{EXTENTS, parse_extents};
 
 #[derive(clap::Args)]
@@ -63,8 +63,10 @@ impl LaunchFlags {
             _ => error,
         })?;
         let block = block.or(LaunchBounds::of(module.func(found)).block()).unwrap_or([1; 3]);
-        Launch::new(&module.cx()[module.name(found)], *grid, block)
+        let launch = Launch::new(&module.cx()[module.name(found)], *grid, block)
             .with_shared_bytes(*shared_bytes)
-            .with_parsed_args(module, args, *seed)
+            .with_parsed_args(module, args, *seed)?;
+        spare_data(&launch)?;
+        Ok(launch)
     }
 }

@@ -72,7 +72,7 @@ pub fn run(args: Args) -> Result<(), Failure> {
     let launch = args.launch.read(&module)?;
     // What can be wrong with the other versions and the output shows before a long run.
     if let Some(folder) = &args.out {
-        out::files(folder, &launch, launch.buffers())?;
+        out::files(folder, launch.buffers())?;
     }
     let mut versions = Vec::new();
     let chosen = args.passes.pipeline();
@@ -95,7 +95,7 @@ pub fn run(args: Args) -> Result<(), Failure> {
     let written: Vec<_> = outcome.written_variables().chain(outcome.buffers()).collect();
     write_stdout(&(results::summary(&written) + &args.count(&outcome)))?;
     if let Some(folder) = &args.out {
-        out::write(folder, &launch, &written)?;
+        out::write(folder, &written)?;
     }
     let mut is_right = true;
     if launch.has_expectations() {

@@ -1,38 +1,39 @@
 //! `--out`: a file for each buffer.
 
 use std::collections::HashSet;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use ptxt::launch::{Buffer, Launch};
+use ptxt::launch::Buffer;
 use ptxt::{Diagnostic, DiagnosticKind, Error};
 
+use crate::files::{self, OutFile};
+
 /// Writes all the files, or none.
-pub fn write(folder: &Path, launch: &Launch, results: &[(&Buffer, &[u8])]) -> Result<(), Error> {
-    let paths = files(folder, launch, results.iter().map(|&(buffer, _)| buffer))?;
+pub fn write(folder: &Path, results: &[(&Buffer, &[u8])]) -> Result<(), Error> {
+    let paths = files(folder, results.iter().map(|&(buffer, _)| buffer))?;
     std::fs::create_dir_all(folder).map_err(|error| {
         Diagnostic::error(DiagnosticKind::Io, format!("cannot create `{}`: {error}", folder.display()))
     })?;
-    ptxt::write_files(paths.iter().zip(results).map(|(path, &(_, bytes))| (&**path, bytes)))
+    files::stage(paths.iter().zip(results.iter().map(|&(_, bytes)| bytes)))?.commit()
 }
 
-/// Where each buffer goes. The user named only the folder, so no file may lead out of it or be needed still.
+/// Where each buffer goes. The user named only the folder, so no file may lead out of it.
 pub fn files<'a>(
     folder: &Path,
-    launch: &Launch,
     buffers: impl IntoIterator<Item = &'a Buffer>,
-) -> Result<Vec<PathBuf>, Error> {
-    let needed: HashSet<_> = launch.files().filter_map(|file| file.canonicalize().ok()).collect();
+) -> Result<Vec<OutFile>, Error> {
+    let real_folder = files::resolve(folder).unwrap_or_default();
     let mut names = HashSet::new();
     let paths = buffers.into_iter().map(|buffer| {
-        let path = folder.join(format!("{}.bin", buffer.name()));
+        let name = format!("{}.bin", buffer.name());
+        let path = folder.join(&name);
         let (reason, help) = if !names.insert(buffer.name()) {
             ("a buffer and a variable have that name", "rename the buffer")
-        } else if path.is_symlink() {
+        } else if real_folder.join(name).is_symlink() {
             ("it is a symbolic link", "remove it, or give `--out` another folder")
-        } else if path.canonicalize().is_ok_and(|file| needed.contains(&file)) {
-            ("the launch reads it", "give `--out` another folder")
         } else {
-            return Ok(path);
+            let claimed = OutFile::claim(path, "out");
+            return claimed.map_err(|error| error.with_help("give `--out` another folder").into());
         };
         let message = format!("cannot write `{}`: {reason}", path.display());
         Err(Diagnostic::error(DiagnosticKind::Io, message).with_help(help).into())
