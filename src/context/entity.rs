@@ -9,25 +9,22 @@ pub trait Handle: Copy + Eq + sealed::Sealed {}
 
 pub(crate) mod sealed {
     /// Tells the handles of one function from those of all others. A clone of the function has the same.
-    #[derive(Copy, Clone, Debug, Default, PartialEq, Eq)]
+    #[derive(Copy, Clone, Debug, PartialEq, Eq)]
     pub struct Owner(pub(super) u32);
 
     pub trait Sealed: Sized {
         fn new(owner: Owner, index: usize) -> Self;
         fn index(self) -> usize;
         fn belongs_to(self, owner: Owner) -> bool;
-
-        /// For a kind of handle that has no owner.
-        #[inline]
-        fn from_index(index: usize) -> Self {
-            Self::new(Owner::default(), index)
-        }
     }
 }
 
 use sealed::Owner;
 
 impl Owner {
+    /// For the kinds of handle that do not store one.
+    pub(super) const NONE: Self = Self(0);
+
     pub(crate) fn fresh() -> Self {
         static COUNT: AtomicU32 = AtomicU32::new(1);
         Self(COUNT.fetch_add(1, Ordering::Relaxed))
@@ -142,7 +139,7 @@ pub(crate) struct Arena<K, V> {
 
 impl<K, V> Default for Arena<K, V> {
     fn default() -> Self {
-        Self { defs: Vec::new(), owner: Owner::default(), key: PhantomData }
+        Self { defs: Vec::new(), owner: Owner::NONE, key: PhantomData }
     }
 }
 

@@ -77,15 +77,15 @@ impl Context {
     /// The opcode spelt `spelling`, such as `add.rn.f32`. One that the table lacks is opaque.
     pub fn opcode(&self, spelling: &str) -> Opcode {
         let resolve = |spelling| OpcodeDef::resolve(spelling, &self.custom_forms);
-        Opcode::from_index(self.opcodes.intern(spelling, |def, key| def.spelling() == *key, resolve))
+        Opcode::new(Owner::NONE, self.opcodes.intern(spelling, |def, key| def.spelling() == *key, resolve))
     }
 
     pub(crate) fn new_func(&self, kind: FuncKind) -> Func {
-        Func::from_index(self.funcs.push(kind))
+        Func::new(Owner::NONE, self.funcs.push(kind))
     }
 
     pub(crate) fn new_var(&self, facts: SymbolArg) -> Var {
-        Var::from_index(self.vars.push(facts))
+        Var::new(Owner::NONE, self.vars.push(facts))
     }
 
     pub(crate) fn func_kind(&self, func: Func) -> FuncKind {
@@ -122,7 +122,7 @@ impl Intern for &str {
     type Handle = Str;
 
     fn intern_in(self, cx: &Context) -> Str {
-        Str::from_index(cx.strs.intern(self, |def, key| **def == **key, Box::from))
+        Str::new(Owner::NONE, cx.strs.intern(self, |def, key| **def == **key, Box::from))
     }
 }
 
@@ -134,7 +134,7 @@ macro_rules! interned {
             type Handle = $handle;
 
             fn intern_in(self, cx: &Context) -> $handle {
-                <$handle>::from_index(cx.$field.intern(self, |def, key| def == key, |def| def))
+                <$handle>::new(Owner::NONE, cx.$field.intern(self, |def, key| def == key, |def| def))
             }
         }
     )*};

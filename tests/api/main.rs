@@ -1,5 +1,5 @@
-//! Programs as users write them against the released API. They are added to and never edited: one that stops
-//! compiling, or fails, shows a break. `rust.txt` lists the whole API for `.ci/public-api`.
+//! Programs as users write them against the released API. One that has to be edited shows a break, which
+//! needs a step in `CHANGELOG.md` if the manual or the examples show what it used. `rust.txt` lists the whole API for `.ci/public-api`.
 
 mod build;
 mod inspect;

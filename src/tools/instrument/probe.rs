@@ -4,7 +4,6 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Site;
 use crate::analysis::CallGraph;
-use crate::context::Sealed;
 use crate::ir::{
     At, Builder, ConstDef, ConstKind, EntityMap, Func, FuncBody, Node, Operand, Position, Symbol, Type, Use,
     Value, VarDef, VarType,
@@ -85,7 +84,7 @@ impl Probe {
         for func in shared.iter().map(|func| copies[func]).chain(own).filter(|_| !copies.is_empty()) {
             let body = module.func_mut(func).body_mut().expect("these have bodies");
             let mut callees = EntityMap::<Value, Option<Value>>::new();
-            for value in (0..body.values.len()).map(Value::from_index) {
+            for value in body.values.handles() {
                 if let Some(ConstKind::Func(callee)) = body.at(value).as_const(&cx)
                     && let Some(&copy) = copies.get(callee)
                 {

@@ -23,7 +23,7 @@ use crate::render::diagnostic;
   ptxt opt collatz.ptx -O -o fast.ptx
   ptxt opt collatz.ptx -p convert-ifs,clean-up --html passes.html -o out.ptx
   ptxt opt saxpy.ptx -O --param saxpy:0=4096 --block 256 --grid 16 -o special.ptx
-  ptxt opt saxpy.ptx -O --launch saxpy.json --checked -o special.ptx
+  ptxt opt saxpy.ptx -O --launch saxpy.json -o special.ptx
   ptxt opt --list-passes")]
 pub struct Args {
     #[command(flatten)]
