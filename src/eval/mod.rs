@@ -18,6 +18,7 @@ mod arithmetic;
 mod bits;
 mod compare;
 mod convert;
+mod dialect;
 mod float;
 mod integer;
 mod lanes;
@@ -36,6 +37,7 @@ use arithmetic::Arithmetic;
 use bits::Bits;
 use compare::{Choice, Comparison};
 use convert::{Conversion, Pack};
+pub(crate) use dialect::Dialect;
 pub(crate) use float::{FloatFormat, Rounding};
 use integer::Integer;
 pub(crate) use lanes::Lanes;
@@ -120,7 +122,7 @@ impl Operation {
         Self::spelled(opcode.spelling())
     }
 
-    /// The meaning of an opcode with its modifiers, such as `fma.rn.f32`.
+    /// The meaning of an opcode with its modifiers, such as `fma.rn.f32`, for `sm_20` and later.
     pub fn spelled(text: &str) -> Option<Self> {
         let spelling = &Spelling::new(text);
         let (kind, signature) = (Integer::decode(spelling))

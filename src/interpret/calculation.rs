@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use super::word::{Word, lanes_where};
-use crate::eval::Operation;
+use crate::eval::{Dialect, Operation};
 use crate::ir::Type;
 use crate::isa::mask;
 
@@ -22,7 +22,7 @@ pub(super) struct Calculation {
 
 impl Calculation {
     /// `None` if the instruction is not modelled.
-    pub fn spelled(spelling: &str) -> Option<Self> {
+    pub fn spelled(spelling: &str, dialect: Dialect) -> Option<Self> {
         let mut words = spelling.split('.');
         let is_bitwise = match words.next().unwrap_or_default() {
             "cvt" => words.all(|word| word.starts_with(['u', 's']) && word != "sat"),
@@ -30,7 +30,7 @@ impl Calculation {
             | "brev" | "selp" | "szext" | "copysign" => true,
             _ => false,
         };
-        Some(Self { operation: Operation::spelled(spelling)?, is_bitwise })
+        Some(Self { operation: dialect.operation(spelling)?, is_bitwise })
     }
 
     pub fn apply(&self, inputs: &[Word]) -> [Word; 2] {

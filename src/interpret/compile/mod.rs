@@ -21,6 +21,7 @@ use super::layout::{Layout, function_address};
 use super::memory::{Memory, Spot};
 use super::program::{Parts, Program, Reg};
 use super::word::{Register, Word};
+use crate::eval::Dialect;
 use crate::ir::{Func, Type, Var, VarDef};
 use crate::isa::StateSpace;
 use crate::launch::Launch;
@@ -108,7 +109,8 @@ impl ProgramBuilder<'_> {
 
     fn calculation(&mut self, spelling: &str) -> Compiled<Calculation> {
         if !self.calculations.contains_key(spelling) {
-            self.calculations.insert(spelling.to_owned(), Calculation::spelled(spelling));
+            let dialect = Dialect::of(self.program.module.arch(), self.program.module.version());
+            self.calculations.insert(spelling.to_owned(), Calculation::spelled(spelling, dialect));
         }
         self.calculations[spelling].clone().ok_or_else(Unsupported::instruction)
     }

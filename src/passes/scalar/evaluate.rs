@@ -4,15 +4,15 @@ use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
 use crate::Context;
-use crate::eval::{Certainty, Operation};
+use crate::eval::{Certainty, Dialect, Operation};
 use crate::ir::{At, FuncBody, Node, Opcode, Slot, Type};
 use crate::isa::{BasicOp, Shape, Sign, Term, mask, sign_extend};
 
 type Bits = SmallVec<[u64; 4]>;
 
-/// Remembers the opcodes that it has decoded.
+/// Remembers what the opcodes that it has decoded mean in each [`Dialect`].
 #[derive(Default)]
-pub(super) struct Evaluator(FxHashMap<Opcode, Option<Operation>>);
+pub(super) struct Evaluator(FxHashMap<Opcode, Option<Vec<Operation>>>);
 
 impl Evaluator {
     /// The bits of each output, if PTX says exactly what they are.
@@ -48,15 +48,19 @@ impl Evaluator {
 
     /// Signed results are extended, as they are into a wider register.
     fn apply(&mut self, cx: &Context, opcode: Opcode, args: &[u64]) -> Option<Bits> {
-        let operation = self.0.entry(opcode).or_insert_with(|| Operation::of(&cx[opcode])).as_ref()?;
-        if operation.reads_selectors() || operation.certainty(args) != Certainty::Exact {
+        let decode = || Dialect::ALL.iter().map(|it| it.operation(cx[opcode].spelling())).collect();
+        let (operation, others) = self.0.entry(opcode).or_insert_with(decode).as_ref()?.split_first()?;
+        let results = operation.apply(args);
+        // A function does not know its target, which decides whether subnormal numbers are flushed.
+        let depends_on_target = others.iter().any(|other| *other.apply(args) != *results);
+        if depends_on_target || operation.reads_selectors() || operation.certainty(args) != Certainty::Exact {
             return None;
         }
         let extended = |(&bits, ty): (&u64, &Type)| match ty.reg_type() {
             Some(ty) if ty.scalar().is_signed() => sign_extend(bits, ty.bits()).cast_unsigned(),
             _ => bits,
         };
-        Some(operation.apply(args).iter().zip(operation.result_types()).map(extended).collect())
+        Some(results.iter().zip(operation.result_types()).map(extended).collect())
     }
 }
 

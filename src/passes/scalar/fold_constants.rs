@@ -2,7 +2,7 @@
 //!
 //! This is sparse conditional constant propagation (Wegman and Zadeck, 1991): an arm counts only once a test can pick
 //! it, and a loop's second round only once its test can hold. Each value changes at most three times, so it is linear.
-//! Approximate results, NaNs and what PTX leaves unspecified are left to the hardware.
+//! Approximate results, NaNs, what depends on the target and what PTX leaves unspecified are left to the hardware.
 
 use smallvec::SmallVec;
 
