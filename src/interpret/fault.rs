@@ -20,7 +20,7 @@ pub enum RunError {
 #[derive(Copy, Clone, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum FaultKind {
-    /// An access lies outside every allocation of its state space, or writes to a read-only one.
+    /// An access lies outside every allocation of the state spaces that it may use, or writes to a read-only one.
     OutOfBounds,
     /// An address is no multiple of the size of the access.
     Misaligned,
@@ -38,6 +38,8 @@ pub enum FaultKind {
     Trap,
     /// The interpreter does not model the instruction, or the module lacks the callee or the variable.
     Unsupported,
+    /// The lanes of a warp part where `.uni`, `.aligned` or the instruction itself promises that they do not.
+    Divergence,
 }
 
 /// A thread that cannot go on, and the node at which it stands.
@@ -129,6 +131,7 @@ impl fmt::Display for FaultKind {
             Self::OutOfMemory => "out of memory",
             Self::Trap => "trap",
             Self::Unsupported => "not modelled",
+            Self::Divergence => "divergence",
         })
     }
 }

@@ -1,8 +1,11 @@
 //! A kernel and all that it can reach, as flat lists of steps on registers of at most 64 bits.
 
+use std::cell::OnceCell;
+
 use smallvec::SmallVec;
 
 use super::calculation::Calculation;
+use super::execute::PostDominators;
 use super::layout::{Layout, Window};
 use super::word::Register;
 use crate::Module;
@@ -32,6 +35,8 @@ pub(super) struct Function {
     pub params: Vec<Passed>,
     /// Where each value lives, if there is an observer.
     pub values: EntityMap<Value, Parts>,
+    /// Made only once lanes have parted around an aligned instruction.
+    pub post_dominators: OnceCell<PostDominators>,
 }
 
 /// A register of the whole warp.
@@ -81,6 +86,17 @@ pub(super) enum Action {
         axis: usize,
     },
     ActiveMask(Reg),
+    /// Faults unless the generic address of each of `lanes` is in one of `spaces`.
+    RequireSpace {
+        address: Address,
+        spaces: &'static [StateSpace],
+        lanes: u32,
+    },
+    /// Faults unless all running lanes hold the same in `reg`, which is their `what`.
+    RequireUniform {
+        reg: Reg,
+        what: &'static str,
+    },
     Load {
         from: Address,
         element_bytes: usize,
@@ -177,6 +193,7 @@ pub(super) enum MbarrierOp {
     Complete,
     Arrive {
         drops: bool,
+        may_complete: bool,
     },
     /// Whether the phase has ended whose parity is this bit of the operand.
     Test {
@@ -189,13 +206,15 @@ pub(super) struct Collective {
     pub kind: CollectiveKind,
     /// The mask of the lanes that take part.
     pub members: Reg,
+    /// Whether they all have to run this very instruction.
+    pub is_aligned: bool,
     pub inputs: Regs,
     pub outputs: Regs,
     /// How `redux` combines.
     pub combine: Option<Calculation>,
 }
 
-/// Lanes meet at instructions of equal kind, wherever those stand.
+/// Lanes meet at instructions of equal kind. Unless those are aligned, they may stand anywhere.
 #[derive(Debug, PartialEq)]
 pub(super) enum CollectiveKind {
     Sync,
@@ -203,7 +222,8 @@ pub(super) enum CollectiveKind {
     Vote(Vote),
     MatchAny,
     MatchAll,
-    Reduce,
+    /// With the spelling of its operation.
+    Reduce(String),
     Elect,
     /// Its inputs are the barrier's number, its count of threads or 0, and perhaps a predicate.
     Barrier(Arrival),
@@ -218,6 +238,16 @@ pub(super) enum CollectiveKind {
     Transpose,
     Multiply(Box<Product>),
     Fragment(FragmentAccess),
+}
+
+impl CollectiveKind {
+    /// Whether it loads, stores or multiplies matrices, which takes every lane that the warp started with.
+    pub fn is_on_matrices(&self) -> bool {
+        matches!(
+            self,
+            Self::LoadMatrix { .. } | Self::StoreMatrix { .. } | Self::Multiply(_) | Self::Fragment(_)
+        )
+    }
 }
 
 #[derive(Copy, Clone, Debug, PartialEq)]

@@ -5,12 +5,44 @@ use smallvec::SmallVec;
 use super::function::FuncCompiler;
 use super::inst::{InstNode, regs};
 use super::{Compiled, Unsupported};
+use crate::interpret::execute::PENDING_COUNT_MASK;
 use crate::interpret::layout::{GENERIC_BASE, WINDOW_BITS, window_start};
 use crate::interpret::program::{Action, Atomic, Mbarrier, MbarrierOp, Part, Regs, Update};
 use crate::ir::Slot;
 use crate::isa::{Effects, Shape, StateSpace, Term};
 
+/// The state spaces that a generic address of this instruction may be in, by its page of the PTX ISA; `None` for any.
+fn allowed_spaces(inst: InstNode<'_>) -> Option<&'static [StateSpace]> {
+    use StateSpace::{Global, Local, Shared};
+    let has_any = |words: &[&str]| words.iter().any(|word| inst.has(word));
+    let is_wider_than_128_bits = || inst.elements().is_ok_and(|(bytes, count)| bytes * count > 16);
+    Some(match inst.opcode.name() {
+        name if name.contains("mbarrier.") => &[Shared],
+        "ldmatrix" | "stmatrix" => &[Shared],
+        "ldu" | "discard" | "applypriority" | "createpolicy" | "fence" => &[Global],
+        _ if has_any(&["L2::cache_hint", "mmio"]) => &[Global],
+        "atom" | "red" if has_any(&["v2", "v4", "v8"]) => &[Global],
+        "ld" | "st" if is_wider_than_128_bits() => &[Global],
+        "atom" | "red" | "wmma.load" | "wmma.store" => &[Global, Shared],
+        "ld" | "st" if has_any(&["relaxed", "acquire", "release"]) => &[Global, Shared],
+        "ld" | "st" if inst.has("volatile") => &[Global, Shared, Local],
+        _ => return None,
+    })
+}
+
 impl FuncCompiler<'_, '_> {
+    /// Adds the check of a generic address that only some state spaces may have. Only `lanes` give an address.
+    pub fn require_space(&mut self, inst: InstNode<'_>, lanes: u32) -> Compiled<()> {
+        if inst.opcode.state_space().is_none()
+            && let Some(operand) = inst.address_index().map(|index| &inst.operands[index])
+            && let Some(spaces) = allowed_spaces(inst)
+        {
+            let address = self.address(operand, None)?;
+            self.push(Action::RequireSpace { address, spaces, lanes });
+        }
+        Ok(())
+    }
+
     pub fn convert_address(&mut self, inst: InstNode<'_>) -> Compiled<()> {
         let (to, from) = (self.result(inst)?, self.scalar(&inst.operands[1])?);
         let space = inst.opcode.state_space().ok_or_else(Unsupported::instruction)?;
@@ -44,6 +76,9 @@ impl FuncCompiler<'_, '_> {
         let ((element_bytes, count), (ty, width)) = (inst.elements()?, inst.ty()?);
         if to.len() != count {
             return Err(Unsupported::instruction());
+        }
+        if inst.opcode.name() == "ldu" {
+            self.push(Action::RequireUniform { reg: from.base, what: "address" });
         }
         let polls = inst.def.effects().contains(Effects::VOLATILE);
         self.push(Action::Load { from, element_bytes, to: regs(&to), polls });
@@ -105,18 +140,26 @@ impl FuncCompiler<'_, '_> {
         let is_exotic = |word: &str| {
             ["layout::", "multicast::", "phase_type::"].iter().any(|kind| word.starts_with(kind))
         };
-        let at =
-            inst.operands.iter().position(|operand| matches!(operand, Shape::Address(_) | Shape::Element(_)));
-        let at = at.filter(|_| !inst.words().any(is_exotic)).ok_or_else(Unsupported::instruction)?;
+        if inst.words().any(is_exotic) {
+            return Err(Unsupported::instruction());
+        }
+        if inst.has("pending_count") {
+            let (to, state) = (self.result(inst)?, self.scalar(&inst.operands[1])?);
+            let pending = self.number(PENDING_COUNT_MASK);
+            self.compute_into(to, "and.b64", &[state, pending]);
+            return Ok(());
+        }
+        let at = inst.address_index().ok_or_else(Unsupported::instruction)?;
         let address = self.address(&inst.operands[at], inst.opcode.state_space())?;
         let (result, one) = ((at > 0).then(|| self.result(inst)).transpose()?, self.number(1));
         let mut operand = inst.operands.get(at + 1).map_or(Ok(one), |operand| self.scalar(operand))?;
         let test = MbarrierOp::Test { parity_bit: if inst.has("parity") { 0 } else { 63 } };
+        let may_complete = !inst.has("noComplete");
         let op = inst.pick(&[
             ("init", MbarrierOp::Init),
             ("inval", MbarrierOp::Invalidate),
-            ("arrive", MbarrierOp::Arrive { drops: false }),
-            ("arrive_drop", MbarrierOp::Arrive { drops: true }),
+            ("arrive", MbarrierOp::Arrive { drops: false, may_complete }),
+            ("arrive_drop", MbarrierOp::Arrive { drops: true, may_complete }),
             ("expect_tx", MbarrierOp::Expect),
             ("complete_tx", MbarrierOp::Complete),
             ("test_wait", test),

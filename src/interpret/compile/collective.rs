@@ -35,7 +35,7 @@ impl FuncCompiler<'_, '_> {
             other => other.map_or(0, |vector| vector.parts().len()),
         };
         let kind = match name {
-            "bar.warp.sync" => CollectiveKind::Sync,
+            "bar.warp.sync" | "setmaxnreg" => CollectiveKind::Sync,
             "shfl" | "shfl.sync" => CollectiveKind::Shuffle(inst.pick(&[
                 ("up", Shuffle::Up),
                 ("down", Shuffle::Down),
@@ -56,10 +56,13 @@ impl FuncCompiler<'_, '_> {
                 }
             }
             "redux.sync" => {
-                let words: Vec<_> = inst.words().filter(|&word| word != "sync").collect();
-                let spelling = if inst.has("abs") { String::new() } else { words.join(".") };
+                let operation =
+                    inst.words().find(|word| ["add", "min", "max", "and", "or", "xor"].contains(word));
+                let modifiers = ["abs", "NaN"].into_iter().filter(|word| inst.has(word));
+                let words: Vec<_> = operation.into_iter().chain(modifiers).chain([inst.ty()?.0]).collect();
+                let spelling = words.join(".");
                 combine = Some(self.builder.calculation(&spelling)?);
-                CollectiveKind::Reduce
+                CollectiveKind::Reduce(spelling)
             }
             "elect.sync" => CollectiveKind::Elect,
             "bar" | "barrier" => {
@@ -105,7 +108,18 @@ impl FuncCompiler<'_, '_> {
         if matches!(kind, CollectiveKind::Barrier(_)) && inputs.len() < 2 + outputs.len() {
             inputs.insert(1, self.number(0));
         }
-        self.push(Action::Collective(Box::new(Collective { kind, members, inputs, outputs, combine })));
+        // Before sm_70 the lanes of a warp share one program counter.
+        let is_aligned =
+            name == "bar" || inst.has("aligned") || self.builder.program.module.arch().number() < 70;
+        let is_aligned = is_aligned || kind.is_on_matrices();
+        self.push(Action::Collective(Box::new(Collective {
+            kind,
+            members,
+            is_aligned,
+            inputs,
+            outputs,
+            combine,
+        })));
         Ok(())
     }
 }

@@ -30,8 +30,9 @@ pub(super) struct FuncCompiler<'l, 'a> {
 
 pub(super) fn compile(builder: &mut ProgramBuilder<'_>, func: Func) -> Function {
     let (module, frame) = (builder.program.module, Window::frame());
-    let (steps, params, values) = Default::default();
-    let (def, function) = (module.func(func), Function { func, steps, slot_count: 1, frame, params, values });
+    let (steps, params, values, post_dominators) = Default::default();
+    let def = module.func(func);
+    let function = Function { func, steps, slot_count: 1, frame, params, values, post_dominators };
     let Some(body) = def.body() else { return function };
     let (frame_offsets, lifetimes, free_slots, temporaries) = Default::default();
     let cx = module.cx();
@@ -133,6 +134,9 @@ impl<'a> FuncCompiler<'_, 'a> {
         };
         let (results, args) = (passed(&operands[0], true)?, passed(&operands[2], false)?);
         let callee = self.scalar(&operands[1])?;
+        if node.is_promised_uniform() {
+            self.push(Action::RequireUniform { reg: callee, what: "callee" });
+        }
         self.push(Action::Call(Box::new(Call { callee, args, results })));
         Ok(())
     }

@@ -33,6 +33,11 @@ impl<'a> InstNode<'a> {
         found.map(|&(_, choice)| choice).ok_or_else(Unsupported::instruction)
     }
 
+    /// Which of its operands is the first address.
+    pub fn address_index(self) -> Option<usize> {
+        self.operands.iter().position(|operand| matches!(operand, Shape::Address(_) | Shape::Element(_)))
+    }
+
     /// The spelling of its type, and the width of that.
     pub fn ty(self) -> Compiled<(&'a str, u32)> {
         let typed = |word: &'a str| {
@@ -66,6 +71,8 @@ impl<'a> FuncCompiler<'_, 'a> {
             self.copy_in_parallel(&to, &from);
         }
         let operands = inst.operands;
+        // Eight lanes give the rows of each matrix, and the other lanes' addresses are not used.
+        self.require_space(inst, inst.pick(&[("x1", 0xff), ("x2", 0xffff)]).unwrap_or(u32::MAX))?;
         let action = match inst.opcode.name() {
             "mov" => return self.mov(inst),
             "ld" | "ldu" => return self.load(inst),
@@ -90,7 +97,7 @@ impl<'a> FuncCompiler<'_, 'a> {
             "createpolicy" => Action::Move { to: self.result(inst)?, from: self.number(0) },
             // Every access is seen by all threads at once, and no other grid runs.
             "fence" | "membar" | "prefetch" | "prefetchu" | "applypriority" | "discard"
-            | "griddepcontrol" | "pmevent" | "setmaxnreg" => Action::Nothing,
+            | "griddepcontrol" | "pmevent" => Action::Nothing,
             name if name.contains("mbarrier.") => return self.mbarrier(inst),
             "brkpt" => Action::Trap("stops for a debugger"),
             _ if def.effects().contains(Effects::CONVERGENT) => return self.collective(inst),

@@ -32,6 +32,7 @@ impl Executor<'_, '_> {
     }
 
     pub(super) fn store(&mut self, to: &Address, element_bytes: usize, from: &[Option<Reg>]) -> Attempt {
+        self.require_no_skip()?;
         let spots = self.locate_all(to, element_bytes * from.len(), isa::Access::Write)?;
         for (element, from) in from.iter().enumerate().filter_map(|(element, &from)| Some((element, from?))) {
             let register = self.warp.registers(self.group.frame, &self.device.program.constants).get(from);
@@ -55,6 +56,7 @@ impl Executor<'_, '_> {
     }
 
     pub(super) fn atomic(&mut self, atomic: &Atomic) -> Attempt {
+        self.require_no_skip()?;
         let (size, width) = (atomic.element_bytes, 8 * atomic.element_bytes as u32);
         let count =
             atomic.operands.len() / if matches!(atomic.update, Update::CompareAndSwap) { 2 } else { 1 };

@@ -23,6 +23,7 @@ struct Barrier {
 
 pub(in crate::interpret) struct Barriers {
     barriers: [Barrier; BARRIER_COUNT],
+    warp_count: usize,
     live_warps: usize,
     /// For each warp, the tally of the last barrier that released it.
     results: [Tally; 32],
@@ -30,14 +31,39 @@ pub(in crate::interpret) struct Barriers {
 
 impl Barriers {
     pub fn new(warp_count: usize) -> Self {
-        Self { barriers: Default::default(), live_warps: warp_count, results: Default::default() }
+        Self { barriers: Default::default(), warp_count, live_warps: warp_count, results: Default::default() }
     }
 
-    /// `thread_count` is 0 for the whole block, and `waiter` is the warp if it waits.
-    pub(super) fn arrive(&mut self, number: usize, thread_count: usize, waiter: Option<usize>, tally: Tally) {
+    /// How an arrival contradicts those that the barrier has had since its last release, as the rest of a sentence.
+    pub(super) fn conflict(
+        &self,
+        number: usize,
+        expected_warps: Option<usize>,
+        reduces: bool,
+    ) -> Option<String> {
+        let barrier = Some(&self.barriers[number]).filter(|barrier| barrier.arrived_warps > 0)?;
+        let [ours, theirs] =
+            [expected_warps, barrier.expected_warps].map(|warps| 32 * warps.unwrap_or(self.warp_count));
+        if ours != theirs {
+            return Some(format!(
+                "counts {ours} threads at barrier {number}, where another warp counts {theirs}"
+            ));
+        }
+        (reduces != (barrier.tally.threads > 0))
+            .then(|| format!("mixes `.red` with `.sync` or `.arrive` at barrier {number}"))
+    }
+
+    /// `expected_warps` is `None` for the whole block, and `waiter` is the warp if it waits.
+    pub(super) fn arrive(
+        &mut self,
+        number: usize,
+        expected_warps: Option<usize>,
+        waiter: Option<usize>,
+        tally: Tally,
+    ) {
         let barrier = &mut self.barriers[number];
         barrier.arrived_warps += 1;
-        barrier.expected_warps = Some(thread_count / 32).filter(|&warps| warps != 0);
+        barrier.expected_warps = expected_warps;
         barrier.waiting |= waiter.map_or(0, |warp| 1 << warp);
         barrier.tally.trues += tally.trues;
         barrier.tally.threads += tally.threads;

@@ -124,6 +124,7 @@ impl Executor<'_, '_> {
 
     pub(super) fn call(&mut self, call: &Call) -> Attempt {
         self.check_step_limit()?;
+        self.require_no_skip()?;
         let (program, addresses) =
             (self.device.program, *self.defined(call.callee, "has an undefined callee")?);
         let mut left = self.group.lanes;

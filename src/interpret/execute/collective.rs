@@ -1,7 +1,7 @@
 //! Instructions at which lanes wait for each other: `shfl`, `vote`, `match`, `redux`, barriers and the like.
 //!
-//! Lanes that wait at instructions of one kind with one mask form a party, even in different branches. It goes on
-//! once all the lanes of the mask that have not ended are in it.
+//! Lanes that wait at instructions of one kind with one mask form a party, even in different branches, which only
+//! aligned instructions forbid. It goes on once all the lanes of the mask that have not ended are in it.
 
 use smallvec::SmallVec;
 
@@ -13,7 +13,7 @@ use crate::interpret::program::{Action, Arrival, Collective, CollectiveKind, Reg
 use crate::interpret::word::{Register, Word, lanes_of, lanes_where};
 
 impl<'p> Executor<'_, 'p> {
-    fn collective_of(&self, group: Group) -> &'p Collective {
+    pub(super) fn collective_of(&self, group: Group) -> &'p Collective {
         let Action::Collective(collective) = &self.step_of(group).action else {
             unreachable!("a group waits only at a collective")
         };
@@ -68,6 +68,11 @@ impl<'p> Executor<'_, 'p> {
         let collective = self.collective_of(self.group);
         let parts = self.warp.groups.iter().map(|&group| Group { lanes: group.lanes & party, ..group });
         let parts: SmallVec<[Group; 2]> = parts.filter(|part| part.lanes != 0).collect();
+        self.require_one_instruction(&parts)?;
+        if collective.kind.is_on_matrices() && party != self.warp.lanes {
+            let complaint = format!("needs the lanes {:#010x}, which have ended", self.warp.lanes & !party);
+            return Err(FaultKind::Divergence.in_lane(self.group.first_lane(), complaint));
+        }
         let mut inputs: Vec<_> =
             collective.inputs.iter().map(|&input| self.reg_of(self.group, input).clone()).collect();
         for (index, input) in inputs.iter_mut().enumerate() {
@@ -141,9 +146,11 @@ impl<'p> Executor<'_, 'p> {
                 ];
                 words.map(Register::splat).into()
             }
-            CollectiveKind::Reduce => {
+            CollectiveKind::Reduce(ref spelling) => {
                 let combine = collective.combine.as_ref().expect("a reduction has an operation");
-                let words = lanes_of(party).map(|lane| inputs[0].get(lane));
+                // Even a lone float has to pass through `min` or `max`, which makes a NaN canonical.
+                let again = spelling.ends_with(".f32").then_some(leader);
+                let words = lanes_of(party).chain(again).map(|lane| inputs[0].get(lane));
                 words
                     .reduce(|all, word| combine.apply(&[all, word])[0])
                     .map(Register::splat)
@@ -179,6 +186,8 @@ impl<'p> Executor<'_, 'p> {
             self.require_defined(tainted & party, "has an undefined operand")?;
             let lane = self.group.first_lane();
             let (number, threads) = (inputs[0].bits[lane] as usize, inputs[1].bits[lane] as usize);
+            let expected_warps = Some(threads / 32).filter(|&warps| warps != 0);
+            let reduces = inputs.len() > 2;
             let complaint = match lanes_of(party).find(|&other| inputs[0].bits[other] as usize != number) {
                 Some(other) => {
                     Some(format!("names barrier {number}, and lane {other} of its warp another one"))
@@ -186,8 +195,16 @@ impl<'p> Executor<'_, 'p> {
                 None if number >= BARRIER_COUNT => {
                     Some(format!("names barrier {number}, but the last is 15"))
                 }
-                None => (threads % 32 != 0)
-                    .then(|| format!("counts {threads} threads, which is no multiple of 32")),
+                None if let Some(other) =
+                    lanes_of(party).find(|&it| inputs[1].bits[it] as usize != threads) =>
+                {
+                    Some(format!("counts {threads} threads, and lane {other} of its warp another number"))
+                }
+                None if threads % 32 != 0 => {
+                    Some(format!("counts {threads} threads, which is no multiple of 32"))
+                }
+                None if threads == 0 && arrival == Arrival::GoesOn => Some("counts no threads".to_owned()),
+                None => self.block.barriers.conflict(number, expected_warps, reduces),
             };
             if let Some(complaint) = complaint {
                 return Err(FaultKind::BadOperand.in_lane(lane, complaint));
@@ -196,7 +213,7 @@ impl<'p> Executor<'_, 'p> {
             let tally =
                 Tally { trues: trues.count_ones(), threads: inputs.get(2).map_or(0, |_| party.count_ones()) };
             let waits = arrival != Arrival::GoesOn;
-            self.block.barriers.arrive(number, threads, waits.then_some(warp), tally);
+            self.block.barriers.arrive(number, expected_warps, waits.then_some(warp), tally);
             self.warp.barrier = waits.then_some(number);
         }
         if self.warp.barrier.is_some_and(|number| !self.block.barriers.has_released(warp, number)) {

@@ -75,6 +75,24 @@ impl Executor<'_, '_> {
         })
     }
 
+    /// Faults unless the generic address of each of `lanes` is in one of `spaces`.
+    pub(super) fn require_space(&self, address: &Address, spaces: &[StateSpace], lanes: u32) -> Attempt {
+        let base = self.reg(address.base);
+        for lane in lanes_of(lanes & self.group.lanes & !base.tainted) {
+            let address = base.bits[lane].wrapping_add(address.offset);
+            // The window of a kernel's parameters lies within global memory.
+            let window = window_at(address.wrapping_sub(GENERIC_BASE)).filter(|&it| it != StateSpace::Param);
+            let space = window.unwrap_or(StateSpace::Global);
+            if !spaces.contains(&space) {
+                let allowed =
+                    spaces.iter().map(|space| format!("`{space}`")).collect::<Vec<_>>().join(" or ");
+                let complaint = format!("has an address of `{space}` memory, but works only on {allowed}");
+                return Err(FaultKind::OutOfBounds.in_lane(lane, complaint));
+            }
+        }
+        Ok(())
+    }
+
     /// Checks one lane's access, which no observer sees, and gives its place and its offset there.
     fn check(
         &self,

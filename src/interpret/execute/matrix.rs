@@ -1,6 +1,7 @@
 //! Matrices whose elements are spread over a warp: `ldmatrix`, `stmatrix`, `movmatrix`, `mma` and `wmma`.
 
 use super::Executor;
+use super::convergence::require_equal;
 use crate::eval::{FloatFormat, Rounding};
 use crate::interpret::fault::Attempt;
 use crate::interpret::memory::Spot;
@@ -114,6 +115,8 @@ impl Executor<'_, '_> {
     ) -> Attempt<Vec<Register>> {
         let FragmentAccess { fragment, space, has_whole_lines, kind } = access;
         self.require_defined(inputs[0].tainted | inputs[1].tainted, "has an undefined address")?;
+        require_equal(&inputs[0], self.warp.live, "address")?;
+        require_equal(&inputs[1], self.warp.live, "stride")?;
         let (width, mut loaded) = (fragment.element.width(), Vec::new());
         let size_bytes = width.div_ceil(8) as usize;
         for position @ (line, index) in fragment.positions() {

@@ -8,6 +8,8 @@ use crate::isa::{Access, mask, sign_extend};
 
 /// The width of each count. Transactions have a sign besides, and the phase is the top bit.
 const COUNT_BITS: u32 = 20;
+/// Where a state has the count of the arrivals that were pending.
+pub(in crate::interpret) const PENDING_COUNT_MASK: u64 = (1 << COUNT_BITS) - 1;
 
 struct State {
     pending: u64,
@@ -18,7 +20,7 @@ struct State {
 
 impl State {
     fn of(bits: u64) -> Self {
-        let (pending, expected) = (bits & mask(COUNT_BITS), bits >> COUNT_BITS & mask(COUNT_BITS));
+        let (pending, expected) = (bits & PENDING_COUNT_MASK, bits >> COUNT_BITS & mask(COUNT_BITS));
         Self {
             pending,
             expected,
@@ -41,12 +43,13 @@ impl State {
 
     fn after(mut self, op: MbarrierOp, operand: u64) -> Option<u64> {
         match op {
+            MbarrierOp::Init if operand == 0 => return None,
             MbarrierOp::Init => {
                 self = Self { pending: operand, expected: operand, transactions: 0, phase: 0 }
             }
             MbarrierOp::Expect => self.transactions += operand.cast_signed(),
             MbarrierOp::Complete => self.transactions -= operand.cast_signed(),
-            MbarrierOp::Arrive { drops } => {
+            MbarrierOp::Arrive { drops, .. } => {
                 self.pending = self.pending.checked_sub(operand)?;
                 self.expected = self.expected.checked_sub(if drops { operand } else { 0 })?;
             }
@@ -77,6 +80,11 @@ impl Executor<'_, '_> {
                 _ => (State::of(old.bits).after(op, operands[lane]).map(Word::from))
                     .ok_or_else(|| FaultKind::BadOperand.in_lane(lane, "takes a count out of its range"))?,
             };
+            if matches!(op, MbarrierOp::Arrive { may_complete: false, .. })
+                && State::of(new.bits).phase != State::of(old.bits).phase
+            {
+                return Err(FaultKind::BadOperand.in_lane(lane, "completes the phase"));
+            }
             self.device.memory.write(spots[lane], 0, 8, new);
         }
         result.into_iter().for_each(|result| self.assign(result, &results));

@@ -9,6 +9,7 @@ mod barrier;
 mod builtin;
 mod call;
 mod collective;
+mod convergence;
 mod locate;
 mod matrix;
 mod mbarrier;
@@ -19,6 +20,8 @@ mod special;
 use smallvec::SmallVec;
 
 pub(super) use barrier::Barriers;
+pub(super) use convergence::PostDominators;
+pub(super) use mbarrier::PENDING_COUNT_MASK;
 pub(super) use schedule::WarpState;
 pub(super) use special::is_modelled;
 
@@ -143,6 +146,10 @@ impl<'a, 'p> Executor<'a, 'p> {
                 &Action::Move { to, from } => self.copy(to, from),
                 &Action::Special { to, reg, axis } => self.assign(to, &self.special(reg, axis)),
                 &Action::ActiveMask(to) => self.assign(to, &[self.group.lanes.into(); 32]),
+                Action::RequireSpace { address, spaces, lanes } => {
+                    self.require_space(address, spaces, *lanes)?
+                }
+                &Action::RequireUniform { reg, what } => self.require_uniform(reg, what)?,
                 Action::Load { from, element_bytes, to, polls } => {
                     self.load(from, *element_bytes, to, *polls)?
                 }

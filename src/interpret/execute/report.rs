@@ -54,8 +54,7 @@ impl Executor<'_, '_> {
         if let Some(node) = node {
             diagnostic = diagnostic.at_node(node);
         }
-        let callers =
-            std::iter::successors(Some(self.group), |group| self.warp.frames[group.frame].caller).skip(1);
+        let callers = self.call_chain(self.group).skip(1);
         let mut spans: Vec<_> = callers.filter_map(|caller| node_of(caller)?.span()).collect();
         spans.dedup();
         for span in spans.into_iter().take(MOST_CALLERS) {

@@ -42,7 +42,9 @@ impl Group {
 #[derive(Default)]
 pub(in crate::interpret) struct WarpState {
     pub(super) index: usize,
-    /// The lanes that have not ended.
+    /// The lanes that it started with.
+    pub(super) lanes: u32,
+    /// Those that have not ended.
     pub(super) live: u32,
     pub(super) groups: Vec<Group>,
     /// The kernel's first. They outlast a block, so that the next one finds its registers allocated.
@@ -56,6 +58,8 @@ pub(in crate::interpret) struct WarpState {
     /// The barrier at which the warp has arrived and waits.
     pub(super) barrier: Option<usize>,
     resting: u32,
+    /// Whether lanes have gone ahead of resting ones, and no aligned instruction has joined all of them since.
+    pub(super) has_strayed: bool,
     turn_used: u64,
     patience_used: u64,
     /// The device's count of steps when those two were last brought up to date.
@@ -111,6 +115,7 @@ impl WarpState {
         if ready().all(|(_, group)| group.lanes & self.resting != 0) {
             self.resting = 0;
         }
+        self.has_strayed |= self.resting != 0;
         if ready().count() < 2 {
             self.patience_used = 0;
         }
@@ -126,12 +131,13 @@ impl Executor<'_, '_> {
     pub fn start(mut self) -> Result<(), Fault> {
         let (program, warp) = (self.device.program, &mut *self.warp);
         let threads = program.launch.block().into_iter().product::<u32>() - 32 * warp.index as u32;
-        warp.live = mask(threads.min(32)) as u32;
+        warp.lanes = mask(threads.min(32)) as u32;
+        warp.live = warp.lanes;
         warp.free_frames = (0..warp.frames.len()).rev().collect();
         warp.variables =
             program.variable_widths.iter().map(|&width| Register::splat(Word::undefined(width))).collect();
         warp.stacks.iter_mut().for_each(Stack::clear);
-        (warp.resting, warp.patience_used) = (0, 0);
+        (warp.resting, warp.has_strayed, warp.patience_used) = (0, false, 0);
         self.group.lanes = warp.live;
         self.device.step_count += 1;
         self.enter_kernel().map_err(|problem| self.fault(*problem))
