@@ -27,8 +27,18 @@ pub const MAX_IMPLIED_NAMES: usize = 1 << 19;
 /// How much memory an interpreted launch may take: its buffers, its variables, and the registers and stacks of its threads.
 pub const MAX_LAUNCH_BYTES: u64 = 4 << 30;
 
-/// How large the stack of an interpreted thread may be. A GPU allows half of this, but leaves no gaps in it.
+/// How large the stack of an interpreted thread may be. A GPU allows half of this.
 pub const MAX_STACK_BYTES: u64 = 1 << 20;
 
 /// How deep the calls of an interpreted thread may nest.
 pub const MAX_CALL_DEPTH: usize = 10_000;
+
+/// How many copies of `cp.async` the lanes of an interpreted warp may have started and not waited for. That many of the
+/// smallest size are more than a GPU's shared memory holds.
+pub const MAX_PENDING_COPIES: usize = 1 << 16;
+
+/// How much a run may print if its text is kept, and not handed to a printer. Each `printf` counts 32 bytes besides.
+pub const MAX_PRINTED_BYTES: usize = 256 << 20;
+
+/// How long the text of one `printf` may be. CUDA's whole buffer has this size by default.
+pub const MAX_PRINTF_BYTES: usize = 1 << 20;

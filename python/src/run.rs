@@ -2,10 +2,10 @@
 
 use std::time::{Duration, Instant};
 
-use ptxt::Error;
 use ptxt::analysis::LaunchBounds;
 use ptxt::interpret::{Interpreter, Outcome, RunError};
 use ptxt::launch::{Arg, Buffer, Contents, DataType, Launch};
+use ptxt::{Diagnostic, DiagnosticKind, Error};
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 use pyo3::types::PyBytes;
@@ -49,10 +49,19 @@ pub type Results<'py> = (Vec<Bound<'py, PyBytes>>, Vec<(String, Bound<'py, PyByt
 impl Request {
     pub fn run<'py>(self, py: Python<'py>, module: &Module) -> PyResult<Results<'py>> {
         let outcome = detached(py, || self.interpret(module))?;
+        // Unlike `PyBytes::new`, this raises `MemoryError`.
+        let copy = |bytes: &[u8]| {
+            PyBytes::new_with(py, bytes.len(), |room| {
+                room.copy_from_slice(bytes);
+                Ok(())
+            })
+        };
         let variables = outcome.written_variables();
         Ok((
-            outcome.buffers().map(|(_, bytes)| PyBytes::new(py, bytes)).collect(),
-            variables.map(|(buffer, bytes)| (buffer.name().to_owned(), PyBytes::new(py, bytes))).collect(),
+            outcome.buffers().map(|(_, bytes)| copy(bytes)).collect::<PyResult<_>>()?,
+            variables
+                .map(|(buffer, bytes)| Ok((buffer.name().to_owned(), copy(bytes)?)))
+                .collect::<PyResult<_>>()?,
             outcome.printed(),
             outcome.instruction_count(),
             outcome.step_count(),
@@ -91,8 +100,17 @@ impl Request {
 
     fn launch(&self, module: &ptxt::Module) -> Result<Launch, Error> {
         let buffers = self.buffers.iter().map(|(name, bytes)| {
-            Buffer::new(name, DataType::U8, bytes.len() as u64, Contents::Bytes(bytes.to_vec()))
+            let mut copy = Vec::new();
+            copy.try_reserve_exact(bytes.len()).map_err(|_| {
+                Diagnostic::error(
+                    DiagnosticKind::Limit,
+                    "the launch needs more memory than the host can give",
+                )
+            })?;
+            copy.extend_from_slice(bytes);
+            Ok(Buffer::new(name, DataType::U8, bytes.len() as u64, Contents::Bytes(copy)))
         });
+        let buffers = buffers.collect::<Result<Vec<_>, Error>>()?.into_iter();
         let required = || LaunchBounds::of(module.func(module.find(&self.kernel)?.as_func()?)).block();
         let block = self.block.or_else(required).unwrap_or([1; 3]);
         let launch = Launch::new(&self.kernel, self.grid, block).with_shared_bytes(self.shared_bytes);

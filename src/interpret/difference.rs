@@ -2,12 +2,12 @@
 
 use std::{fmt, iter};
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::outcome::{Printed, Variable};
+use super::outcome::Variable;
 use super::{Outcome, RunError};
 use crate::Error;
-use crate::launch::{Buffer, Compare, Launch, Scalar};
+use crate::launch::{Budget, Buffer, Compare, Launch, Scalar};
 
 /// One way in which a run went wrong.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -27,7 +27,13 @@ pub enum Difference {
         /// How many elements differ.
         count: usize,
     },
-    /// A thread printed something else.
+    /// The other run wrote to a variable that this run's module does not define.
+    #[non_exhaustive]
+    Missing {
+        /// Its name.
+        variable: String,
+    },
+    /// A thread printed something else. Neither text is given if they come after those that the runs kept.
     #[non_exhaustive]
     Printed {
         /// The first text that differs; `None` if there is no more.
@@ -52,7 +58,8 @@ impl Outcome {
         let mut differences = Vec::new();
         if launch.has_expectations() {
             for (buffer, (_, got)) in launch.buffers().iter().zip(self.buffers()) {
-                let want = buffer.load(buffer.expected().unwrap_or(buffer.initial()))?;
+                let want =
+                    buffer.load(buffer.expected().unwrap_or(buffer.initial()), &mut Budget::default())?;
                 let compare = buffer.expected().map_or(Compare::Exact, |_| buffer.compare());
                 differences.extend(first_difference(buffer, compare, got, &want));
             }
@@ -61,7 +68,8 @@ impl Outcome {
     }
 
     /// Holds it against another run of the same launch: each buffer by its own rule, then the variables that both
-    /// modules define and either kernel wrote to, then what each thread printed.
+    /// modules define and either kernel wrote to, then those that `reference` wrote to and this one lacks, then what
+    /// each thread printed.
     pub fn differences_from(&self, reference: &Self) -> Vec<Difference> {
         let buffers = self.buffers().zip(reference.buffers());
         let in_buffers = buffers
@@ -70,19 +78,11 @@ impl Outcome {
             reference.variables.iter().map(|variable| (variable.shape.name(), variable)).collect();
         let in_variables =
             self.variables.iter().filter_map(|got| variable_difference(got, theirs.get(got.shape.name())?));
-        let (got, want) = (self.printed_by_thread(), reference.printed_by_thread());
-        let in_text =
-            (0..got.len().max(want.len())).find(|&index| got.get(index) != want.get(index)).map(|index| {
-                let text = |list: &[&Printed]| list.get(index).map(|printed| printed.text.clone());
-                Difference::Printed { got: text(&got), want: text(&want) }
-            });
-        in_buffers.chain(in_variables).chain(in_text).collect()
-    }
-
-    fn printed_by_thread(&self) -> Vec<&Printed> {
-        let mut printed: Vec<_> = self.printed.iter().collect();
-        printed.sort_by_key(|printed| (printed.block_number, printed.thread_number));
-        printed
+        let ours: FxHashSet<_> = self.variables.iter().map(|variable| variable.shape.name()).collect();
+        let lost = reference.written_variables().filter(|(shape, _)| !ours.contains(shape.name()));
+        let lost = lost.map(|(shape, _)| Difference::Missing { variable: shape.name().to_owned() });
+        let in_text = self.transcript.difference_from(&reference.transcript);
+        in_buffers.chain(in_variables).chain(lost).chain(in_text).collect()
     }
 }
 
@@ -117,6 +117,12 @@ impl fmt::Display for Difference {
                     1 => write!(f, "; 1 more element differs"),
                     more => write!(f, "; {more} more elements differ"),
                 }
+            }
+            Self::Missing { variable } => {
+                write!(f, "there is no variable `{variable}`, which should be written to")
+            }
+            Self::Printed { got: None, want: None } => {
+                f.write_str("a thread prints something else, after the text that was kept")
             }
             Self::Printed { got, want } => {
                 let show = |text: &Option<String>| {

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use crate::ir::{Func, Node};
-use crate::limits::MAX_LAUNCH_BYTES;
+use crate::launch::Exhausted;
 use crate::{Diagnostic, Error};
 
 /// Why a run gave no result. It converts into an [`Error`], so that `?` works.
@@ -32,7 +32,7 @@ pub enum FaultKind {
     Deadlock,
     /// The run has taken too many steps.
     StepLimit,
-    /// The stack, the heap or the printed text has grown too large.
+    /// A stack, the pending copies, the printed text or the whole launch is past its limit, or too much for the host.
     OutOfMemory,
     /// The thread ran `trap`, failed an `assert`, or got to code that is marked as unreachable.
     Trap,
@@ -40,6 +40,8 @@ pub enum FaultKind {
     Unsupported,
     /// The lanes of a warp part where `.uni`, `.aligned` or the instruction itself promises that they do not.
     Divergence,
+    /// The [printer](super::Interpreter::with_printer) has ended the run.
+    Stopped,
 }
 
 /// A thread that cannot go on, and the node at which it stands.
@@ -88,7 +90,7 @@ impl Fault {
         &self.0.diagnostic
     }
 
-    /// What the kernel had printed until then.
+    /// What the kernel had printed until then, as [`Outcome::printed`](super::Outcome::printed) gives it.
     pub fn printed(&self) -> &str {
         &self.0.printed
     }
@@ -103,10 +105,10 @@ pub(super) struct Problem {
     pub predicate: String,
 }
 
-impl Problem {
+impl Exhausted {
     #[cold]
-    pub fn out_of_memory(lane: usize) -> Box<Self> {
-        FaultKind::OutOfMemory.in_lane(lane, format!("takes the launch past {} GiB", MAX_LAUNCH_BYTES >> 30))
+    pub(super) fn in_lane(self, lane: usize) -> Box<Problem> {
+        FaultKind::OutOfMemory.in_lane(lane, format!("cannot go on, since the launch {self}"))
     }
 }
 
@@ -132,6 +134,7 @@ impl fmt::Display for FaultKind {
             Self::Trap => "trap",
             Self::Unsupported => "not modelled",
             Self::Divergence => "divergence",
+            Self::Stopped => "stopped",
         })
     }
 }

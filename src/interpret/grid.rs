@@ -8,12 +8,13 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::execute::{Barriers, Executor, WarpState};
 use super::memory::{Area, Memory};
-use super::outcome::{Printed, Variable};
+use super::outcome::Variable;
 use super::program::Program;
-use super::{Allocation, Fault, Observer, Outcome, Progress};
+use super::transcript::Transcript;
+use super::{Allocation, Fault, Observer, Outcome, Printer, Progress, RunError};
 use crate::ir::Var;
 use crate::isa::{Linkage, StateSpace};
-use crate::launch::Buffer;
+use crate::launch::{Buffer, Exhausted};
 use crate::limits::MAX_LAUNCH_BYTES;
 
 /// The processors of an H100, which `%nsmid` reports.
@@ -32,7 +33,10 @@ pub(super) struct Device<'p> {
     pub allows_undefined: bool,
     pub step_count: u64,
     pub instruction_count: u64,
-    pub printed: Vec<Printed>,
+    /// How many bytes have been cleared or copied, or would have been in the time of other work that is no step.
+    pub worked_bytes: u64,
+    pub printer: Option<&'p mut Printer<'p>>,
+    pub transcript: Transcript,
     variables: IndexMap<Var, Variable, FxBuildHasher>,
     /// Whether a thread has read memory, in this round, as one does that waits for it to change.
     pub has_polled: bool,
@@ -62,26 +66,33 @@ impl<'p> Device<'p> {
             allows_undefined: false,
             step_count: 0,
             instruction_count: 0,
-            printed: Vec::new(),
+            worked_bytes: 0,
+            printer: None,
+            transcript: Transcript::default(),
             has_polled: false,
         }
     }
 
-    pub fn run_grid(&mut self, report: &mut dyn FnMut(Progress)) -> Result<(), Fault> {
+    pub fn run_grid(&mut self, report: &mut dyn FnMut(Progress)) -> Result<(), RunError> {
         let block_count = self.block_count();
         let (mut resident, mut spare) = (Vec::<Block>::new(), Vec::new());
-        let (mut started, mut blocks_done, mut round) = (0, 0, 0u64);
+        let (mut started, mut blocks_done, mut round, mut is_full) = (0, 0, 0u64, false);
         while blocks_done < block_count {
             round += 1;
             let is_wanted =
                 std::mem::take(&mut self.has_polled) || round.is_multiple_of(ROUNDS_PER_ADMISSION);
             let fits = (resident.len() + 1) * self.warp_count() <= MOST_RESIDENT_WARPS
-                && (!spare.is_empty() || self.memory.used_bytes < MAX_LAUNCH_BYTES / 2);
+                && (!spare.is_empty() || !is_full && self.memory.budget.used_bytes() < MAX_LAUNCH_BYTES / 2);
             if started < block_count && (resident.is_empty() || is_wanted && fits) {
-                let mut block = spare.pop().unwrap_or_else(|| self.new_block());
-                self.start(&mut block, started)?;
-                resident.push(block);
-                started += 1;
+                match spare.pop().map_or_else(|| self.new_block(), Ok) {
+                    Ok(mut block) => {
+                        self.start(&mut block, started)?;
+                        resident.push(block);
+                        started += 1;
+                    }
+                    Err(why) if started == 0 => return Err(RunError::Launch(why.refusal().into())),
+                    Err(_) => is_full = true,
+                }
             }
             for mut block in std::mem::take(&mut resident) {
                 if self.take_turn(&mut block)? {
@@ -112,11 +123,11 @@ impl<'p> Device<'p> {
                 _ => {}
             }
         }
-        let Self { printed, instruction_count, step_count, .. } = self;
+        let Self { transcript, instruction_count, step_count, .. } = self;
         Outcome {
             buffers,
             variables: self.variables.into_values().collect(),
-            printed,
+            transcript,
             instruction_count,
             step_count,
         }
@@ -135,10 +146,12 @@ impl<'p> Device<'p> {
         self.program.launch.block().into_iter().product::<u32>().div_ceil(32) as usize
     }
 
-    fn new_block(&mut self) -> Block {
-        let (shared_area, barriers) = (self.memory.new_area(), Barriers::new(0));
-        let warps = (0..self.warp_count()).map(|index| WarpState::new(index, &mut self.memory)).collect();
-        Block { state: BlockState { number: 0, coordinates: [0; 3], shared_area, barriers }, warps }
+    fn new_block(&mut self) -> Result<Block, Exhausted> {
+        self.memory.budget.charge(size_of::<Block>() as u64)?;
+        let (shared_area, barriers) = (self.memory.new_area()?, Barriers::new(0));
+        let warps = (0..self.warp_count()).map(|index| WarpState::new(index, self.program, &mut self.memory));
+        let warps = warps.collect::<Result<_, _>>()?;
+        Ok(Block { state: BlockState { number: 0, coordinates: [0; 3], shared_area, barriers }, warps })
     }
 
     fn start(&mut self, Block { state, warps }: &mut Block, number: u64) -> Result<(), Fault> {

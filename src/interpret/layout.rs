@@ -1,12 +1,14 @@
 //! Where everything lies. No two state spaces share a number, so an address of the wrong space is a fault.
 //!
 //! Shared, constant, parameter and local memory each have a window of 32-bit addresses, and [`GENERIC_BASE`] makes
-//! those generic. Global allocations lie far above and far apart. Gaps between variables catch what overruns one.
+//! those generic. Global allocations lie far above and far apart. Variables are spread over their window, to
+//! catch what overruns one. The gaps are only in the addresses: the bytes behind them are packed.
 
 use super::Allocation;
+use crate::ir::VarDef;
 use crate::isa::StateSpace;
 
-pub(super) const WINDOW_BITS: u32 = 24;
+pub(super) const WINDOW_BITS: u32 = 29;
 pub(super) const GENERIC_BASE: u64 = 1 << 32;
 /// As on a GPU, which keeps the first kibibyte for itself.
 pub(super) const DYNAMIC_SHARED_START: u64 = 1024;
@@ -15,9 +17,13 @@ const WINDOWS: [StateSpace; 4] =
 const FIRST_FUNCTION: u64 = (WINDOWS.len() as u64) << WINDOW_BITS;
 const FUNCTION_BYTES: u64 = 16;
 const GLOBAL_STRIDE_BITS: u32 = 36;
-/// Small, since each call by each thread pays for it.
-pub(super) const STACK_GAP_BYTES: u64 = 16;
-const STATIC_GAP_BYTES: u64 = 256;
+/// What the variables of a window may hold together. Shared ones also have their addresses below this, as on a GPU.
+const MOST_BYTES: u64 = 1 << 24;
+/// The bytes of a variable are rounded up to this, which bounds how many a stack holds.
+const GRANULE_BYTES: u64 = 16;
+/// As wide as lets a full stack of the smallest variables fit its window, after the kernel's own.
+pub(super) const STACK_GAP_BYTES: u64 = 4096 + GRANULE_BYTES;
+const LEAST_GAP_BYTES: u64 = 256;
 
 /// The first address of a space that has a window.
 pub(super) fn window_start(space: StateSpace) -> Option<u64> {
@@ -41,7 +47,9 @@ pub(super) fn function_at(address: u64) -> Option<usize> {
 
 /// In the middle of its stretch, so that it is the nearest to what misses it, and no more aligned than is promised.
 pub(super) fn global_address(index: usize, align_bytes: u64) -> u64 {
-    ((2 * index as u64 + 3) << (GLOBAL_STRIDE_BITS - 1)) + align_bytes.max(256)
+    // Cut to 32 bits, as a wrong `cvta.to` does, it is in no window.
+    let start = ((2 * index as u64 + 3) << (GLOBAL_STRIDE_BITS - 1)) + (3 << 30);
+    start.next_multiple_of(2 * align_bytes.max(256)) + align_bytes.max(256)
 }
 
 /// The index of the global allocation that is nearest to `address`, if there are that many.
@@ -54,6 +62,8 @@ pub(super) fn global_at(address: u64) -> usize {
 pub(super) struct Extent {
     pub start: u64,
     pub size_bytes: u64,
+    /// Where its bytes start among those of its window or its frame.
+    pub first_byte: u64,
     pub allocation: Allocation,
     pub space: StateSpace,
 }
@@ -63,32 +73,56 @@ pub(super) struct Extent {
 pub(super) struct Window {
     extents: Vec<Extent>,
     gap_bytes: u64,
+    /// Where its addresses end.
+    pub span_bytes: u64,
+    /// How many bytes are behind them.
     pub size_bytes: u64,
+    /// How many its variables take on a GPU, which only aligns them.
+    pub variable_bytes: u64,
     pub align_bytes: u64,
 }
 
 impl Window {
+    fn with_gap(gap_bytes: u64) -> Self {
+        Self {
+            extents: Vec::new(),
+            gap_bytes,
+            span_bytes: 0,
+            size_bytes: 0,
+            variable_bytes: 0,
+            align_bytes: 1,
+        }
+    }
+
+    /// That of a function, which may be called again and again.
     pub fn frame() -> Self {
-        Self { extents: Vec::new(), gap_bytes: STACK_GAP_BYTES, size_bytes: 0, align_bytes: 1 }
+        Self::with_gap(STACK_GAP_BYTES)
     }
 
-    fn whole() -> Self {
-        Self { gap_bytes: STATIC_GAP_BYTES, ..Self::frame() }
+    /// That of the kernel, which is there once, and so has a quarter of the window.
+    pub fn first_frame(variable_count: usize) -> Self {
+        let gap_bytes = widest_gap(1 << (WINDOW_BITS - 2), variable_count) + GRANULE_BYTES;
+        Self::with_gap(gap_bytes.max(STACK_GAP_BYTES))
     }
 
-    /// Gives the start; `None` if the window is full.
+    /// `None` if the window is full.
     pub fn add(
         &mut self,
         allocation: Allocation,
         space: StateSpace,
         size_bytes: u64,
         align_bytes: u64,
-    ) -> Option<u64> {
-        let start = (self.size_bytes + self.gap_bytes).checked_next_multiple_of(align_bytes)?;
-        self.size_bytes = start.checked_add(size_bytes).filter(|&end| end < 1 << WINDOW_BITS)?;
+    ) -> Option<Extent> {
+        let start = (self.span_bytes + self.gap_bytes).checked_next_multiple_of(align_bytes)?;
+        let extent = Extent { start, size_bytes, first_byte: self.size_bytes, allocation, space };
+        self.span_bytes = start.checked_add(size_bytes).filter(|&end| end < 1 << WINDOW_BITS)?;
+        self.size_bytes = Some(self.size_bytes + stored_bytes(size_bytes)).filter(|&all| all < MOST_BYTES)?;
+        if allocation != Allocation::DynamicShared {
+            self.variable_bytes = self.variable_bytes.next_multiple_of(align_bytes) + size_bytes;
+        }
         self.align_bytes = self.align_bytes.max(align_bytes);
-        self.extents.push(Extent { start, size_bytes, allocation, space });
-        Some(start)
+        self.extents.push(extent);
+        Some(extent)
     }
 
     /// The allocation that holds `offset`, or else the one that it most likely missed.
@@ -97,10 +131,24 @@ impl Window {
         let after = self.extents.partition_point(|extent| extent.start <= offset + self.gap_bytes / 2);
         self.extents.get(after.saturating_sub(1))
     }
+}
 
-    pub fn extents(&self) -> &[Extent] {
-        &self.extents
-    }
+/// How many bytes an allocation takes behind its addresses.
+pub(super) fn stored_bytes(size_bytes: u64) -> u64 {
+    size_bytes.checked_next_multiple_of(GRANULE_BYTES).unwrap_or(u64::MAX).max(GRANULE_BYTES)
+}
+
+/// The gap around each of `count` allocations. It is an odd multiple of the least, so that it does not align them.
+fn widest_gap(free_bytes: u64, count: usize) -> u64 {
+    ((free_bytes / (count as u64 + 1) / LEAST_GAP_BYTES).saturating_sub(1) | 1) * LEAST_GAP_BYTES
+}
+
+/// How far apart shared variables lie.
+#[derive(Copy, Clone, PartialEq)]
+pub(super) enum Spacing {
+    Wide,
+    /// For code that holds their addresses in 16 bits.
+    Close,
 }
 
 /// The windows that are the same for all threads.
@@ -111,15 +159,26 @@ pub(super) struct Layout {
 }
 
 impl Layout {
-    /// `None` if there is too much dynamic shared memory.
-    pub fn new(dynamic_shared_bytes: u64) -> Option<Self> {
-        let mut shared = Window::whole();
+    /// Has room for any of `variables`. `None` if there is too much dynamic shared memory.
+    pub fn new(dynamic_shared_bytes: u64, variables: &[&VarDef], spacing: Spacing) -> Option<Self> {
+        let gap_bytes = |space, span_bytes: u64| {
+            let sizes: Vec<_> = (variables.iter().filter(|def| def.ty().space == space))
+                .map(|def| def.size_bytes().unwrap_or(0).saturating_add(def.ty().alignment_bytes().into()))
+                .collect();
+            widest_gap(sizes.iter().copied().fold(span_bytes, u64::saturating_sub), sizes.len())
+        };
+        let mut shared = Window::with_gap(LEAST_GAP_BYTES);
         shared.add(
             Allocation::DynamicShared,
             StateSpace::Shared,
             dynamic_shared_bytes,
             DYNAMIC_SHARED_START,
         )?;
-        Some(Self { shared, constants: Window::whole(), params: Window::whole() })
+        if spacing == Spacing::Wide {
+            shared.gap_bytes = gap_bytes(StateSpace::Shared, MOST_BYTES.saturating_sub(shared.span_bytes));
+        }
+        let [constants, params] = [StateSpace::Const, StateSpace::Param]
+            .map(|space| Window::with_gap(gap_bytes(space, 1 << WINDOW_BITS)));
+        Some(Self { shared, constants, params })
     }
 }

@@ -1,11 +1,18 @@
-//! The bytes of a run, and the account of how many there are.
+//! The bytes of a run.
+
+use std::collections::VecDeque;
 
 use super::Allocation;
-use super::layout::{Extent, global_address};
+use super::layout::{Extent, global_address, global_at};
 use super::word::{Register, Word, for_each_lane, lanes_of};
 use crate::eval::Lanes;
 use crate::isa::StateSpace;
-use crate::limits::MAX_LAUNCH_BYTES;
+use crate::launch::{Budget, Exhausted};
+
+/// What the host's allocator takes besides the bytes that it gives.
+const ALLOCATOR_BYTES: u64 = 32;
+/// So many freed allocations stay empty, to catch a use of one, before `malloc` takes their addresses again.
+const QUARANTINED: usize = 1 << 16;
 
 /// One global allocation, one window, or one thread's stack.
 #[derive(Default)]
@@ -85,6 +92,14 @@ fn read_le<const N: usize>(bytes: &[u8], offset: usize) -> u64 {
     u64::from_le_bytes(wide)
 }
 
+fn grow(budget: &mut Budget, bytes: &mut Vec<u8>, size_bytes: usize) -> Result<(), Exhausted> {
+    if size_bytes > bytes.len() {
+        budget.reserve(bytes, size_bytes - bytes.len())?;
+        bytes.resize(size_bytes, 0);
+    }
+    Ok(())
+}
+
 /// A byte of an [`Area`].
 #[derive(Copy, Clone, Debug, Default)]
 pub(super) struct Spot {
@@ -92,14 +107,13 @@ pub(super) struct Spot {
     pub offset: usize,
 }
 
-/// The limit on memory has been reached.
-pub(super) struct Exhausted;
-
 pub(super) struct Memory {
     pub areas: Vec<Area>,
     /// Each global allocation with its area, the launch's buffers first. One that was freed is empty.
     pub globals: Vec<(Extent, usize)>,
-    pub used_bytes: u64,
+    /// The indices of those, the oldest first.
+    freed: VecDeque<usize>,
+    pub budget: Budget,
 }
 
 impl Memory {
@@ -107,41 +121,81 @@ impl Memory {
     pub const PARAMS: usize = 1;
 
     pub fn new() -> Self {
-        Self { areas: vec![Area::default(), Area::default()], globals: Vec::new(), used_bytes: 0 }
+        let (globals, freed, budget) = Default::default();
+        Self { areas: vec![Area::default(), Area::default()], globals, freed, budget }
     }
 
-    /// Accounts for memory that is about to be allocated.
-    pub fn charge(&mut self, bytes: u64) -> Result<(), Exhausted> {
-        let total = self.used_bytes.checked_add(bytes).filter(|&total| total <= MAX_LAUNCH_BYTES);
-        self.used_bytes = total.ok_or(Exhausted)?;
-        Ok(())
-    }
-
-    pub fn new_area(&mut self) -> usize {
+    pub fn new_area(&mut self) -> Result<usize, Exhausted> {
+        self.budget.reserve(&mut self.areas, 1)?;
         self.areas.push(Area::default());
-        self.areas.len() - 1
+        Ok(self.areas.len() - 1)
     }
 
     /// Adds a global allocation whose bytes have been charged, and gives its address and its area.
-    pub fn add_global(&mut self, allocation: Allocation, bytes: Vec<u8>, align_bytes: u64) -> (u64, usize) {
-        let (start, area) = (global_address(self.globals.len(), align_bytes), self.new_area());
-        self.globals.push((
-            Extent { start, size_bytes: bytes.len() as u64, allocation, space: StateSpace::Global },
-            area,
-        ));
+    pub fn add_global(
+        &mut self,
+        allocation: Allocation,
+        bytes: Vec<u8>,
+        align_bytes: u64,
+    ) -> Result<(u64, usize), Exhausted> {
+        let reused = if self.freed.len() > QUARANTINED { self.freed.pop_front() } else { None };
+        let start = global_address(reused.unwrap_or(self.globals.len()), align_bytes);
+        let size_bytes = bytes.len() as u64;
+        let extent = Extent { start, size_bytes, first_byte: 0, allocation, space: StateSpace::Global };
+        let area = if let Some(index) = reused {
+            self.globals[index].0 = extent;
+            self.globals[index].1
+        } else {
+            self.budget.reserve(&mut self.globals, 1)?;
+            let area = self.new_area()?;
+            self.globals.push((extent, area));
+            area
+        };
         self.areas[area].bytes = bytes;
-        (start, area)
+        Ok((start, area))
+    }
+
+    /// As [`Memory::add_global`], for zeros that have not been charged.
+    pub fn add_zeroed(
+        &mut self,
+        allocation: Allocation,
+        size_bytes: u64,
+        align_bytes: u64,
+    ) -> Result<(u64, usize), Exhausted> {
+        let cost_bytes = size_bytes.saturating_add(ALLOCATOR_BYTES);
+        self.budget.charge(cost_bytes)?;
+        let added = self.add_global(allocation, vec![0; size_bytes as usize], align_bytes);
+        added.inspect_err(|_| self.budget.refund(cost_bytes))
+    }
+
+    /// Says whether `address` was one that `malloc` gave.
+    pub fn free(&mut self, address: u64) -> bool {
+        let is_it = |(extent, _): &&mut (Extent, _)| {
+            extent.allocation == Allocation::Heap && extent.start == address && address.is_multiple_of(2)
+        };
+        let Some((extent, area)) = self.globals.get_mut(global_at(address)).filter(is_it) else {
+            return false;
+        };
+        self.budget.refund(std::mem::take(&mut extent.size_bytes) + ALLOCATOR_BYTES);
+        self.areas[*area].bytes = Vec::new();
+        // No longer the address that `malloc` gave, so that freeing it again faults.
+        extent.start += 1;
+        if self.freed.try_reserve(1).is_ok() {
+            self.freed.push_back(global_at(address));
+        }
+        true
+    }
+
+    /// Grows an area that is always defined with zeros.
+    pub fn grow(&mut self, area: usize, size_bytes: usize) -> Result<(), Exhausted> {
+        grow(&mut self.budget, &mut self.areas[area].bytes, size_bytes)
     }
 
     /// Makes bytes of an area undefined, and grows the area to hold them.
     pub fn undefine(&mut self, area: usize, range: std::ops::Range<usize>) -> Result<(), Exhausted> {
-        let missing = range.end.saturating_sub(self.areas[area].bytes.len());
-        self.charge(2 * missing as u64)?;
         let Area { bytes, unknown, .. } = &mut self.areas[area];
-        if missing > 0 {
-            bytes.resize(range.end, 0);
-            unknown.resize(range.end, 0);
-        }
+        grow(&mut self.budget, bytes, range.end)?;
+        grow(&mut self.budget, unknown, range.end)?;
         bytes[range.clone()].fill(0);
         unknown[range].fill(u8::MAX);
         Ok(())

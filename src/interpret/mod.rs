@@ -30,6 +30,7 @@ mod observe;
 mod outcome;
 mod printf;
 mod program;
+mod transcript;
 mod word;
 
 pub use difference::Difference;
@@ -38,9 +39,12 @@ pub use observe::{Allocation, LaneAccess, Observer, Progress, Warp};
 pub use outcome::Outcome;
 
 use std::fmt;
+use std::ops::ControlFlow;
 
 use crate::Module;
 use crate::launch::Launch;
+
+type Printer<'a> = dyn FnMut(&str) -> ControlFlow<()> + 'a;
 
 /// Runs `launch` with the default settings of an [`Interpreter`]. [The module](self) has an example.
 ///
@@ -98,6 +102,7 @@ pub struct Interpreter<'a> {
     allows_undefined: bool,
     observer: Option<&'a mut dyn Observer>,
     progress: Option<Box<dyn FnMut(Progress) + 'a>>,
+    printer: Option<Box<Printer<'a>>>,
 }
 
 impl<'a> Interpreter<'a> {
@@ -107,12 +112,13 @@ impl<'a> Interpreter<'a> {
     /// The default settings, for a kernel of `module`.
     pub fn new(module: &'a Module) -> Self {
         let step_limit = Self::DEFAULT_STEP_LIMIT;
-        Self { module, step_limit, allows_undefined: false, observer: None, progress: None }
+        Self { module, step_limit, allows_undefined: false, observer: None, progress: None, printer: None }
     }
 
     /// Faults after about this many steps. A step is one instruction, for all the lanes that run it together.
     ///
-    /// A grid of more warps than that faults at once.
+    /// Clearing and copying memory, and formatting text, count as the steps that they take as long as. A grid of more
+    /// warps than the limit faults at once.
     #[must_use]
     pub fn with_step_limit(mut self, step_limit: u64) -> Self {
         self.step_limit = step_limit;
@@ -140,6 +146,16 @@ impl<'a> Interpreter<'a> {
         self
     }
 
+    /// Hands the text of each `printf` to `print` at once. A `Break` ends the run with [`FaultKind::Stopped`].
+    ///
+    /// There is then no [limit](crate::limits::MAX_PRINTED_BYTES) to the text. The outcome keeps only its start, and
+    /// enough to tell whether another run printed the same.
+    #[must_use]
+    pub fn with_printer(mut self, print: impl FnMut(&str) -> ControlFlow<()> + 'a) -> Self {
+        self.printer = Some(Box::new(print));
+        self
+    }
+
     /// Loads the buffers and the module's variables afresh, and runs every thread to its end.
     ///
     /// # Errors
@@ -151,8 +167,13 @@ impl<'a> Interpreter<'a> {
         let observer = self.observer.as_mut().map(|observer| &mut **observer as _);
         let mut device = grid::Device::new(&program, memory, observer);
         (device.step_limit, device.allows_undefined) = (self.step_limit, self.allows_undefined);
-        device.run_grid(&mut |progress| self.progress.iter_mut().for_each(|report| report(progress)))?;
-        Ok(device.into_outcome())
+        device.printer = self.printer.as_mut().map(|printer| &mut **printer as _);
+        let mut result =
+            device.run_grid(&mut |progress| self.progress.iter_mut().for_each(|report| report(progress)));
+        if let Err(RunError::Fault(fault)) = &mut result {
+            fault.0.printed = device.transcript.text();
+        }
+        result.map(|()| device.into_outcome())
     }
 }
 

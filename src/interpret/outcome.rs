@@ -1,5 +1,6 @@
 //! What a run leaves behind.
 
+use super::transcript::Transcript;
 use crate::Context;
 use crate::ir::VarDef;
 use crate::launch::{Buffer, DataType};
@@ -11,24 +12,9 @@ use crate::launch::{Buffer, DataType};
 pub struct Outcome {
     pub(super) buffers: Vec<(Buffer, Vec<u8>)>,
     pub(super) variables: Vec<Variable>,
-    /// In the order of the run.
-    pub(super) printed: Vec<Printed>,
+    pub(super) transcript: Transcript,
     pub(super) instruction_count: u64,
     pub(super) step_count: u64,
-}
-
-/// The text of one `printf`.
-#[derive(Clone, Debug, PartialEq)]
-pub(super) struct Printed {
-    pub block_number: u64,
-    pub thread_number: usize,
-    pub text: String,
-}
-
-impl Printed {
-    pub fn join(all: &[Self]) -> String {
-        all.iter().map(|printed| printed.text.as_str()).collect()
-    }
 }
 
 /// A `.global` variable that the module defines.
@@ -78,9 +64,10 @@ impl Outcome {
             .filter_map(|variable| Some((&variable.shape, variable.bytes.as_deref()?)))
     }
 
-    /// What the threads printed, in the order in which they ran.
+    /// What the threads printed, in the order in which they ran. If the run had a
+    /// [printer](super::Interpreter::with_printer), only the first few megabytes.
     pub fn printed(&self) -> String {
-        Printed::join(&self.printed)
+        self.transcript.text()
     }
 
     /// How many instructions, calls, tests and exits all threads ran together. A guard counts as a test.

@@ -5,8 +5,7 @@ use std::io::{self, BufReader, Read};
 use std::path::{Path, PathBuf};
 
 use super::random::Random;
-use super::{DataType, Scalar, mistake, npy, too_much_memory};
-use crate::limits::MAX_LAUNCH_BYTES;
+use super::{Budget, DataType, Exhausted, Scalar, mistake, npy};
 use crate::source::io_error;
 use crate::{Diagnostic, Error};
 
@@ -68,6 +67,10 @@ impl Compare {
     /// Whether `got` passes for `want`.
     pub fn accepts(self, got: Scalar, want: Scalar) -> bool {
         let Self::Tolerance { rel, abs } = self else { return got == want };
+        if !got.ty().is_float() && !want.ty().is_float() {
+            // Two integers of 64 bits may round to one `f64`.
+            return got.int().abs_diff(want.int()) <= (abs + rel * want.to_f64().abs()) as u128;
+        }
         let (got, want) = (got.to_f64(), want.to_f64());
         got == want
             || got.is_nan() && want.is_nan()
@@ -212,10 +215,8 @@ impl Buffer {
     }
 
     /// The bytes of a checked buffer with these contents.
-    pub(crate) fn load(&self, contents: &Contents) -> Result<Vec<u8>, Error> {
-        if self.size_bytes() > MAX_LAUNCH_BYTES {
-            return Err(too_much_memory().into());
-        }
+    pub(crate) fn load(&self, contents: &Contents, budget: &mut Budget) -> Result<Vec<u8>, Error> {
+        budget.charge(self.size_bytes()).map_err(Exhausted::refusal)?;
         let (ty, size) = (self.ty, self.size_bytes() as usize);
         let bytes = match *contents {
             Contents::Fill(byte) => vec![byte; size],
@@ -255,7 +256,7 @@ impl Buffer {
                 return Err(io::Error::other(format!("it holds `{ty}`, and the buffer `{}`", self.ty)));
             }
         }
-        let mut bytes = Vec::new();
+        let mut bytes = Vec::with_capacity(self.size_bytes() as usize + 1);
         file.take(self.size_bytes() + 1).read_to_end(&mut bytes)?;
         Ok(bytes)
     }

@@ -13,6 +13,7 @@
 //! ```
 
 mod arg;
+mod budget;
 mod buffer;
 mod file;
 mod fit;
@@ -32,11 +33,11 @@ pub use scalar::{DataType, Scalar};
 
 pub(crate) use self::param_type::KernelParam;
 pub(crate) use {
+    budget::{Budget, Exhausted},
     fit::{check_arg, check_block},
     shorthand::parse_scalar,
 };
 
-use crate::limits::MAX_LAUNCH_BYTES;
 use crate::source::{io_error, place_under};
 use crate::{Diagnostic, DiagnosticKind, Error};
 
@@ -223,9 +224,4 @@ fn check_extents(what: &str, extents: [u32; 3], limits: [u32; 3]) -> Result<(), 
 
 pub(crate) fn mistake(message: impl Into<String>) -> Diagnostic {
     Diagnostic::error(DiagnosticKind::Launch, message)
-}
-
-pub(crate) fn too_much_memory() -> Diagnostic {
-    let message = format!("the launch needs more than {} GiB of memory", MAX_LAUNCH_BYTES >> 30);
-    Diagnostic::error(DiagnosticKind::Limit, message)
 }

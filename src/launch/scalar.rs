@@ -168,7 +168,7 @@ impl Scalar {
         self.bits.to_le_bytes().into_iter().take(self.ty.size_bytes())
     }
 
-    fn int(self) -> i128 {
+    pub(super) fn int(self) -> i128 {
         if self.ty.is_signed() { sign_extend(self.bits, self.ty.bits()).into() } else { self.bits.into() }
     }
 }

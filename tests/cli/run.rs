@@ -1,8 +1,10 @@
 //! `ptxt run`
 
 use std::fs;
+use std::io::Read;
+use std::process::Command;
 
-use crate::{Folder, HEADER, success};
+use crate::{Folder, HEADER, finish, success};
 
 const SAXPY: &str = include_str!("../../examples/kernels/saxpy.ptx");
 const QUICK: &str = "run k.ptx --block 8 --arg 8 --arg -2 --arg x=f32[8]:1.5";
@@ -237,4 +239,66 @@ fn the_block_is_the_required_one_by_default_and_dynamic_shared_memory_names_its_
     let (status, _, message) = folder.run("run k.ptx");
     assert!(status == 1 && message.contains("`--shared-bytes`"), "{message}");
     assert_eq!(folder.run("run k.ptx --shared-bytes 4").0, 0);
+}
+
+/// A kernel that prints `a` and a line break so many times, and then runs `rest`.
+fn printing(count: u64, rest: &str) -> String {
+    format!(
+        "{HEADER}.extern .func (.param .b32 n) vprintf(.param .b64 f, .param .b64 v);
+         .global .u8 text[] = {{97, 10, 0}};
+         .entry k(.param .u64 out) {{ .reg .b64 format, i; .reg .b32 n; .reg .pred p; mov.u64 format, text; mov.u64 i, 0;
+         L: call (n), vprintf, (format, format); add.u64 i, i, 1; setp.lt.u64 p, i, {count}; @p bra L; {rest} }}"
+    )
+}
+
+#[test]
+fn text_appears_while_the_kernel_runs() {
+    let folder = Folder::with(&[("k.ptx", &printing(1, "S: bra S;"))]);
+    let mut child = folder.start(&format!("run k.ptx --block 1 --arg u8[1] --step-limit {}", u64::MAX));
+    let mut line = [0; 2];
+    let read = child.stdout.as_mut().unwrap().read_exact(&mut line);
+    child.kill().and_then(|()| child.wait()).unwrap();
+    assert_eq!((read.ok(), &line), (Some(()), b"a\n"));
+}
+
+#[test]
+fn a_run_ends_with_its_reader_unless_more_is_wanted_of_it() {
+    let folder =
+        Folder::with(&[("endless.ptx", &printing(u64::MAX, "")), ("long.ptx", &printing(80_000, ""))]);
+    for arguments in ["endless.ptx", "long.ptx --out results"] {
+        let mut child = folder.start(&format!("run {arguments} --block 1 --arg x=u8[1]:98"));
+        drop(child.stdout.take());
+        assert_eq!(finish(child), success(""));
+    }
+    assert_eq!(folder.read("results/x.bin"), "b");
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn what_the_host_cannot_allocate_is_an_error_or_a_null_pointer() {
+    let run = |source: &str, flags: &str| {
+        let (declarations, body) = source.split_once("---").unwrap_or(("", source));
+        let kernel = format!("{HEADER}{declarations} .entry k(.param .u64 out) {{ .reg .b64 x, y; {body} }}");
+        let folder = Folder::with(&[("k.ptx", &kernel)]);
+        let script = format!("ulimit -v 400000; set -f; exec \"$0\" run k.ptx {flags}");
+        let mut shell = Command::new("sh");
+        let output =
+            shell.args(["-c", &script, env!("CARGO_BIN_EXE_ptxt")]).current_dir(&folder.0).output().unwrap();
+        (output.status.code(), String::from_utf8([output.stdout, output.stderr].concat()).unwrap())
+    };
+    for (source, flags) in [
+        ("", "--block 1 --arg u8[1000000000]"),
+        ("", "--block 1 --arg u8[1000000000]:random"),
+        (".global .b8 g[1000000000]; --- st.global.b8 [g], 0;", "--block 1 --arg u8[1]"),
+        (".local .b8 l[1000000]; st.local.b8 [l], 0; bar.sync 0;", "--block 1024 --arg u8[1]"),
+    ] {
+        let (status, text) = run(source, flags);
+        assert!(
+            status == Some(1) && text.contains("more memory than the host can give"),
+            "{source} {flags}: {text}"
+        );
+    }
+    let allocates = ".extern .func (.param .b64 z) malloc(.param .b64 n); ---
+        call (x), malloc, (1000000000); ld.param.u64 y, [out]; st.u64 [y], x;";
+    assert_eq!(run(allocates, "--block 1 --arg x=u64[1]:7"), (Some(0), "x  u64[1]  0\n".into()));
 }

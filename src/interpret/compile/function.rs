@@ -11,7 +11,7 @@ use crate::interpret::Allocation;
 use crate::interpret::layout::Window;
 use crate::interpret::program::{Action, Call, Function, Passed, Reg, Step};
 use crate::ir::{At, EntityMap, Exit, Func, FuncBody, FuncDef, Node, Value, Var, VarDef};
-use crate::isa::{Shape, StateSpace};
+use crate::isa::{FuncKind, Shape, StateSpace};
 
 pub(super) struct FuncCompiler<'l, 'a> {
     pub builder: &'l mut ProgramBuilder<'a>,
@@ -29,9 +29,13 @@ pub(super) struct FuncCompiler<'l, 'a> {
 }
 
 pub(super) fn compile(builder: &mut ProgramBuilder<'_>, func: Func) -> Function {
-    let (module, frame) = (builder.program.module, Window::frame());
+    let module = builder.program.module;
     let (steps, params, values, post_dominators) = Default::default();
     let def = module.func(func);
+    let frame = match def.body() {
+        Some(body) if def.kind() == FuncKind::Kernel => Window::first_frame(body.vars.len()),
+        _ => Window::frame(),
+    };
     let function = Function { func, steps, slot_count: 1, frame, params, values, post_dominators };
     let Some(body) = def.body() else { return function };
     let (frame_offsets, lifetimes, free_slots, temporaries) = Default::default();
@@ -102,8 +106,8 @@ impl<'a> FuncCompiler<'_, 'a> {
         }
         let def = self.var_def(var);
         let (space, align_bytes) = (def.ty().space, def.ty().alignment_bytes().into());
-        let offset = self.function.frame.add(Allocation::Var(var), space, size_of_var(def), align_bytes);
-        let offset = offset.ok_or_else(|| self.builder.refuse(too_large(StateSpace::Local)))?;
+        let extent = self.function.frame.add(Allocation::Var(var), space, size_of_var(def), align_bytes);
+        let offset = extent.ok_or_else(|| self.builder.refuse(too_large(StateSpace::Local)))?.start;
         self.frame_offsets.insert(var, offset);
         Ok(offset)
     }

@@ -149,6 +149,7 @@ impl<'a> FuncCompiler<'_, 'a> {
     fn mov(&mut self, inst: InstNode<'_>) -> Compiled<()> {
         let (from, to) = (self.read(&inst.operands[1])?, self.written(&inst.operands[0])?);
         let lanes = inst.pick(&[("v2", 2), ("v4", 4)]).unwrap_or(1);
+        self.builder.has_short_addresses |= to[0].width < 32 && self.named_var(&inst.operands[1]).is_some();
         let piece_width = inst.ty()?.1 * lanes / from.len().max(to.len()) as u32;
         let width = self.number(piece_width.into());
         if from.len() > to.len() {

@@ -6,7 +6,8 @@ use super::ProgramBuilder;
 use crate::interpret::Allocation;
 use crate::ir::{Func, FuncDef};
 use crate::isa::{FuncDirective, StateSpace};
-use crate::launch::{Arg, Launch, Scalar, mistake, too_much_memory};
+use crate::launch::{Arg, Buffer, Exhausted, Launch, Scalar, mistake};
+use crate::limits::MAX_LAUNCH_BYTES;
 use crate::{Diagnostic, Error, Module};
 
 /// The kernel that the launch names, if the launch fits it and the interpreter can run it.
@@ -29,13 +30,14 @@ impl ProgramBuilder<'_> {
     pub(super) fn load_arguments(&mut self, kernel: &FuncDef) -> Result<(), Error> {
         let launch = self.program.launch;
         launch.check_files()?;
-        for buffer in launch.buffers() {
-            self.memory.charge(buffer.size_bytes()).map_err(|_| too_much_memory())?;
+        if launch.buffers().iter().map(Buffer::size_bytes).fold(0, u64::saturating_add) > MAX_LAUNCH_BYTES {
+            return Err(Exhausted::Limit.refusal().into());
         }
         let mut addresses = FxHashMap::default();
         for (index, buffer) in launch.buffers().iter().enumerate() {
+            let bytes = buffer.load(buffer.initial(), &mut self.memory.budget)?;
             let (address, _) =
-                self.memory.add_global(Allocation::Buffer(index), buffer.load(buffer.initial())?, 1);
+                self.memory.add_global(Allocation::Buffer(index), bytes, 1).map_err(Exhausted::refusal)?;
             addresses.insert(buffer.name(), address);
         }
         for ((var, def), arg) in kernel.params().zip(launch.args()) {

@@ -17,13 +17,13 @@ use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::calculation::Calculation;
-use super::layout::{Layout, function_address};
+use super::layout::{Layout, Spacing, function_address};
 use super::memory::{Memory, Spot};
 use super::program::{Parts, Program, Reg};
 use super::word::{Register, Word};
 use crate::eval::Dialect;
 use crate::ir::{Func, Type, Var, VarDef};
-use crate::isa::StateSpace;
+use crate::isa::{FuncKind, StateSpace};
 use crate::launch::Launch;
 use crate::{Diagnostic, DiagnosticKind, Error, Module};
 
@@ -50,6 +50,8 @@ struct ProgramBuilder<'a> {
     uninitialised: Vec<(&'a VarDef, Spot)>,
     constants: FxHashMap<(u64, u64), Reg>,
     calculations: FxHashMap<String, Option<Calculation>>,
+    /// Whether an instruction holds the address of a variable, or accesses memory, through fewer than 32 bits.
+    has_short_addresses: bool,
     /// The first limit that was passed.
     refusal: Option<Diagnostic>,
 }
@@ -60,7 +62,28 @@ pub(super) fn compile<'a>(
     is_observed: bool,
 ) -> Result<(Program<'a>, Memory), Error> {
     let kernel = kernel::find(module, launch)?;
-    let layout = Layout::new(launch.shared_bytes().into()).ok_or_else(|| too_large(StateSpace::Shared))?;
+    let mut builder = build(module, launch, kernel, is_observed, Spacing::Wide)?;
+    if builder.has_short_addresses {
+        drop(builder);
+        builder = build(module, launch, kernel, is_observed, Spacing::Close)?;
+    }
+    Ok((builder.program, builder.memory))
+}
+
+fn build<'a>(
+    module: &'a Module,
+    launch: &'a Launch,
+    kernel: Func,
+    is_observed: bool,
+    spacing: Spacing,
+) -> Result<ProgramBuilder<'a>, Error> {
+    // All that the kernel might reach, since gaps have to be chosen before it is known what it does.
+    let funcs = module.funcs().filter(|&(func, def)| func == kernel || def.kind() != FuncKind::Kernel);
+    let in_funcs = funcs.filter_map(|(_, def)| def.body()).flat_map(|body| body.vars.values());
+    let outside = module.vars().chain(module.func(kernel).params()).map(|(_, def)| def);
+    let layout =
+        Layout::new(launch.shared_bytes().into(), &outside.chain(in_funcs).collect::<Vec<_>>(), spacing);
+    let layout = layout.ok_or_else(|| too_large(StateSpace::Shared))?;
     let (functions, constants, variable_widths) = Default::default();
     let mut builder = ProgramBuilder {
         program: Program { module, launch, functions, constants, variable_widths, layout },
@@ -72,6 +95,7 @@ pub(super) fn compile<'a>(
         uninitialised: Vec::new(),
         constants: FxHashMap::default(),
         calculations: FxHashMap::default(),
+        has_short_addresses: false,
         refusal: None,
     };
     builder.load_arguments(module.func(kernel))?;
@@ -85,7 +109,7 @@ pub(super) fn compile<'a>(
             break;
         }
     }
-    builder.refusal.map_or(Ok((builder.program, builder.memory)), |refusal| Err(refusal.into()))
+    builder.refusal.take().map_or(Ok(builder), |refusal| Err(refusal.into()))
 }
 
 fn too_large(space: StateSpace) -> Diagnostic {

@@ -70,7 +70,10 @@ impl<'a> FuncCompiler<'_, 'a> {
             (_, Some(&ConstKind::F64(bits))) if width == 32 => narrowed(bits),
             (_, Some(&ConstKind::Func(func))) => self.builder.func_address(func),
             (_, Some(&ConstKind::Var(var))) => match self.var_address(var)? {
-                Address { base: Reg::Constant(_), offset, .. } => offset,
+                Address { base: Reg::Constant(_), offset, .. } => {
+                    self.builder.has_short_addresses |= width < 32;
+                    offset
+                }
                 address => return Ok(self.sum(address)),
             },
             _ => return Err(Unsupported("has a constant that the interpreter does not model".into())),
@@ -131,7 +134,11 @@ impl<'a> FuncCompiler<'_, 'a> {
         let var = self.named_var(first);
         let mut address = match var {
             Some(var) => self.var_address(var)?,
-            None => Address { space, base: self.leaf(term.leaf, term.selector)?[0].reg, offset: 0 },
+            None => {
+                let Part { reg: base, width } = self.leaf(term.leaf, term.selector)?[0];
+                self.builder.has_short_addresses |= width < 32;
+                Address { space, base, offset: 0 }
+            }
         };
         if space.is_none() && address.space.and_then(window_start).is_some() {
             address.offset += GENERIC_BASE;

@@ -8,7 +8,7 @@ use crate::interpret::memory::{Memory, Spot};
 use crate::interpret::program::{Part, Parts, Reg};
 use crate::ir::{InitialAddress, Initializer, Symbol, Type, Var, VarDef};
 use crate::isa::{Linkage, Number, ScalarType, StateSpace};
-use crate::launch::{mistake, too_much_memory};
+use crate::launch::{Exhausted, mistake};
 
 impl<'a> ProgramBuilder<'a> {
     /// The address, in its own space, of a variable that is not on the stack.
@@ -50,19 +50,21 @@ impl<'a> ProgramBuilder<'a> {
             StateSpace::Const => (&mut layout.constants, Some(Memory::CONSTANTS)),
             StateSpace::Param => (&mut layout.params, Some(Memory::PARAMS)),
             _ => {
-                self.memory.charge(size_bytes).map_err(|_| too_much_memory())?;
-                let (address, area) =
-                    self.memory.add_global(allocation, vec![0; size_bytes as usize], align_bytes);
+                let (address, area) = self
+                    .memory
+                    .add_zeroed(allocation, size_bytes, align_bytes)
+                    .map_err(Exhausted::refusal)?;
                 self.addresses.insert(var, address);
                 return Ok((address, Some(Spot { area, offset: 0 })));
             }
         };
-        let offset =
+        let extent =
             window.add(allocation, space, size_bytes, align_bytes).ok_or_else(|| too_large(space))?;
-        area.inspect(|&area| self.memory.areas[area].bytes.resize(window.size_bytes as usize, 0));
-        let address = window_start(space).expect("the space has a window") + offset;
+        area.map_or(Ok(()), |area| self.memory.grow(area, window.size_bytes as usize))
+            .map_err(Exhausted::refusal)?;
+        let address = window_start(space).expect("the space has a window") + extent.start;
         self.addresses.insert(var, address);
-        Ok((address, area.map(|area| Spot { area, offset: offset as usize })))
+        Ok((address, area.map(|area| Spot { area, offset: extent.first_byte as usize })))
     }
 
     /// The registers of a module-level `.reg` variable.

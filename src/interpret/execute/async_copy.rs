@@ -3,11 +3,12 @@
 use smallvec::SmallVec;
 
 use super::Executor;
-use crate::interpret::fault::{Attempt, FaultKind, Problem};
+use crate::interpret::fault::{Attempt, FaultKind};
 use crate::interpret::memory::Spot;
 use crate::interpret::program::{Address, Reg};
 use crate::interpret::word::{Word, lanes_of};
 use crate::isa;
+use crate::limits::MAX_PENDING_COPIES;
 
 /// A `cp.async` that has read its source, and writes when it is waited for.
 pub(super) struct PendingCopy {
@@ -45,10 +46,13 @@ impl Executor<'_, '_> {
             }
             (0..size_bytes / 4)
                 .for_each(|word| self.device.memory.write(spots[lane], word, 4, Word::undefined(32)));
-            if self.warp.copies.len() == self.warp.copies.capacity() {
-                let growth = self.warp.copies.len() * size_of::<PendingCopy>();
-                self.device.memory.charge(growth as u64).map_err(|_| Problem::out_of_memory(lane))?;
+            if self.warp.copies.len() == MAX_PENDING_COPIES {
+                let complaint = format!(
+                    "leaves its warp with more than {MAX_PENDING_COPIES} copies that no wait has completed"
+                );
+                return Err(FaultKind::OutOfMemory.in_lane(lane, complaint));
             }
+            self.device.memory.budget.reserve(&mut self.warp.copies, 1).map_err(|why| why.in_lane(lane))?;
             self.warp.copies.push(PendingCopy {
                 lane,
                 group: self.warp.commits[lane],
@@ -65,6 +69,7 @@ impl Executor<'_, '_> {
 
     /// Completes all but the latest `pending` groups; with `None`, every copy.
     pub(super) fn await_copies(&mut self, pending: Option<u64>) {
+        self.spend(self.warp.copies.len() / 32);
         let (lanes, commits, areas) = (self.group.lanes, &self.warp.commits, &mut self.device.memory.areas);
         self.warp.copies.retain(|copy| {
             let is_due = pending.is_none_or(|pending| commits[copy.lane] - copy.group > pending);

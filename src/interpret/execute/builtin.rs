@@ -1,16 +1,20 @@
 //! The functions that the driver gives a kernel: `vprintf`, `__assertfail`, `malloc` and `free`.
 
+use std::ops::ControlFlow;
+
 use super::Executor;
 use crate::interpret::Allocation;
-use crate::interpret::fault::{Attempt, FaultKind, Problem};
-use crate::interpret::layout::global_at;
-use crate::interpret::outcome::Printed;
-use crate::interpret::printf::{self, Arguments, LONGEST};
+use crate::interpret::fault::{Attempt, FaultKind};
+use crate::interpret::printf::{self, Arguments};
 use crate::interpret::program::Call;
+use crate::interpret::transcript::Turn;
 use crate::interpret::word::{Word, lanes_of};
+use crate::limits::{MAX_PRINTED_BYTES, MAX_PRINTF_BYTES};
 
-/// What it costs to remember an allocation or a text, besides its bytes.
-const BOOKKEEPING_BYTES: u64 = 128;
+/// How much of the text that a printer gets is also kept, to show where two runs differ.
+const KEPT_BYTES: usize = 4 << 20;
+/// CUDA's `printf` takes no more, and prints further conversions as they stand.
+const MOST_ARGUMENTS: u64 = 32;
 
 impl Executor<'_, '_> {
     pub(super) fn call_builtin(&mut self, name: &str, call: &Call) -> Attempt {
@@ -20,6 +24,7 @@ impl Executor<'_, '_> {
                 self.read_passed(self.group.frame, arg, lane, &mut bytes)?;
                 args.push(bytes.iter().take(8).rfold(Word::default(), |high, byte| byte.with_field(8, high)));
             }
+            self.spend(1);
             let is_tainted = args.iter().any(|arg| arg.unknown != 0);
             let require_defined =
                 || self.require_defined(u32::from(is_tainted) << lane, "has an undefined argument");
@@ -30,8 +35,10 @@ impl Executor<'_, '_> {
                 ("malloc", &[size_bytes]) => require_defined().map(|()| self.allocate(size_bytes))?,
                 ("free", &[address]) => require_defined().and_then(|()| self.free(lane, address))?,
                 ("__assertfail", &[condition, file, line, ..]) => {
-                    let (condition, file) =
-                        (self.string(lane, condition, LONGEST)?, self.string(lane, file, LONGEST)?);
+                    let (condition, file) = (
+                        self.string(lane, condition, MAX_PRINTF_BYTES)?,
+                        self.string(lane, file, MAX_PRINTF_BYTES)?,
+                    );
                     let (condition, file) =
                         (String::from_utf8_lossy(&condition), String::from_utf8_lossy(&file));
                     return Err(FaultKind::Trap
@@ -51,29 +58,18 @@ impl Executor<'_, '_> {
 
     /// Gives 0 if there is no room.
     fn allocate(&mut self, size_bytes: u64) -> u64 {
-        let memory = &mut self.device.memory;
-        match memory.charge(size_bytes.saturating_add(BOOKKEEPING_BYTES)) {
-            Ok(()) => memory.add_global(Allocation::Heap, vec![0; size_bytes as usize], 1).0,
-            Err(_) => 0,
-        }
+        let Ok((address, _)) = self.device.memory.add_zeroed(Allocation::Heap, size_bytes, 1) else {
+            return 0;
+        };
+        self.device.worked_bytes += size_bytes;
+        address
     }
 
     fn free(&mut self, lane: usize, address: u64) -> Attempt<u64> {
-        let memory = &mut self.device.memory;
-        match memory.globals.get_mut(global_at(address)) {
-            Some((extent, area)) if extent.allocation == Allocation::Heap && extent.start == address => {
-                memory.used_bytes -= std::mem::take(&mut extent.size_bytes);
-                memory.areas[*area].bytes = Vec::new();
-                // No longer the address that `malloc` gave, so that freeing it again faults.
-                extent.start += 1;
-                Ok(0)
-            }
-            _ if address == 0 => Ok(0),
-            _ => {
-                Err(FaultKind::BadOperand
-                    .in_lane(lane, format!("frees {address:#x}, which is not allocated")))
-            }
+        if address == 0 || self.device.memory.free(address) {
+            return Ok(0);
         }
+        Err(FaultKind::BadOperand.in_lane(lane, format!("frees {address:#x}, which is not allocated")))
     }
 
     /// Gives the number of arguments, as CUDA's `printf` does.
@@ -82,14 +78,34 @@ impl Executor<'_, '_> {
             return Ok(u64::MAX);
         }
         let mut args = Packed { executor: self, lane, next, count: 0 };
-        let (text, count) = (printf::format(&self.string(lane, format, LONGEST)?, &mut args)?, args.count);
-        self.device
-            .memory
-            .charge(text.len() as u64 + BOOKKEEPING_BYTES)
-            .map_err(|_| Problem::out_of_memory(lane))?;
-        let (block_number, thread_number) = (self.block.number, 32 * self.warp.index + lane);
-        self.device.printed.push(Printed { block_number, thread_number, text });
-        Ok(count)
+        let format = self.string(lane, format, MAX_PRINTF_BYTES + 1)?;
+        let (text, count) = (printf::format(&format, &mut args)?, args.count);
+        let Some(text) = text else {
+            let complaint = format!("prints more than {} MiB at once", MAX_PRINTF_BYTES >> 20);
+            return Err(FaultKind::OutOfMemory.in_lane(lane, complaint));
+        };
+        self.spend((format.len() + text.len()) / 16);
+        self.emit(lane, &text).map(|()| count)
+    }
+
+    fn emit(&mut self, lane: usize, text: &str) -> Attempt {
+        let (device, thread_number) = (&mut *self.device, (32 * self.warp.index + lane) as u64);
+        let turn =
+            Turn { block_number: self.block.number, thread_number, earlier_prints: self.warp.prints[lane] };
+        self.warp.prints[lane] += 1;
+        let limit_bytes = if device.printer.is_some() { KEPT_BYTES } else { MAX_PRINTED_BYTES };
+        let added = device.transcript.add(turn, text, limit_bytes, &mut device.memory.budget);
+        let is_kept = added.map_err(|why| why.in_lane(lane))?;
+        match device.printer.as_mut().map(|print| print(text)) {
+            Some(ControlFlow::Break(())) => {
+                Err(FaultKind::Stopped.in_lane(lane, "prints what the printer does not take"))
+            }
+            None if !is_kept => {
+                let complaint = format!("takes the printed text past {} MiB", MAX_PRINTED_BYTES >> 20);
+                Err(FaultKind::OutOfMemory.in_lane(lane, complaint))
+            }
+            _ => Ok(()),
+        }
     }
 
     fn number_at(&self, lane: usize, address: u64, size_bytes: usize) -> Attempt<u64> {
@@ -117,6 +133,10 @@ struct Packed<'e, 'a, 'p> {
 }
 
 impl Arguments for Packed<'_, '_, '_> {
+    fn has_more(&self) -> bool {
+        self.count < MOST_ARGUMENTS
+    }
+
     fn number(&mut self, size_bytes: usize) -> Attempt<u64> {
         let address = self.next.checked_next_multiple_of(size_bytes as u64).unwrap_or(0);
         (self.next, self.count) = (address.wrapping_add(size_bytes as u64), self.count + 1);

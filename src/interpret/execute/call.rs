@@ -3,8 +3,10 @@
 use super::Executor;
 use super::schedule::Group;
 use crate::interpret::Allocation;
-use crate::interpret::fault::{Attempt, FaultKind, Problem};
-use crate::interpret::layout::{Extent, STACK_GAP_BYTES, function_at, window_start};
+use crate::interpret::fault::{Attempt, FaultKind};
+use crate::interpret::layout::{
+    Extent, STACK_GAP_BYTES, WINDOW_BITS, function_at, stored_bytes, window_start,
+};
 use crate::interpret::memory::Spot;
 use crate::interpret::program::{Action, Address, Call, FRAME_BASE, Passed, Program, Reg};
 use crate::interpret::word::{Register, Word, lanes_of, lanes_where};
@@ -30,7 +32,9 @@ pub(super) struct Stack {
 #[derive(Copy, Clone)]
 struct Segment {
     start: u64,
-    size_bytes: u64,
+    span_bytes: u64,
+    /// Where its bytes start and end in the stack's area.
+    bytes: [u64; 2],
     /// Whose variables it holds; `None` for a result of `alloca`.
     function: Option<usize>,
 }
@@ -45,23 +49,25 @@ impl Stack {
     }
 
     fn top(&self) -> u64 {
-        self.segments.last().map_or(0, |last| last.start + last.size_bytes)
+        self.segments.last().map_or(0, |last| last.start + last.span_bytes)
     }
 
     /// The allocation that holds `offset`, or else the one that it most likely missed.
     pub fn nearest(&self, program: &Program<'_>, offset: u64) -> Option<Extent> {
         let after = self.segments.partition_point(|segment| segment.start <= offset);
-        let Segment { start, size_bytes, function } = self.segments[after.checked_sub(1)?];
+        let Segment { start, span_bytes, bytes: [first_byte, _], function } =
+            self.segments[after.checked_sub(1)?];
         let Some(function) = function else {
             return Some(Extent {
                 start,
-                size_bytes,
+                size_bytes: span_bytes,
+                first_byte,
                 allocation: Allocation::Stack,
                 space: StateSpace::Local,
             });
         };
         let extent = program.functions[function].frame.nearest(offset - start)?;
-        Some(Extent { start: start + extent.start, ..*extent })
+        Some(Extent { start: start + extent.start, first_byte: first_byte + extent.first_byte, ..*extent })
     }
 }
 
@@ -70,24 +76,33 @@ fn stack_start() -> u64 {
 }
 
 impl Executor<'_, '_> {
-    /// Gives the address of new, undefined bytes on a lane's stack.
+    /// Gives the address of new, undefined bytes on a lane's stack: a frame of `function`, or a result of `alloca`.
     fn push_segment(
         &mut self,
         lane: usize,
-        size_bytes: u64,
+        span_bytes: u64,
         align_bytes: u64,
         function: Option<usize>,
     ) -> Attempt<u64> {
-        let stack = &mut self.warp.stacks[lane];
-        let start = (stack.top() + STACK_GAP_BYTES).next_multiple_of(align_bytes);
-        if start.saturating_add(size_bytes) > MAX_STACK_BYTES {
+        let (stack, memory) = (&mut self.warp.stacks[lane], &mut self.device.memory);
+        // A frame starts with a gap of its own.
+        let (gap_bytes, size_bytes) = match function {
+            Some(index) => (0, self.device.program.functions[index].frame.size_bytes),
+            None => (STACK_GAP_BYTES, stored_bytes(span_bytes)),
+        };
+        let start = (stack.top() + gap_bytes).next_multiple_of(align_bytes);
+        let first_byte = stack.segments.last().map_or(0, |last| last.bytes[1]);
+        let end = first_byte.saturating_add(size_bytes);
+        if end > MAX_STACK_BYTES || start + span_bytes >= 1 << WINDOW_BITS {
             let complaint = format!("takes the thread's stack past {} KiB", MAX_STACK_BYTES >> 10);
             return Err(FaultKind::OutOfMemory.in_lane(lane, complaint));
         }
-        if size_bytes > 0 {
-            stack.segments.push(Segment { start, size_bytes, function });
-            let (area, range) = (stack.area, start as usize..(start + size_bytes) as usize);
-            self.device.memory.undefine(area, range).map_err(|_| Problem::out_of_memory(lane))?;
+        if span_bytes > 0 {
+            (memory.budget.reserve(&mut stack.segments, 1))
+                .and_then(|()| memory.undefine(stack.area, first_byte as usize..end as usize))
+                .map_err(|why| why.in_lane(lane))?;
+            stack.segments.push(Segment { start, span_bytes, bytes: [first_byte, end], function });
+            self.device.worked_bytes += size_bytes;
         }
         Ok(stack_start() + start)
     }
@@ -101,6 +116,8 @@ impl Executor<'_, '_> {
                 FaultKind::OutOfMemory.in_lane(lane, format!("nests calls more than {MAX_CALL_DEPTH} deep"))
             );
         }
+        let budget = &mut self.device.memory.budget;
+        budget.reserve(&mut self.warp.frames, 1).map_err(|why| why.in_lane(lane))?;
         let frame = self.warp.free_frames.pop().unwrap_or_else(|| {
             self.warp.frames.push(Frame::default());
             self.warp.frames.len() - 1
@@ -108,15 +125,16 @@ impl Executor<'_, '_> {
         let mut slots = std::mem::take(&mut self.warp.frames[frame].slots);
         let missing = function.slot_count.saturating_sub(slots.len());
         self.warp.frames[frame] = Frame { function: index, slots: Vec::new(), caller, depth };
-        self.device
-            .memory
-            .charge((missing * size_of::<Register>()) as u64)
-            .map_err(|_| Problem::out_of_memory(lane))?;
+        // A register gets room for undefined bits only once it has some.
+        budget
+            .charge_with_shadow((missing * size_of::<Register>()) as u64)
+            .map_err(|why| why.in_lane(lane))?;
+        slots.reserve_exact(missing);
         slots.resize_with(slots.len() + missing, Register::default);
         self.warp.frames[frame].slots = slots;
         for lane in lanes_of(self.group.lanes) {
             let base =
-                self.push_segment(lane, function.frame.size_bytes, function.frame.align_bytes, Some(index))?;
+                self.push_segment(lane, function.frame.span_bytes, function.frame.align_bytes, Some(index))?;
             self.warp.register_mut(frame, FRAME_BASE).set(lane, base.into());
         }
         Ok(Group { frame, pc: 0, ..self.group })
@@ -185,6 +203,7 @@ impl Executor<'_, '_> {
             for lane in lanes_of(self.group.lanes) {
                 self.read_passed(from_frame, from, lane, &mut bytes)?;
                 self.write_passed(to_frame, to, lane, &bytes)?;
+                self.device.worked_bytes += size_of_val(&bytes[..]) as u64;
             }
         }
         Ok(())

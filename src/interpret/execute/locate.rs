@@ -70,7 +70,7 @@ impl Executor<'_, '_> {
         };
         Some(Place {
             extent: Extent { start: window_start + extent.start, ..extent },
-            first_byte: Spot { area, offset: extent.start as usize },
+            first_byte: Spot { area, offset: extent.first_byte as usize },
             is_on_stack: window == StateSpace::Local,
         })
     }

@@ -3,7 +3,6 @@
 use super::Executor;
 use crate::interpret::fault::{Fault, FaultKind, FaultParts, Problem};
 use crate::interpret::grid::thread_at;
-use crate::interpret::outcome::Printed;
 use crate::interpret::program::Action;
 use crate::ir::{At, Exit, Node, NodeKind};
 use crate::{Diagnostic, DiagnosticKind, Module};
@@ -60,7 +59,6 @@ impl Executor<'_, '_> {
         for span in spans.into_iter().take(MOST_CALLERS) {
             diagnostic = diagnostic.also(span, "called from here");
         }
-        let printed = Printed::join(&self.device.printed);
         Fault(Box::new(FaultParts {
             kind,
             func,
@@ -68,7 +66,7 @@ impl Executor<'_, '_> {
             block,
             thread,
             diagnostic,
-            printed,
+            printed: String::new(),
         }))
     }
 }

@@ -9,11 +9,12 @@ use std::cmp::Reverse;
 use super::async_copy::PendingCopy;
 use super::call::{Frame, Stack};
 use super::{Executor, Registers};
-use crate::interpret::fault::{Attempt, Fault, FaultKind, Problem};
+use crate::interpret::fault::{Attempt, Fault, FaultKind};
 use crate::interpret::memory::Memory;
-use crate::interpret::program::Reg;
+use crate::interpret::program::{Program, Reg};
 use crate::interpret::word::{Register, Word};
 use crate::isa::mask;
+use crate::launch::Exhausted;
 
 /// How many steps a warp takes before the other blocks get a turn.
 const TURN_STEPS: u64 = 1 << 14;
@@ -22,6 +23,8 @@ const PATIENCE_STEPS: u64 = 1 << 22;
 /// So many reads of the kind that a spinning thread makes use up either.
 const POLLS_PER_TURN: u64 = 16;
 const POLLS_PER_PATIENCE: u64 = 64;
+/// Clearing or copying so many bytes takes about as long as a step.
+const BYTES_PER_STEP: u64 = 1024;
 
 /// Lanes that stand at one step of one call.
 #[derive(Copy, Clone, Debug, Default)]
@@ -55,6 +58,8 @@ pub(in crate::interpret) struct WarpState {
     pub(super) copies: Vec<PendingCopy>,
     /// How many groups of copies each lane has committed.
     pub(super) commits: [u64; 32],
+    /// How often each lane has printed.
+    pub(super) prints: [u64; 32],
     /// The barrier at which the warp has arrived and waits.
     pub(super) barrier: Option<usize>,
     resting: u32,
@@ -67,8 +72,11 @@ pub(in crate::interpret) struct WarpState {
 }
 
 impl WarpState {
-    pub fn new(index: usize, memory: &mut Memory) -> Self {
-        Self { index, stacks: (0..32).map(|_| Stack::new(memory.new_area())).collect(), ..Self::default() }
+    pub fn new(index: usize, program: &Program<'_>, memory: &mut Memory) -> Result<Self, Exhausted> {
+        let variable_bytes = 2 * program.variable_widths.len() * size_of::<Register>();
+        memory.budget.charge((size_of::<Self>() + 32 * size_of::<Stack>() + variable_bytes) as u64)?;
+        let stacks = (0..32).map(|_| memory.new_area().map(Stack::new)).collect::<Result<_, _>>()?;
+        Ok(Self { index, stacks, ..Self::default() })
     }
 
     pub fn has_ended(&self) -> bool {
@@ -136,7 +144,9 @@ impl Executor<'_, '_> {
         warp.free_frames = (0..warp.frames.len()).rev().collect();
         warp.variables =
             program.variable_widths.iter().map(|&width| Register::splat(Word::undefined(width))).collect();
+        self.device.worked_bytes += 2 * size_of_val(&warp.variables[..]) as u64;
         warp.stacks.iter_mut().for_each(Stack::clear);
+        warp.prints = [0; 32];
         (warp.resting, warp.has_strayed, warp.patience_used) = (0, false, 0);
         self.group.lanes = warp.live;
         self.device.step_count += 1;
@@ -148,10 +158,8 @@ impl Executor<'_, '_> {
         self.warp.park(group);
         if self.warp.index == 0 {
             let shared = 0..self.device.program.layout.shared.size_bytes as usize;
-            self.device
-                .memory
-                .undefine(self.block.shared_area, shared)
-                .map_err(|_| Problem::out_of_memory(0))?;
+            self.device.worked_bytes += shared.len() as u64;
+            self.device.memory.undefine(self.block.shared_area, shared).map_err(|why| why.in_lane(0))?;
             let (warps, limit) = (self.device.grid_warp_count(), self.device.step_limit);
             if warps > limit.into() {
                 return Err(FaultKind::StepLimit
@@ -210,9 +218,14 @@ impl Executor<'_, '_> {
         self.warp.patience_used += PATIENCE_STEPS / POLLS_PER_PATIENCE;
     }
 
+    /// Counts work that takes as long as so many steps, towards the limit only.
+    pub(super) fn spend(&mut self, steps: usize) {
+        self.device.worked_bytes += steps as u64 * BYTES_PER_STEP;
+    }
+
     pub(super) fn check_step_limit(&self) -> Attempt {
         let limit = self.device.step_limit;
-        if self.device.step_count <= limit {
+        if self.device.step_count + self.device.worked_bytes / BYTES_PER_STEP <= limit {
             return Ok(());
         }
         Err(FaultKind::StepLimit

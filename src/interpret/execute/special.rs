@@ -6,6 +6,9 @@ use crate::interpret::grid::{SM_COUNT, thread_at};
 use crate::isa::SpecialReg as Reg;
 use crate::isa::mask;
 
+/// On a GPU, dynamic shared memory follows the variables at this alignment.
+const DYNAMIC_ALIGN_BYTES: u64 = 16;
+
 /// The thread that reads a special register: all that its value depends on.
 #[derive(Default)]
 struct Reader {
@@ -59,7 +62,11 @@ impl Executor<'_, '_> {
     pub(super) fn special(&self, reg: Reg, axis: usize) -> Lanes {
         let (launch, layout) = (self.device.program.launch, &self.device.program.layout);
         let along = |extents: [u32; 3]| extents.get(axis).copied().unwrap_or(0);
-        let shared = layout.shared.extents().iter().filter(|_| reg == Reg::TotalSmemSize);
+        // PTX ISA, "%total_smem_size".
+        let unit_bytes =
+            if (30..80).contains(&self.device.program.module.arch().number()) { 256 } else { 128 };
+        let shared_bytes = layout.shared.variable_bytes.next_multiple_of(DYNAMIC_ALIGN_BYTES)
+            + u64::from(launch.shared_bytes());
         let mut reader = Reader {
             warp: self.warp.index as u64,
             block_number: self.block.number,
@@ -69,7 +76,7 @@ impl Executor<'_, '_> {
             is_real_axis: axis < 3,
             steps: self.device.step_count,
             dynamic_shared_bytes: launch.shared_bytes().into(),
-            shared_bytes: shared.map(|extent| extent.size_bytes).sum(),
+            shared_bytes: shared_bytes.next_multiple_of(unit_bytes),
             ..Reader::default()
         };
         std::array::from_fn(|lane| {

@@ -1,7 +1,7 @@
 //! Every fault, with the thread and the words that name it.
 
 use ptxt::interpret::FaultKind::{self, *};
-use ptxt::interpret::{Fault, Interpreter, RunError};
+use ptxt::interpret::{self, Fault, Interpreter, RunError};
 
 use super::{four_forms, kernel, launch, words};
 use crate::lower;
@@ -22,6 +22,45 @@ const FAULTS: &[(FaultKind, u32, &str, &str)] = &[
     (OutOfBounds, 0, "of a result of `malloc`, which has 0 bytes",
         ".extern .func (.param .b64 z) malloc(.param .b64 n); .extern .func free(.param .b64 n); ---
          call (x), malloc, (8); call free, (x); ld.u32 r, [x];"),
+    // A long stride finds no neighbour.
+    (OutOfBounds, 1, "at offset 288 of `s`", ".shared .b32 s[8], u[999]; st.shared.b32 u[0], 1; mov.u32 a, s; st.shared.b32 s[0], 1; mad.lo.u32 a, t, 288, a; st.shared.b32 [a], 1;"),
+    (OutOfBounds, 0, "at offset 100000 of `s`", ".shared .b32 s[8], u[40000]; st.shared.b32 s[0], 1; st.shared.b32 u[0], 1; st.shared.b32 [s+100000], 1;"),
+    (OutOfBounds, 0, "at offset 4096 of `n`", ".const .b32 n, m[9999]; --- ld.const.b32 a, [n]; ld.const.b32 a, [m]; ld.const.b32 r, [n+4096];"),
+    (OutOfBounds, 0, "at offset 8192 of `l`", ".local .b32 l, m[9999]; st.local.b32 [l], 1; st.local.b32 [m], 1; st.local.b32 [l+8192], 1;"),
+    (OutOfBounds, 0, "at offset 1024 of `l`",
+        ".func f() { .local .b32 l, m[999]; st.local.b32 [l], 1; st.local.b32 [m], 1; st.local.b32 [l+1024], 1; } --- call f;"),
+    (OutOfBounds, 0, "where there is no `.shared` memory", "cvta.to.shared.u64 x, out; st.shared.b32 [x+768], 1;"),
+    (Divergence, 5, "a branch has to be uniform, but lane 0 has another condition", "setp.ge.u32 p, t, 5; @p bra.uni E; st.u32 [out], 1; E: mov.u32 r, 0;"),
+    (Divergence, 1, "another condition", "mov.u32 r, 0; L: add.u32 r, r, 1; setp.le.u32 p, r, t; @p bra.uni L;"),
+    (Divergence, 1, "another condition", "T: .branchtargets A, A; and.b32 r, t, 1; brx.idx.uni r, T; A:"),
+    (Divergence, 3, "another condition", "setp.eq.u32 p, t, 3; @p ret.uni; mov.u32 r, 0;"),
+    (Divergence, 3, "another condition", ".func f() {} --- setp.eq.u32 p, t, 3; @p call.uni f; mov.u32 r, 0;"),
+    (Divergence, 3, "a call has to be uniform, but lane 0 has another callee",
+        ".func f() {} .func g() {} --- setp.eq.u32 p, t, 3; mov.u64 x, f; @p mov.u64 x, g; P: .callprototype _ (); call.uni x, P;"),
+    (Divergence, 1, "`ldu.global.u32` has to be uniform, but lane 0 has another address", "ldu.global.u32 r, [out];"),
+    (Divergence, 1, "another address", "and.b32 a, t, 1; mad.wide.u32 x, a, 32, scratch; wmma.load.c.sync.aligned.row.m8n8k32.s32 {a, b}, [x];"),
+    (Divergence, 0, "`bar.sync` is aligned, but the lanes 0xfffffffe run one elsewhere", "setp.eq.u32 p, t, 0; @p bar.sync 0; @!p bar.sync 0;"),
+    (Divergence, 1, "the lanes 0x00000001 run one elsewhere", "setp.eq.u32 p, t, 0; @p barrier.sync 0; @!p barrier.sync.aligned 0;"),
+    (Divergence, 0, "run one elsewhere", ".func f() { bar.sync 0; } --- setp.eq.u32 p, t, 0; @p call f; @!p call f;"),
+    (Divergence, 0, "run one elsewhere",
+        "setp.eq.u32 p, t, 0; @p movmatrix.sync.aligned.m8n8.trans.b16 r, t; @!p movmatrix.sync.aligned.m8n8.trans.b16 r, t;"),
+    (Divergence, 0, "`bar.sync` is aligned, but the lanes 0xffff0000 go past it", "setp.lt.u32 p, t, 16; @p bar.sync 0; mov.u32 r, 0;"),
+    (Divergence, 0, "go past it", ".func f() { bar.sync 0; } --- setp.lt.u32 p, t, 16; @p call f; mov.u32 r, 0;"),
+    (Divergence, 1, "the lanes 0x00000001 go past it", "mov.u32 r, 0; L: bar.sync 0; add.u32 r, r, 1; setp.le.u32 p, r, t; @p bra L;"),
+    (Divergence, 0, "needs the lanes 0xffff0000, which have ended",
+        ".shared .align 16 .b8 s[16]; setp.ge.u32 p, t, 16; @p exit; ldmatrix.sync.aligned.m8n8.x1.shared.b16 {r}, [s];"),
+    (BadOperand, 32, "counts 64 threads at barrier 1, where another warp counts 96", "setp.lt.u32 p, t, 32; selp.b32 a, 96, 64, p; bar.sync 1, a;"),
+    (BadOperand, 32, "counts 32 threads at barrier 1, where another warp counts 64", "setp.lt.u32 p, t, 32; @p bar.sync 1; @!p bar.arrive 1, 32;"),
+    (BadOperand, 0, "lane 7 of its warp another number", "setp.lt.u32 p, t, 7; selp.b32 a, 64, 32, p; bar.sync 1, a;"),
+    (BadOperand, 32, "mixes `.red` with", "setp.lt.u32 p, t, 32; @p bar.sync 1; @!p bar.red.popc.u32 r, 1, p;"),
+    (BadOperand, 32, "mixes `.red` with", "setp.lt.u32 p, t, 32; @p bar.red.or.pred q, 1, 64, p; @!p bar.arrive 1, 64;"),
+    (BadOperand, 0, "counts no threads", "mov.u32 a, 0; bar.arrive 1, a;"),
+    (BadOperand, 0, "completes the phase", ".shared .b64 m; mbarrier.init.shared.b64 [m], 2; mbarrier.arrive.noComplete.shared.b64 x, [m], 2;"),
+    (BadOperand, 0, "which is not allocated",
+        ".extern .func (.param .b64 z) malloc(.param .b64 n); .extern .func free(.param .b64 n); ---
+         call (x), malloc, (8); call free, (x); add.u64 x, x, 1; call free, (x);"),
+    (Deadlock, 0, "waits for the lanes", "setp.lt.u32 p, t, 16; @p redux.sync.add.u32 r, t, -1; @!p redux.sync.min.u32 r, t, -1;"),
+    (OutOfMemory, 0, "more than 65536 copies", ".shared .b32 s; L: cp.async.ca.shared.global [s], [scratch], 4; bra L;"),
     (Misaligned, 1, "at offset 4 of the buffer `out`, where the address is no multiple of 8", "ld.v2.u32 {r, a}, [out];"),
     (Undefined, 5, "`st.u32` stores undefined bits to global memory", "setp.ne.u32 p, t, 5; @p mov.u32 r, 1;"),
     (Undefined, 0, "a branch tests an undefined value", "setp.eq.u32 p, d, 5; @p exit;"),
@@ -41,7 +80,7 @@ const FAULTS: &[(FaultKind, u32, &str, &str)] = &[
     (Deadlock, 32, "`bar.warp.sync` waits for the lanes 0xfffffffe", "setp.eq.u32 p, t, 32; @p bar.warp.sync -1; barrier.sync 0;"),
     (StepLimit, 0, "a loop is still running after 50000 steps", "setp.ne.u32 p, t, 0; @p exit; L: bra L;"),
     (OutOfMemory, 0, "nests calls more than 10000 deep", ".func f() { call f; } --- setp.eq.u32 p, t, 0; @p call f;"),
-    (OutOfMemory, 0, "stack past 1024 KiB", "alloca.u64 x, 0x100000;"),
+    (OutOfMemory, 0, "stack past 1024 KiB", "alloca.u64 x, 0x100001;"),
     (Trap, 33, "`trap` ends the kernel", "setp.eq.u32 p, t, 33; @p trap; mov.u32 r, 0;"),
     (Trap, 0, "reports that `ok` is false at ok:7",
         ".extern .func __assertfail(.param .b64 a, .param .b64 b, .param .b32 c, .param .b64 d, .param .b64 e);
@@ -73,6 +112,84 @@ fn each_fault_is_named_in_both_forms() {
 }
 
 #[test]
+fn a_generic_address_has_to_be_in_a_space_that_the_instruction_allows() {
+    let table = [
+        ("ld.u32 a, [x]", "global shared local const"),
+        ("ld.volatile.u32 a, [x]", "global shared local"),
+        ("ld.acquire.gpu.u32 a, [x]", "global shared"),
+        ("st.relaxed.cta.u32 [x], 1", "global shared"),
+        ("st.mmio.relaxed.sys.u32 [x], 1", "global"),
+        ("ld.L2::cache_hint.u32 a, [x], y", "global"),
+        ("ld.v4.u64 {y, y1, y2, y3}, [x]", "global"),
+        ("ldu.u32 a, [x]", "global"),
+        ("atom.exch.b32 a, [x], 1", "global shared"),
+        ("red.add.u32 [x], 1", "global shared"),
+        ("red.add.L2::cache_hint.u32 [x], 1, y", "global"),
+        ("red.add.v2.f32 [x], {t, t}", "global"),
+        ("discard.L2 [x], 128", "global"),
+        ("mbarrier.init.b64 [x], 1", "shared"),
+        ("mbarrier.inval.b64 [x]", "shared"),
+        ("mbarrier.init.shared.b64 [in_shared], 99; cp.async.mbarrier.arrive.b64 [x]", "shared"),
+        ("stmatrix.sync.aligned.m8n8.x1.b16 [x], {t}", "shared"),
+        // Only the first eight lanes give a row.
+        ("setp.ge.u32 p, t, 8; @p mov.u64 x, 0; ldmatrix.sync.aligned.m8n8.x1.b16 {a}, [x]", "shared"),
+        ("wmma.store.d.sync.aligned.row.m8n8k32.s32 [x], {t, t}", "global shared"),
+    ];
+    for (instruction, allowed) in table {
+        for space in ["global", "shared", "local", "const"] {
+            let text = kernel(&format!(
+                ".global .align 256 .b8 in_global[256]; .const .align 256 .b8 in_const[256]; ---
+                 .shared .align 256 .b8 in_shared[256]; .local .align 256 .b8 in_local[256]; .reg .b64 y1, y2, y3;
+                 mov.u32 r, 0; createpolicy.fractional.L2::evict_last.b64 y; cvta.{space}.u64 x, in_{space}; {instruction};"
+            ));
+            let text = text.replace("8.3", "8.8").replace("sm_90", "sm_100");
+            match interpret::run(&lower(&text), &launch(1, 32)) {
+                Err(RunError::Fault(fault)) if !allowed.contains(space) => {
+                    let complaint = format!("has an address of `.{space}` memory");
+                    assert!(fault.kind() == OutOfBounds && fault.to_string().contains(&complaint), "{fault}");
+                }
+                other => {
+                    assert!(other.is_ok() && allowed.contains(space), "{instruction}, {space}: {other:?}")
+                }
+            }
+        }
+    }
+}
+
+#[test]
+fn before_sm_70_every_collective_is_aligned() {
+    for instruction in ["barrier.sync 0", "bar.warp.sync -1", "shfl.sync.idx.b32 a, t, 0, 31, -1"] {
+        let text =
+            kernel(&format!("mov.u32 r, 0; setp.lt.u32 p, t, 9; @p {instruction}; @!p {instruction};"));
+        assert!(interpret::run(&lower(&text), &launch(1, 64)).is_ok(), "{instruction}");
+        assert_eq!(fault_of(&lower(&text.replace("sm_90", "sm_62"))).kind(), Divergence, "{instruction}");
+    }
+}
+
+#[test]
+fn setmaxnreg_is_aligned() {
+    let run = |body| interpret::run(&lower(&kernel(body).replace("sm_90", "sm_90a")), &launch(1, 128));
+    assert!(run("setmaxnreg.dec.sync.aligned.u32 64; mov.u32 r, 0;").is_ok());
+    let parted = run("setp.lt.u32 p, t, 9; @p setmaxnreg.dec.sync.aligned.u32 64; mov.u32 r, 0;");
+    assert!(matches!(parted, Err(RunError::Fault(fault)) if fault.kind() == Divergence));
+}
+
+#[test]
+fn clearing_memory_counts_towards_the_step_limit() {
+    for source in [
+        ".shared .b8 s[SIZE]; st.shared.b8 [s], 0;",
+        ".func f() { .local .b8 l[SIZE]; st.local.b8 [l], 0; } --- call f;",
+    ] {
+        let run = |size| {
+            let module = lower(&kernel(&(source.replace("SIZE", size) + "mov.u32 r, 0;")));
+            Interpreter::new(&module).with_step_limit(5000).run(&launch(100, 1))
+        };
+        assert!(run("4").is_ok());
+        assert!(matches!(run("200000"), Err(RunError::Fault(fault)) if fault.kind() == StepLimit));
+    }
+}
+
+#[test]
 fn a_fault_points_at_the_instruction_its_callers_and_its_source_line() {
     let text = kernel(".file 1 \"a.cu\"\n.func f() {\n.loc 1 12 3\ntrap; } --- call f;");
     let fault = fault_of(&lower(&text));
@@ -88,7 +205,7 @@ fn a_fault_points_at_the_instruction_its_callers_and_its_source_line() {
 #[test]
 fn what_is_not_modelled_does_no_harm_where_no_thread_gets() {
     let module = lower(&kernel("mov.u32 r, 3; setp.eq.u32 p, t, 9; @p mov.u32 r, %pm0;"));
-    assert_eq!(words(&ptxt::interpret::run(&module, &launch(1, 2)).unwrap(), "out"), [3, 3]);
+    assert_eq!(words(&interpret::run(&module, &launch(1, 2)).unwrap(), "out"), [3, 3]);
 }
 
 #[test]
@@ -103,6 +220,6 @@ fn a_grid_that_cannot_end_within_the_step_limit_faults_at_once() {
     let module = lower(".version 8.3\n.target sm_90\n.entry k() { trap; }");
     let launch = ptxt::launch::Launch::new("k", [i32::MAX as u32, 65_535, 65_535], [1024, 1, 1]);
     assert!(
-        matches!(ptxt::interpret::run(&module, &launch), Err(RunError::Fault(fault)) if fault.kind() == StepLimit)
+        matches!(interpret::run(&module, &launch), Err(RunError::Fault(fault)) if fault.kind() == StepLimit)
     );
 }

@@ -140,3 +140,11 @@ fn a_tolerance_is_relative_to_what_is_wanted() {
     assert!(accepts(f32::NAN, -f32::NAN) && !accepts(1.0, f32::NAN) && !accepts(1.0, f32::INFINITY));
     assert!(!Compare::Exact.accepts(0f32.into(), (-0f32).into()));
 }
+
+#[test]
+fn a_tolerance_tells_large_integers_apart() {
+    let accepts = |abs| {
+        ptxt::launch::Compare::Tolerance { rel: 0.0, abs }.accepts(u64::MAX.into(), (u64::MAX - 2).into())
+    };
+    assert_eq!([1.5, 2.0].map(accepts), [false, true]);
+}

@@ -4,7 +4,9 @@ mod faults;
 mod launch;
 mod matrices;
 mod observer;
+mod printing;
 mod results;
+mod targets;
 
 use ptxt::Module;
 use ptxt::interpret::{self, Outcome};

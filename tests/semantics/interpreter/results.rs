@@ -120,6 +120,27 @@ pub const CASES: &[Case] = &[
          red.add.u32 [scratch], 1; mbarrier.arrive.shared.b64 x, [m]; A: mbarrier.test_wait.shared.b64 q, [m], x; @!q bra A;
          red.add.u32 [scratch], 1; mbarrier.arrive.shared.b64 _, [m]; B: mbarrier.try_wait.parity.shared.b64 q, [m], 1; @!q bra B;
          ld.u32 r, [scratch];"),
+    case("the pending count is that before the arrival", [1, 1], |_| 5 + 10 * 3,
+        ".shared .b64 m; mbarrier.init.shared.b64 [m], 5; mbarrier.arrive.noComplete.shared.b64 x, [m], 2;
+         mbarrier.arrive_drop.noComplete.shared.b64 y, [m], 1; mbarrier.pending_count.b64 a, x; mbarrier.pending_count.b64 b, y;
+         mad.lo.u32 r, b, 10, a;"),
+    case("a shared address fits in 16 bits if it has to", [1, 1], |_| 7,
+        ".shared .b32 s; st.shared.b32 [s], 7; mov.u16 h, s; ld.shared.b32 r, [h];"),
+    // Promises that are kept.
+    case("lanes may work on their own way out before a barrier", [1, 40], |t| if t % 3 == 0 { 1 } else { 2 },
+        "rem.u32 a, t, 3; setp.ne.u32 p, a, 0; @p bra B; st.u32 [out], 1; ret; B: bar.sync 0; mov.u32 r, 2;"),
+    case("also if that is laid out after it", [1, 40], |t| if t % 3 == 0 { 1 } else { 2 },
+        "rem.u32 a, t, 3; setp.eq.u32 p, a, 0; @p bra B; bar.sync 0; st.u32 [out], 2; ret; B: mov.u32 r, 1;"),
+    case("they may share the `ret`", [1, 40], |t| u32::from(t < 9),
+        "setp.ge.u32 p, t, 9; @p bra E; bar.sync 0; st.u32 [out], 1; E: ret;"),
+    case("a count of the whole block is the same as none", [1, 64], |t| t,
+        "setp.lt.u32 p, t, 32; @p bar.sync 1; @!p bar.sync 1, 64; mov.u32 r, t;"),
+    case("`.uni` speaks only of the active lanes of a warp", [1, 64], |t| u32::from(t % 2 == 1 && t < 32),
+        "mov.u32 r, 0; and.b32 a, t, 1; setp.eq.u32 p, a, 0; @p bra E; mul.lo.u32 a, a, t; setp.ge.u32 q, a, 32; @q bra.uni E; mov.u32 r, 1; E:"),
+    case("a spin lock in a uniform loop with a barrier", [1, 8], |_| 24,
+        "mov.u32 c, 0; R: bar.sync 0; L: atom.cas.b32 a, [scratch], 0, 1; setp.ne.u32 p, a, 0; @p bra L;
+         red.add.u32 [scratch+4], 1; atom.exch.b32 a, [scratch], 0; add.u32 c, c, 1; setp.lt.u32 p, c, 3; @p bra.uni R;
+         bar.sync 0; ld.u32 r, [scratch+4];"),
     // Fairness.
     case("lanes take turns in reverse", [1, 6], |t| 5 - t,
         "sub.u32 a, 5, t; L: ld.volatile.u32 r, [scratch]; setp.ne.u32 p, r, a; @p bra L; add.u32 b, r, 1; st.volatile.u32 [scratch], b;"),
@@ -136,46 +157,6 @@ fn each_case_gives_its_formula_in_four_forms() {
             let outcome = outcome.unwrap_or_else(|failure| panic!("{}, {form}: {failure}", case.name));
             assert_eq!(words(&outcome, "out"), expected, "{}, {form}", case.name);
         }
-    }
-}
-
-/// Each thread prints `format`, whose arguments the statements store at `args`.
-fn printing(format: &str, stores: &str) -> ptxt::Module {
-    let bytes: Vec<_> = format.bytes().chain([0]).map(|byte| byte.to_string()).collect();
-    lower(&kernel(&format!(
-        ".extern .func (.param .b32 n) vprintf(.param .b64 f, .param .b64 v);
-         .global .u8 format[] = {{{}}}; .global .u8 word[] = {{97, 98, 99, 0}}; ---
-         .local .align 8 .b8 args[64]; mov.u64 y, word; {stores} cvta.local.u64 x, args; mov.u64 y, format;
-         call (r), vprintf, (y, x);",
-        bytes.join(",")
-    )))
-}
-
-#[test]
-fn printf_formats_as_c_does() {
-    let (int, long, float) =
-        ("st.local.u32 [args], -42;", "st.local.u64 [args], -2;", "st.local.f64 [args], 1234.5;");
-    let table = [
-        ("%d|", int, "-42|"),
-        ("%06d", int, "-00042"),
-        ("%-6.3i|", int, "-042  |"),
-        ("%#hhx", int, "0xd6"),
-        ("%u", int, "4294967254"),
-        ("%llX", long, "FFFFFFFFFFFFFFFE"),
-        ("%+f", float, "+1234.500000"),
-        ("%12.2E", float, "    1.23E+03"),
-        ("%g", float, "1234.5"),
-        ("%.2g", float, "1.2e+03"),
-        ("%g", "st.local.f64 [args], 0.00001;", "1e-05"),
-        ("%05f", "st.local.f64 [args], 0dfff0000000000000;", " -inf"),
-        ("%*.2s%%%y", "st.local.u32 [args], 4; st.local.u64 [args+8], y;", "  ab%%y"),
-    ];
-    for (format, stores, expected) in table {
-        assert_eq!(
-            interpret::run(&printing(format, stores), &launch(1, 1)).unwrap().printed(),
-            expected,
-            "{format}"
-        );
     }
 }
 
@@ -205,13 +186,27 @@ fn comparing_finds_the_first_difference_of_each_kind() {
     assert_eq!(differs(&stores, &idle).unwrap(), "`g[0]` is 7 (0x7), not 5 (0x5)");
     assert_eq!(differs(&idle, &stores).unwrap(), "`g[0]` is 5 (0x5), not 7 (0x7)");
     assert_eq!(differs(&idle, &with("g[2] = {7}", "st.global.u32 [g], 7;")), None);
-    assert_eq!(differs(&stores, &with("other", "")), None);
+    assert_eq!(
+        differs(&stores, &with("other", "")).unwrap(),
+        "there is no variable `g`, which should be written to"
+    );
+    assert_eq!(differs(&with("other", ""), &stores), None);
     assert_eq!(
         differs(&stores, &with("g[3] = {5}", "st.global.u32 [g+8], 1;")).unwrap(),
         "`g[2]` is 1 (0x1), not 0 (0x0)"
     );
     assert!(differs(&reference, &module("trap;")).unwrap().starts_with("trap: "));
-    assert_eq!(differs(&printing("a", ""), &printing("b", "")).unwrap(), r#"a thread prints "b", not "a""#);
+}
+
+#[test]
+fn freed_memory_is_given_out_again() {
+    let module = lower(&kernel(
+        ".extern .func (.param .b64 z) malloc(.param .b64 n); .extern .func free(.param .b64 n); ---
+         call (y), malloc, (8); st.u32 [y], 1; call free, (y); mov.u32 r, 0;
+         L: call (x), malloc, (8); st.u32 [x+4], r; call free, (x); add.u32 r, r, 1; setp.ne.u64 p, x, y; @p bra L;",
+    ));
+    let outcome = interpret::Interpreter::new(&module).with_step_limit(2_000_000).run(&launch(1, 1)).unwrap();
+    assert!(words(&outcome, "out")[0] > 60_000, "not so soon that a use after `free` goes unseen");
 }
 
 #[test]

@@ -2,17 +2,20 @@
 
 mod launch;
 mod out;
+mod printer;
 
+use std::ops::ControlFlow;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use indicatif::{HumanCount, ProgressBar, ProgressStyle};
+use indicatif::{HumanCount, ProgressBar, ProgressDrawTarget, ProgressStyle};
 use ptxt::interpret::{Difference, FaultKind, Interpreter, Outcome, RunError};
 use ptxt::launch::Launch;
 use ptxt::{Error, Module, Source};
 
 use self::launch::LaunchFlags;
+use self::printer::Printer;
 use crate::failure::Failure;
 use crate::flags::PassChoice;
 use crate::flags::input::{self, Input};
@@ -90,8 +93,14 @@ pub fn run(args: Args) -> Result<(), Failure> {
         versions.push((format!("with `{}`", visible(other.name())), other, module));
     }
 
-    let outcome = args.interpret(&module, source, &launch)?;
-    write_stdout(&visible_lines(&outcome.printed()))?;
+    let mut printer = Printer::new(args.out.is_some() || launch.has_expectations() || !versions.is_empty());
+    let result = args.interpret(&module, &launch, Some(&mut printer));
+    printer.finish()?;
+    let outcome = match result {
+        // A reader that stops early, as `head` does, is no failure.
+        Err(RunError::Fault(fault)) if fault.kind() == FaultKind::Stopped => return Ok(()),
+        result => result.map_err(|error| report(error, source))?,
+    };
     let written: Vec<_> = outcome.written_variables().chain(outcome.buffers()).collect();
     write_stdout(&(results::summary(&written) + &args.count(&outcome)))?;
     if let Some(folder) = &args.out {
@@ -103,7 +112,8 @@ pub fn run(args: Args) -> Result<(), Failure> {
     }
     for (which, source, module) in &versions {
         let other = args
-            .interpret(module, source, &launch)
+            .interpret(module, &launch, None)
+            .map_err(|error| report_with_text(error, source))
             .inspect_err(|_| diagnostic::print_error(&format!("the run fails only {which}")))?;
         let differences = other.differences_from(&outcome);
         is_right &= verdict(&differences, &format!("the same {which}"), &format!("different {which}"))?;
@@ -113,7 +123,12 @@ pub fn run(args: Args) -> Result<(), Failure> {
 }
 
 impl Args {
-    fn interpret(&self, module: &Module, source: &Source, launch: &Launch) -> Result<Outcome, Failure> {
+    fn interpret(
+        &self,
+        module: &Module,
+        launch: &Launch,
+        mut printer: Option<&mut Printer>,
+    ) -> Result<Outcome, RunError> {
         let style =
             ProgressStyle::with_template("{bar:30} {pos}/{len} blocks, {msg} instructions, {eta} left");
         let bar = ProgressBar::no_length().with_style(style.expect("the template is valid"));
@@ -128,12 +143,21 @@ impl Args {
                     bar.set_message(HumanCount(progress.instruction_count).to_string());
                 }
             });
+        interpreter = interpreter.with_printer(|text| {
+            let Some(printer) = &mut printer else { return ControlFlow::Continue(()) };
+            // The bar would draw over the text.
+            if !bar.is_hidden() {
+                bar.finish_and_clear();
+                bar.set_draw_target(ProgressDrawTarget::hidden());
+            }
+            printer.print(text)
+        });
         if self.allow_undefined {
             interpreter = interpreter.allow_undefined();
         }
         let result = interpreter.run(launch);
         bar.finish_and_clear();
-        result.map_err(|error| report(error, source))
+        result
     }
 
     fn count(&self, outcome: &Outcome) -> String {
@@ -142,15 +166,18 @@ impl Args {
     }
 }
 
+/// For a run whose text has not been shown.
+fn report_with_text(error: RunError, source: &Source) -> Failure {
+    let text = if let RunError::Fault(fault) = &error { fault.printed() } else { "" };
+    write_stdout(&visible_lines(text)).map_or_else(Failure::from, |()| report(error, source))
+}
+
 fn report(error: RunError, source: &Source) -> Failure {
     match error {
         // What has no place in the module is the launch's mistake.
         RunError::Launch(error) if error.diagnostics()[0].primary().is_none() => error.into(),
         RunError::Launch(error) => Failure::in_source(source, error),
         RunError::Fault(fault) => {
-            if let Err(error) = write_stdout(&visible_lines(fault.printed())) {
-                return error.into();
-            }
             let remedy = match fault.kind() {
                 FaultKind::StepLimit => "; `--step-limit` allows more",
                 FaultKind::Undefined => "; `--allow-undefined` goes on regardless",
