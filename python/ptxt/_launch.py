@@ -32,6 +32,10 @@ class Outcome:
     """The module's `.global` variables that the kernel wrote to."""
 
 
+Number: TypeAlias = str | tuple[str, str]
+"""As text, and for a NumPy scalar also as text with a type."""
+
+
 @dataclass(eq=False)
 class Array:
     """An array among the arguments, and where the kernel finds it."""
@@ -62,10 +66,10 @@ class Arguments:
             self.buffers[name] += array.memory[len(self.buffers[name]) - array.offset :].data
             end = start + len(self.buffers[name])
 
-    def native(self) -> list[str | list[bytes | tuple[str, int]]]:
+    def native(self) -> list[Number | list[bytes | tuple[str, int]]]:
         return [
             arg
-            if isinstance(arg, str)
+            if not isinstance(arg, list)
             else [(part.buffer, part.offset) if isinstance(part, Array) else part for part in arg]
             for arg in self._args
         ]
@@ -87,11 +91,16 @@ class Arguments:
         name = f"arg{number}"
         return f"{name}_{len(self.buffers)}" if name in self.buffers else name
 
-    def _argument(self, arg: Argument, param: Parameter, number: int) -> str | list[bytes | Array]:
+    def _argument(self, arg: Argument, param: Parameter, number: int) -> Number | list[bytes | Array]:
+        import numpy as np  # noqa: PLC0415 - only a run needs it
+
         # A parameter such as `.b8[2]`, for a half, says nothing of a number's type.
-        if isinstance(arg, numbers.Real) and not param.dimensions:
-            return number_text(arg)
-        return self._lay_out(arg, number)[0]
+        if not isinstance(arg, numbers.Real) or param.dimensions:
+            return self._lay_out(arg, number)[0]
+        text = number_text(arg)
+        if isinstance(arg, np.generic) and param.type.startswith("b"):
+            return text, f"{arg.dtype.kind.replace('i', 's')}{8 * arg.itemsize}:{text}"
+        return text
 
     def _lay_out(self, arg: Argument, number: int) -> tuple[list[bytes | Array], int]:
         """The parts of a value as C places them, and its alignment."""

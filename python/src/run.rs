@@ -33,6 +33,8 @@ pub struct Request {
 enum Argument {
     /// To be read as the type of its parameter.
     Number(String),
+    /// A NumPy scalar for a parameter of bits: as a `Number`, and with its own type in case the kernel takes no such number.
+    Scalar(String, String),
     Fields(Vec<Field>),
 }
 
@@ -116,6 +118,11 @@ impl Request {
         let launch = Launch::new(&self.kernel, self.grid, block).with_shared_bytes(self.shared_bytes);
         self.args.iter().try_fold(buffers.fold(launch, Launch::with_buffer), |launch, arg| match arg {
             Argument::Number(text) => launch.with_parsed_args(module, [text], 0),
+            Argument::Scalar(untyped, typed) => {
+                let bare = Launch::new(&self.kernel, self.grid, block).with_args(launch.args().to_vec());
+                let text = if bare.with_parsed_args(module, [untyped], 0).is_ok() { untyped } else { typed };
+                launch.with_parsed_args(module, [text], 0)
+            }
             Argument::Fields(fields) => {
                 Ok(launch.with_args([Arg::Struct(fields.iter().map(Field::arg).collect())]))
             }

@@ -59,6 +59,7 @@ def test_arrays_that_overlap_are_one_memory() -> None:
         (".f32", np.float32(0.1), struct.pack("<f", 0.1)),
         (".f32", -np.inf, struct.pack("<f", -np.inf)),
         (".b32", 2.5, struct.pack("<f", 2.5)),
+        (".b32", np.int32(-2), struct.pack("<i", -2)),
         (".b32", b"abcd", b"abcd"),
         (".f64", 0.1, struct.pack("<d", 0.1)),
         (".u64", 2**64 - 1, b"\xff" * 8),
@@ -70,6 +71,16 @@ def test_a_number_takes_the_type_of_its_parameter(declared: str, value: Any, exp
     body = f"ld.param.b{bits} {register}, [p]; st.global.b{bits} [g], {register};"
     module = kernel(f".param {declared} p", body, f".global .b{bits} g;")
     assert module.run("k", value).written_variables == {"g": expected}
+
+
+def test_the_use_of_bits_decides_the_type_of_a_number() -> None:
+    body = "ld.param.b32 %r, [p]; {} st.global.b32 [g], %r;"
+    doubling = kernel(".param .b32 p", body.format("add.f32 %r, %r, %r;"), ".global .b32 g;")
+    for two in [2, 2.0, np.int32(2)]:
+        for module in [doubling, doubling.specialize(params={0: two})]:
+            assert module.run("k", two).written_variables == {"g": struct.pack("<f", 4)}
+    with pytest.raises(ptxt.Error, match="do not show the type"):
+        kernel(".param .b32 p", body.format(""), ".global .b32 g;").run("k", 2)
 
 
 def test_a_tuple_is_a_struct_with_padding() -> None:
@@ -147,7 +158,7 @@ def test_keeps_what_a_kernel_prints() -> None:
 
 
 def test_a_checked_kernel_traps_on_another_launch(saxpy: ptxt.Module) -> None:
-    special = saxpy.specialize("saxpy", params={0: 8, 1: np.float32(0.5)}, checked=True)
+    special = saxpy.specialize("saxpy", params={0: 8, 1: np.float32(0.5)})
     y = np.ones(8, np.float32)
     special.run("saxpy", 8, 0.5, y, y, block=8)
     assert y.tolist() == [1.5] * 8

@@ -101,7 +101,7 @@ impl FuncCompiler<'_, '_> {
                 let condition = self.value(node.condition())?[0].reg;
                 let test = node.branch().expect("only a `Select` or a `Loop` branches").test.clone();
                 let targets = cfg.successors(block).iter().copied().map(label_of).collect();
-                if node.is_promised_uniform() {
+                if node.is_promised_uniform() && self.builder.checks_promises {
                     self.push(Action::RequireUniform { reg: condition, what: "condition" });
                 }
                 self.push_counted(Action::Branch { condition, test, targets });

@@ -138,7 +138,7 @@ impl<'a> FuncCompiler<'_, 'a> {
         };
         let (results, args) = (passed(&operands[0], true)?, passed(&operands[2], false)?);
         let callee = self.scalar(&operands[1])?;
-        if node.is_promised_uniform() {
+        if node.is_promised_uniform() && self.builder.checks_promises {
             self.push(Action::RequireUniform { reg: callee, what: "callee" });
         }
         self.push(Action::Call(Box::new(Call { callee, args, results })));

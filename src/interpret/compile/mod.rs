@@ -43,6 +43,8 @@ struct ProgramBuilder<'a> {
     program: Program<'a>,
     memory: Memory,
     is_observed: bool,
+    /// Not after an edit outside a pipeline, since lifting will drop the promises that it broke.
+    checks_promises: bool,
     /// Every function that has an address, in order. Those that `program` lacks are still to be compiled.
     funcs: IndexSet<Func, FxBuildHasher>,
     addresses: FxHashMap<Var, u64>,
@@ -89,6 +91,7 @@ fn build<'a>(
         program: Program { module, launch, functions, constants, variable_widths, layout },
         memory: Memory::new(),
         is_observed,
+        checks_promises: !module.has_stale_promises(),
         funcs: [kernel].into_iter().collect(),
         addresses: FxHashMap::default(),
         variables: FxHashMap::default(),
