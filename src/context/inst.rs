@@ -201,5 +201,5 @@ pub(crate) fn opaque_usage(operands: &[Shape<Arg>]) -> Usage {
             roles.push(Role { access, ty, checks_value: false, in_use_until: None });
         });
     }
-    Usage { roles, effects: Effects::all(), reads_carry: false, writes_carry: false, waits_for: None }
+    Usage::with_all_effects(roles)
 }

@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 use super::doubt::doubtful_inputs;
 use super::{At, FuncBody, Inst, InstDef, Module, Node, Opcode, Slot, Type, Value};
 use crate::context::Leaf;
-use crate::isa::{Access, Arg, Effects, OpcodeDef, Place, Role, ScalarType, Shape, Usage};
+use crate::isa::{Access, Arg, OpcodeDef, Place, Role, ScalarType, Shape, Usage};
 use crate::{Context, Diagnostic};
 
 /// How a node fits its instruction.
@@ -194,5 +194,5 @@ pub(crate) fn call_usage(
     roles.push(role(Access::Read, None));
     roles.extend((0..operands[2].parts().len()).map(|index| role(Access::Read, literal_type(index))));
     roles.extend(operands.get(3).map(|_| role(Access::Read, None)));
-    Usage { roles, effects: Effects::all(), reads_carry: false, writes_carry: false, waits_for: None }
+    Usage::with_all_effects(roles)
 }

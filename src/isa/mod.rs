@@ -44,7 +44,7 @@ pub(crate) use spelling::Spelling;
 pub use target::{Arch, Version};
 pub use types::{ElementType, Linkage, RegType, ScalarType, StateSpace};
 pub(crate) use types::{mask, sign_extend};
-pub(crate) use usage::{Arg, Role, SymbolArg, Usage};
+pub(crate) use usage::{Arg, NarrowAddress, Role, SymbolArg, Usage};
 
 /// What [`OpcodeDef::name`] can give for an instruction of the table.
 #[cfg(test)]

@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::control::{Jumps, detach_unreachable};
 use super::declaration::{check_declarator, expand_range, formals, lower_initializer, lower_variable};
@@ -56,6 +56,8 @@ pub(super) struct BodyLowerer<'s, 'a> {
     pub undefs: Vec<Value>,
     /// The undefined values of the `.reg` results.
     pub results: Vec<Value>,
+    /// The `.param` variables that a call so far has had as its result.
+    pub call_results: FxHashSet<Var>,
     carry: Option<Value>,
     /// Opaque instructions, which may use the carry if anything does.
     pub opaque_nodes: Vec<Node>,
@@ -108,6 +110,7 @@ pub(super) fn lower_body<'a>(
         registers: Registers { dense_budget: job.span.range().len(), ..Registers::default() },
         undefs: Vec::with_capacity(count),
         results: Vec::new(),
+        call_results: FxHashSet::default(),
         carry: None,
         opaque_nodes: Vec::new(),
         has_waits: false,

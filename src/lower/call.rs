@@ -85,6 +85,10 @@ impl<'s, 'a> BodyLowerer<'s, 'a> {
             formals.as_ref().map(|formals| &formals.params[..]),
             span,
         )?;
+        self.check_call_slots(
+            result_leaves,
+            results.iter().zip(result_leaves).chain(args.iter().zip(arg_leaves)),
+        );
 
         let term = |leaf: &Resolved| Shape::Term(Term::new(leaf.arg(self.cx)));
         let list = |leaves: &[Resolved]| Shape::List(leaves.iter().map(term).collect());

@@ -7,7 +7,9 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::body::BodyLowerer;
+use super::call_sequence::ParamUse;
 use super::operand::{Flat, Resolved, Undeclared, VALUES, shape_of};
+use super::rules;
 use super::scope::Meaning;
 use crate::context::{Leaf, Sealed, opaque_usage};
 use crate::ir::hints::{DeclKind, Mark};
@@ -95,6 +97,8 @@ pub(super) struct Plan {
     is_opaque: bool,
     /// With several ties, which leaves are one register matters, and a key does not say.
     is_shareable: bool,
+    /// The leaf whose use is judged anew each time, since a key does not say which variable it is.
+    param_use: Option<(usize, ParamUse)>,
 }
 
 impl Plan {
@@ -127,6 +131,7 @@ impl Plan {
             writes_carry: usage.writes_carry,
             is_wait: usage.waits_for.is_some(),
             is_opaque,
+            param_use: ParamUse::find(cx, opcode, leaves).filter(|_| !is_opaque),
             inst: cx.intern(def),
         }
     }
@@ -164,6 +169,11 @@ impl<'a> BodyLowerer<'_, 'a> {
             self.report_if_opaque(opcode, instruction, span);
         }
         let result = flattened.and_then(|()| self.plan(known, instruction, &mut flat, span)).map(|plan| {
+            if let Some((leaf, usage)) = plan.param_use
+                && let Resolved::Var(var) = flat.leaves[leaf]
+            {
+                self.check_param_use(var, usage, instruction, span);
+            }
             let region = self.guarded_region(guard);
             let node = self.build(Op::Inst(plan.inst), &plan, &flat.leaves, region);
             if guard.is_some() {
@@ -224,6 +234,11 @@ impl<'a> BodyLowerer<'_, 'a> {
             Some(Ok(usage)) => {
                 if let Err(mismatch) = cx[opcode].availability(&args, module.version, module.arch) {
                     self.report.add_doubt(self.locate(mismatch, instruction, span));
+                }
+                // With `.address_size 32`, the header has been blamed already.
+                if let Some(found) = usage.narrow_address.filter(|_| module.address_bits != Some(32)) {
+                    let mismatch = rules::narrow_address(cx[opcode].spelling(), found, self.report.doubt);
+                    self.report.add(self.locate(mismatch, instruction, span));
                 }
                 Some(usage)
             }

@@ -7,6 +7,7 @@ mod assumptions;
 mod body;
 mod budget;
 mod call;
+mod call_sequence;
 mod control;
 mod declaration;
 mod flight;
@@ -233,6 +234,7 @@ fn lower_items<'a, P: Sync, S: Default, R: Send>(
     if syntax_errors.iter().any(Diagnostic::is_error) {
         diagnostics.retain(|found| found.kind() != DiagnosticKind::Name);
     }
+    rules::settle_address_width(&mut diagnostics);
     diagnostics.extend(syntax_errors);
     diagnostics.sort_by_key(|found| found.primary().map(|label| label.span().start()));
     // Each thread warns about an unknown instruction once, however many threads there are.

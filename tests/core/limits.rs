@@ -49,9 +49,9 @@ fn a_range_of_registers_costs_nothing() {
 #[test]
 fn each_of_many_parameters_is_found() {
     let params = repeat(3000, ",", |number| format!(".param .b32 p{number}"));
-    let args = repeat(3000, ", ", |number| format!("p{number}"));
-    for text in lifts(&format!(".extern .func f({params});\n.func g({params}) {{ call f, ({args}); }}")) {
-        assert!(text.contains(&args));
+    let loads = repeat(3000, "\n", |number| format!("ld.param.b32 r, [p{number}];"));
+    for text in lifts(&format!(".func g({params}) {{ .reg .b32 r; {loads} }}")) {
+        assert!((0..3000).all(|number| text.contains(&format!("[p{number}]"))));
     }
 }
 

@@ -12,7 +12,7 @@ use std::sync::Arc;
 use fastrand::Rng;
 use rayon::prelude::*;
 
-use super::spelling::Spelling;
+use super::spelling::{Spelling, space_named};
 use super::table;
 use crate::{Context, Diagnostic};
 use mutate::Mutator;
@@ -65,9 +65,13 @@ struct Comparison {
 
 impl Comparison {
     fn of(samples: &[Sample]) -> Self {
+        Self::with_verdicts(samples, ptxas::judge(samples))
+    }
+
+    fn with_verdicts(samples: &[Sample], verdicts: Vec<Objection>) -> Self {
         let ours: Vec<_> = samples.par_iter().map(ptxt_objection).collect();
         let mut comparison = Self { samples: samples.len(), ..Self::default() };
-        for ((sample, ours), theirs) in samples.iter().zip(ours).zip(ptxas::judge(samples)) {
+        for ((sample, ours), theirs) in samples.iter().zip(ours).zip(verdicts) {
             let describe = |why| format!("{}: {}; // {why}", sample.platform, sample.text);
             match (ours, theirs) {
                 (None, None) => {}
@@ -163,6 +167,34 @@ fn ptxas_agrees_on_versions_and_targets() {
         samples.extend(earlier.into_iter().chain([elsewhere]).map(|platform| valid.on(platform)));
     }
     Comparison::of(&samples).require_agreement("instructions on other platforms");
+}
+
+#[test]
+#[ignore = "needs ptxas"]
+fn ptxas_agrees_on_the_widths_of_addresses() {
+    let (mut seen, mut samples) = (BTreeSet::new(), Vec::new());
+    let mut rng = seeded();
+    for valid in valid_instructions(scaled(3 * table::forms().count()), &mut rng) {
+        let Sample { text, platform } = valid.on(pick(valid.platforms(), &mut rng));
+        // Spellings are alike here if they start alike and name the same spaces.
+        let words = Spelling::new(text.split(' ').next().unwrap_or_default()).words;
+        let spaces = words.iter().filter(|word| space_named(word).is_some());
+        let kind: String = words.iter().take(2).chain(spaces).copied().collect();
+        for (nth, (start, _)) in text.match_indices("[%").enumerate() {
+            let (before, after) = text.split_at(start + 2);
+            let number = &after[after.find('_').expect("a register such as `%u64_0`")..];
+            if seen.insert((kind.clone(), nth)) {
+                let retyped = |ty| Sample { text: format!("{before}{ty}{number}"), platform };
+                samples.extend(["b16", "s32", "u64"].map(retyped));
+            }
+        }
+    }
+    // ptxas infers one width for a whole module, so each sample gets its own.
+    let alone = samples.par_chunks(1).map(|sample| (sample[0].clone(), ptxas::judge(sample).remove(0)));
+    // Its crashes come and go with the target, and are no verdict.
+    let (samples, alone): (Vec<_>, Vec<_>) =
+        alone.filter(|(_, why)| !why.as_ref().is_some_and(|why| why.contains("Internal compiler"))).unzip();
+    Comparison::with_verdicts(&samples, alone).require_agreement("addresses");
 }
 
 #[test]

@@ -1,10 +1,34 @@
 //! Judges operands that name memory (PTX ISA, "Addresses as Operands").
 
-use super::{Arg, Checked, Checker, OperandNeed, SymbolArg};
+use super::{Arg, Checked, Checker, NarrowAddress, OperandNeed, SymbolArg};
+use crate::isa::format::Format;
 use crate::isa::mismatch::either;
 use crate::isa::operand::Space;
 use crate::isa::requirement::ptx;
-use crate::isa::{Effects, ElementType, OperandForm, Place, ScalarType, Shape, StateSpace, Term};
+use crate::isa::{Effects, ElementType, Mismatch, OperandForm, Place, ScalarType, Shape, StateSpace, Term};
+
+// The manual lets an address register have any width. These conditions say where ptxas 13.5 does not.
+
+/// It infers the width of all addresses from the global and generic ones of these.
+const SETS_WIDTH: [&str; 2] = [
+    "ld|ldu|st|atom|red|multimem|mbarrier|prefetch|prefetchu|discard !.async|.bulk|.tensormap",
+    "applypriority",
+];
+/// These take no register of 8 or 16 bits: in the operand that is named, or else in any.
+const NEEDS_32_BITS: &[(&str, Option<&str>)] = &[
+    ("wmma|tcgen05|createpolicy", None),
+    ("fabric", Some("dstMem")),
+    ("fabric", Some("srcMem")),
+    ("fabric !.try_pullred|.try_atom", Some("mbar")),
+    ("st|red .async|.bulk", Some("a")),
+    ("st|red .async !.shared|.shared::cta|.shared::cluster", None),
+    ("multimem .red|.async !.bulk", None),
+    ("tensormap .replace|.query", None),
+    ("prefetch .tensormap", None),
+    ("ldmatrix|stmatrix !.shared|.shared::cta", None),
+    ("cp .mbarrier !.shared|.shared::cta", None),
+    ("cp .bulk !.tensor|.reduce", Some("mbar")),
+];
 
 impl Checker<'_, '_> {
     pub(super) fn address(&mut self, operand: &OperandForm, space: Space, shape: &Shape<Arg>) -> Checked {
@@ -26,11 +50,46 @@ impl Checker<'_, '_> {
                 let mismatch = self.wrong_leaf("cannot take an absolute address", "a register or a variable");
                 return Err(mismatch.with_help("only `.local` memory has absolute addresses"));
             }
-            _ => self.base_register(term)?,
+            _ => {
+                let ty = self.base_register(term)?;
+                self.address_width(operand, space, ty)?;
+            }
         }
         let is_short = is_tensor || named == Some(StateSpace::Shared);
         self.accept(operand, if is_short { ScalarType::B32 } else { ScalarType::B64 });
         self.offset(term)
+    }
+
+    fn address_width(&mut self, operand: &OperandForm, space: Space, ty: ScalarType) -> Checked {
+        let (bits, is_tensor) = (ty.bits(), matches!(space, Space::Tensor));
+        let applies = |&(condition, name): &(&str, Option<&str>)| {
+            name.is_none_or(|name| name == operand.name) && self.spelling.satisfies(condition)
+        };
+        let fits = match is_tensor {
+            true => bits == 32 && !(ty == ScalarType::S32 && self.spelling.has(".mma")),
+            false => bits >= 32 || !NEEDS_32_BITS.iter().any(applies),
+        };
+        if !fits {
+            let wanted = if is_tensor { "`.b32`" } else { "32 or 64 bits" };
+            return Err(self.wrong_leaf(&format!("cannot take a `{ty}` register as an address"), wanted));
+        }
+        let is_global = matches!(space.of(self.spelling), None | Some(StateSpace::Global));
+        if bits < 64 && is_global && SETS_WIDTH.iter().any(|condition| self.spelling.satisfies(condition)) {
+            self.narrow_address = Some(NarrowAddress { leaf: self.roles.len(), bits });
+        }
+        Ok(())
+    }
+
+    /// A variable whose address an instruction of this `format` takes as a number.
+    pub(super) fn address_of(&mut self, symbol: SymbolArg, format: Format) -> Checked {
+        let bits = format.bits;
+        if bits < 64 && symbol.space == StateSpace::Global {
+            if symbol.element.data().is_none() {
+                return Err(self.wrong_leaf(&format!("cannot hold a `{}`", symbol.element), "`.u64`"));
+            }
+            self.narrow_address = Some(NarrowAddress { leaf: self.roles.len(), bits });
+        }
+        Ok(())
     }
 
     /// `array[index]`
@@ -82,13 +141,14 @@ impl Checker<'_, '_> {
                 self.needs.push(OperandNeed { requirement, name: "handle", place });
             }
             Arg::Reg(ty) if ty.lanes() == 1 && ty.scalar().is_float() => {}
-            _ => self.base_register(term)?,
+            _ => _ = self.base_register(term)?,
         }
         self.accept(operand, ScalarType::B64);
         self.offset(term)
     }
 
-    fn base_register(&mut self, term: &Term<Arg>) -> Checked {
+    /// Gives its type.
+    fn base_register(&mut self, term: &Term<Arg>) -> Result<ScalarType, Mismatch> {
         let ty = match term.leaf {
             Arg::Reg(ty) => ty,
             Arg::Special(reg) => {
@@ -106,7 +166,7 @@ impl Checker<'_, '_> {
             return Err(self
                 .wrong_leaf(&format!("cannot take a `{ty}` register as an address"), "an integer register"));
         }
-        Ok(())
+        Ok(scalar)
     }
 
     /// A variable whose memory the instruction touches.
@@ -124,6 +184,15 @@ impl Checker<'_, '_> {
             return Err(mismatch.with_help(format!("add `{}` to the instruction", symbol.space)));
         }
         self.variable_in(space, symbol)?;
+        let (wrong_word, right_word) = match symbol.is_kernel_param {
+            true => (".param::func", ".param::entry"),
+            false => (".param::entry", ".param::func"),
+        };
+        // ptxas lets either word name what a `.func` receives.
+        if self.spelling.has(wrong_word) && symbol.is_input_param == symbol.is_kernel_param {
+            let mismatch = self.wrong_leaf("cannot name this parameter", &format!("one in `{wrong_word}`"));
+            return Err(mismatch.with_help(format!("write `{right_word}`, or just `.param`")));
+        }
         if symbol.is_input_param && is_plain_access && self.form.effects.contains(Effects::WRITES_MEMORY) {
             let mismatch =
                 self.wrong_leaf("cannot write an input parameter", "a result or an argument of a call");

@@ -322,7 +322,12 @@ impl Checker<'_, '_> {
             return Err(self.wrong_leaf("cannot read an address here", &format!("`{}`", format.name)));
         }
         match term.leaf {
-            Arg::Variable(symbol) if is_wanted => return self.variable_in(self.spelling.space(0), symbol),
+            Arg::Variable(symbol) if is_wanted => {
+                if term.offset.is_none() {
+                    self.address_of(symbol, format)?;
+                }
+                return self.variable_in(self.spelling.space(0), symbol);
+            }
             Arg::Kernel => {
                 let (requirement, place) = (ptx(3, 1).sm(35), Place::Leaf(self.roles.len()));
                 self.needs.push(OperandNeed { requirement, name: "kernel", place });

@@ -79,6 +79,29 @@ pub(crate) struct Usage {
     pub reads_carry: bool,
     pub writes_carry: bool,
     pub waits_for: Option<AsyncGroup>,
+    pub narrow_address: Option<NarrowAddress>,
+}
+
+impl Usage {
+    /// For a call, or an instruction that the table lacks.
+    pub fn with_all_effects(roles: Vec<Role>) -> Self {
+        let effects = Effects::all();
+        Self {
+            roles,
+            effects,
+            reads_carry: false,
+            writes_carry: false,
+            waits_for: None,
+            narrow_address: None,
+        }
+    }
+}
+
+/// A global or generic address of under 64 bits, in a place that ptxas infers the width of all addresses from.
+#[derive(Copy, Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct NarrowAddress {
+    pub leaf: usize,
+    pub bits: u32,
 }
 
 /// What needs a version or a target, apart from the spelling.
@@ -95,6 +118,7 @@ pub(super) struct Checker<'a, 't> {
     spelling: &'a Spelling<'t>,
     roles: Vec<Role>,
     effects: Effects,
+    narrow_address: Option<NarrowAddress>,
     pub needs: SmallVec<[OperandNeed; 1]>,
     /// The index of the operand being checked.
     index: usize,
@@ -107,7 +131,16 @@ type Checked = Result<(), Mismatch>;
 impl<'a, 't> Checker<'a, 't> {
     pub fn new(form: &'a Form, spelling: &'a Spelling<'t>) -> Self {
         let (roles, needs) = (Vec::new(), SmallVec::new());
-        Self { form, spelling, roles, effects: form.effects, needs, index: 0, progress: 0 }
+        Self {
+            form,
+            spelling,
+            roles,
+            effects: form.effects,
+            narrow_address: None,
+            needs,
+            index: 0,
+            progress: 0,
+        }
     }
 
     pub fn check(&mut self, operands: &[Shape<Arg>]) -> Checked {
@@ -122,6 +155,7 @@ impl<'a, 't> Checker<'a, 't> {
             reads_carry: self.form.reads_carry,
             writes_carry: self.spelling.has(".cc"),
             waits_for: self.form.waits_for,
+            narrow_address: self.narrow_address,
         }
     }
 
@@ -195,6 +229,9 @@ impl<'a, 't> Checker<'a, 't> {
         let format = operand.ty.format(self.spelling);
         match (operand.layout, shape) {
             (_, Shape::Element(parts)) if operand.allows.contains(Allows::SYMBOL) && format.is_integer() => {
+                if let Some(Shape::Term(Term { leaf: Arg::Variable(array), .. })) = parts.first() {
+                    self.address_of(*array, format)?;
+                }
                 self.element(operand, self.spelling.space(0), parts)
             }
             (Layout::Scalar, Shape::Term(term)) => self.term(operand, format, term, Position::Alone),

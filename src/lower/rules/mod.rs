@@ -1,12 +1,14 @@
-//! Rules of ptxas about declarations and directives that the IR does not depend on.
+//! Rules of ptxas about declarations, directives and addresses that the IR does not depend on.
 //!
 //! A module that breaks one still lowers and lifts, so each is an error for `check` and a warning otherwise.
 //! `tests/cli_data/declarations.tsv` holds the verdicts of ptxas that they follow.
 
+mod address;
 mod function;
 mod module;
 mod variable;
 
+pub(super) use address::{narrow_address, settle_address_width};
 pub(super) use function::{check_alias, check_directives, check_function, check_redeclaration};
 pub(super) use module::{check_header, check_pragma};
 pub(super) use variable::{Place, check_initializer, check_variable};

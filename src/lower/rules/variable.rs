@@ -112,6 +112,9 @@ fn check_qualifiers(module: &Module, place: Place, declaration: &Declaration<'_>
     require(module, declaration.linkage == Linkage::Weak, ".weak", ptx(3, 1))?;
     require(module, declaration.linkage == Linkage::Common, ".common", ptx(5, 0))?;
     only_global(declaration.linkage == Linkage::Common, ".common")?;
+    forbid(declaration.linkage == Linkage::Common && declaration.element.data().is_none(), || {
+        format!("`{name}` is a `{}`, and so cannot be `.common`", declaration.element)
+    })?;
     for attribute in &declaration.attributes {
         let (word, needed) = match attribute {
             SymbolAttribute::Managed => (".managed", ptx(4, 0).sm(30)),
