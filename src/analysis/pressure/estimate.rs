@@ -6,12 +6,13 @@
 use rustc_hash::FxHashMap;
 
 use super::RegisterPressure;
+use super::cap::{MOST_PER_THREAD, register_cap};
 
 use crate::Context;
 use crate::Module;
-use crate::analysis::{CallGraph, LaunchBounds};
+use crate::analysis::CallGraph;
 use crate::ir::{At, Func, FuncBody, FuncDef, Node, Op, Step};
-use crate::isa::{Effects, FuncDirective, StateSpace};
+use crate::isa::{Effects, StateSpace};
 
 /// What an empty kernel uses, the stack pointer among it.
 const RESERVED: u32 = 4;
@@ -19,8 +20,6 @@ const RESERVED: u32 = 4;
 const LEAST_WITH_ABI: u32 = 24;
 /// Up to here registers cost no occupancy, so the scheduler spends them freely.
 const FREE_OF_COST: u32 = 32;
-const MOST_PER_THREAD: u32 = 255;
-const PER_MULTIPROCESSOR: u32 = 65_536;
 
 /// The registers that a function and its callees need beyond [`RESERVED`]. `needs` has those of the callees, apart from
 /// imports and those that call it back.
@@ -85,29 +84,14 @@ fn early_loads(cx: &Context, body: &FuncBody) -> u32 {
     most
 }
 
-pub(super) fn registers(cx: &Context, def: &FuncDef, need: u32) -> u32 {
+pub(super) fn registers(module: &Module, def: &FuncDef, need: u32) -> u32 {
+    let cx = &**module.cx();
     let hands_out_registers = def.body().is_some_and(|body| {
         body.nodes().any(|node| node.opcode(cx).is_some_and(|opcode| opcode.name().starts_with("setmaxnreg")))
     });
-    match limit(def) {
+    match register_cap(module, def) {
         // Its warps trade registers among themselves, and start with all that the bounds allow.
         Some(limit) if hands_out_registers => limit,
         limit => need.saturating_add(RESERVED).min(limit.unwrap_or(MOST_PER_THREAD)),
     }
-}
-
-/// What `.maxnreg`, or else the size and the least number of blocks, leave to each thread.
-fn limit(def: &FuncDef) -> Option<u32> {
-    let (mut blocks, mut is_bounded) = (1, false);
-    for directive in def.directives() {
-        match *directive {
-            FuncDirective::MaxNReg(count) => return Some(count.min(MOST_PER_THREAD)),
-            FuncDirective::MinNCtaPerSm(count) => blocks = count.max(1),
-            FuncDirective::MaxNTid(_) | FuncDirective::ReqNTid(_) => is_bounded = true,
-            _ => {}
-        }
-    }
-    let threads = LaunchBounds::of(def).most_threads().max(1).next_multiple_of(32).saturating_mul(blocks);
-    // Registers are handed out in eights.
-    is_bounded.then(|| (PER_MULTIPROCESSOR / threads / 8 * 8).clamp(LEAST_WITH_ABI, MOST_PER_THREAD))
 }

@@ -1,5 +1,6 @@
 //! How many registers a function needs at each node, what makes the peak, and how many ptxas is likely to use.
 
+mod cap;
 mod estimate;
 mod storage;
 
@@ -88,7 +89,7 @@ impl RegisterPressure {
         for (func, body, mut pressure) in counted {
             let need = estimate::need(module, &graph, (func, body), &pressure, &needs);
             needs.insert(func, need);
-            pressure.estimated_registers = estimate::registers(module.cx(), module.func(func), need);
+            pressure.estimated_registers = estimate::registers(module, module.func(func), need);
             all.insert(func, pressure);
         }
         funcs.iter().map(|func| all.get(func).cloned().unwrap_or_default()).collect()

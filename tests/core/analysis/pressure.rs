@@ -62,6 +62,77 @@ fn the_estimate_counts_callees_and_heeds_launch_bounds() {
     assert_eq!(estimate(".maxntid 256 .minnctapersm 3"), 80);
 }
 
+/// A version, a target and directives, with what `ptxas -v` reports for a kernel that needs more registers than there are.
+const CAPS: &[(&str, &str, &str, u32)] = &[
+    ("9.5", "sm_90", "", 255),
+    ("9.5", "sm_90", ".maxnreg 16", 24),
+    ("9.5", "sm_90", ".maxnreg 33", 33),
+    ("9.5", "sm_90", ".maxnreg 40 .maxnreg 80", 80),
+    ("9.5", "sm_90", ".maxnreg 300 .maxntid 1024", 255),
+    ("9.5", "sm_90", ".maxnreg 100 .reqntid 1024", 100),
+    ("9.5", "sm_90", ".maxnreg 100 .maxntid 256 .minnctapersm 4", 64),
+    ("9.5", "sm_90", ".maxnreg 40 .maxntid 256 .minnctapersm 4", 40),
+    ("9.5", "sm_90", ".maxnreg 100 .maxntid 1024 .minnctapersm 3", 100),
+    ("9.5", "sm_90", ".local_maxnreg 80 .maxnreg 40", 80),
+    ("9.5", "sm_90", ".minnctapersm 16", 255),
+    ("9.5", "sm_90", ".maxntid 16, 16, 3", 80),
+    ("9.5", "sm_90", ".maxntid 1025", 56),
+    ("9.5", "sm_90", ".maxntid 2049", 255),
+    ("9.5", "sm_90", ".maxntid 288 .minnctapersm 1", 168),
+    ("9.5", "sm_90", ".maxntid 33 .minnctapersm 17", 56),
+    ("9.5", "sm_90", ".maxntid 1024 .minnctapersm 3", 64),
+    ("9.5", "sm_80", ".reqntid 32 .minnctapersm 32", 64),
+    ("9.5", "sm_100", ".reqntid 32 .minnctapersm 33", 255),
+    ("9.5", "sm_75", ".maxntid 256 .minnctapersm 4", 64),
+    ("9.5", "sm_75", ".maxntid 256 .minnctapersm 5", 255),
+    ("9.5", "sm_107", ".maxntid 256 .minnctapersm 5", 255),
+    ("9.5", "sm_86", ".maxntid 256 .minnctapersm 6", 40),
+    ("9.5", "sm_87", ".maxntid 32 .minnctapersm 17", 255),
+    ("9.5", "sm_89", ".maxntid 32 .minnctapersm 24", 80),
+    ("9.5", "sm_110", ".maxntid 256 .minnctapersm 7", 255),
+    ("9.5", "sm_120", ".maxntid 32 .minnctapersm 25", 255),
+    ("2.0", "sm_20", ".maxntid 256 .maxnctapersm 4", 255),
+    ("1.4", "sm_13", ".maxntid 256 .maxnctapersm 4", 64),
+];
+
+/// The same from ptxas 12.9, for targets that later ones make no code for.
+const OLD_CAPS: &[(&str, &str, &str, u32)] = &[
+    ("8.0", "sm_50", ".maxnreg 1", 16),
+    ("8.0", "sm_62", ".maxntid 288 .minnctapersm 1", 80),
+    ("8.0", "sm_70", ".maxntid 256 .minnctapersm 8", 32),
+];
+
+fn hungry_kernel(version: &str, target: &str, directives: &str) -> String {
+    let loads: String = (0..256).map(|n| format!("ld.volatile.global.u32 r{n}, [a];\n")).collect();
+    let stores: String = (0..256).map(|n| format!("st.volatile.global.u32 [a], r{n};\n")).collect();
+    format!(
+        ".version {version} .target {target} .entry k(.param .u64 p) {directives} {{
+         .reg .b64 a; .reg .b32 r<256>; ld.param.u64 a, [p]; {loads} {stores} }}"
+    )
+}
+
+#[test]
+fn launch_bounds_cap_the_estimate() {
+    for &(version, target, directives, cap) in CAPS.iter().chain(OLD_CAPS) {
+        let text = hungry_kernel(version, target, directives);
+        let module = Module::lower_from_ptx(Default::default(), &text).unwrap();
+        assert_eq!(pressure(&module).estimated_registers(), cap, "{target} {directives}");
+    }
+}
+
+#[test]
+#[ignore = "needs ptxas"]
+fn the_caps_are_those_of_ptxas() {
+    let folder = tempfile::tempdir().unwrap();
+    for &(version, target, directives, cap) in CAPS {
+        std::fs::write(folder.path().join("k.ptx"), hungry_kernel(version, target, directives)).unwrap();
+        let arch = if version < "6.3" { "sm_75" } else { target };
+        let run = Command::new("ptxas").current_dir(&folder).args(["-v", "-arch", arch, "k.ptx"]).output();
+        let log = String::from_utf8(run.unwrap().stderr).unwrap();
+        assert!(log.contains(&format!("Used {cap} registers")), "{target} {directives}: {log}");
+    }
+}
+
 /// Equal numbers share their mean rank.
 fn ranks(numbers: &[u32]) -> Vec<f64> {
     let rank =
