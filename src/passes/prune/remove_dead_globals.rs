@@ -9,8 +9,8 @@ use crate::isa::{FuncKind, Linkage, StateSpace};
 
 /// Removes the private symbols and the imports that no export, kernel or variable of the host's needs.
 ///
-/// The host can look up even a private `.global` or `.const` variable, so those stay, unless a `$` in the name shows that
-/// a compiler made it up. [`minimize_exports`](crate::passes::link::minimize_exports) removes them too.
+/// The host can look up even a private `.global` or `.const` variable, so those stay, as they do in ptxas.
+/// [`minimize_exports`](crate::passes::link::minimize_exports) removes them too.
 pub(crate) fn remove_dead_globals(module: &mut Module) -> Changed {
     let is_root = |&symbol: &Symbol| match module.linkage(symbol) {
         Linkage::Extern => false,
@@ -21,13 +21,12 @@ pub(crate) fn remove_dead_globals(module: &mut Module) -> Changed {
     keep_only_needed(module, roots)
 }
 
-fn is_known_to_host(module: &Module, symbol: Symbol) -> bool {
+/// Whether the host can look it up by name, even if it is private.
+pub(crate) fn is_known_to_host(module: &Module, symbol: Symbol) -> bool {
     match symbol {
         Symbol::Func(func) => module.func(func).kind() == FuncKind::Kernel,
         Symbol::Var(var) => {
-            let def = module.var(var);
-            matches!(def.ty().space, StateSpace::Global | StateSpace::Const | StateSpace::Tex)
-                && !module.cx[def.name()].contains('$')
+            matches!(module.var(var).ty().space, StateSpace::Global | StateSpace::Const | StateSpace::Tex)
         }
     }
 }
