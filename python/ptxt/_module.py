@@ -198,12 +198,16 @@ class Module:
         return self._native.html((), None, is_fragment=True) if is_small else None
 
 
-def link(*modules: Module, keep: str | Iterable[str] = ()) -> Module:
+def link(*modules: Module, keep: str | Iterable[str] = (), target: str | None = None) -> Module:
     """Makes one module of several. With `keep`, only the symbols that match stay, with what they need.
+
+    Code for a target before `sm_70` may rely on a warp's lanes running in step, and is raised past that only
+    if `target` names the target of the result, such as `"sm_80"`.
 
     A name that none of them defines is among the result's `warnings`. Its lines are those of its `to_ptx()`.
     """
-    return Module._of(_native.Module.link([_native_of(module) for module in modules], _patterns(keep)))
+    natives = [_native_of(module) for module in modules]
+    return Module._of(_native.Module.link(natives, _patterns(keep), target))
 
 
 def diff(old: Module, new: Module, /, *, kernels: str | Iterable[str] = ()) -> Diff:

@@ -5,10 +5,11 @@ use std::sync::Arc;
 
 use ptxt::analysis::FuncReport;
 use ptxt::ir::{NamePattern, NodeKind, VarDef};
+use ptxt::isa::Arch;
 use ptxt::passes::{self, Pass, Pipeline, Specialization, link};
 use ptxt::print::{Document, Plan};
 use ptxt::{Diagnostic, Error, Severity, Source};
-use pyo3::exceptions::PyKeyError;
+use pyo3::exceptions::{PyKeyError, PyValueError};
 use pyo3::prelude::*;
 
 use crate::boundary::{self, Fields, Raise, detached, located};
@@ -43,7 +44,17 @@ impl Module {
     }
 
     #[staticmethod]
-    fn link(py: Python<'_>, modules: Vec<Py<Self>>, keep: Vec<String>) -> PyResult<Self> {
+    fn link(
+        py: Python<'_>,
+        modules: Vec<Py<Self>>,
+        keep: Vec<String>,
+        target: Option<&str>,
+    ) -> PyResult<Self> {
+        let arch = |name| {
+            let unknown = || PyValueError::new_err(format!("`{name}` is not a target such as `sm_80`"));
+            Arch::from_name(name).ok_or_else(unknown)
+        };
+        let target = target.map(arch).transpose()?;
         detached(py, || {
             // Merging needs one context. Sharing it among all modules would keep their names for ever.
             let cx = Arc::default();
@@ -52,7 +63,7 @@ impl Module {
             let inputs = sources.iter().map(|source| {
                 ptxt::Module::lower_from_source(Arc::clone(&cx), source).map(|ir| (ir, &**source))
             });
-            let ir = link::link(inputs.collect::<Result<Vec<_>, _>>()?, &patterns(&keep))?;
+            let ir = link::link_for(target, inputs.collect::<Result<Vec<_>, _>>()?, &patterns(&keep))?;
             // Read back, every instruction has a line again.
             let mut linked = Self::of(Source::new("<linked>", ir.lift_to_ptx()?), None)?;
             linked.warnings.extend(ir.warnings().iter().cloned().map(Error::from));

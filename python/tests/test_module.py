@@ -123,6 +123,18 @@ def test_links_and_extracts(kernels: Path) -> None:
         ptxt.link()
 
 
+def test_link_raises_code_in_lockstep_only_when_asked() -> None:
+    old, new = (
+        ptxt.Module(f".version 7.0 .target {target} .address_size 64 .visible .entry {target}() {{}}")
+        for target in ("sm_60", "sm_80")
+    )
+    with pytest.raises(ptxt.Error, match="sm_60"):
+        ptxt.link(old, new)
+    assert ".target sm_86" in ptxt.link(old, new, target="sm_86").to_ptx()
+    with pytest.raises(ValueError, match="not a target"):
+        ptxt.link(old, new, target="ampere")
+
+
 def test_diff_sees_meaning_and_not_names(saxpy: ptxt.Module) -> None:
     assert not ptxt.diff(saxpy, saxpy)
     assert not ptxt.diff(saxpy, ptxt.Module(saxpy.to_ptx().replace("%rd", "%wide")))

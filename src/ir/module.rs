@@ -45,8 +45,8 @@ pub struct Module {
     pub(crate) warnings: Vec<Diagnostic>,
     /// Those of the text that its spans point into.
     pub(crate) lines: LineTable,
-    /// In a merged module, the file and line that each import and export came from.
-    pub(crate) places: FxHashMap<Symbol, String>,
+    /// In a merged module, the file and line that each import and export came from, and that file's target.
+    pub(crate) places: FxHashMap<Symbol, (String, Arch)>,
 }
 
 /// One place at module level. ptxas lays symbols out in this order; lifting adds the declarations that are missing.

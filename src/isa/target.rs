@@ -107,12 +107,23 @@ impl Arch {
         self == other || self.includes(other) || (other.suffix.is_none() && self.number >= other.number)
     }
 
+    /// The least target that can run code for both. It may be neither: `sm_100f` and `sm_103` give `sm_103f`.
+    pub(crate) fn join(self, other: Self) -> Option<Self> {
+        let candidates = ARCHITECTURES.iter().map(|&(arch, _)| arch).chain([self, other]);
+        // Of `sm_101` and `sm_110`, the later name if either has it.
+        let least_number = self.number.max(other.number);
+        candidates
+            .filter(|arch| arch.number >= least_number && arch.can_run(self) && arch.can_run(other))
+            .min_by_key(|arch| (arch.number, arch.suffix.is_some(), arch.suffix == Some('a')))
+    }
+
     /// Whether this target has the features of `other`, an `a` or `f` target.
     pub(super) fn includes(self, other: Self) -> bool {
-        let number = if self.number == 101 { 110 } else { self.number }; // Renamed in PTX 9.0.
+        // PTX 9.0 renamed `sm_101`.
+        let [own, wanted] = [self, other].map(|arch| if arch.number == 101 { 110 } else { arch.number });
         match (self.suffix, other.suffix) {
-            (Some('a'), Some('a')) => number == other.number,
-            (Some(_), Some('f')) => number / 10 == other.number / 10 && number >= other.number,
+            (Some('a'), Some('a')) => own == wanted,
+            (Some(_), Some('f')) => own / 10 == wanted / 10 && own >= wanted,
             _ => false,
         }
     }

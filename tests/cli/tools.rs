@@ -25,6 +25,17 @@ fn link_resolves_keeps_and_warns() {
 }
 
 #[test]
+fn code_in_lockstep_is_raised_neither_by_link_nor_by_a_probe() {
+    let old = ".version 5.0 .target sm_60 .address_size 64 .visible .entry k() { membar.gl; }";
+    let folder = Folder::with(&[("old.ptx", old), ("new.ptx", &module(".visible .func probe() {}"))]);
+    for command in ["link old.ptx new.ptx", "instrument old.ptx --before membar --call new.ptx:probe"] {
+        let (status, _, error) = folder.run(command);
+        assert!(status == 1 && error.contains("ptxt link --target sm_"), "{error}");
+    }
+    assert!(folder.run("link old.ptx new.ptx --target sm_90").1.contains(".target sm_90\n"));
+}
+
+#[test]
 fn extract_finds_the_module_of_a_dump() {
     let (first, second) =
         (module(".entry both() {} .entry broken() { add; }"), module(".entry both() {} .entry only() {}"));

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use ptxt::analysis::{CallGraph, ReferenceKind};
 use ptxt::ir::{Func, NamePattern, Symbol};
+use ptxt::isa::Arch;
 use ptxt::passes::link;
 use ptxt::{Context, Error, Module, Source};
 
@@ -108,12 +109,16 @@ fn a_long_chain_of_calls_overflows_no_stack() {
 
 /// Links whole texts as `a.ptx`, `b.ptx` and so on.
 fn link_texts(texts: &[String]) -> Result<Module, Error> {
+    link_texts_for(None, texts)
+}
+
+fn link_texts_for(target: Option<&str>, texts: &[String]) -> Result<Module, Error> {
     let cx = Arc::new(Context::new());
     let sources: Vec<_> =
         ('a'..).zip(texts).map(|(name, text)| Source::new(format!("{name}.ptx"), text)).collect();
     let inputs =
         sources.iter().map(|source| (Module::lower_from_ptx(cx.clone(), source.text()).unwrap(), source));
-    let mut linked = link::merge(inputs)?;
+    let mut linked = link::merge_for(target.and_then(Arch::from_name), inputs)?;
     link::resolve_imports(&mut linked)?;
     Ok(linked)
 }
@@ -138,7 +143,20 @@ const LINKED: &[(&[&str], &str)] = &[
     ),
     (
         &[".common .global .align 8 .u32 c[2];", ".weak .global .u32 c[4] = {1};", ".common .global .u32 c[4];"],
-        "not: c[\ncheck: .common .global .align 8 .u32 c[4];\nnot: c[",
+        "not: c[\ncheck: .weak .global .align 8 .u32 c[4] = {1};\nnot: c[",
+    ),
+    (
+        // What the host looks up keeps its name.
+        &[".func k() {} .shared .u32 v;", ".global .u32 k; .global .u32 v;", ".entry k() {}"],
+        "check: .func k$$1\ncheck: .shared .u32 v$$1;\ncheck: .global .u32 k$$2;\ncheck: .global .u32 v;\ncheck: .entry k(",
+    ),
+    (
+        &[
+            ".pragma \"nounroll\"; .visible .func f(.reg .b32 n) {
+                 .reg .pred p; again: sub.u32 n, n, 1; setp.ne.u32 p, n, 0; @p bra again; }",
+            ".visible .entry l() {}",
+        ],
+        "not: nounroll\ncheck: again:\nnextln: .pragma \"nounroll\";\nnextln: sub.u32\nnot: nounroll",
     ),
     (
         &[
@@ -232,6 +250,22 @@ fn a_conflict_names_both_places() {
             "is `.global .u32` at a.ptx:4:23, but is `.const .u32`",
         ),
         (".visible .global .u32 v[] = {1};", ".extern .global .u32 v[2];", "but is `.global .u32[2]`"),
+        (
+            ".extern .global .attribute(.managed) .u32 v;",
+            ".visible .global .u32 v;",
+            "`v` is not `.managed` at b.ptx:4:23, but is `.managed` at a.ptx:4:43",
+        ),
+        (
+            ".visible .global .attribute(.unified(1, 2)) .u32 v;",
+            ".extern .global .attribute(.unified(1, 3)) .u32 v;",
+            "but is `.unified(1, 3)` at b.ptx",
+        ),
+        (
+            ".visible .global .u32 v;",
+            ".extern .global .attribute(.unified(1, 2)) .u32 v; .entry k() { .reg .b32 a; ld.global.u32 a, [v].unified; }",
+            "is not `.unified` at a.ptx",
+        ),
+        (".visible .func f() {}", ".extern .func f() .abi_preserve 4;", "but has `.abi_preserve 4` at b.ptx"),
         (".visible .global .u32 v;", ".common .global .u64 v;", "but is `.global .u64`"),
         (
             ".visible .global .b8 v[8];",
@@ -262,11 +296,131 @@ fn the_header_suits_all_inputs_or_is_refused() {
         "`b.ptx` has 32-bit addresses, but `a.ptx` has 64-bit addresses"
     );
     assert!(
+        header(["8.0 .target sm_80", "8.0 .target sm_80 .pragma \"new\";"]).contains("`.pragma \"new\"`")
+    );
+    assert!(
         header(["8.0 .target sm_80", "8.0 .target sm_80, texmode_independent"]).contains("`texmode_unified`")
     );
     assert!(header(["2.3 .target sm_20", "8.0 .target sm_20"]).contains("`.version 2.3`"));
     let old_shuffle = "6.0 .target sm_60 .entry k() { .reg .b32 a;\nshfl.up.b32 a, a, 1, 0; }";
     assert!(header([old_shuffle, "8.0 .target sm_80"]).starts_with("a.ptx:2:1: "));
+}
+
+#[test]
+fn the_target_is_the_least_that_ptxas_compiles_all_inputs_for() {
+    for row in [
+        "101f 110a: 110a",
+        "101a 110f: 110a",
+        "101a 110a: 110a",
+        "101f 110f: 110f",
+        "101f 101a: 101a",
+        "101f 103: 110f",
+        "100f 103: 103f",
+        "100f 103 107a: 107a",
+        "120f 121: 121f",
+        "90 100f 100: 100f",
+        "100f 110:",
+        "100a 103:",
+        "100f 101f:",
+        "103f 100a:",
+        "100f 120f:",
+    ] {
+        let (inputs, expected) = row.split_once(':').unwrap();
+        let mut texts: Vec<_> =
+            inputs.split(' ').map(|arch| format!(".version 9.4 .target sm_{arch}")).collect();
+        for _ in 0..2 {
+            let found = link_texts(&texts).map_or(String::new(), |linked| linked.arch().to_string());
+            assert_eq!(found, expected.replace(' ', "sm_"), "{row}");
+            texts.reverse();
+        }
+    }
+    let renamed = link_texts(&["101f", "103"].map(|arch| format!(".version 8.8 .target sm_{arch}"))).unwrap();
+    assert_eq!(renamed.version().to_string(), "9.0");
+}
+
+#[test]
+fn code_in_lockstep_is_raised_only_when_asked() {
+    let header = |target, texts: [&str; 2]| match link_texts_for(
+        target,
+        &texts.map(|text| format!(".version {text}")),
+    ) {
+        Ok(linked) => format!("{} {}", linked.version(), linked.arch()),
+        Err(error) => format!("{} {:?}", error.diagnostics()[0].message(), error.diagnostics()[0].help()),
+    };
+    let (old, new) = ("5.0 .target sm_60 .visible .func f() {}", "6.3 .target sm_75");
+    let refusal = header(None, [new, old]);
+    assert!(refusal.starts_with("`b.ptx` has `.target sm_60`, but `a.ptx` has `.target sm_75`"), "{refusal}");
+    assert!(refusal.contains("--target sm_75"), "{refusal}");
+    assert_eq!(header(None, [old, "6.3 .target sm_62"]), "6.3 sm_62");
+    assert_eq!(header(None, ["5.0 .target sm_60 .visible .global .u32 data;", new]), "6.3 sm_75");
+    assert_eq!(header(Some("sm_75"), [old, new]), "6.3 sm_75");
+    assert_eq!(header(Some("sm_90"), [old, new]), "7.8 sm_90");
+    assert!(header(Some("sm_70"), [old, new]).contains("`sm_70` cannot run that"));
+    assert!(header(Some("sm_99"), [old, new]).contains("unknown target"));
+    assert!(header(Some("sm_75"), ["6.3 .target sm_13", new]).contains("before `sm_20`"));
+    assert!(header(Some("sm_75"), ["2.0 .target sm_20"; 2]).contains("needs `.version 6.3`"));
+}
+
+/// Each input is a linkage, a length and perhaps a first element. The results are nvlink's, in every order that it takes.
+#[test]
+fn common_variables_resolve_as_in_nvlink() {
+    let declare = |input: &str| {
+        let words: Vec<_> = input.split(' ').collect();
+        let initializer = words.get(2).map_or(String::new(), |first| format!(" = {{{first}}}"));
+        format!(".{} .global .u32 v[{}]{initializer};", words[0], words[1])
+    };
+    for (inputs, expected) in [
+        ("common 1, common 2", Ok("common 2")),
+        ("common 1, common 2, common 2 7", Ok("common 2 7")),
+        ("common 2 7, weak 2 5, common 1", Ok("common 2 7")),
+        ("common 2, weak 2 5", Ok("weak 2 5")),
+        ("common 1, visible 2 5, weak 2 7", Ok("visible 2 5")),
+        ("extern 1, common 1, common 2", Ok("common 2")),
+        ("common 1 7, common 1 7", Err("defined twice")),
+        ("common 1 0, common 1, common 1 7", Err("defined twice")),
+        ("common 1 7, visible 1", Err("defined twice")),
+        ("common 1 7, common 2", Err("with an initialiser")),
+        ("common 2, weak 1 5", Err("but is `.global .u32[2]`")),
+        ("common 2, extern 1", Err("but is `.global .u32[1]`")),
+    ] {
+        let mut items: Vec<_> = inputs.split(", ").map(declare).collect();
+        for turn in 0..2 * items.len() {
+            match (link_items(&items.iter().map(String::as_str).collect::<Vec<_>>()), expected) {
+                (Ok(linked), Ok(kept)) => assert!(lift(&linked).contains(&declare(kept)), "{items:?}"),
+                (Err(error), Err(text)) => assert!(error.to_string().contains(text), "{items:?}: {error}"),
+                (found, _) => panic!("{items:?}: {:?}", found.map(|linked| lift(&linked))),
+            }
+            if turn + 1 == items.len() { items.reverse() } else { items.rotate_left(1) }
+        }
+    }
+}
+
+#[test]
+fn of_weak_functions_the_one_with_fewer_registers_wins_and_then_the_later_target() {
+    let winner = |inputs: [(u32, u32); 2]| {
+        let texts = [0, 1].map(|index| {
+            let (arch, live) = inputs[index];
+            let loads: String = (0..live).map(|n| format!("ld.volatile.u32 r{n}, [p];")).collect();
+            let stores: String = (0..live).map(|n| format!("st.volatile.u32 [p], r{n};")).collect();
+            format!(
+                ".version 8.0 .target sm_{arch} .address_size 64
+                 .weak .func f(.reg .b64 p) {{ .reg .b32 r<{live}>; {loads} {stores} pmevent {index}; }}"
+            )
+        });
+        usize::from(lift(&link_texts(&texts).unwrap()).contains("pmevent 1"))
+    };
+    assert_eq!(winner([(80, 2), (80, 1)]), 0);
+    assert_eq!(winner([(80, 60), (80, 1)]), 1);
+    assert_eq!(winner([(80, 1), (90, 1)]), 1);
+    assert_eq!(winner([(80, 1), (90, 60)]), 0);
+}
+
+#[test]
+fn a_private_function_that_is_kept_for_its_own_sake_is_exported() {
+    let mut linked = module(".func spare() {} .func step() {} .visible .entry k() { call step; }");
+    let all: Vec<_> = linked.symbols().collect();
+    link::minimize_exports(&mut linked, &all);
+    assert_eq!(names(&linked, linked.exports().filter_map(Symbol::as_func)), "spare k");
 }
 
 #[test]

@@ -6,21 +6,36 @@ use rustc_hash::FxHashSet;
 
 use crate::Module;
 use crate::ir::{FuncDef, Initializer, Slot, Symbol, Var, VarDef, VarType, describe_type, mixes_with};
-use crate::isa::{Linkage, Shape};
+use crate::isa::{FuncDirective, Linkage, Shape, SymbolAttribute};
 
 pub(super) struct Agreement<'a> {
     module: &'a Module,
-    /// The variables that code indexes as `a[i]`, which counts in elements.
-    indexed: OnceCell<FxHashSet<Var>>,
+    uses: OnceCell<Uses>,
+}
+
+/// The variables that code names in a way that depends on their declarations.
+#[derive(Default)]
+struct Uses {
+    /// As `a[i]`, which counts in elements.
+    indexed: FxHashSet<Var>,
+    /// As `[a].unified`, which needs the attribute.
+    unified: FxHashSet<Var>,
 }
 
 impl<'a> Agreement<'a> {
     pub fn new(module: &'a Module) -> Self {
-        Self { module, indexed: OnceCell::new() }
+        Self { module, uses: OnceCell::new() }
     }
 
     /// Why `chosen` cannot stand for `other`: what each of the two is or has, in that order.
-    pub fn difference(&self, chosen: Symbol, other: Symbol) -> Option<[String; 2]> {
+    ///
+    /// An import may be smaller than `chosen` if it has one of the `common_sizes`.
+    pub fn difference(
+        &self,
+        chosen: Symbol,
+        other: Symbol,
+        common_sizes: &FxHashSet<u64>,
+    ) -> Option<[String; 2]> {
         let module = self.module;
         let kind = |symbol| match symbol {
             Symbol::Func(func) if module.func(func).is_kernel() => "is a kernel",
@@ -29,15 +44,27 @@ impl<'a> Agreement<'a> {
         };
         match (chosen, other) {
             (Symbol::Func(a), Symbol::Func(b)) if kind(chosen) == kind(other) => {
-                of_funcs(module.func(a), module.func(b))
+                let (a, b) = (module.func(a), module.func(b));
+                of_funcs(a, b).or_else(|| of_attributes(&a.attributes, &b.attributes, || false))
             }
-            (Symbol::Var(a), Symbol::Var(b)) => (!self.can_stand_for(a, b))
-                .then(|| [a, b].map(|var| format!("is {}", declared(&module.var(var).ty)))),
+            (Symbol::Var(a), Symbol::Var(b)) if self.can_stand_for(a, b, common_sizes) => {
+                let needs_unified = || self.uses().unified.contains(&b);
+                of_attributes(&module.var(a).attributes, &module.var(b).attributes, needs_unified)
+            }
+            (Symbol::Var(a), Symbol::Var(b)) => Some([a, b].map(|var| {
+                let def = module.var(var);
+                let initialised = if def.initializer.is_some() { " with an initialiser" } else { "" };
+                format!("is {}{initialised}", declared(&def.ty))
+            })),
             _ => Some([chosen, other].map(|symbol| kind(symbol).into())),
         }
     }
 
-    fn can_stand_for(&self, chosen: Var, other: Var) -> bool {
+    fn uses(&self) -> &Uses {
+        self.uses.get_or_init(|| uses_of_vars(self.module))
+    }
+
+    fn can_stand_for(&self, chosen: Var, other: Var, common_sizes: &FxHashSet<u64>) -> bool {
         let (a, b) = (&self.module.var(chosen).ty, &self.module.var(other).ty);
         let (Some(element), Some(other_element)) = (a.element.data(), b.element.data()) else {
             return (a.space, a.element, &a.dimensions) == (b.space, b.element, &b.dimensions);
@@ -48,14 +75,13 @@ impl<'a> Agreement<'a> {
             size_bytes(self.module.var(other)),
         ) {
             (Linkage::Common, Some(size), Some(needed)) => size >= needed,
+            (Linkage::Extern, Some(size), Some(needed)) if common_sizes.contains(&needed) => size >= needed,
             (_, Some(size), Some(expected)) => size == expected,
             _ => true,
         };
         let is_indexed_alike =
             (element.bits(), a.dimensions.is_empty()) == (other_element.bits(), b.dimensions.is_empty());
-        a.space == b.space
-            && has_room
-            && (is_indexed_alike || !self.indexed.get_or_init(|| indexed_vars(self.module)).contains(&other))
+        a.space == b.space && has_room && (is_indexed_alike || !self.uses().indexed.contains(&other))
     }
 }
 
@@ -75,8 +101,47 @@ fn declared(ty: &VarType) -> String {
     format!("`{}{align} {}`", ty.space, describe_type(ty))
 }
 
-/// ptxas holds each argument against its parameter in these respects.
+/// `.managed` has to be on both or neither. `.unified` may be left out, unless code needs it of the chosen one.
+fn of_attributes(
+    chosen: &[SymbolAttribute],
+    other: &[SymbolAttribute],
+    needs_unified: impl FnOnce() -> bool,
+) -> Option<[String; 2]> {
+    let managed = [chosen, other].map(|list| list.contains(&SymbolAttribute::Managed));
+    if managed[0] != managed[1] {
+        return Some(managed.map(|is| if is { "is `.managed`" } else { "is not `.managed`" }.into()));
+    }
+    let uuids = [chosen, other].map(|list| {
+        list.iter().find_map(|attribute| match *attribute {
+            SymbolAttribute::Unified(upper, lower) => Some(format!("is `.unified({upper}, {lower})`")),
+            SymbolAttribute::Managed => None,
+        })
+    });
+    let differ = match &uuids {
+        [Some(a), Some(b)] => a != b,
+        [None, Some(_)] => needs_unified(),
+        [_, None] => false,
+    };
+    differ.then(|| uuids.map(|uuid| uuid.unwrap_or_else(|| "is not `.unified`".into())))
+}
+
+/// ptxas holds each argument against its parameter in these respects, and nvlink the registers that a call preserves.
 fn of_funcs(a: &FuncDef, b: &FuncDef) -> Option<[String; 2]> {
+    let conventions = [a, b].map(|def| {
+        let is_abi = |it: &&FuncDirective| {
+            matches!(it, FuncDirective::AbiPreserve(_) | FuncDirective::AbiPreserveControl(_))
+        };
+        let mut listed: Vec<_> = def.directives.iter().filter(is_abi).map(|it| format!("`{it}`")).collect();
+        listed.sort_unstable();
+        if listed.is_empty() {
+            "has no `.abi_preserve`".into()
+        } else {
+            format!("has {}", listed.join(" and "))
+        }
+    });
+    if conventions[0] != conventions[1] {
+        return Some(conventions);
+    }
     let fits = |a: &VarType, b: &VarType| {
         let layout =
             |ty: &VarType| (ty.space, ty.size_bytes(), ty.alignment_bytes(), ty.dimensions.is_empty());
@@ -99,10 +164,14 @@ fn of_funcs(a: &FuncDef, b: &FuncDef) -> Option<[String; 2]> {
     )
 }
 
-fn indexed_vars(module: &Module) -> FxHashSet<Var> {
-    let mut vars = FxHashSet::default();
+fn uses_of_vars(module: &Module) -> Uses {
+    let mut uses = Uses::default();
     for body in module.funcs().filter_map(|(_, def)| def.body()) {
         for node in body.nodes() {
+            if node.opcode(&module.cx).is_some_and(|opcode| opcode.has_modifier(".unified")) {
+                uses.unified
+                    .extend(node.inputs().iter().filter_map(|&input| body.at(input).as_var(&module.cx)));
+            }
             let mut shapes: Vec<_> =
                 node.inst(&module.cx).into_iter().flat_map(|inst| inst.operands()).collect();
             while let Some(shape) = shapes.pop() {
@@ -112,10 +181,10 @@ fn indexed_vars(module: &Module) -> FxHashSet<Var> {
                     && let Slot::Input(input) = array.leaf
                     && let Some(var) = body.at(node.inputs()[input]).as_var(&module.cx)
                 {
-                    vars.insert(var);
+                    uses.indexed.insert(var);
                 }
             }
         }
     }
-    vars
+    uses
 }

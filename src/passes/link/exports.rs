@@ -3,9 +3,10 @@
 use rustc_hash::FxHashSet;
 
 use super::lines::keep_only_lines;
+use crate::analysis::CallGraph;
 use crate::ir::{Changed, Initializer, NamePattern, Symbol, Var};
 use crate::isa::{FuncKind, Linkage};
-use crate::passes::prune::keep_only_needed;
+use crate::passes::prune::{is_known_to_host, keep_only_needed};
 use crate::{Diagnostic, Error, Module};
 
 /// Makes `roots` the only exports: what they need becomes private, and all else goes, kernels and variables included.
@@ -33,6 +34,14 @@ pub fn minimize_exports(module: &mut Module, roots: &[Symbol]) -> Changed {
             Symbol::Func(func) if module.func(func).is_kernel() => continue,
             _ => module.set_linkage(symbol, Linkage::Internal),
         }
+        changed = Changed::Yes;
+    }
+    // ptxas drops a private function that nothing needs, though it was asked for.
+    let stays =
+        |&symbol: &Symbol| module.linkage(symbol) != Linkage::Internal || is_known_to_host(module, symbol);
+    let needed = CallGraph::of(module).reachable_from(module.symbols().filter(stays));
+    for &root in roots.iter().filter(|&&root| root.as_func().is_some() && !needed.contains(root)) {
+        module.set_linkage(root, Linkage::Visible);
         changed = Changed::Yes;
     }
     changed

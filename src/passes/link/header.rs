@@ -1,63 +1,130 @@
 //! The one header under which the code of several modules means what it did.
 
+use std::collections::BTreeSet;
+
 use super::place;
-use crate::ir::{Fitter, Op};
-use crate::isa::Version;
+use crate::ir::{Fitter, Item, Op};
+use crate::isa::{Arch, Pragma, Version};
 use crate::{Diagnostic, DiagnosticKind, Module, Source};
 
 /// Before these, the same text means something else: calls have no stack, and floats are flushed to zero.
 const FIRST_RAISED_VERSION: Version = Version::new(3, 0);
 const FIRST_RAISED_ARCH: u16 = 20;
+/// Before this, the lanes of a warp run in step, and ptxas keeps that for such code on any GPU.
+const FIRST_WITH_INDEPENDENT_THREADS: u16 = 70;
 
 type Input<'a> = (Module, &'a Source);
 
-/// An empty module with the latest version of the inputs, and the one of their targets that can run them all.
+/// An empty module with the latest version of the inputs, and `target` or else the least target that can run them all.
 ///
 /// There has to be an input.
-pub(super) fn common_header(inputs: &[Input<'_>]) -> Result<Module, Diagnostic> {
-    let widest =
-        inputs.iter().reduce(|best, next| if best.0.arch.can_run(next.0.arch) { best } else { next });
-    let widest = widest.expect("there is an input");
-    let latest = inputs.iter().max_by_key(|(module, _)| module.version).expect("there is an input");
+pub(super) fn common_header(inputs: &[Input<'_>], target: Option<Arch>) -> Result<Module, Diagnostic> {
+    let first = &inputs[0];
     for input in inputs {
-        let differ = |other: &Input<'_>, describe: fn(&Module) -> String, help: &str| {
-            let [first, second] = [input, other]
-                .map(|(module, source)| format!("`{}` has {}", source.name(), describe(module)));
-            Err(Diagnostic::error(DiagnosticKind::Version, format!("{first}, but {second}")).with_help(help))
-        };
-        let module = &input.0;
-        let target = |module: &Module| format!("`.target {}`", module.arch);
-        if address_bits(module) != address_bits(&widest.0) {
+        if address_bits(&input.0) != address_bits(&first.0) {
             let help = "a module without `.address_size` has 32-bit addresses";
-            return differ(widest, |module| format!("{}-bit addresses", address_bits(module)), help);
+            return Err(differ(
+                [input, first],
+                |module| format!("{}-bit addresses", address_bits(module)),
+                help,
+            ));
         }
-        if !widest.0.arch.can_run(module.arch) {
-            return differ(
-                widest,
-                target,
-                "neither has all the features of the other; compile them for one target",
-            );
-        }
-        if module.arch.number() < FIRST_RAISED_ARCH && module.arch != widest.0.arch {
-            return differ(
-                widest,
-                target,
-                "code for a target before `sm_20` computes something else on a later one",
-            );
-        }
-        if module.version < FIRST_RAISED_VERSION && module.version != latest.0.version {
-            let help = "PTX before 3.0 links only with its own version";
-            return differ(latest, |module| format!("`.version {}`", module.version), help);
-        }
-        if modes(module) != modes(&widest.0) {
-            return differ(widest, modes, "a module has one mode for all its code");
+        for describe in [modes, unknown_pragmas] {
+            if describe(&input.0) != describe(&first.0) {
+                return Err(differ([input, first], describe, "that holds for all the code of a module"));
+            }
         }
     }
-    let mut header = Module::new(widest.0.cx.clone(), latest.0.version, widest.0.arch);
+    let arch = target.map_or_else(|| common_arch(inputs), |arch| check_asked_arch(inputs, arch))?;
+    let model = inputs.iter().find(|(module, _)| module.arch == arch);
+    let latest = inputs.iter().max_by_key(|(module, _)| module.version).unwrap_or(first);
+    let version = arch
+        .since()
+        .filter(|_| model.is_none())
+        .map_or(latest.0.version, |since| since.max(latest.0.version));
+    let newest = inputs.iter().max_by_key(|(module, _)| module.arch.number()).unwrap_or(first);
+
+    let mut header = Module::new(first.0.cx.clone(), version, arch);
     header.address_bits = inputs.iter().find_map(|(module, _)| module.address_bits);
-    header.targets.clone_from(&widest.0.targets);
-    inputs.iter().try_for_each(|input| check_instructions(input, &header))?;
+    header.targets.clone_from(&model.unwrap_or(first).0.targets);
+    if model.is_none() {
+        header.set_arch(arch);
+    }
+    for input in inputs {
+        let module = &input.0;
+        let refuse = |other: &Input<'_>, describe: fn(&Module) -> String, help: &str| {
+            Err(match describe(&other.0) == describe(&header) {
+                true => differ([input, other], describe, help),
+                false => {
+                    refusal(input, describe, &format!("the linked module needs {}", describe(&header)), help)
+                }
+            })
+        };
+        if module.arch.number() < FIRST_RAISED_ARCH && module.arch != arch {
+            let help = "code for a target before `sm_20` computes something else on a later one";
+            return refuse(newest, target_of, help);
+        }
+        if module.version < FIRST_RAISED_VERSION && module.version != version {
+            let help = "PTX before 3.0 links only with its own version";
+            return refuse(latest, |module| format!("`.version {}`", module.version), help);
+        }
+        check_instructions(input, &header)?;
+        let is_in_step = |arch: Arch| arch.number() < FIRST_WITH_INDEPENDENT_THREADS;
+        let loses_lockstep = is_in_step(module.arch) && !is_in_step(arch);
+        if loses_lockstep && target.is_none() && module.funcs().any(|(_, def)| def.body().is_some()) {
+            let help = format!(
+                "code for a target before `sm_70` may rely on a warp's lanes running in step, which later ones do not \
+                 promise; compile both for one target, or if it does not rely on that, ask for the raise with \
+                 `ptxt link --target {arch}`"
+            );
+            return Err(differ([input, newest], target_of, &help));
+        }
+    }
     Ok(header)
+}
+
+fn common_arch(inputs: &[Input<'_>]) -> Result<Arch, Diagnostic> {
+    let mut arch = inputs[0].0.arch;
+    for (index, input) in inputs.iter().enumerate() {
+        let Some(joined) = arch.join(input.0.arch) else {
+            let rival = inputs[..index].iter().find(|other| other.0.arch.join(input.0.arch).is_none());
+            let help = "no GPU has the features of both; compile them for one target";
+            return Err(differ([rival.unwrap_or(&inputs[0]), input], target_of, help));
+        };
+        arch = joined;
+    }
+    Ok(arch)
+}
+
+fn check_asked_arch(inputs: &[Input<'_>], arch: Arch) -> Result<Arch, Diagnostic> {
+    if arch.since().is_none() && inputs.iter().all(|(module, _)| module.arch != arch) {
+        return Err(Diagnostic::error(DiagnosticKind::Version, format!("unknown target `{arch}`")));
+    }
+    let Some(input) = inputs.iter().find(|(module, _)| !arch.can_run(module.arch)) else { return Ok(arch) };
+    let help = "ask for a target that has the features of every input";
+    Err(refusal(input, target_of, &format!("`{arch}` cannot run that"), help))
+}
+
+fn differ(
+    [input, (other, source)]: [&Input<'_>; 2],
+    describe: fn(&Module) -> String,
+    help: &str,
+) -> Diagnostic {
+    refusal(input, describe, &format!("`{}` has {}", source.name(), describe(other)), help)
+}
+
+fn refusal(
+    (module, source): &Input<'_>,
+    describe: fn(&Module) -> String,
+    but: &str,
+    help: &str,
+) -> Diagnostic {
+    let message = format!("`{}` has {}, but {but}", source.name(), describe(module));
+    Diagnostic::error(DiagnosticKind::Version, message).with_help(help)
+}
+
+fn target_of(module: &Module) -> String {
+    format!("`.target {}`", module.arch)
 }
 
 fn address_bits(module: &Module) -> u32 {
@@ -69,6 +136,18 @@ fn modes(module: &Module) -> String {
     let has = |option: &str| module.target_options().any(|own| &module.cx[own] == option);
     let textures = if has("texmode_independent") { "texmode_independent" } else { "texmode_unified" };
     format!("`{textures}{}`", if has("map_f64_to_f32") { ", map_f64_to_f32" } else { "" })
+}
+
+/// Nothing says what these would do to the code of another module.
+fn unknown_pragmas(module: &Module) -> String {
+    let unknown = module.items.iter().filter_map(|item| match *item {
+        Item::Pragma(text) if Pragma::from_text(&module.cx[text]) != Pragma::NoUnroll => {
+            Some(format!("`.pragma \"{}\"`", &module.cx[text]))
+        }
+        _ => None,
+    });
+    let unknown: Vec<_> = unknown.collect::<BTreeSet<_>>().into_iter().collect();
+    if unknown.is_empty() { "no unknown pragma".into() } else { unknown.join(" and ") }
 }
 
 /// A later version or target also takes instructions away, such as `shfl` without `.sync`.

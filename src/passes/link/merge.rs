@@ -8,15 +8,17 @@ use rustc_hash::FxHashSet;
 
 use super::header::common_header;
 use super::lines::LineTables;
+use super::no_unroll::confine_no_unroll;
 use super::place;
-use crate::ir::{Item, Section, Symbol};
-use crate::isa::{FuncDirective, FuncKind, Linkage};
+use super::private_names::make_names_distinct;
+use crate::ir::{Item, Section};
+use crate::isa::{Arch, Linkage};
 use crate::passes::loops::is_no_unroll;
-use crate::{Diagnostic, DiagnosticKind, Error, Module, Severity, Source};
+use crate::{Diagnostic, DiagnosticKind, Error, Module, Source};
 
 /// Makes one module of several, each given with the source that messages are to name.
 ///
-/// The result has the latest `.version` of the inputs, and the one of their targets that can run them all. A private symbol
+/// The result has the latest `.version` of the inputs, and the least target that can run them all. A private symbol
 /// whose name is taken gets a suffix such as `$2`. Imports and exports of one name are still separate symbols, so the
 /// result is valid only after [`resolve_imports`](super::resolve_imports).
 ///
@@ -24,43 +26,33 @@ use crate::{Diagnostic, DiagnosticKind, Error, Module, Severity, Source};
 ///
 /// # Errors
 /// If there is no input, if they were not lowered apart in one [`Context`](crate::Context), or if no header suits them all.
+/// Code for a target before `sm_70` is not raised to that or a later one, unless [`merge_for`] asks for it.
 pub fn merge<'a>(inputs: impl IntoIterator<Item = (Module, &'a Source)>) -> Result<Module, Error> {
-    let inputs: Vec<_> = inputs.into_iter().collect();
+    merge_for(None, inputs)
+}
+
+/// As [`merge`], for `target` if there is one. Naming it vouches that no input relies on a warp's lanes running in step.
+///
+/// # Errors
+/// Also if `target` cannot run an input.
+pub fn merge_for<'a>(
+    target: Option<Arch>,
+    inputs: impl IntoIterator<Item = (Module, &'a Source)>,
+) -> Result<Module, Error> {
+    let mut inputs: Vec<_> = inputs.into_iter().collect();
     check_inputs(&inputs)?;
-    let mut merged = common_header(&inputs)?;
-    let names = |module: &'_ Module, is_private: bool| {
-        let chosen =
-            module.symbols().filter(|&symbol| (module.linkage(symbol) == Linkage::Internal) == is_private);
-        chosen.map(|symbol| module.name(symbol)).collect::<Vec<_>>()
-    };
-    let mut taken: FxHashSet<_> = inputs.iter().flat_map(|(module, _)| names(module, false)).collect();
-    let private: FxHashSet<_> = inputs.iter().flat_map(|(module, _)| names(module, true)).collect();
+    let mut merged = common_header(&inputs, target)?;
+    merged.warnings = make_names_distinct(&mut inputs);
     let all_refuse_unrolling =
         inputs.iter().all(|(module, _)| module.items.iter().any(|item| is_no_unroll(&module.cx, item)));
 
     let mut lines = LineTables::default();
     for (number, (mut module, source)) in (1..).zip(inputs) {
-        for symbol in module.symbols().collect::<Vec<_>>() {
-            let (name, place) = (module.name(symbol), place(source, module.span(symbol)));
-            if module.linkage(symbol) != Linkage::Internal {
-                merged.places.insert(symbol, module.places.remove(&symbol).unwrap_or(place));
-            } else if !taken.insert(name) {
-                let mut variants = (number..)
-                    .map(|suffix| merged.cx.intern(format!("{}${suffix}", &merged.cx[name]).as_str()));
-                let free = variants
-                    .find(|new| !private.contains(new) && taken.insert(*new))
-                    .expect("some name is free");
-                module.rename(symbol, &merged.cx[free]);
-                if matches!(symbol, Symbol::Func(func) if module.func(func).kind == FuncKind::Kernel) {
-                    let message = format!(
-                        "{place}: the private kernel `{}` is now `{}`",
-                        &merged.cx[name], &merged.cx[free]
-                    );
-                    let warning = Diagnostic::error(DiagnosticKind::Name, message)
-                        .with_help("another module has its name");
-                    merged.warnings.push(warning.with_severity(Severity::Warning));
-                }
-            }
+        for symbol in module.symbols().filter(|&symbol| module.linkage(symbol) != Linkage::Internal) {
+            let earlier = module.places.get(&symbol).cloned();
+            merged
+                .places
+                .insert(symbol, earlier.unwrap_or_else(|| (place(source, module.span(symbol)), module.arch)));
         }
         if !all_refuse_unrolling {
             confine_no_unroll(&mut module);
@@ -108,17 +100,6 @@ fn check_inputs(inputs: &[(Module, &Source)]) -> Result<(), Diagnostic> {
         }
     }
     Ok(())
-}
-
-/// Moves a module's `nounroll` to its kernels, so that it does not come to cover the code of other modules.
-fn confine_no_unroll(module: &mut Module) {
-    let (pragmas, rest): (Vec<_>, _) =
-        std::mem::take(&mut module.items).into_iter().partition(|item| is_no_unroll(&module.cx, item));
-    module.items = rest;
-    let Some(&Item::Pragma(text)) = pragmas.first() else { return };
-    for def in module.funcs.values_mut().filter(|def| def.kind == FuncKind::Kernel && def.body.is_some()) {
-        def.directives.push(FuncDirective::Pragma(vec![module.cx[text].to_owned()]));
-    }
 }
 
 fn forget_spans(module: &mut Module) {

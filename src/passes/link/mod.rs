@@ -24,14 +24,17 @@ mod exports;
 mod header;
 mod lines;
 mod merge;
+mod no_unroll;
+mod private_names;
 mod resolve;
 
 pub use dump::find_in_dump;
 pub use exports::{extract, minimize_exports};
-pub use merge::merge;
+pub use merge::{merge, merge_for};
 pub use resolve::{missing_imports, resolve_imports};
 
 use crate::ir::NamePattern;
+use crate::isa::Arch;
 use crate::{Error, Module, Source, Span};
 
 /// Does all that `ptxt link` does: [`merge()`], [`resolve_imports`] and, if `keep` has a pattern, [`minimize_exports`].
@@ -44,7 +47,19 @@ pub fn link<'a>(
     inputs: impl IntoIterator<Item = (Module, &'a Source)>,
     keep: &[NamePattern],
 ) -> Result<Module, Error> {
-    let mut module = merge(inputs)?;
+    link_for(None, inputs, keep)
+}
+
+/// As [`link`], with [`merge_for`] as the first step: what `ptxt link --target` does.
+///
+/// # Errors
+/// Those of the steps, or if a pattern picks no symbol.
+pub fn link_for<'a>(
+    target: Option<Arch>,
+    inputs: impl IntoIterator<Item = (Module, &'a Source)>,
+    keep: &[NamePattern],
+) -> Result<Module, Error> {
+    let mut module = merge_for(target, inputs)?;
     resolve_imports(&mut module)?;
     if !keep.is_empty() {
         let roots = module.symbols_matching(keep)?;

@@ -1,14 +1,17 @@
 //! Makes the imports and exports that share a name one symbol.
 //!
-//! Invariant: on an error the module is as it was. Linear in the size of the module.
+//! Invariant: on an error the module is as it was. Linear in the size of the module, apart from the liveness of
+//! `.weak` functions that compete.
+
+use std::cmp::Reverse;
 
 use indexmap::{IndexMap, IndexSet};
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use super::agreement::{Agreement, size_bytes};
-use crate::analysis::CallGraph;
+use crate::analysis::{CallGraph, RegisterPressure};
 use crate::flow::Graph;
-use crate::ir::{Changed, Initializer, Item, Symbol, demangle};
+use crate::ir::{Changed, Func, Initializer, Item, Symbol, demangle};
 use crate::isa::{Linkage, StateSpace};
 use crate::{Diagnostic, DiagnosticKind, Error, Module, Severity};
 
@@ -18,11 +21,13 @@ const PROVIDED_PREFIX: &str = "__cuda_syscall";
 
 /// Binds each import to the export of its name, and removes the definitions that give way to another.
 ///
-/// `.visible` wins over the largest `.common`, and that over the first `.weak`. Imports that nothing defines become one
-/// import. A variable gets the greatest alignment that any of its declarations has.
+/// As in nvlink, `.visible` or an initialised `.common` wins over `.weak`, and that over the largest other `.common`. Of
+/// `.weak` variables the first wins; of `.weak` functions the one with the fewest registers, then the latest target, then
+/// the first. Imports that nothing defines become one import. A variable gets the greatest alignment that any of its
+/// declarations has.
 ///
 /// # Errors
-/// One for each name that is defined `.visible` twice, or whose declarations do not match. After [`merge`](super::merge()),
+/// One for each name that has two definitions of the first kind, or whose declarations do not match. After [`merge`](super::merge()),
 /// it names both places.
 pub fn resolve_imports(module: &mut Module) -> Result<Changed, Error> {
     let mut namesakes = IndexMap::<_, Vec<_>, FxBuildHasher>::default();
@@ -30,12 +35,20 @@ pub fn resolve_imports(module: &mut Module) -> Result<Changed, Error> {
         namesakes.entry(module.name(symbol)).or_default().push(symbol);
     }
     let agreement = Agreement::new(module);
+    let registers = weak_registers(module, namesakes.values());
     let (mut replacements, mut errors) = (FxHashMap::default(), Vec::new());
     for symbols in namesakes.values().filter(|symbols| symbols.len() > 1) {
-        let chosen =
-            *symbols.iter().rev().max_by_key(|&&symbol| strength(module, symbol)).expect("there are several");
+        let strength = |&&symbol: &&Symbol| Strength::of(module, symbol, &registers);
+        let chosen = *symbols.iter().rev().max_by_key(strength).expect("there are several");
         let others = symbols.iter().copied().filter(|&other| other != chosen);
-        errors.extend(others.clone().find_map(|other| conflict(module, &agreement, chosen, other)));
+        // An import may have been written against any of the `.common` variables that become the chosen one.
+        let common_sizes: FxHashSet<_> = (symbols.iter().filter_map(|symbol| symbol.as_var()))
+            .filter(|&var| module.var(var).linkage == Linkage::Common)
+            .filter_map(|var| size_bytes(module.var(var)))
+            .collect();
+        errors.extend(
+            others.clone().find_map(|other| conflict(module, &agreement, chosen, other, &common_sizes)),
+        );
         replacements.extend(others.map(|other| (other, chosen)));
     }
     if !errors.is_empty() {
@@ -78,25 +91,87 @@ fn put_vars_first(module: &mut Module) {
     );
 }
 
-fn strength(module: &Module, symbol: Symbol) -> (u8, Option<u64>) {
-    let size = if let Symbol::Var(var) = symbol { size_bytes(module.var(var)) } else { None };
-    match module.linkage(symbol) {
-        Linkage::Visible => (3, None),
-        Linkage::Common => (2, size),
-        Linkage::Weak => (1, None),
-        Linkage::Extern | Linkage::Internal => (0, size),
+/// Of the symbols with one name, the greatest is kept.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Strength {
+    Import {
+        size_bytes: Option<u64>,
+    },
+    /// A `.common` without an initialiser, which only asks for room.
+    Tentative {
+        size_bytes: Option<u64>,
+    },
+    Weak {
+        registers: Reverse<u32>,
+        arch_number: u16,
+    },
+    Strong,
+}
+
+impl Strength {
+    fn of(module: &Module, symbol: Symbol, registers: &FxHashMap<Func, u32>) -> Self {
+        let size_bytes = symbol.as_var().and_then(|var| size_bytes(module.var(var)));
+        match module.linkage(symbol) {
+            _ if is_strong(module, symbol) => Self::Strong,
+            Linkage::Weak => {
+                let used = symbol.as_func().and_then(|func| registers.get(&func));
+                let arch_number = used.and(module.places.get(&symbol)).map_or(0, |(_, arch)| arch.number());
+                Self::Weak { registers: Reverse(used.copied().unwrap_or(0)), arch_number }
+            }
+            Linkage::Common => Self::Tentative { size_bytes },
+            _ => Self::Import { size_bytes },
+        }
     }
 }
 
-fn conflict(module: &Module, agreement: &Agreement<'_>, chosen: Symbol, other: Symbol) -> Option<Diagnostic> {
+/// Whether it is a definition that gives way to no other.
+fn is_strong(module: &Module, symbol: Symbol) -> bool {
+    match module.linkage(symbol) {
+        Linkage::Common => symbol.as_var().is_some_and(|var| module.var(var).initializer.is_some()),
+        linkage => linkage == Linkage::Visible,
+    }
+}
+
+/// An estimate of the registers of each `.weak` function that has a `.weak` rival.
+fn weak_registers<'a>(
+    module: &Module,
+    namesakes: impl Iterator<Item = &'a Vec<Symbol>>,
+) -> FxHashMap<Func, u32> {
+    /// What fits in the registers that a call may overwrite anyway costs nothing, so small functions tie.
+    const FREE_OF_COST: u32 = 20;
+    let weak = |symbols: &Vec<Symbol>| {
+        let funcs = symbols.iter().filter_map(|symbol| symbol.as_func());
+        funcs.filter(|&func| module.func(func).linkage == Linkage::Weak).collect::<Vec<_>>()
+    };
+    let rivals: Vec<_> = namesakes.map(weak).filter(|funcs| funcs.len() > 1).flatten().collect();
+    if rivals.is_empty() {
+        return FxHashMap::default();
+    }
+    let pressures = RegisterPressure::of_each(module, &rivals);
+    rivals.into_iter().zip(pressures.iter().map(|it| it.estimated_registers().max(FREE_OF_COST))).collect()
+}
+
+fn conflict(
+    module: &Module,
+    agreement: &Agreement<'_>,
+    chosen: Symbol,
+    other: Symbol,
+    common_sizes: &FxHashSet<u64>,
+) -> Option<Diagnostic> {
     let (name, [here, there]) = (quoted(module, chosen), [chosen, other].map(|symbol| at(module, symbol)));
-    if module.linkage(other) == Linkage::Visible {
+    if is_strong(module, other) {
         let places =
             if here.is_empty() || there.is_empty() { String::new() } else { format!(":{here} and{there}") };
         let error = Diagnostic::error(DiagnosticKind::Name, format!("{name} is defined twice{places}"));
-        return Some(error.with_help("make one of them `.weak`, or private by leaving out `.visible`"));
+        let help = match [chosen, other].map(|symbol| module.linkage(symbol)).contains(&Linkage::Common) {
+            true => {
+                "a `.common` variable with an initialiser counts as `.visible`; leave out that initialiser"
+            }
+            false => "make one of them `.weak`, or private by leaving out `.visible`",
+        };
+        return Some(error.with_help(help));
     }
-    let [first, second] = agreement.difference(chosen, other)?;
+    let [first, second] = agreement.difference(chosen, other, common_sizes)?;
     Some(Diagnostic::error(DiagnosticKind::Type, format!("{name} {first}{here}, but {second}{there}")))
 }
 
@@ -106,7 +181,7 @@ fn quoted(module: &Module, symbol: Symbol) -> String {
 }
 
 fn at(module: &Module, symbol: Symbol) -> String {
-    module.places.get(&symbol).map_or(String::new(), |place| format!(" at {place}"))
+    module.places.get(&symbol).map_or(String::new(), |(place, _)| format!(" at {place}"))
 }
 
 /// A warning for each import that is used, and that neither the driver nor the launch provides.

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use ptxt::ir::NamePattern;
+use ptxt::isa::Arch;
 use ptxt::passes::link;
 
 use crate::failure::Failure;
@@ -24,8 +25,15 @@ pub struct Args {
     /// Keep only the symbols that match, and privately what they need; may be repeated
     #[arg(long, value_name = "GLOB")]
     keep: Vec<NamePattern>,
+    /// Link for this target, such as `sm_80`, even code from before `sm_70`, whose lanes then no longer run in step
+    #[arg(long, value_name = "ARCH", value_parser = parse_arch)]
+    target: Option<Arch>,
     #[command(flatten)]
     output: Output,
+}
+
+fn parse_arch(name: &str) -> Result<Arch, &'static str> {
+    Arch::from_name(name).ok_or("expected a target such as `sm_80`")
 }
 
 pub fn run(args: Args) -> Result<(), Failure> {
@@ -37,7 +45,7 @@ pub fn run(args: Args) -> Result<(), Failure> {
     // All are lowered before any failure counts, so that one run reports the mistakes of each.
     let inputs: Vec<_> =
         sources.iter().map(|source| input::lower(&cx, source).map(|module| (module, source))).collect();
-    let module = link::link(inputs.into_iter().collect::<Result<Vec<_>, _>>()?, &args.keep)?;
+    let module = link::link_for(args.target, inputs.into_iter().collect::<Result<Vec<_>, _>>()?, &args.keep)?;
     for warning in module.warnings() {
         diagnostic::print(warning, None, None);
     }
