@@ -73,7 +73,9 @@ fn with_probe(text: &str) -> (Module, Func) {
     let probe_module = Module::lower_from_ptx(module.cx().clone(), PROBE).unwrap();
     let probe = probe_module.find("on_site").unwrap().as_func().unwrap();
     let (source, probe_source) = (Source::new("kernel", text), Source::new("probe", PROBE));
-    (link::merge([(module, &source), (probe_module, &probe_source)]).unwrap(), probe)
+    // The probe does not rely on lanes in step, so it may be raised.
+    let target = Some(module.arch()).filter(|arch| arch.number() >= 70);
+    (link::merge_for(target, [(module, &source), (probe_module, &probe_source)]).unwrap(), probe)
 }
 
 /// A variable that the kernel cannot reach has none.

@@ -27,7 +27,6 @@ const NEEDS_32_BITS: &[(&str, Option<&str>)] = &[
     ("prefetch .tensormap", None),
     ("ldmatrix|stmatrix !.shared|.shared::cta", None),
     ("cp .mbarrier !.shared|.shared::cta", None),
-    ("cp .bulk !.tensor|.reduce", Some("mbar")),
 ];
 
 impl Checker<'_, '_> {
