@@ -37,6 +37,7 @@ mod special;
 mod sweep;
 mod symbol;
 mod uses;
+mod view;
 mod walk;
 
 pub use at::{At, Call};
@@ -62,6 +63,7 @@ pub(crate) use sweep::Sweep;
 pub(crate) use symbol::is_part_of_type;
 pub use symbol::{FuncDef, InitialAddress, Initializer, Symbol, VarDef};
 pub use uses::{Use, Uses};
+pub use view::{Carried, LoopView, SelectView, Yield};
 pub use walk::{Changed, Step, Transformer, Visitor};
 
 pub use crate::context::{
