@@ -4,8 +4,9 @@ use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 
+use crate::ir::FuncDef;
 use crate::lift::{self, Namespace};
-use crate::passes::Pipeline;
+use crate::passes::{ModuleFacts, Pipeline};
 use crate::{Context, Diagnostic, Error, Module, lower, verify};
 
 /// What [`transform_ptx`] made. Its text is its `Display`.
@@ -32,20 +33,27 @@ pub struct Transformed {
 /// # Errors
 /// Those of [`Module::lower_from_ptx`], [`Pipeline::run`] and [`Module::lift_to_ptx`].
 pub fn transform_ptx(cx: Arc<Context>, text: &str, pipeline: &Pipeline) -> Result<Transformed, Error> {
-    let Some(body_passes) = pipeline.body_passes() else {
+    if !pipeline.stays_in_func() {
         let mut module = Module::lower_from_ptx(cx, text)?;
         pipeline.run(&mut module)?;
         let (pieces, lost) = (module.lift_in_pieces()?, module.lost_debug_info());
         return Ok(Transformed { pieces, warnings: module.warnings.into_iter().chain(lost).collect() });
-    };
+    }
     let (module, lifted) = lower::lower_each(
         &cx,
         text,
-        |module| Namespace::of_module(&cx, module),
-        |globals, scratch, mut lowered| {
-            body_passes.iter().for_each(|pass| _ = pass(&cx, &mut lowered.body));
-            let def = lowered.module.func(lowered.func);
-            lift::lift_func(lowered.module, globals, lowered.ordinal, def, &lowered.body, scratch)
+        |module| (Namespace::of_module(&cx, module), ModuleFacts::of(module)),
+        |(globals, facts), scratch, lowered| {
+            let mut def = FuncDef { body: Some(lowered.body), ..lowered.module.func(lowered.func).clone() };
+            pipeline.run_on_func(&cx, *facts, &mut def)?;
+            lift::lift_func(
+                lowered.module,
+                globals,
+                lowered.ordinal,
+                &def,
+                def.body().expect("it has a body"),
+                scratch,
+            )
         },
     )?;
     verify::check_symbols(&module)?;

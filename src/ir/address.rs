@@ -1,12 +1,12 @@
 //! The one address of a load, a store or an atomic.
 
-use super::{At, FuncBody, Node, Op, Slot, Use, Value};
+use super::{At, Editor, Node, Op, Slot, Use, Value};
 use crate::Context;
 use crate::isa::{Shape, Term};
 
 impl At<'_, Node> {
-    /// The base and the offset of `[base+offset]`.
-    pub(crate) fn address(self, cx: &Context) -> Option<(Value, i64)> {
+    /// The base and the offset in the `[base+offset]` of a load, a store or an atomic.
+    pub fn address(self, cx: &Context) -> Option<(Value, i64)> {
         let (base, has_offset) = self.address_input(cx)?;
         let offset_bytes =
             if has_offset { self.body.at(self.inputs()[base + 1]).as_literal(cx)? } else { 0 };
@@ -27,15 +27,20 @@ impl At<'_, Node> {
     }
 }
 
-impl FuncBody {
+impl Editor<'_> {
     /// Replaces what [`At::address`] gives.
-    pub(crate) fn set_address(&mut self, cx: &Context, node: Node, base: Value, offset_bytes: i64) {
+    ///
+    /// # Panics
+    /// If that gives nothing.
+    pub fn set_address(&mut self, node: Node, base: Value, offset_bytes: i64) {
+        let cx = self.cx();
         let (index, has_offset) = self.at(node).address_input(cx).expect("the node has an address");
         let offset = self.int(cx, super::Type::B64, offset_bytes);
         if let (false, Op::Inst(inst)) = (has_offset, self.nodes[node].op) {
             self.nodes[node].op = Op::Inst(cx.intern(cx[inst].with_offset_after(index)));
             self.push_node_input(node, offset);
-            self.pool.get_mut(self.nodes[node].inputs)[index + 1..].rotate_right(1);
+            let inputs = self.nodes[node].inputs;
+            self.pool.get_mut(inputs)[index + 1..].rotate_right(1);
             self.touch();
         }
         self.set_use(Use::NodeInput(node, index), base);

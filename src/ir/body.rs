@@ -39,6 +39,8 @@ pub struct FuncBody {
     pub(crate) notes: Vec<(super::Subject, super::Note)>,
     /// It has been changed since its promises, such as `.uni`, were last known to hold.
     pub(crate) has_stale_promises: bool,
+    /// Counts the edits, so that no pass has to say whether it made any.
+    pub(crate) revision: u64,
 }
 
 impl FuncBody {
@@ -59,6 +61,7 @@ impl FuncBody {
             span: None,
             notes: Vec::new(),
             has_stale_promises: false,
+            revision: 0,
         }
     }
 

@@ -35,7 +35,7 @@ use crate::{Context, Diagnostic, DiagnosticKind};
 /// ```
 #[derive(Debug)]
 pub struct Builder<'a> {
-    pub(super) cx: &'a Context,
+    cx: &'a Context,
     body: &'a mut FuncBody,
     region: Region,
     next: Option<Node>,
@@ -43,7 +43,7 @@ pub struct Builder<'a> {
 }
 
 impl<'a> Builder<'a> {
-    pub(super) fn new(cx: &'a Context, body: &'a mut FuncBody, position: Position) -> Self {
+    pub(in crate::ir) fn new(cx: &'a Context, body: &'a mut FuncBody, position: Position) -> Self {
         let (region, next) = position.resolve(body);
         let neighbour = if let Position::After(node) = position {
             Some(node)
@@ -52,6 +52,11 @@ impl<'a> Builder<'a> {
         };
         let loc = neighbour.and_then(|node| body.nodes[node].loc);
         Self { cx, body, region, next, loc }
+    }
+
+    /// The context of the function.
+    pub fn cx(&self) -> &'a Context {
+        self.cx
     }
 
     /// The function as it is so far.
@@ -249,13 +254,8 @@ impl<'a> Builder<'a> {
     pub fn copy(&mut self, node: Node) -> Node {
         let position = self.next.map_or(Position::End(self.region), Position::Before);
         let (region, next) = position.resolve(self.body);
-        Snippet::of_nodes(self.body, &[], &[node], &[]).paste(
-            self.cx,
-            self.body,
-            position,
-            &[],
-            &Default::default(),
-        );
+        let snippet = Snippet::new(self.body, &[], &[node], &[]);
+        self.body.edit(self.cx, |e| _ = e.paste(&snippet, position, &[], |var| var));
         let last = next.map_or(self.body.regions[region].last, |next| self.body.nodes[next].previous);
         last.expect("the copy stands before the builder's place")
     }

@@ -150,7 +150,7 @@ impl Builder<'_> {
 
     /// The name of a variable or a function has no width of its own. This gives it that of the operand.
     fn name_as_value(&mut self, mut operand: Operand, bits: u32) -> Operand {
-        let cx = self.cx;
+        let cx = self.cx();
         if let (Shape::Term(Term { leaf, .. }), 32 | 64) = (&mut operand.0, bits) {
             let constant = match &*leaf {
                 Given::Literal(kind) => Some(kind),

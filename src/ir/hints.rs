@@ -18,8 +18,6 @@ pub(crate) struct Hints {
     /// No pass has changed the function. Its registers and scopes are then known to be free of conflicts, and its
     /// unreachable code, promises and debug information still hold.
     pub is_exact: bool,
-    /// `clean-up` found nothing to do, and nothing has changed since.
-    pub is_clean: bool,
     pub decls: Arena<RegDecl, RegDeclDef>,
     pub regs: Arena<Reg, RegDef>,
     /// The registers that are the function's `.reg` results.

@@ -3,12 +3,11 @@
 //! | To | Use |
 //! | --- | --- |
 //! | look at each node | [`FuncBody::nodes`], which gives cursors ([`At`]) |
-//! | also know where regions start and end | [`FuncBody::walk`] in a loop, or a [`Visitor`] |
+//! | also know where regions start and end | [`FuncBody::walk`] |
+//! | take a loop or a select apart | [`At::as_loop`], [`At::as_select`] |
 //! | find who reads a value | [`Uses`] |
 //! | keep a fact for each value or node | [`EntityMap`] |
-//! | insert code | [`FuncBody::builder`] |
-//! | replace an instruction with a value | [`FuncBody::rewrite`] |
-//! | edit any nodes and their uses in one walk | a [`Transformer`], or the other methods of [`FuncBody`] |
+//! | change anything | an [`Editor`]; [`FuncBody::rewrite`] and [`FuncBody::builder`] are short ways into it |
 //!
 //! [`Module::verify`] lists the rules that the IR has to keep.
 
@@ -17,24 +16,21 @@ mod at;
 mod body;
 mod builder;
 mod doubt;
-mod edit;
+mod editor;
 mod expr;
 mod fit;
 pub(crate) mod hints;
 mod list;
 mod module;
+mod motion;
 mod name;
 mod node;
 mod note;
 mod operand;
 mod position;
-mod reshape;
-mod rewrite;
 mod section;
 mod signature;
-mod snippet;
 mod special;
-mod sweep;
 mod symbol;
 mod uses;
 mod view;
@@ -43,6 +39,7 @@ mod walk;
 pub use at::{At, Call};
 pub use body::FuncBody;
 pub use builder::Builder;
+pub use editor::{Editor, Snippet};
 pub use expr::Expr;
 pub(crate) use fit::{Fitter, call_usage};
 pub(crate) use list::List;
@@ -58,13 +55,11 @@ pub(crate) use section::{Datum, Section, SectionAddress};
 pub(crate) use signature::{
     CallMismatch, Formals, Passed, check_call, describe as describe_type, mixes_with,
 };
-pub(crate) use snippet::Snippet;
-pub(crate) use sweep::Sweep;
 pub(crate) use symbol::is_part_of_type;
 pub use symbol::{FuncDef, InitialAddress, Initializer, Symbol, VarDef};
 pub use uses::{Use, Uses};
 pub use view::{Carried, LoopView, SelectView, Yield};
-pub use walk::{Changed, Step, Transformer, Visitor};
+pub use walk::{Changed, Step};
 
 pub use crate::context::{
     Const, ConstDef, ConstKind, EntityMap, Func, Handle, InlinedAt, Inst, InstDef, Intern, Loc, LocDef,

@@ -160,6 +160,11 @@ impl Module {
     /// Its functions and kernels, in order, to be changed. [`Module::for_each_func`] does that in parallel.
     pub fn funcs_mut(&mut self) -> impl Iterator<Item = (Func, &mut FuncDef)> {
         self.has_lent_funcs = true;
+        self.defs_in_order()
+    }
+
+    /// As [`Module::funcs_mut`], for a caller that changes no signature.
+    pub(crate) fn defs_in_order(&mut self) -> impl Iterator<Item = (Func, &mut FuncDef)> {
         let order: Vec<_> = self.funcs().map(|(func, _)| func).collect();
         let mut defs: FxHashMap<_, _> = self.funcs.iter_mut().collect();
         order.into_iter().filter_map(move |func| Some((func, defs.remove(&func)?)))

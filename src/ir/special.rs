@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use super::operand::Given;
-use super::{At, Builder, Changed, FuncBody, Node, Op, Operand, Position, Slot, Type, Value};
+use super::{At, Builder, FuncBody, Node, Op, Operand, Position, Slot, Type, Value};
 use crate::Context;
 use crate::isa::{BasicOp, Selector, Shape, SpecialReg, Term};
 
@@ -50,33 +50,9 @@ impl At<'_, Node> {
 }
 
 impl FuncBody {
-    /// Offers `edit` a `mov` for each special register that `node` reads in passing. If it changes any, this gives a twin of
-    /// the node, just before it, that reads the `mov`s. Otherwise the function is as it was, and stays exact.
-    pub(super) fn try_special_reads(
-        &mut self,
-        cx: &Context,
-        node: Node,
-        mut edit: impl FnMut(&mut Self, Node) -> Changed,
-    ) -> Option<Node> {
-        if !self.at(node).has_embedded_special_read(cx) {
-            return None;
-        }
-        let before = (self.hints.is_exact, self.hints.is_clean, self.has_stale_promises);
-        let unreachable = std::mem::take(&mut self.hints.unreachable);
-        let (reads, twin) = self.split_special_reads(cx, node);
-        if twin.is_some()
-            && reads.iter().fold(Changed::No, |all, &read| all | edit(self, read)) == Changed::Yes
-        {
-            return twin;
-        }
-        reads.into_iter().chain(twin).for_each(|made| self.unlink(made));
-        (self.hints.is_exact, self.hints.is_clean, self.has_stale_promises) = before;
-        self.hints.unreachable = unreachable;
-        None
-    }
-
-    /// Gives the `mov`s, and the twin unless the instruction has no form that reads whole registers there.
-    fn split_special_reads(&mut self, cx: &Context, node: Node) -> (Vec<Node>, Option<Node>) {
+    /// Puts before `node` a `mov` for each special register that it reads, and a twin of it that reads those. Gives the
+    /// `mov`s, and the twin unless the instruction has no form that reads whole registers there.
+    pub(super) fn split_special_reads(&mut self, cx: &Context, node: Node) -> (Vec<Node>, Option<Node>) {
         let at = self.at(node);
         let (def, inputs) = (at.inst(cx).expect("the node is an instruction"), at.inputs().to_vec());
         let mut given = |slot: &Slot, _| match *slot {

@@ -14,6 +14,16 @@ pub enum Use {
     RegionOutput(Region, usize),
 }
 
+impl Use {
+    /// The place of the value at `index` among those that a step reads.
+    pub(crate) fn at(step: Step, index: usize) -> Self {
+        match step {
+            Step::EnterNode(node) | Step::LeaveNode(node) => Self::NodeInput(node, index),
+            Step::EnterRegion(region) | Step::LeaveRegion(region) => Self::RegionOutput(region, index),
+        }
+    }
+}
+
 /// The use lists of a function, as it was when they were made. Making them takes linear time.
 #[derive(Clone, Debug)]
 pub struct Uses(Groups<Use>);
@@ -23,19 +33,8 @@ impl Uses {
     pub fn of(body: &FuncBody) -> Self {
         let mut uses = Vec::new();
         for step in body.walk() {
-            match step {
-                Step::EnterNode(node) => {
-                    let inputs = body.at(node).inputs().iter().enumerate();
-                    uses.extend(inputs.map(|(index, value)| (value.index(), Use::NodeInput(node, index))));
-                }
-                Step::LeaveRegion(region) => {
-                    let outputs = body.at(region).outputs().iter().enumerate();
-                    uses.extend(
-                        outputs.map(|(index, value)| (value.index(), Use::RegionOutput(region, index))),
-                    );
-                }
-                _ => {}
-            }
+            let read = body.reads_at(step).iter().enumerate();
+            uses.extend(read.map(|(index, value)| (value.index(), Use::at(step, index))));
         }
         Self(Groups::new(body.values.len(), uses.iter().copied()))
     }
@@ -74,12 +73,7 @@ impl FuncBody {
             Step::LeaveRegion(region) => self.at(region).outputs(),
             _ => &[],
         };
-        sources.iter().enumerate().filter_map(move |(index, &from)| {
-            let place = match step {
-                Step::EnterNode(node) | Step::LeaveNode(node) => Use::NodeInput(node, index),
-                Step::EnterRegion(region) | Step::LeaveRegion(region) => Use::RegionOutput(region, index),
-            };
-            Some((self.destination(place)?, from))
-        })
+        let copy = move |(index, &from)| Some((self.destination(Use::at(step, index))?, from));
+        sources.iter().enumerate().filter_map(copy)
     }
 }

@@ -3,7 +3,6 @@
 use std::ops::{BitOr, BitOrAssign};
 
 use super::{At, FuncBody, Node, Op, Region, Value};
-use crate::Context;
 use crate::context::Sealed;
 
 /// One event of a walk, in the order of the code.
@@ -71,42 +70,6 @@ impl FuncBody {
             _ => None,
         })
     }
-
-    /// Shows every region and node to `visitor`.
-    pub fn visit(&self, visitor: &mut impl Visitor) {
-        for step in self.walk() {
-            match step {
-                Step::EnterRegion(region) => visitor.enter_region(self.at(region)),
-                Step::LeaveRegion(region) => visitor.leave_region(self.at(region)),
-                Step::EnterNode(node) => visitor.visit_node(self.at(node)),
-                Step::LeaveNode(_) => {}
-            }
-        }
-    }
-
-    /// Lets `transformer` rewrite every use and every node, in the order of the code.
-    pub fn transform(&mut self, cx: &Context, transformer: &mut impl Transformer) -> Changed {
-        let mut changed = Changed::No;
-        for step in self.walk().collect::<Vec<_>>() {
-            let is_linked = |body: &Self, node: Node| body.nodes[node].parent.is_some();
-            let finished = match step {
-                Step::EnterNode(node) if is_linked(self, node) => {
-                    changed |= self.map_inputs(node, |value| transformer.transform_use(value));
-                    Some(node).filter(|&node| self.at(node).branch().is_none())
-                }
-                Step::LeaveRegion(region) => {
-                    changed |= self.map_region_outputs(region, |value| transformer.transform_use(value));
-                    None
-                }
-                Step::LeaveNode(node) if is_linked(self, node) => Some(node),
-                _ => None,
-            };
-            if let Some(node) = finished {
-                changed |= transformer.transform_node(cx, self, node);
-            }
-        }
-        changed
-    }
 }
 
 impl<'a> At<'a, Region> {
@@ -120,78 +83,6 @@ impl<'a> At<'a, Region> {
         std::iter::successors(Some(Step::EnterRegion(self.handle)), move |&step| {
             self.body.step_after(step, self.handle)
         })
-    }
-}
-
-/// Reads a function through [`FuncBody::visit`].
-///
-/// ```
-/// use ptxt::ir::{At, Region, Visitor};
-///
-/// #[derive(Default)]
-/// struct Depth { now: usize, most: usize }
-///
-/// impl Visitor for Depth {
-///     fn enter_region(&mut self, _: At<'_, Region>) {
-///         self.now += 1;
-///         self.most = self.most.max(self.now);
-///     }
-///
-///     fn leave_region(&mut self, _: At<'_, Region>) {
-///         self.now -= 1;
-///     }
-/// }
-///
-/// let mut module = ptxt::Module::lower_from_ptx_file(Default::default(), "examples/kernels/saxpy.ptx")?;
-/// module.for_each_body(ptxt::passes::structurize);
-/// let mut depth = Depth::default();
-/// module.funcs().filter_map(|(_, def)| def.body()).for_each(|body| body.visit(&mut depth));
-/// assert_eq!(depth.most, 2);
-/// # Ok::<(), ptxt::Error>(())
-/// ```
-pub trait Visitor {
-    /// Called before the nodes of a region.
-    fn enter_region(&mut self, _region: At<'_, Region>) {}
-
-    /// Called for each node, before any regions of its own.
-    fn visit_node(&mut self, _node: At<'_, Node>) {}
-
-    /// Called after the nodes of a region.
-    fn leave_region(&mut self, _region: At<'_, Region>) {}
-}
-
-/// Rewrites a function through [`FuncBody::transform`].
-///
-/// ```
-/// use ptxt::Context;
-/// use ptxt::ir::{Changed, FuncBody, Node, Transformer};
-///
-/// struct FastDivision;
-///
-/// impl Transformer for FastDivision {
-///     fn transform_node(&mut self, cx: &Context, body: &mut FuncBody, node: Node) -> Changed {
-///         match body.at(node).opcode(cx).map(|opcode| opcode.spelling()) {
-///             Some("div.rn.f32") => body.set_opcode(cx, node, "div.full.f32").expect("both take three operands"),
-///             _ => Changed::No,
-///         }
-///     }
-/// }
-///
-/// let text = ".version 8.0 .target sm_80 .func (.reg .f32 y) third(.reg .f32 x) { div.rn.f32 y, x, 3.0; }";
-/// let mut module = ptxt::Module::lower_from_ptx(Default::default(), text)?;
-/// module.for_each_body(|cx, body| body.transform(cx, &mut FastDivision));
-/// assert!(module.lift_to_ptx()?.contains("div.full.f32"));
-/// # Ok::<(), ptxt::Error>(())
-/// ```
-pub trait Transformer {
-    /// The value to read in place of `value`. Called for a node's inputs before the node is transformed.
-    fn transform_use(&mut self, value: Value) -> Value {
-        value
-    }
-
-    /// Called for each node, after any regions of its own. It may edit freely; new nodes are not visited.
-    fn transform_node(&mut self, _cx: &Context, _body: &mut FuncBody, _node: Node) -> Changed {
-        Changed::No
     }
 }
 

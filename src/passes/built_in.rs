@@ -1,81 +1,114 @@
 //! The passes that can be asked for by name.
 
-use super::{Pass, branches, inline, loops, memory, optimize, pointers, prune, scalar, structurize};
-use crate::ir::{Changed, FuncDef};
-use crate::{Context, Module};
+use super::pass::Needs;
+use super::{
+    Pass, PassContext, branches, inline, loops, memory, optimize, pointers, prune, scalar, structurize,
+};
+use crate::Module;
+use crate::ir::Changed;
 
 impl Pass {
     /// The passes that ptxt comes with.
     pub fn built_in() -> impl Iterator<Item = Self> {
         [
             Self::on_bodies("structurize", structurize)
-                .with_help("Turn the graph of blocks into nested selects and loops"),
+                .trusted(Needs::Nothing)
+                .described(&[], "Turn the graph of blocks into nested selects and loops"),
             on_module("strip-debug", prune::strip_debug)
-                .with_help("Remove source locations and debug sections"),
+                .described(&[], "Remove source locations and debug sections"),
             on_module("forget-hints", prune::forget_hints)
-                .with_help("Forget the names and the layout of the input"),
+                .described(&[], "Forget the names and the layout of the input"),
             on_module("remove-dead-globals", prune::remove_dead_globals)
-                .with_help("Remove the functions and variables that no export needs"),
-            Self::on_bodies("remove-dead-code", prune::remove_dead_code)
-                .with_help("Remove the code, values and variables that no effect depends on"),
-            Self::on_bodies("propagate-copies", scalar::propagate_copies)
-                .with_help("Read values where they are made, not from copies"),
-            Self::on_bodies("fold-constants", scalar::fold_constants)
-                .with_help("Compute what is constant, through branches and loops"),
-            Self::on_bodies("simplify", scalar::simplify)
-                .with_help("Apply identities of integer and predicate arithmetic"),
-            Self::on_bodies("number-values", scalar::number_values).with_help("Compute nothing twice"),
-            Self::on_bodies("simplify-control", branches::simplify_control)
-                .with_help("Remove branches whose way is known, and loops that run once"),
-            Self::on_bodies("convert-ifs", branches::convert_ifs)
-                .with_help("Turn small branches into `selp` and logic"),
-            Self::on_bodies("rotate-loops", loops::rotate_loops)
-                .with_help("Move the test of a `while` loop to its end"),
-            on_module("hoist-invariants", loops::hoist_invariants)
-                .with_help("Compute before a loop what its rounds do not change"),
-            on_module("inline-calls", inline::inline_calls)
-                .with_help("Replace calls with their callees, where that pays"),
-            on_funcs("promote-slots", memory::promote_slots).with_help("Keep stack slots in registers"),
-            on_funcs("infer-spaces", pointers::infer_spaces)
-                .with_help("Give generic accesses their state spaces"),
-            on_funcs("forward-loads", memory::forward_loads)
-                .with_help("Remove loads of what is already in a register"),
-            on_funcs("remove-dead-stores", memory::remove_dead_stores)
-                .with_help("Remove stores that nothing can read"),
-            on_funcs("merge-accesses", memory::merge_accesses)
-                .with_help("Merge neighbouring loads or stores into vectors"),
-            on_module("unroll-loops", loops::unroll_loops)
-                .with_help("Write out short loops whose trip count is known"),
-            on_funcs("remove-checks", scalar::remove_checks)
-                .with_help("Remove the comparisons, clamps and masks that ranges decide"),
-            on_funcs("narrow-indices", scalar::narrow_indices)
-                .with_help("Do 64-bit arithmetic in 32 bits where it fits"),
-            on_funcs("cheapen-division", scalar::cheapen_division)
-                .with_help("Divide unsigned, in 32 bits or by multiplying, where ranges allow"),
-            on_funcs("share-offsets", scalar::share_offsets)
-                .with_help("Reach neighbouring addresses from one, by offsets"),
-            on_funcs("reduce-strength", loops::reduce_strength)
-                .with_help("Turn 64-bit products of a loop's counter into sums"),
-            Self::on_bodies("sink-increments", loops::sink_increments)
-                .with_help("Advance a loop's counter after its last read, which saves a move"),
-            Self::on_bodies("clean-up", optimize::clean_up)
-                .with_help("Repeat the cheap passes until they find nothing"),
-            on_funcs("lower-pointers", pointers::lower_pointers)
-                .with_help("Make the base, offset and space of each address explicit"),
+                .described(&["globaldce"], "Remove the functions and variables that no export needs"),
+            on_func("remove-dead-code", prune::remove_dead_code).trusted(Needs::Structure).described(
+                &["dce", "adce"],
+                "Remove the code, values and variables that no effect depends on",
+            ),
+            on_func("propagate-copies", scalar::propagate_copies)
+                .described(&["copy-prop"], "Read values where they are made, not from copies"),
+            on_func("fold-constants", scalar::fold_constants)
+                .described(&["sccp"], "Compute what is constant, through branches and loops"),
+            on_func("simplify", scalar::simplify)
+                .with_options(scalar::SIMPLIFY_OPTIONS)
+                .described(&["instcombine"], "Apply identities of integer and predicate arithmetic"),
+            on_func("number-values", scalar::number_values)
+                .described(&["gvn", "cse"], "Compute nothing twice"),
+            on_func("simplify-control", |func| _ = func.edit(branches::simplify_control))
+                .described(&["simplifycfg"], "Remove branches whose way is known, and loops that run once"),
+            on_func("convert-ifs", branches::convert_ifs)
+                .with_options(branches::CONVERT_OPTIONS)
+                .described(&["if-conversion"], "Turn small branches into `selp` and logic"),
+            on_func("rotate-loops", loops::rotate_loops)
+                .with_options(loops::ROTATE_OPTIONS)
+                .described(&["loop-rotate"], "Move the test of a `while` loop to its end"),
+            on_func("hoist-invariants", loops::hoist_invariants)
+                .with_options(loops::HOIST_OPTIONS)
+                .described(&["licm"], "Compute before a loop what its iterations do not change"),
+            Self::on_module_with_options("inline-calls", |module, options| {
+                Ok(inline::inline_calls(module, options))
+            })
+            .trusted(Needs::Structure)
+            .with_options(inline::OPTIONS)
+            .described(&["inline"], "Replace calls with their callees, where that pays"),
+            on_func("promote-slots", memory::promote_slots)
+                .with_options(memory::PROMOTE_OPTIONS)
+                .described(&["mem2reg", "sroa"], "Keep stack slots in registers"),
+            on_func("infer-spaces", pointers::infer_spaces)
+                .described(&["infer-address-spaces"], "Give generic accesses their state spaces"),
+            on_func("forward-loads", memory::forward_loads)
+                .with_options(&[memory::WINDOW])
+                .described(&["load-elim"], "Remove loads of what is already in a register"),
+            on_func("remove-dead-stores", memory::remove_dead_stores)
+                .with_options(memory::DEAD_STORE_OPTIONS)
+                .described(&["dse"], "Remove stores that nothing can read"),
+            on_func("merge-accesses", memory::merge_accesses)
+                .with_options(memory::MERGE_OPTIONS)
+                .described(&["load-store-vectorizer"], "Merge neighbouring loads or stores into vectors"),
+            on_func("unroll-loops", loops::unroll_loops)
+                .with_options(loops::UNROLL_OPTIONS)
+                .described(&["loop-unroll"], "Write out short loops whose trip count is known"),
+            on_func("remove-checks", scalar::remove_checks)
+                .described(&["vrp"], "Remove the comparisons, clamps and masks that ranges decide"),
+            on_func("narrow-indices", scalar::narrow_indices)
+                .described(&[], "Do 64-bit arithmetic in 32 bits where it fits"),
+            on_func("cheapen-division", scalar::cheapen_division)
+                .described(&[], "Divide unsigned, in 32 bits or by multiplying, where ranges allow"),
+            on_func("share-offsets", scalar::share_offsets)
+                .with_options(scalar::SHARE_OPTIONS)
+                .described(&["slsr"], "Reach neighbouring addresses from one, by offsets"),
+            on_func("reduce-strength", loops::reduce_strength)
+                .described(&["loop-reduce", "lsr"], "Turn 64-bit products of a loop's counter into sums"),
+            on_func("sink-increments", loops::sink_increments)
+                .described(&[], "Advance a loop's counter after its last read, which saves a move"),
+            on_func("clean-up", optimize::clean_up)
+                .trusted(Needs::Structure)
+                .with_options(optimize::OPTIONS)
+                .described(&["canonicalize"], "Repeat the cheap passes until they find nothing"),
+            on_func("lower-pointers", pointers::lower_pointers)
+                .described(&[], "Make the base, offset and space of each address explicit"),
             on_module("analyze-uses", pointers::analyze_uses)
-                .with_help("Note how each parameter, variable and slot is accessed"),
-            Self::on_bodies("lift-pointers", pointers::lift_pointers)
-                .with_help("Turn explicit pointers back into plain addresses"),
+                .described(&[], "Note how each parameter, variable and slot is accessed"),
+            on_func("lift-pointers", pointers::lift_pointers)
+                .trusted(Needs::Nothing)
+                .described(&[], "Turn explicit pointers back into plain addresses"),
         ]
         .into_iter()
-        .map(Self::trusted)
+    }
+
+    fn described(mut self, aliases: &'static [&'static str], help: &str) -> Self {
+        self.aliases = aliases;
+        self.with_help(help)
     }
 }
 
 fn on_module(name: &str, run: fn(&mut Module) -> Changed) -> Pass {
-    Pass::on_module(name, move |module| Ok(run(module)))
+    Pass::on_module(name, move |module| Ok(run(module))).trusted(Needs::Nothing)
 }
 
-fn on_funcs(name: &str, run: fn(&Context, &mut FuncDef) -> Changed) -> Pass {
-    Pass::on_funcs(name, move |cx, def| Ok(run(cx, def)))
+fn on_func(name: &str, run: fn(&mut PassContext<'_>)) -> Pass {
+    let infallible = move |func: &mut PassContext<'_>| {
+        run(func);
+        Ok(())
+    };
+    Pass::new(name, infallible).trusted(Needs::CopyableValues)
 }

@@ -1,18 +1,21 @@
 //! Transforms of the IR, and the [`Pipeline`] that runs them.
 //!
-//! A pass is a plain function, which a [`Pass`] gives a name. The pipeline verifies and times, so no pass does.
+//! A pass is a plain function of a [`PassContext`], which a [`Pass`] gives a name and options. The pipeline
+//! structurizes, verifies and times, so no pass does.
 //!
 //! The [built-in passes](Pass::built_in) are asked for by the names that `ptxt opt --list-passes` shows. Only
 //! [`structurize()`], which comes before most work on a module, is also a function.
 
 mod branches;
 mod built_in;
+mod context;
 mod cost;
 mod inline;
 pub mod link;
 mod loops;
 mod memory;
 mod optimize;
+mod pass;
 mod pipeline;
 mod pointers;
 mod promises;
@@ -20,11 +23,12 @@ mod prune;
 mod scalar;
 mod specialize;
 mod structurize;
-mod support;
 
 pub(crate) use branches::simplify_control;
-pub(crate) use inline::inline_calls;
-pub use pipeline::{Observer, Pass, Pipeline};
-pub(crate) use prune::{forget_hints, keep_only_needed, remove_dead_code, strip_debug};
+pub(crate) use context::ModuleFacts;
+pub use context::{Analysis, PassContext};
+pub use pass::{Options, Pass, PassOption};
+pub use pipeline::{Observer, Pipeline};
+pub(crate) use prune::{forget_hints, keep_only_needed, strip_debug};
 pub use specialize::Specialization;
 pub use structurize::structurize;

@@ -1,33 +1,49 @@
 //! The default pipeline, `-O`.
 
 use super::branches::simplify_control;
+use super::context::InFlight;
 use super::prune::remove_dead_code;
 use super::scalar::{fold_constants, number_values, propagate_copies, simplify};
-use super::{Pass, Pipeline};
-use crate::Context;
-use crate::ir::{Changed, FuncBody};
+use super::{Analysis, PassContext, PassOption, Pipeline};
 
-/// Each round opens the way for the next only as deep as code is nested, and later rounds find little.
-const MOST_ROUNDS: usize = 4;
+const ROUNDS: PassOption = PassOption::new("rounds", 4, "The most times that each of its passes runs");
+pub(super) const OPTIONS: &[PassOption] = &[ROUNDS];
+
+/// Is cached for a function in which `clean-up` has found nothing to do.
+struct IsClean;
+
+impl Analysis for IsClean {
+    fn compute(_: &mut PassContext<'_>) -> Self {
+        Self
+    }
+}
 
 /// Runs the cheap passes that only ever remove work, until they find no more.
-pub(crate) fn clean_up(cx: &Context, body: &mut FuncBody) -> Changed {
-    const PASSES: [fn(&Context, &mut FuncBody) -> Changed; 6] =
-        [propagate_copies, fold_constants, simplify_control, simplify, number_values, remove_dead_code];
-    let mut changed = Changed::No;
+pub(super) fn clean_up(func: &mut PassContext<'_>) {
+    const PASSES: [fn(&mut PassContext<'_>); 6] = [
+        propagate_copies,
+        fold_constants,
+        |func| _ = func.edit(simplify_control),
+        simplify,
+        number_values,
+        remove_dead_code,
+    ];
+    if func.cached::<IsClean>().is_some() {
+        return;
+    }
+    if func.analysis::<InFlight>().0 {
+        return remove_dead_code(func);
+    }
     // How many passes in a row have found nothing.
     let mut idle = 0;
-    for pass in PASSES.iter().cycle().take(MOST_ROUNDS * PASSES.len()) {
-        if body.hints.is_clean {
-            break;
+    for pass in PASSES.iter().cycle().take(func.option(ROUNDS) * PASSES.len()) {
+        let revision = func.body().revision;
+        pass(func);
+        idle = if func.body().revision == revision { idle + 1 } else { 0 };
+        if idle == PASSES.len() {
+            return drop(func.analysis::<IsClean>());
         }
-        match pass(cx, body) {
-            Changed::Yes => (changed, idle) = (Changed::Yes, 0),
-            Changed::No => idle += 1,
-        }
-        body.hints.is_clean = idle == PASSES.len();
     }
-    changed
 }
 
 const STAGES: &[&str] = &[
@@ -44,7 +60,6 @@ const STAGES: &[&str] = &[
 impl Pipeline {
     /// The default optimisations, `-O`. The module computes what it did, bit for bit.
     pub fn optimizing() -> Self {
-        let names = STAGES.iter().flat_map(|stage| stage.split(", "));
-        names.map(|name| name.parse::<Pass>().expect("the pass is built in")).collect()
+        STAGES.join(",").parse().expect("the passes are built in")
     }
 }

@@ -1,110 +1,15 @@
 //! Named passes, run in order. The pipeline prints nothing: observers are told what happens.
 
-use std::fmt;
 use std::str::FromStr;
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::structurize;
-use crate::ir::{Changed, FuncBody, FuncDef};
-use crate::{Context, Diagnostic, DiagnosticKind, Error, Module};
+use rustc_hash::FxHashMap;
 
-type OnModule = dyn Fn(&mut Module) -> Result<Changed, Error> + Send + Sync;
-type OnBody = dyn Fn(&Context, &mut FuncBody) -> Changed + Send + Sync;
-
-#[derive(Clone)]
-enum Run {
-    OnModule(Arc<OnModule>),
-    OnBodies(Arc<OnBody>),
-}
-
-/// A transform with a name. A [built-in](Pass::built_in) one parses from its name: `"remove-dead-code".parse()`.
-#[derive(Clone)]
-pub struct Pass {
-    name: String,
-    help: String,
-    run: Run,
-    needs_structure: bool,
-    is_trusted: bool,
-}
-
-impl Pass {
-    fn new(name: &str, run: Run) -> Self {
-        Self { name: name.to_owned(), help: String::new(), run, needs_structure: true, is_trusted: false }
-    }
-
-    /// A pass over the whole module.
-    pub fn on_module(
-        name: &str,
-        run: impl Fn(&mut Module) -> Result<Changed, Error> + Send + Sync + 'static,
-    ) -> Self {
-        Self::new(name, Run::OnModule(Arc::new(run)))
-    }
-
-    /// As [`Pass::on_bodies`], for a pass that needs a function's parameters or directives, or that can fail.
-    pub fn on_funcs(
-        name: &str,
-        run: impl Fn(&Context, &mut FuncDef) -> Result<Changed, Diagnostic> + Send + Sync + 'static,
-    ) -> Self {
-        Self::on_module(name, move |module| Ok(module.for_each_func(&run)?))
-    }
-
-    /// A pass over each function, which [`Module::for_each_body`] may run on several at once.
-    pub fn on_bodies(
-        name: &str,
-        run: impl Fn(&Context, &mut FuncBody) -> Changed + Send + Sync + 'static,
-    ) -> Self {
-        Self::new(name, Run::OnBodies(Arc::new(run)))
-    }
-
-    /// Makes it take functions in the form that they have, which is a graph of blocks until something structurizes them.
-    #[must_use]
-    pub fn on_blocks(self) -> Self {
-        Self { needs_structure: false, ..self }
-    }
-
-    /// Marks one of ptxt's own: it takes either form, leaves valid IR, and keeps what each thread computes.
-    pub(super) fn trusted(self) -> Self {
-        Self { is_trusted: true, ..self.on_blocks() }
-    }
-
-    /// Gives it a line that says what it does.
-    #[must_use]
-    pub fn with_help(mut self, help: &str) -> Self {
-        help.clone_into(&mut self.help);
-        self
-    }
-
-    /// The line that says what it does; empty if it was given none.
-    pub fn help(&self) -> &str {
-        &self.help
-    }
-
-    /// Its name.
-    pub fn name(&self) -> &str {
-        &self.name
-    }
-}
-
-/// Finds a built-in pass by its name.
-impl FromStr for Pass {
-    type Err = Diagnostic;
-
-    fn from_str(name: &str) -> Result<Self, Diagnostic> {
-        Self::built_in().find(|pass| pass.name == name).ok_or_else(|| {
-            let names: Vec<_> = Self::built_in().map(|pass| pass.name).collect();
-            Diagnostic::error(DiagnosticKind::Name, format!("there is no pass `{name}`"))
-                .with_help(format!("the passes are {}", names.join(", ")))
-                .suggest(name, &names)
-        })
-    }
-}
-
-impl fmt::Debug for Pass {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Pass").field(&self.name).finish()
-    }
-}
+use super::context::{AnalysisCache, ModuleFacts};
+use super::pass::{Needs, Run};
+use super::{Pass, PassContext, structurize};
+use crate::ir::{Changed, Func, FuncDef};
+use crate::{Context, Diagnostic, Error, Module, parallel};
 
 /// Is told what a [`Pipeline`] does, to time it or to keep each version of the module.
 pub trait Observer {
@@ -128,11 +33,7 @@ impl<A: Observer, B: Observer> Observer for (&mut A, &mut B) {
     }
 }
 
-struct Unobserved;
-
-impl Observer for Unobserved {}
-
-/// Passes to run in order. It parses from the names of built-in ones, with commas between.
+/// Passes to run in order. It parses from built-in ones with commas between: `sccp,unroll-loops{limit=512},dce`.
 ///
 /// A pass of yours is handed structured functions. Afterwards the pipeline verifies the module, and drops each `.uni`
 /// that the pass may have made false.
@@ -187,7 +88,7 @@ impl Pipeline {
     /// # Errors
     /// That of a pass, or of the verifier with the name of the pass that broke the module.
     pub fn run(&self, module: &mut Module) -> Result<Changed, Error> {
-        self.run_observed(module, &mut Unobserved)
+        self.run_all(module, None)
     }
 
     /// Runs the passes, and tells `observer` of each. A pair of observers is one too.
@@ -195,45 +96,109 @@ impl Pipeline {
     /// # Errors
     /// As [`Pipeline::run`].
     pub fn run_observed(&self, module: &mut Module, observer: &mut impl Observer) -> Result<Changed, Error> {
+        self.run_all(module, Some(observer))
+    }
+
+    fn run_all(
+        &self,
+        module: &mut Module,
+        mut observer: Option<&mut dyn Observer>,
+    ) -> Result<Changed, Error> {
         if self.verifies_each || module.may_have_broken_promises() {
-            observer.after_verify(verify(module, "before the first pass")?);
+            let elapsed = verify(module, "before the first pass")?;
+            observer.iter_mut().for_each(|observer| observer.after_verify(elapsed));
         }
         module.revalidate_promises();
-        let mut all = Changed::No;
-        for pass in &self.passes {
-            let start = Instant::now();
-            if pass.needs_structure {
-                all |= module.for_each_body(structurize);
-            }
+        // Where nobody looks between them, passes take one function at a time, while it is in the processor's cache.
+        let is_watched = observer.is_some() || self.verifies_each;
+        let (mut all, mut caches) = (Changed::No, FxHashMap::default());
+        for group in self.passes.chunk_by(|a, b| !is_watched && stays_in_func(a) && stays_in_func(b)) {
+            let (pass, start) = (&group[0], Instant::now());
             let changed = match &pass.run {
-                Run::OnModule(run) => run(module)?,
-                Run::OnBodies(run) => module.for_each_body(&**run),
+                Run::OnFunc(_) => run_on_funcs(group, module, &mut caches)?,
+                Run::OnModule(run) => {
+                    caches.clear();
+                    if pass.needs != Needs::Nothing {
+                        all |= module.for_each_body(structurize);
+                    }
+                    run(module, &pass.options)?
+                }
             };
             let elapsed = start.elapsed();
             // Not only if it says that it changed something: a broken pass may be wrong about that too.
             let verified = (self.verifies_each || !pass.is_trusted)
-                .then(|| verify(module, &format!("after `{}`", pass.name)))
+                .then(|| verify(module, &format!("after `{}`", pass.name())))
                 .transpose();
             match verified {
                 Ok(_) if pass.is_trusted => module.restore_promises(),
                 Ok(_) => module.revalidate_promises(),
                 Err(_) => {}
             }
-            observer.after_pass(pass, module, changed, elapsed);
-            verified?.into_iter().for_each(|elapsed| observer.after_verify(elapsed));
+            observer.iter_mut().for_each(|observer| observer.after_pass(pass, module, changed, elapsed));
+            if let (Some(elapsed), Some(observer)) = (verified?, &mut observer) {
+                observer.after_verify(elapsed);
+            }
             all |= changed;
         }
         Ok(all)
     }
 
-    /// The passes, if none of them and no verification needs the whole module at once.
-    pub(crate) fn body_passes(&self) -> Option<Vec<&OnBody>> {
-        let on_body = self.passes.iter().map(|pass| match &pass.run {
-            Run::OnBodies(run) if pass.is_trusted => Some(&**run),
-            _ => None,
-        });
-        on_body.collect::<Option<_>>().filter(|_| !self.verifies_each)
+    /// Whether neither a pass nor a verification needs the whole module at once.
+    pub(crate) fn stays_in_func(&self) -> bool {
+        !self.verifies_each && self.passes.iter().all(stays_in_func)
     }
+
+    /// Runs a pipeline that [stays in a function](Self::stays_in_func) on one.
+    pub(crate) fn run_on_func(
+        &self,
+        cx: &Context,
+        module: ModuleFacts,
+        def: &mut FuncDef,
+    ) -> Result<Changed, Diagnostic> {
+        run_on_func(&self.passes, cx, module, def, &mut AnalysisCache::default())
+    }
+}
+
+fn stays_in_func(pass: &Pass) -> bool {
+    pass.is_trusted && matches!(pass.run, Run::OnFunc(_))
+}
+
+fn run_on_funcs(
+    passes: &[Pass],
+    module: &mut Module,
+    caches: &mut FxHashMap<Func, AnalysisCache>,
+) -> Result<Changed, Error> {
+    let (cx, facts) = (&*module.cx().clone(), ModuleFacts::of(module));
+    let defined = module.defs_in_order().filter(|(_, def)| def.body().is_some());
+    let results = parallel::map(
+        defined.map(|(func, def)| (func, def, caches.remove(&func).unwrap_or_default())).collect(),
+        |(_, def, _)| def.body().map_or(0, |body| body.nodes.len()),
+        || (),
+        |(), (func, def, mut cache)| {
+            let changed = run_on_func(passes, cx, facts, def, &mut cache);
+            // After a group, keeping the analyses of every function would cost more memory than it saves time.
+            (func, changed, if passes.len() == 1 { cache } else { AnalysisCache::default() })
+        },
+    );
+    results.into_iter().try_fold(Changed::No, |all, (func, changed, cache)| {
+        caches.insert(func, cache);
+        Ok(all | changed.map_err(|error| module.lines.locate(error))?)
+    })
+}
+
+fn run_on_func(
+    passes: &[Pass],
+    cx: &Context,
+    module: ModuleFacts,
+    def: &mut FuncDef,
+    cache: &mut AnalysisCache,
+) -> Result<Changed, Diagnostic> {
+    passes.iter().try_fold(Changed::No, |changed, pass| {
+        let Run::OnFunc(run) = &pass.run else { unreachable!("these passes take one function at a time") };
+        Ok(changed
+            | pass
+                .run_on_func(&**run, &mut PassContext { cx, module, def, options: &pass.options, cache })?)
+    })
 }
 
 /// Gives the time that it took.
@@ -268,6 +233,16 @@ impl FromStr for Pipeline {
     type Err = Diagnostic;
 
     fn from_str(names: &str) -> Result<Self, Diagnostic> {
-        names.split(',').map(str::trim).filter(|name| !name.is_empty()).map(str::parse::<Pass>).collect()
+        let mut is_in_braces = false;
+        let is_separator = move |c| {
+            is_in_braces = c == '{' || is_in_braces && c != '}';
+            c == ',' && !is_in_braces
+        };
+        names
+            .split(is_separator)
+            .map(str::trim)
+            .filter(|name| !name.is_empty())
+            .map(str::parse::<Pass>)
+            .collect()
     }
 }

@@ -114,21 +114,7 @@ fn specialise_a_copy_of_a_kernel() -> Result<(), Error> {
 }
 
 #[test]
-fn visit_transform_and_observe() -> Result<(), Error> {
-    struct Copies(Vec<(Value, Value)>);
-    impl Visitor for Copies {
-        fn visit_node(&mut self, node: At<'_, Node>) {
-            if let (&[from], &[to]) = (node.inputs(), node.outputs()) {
-                self.0.push((to, from));
-            }
-        }
-    }
-    struct Forward(Vec<(Value, Value)>);
-    impl Transformer for Forward {
-        fn transform_use(&mut self, value: Value) -> Value {
-            self.0.iter().find(|(to, _)| *to == value).map_or(value, |(_, from)| *from)
-        }
-    }
+fn forward_values_and_observe() -> Result<(), Error> {
     struct Log(Vec<(String, Changed)>);
     impl Observer for Log {
         fn after_pass(&mut self, pass: &Pass, _: &Module, changed: Changed, _: Duration) {
@@ -137,11 +123,9 @@ fn visit_transform_and_observe() -> Result<(), Error> {
     }
 
     let skip_conversions = Pass::on_bodies("skip-cvta", |cx, body| {
-        let mut found = Copies(Vec::new());
-        body.visit(&mut found);
-        let conversions = nodes_named(cx, body, "cvta");
-        found.0.retain(|(to, _)| conversions.iter().any(|&node| body.at(node).outputs() == [*to]));
-        body.transform(cx, &mut Forward(found.0))
+        let conversions = nodes_named(cx, body, "cvta").into_iter().map(|node| body.at(node));
+        let sources: Vec<_> = conversions.map(|node| (node.outputs()[0], node.inputs()[0])).collect();
+        body.map_uses(|value| sources.iter().find(|(to, _)| *to == value).map_or(value, |&(_, from)| from))
     });
     let (mut module, mut log) = (kernel("saxpy"), Log(Vec::new()));
     Pipeline::from_iter([skip_conversions, "remove-dead-code".parse()?])

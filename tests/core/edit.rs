@@ -64,30 +64,23 @@ fn uses_are_listed_in_the_order_of_the_code() {
 }
 
 #[test]
-fn a_visitor_sees_the_nesting() {
-    struct Outline<'a>(&'a Context, Vec<&'a str>);
-    impl Visitor for Outline<'_> {
-        fn enter_region(&mut self, _: At<'_, Region>) {
-            self.1.push("{");
-        }
-        fn visit_node(&mut self, node: At<'_, Node>) {
-            self.1.push(match node.kind() {
-                NodeKind::Inst(inst) => self.0[self.0[inst].opcode()].name(),
-                NodeKind::Select(_) => "select",
-                NodeKind::Loop(_) => "loop",
-                NodeKind::Pragma(text) => &self.0[text],
-                _ => "leave",
-            });
-        }
-        fn leave_region(&mut self, _: At<'_, Region>) {
-            self.1.push("}");
-        }
-    }
+fn a_walk_sees_the_nesting() {
     let module = module(SCALE);
-    let mut outline = Outline(module.cx(), Vec::new());
-    body(&module).visit(&mut outline);
+    let cx = module.cx();
+    let word = |step| match step {
+        Step::EnterRegion(_) => Some("{"),
+        Step::LeaveRegion(_) => Some("}"),
+        Step::EnterNode(node) => Some(match body(&module).at(node).kind() {
+            NodeKind::Inst(inst) => cx[cx[inst].opcode()].name(),
+            NodeKind::Select(_) => "select",
+            NodeKind::Loop(_) => "loop",
+            NodeKind::Pragma(text) => &cx[text],
+            _ => "leave",
+        }),
+        _ => None,
+    };
     let expected = "{ ld ld setp select { loop { nounroll ld mul st add sub setp } } { } leave }";
-    assert_eq!(outline.1.join(" "), expected);
+    assert_eq!(body(&module).walk().filter_map(word).collect::<Vec<_>>().join(" "), expected);
 
     let select = body(&module).at(branch(body(&module), is_select));
     assert!(select.effects(module.cx()).contains(Effects::WRITES_MEMORY | Effects::CONTROL));
@@ -95,44 +88,20 @@ fn a_visitor_sees_the_nesting() {
 }
 
 /// Turns multiplications by powers of two into shifts.
-#[derive(Default)]
-struct Shifts(HashMap<Value, Value>);
-
-impl Transformer for Shifts {
-    fn transform_use(&mut self, value: Value) -> Value {
-        self.0.get(&value).copied().unwrap_or(value)
-    }
-
-    fn transform_node(&mut self, cx: &Context, body: &mut FuncBody, node: Node) -> Changed {
-        let at = body.at(node);
-        if at.opcode(cx).is_none_or(|opcode| opcode.spelling() != "mul.lo.u32") {
-            return Changed::No;
-        }
-        let Some(factor) = body
-            .at(at.inputs()[1])
-            .as_int(cx, ptxt::isa::ScalarType::S64)
-            .filter(|factor| factor.count_ones() == 1)
-        else {
-            return Changed::No;
-        };
-        let (product, operands) =
-            (at.outputs()[0], [Operand::from(at.inputs()[0]), factor.trailing_zeros().into()]);
-        let shifted = body.builder(cx, Position::Before(node)).value("shl.b32", Type::B32, operands).unwrap();
-        self.0.insert(product, shifted);
-        body.remove(node);
-        Changed::Yes
-    }
+fn as_shift(b: &mut Builder<'_>, node: Node) -> Option<Value> {
+    let product = b.at(node).expr(b.cx()).filter(|it| it.op() == BasicOp::Mul)?;
+    let (x, factor) =
+        product.with_constant(b.cx(), b.body()).filter(|(_, factor)| factor.is_power_of_two())?;
+    Some(b.expr(BasicOp::Shl, product.ty(), [x.into(), Operand::from(factor.ilog2())]))
 }
 
 #[test]
 fn the_text_of_an_edited_function_differs_only_by_the_edit() {
     let mut module = module(SCALE);
     let before = lift(&module);
-    let pass = |cx: &Context, body: &mut FuncBody| body.transform(cx, &mut Shifts::default());
+    let pass = |cx: &Context, body: &mut FuncBody| body.rewrite(cx, as_shift);
     assert_eq!([module.for_each_body(pass), module.for_each_body(pass)], [Changed::Yes, Changed::No]);
-    let expected =
-        before.replace("mul.lo.u32 %r3, %r2, 8", "shl.b32 %r4, %r2, 3").replace("], %r3", "], %r4");
-    assert_eq!(lift(&module), expected.replace("%r<4>", "%r<5>"));
+    assert_eq!(lift(&module), before.replace("mul.lo.u32 %r3, %r2, 8", "shl.b32 %r3, %r2, 3"));
 }
 
 #[test]
@@ -151,21 +120,57 @@ fn a_loop_can_carry_one_more_value_out() {
     let (cx, body) = body_mut(&mut module);
     let (node, select, load) = (branch(body, is_loop), branch(body, is_select), find(&cx, body, "ld.global"));
     let (zero, loaded) = (body.int(&cx, Type::B32, 0), body.at(load).outputs()[0]);
-    let (so_far, next) = body.add_loop_input(node, Type::B32, zero);
-    let sum = body.builder(&cx, Position::After(load)).value("xor.b32", Type::B32, [so_far, loaded]).unwrap();
-    body.set_use(next, sum);
-    let sum = body.add_output(node, Type::B32, &[sum]);
-    let sum = body.add_output(select, Type::B32, &[sum, zero]);
-    let sleep = body.builder(&cx, Position::End(body.root())).inst("nanosleep.u32", [sum]).unwrap();
+    body.edit(&cx, |e| {
+        let so_far = e.add_carried(node, Type::B32, zero);
+        let sum =
+            e.builder(Position::After(load)).value("xor.b32", Type::B32, [so_far.inside, loaded]).unwrap();
+        e.set_use(so_far.next_use, sum);
+        let sum = e.add_output(node, Type::B32, &[sum]);
+        let sum = e.add_output(select, Type::B32, &[sum, zero]);
+        e.builder(Position::End(e.root())).inst("nanosleep.u32", [sum]).unwrap();
+    });
     let directives =
         "check: mov.b32 %r4, 0;\ncheck: AGAIN:\ncheck: xor.b32 %r4, %r4, %r2;\ncheck: nanosleep.u32 %r4;";
     assert_matches(&lift(&module), directives);
 
     let (_, body) = body_mut(&mut module);
-    body.remove(sleep);
+    body.remove(find(&cx, body, "nanosleep"));
     let first = body.at(select).outputs()[0];
-    assert_eq!(body.retain_outputs(select, |output| output != first), Changed::Yes);
+    assert_eq!(body.edit(&cx, |e| e.retain_phis(select, |_, output| output != first)), Changed::Yes);
     assert_eq!(lift(&module).matches("mov.b32").count(), 1);
+}
+
+#[test]
+fn a_replacement_reaches_the_uses_that_a_sweep_has_passed() {
+    let mut module = module(SCALE);
+    let (cx, body) = body_mut(&mut module);
+    let (loaded, last) = (body.at(find(&cx, body, "ld.global")).outputs()[0], find(&cx, body, "setp.ne"));
+    let changed = body.edit(&cx, |e| {
+        let five = e.constant_like(loaded, 5);
+        e.sweep(|e, step| {
+            (step == Step::EnterNode(last)).then(|| e.replace(loaded, five)).unwrap_or_default()
+        });
+    });
+    assert_eq!((changed, body.edit(&cx, |e| e.sweep(|_, _| {}))), (Changed::Yes, Changed::No));
+    assert_matches(&lift(&module), "check: mul.lo.u32 %r3, 5, 8;");
+}
+
+#[test]
+fn code_is_cloned_into_another_function_and_wrapped() {
+    let mut module = module(
+        ".func (.reg .b32 y) from(.reg .b32 x) { brev.b32 y, x; }
+        .func (.reg .b32 b) into(.reg .b32 a, .reg .pred p) { not.b32 b, a; }",
+    );
+    let from = module.funcs().next().unwrap().1.body().unwrap();
+    let reverse = from.at(find(module.cx(), from, "brev"));
+    let snippet = Snippet::new(from, reverse.inputs(), &[reverse.handle()], reverse.outputs());
+    let (cx, body) = body_mut(&mut module);
+    let (not, &[a, p]) = (find(&cx, body, "not"), body.at(body.root()).inputs()) else { unreachable!() };
+    body.edit(&cx, |e| {
+        let reversed = e.paste(&snippet, Position::Before(not), &[a], |var| var);
+        e.wrap_in_if(not, Test::If, p, &reversed);
+    });
+    assert_matches(&lift(&module), "check: brev.b32 b, a;\nnextln: @p not.b32 b, a;");
 }
 
 #[test]

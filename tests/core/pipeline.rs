@@ -1,9 +1,10 @@
 //! Pipelines and their observers.
 
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use ptxt::ir::{Changed, Position, Type};
-use ptxt::passes::{Observer, Pass, Pipeline};
+use ptxt::passes::{Analysis, Observer, Pass, PassContext, Pipeline};
 use ptxt::{Diagnostic, DiagnosticKind, Module};
 
 use crate::{HEADER, find, lift, lower};
@@ -121,5 +122,49 @@ fn a_broken_module_is_reported_with_the_pass_the_node_and_its_lines() {
     ] {
         let error = Pipeline::new().then(pass).run(&mut lower(&text)).unwrap_err().to_string();
         assert!(error.starts_with(expected), "{error}");
+    }
+}
+
+#[test]
+fn an_analysis_is_kept_from_pass_to_pass_until_the_function_changes() {
+    static RUNS: AtomicUsize = AtomicUsize::new(0);
+    struct Size(usize);
+    impl Analysis for Size {
+        fn compute(func: &mut PassContext<'_>) -> Self {
+            RUNS.fetch_add(1, Ordering::Relaxed);
+            Self(func.body().nodes().count())
+        }
+    }
+    let look = Pass::new("look", |func| {
+        assert_eq!(func.analysis::<Size>().0, func.body().nodes().count());
+        Ok(())
+    });
+    let grow = Pass::new("grow", |func| {
+        func.edit(|e| _ = e.builder(Position::Start(e.root())).pragma("nounroll"));
+        Ok(())
+    });
+    let pipeline = Pipeline::from_iter([look.clone(), look.clone(), grow, look.clone(), look]);
+    assert_eq!(pipeline.run(&mut lower(BRANCHES)).unwrap(), Changed::Yes);
+    assert_eq!(RUNS.load(Ordering::Relaxed), 2);
+}
+
+#[test]
+fn a_pipeline_takes_aliases_and_options() {
+    let text = format!(
+        "{HEADER}.entry k() {{ .reg .b32 i; .reg .pred p;
+            mov.u32 i, 0; L: nanosleep.u32 i; add.u32 i, i, 1; setp.lt.u32 p, i, 300; @p bra L; }}"
+    );
+    for (passes, copies) in [("sccp,loop-unroll", 1), ("sccp, unroll-loops{limit=700, levels=1},dce", 300)] {
+        let mut module = lower(&text);
+        passes.parse::<Pipeline>().unwrap().run(&mut module).unwrap();
+        assert_eq!(lift(&module).matches("nanosleep").count(), copies, "{passes}");
+    }
+    for (passes, cause) in [
+        ("unroll-loops{limt=1}", "has no option `limt`"),
+        ("dce{limit=1}", "has no option `limit`"),
+        ("unroll-loops{limit=-1}", "is not like"),
+        ("unroll-loops{limit=1", "is not like"),
+    ] {
+        assert!(passes.parse::<Pipeline>().unwrap_err().message().contains(cause), "{passes}");
     }
 }

@@ -136,8 +136,8 @@ fn values_are_read_only_where_they_are_visible() {
 
 #[test]
 fn regions_and_exits_give_what_is_expected() {
-    break_body("the outputs of an arm", |_, body| {
-        _ = body.add_output(select(body), Type::B32, &[param(body, 0), param(body, 1)])
+    break_body("the outputs of an arm", |cx, body| {
+        body.edit(cx, |e| _ = e.add_output(select(e), Type::B32, &[param(e, 0), param(e, 1)]));
     });
     break_body("the outputs of a loop", |cx, body| {
         let (n, never) = (param(body, 0), body.int(cx, Type::PRED, 0));

@@ -1,64 +1,55 @@
-//! Turns small branches into straight code: both arms run, and `selp` or logic picks each result.
+//! If-conversion: turns small branches into straight code. Both arms run, and `selp` or logic picks each result.
 //!
 //! Invariant: only cheap instructions without effects run where they did not. A guarded instruction is already as cheap
 //! as it gets, so it stays unless it makes a predicate. Linear.
 
 use crate::Context;
 use crate::ir::hints::BranchHint;
-use crate::ir::{
-    At, Builder, Changed, FuncBody, Node, Op, Origin, Position, Region, Step, Sweep, Test, Type, Value,
-};
+use crate::ir::{At, Builder, FuncBody, Node, Origin, SelectView, Step, Type, Value};
 use crate::isa::{BasicOp, ScalarType};
-use crate::passes::cost;
-use crate::passes::support::on_structured;
+use crate::passes::{PassContext, PassOption, cost};
 
-/// The most instructions, `selp`s included, that cost no more than a branch does.
-const MOST_INSTRUCTIONS: usize = 6;
+const LIMIT: PassOption =
+    PassOption::new("limit", 6, "The most instructions, `selp`s included, that replace a branch");
+pub(crate) const OPTIONS: &[PassOption] = &[LIMIT];
 
 /// Replaces the selects that only compute a few values.
-pub(crate) fn convert_ifs(cx: &Context, body: &mut FuncBody) -> Changed {
-    on_structured(cx, body, |body| {
-        let mut sweep = Sweep::over(body);
-        while let Some(step) = sweep.next(cx, body) {
-            let Step::LeaveNode(node) = step else { continue };
-            let Some([if_true, if_false]) = convertible_arms(cx, body, body.at(node)) else { continue };
-            let condition = body.at(node).condition();
-            let pairs: Vec<_> = (body.at(if_true).outputs().iter().copied())
-                .zip(body.at(if_false).outputs().iter().copied())
-                .collect();
-            body.spill(cx, if_true);
-            body.spill(cx, if_false);
-            let mut b = body.builder(cx, Position::Before(node));
+pub(crate) fn convert_ifs(func: &mut PassContext<'_>) {
+    let (cx, limit) = (func.cx(), func.option(LIMIT));
+    func.edit(|e| {
+        e.sweep(|e, step| {
+            let Step::LeaveNode(node) = step else { return };
+            let Some(select) = e.at(node).as_select() else { return };
+            let Some((condition, if_true, if_false)) = select.as_if() else { return };
+            if !is_convertible(cx, e, select, limit) {
+                return;
+            }
+            let pairs: Vec<_> = if_true.yields().zip(if_false.yields()).collect();
+            [if_true.handle(), if_false.handle()].into_iter().for_each(|arm| e.inline_region(arm));
+            let mut b = e.before(node);
             let results: Vec<_> =
-                pairs.into_iter().map(|(yes, no)| choose(cx, &mut b, condition, yes, no)).collect();
-            sweep.replace_node(body, node, &results);
-        }
-        sweep.finish(cx, body)
-    })
+                pairs.iter().map(|(yes, no)| choose(cx, &mut b, condition, yes.value, no.value)).collect();
+            e.replace_node(node, &results);
+        })
+    });
 }
 
-/// The arms for a true and for a false condition.
-fn convertible_arms(cx: &Context, body: &FuncBody, node: At<'_, Node>) -> Option<[Region; 2]> {
-    let branch = node.branch().filter(|_| matches!(node.op(), Op::Select(_)))?;
-    let arms = match branch.test {
-        Test::If => [node.region(0), node.region(1)],
-        Test::IfNot => [node.region(1), node.region(0)],
-        _ => return None,
-    };
+fn is_convertible(cx: &Context, body: &FuncBody, select: SelectView<'_>, limit: usize) -> bool {
+    let node = select.node();
     let types = || node.outputs().iter().map(|&output| body.at(output).ty());
     let can_choose = |ty: Type| ty != Type::Selector && matches!(ty.scalar_bits(), Some(1 | 16 | 32 | 64));
     let is_cheap = |inner: At<'_, Node>| inner.is_movable(cx) && cost::is_cheap(cx, inner);
-    let nodes = || node.regions().flat_map(|arm| arm.nodes()).take(MOST_INSTRUCTIONS + 1);
+    let nodes = || node.regions().flat_map(|arm| arm.nodes()).take(limit + 1);
     let selps = types().filter(|&ty| ty != Type::PRED).count();
-    let is_guard = branch.hint == BranchHint::None && nodes().count() == 1 && selps > 0;
+    let was_guard =
+        node.branch().is_some_and(|branch| branch.hint == BranchHint::None) && nodes().count() == 1;
     let is_plain =
         |&value: &Value| body.at(value).as_const(cx).is_none() || body.at(value).as_bits(cx).is_some();
-    (!is_guard
-        && nodes().count() + selps <= MOST_INSTRUCTIONS
+    !(was_guard && selps > 0)
+        && nodes().count() + selps <= limit
         && types().all(can_choose)
         && nodes().all(is_cheap)
-        && node.regions().flat_map(|arm| arm.outputs()).all(is_plain))
-    .then_some(arms)
+        && node.regions().flat_map(|arm| arm.outputs()).all(is_plain)
 }
 
 fn choose(cx: &Context, b: &mut Builder<'_>, condition: Value, yes: Value, no: Value) -> Value {

@@ -1,7 +1,7 @@
-//! Passes that remove `Select`s.
+//! Passes that remove branches.
 
 mod convert_ifs;
 mod simplify_control;
 
-pub(crate) use convert_ifs::convert_ifs;
+pub(super) use convert_ifs::{OPTIONS as CONVERT_OPTIONS, convert_ifs};
 pub(crate) use simplify_control::simplify_control;

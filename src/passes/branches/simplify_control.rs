@@ -1,87 +1,62 @@
-//! Removes the branches whose way is known, and the loops that run once. Tests `p` in place of `not p`.
+//! Branch folding, as in LLVM's SimplifyCFG: removes the branches whose way is known, and the loops that run once. Tests
+//! `p` in place of `not p`.
 //!
 //! Invariant: no code is copied, and each node runs for the threads that it ran for. Linear.
 
-use crate::Context;
-use crate::ir::{Changed, FuncBody, Node, Op, Origin, Region, Step, Sweep, Test, Use};
+use crate::ir::{At, Editor, Node, Region, Step, Test};
 use crate::isa::BasicOp;
-use crate::passes::support::on_structured;
 
 /// Simplifies the selects and the loops of a function.
-pub(crate) fn simplify_control(cx: &Context, body: &mut FuncBody) -> Changed {
-    on_structured(cx, body, |body| {
-        let mut sweep = Sweep::over(body);
-        while let Some(step) = sweep.next(cx, body) {
-            match step {
-                Step::EnterNode(node) if let Some(region) = only_way(cx, body, &sweep, node) => {
-                    dissolve(cx, body, &mut sweep, region);
-                }
-                Step::LeaveNode(node) if look_through_not(cx, body, node) | remove_if_empty(body, node) => {
-                    sweep.note_change();
-                }
-                _ => {}
-            }
-        }
-        sweep.finish(cx, body)
-    })
+pub(crate) fn simplify_control(e: &mut Editor<'_>) {
+    e.sweep(|e, step| match step {
+        Step::EnterNode(node) if let Some(region) = only_region_run(e, node) => unwrap(e, node, region),
+        Step::LeaveNode(node) if is_empty_select(e.at(node)) => e.remove(node),
+        Step::LeaveNode(node) => _ = look_through_not(e, node),
+        _ => {}
+    });
 }
 
 /// The region that a node runs, if that is always the same, once.
-fn only_way(cx: &Context, body: &FuncBody, sweep: &Sweep, node: Node) -> Option<Region> {
-    let at = body.at(node);
-    let test = &at.branch()?.test;
-    let condition = body.at(sweep.resolve(at.condition()));
-    let arm = condition.as_bits(cx).and_then(|bits| test.arm_for(bits));
-    match at.op() {
-        Op::Select(_) => Some(at.region(arm?)),
-        _ => Some(at.region(0)).filter(|&region| arm == Some(1) || body.at(region).final_exit().is_some()),
+fn only_region_run(e: &Editor<'_>, node: Node) -> Option<Region> {
+    let at = e.at(node);
+    let (test, condition) = (at.test()?, e.at(e.resolve(at.tested()?)));
+    let arm = condition.as_bits(e.cx()).and_then(|bits| test.arm_for(bits));
+    match at.as_loop() {
+        Some(view) => Some(view.body()).filter(|body| arm == Some(1) || body.final_exit().is_some()),
+        None => at.regions().nth(arm?),
     }
+    .map(At::handle)
 }
 
 /// Puts the nodes of a region in the place of its owner, and goes on with them.
-fn dissolve(cx: &Context, body: &mut FuncBody, sweep: &mut Sweep, region: Region) {
-    let at = body.at(region);
-    let owner = at.parent().expect("the region belongs to a node");
-    let parent = owner.parent().expect("the node is in a region").handle();
-    let inputs: Vec<_> = at.inputs().iter().copied().zip(owner.inputs().iter().copied()).collect();
-    let results = at.outputs()[at.outputs().len() - owner.outputs().len()..].to_vec();
-    let (exit, owner) = (at.final_exit().map(|exit| exit.handle()), owner.handle());
-    let previous = body.nodes[owner].previous;
+fn unwrap(e: &mut Editor<'_>, owner: Node, region: Region) {
+    let at = e.at(owner);
+    let (parent, previous) =
+        (at.parent().expect("the node is in a region").handle(), at.previous().map(At::handle));
+    let carried: Vec<_> = at.as_loop().into_iter().flat_map(|view| view.carried()).collect();
+    let results: Vec<_> = e.at(region).yields().map(|yielded| yielded.value).collect();
+    let exit = e.at(region).final_exit().map(At::handle);
 
-    inputs.into_iter().for_each(|(input, initial)| sweep.replace(body, input, initial));
-    body.spill(cx, region);
-    sweep.replace_node(body, owner, &results);
-    exit.into_iter().for_each(|exit| body.end_region_at(exit));
-    sweep.continue_after(body, parent, previous);
+    carried.into_iter().for_each(|carried| e.replace(carried.inside, carried.initial));
+    e.inline_region(region);
+    e.replace_node(owner, &results);
+    exit.into_iter().for_each(|exit| e.end_region_at(exit));
+    e.continue_after(parent, previous);
 }
 
-fn look_through_not(cx: &Context, body: &mut FuncBody, node: Node) -> bool {
-    let at = body.at(node);
-    let Some(not) = body.at(at.condition()).expr(cx).filter(|expr| expr.op() == BasicOp::Not) else {
-        return false;
+fn look_through_not(e: &mut Editor<'_>, node: Node) -> Option<()> {
+    let at = e.at(node);
+    let source = e.at(at.tested()?).expr(e.cx()).filter(|expr| expr.op() == BasicOp::Not)?.args()[0];
+    let flipped = match at.test()? {
+        Test::If => Test::IfNot,
+        Test::IfNot => Test::If,
+        _ => return None,
     };
-    let (place, source) = match at.op() {
-        Op::Loop(_) => (Use::RegionOutput(at.region(0), 0), not.args()[0]),
-        _ => (Use::NodeInput(node, 0), not.args()[0]),
-    };
-    let flipped = match at.branch().map(|branch| &branch.test) {
-        _ if matches!(body.at(source).origin(), Origin::Const(_)) => return false,
-        Some(Test::If) => Test::IfNot,
-        Some(Test::IfNot) => Test::If,
-        _ => return false,
-    };
-    body.set_use(place, source);
-    body.branch_mut(node).expect("the node has a test").test = flipped;
-    true
+    e.at(source).as_const(e.cx()).is_none().then(|| e.set_test(node, flipped, source))
 }
 
-fn remove_if_empty(body: &mut FuncBody, node: Node) -> bool {
-    let at = body.at(node);
-    let is_empty = matches!(at.op(), Op::Select(_))
-        && at.outputs().is_empty()
-        && at.regions().all(|arm| arm.nodes().next().is_none());
-    if is_empty {
-        body.remove(node);
-    }
-    is_empty
+fn is_empty_select(node: At<'_, Node>) -> bool {
+    node.as_select().is_some()
+        && node.outputs().is_empty()
+        && node.regions().all(|arm| arm.nodes().next().is_none())
 }

@@ -9,8 +9,7 @@ use crate::ir::{
     At, ConstKind, Exit, FuncBody, FuncDef, Node, Slot, Snippet, Type, Value, Var, VarDef, VarType,
 };
 use crate::isa::{Effects, FuncDirective, Linkage, StateSpace};
-use crate::passes::cost;
-use crate::passes::support::has_values_in_flight;
+use crate::passes::{Options, cost};
 
 /// Copies cost nothing to run, but each takes time and memory to paste. So many count as one instruction.
 const FREE_NODES: usize = 8;
@@ -33,10 +32,13 @@ pub(super) struct Callee {
 
 impl Callee {
     /// `None` for a function that cannot be inlined, or is too large to be.
-    pub fn of(cx: &Context, def: &FuncDef, has_one_call: bool) -> Option<Self> {
+    pub fn of(cx: &Context, def: &FuncDef, has_one_call: bool, options: &Options) -> Option<Self> {
         let body = def.body()?;
         let goes_with_its_call = has_one_call && def.linkage() == Linkage::Internal;
-        let limit = if goes_with_its_call { super::MOST_GROWTH } else { super::WORTH_A_SLOT };
+        let limit = match goes_with_its_call {
+            true => options.get(super::GROWTH),
+            false => options.get(super::WITH_SLOT).max(options.get(super::SMALL)),
+        };
         let size = size(body);
         let cost = cost::of_region(cx, body.at(body.root()), limit)?.max(size / FREE_NODES);
         let has_carry = body.values.iter().any(|(_, value)| value.ty == Type::Carry);
@@ -67,9 +69,15 @@ impl Callee {
             |&(slot, _): &(Var, _)| mentions.nodes(&body, slot).any(|node| !slots::is_load(cx, node));
         let written_params = def.params().filter(is_written).map(|(slot, _)| locals[&slot]).collect();
         slots::move_to_locals(cx, &mut body, &mentions, &locals);
-        remove_returns(cx, &mut body);
+        body.edit(cx, remove_returns);
+        let root = body.at(body.root());
         Some(Self {
-            code: Snippet::of(body.at(body.root())),
+            code: Snippet::new(
+                &body,
+                root.inputs(),
+                &root.nodes().map(At::handle).collect::<Vec<_>>(),
+                root.outputs(),
+            ),
             vars,
             cost,
             size,
@@ -163,5 +171,5 @@ fn can_be_copied(cx: &Context, def: &FuncDef, body: &FuncBody) -> bool {
         && body.at(body.root()).final_exit().is_none_or(|exit| exit.exit() == Some(Exit::Return))
         && body.vars().all(|(_, def)| is_per_call(def))
         && !body.nodes().any(minds_frame)
-        && !has_values_in_flight(cx, body)
+        && !body.has_values_in_flight(cx)
 }

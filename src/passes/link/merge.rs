@@ -13,7 +13,7 @@ use super::place;
 use super::private_names::make_names_distinct;
 use crate::ir::{Item, Section};
 use crate::isa::{Arch, Linkage};
-use crate::passes::loops::is_no_unroll;
+use crate::passes::context::is_no_unroll;
 use crate::{Diagnostic, DiagnosticKind, Error, Module, Source};
 
 /// Makes one module of several, each given with the source that messages are to name.

@@ -4,7 +4,7 @@ use crate::Module;
 use crate::flow::{Graph, Loops};
 use crate::ir::{FuncBody, Item, Op, Region};
 use crate::isa::FuncDirective;
-use crate::passes::loops::is_no_unroll;
+use crate::passes::context::is_no_unroll;
 
 pub(super) fn confine_no_unroll(module: &mut Module) {
     let (pragmas, rest): (Vec<_>, _) =

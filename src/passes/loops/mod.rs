@@ -6,9 +6,8 @@ mod rotate_loops;
 mod sink_increments;
 mod unroll_loops;
 
-pub(crate) use hoist_invariants::hoist_invariants;
-pub(crate) use reduce_strength::reduce_strength;
-pub(crate) use rotate_loops::rotate_loops;
-pub(crate) use sink_increments::sink_increments;
-pub(super) use unroll_loops::is_no_unroll;
-pub(crate) use unroll_loops::unroll_loops;
+pub(super) use hoist_invariants::{OPTIONS as HOIST_OPTIONS, hoist_invariants};
+pub(super) use reduce_strength::reduce_strength;
+pub(super) use rotate_loops::{OPTIONS as ROTATE_OPTIONS, rotate_loops};
+pub(super) use sink_increments::sink_increments;
+pub(super) use unroll_loops::{OPTIONS as UNROLL_OPTIONS, unroll_loops};

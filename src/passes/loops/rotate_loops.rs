@@ -1,49 +1,46 @@
-//! Turns `while (c) {..}` into `if (c) do {..} while (c)`, so that a round takes one branch and its test is at the end,
-//! where the analyses of loops look for it.
+//! Loop rotation: turns `while (c) {..}` into `if (c) do {..} while (c)`, so that an iteration takes one branch and its
+//! test is at the end, where the analyses of loops look for it.
 //!
-//! Invariant: the few instructions of the test are copied only if none is convergent. They run as often as they did.
+//! Invariant: the few instructions of the header are copied only if none is convergent. They run as often as they did.
 
 use rustc_hash::FxHashMap;
 
 use crate::Context;
 use crate::ir::{
-    At, Changed, FuncBody, Node, NodeKind, Op, Origin, Position, Region, Snippet, Step, Sweep, Test, Type,
-    Value,
+    At, Editor, FuncBody, LoopView, Node, NodeKind, Position, Region, Snippet, Step, Test, Type, Value,
 };
 use crate::isa::{Effects, StateSpace};
-use crate::passes::support::on_structured;
+use crate::passes::{PassContext, PassOption};
 
-/// The most instructions that are copied for one loop.
-const LONGEST_HEAD: usize = 12;
+const LIMIT: PassOption = PassOption::new("limit", 12, "The most instructions that are copied for one loop");
+pub(crate) const OPTIONS: &[PassOption] = &[LIMIT];
 
 /// Moves to its end the test of each loop that begins with one.
-pub(crate) fn rotate_loops(cx: &Context, body: &mut FuncBody) -> Changed {
-    on_structured(cx, body, |body| {
-        let mut sweep = Sweep::over(body);
-        while let Some(step) = sweep.next(cx, body) {
-            let Step::LeaveNode(node) = step else { continue };
-            let Some((head, select)) = head_of(cx, body, body.at(node)) else { continue };
-            if exit_after_loop(cx, body, node, select).is_some() {
-                sweep.skip_regions(body, node);
-                sweep.note_change();
+pub(crate) fn rotate_loops(func: &mut PassContext<'_>) {
+    let (cx, limit) = (func.cx(), func.option(LIMIT));
+    func.edit(|e| {
+        e.sweep(|e, step| {
+            let Step::LeaveNode(node) = step else { return };
+            let Some((header, select)) = header_of(cx, e, e.at(node), limit) else { return };
+            if move_exit_after_loop(e, node, select).is_some() {
+                e.skip(node);
             }
-            if let Some(shape) = While::of(cx, body, body.at(node), head, body.at(select)) {
-                shape.rotate(cx, body, &mut sweep);
+            if let Some(shape) = While::of(cx, e, e.at(node), header, e.at(select)) {
+                shape.rotate(e);
             }
-        }
-        sweep.finish(cx, body)
-    })
+        })
+    });
 }
 
 /// The instructions that a loop begins with, if they can be copied, and the two-way `Select` that follows them.
-fn head_of(cx: &Context, body: &FuncBody, node: At<'_, Node>) -> Option<(Vec<Node>, Node)> {
-    let region = node.regions().next().filter(|_| matches!(node.op(), Op::Loop(_)))?;
+fn header_of(cx: &Context, body: &FuncBody, node: At<'_, Node>, limit: usize) -> Option<(Vec<Node>, Node)> {
+    let region = node.as_loop()?.body();
     let are_registers =
         |values: &[Value]| values.iter().all(|&value| matches!(body.at(value).ty(), Type::Reg(_)));
-    let mut head = Vec::new();
-    for inner in region.nodes().filter(|inner| !inner.is_no_unroll(cx)).take(LONGEST_HEAD + 1) {
+    let mut header = Vec::new();
+    for inner in region.nodes().filter(|inner| !inner.is_no_unroll(cx)).take(limit + 1) {
         if let NodeKind::Select(Test::If | Test::IfNot) = inner.kind() {
-            return are_registers(region.inputs()).then_some((head, inner.handle()));
+            return are_registers(region.inputs()).then_some((header, inner.handle()));
         }
         inner.opcode(cx).filter(|opcode| opcode.state_space() != Some(StateSpace::Param))?;
         if inner.effects(cx).contains(Effects::CONVERGENT)
@@ -52,50 +49,47 @@ fn head_of(cx: &Context, body: &FuncBody, node: At<'_, Node>) -> Option<(Vec<Nod
         {
             return None;
         }
-        head.push(inner.handle());
+        header.push(inner.handle());
     }
     None
 }
 
 /// Where a loop ends only because `select` leaves the function, makes that leave the loop, and puts the exit after it.
-fn exit_after_loop(cx: &Context, body: &mut FuncBody, node: Node, select: Node) -> Option<()> {
-    let (at, test) = (body.at(select), body.at(node).branch()?.test.clone());
-    let is_endless = test.arm_for(body.at(body.at(node).condition()).as_bits(cx)?) == Some(0);
+fn move_exit_after_loop(e: &mut Editor<'_>, node: Node, select: Node) -> Option<()> {
+    let (at, test) = (e.at(select), e.at(node).test()?.clone());
+    let is_endless = test.arm_for(e.at(e.at(node).tested()?).as_bits(e.cx())?) == Some(0);
     let leaving = at.regions().position(|arm| arm.nodes().next().is_some())?;
-    let exit = body
-        .at(at.region(leaving))
+    let exit = at
+        .as_select()?
+        .arm(leaving)
         .nodes()
         .next()
-        .filter(|first| first.exit().is_some() && first.inputs().is_empty())?;
-    let (region, repeating) = (body.at(node).region(0), at.region(1 - leaving));
+        .filter(|it| it.exit().is_some() && it.inputs().is_empty())?;
+    let (region, repeating) = (e.at(node).as_loop()?.body(), at.as_select()?.arm(1 - leaving));
     if !is_endless
         || !at.outputs().is_empty()
-        || body.at(repeating).nodes().next().is_some()
-        || body.at(region).final_exit().is_some()
+        || repeating.nodes().next().is_some()
+        || region.final_exit().is_some()
     {
         return None;
     }
-    let exit = exit.handle();
+    let (exit, region, condition) = (exit.handle(), region.handle(), e.at(node).tested_use());
     let rest = std::iter::successors(at.next(), |next| next.next()).map(At::handle).collect();
-    body.move_all(rest, Position::End(repeating));
-    let mut outputs = body.at(region).outputs().to_vec();
-    for (index, output) in outputs.iter_mut().enumerate() {
-        let ty = body.at(*output).ty();
-        let mut sources = [*output; 2];
-        sources[leaving] = if index == 0 { body.failing(cx, &test) } else { body.undef(ty) };
-        *output = body.add_output(select, ty, &sources);
-    }
-    body.set_outputs(region, &outputs);
-    body.move_all(vec![exit], Position::After(node));
-    body.end_region_at(exit);
+    e.move_all(rest, Position::End(repeating.handle()));
+    e.map_outputs(region, |e, place, value| {
+        let mut sources = [value; 2];
+        sources[leaving] = if Some(place) == condition { e.failing(&test) } else { e.undef_like(value) };
+        e.add_output(select, e.at(value).ty(), &sources)
+    });
+    e.move_all(vec![exit], Position::After(node));
+    e.end_region_at(exit);
     Some(())
 }
 
 /// A loop that is some instructions, and then a `Select` of which one arm repeats and the other, which is empty, leaves.
 struct While {
     node: Node,
-    region: Region,
-    head: Vec<Node>,
+    header: Vec<Node>,
     select: Node,
     /// What holds of the `Select`'s condition when the loop repeats.
     test: Test,
@@ -108,14 +102,14 @@ impl While {
         cx: &Context,
         body: &FuncBody,
         node: At<'_, Node>,
-        head: Vec<Node>,
+        header: Vec<Node>,
         select: At<'_, Node>,
     ) -> Option<Self> {
-        let loop_test = &node.branch()?.test;
+        let loop_test = node.test()?;
         let index = select.outputs().iter().position(|&output| output == node.condition())?;
-        let way = |arm: At<'_, Region>| loop_test.arm_for(body.at(arm.outputs()[index]).as_bits(cx)?);
+        let way = |arm: At<'_, Region>| loop_test.arm_for(body.at(arm.yield_for(index).value).as_bits(cx)?);
         let ways: Vec<_> = select.regions().map(way).collect::<Option<_>>()?;
-        let (test, repeating) = match (&select.branch()?.test, &ways[..]) {
+        let (test, repeating) = match (select.test()?, &ways[..]) {
             (Test::If, [0, 1]) => (Test::If, 0),
             (Test::IfNot, [0, 1]) => (Test::IfNot, 0),
             (Test::If, [1, 0]) => (Test::IfNot, 1),
@@ -126,60 +120,49 @@ impl While {
         (select.next().is_none()
             && body.at(leaving).nodes().next().is_none()
             && body.at(repeating).final_exit().is_none())
-        .then(|| Self {
-            node: node.handle(),
-            region: node.region(0),
-            head,
-            select: select.handle(),
-            test,
-            repeating,
-            leaving,
-        })
+        .then(|| Self { node: node.handle(), header, select: select.handle(), test, repeating, leaving })
     }
 
-    fn rotate(self, cx: &Context, body: &mut FuncBody, sweep: &mut Sweep) {
-        let Self { node, region, select, .. } = self;
-        let (carried, initial) = (body.at(region).inputs().to_vec(), body.at(node).inputs().to_vec());
-        let after = |arm: Region| {
-            let given: FxHashMap<_, _> =
-                body.at(select).outputs().iter().zip(body.at(arm).outputs()).collect();
-            let outputs = body.at(region).outputs()[1..].iter();
-            outputs.map(|output| **given.get(output).unwrap_or(&output)).collect::<Vec<_>>()
-        };
-        let next = after(self.repeating)[..carried.len()].to_vec();
-        let results = after(self.leaving).split_off(carried.len());
+    fn view<'a>(&self, body: &'a FuncBody) -> LoopView<'a> {
+        body.at(self.node).as_loop().expect("the node is a loop")
+    }
 
-        // The head as a function from the carried values to its own values, the condition and the results.
-        let own: Vec<_> = self.head.iter().flat_map(|&inner| body.at(inner).outputs()).copied().collect();
-        let outputs = [&own[..], &[body.at(select).condition()], &results].concat();
-        let head = Snippet::of_nodes(body, &carried, &self.head, &outputs);
-        let paste = |body: &mut FuncBody, position, args: &[Value]| {
-            let mut values = head.paste(cx, body, position, args, &FxHashMap::default());
-            let results = values.split_off(own.len() + 1);
-            (values.pop().expect("the condition follows the head's own values"), values, results)
+    fn rotate(self, e: &mut Editor<'_>) {
+        let (node, select, view) = (self.node, self.select, self.view(e));
+        // What a value at the end of the body is for a thread that took this arm.
+        let through = |arm: Region| {
+            let given: FxHashMap<_, _> = e.at(arm).yields().map(|it| (it.after, it.value)).collect();
+            move |value: Value| given.get(&value).copied().unwrap_or(value)
+        };
+        let (inside, initial): (Vec<_>, Vec<_>) = view.carried().map(|it| (it.inside, it.initial)).unzip();
+        let next: Vec<_> = view.carried().map(|it| it.next).map(through(self.repeating)).collect();
+        let results: Vec<_> = view.body().yields().map(|it| it.value).map(through(self.leaving)).collect();
+
+        // The header as a function from the carried values to the condition, its own values and the loop's results.
+        let own: Vec<_> = self.header.iter().flat_map(|&inner| e.at(inner).outputs()).copied().collect();
+        let outputs = [&[e.at(select).condition()], &own[..], &results].concat();
+        let header = Snippet::new(e, &inside, &self.header, &outputs);
+        let paste = |e: &mut Editor<'_>, before: Node, args: &[Value]| {
+            let values = e.paste(&header, Position::Before(before), args, |var| var);
+            (values[0], values[1..=own.len()].to_vec(), values[1 + own.len()..].to_vec())
         };
 
-        let (enters, first_own, results_if_skipped) = paste(body, Position::Before(node), &initial);
+        // One copy goes before the loop, and the other at its end. The loop carries their values to the rest of the body.
+        let (enters, first_own, results_if_skipped) = paste(e, node, &initial);
         for (&value, first) in own.iter().zip(first_own) {
-            body.values[value].origin = Origin::Input(region);
-            body.pool.push(&mut body.regions[region].inputs, value);
-            body.push_node_input(node, first);
+            let carried = e.add_carried(node, e.at(value).ty(), first);
+            e.replace(value, carried.inside);
         }
-        self.head.iter().for_each(|&inner| body.remove(inner));
-        body.spill(cx, self.repeating);
-        let (repeats, next_own, results) = paste(body, Position::Before(select), &next);
-        body.remove(select);
-        body.set_outputs(region, &[&[repeats], &next[..], &next_own, &results].concat());
-        let branch = body.branch_mut(node).expect("a loop has a test");
-        (branch.test, branch.is_uniform) = (self.test.clone(), false);
-
-        let arms = [body.at(node).outputs().to_vec(), results_if_skipped];
-        let mut b = body.builder(cx, Position::Before(node));
-        let guard = b.select(self.test, enters, |_, arm| Ok(arms[arm].clone())).expect("no arm fails");
-        body.move_all(vec![node], Position::End(body.at(guard).region(0)));
-        for (index, &result) in arms[0].iter().enumerate() {
-            sweep.replace(body, result, body.at(guard).outputs()[index]);
+        self.header.iter().for_each(|&inner| e.remove(inner));
+        e.inline_region(self.repeating);
+        let (repeats, next_own, results) = paste(e, select, &next);
+        e.remove(select);
+        let view = self.view(e);
+        let places = view.carried().map(|it| it.next_use).chain(view.body().yields().map(|it| it.place));
+        for (place, value) in places.zip([next, next_own, results].concat()).collect::<Vec<_>>() {
+            e.set_use(place, value);
         }
-        sweep.note_change();
+        e.set_test(node, self.test.clone(), repeats);
+        e.wrap_in_if(node, self.test, enters, &results_if_skipped);
     }
 }

@@ -1,33 +1,28 @@
 //! Computes a loop's next value after the last read of its present one, so that the two can share a register.
 //!
-//! Other passes undo that order when they forward copies, and it would cost a move in every round. Linear, apart from
+//! Other passes undo that order when they forward copies, and it would cost a move in every iteration. Linear, apart from
 //! climbing out of the regions around each last read.
 
 use rustc_hash::FxHashSet;
 
 use crate::Context;
 use crate::analysis::Order;
-use crate::ir::{At, Changed, FuncBody, Node, Op, Origin, Position, Type, Use, Uses, Value};
-use crate::passes::support::on_structured;
+use crate::ir::{At, FuncBody, Node, Origin, Position, Type, Use, Uses, Value};
+use crate::passes::PassContext;
 
 /// Moves the increments of loops down past the last read of what they increment.
-pub(crate) fn sink_increments(cx: &Context, body: &mut FuncBody) -> Changed {
-    on_structured(cx, body, |body| {
-        let (uses, order) = (Uses::of(body), Order::of(body));
-        let mut moves = Vec::new();
-        for node in body.nodes().filter(|node| matches!(node.op(), Op::Loop(_))) {
-            let region = body.at(node.region(0));
-            let pairs = region.inputs().iter().zip(&region.outputs()[1..]);
-            moves.extend(
-                pairs.filter_map(|(&present, &next)| better_place(cx, body, &uses, &order, present, next)),
-            );
-        }
-        // An increment that is itself the last read of another value has to stay ahead of that one's.
-        let is_target: FxHashSet<_> = moves.iter().map(|&(_, target)| target).collect();
-        moves.retain(|(increment, _)| !is_target.contains(increment));
-        moves.iter().for_each(|&(increment, target)| body.move_to(increment, Position::After(target)));
-        Changed::from(!moves.is_empty())
-    })
+pub(crate) fn sink_increments(func: &mut PassContext<'_>) {
+    let (cx, body) = (func.cx(), func.body());
+    let (uses, order) = (Uses::of(body), Order::of(body));
+    let carried = body.nodes().filter_map(At::as_loop).flat_map(|view| view.carried());
+    let mut moves: Vec<_> =
+        carried.filter_map(|it| better_place(cx, body, &uses, &order, it.inside, it.next)).collect();
+    // An increment that is itself the last read of another value has to stay ahead of that one's.
+    let is_target: FxHashSet<_> = moves.iter().map(|&(_, target)| target).collect();
+    moves.retain(|(increment, _)| !is_target.contains(increment));
+    func.edit(|e| {
+        moves.iter().for_each(|&(increment, target)| e.move_to(increment, Position::After(target)))
+    });
 }
 
 /// The node that makes `next` from `present` and a number, and the later node after which it can stand.

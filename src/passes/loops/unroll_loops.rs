@@ -1,88 +1,71 @@
-//! Writes out the rounds of short loops whose trip count is known, so that their counters become constants.
+//! Full loop unrolling: writes out short loops whose trip count is known, so that their counters become constants.
 //!
 //! Invariant: `nounroll` is honoured, and no call or convergent instruction is copied. A loop that runs once only loses
 //! its test. Each loop grows to a bounded size, and a function by a bounded factor.
 
 use rustc_hash::FxHashMap;
 
-use crate::analysis::{Loop, Loops, Ranges, TripCount};
-use crate::ir::{At, Changed, FuncBody, FuncDef, Item, Node, Op, Position, Snippet, Step, Sweep, Use, Value};
-use crate::isa::{BasicOp, Effects, FuncDirective, Pragma, StateSpace};
+use crate::Context;
+use crate::analysis::{Loop, Loops, TripCount};
+use crate::ir::{At, Changed, Editor, FuncBody, Node, Op, Position, Snippet, Step, Value};
+use crate::isa::{BasicOp, Effects, StateSpace};
 use crate::passes::optimize::clean_up;
 use crate::passes::scalar::remove_checks;
-use crate::passes::support::with_ranges;
-use crate::passes::{cost, structurize};
-use crate::{Context, Module};
+use crate::passes::{PassContext, PassOption, cost};
 
-/// The most machine instructions that a loop may leave once it is unrolled and simplified.
-const MOST_COST: usize = 256;
-/// The most nodes that are written for one loop, before they are simplified.
-const MOST_NODES: usize = 2_048;
+const LIMIT: PassOption =
+    PassOption::new("limit", 256, "The most machine instructions that a loop leaves, once simplified");
+const NODES: PassOption =
+    PassOption::new("nodes", 2_048, "The most nodes that are written for one loop, before that");
+const LEVELS: PassOption = PassOption::new("levels", 3, "The most loops of one nest that are unrolled");
+pub(crate) const OPTIONS: &[PassOption] = &[LIMIT, NODES, LEVELS];
 
-/// How often a function is unrolled and simplified, after which the next loop of a nest may be small enough.
-const MOST_LEVELS: usize = 3;
-
-/// Unrolls the loops that it pays to unroll wholly, and simplifies the functions that had some.
-pub(crate) fn unroll_loops(module: &mut Module) -> Changed {
-    if module.items.iter().any(|item| is_no_unroll(&module.cx, item)) {
-        return Changed::No;
-    }
-    module.for_each_func(|cx, def| Ok(unroll_nests(cx, def))).expect("unrolling gives no error")
+#[derive(Copy, Clone)]
+struct Limits {
+    cost: usize,
+    nodes: usize,
 }
 
-/// Whether an item is the pragma that covers every loop of its module.
-pub(in crate::passes) fn is_no_unroll(cx: &Context, item: &Item) -> bool {
-    matches!(*item, Item::Pragma(text) if Pragma::from_text(&cx[text]) == Pragma::NoUnroll)
-}
-
-fn unroll_nests(cx: &Context, def: &mut FuncDef) -> Changed {
-    let mut changed = def.body_mut().map_or(Changed::No, |body| structurize(cx, body));
-    let forbids = |directive: &FuncDirective| matches!(directive, FuncDirective::Pragma(texts) if texts.iter().any(|text| Pragma::from_text(text) == Pragma::NoUnroll));
-    if def.directives().iter().any(forbids) {
-        return changed;
-    }
-    let is_loop = |node: At<'_, Node>| matches!(node.op(), Op::Loop(_));
-    let simplify = |def: &mut FuncDef| def.body_mut().map(|body| clean_up(cx, body));
-    for _ in 0..MOST_LEVELS {
-        if with_ranges(cx, def, is_loop, |body, ranges| unroll(cx, body, ranges)) == Changed::No {
-            break;
+/// Unrolls the loops that it pays to unroll wholly, and simplifies the function if it had some.
+pub(crate) fn unroll_loops(func: &mut PassContext<'_>) {
+    let limits = Limits { cost: func.option(LIMIT), nodes: func.option(NODES) };
+    // Once the innermost loops are unrolled and simplified, the next of a nest may be small enough.
+    for _ in 0..func.option(LEVELS) {
+        if func.forbids_unrolling() || !func.body().nodes().any(|node| node.as_loop().is_some()) {
+            return;
         }
-        changed = Changed::Yes;
-        simplify(def);
-        remove_checks(cx, def);
-        simplify(def);
+        let loops = func.analysis::<Loops>();
+        if func.edit(|e| unroll(e, &loops, limits)) == Changed::No {
+            return;
+        }
+        clean_up(func);
+        remove_checks(func);
+        clean_up(func);
     }
-    changed
 }
 
-fn unroll(cx: &Context, body: &mut FuncBody, ranges: &Ranges) -> Changed {
-    let loops = Loops::of(body, ranges);
-    let mut room = 4 * MOST_NODES + body.nodes().count();
-    let mut sweep = Sweep::over(body);
-    while let Some(step) = sweep.next(cx, body) {
-        let Step::LeaveNode(node) = step else { continue };
-        let Some(found) = loops.of_node(node) else { continue };
+fn unroll(e: &mut Editor<'_>, loops: &Loops, limits: Limits) {
+    let mut room = 4 * limits.nodes + e.nodes().count();
+    e.sweep(|e, step| {
+        let Step::LeaveNode(node) = step else { return };
+        let Some(found) = loops.of_node(node) else { return };
         if found.trip_count.most() == Some(1) {
-            let test = body.at(node).branch().expect("a loop has a test").test.clone();
-            let never = body.failing(cx, &test);
-            if body.set_use(Use::RegionOutput(body.at(node).region(0), 0), never) == Changed::Yes {
-                sweep.note_change();
-            }
-        } else if let TripCount::Exactly(rounds) = found.trip_count
-            && let Some(size) = unrolled_size(cx, body, found, rounds).filter(|&size| size <= room)
+            let test = e.at(node).test().expect("a loop has a test").clone();
+            let never = e.failing(&test);
+            e.set_test(node, test, never);
+        } else if let TripCount::Exactly(count) = found.trip_count
+            && let Some(size) = unrolled_size(e.cx(), e, found, count, limits).filter(|&size| size <= room)
         {
             room -= size;
-            let results = write_out(cx, body, node, rounds);
-            sweep.replace_node(body, node, &results);
+            write_out(e, node, count);
         }
-    }
-    sweep.finish(cx, body)
+    });
 }
 
 /// The nodes that unrolling writes, if it is allowed and pays.
-fn unrolled_size(cx: &Context, body: &FuncBody, found: &Loop, rounds: u64) -> Option<usize> {
-    let rounds = usize::try_from(rounds).ok().filter(|&rounds| rounds > 0)?;
-    let region = body.at(body.at(found.node).region(0));
+fn unrolled_size(cx: &Context, body: &FuncBody, found: &Loop, count: u64, limits: Limits) -> Option<usize> {
+    let count = usize::try_from(count).ok().filter(|&count| count > 0)?;
+    let region = body.at(found.node).as_loop()?.body();
     let is_copyable = |node: At<'_, Node>| match node.op() {
         Op::Inst(inst) => {
             !cx[inst].effects().contains(Effects::CONVERGENT) && !is_call_slot_access(cx, body, node)
@@ -91,13 +74,13 @@ fn unrolled_size(cx: &Context, body: &FuncBody, found: &Loop, rounds: u64) -> Op
         Op::Call { .. } | Op::Loop(_) => false,
         _ => !node.is_no_unroll(cx),
     };
-    let nodes: Vec<_> = region.all_nodes().take(MOST_NODES / rounds + 1).collect();
+    let nodes: Vec<_> = region.all_nodes().take(limits.nodes / count + 1).collect();
 
-    let size = nodes.len().checked_mul(rounds).filter(|&size| size <= MOST_NODES)?;
+    let size = nodes.len().checked_mul(count).filter(|&size| size <= limits.nodes)?;
     (body.at(found.node).has_room_for_code()
         && region.final_exit().is_none()
         && nodes.iter().all(|&node| is_copyable(node))
-        && rounds * lasting_cost(cx, body, found, &nodes) <= MOST_COST)
+        && count * lasting_cost(cx, body, found, &nodes) <= limits.cost)
         .then_some(size)
 }
 
@@ -111,17 +94,17 @@ fn is_call_slot_access(cx: &Context, body: &FuncBody, node: At<'_, Node>) -> boo
     node.inputs().iter().any(is_slot)
 }
 
-/// How a value differs from round to round.
+/// How a value differs from one iteration to the next.
 #[derive(Copy, Clone, PartialEq, Eq, PartialOrd, Ord)]
 enum Variation {
-    /// It is a number in each round.
+    /// It is a number in each iteration.
     Number,
-    /// It is something that no round changes, plus a number.
+    /// It is something that no iteration changes, plus a number.
     Offset,
     Any,
 }
 
-/// The cost of one round, without what will be folded or become an offset.
+/// The cost of one iteration, without what will be folded or become an offset.
 fn lasting_cost(cx: &Context, body: &FuncBody, found: &Loop, nodes: &[At<'_, Node>]) -> usize {
     let at = body.at(found.node);
     let is_number = |value: Value| body.at(value).as_bits(cx).is_some();
@@ -161,14 +144,18 @@ fn lasting_cost(cx: &Context, body: &FuncBody, found: &Loop, nodes: &[At<'_, Nod
     total
 }
 
-/// Puts the rounds before the loop, and gives its results.
-fn write_out(cx: &Context, body: &mut FuncBody, node: Node, rounds: u64) -> Vec<Value> {
-    let round = Snippet::of(body.at(body.at(node).region(0)));
-    let (mut carried, mut results) = (body.at(node).inputs().to_vec(), Vec::new());
-    for _ in 0..rounds {
-        let outputs = round.paste(cx, body, Position::Before(node), &carried, &FxHashMap::default());
-        let (next, given) = outputs[1..].split_at(carried.len());
-        (carried, results) = (next.to_vec(), given.to_vec());
+/// Puts the iterations in the place of the loop.
+fn write_out(e: &mut Editor<'_>, node: Node, count: u64) {
+    let view = e.at(node).as_loop().expect("the node is a loop");
+    let (inside, mut carried): (Vec<_>, Vec<_>) = view.carried().map(|it| (it.inside, it.initial)).unzip();
+    let outputs: Vec<_> =
+        view.carried().map(|it| it.next).chain(view.body().yields().map(|it| it.value)).collect();
+    let iteration =
+        Snippet::new(e, &inside, &view.body().nodes().map(At::handle).collect::<Vec<_>>(), &outputs);
+    let mut results = Vec::new();
+    for _ in 0..count {
+        carried = e.paste(&iteration, Position::Before(node), &carried, |var| var);
+        results = carried.split_off(inside.len());
     }
-    results
+    e.replace_node(node, &results);
 }

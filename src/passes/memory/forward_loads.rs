@@ -1,4 +1,4 @@
-//! Replaces a load by what an earlier load or store on every path to it has in a register.
+//! Redundant load elimination: replaces a load by what an earlier load or store on every path to it has in a register.
 //!
 //! Nothing between the two may write those bytes or order memory; if the load is in a loop that a store is outside,
 //! nothing in that loop either. Loads that are volatile, ordered or say how to cache stay.
@@ -8,37 +8,28 @@ use smallvec::SmallVec;
 
 use super::resize::{is_resizable, narrow, widen};
 use super::timeline::{Hazard, Place, Timeline};
-use crate::Context;
 use crate::analysis::Pointers;
-use crate::ir::{Changed, FuncBody, FuncDef, Node, Op, Position, Step, Sweep, Value};
+use crate::ir::{Editor, Node, Step, Value};
 use crate::isa::{ScalarType, StateSpace};
-use crate::passes::support::with_pointers;
+use crate::passes::PassContext;
 
 /// Removes the loads of a function whose values it already has.
-pub(crate) fn forward_loads(cx: &Context, def: &mut FuncDef) -> Changed {
-    with_pointers(cx, def, |_| true, |body, pointers| replace(cx, body, find(cx, body, pointers)))
+pub(crate) fn forward_loads(func: &mut PassContext<'_>) {
+    let pointers = func.analysis::<Pointers>();
+    let redundant = find(func, &pointers);
+    func.edit(|e| redundant.into_iter().for_each(|load| replace(e, load)));
 }
 
-fn replace(cx: &Context, body: &mut FuncBody, redundant: Vec<Redundant>) -> Changed {
-    if redundant.is_empty() {
-        return Changed::No;
-    }
-    let mut sweep = Sweep::over(body);
-    for Redundant { load, ty, lanes } in redundant {
-        for (loaded, known) in lanes {
-            let (reg, mut b) = (body.at(loaded).ty(), body.builder(cx, Position::Before(load)));
-            let value = sweep.resolve(known.value);
-            let value = if known.is_loaded && known.ty == ty && b.body().at(value).ty() == reg {
-                value
-            } else {
-                let held = narrow(cx, &mut b, value, known.ty);
-                widen(&mut b, held, ty, reg)
-            };
-            sweep.replace(body, loaded, value);
+fn replace(e: &mut Editor<'_>, Redundant { load, ty, lanes }: Redundant) {
+    for (loaded, known) in lanes {
+        let (reg, mut value) = (e.at(loaded).ty(), e.resolve(known.value));
+        if !(known.is_loaded && known.ty == ty && e.at(value).ty() == reg) {
+            let held = narrow(&mut e.before(load), value, known.ty);
+            value = widen(&mut e.before(load), held, ty, reg);
         }
-        body.remove(load);
+        e.replace(loaded, value);
     }
-    sweep.apply(cx, body) | Changed::Yes
+    e.remove(load);
 }
 
 /// A register that had the bytes of a place just after a node.
@@ -56,8 +47,8 @@ struct Redundant {
     lanes: SmallVec<[(Value, Known); 1]>,
 }
 
-fn find(cx: &Context, body: &FuncBody, pointers: &Pointers) -> Vec<Redundant> {
-    let timeline = Timeline::new(cx, body, pointers);
+fn find(func: &PassContext<'_>, pointers: &Pointers) -> Vec<Redundant> {
+    let (body, timeline) = (func.body(), Timeline::new(func, pointers));
     let order = &timeline.order;
     let mut known = FxHashMap::<(Place, u32), Known>::default();
     // What each entry hid, and how many entries there were when each open region began.
@@ -85,9 +76,7 @@ fn find(cx: &Context, body: &FuncBody, pointers: &Pointers) -> Vec<Redundant> {
             Step::EnterNode(node) => node,
         };
         let at = body.at(node);
-        if let Op::Loop(_) = at.op() {
-            loops.push(node);
-        }
+        loops.extend(at.as_loop().map(|_| node));
         let (Some(data), [access]) = (pointers.data(at), pointers.accesses_of(node)) else { continue };
         let Some(place) = timeline.place(access) else { continue };
         if !data.values(at).all(|(_, value)| is_resizable(data.ty, body.at(value).ty())) {
@@ -104,7 +93,7 @@ fn find(cx: &Context, body: &FuncBody, pointers: &Pointers) -> Vec<Redundant> {
                 return None;
             }
             let until = repeated.map_or(order.point(node), |&outermost| order.nodes[outermost].end);
-            (!timeline.is_disturbed(access, Hazard::Write, since..until)).then_some((loaded, known))
+            (!timeline.is_clobbered(access, Hazard::Write, since..until)).then_some((loaded, known))
         };
         if access.reads()
             && !data.has_hints

@@ -1,4 +1,4 @@
-//! Merges loads, or stores, of neighbouring addresses into one access of a vector.
+//! Load and store vectorization: merges accesses of neighbouring addresses into one access of a vector.
 //!
 //! The vector's alignment has to be proved, and no control flow may lie between the accesses. Loads move up to the first
 //! of them and stores down to the last, past nothing that could tell.
@@ -9,37 +9,26 @@ use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
 
 use super::resize::is_resizable;
-use super::timeline::{Hazard, Timeline};
+use super::timeline::{Hazard, Timeline, WINDOW};
 use crate::Context;
 use crate::analysis::{MemoryAccess, Pointers};
-use crate::ir::{Changed, FuncBody, FuncDef, Node, Operand, Position, Step, Sweep, Type, Value};
+use crate::ir::{Editor, FuncBody, Node, Operand, Position, Step, Type, Value};
 use crate::isa::{RegType, StateSpace};
-use crate::passes::support::with_pointers;
+use crate::passes::{PassContext, PassOption};
 
-const MOST_VECTOR_BYTES: u32 = 16;
+/// Of those that every target has.
+const WIDEST_VECTOR_BYTES: u32 = 16;
+const BYTES: PassOption = PassOption::new("bytes", WIDEST_VECTOR_BYTES, "The widest vector, up to 16");
+pub(crate) const OPTIONS: &[PassOption] = &[WINDOW, BYTES];
 
 /// Turns neighbouring scalar accesses of a function into `.v2` and `.v4` ones.
-pub(crate) fn merge_accesses(cx: &Context, def: &mut FuncDef) -> Changed {
-    let mut may_have_stores = true;
+pub(crate) fn merge_accesses(func: &mut PassContext<'_>) {
     // One kind at a time: a load that moves up and a store that moves down could cross unseen.
-    let loads = with_pointers(
-        cx,
-        def,
-        |_| true,
-        |body, pointers| {
-            let [loads, stores] =
-                [Direction::Load, Direction::Store].map(|direction| find(cx, body, pointers, direction));
-            may_have_stores = !stores.is_empty();
-            merge(cx, body, loads, Direction::Load)
-        },
-    );
-    loads
-        | with_pointers(
-            cx,
-            def,
-            |_| may_have_stores,
-            |body, pointers| merge(cx, body, find(cx, body, pointers, Direction::Store), Direction::Store),
-        )
+    for direction in [Direction::Load, Direction::Store] {
+        let pointers = func.analysis::<Pointers>();
+        let vectors = find(func, &pointers, direction);
+        func.edit(|e| vectors.iter().for_each(|vector| merge(e, vector, direction)));
+    }
 }
 
 #[derive(Copy, Clone, PartialEq, Eq)]
@@ -62,27 +51,26 @@ struct Vector {
     anchor: usize,
 }
 
-fn merge(cx: &Context, body: &mut FuncBody, vectors: Vec<Vector>, direction: Direction) -> Changed {
-    let mut sweep = Sweep::over(body);
-    for vector in vectors {
-        // The table may lack this vector, or refuse this mix of registers.
-        let Some(node) = build(cx, body, &vector, direction) else { continue };
-        for (index, lane) in vector.lanes.iter().enumerate() {
-            let loaded = body.at(node).outputs().get(index).copied();
-            sweep.replace_node(body, lane.access.node(), loaded.as_slice());
-        }
+fn merge(e: &mut Editor<'_>, vector: &Vector, direction: Direction) {
+    // The table may lack this vector, or refuse this mix of registers.
+    let Some(node) = build(e.cx(), e, vector, direction) else { return };
+    for (index, lane) in vector.lanes.iter().enumerate() {
+        let loaded = e.at(node).outputs().get(index).copied();
+        e.replace_node(lane.access.node(), loaded.as_slice());
     }
-    sweep.apply(cx, body)
 }
 
-fn find(cx: &Context, body: &FuncBody, pointers: &Pointers, direction: Direction) -> Vec<Vector> {
-    let timeline = Timeline::new(cx, body, pointers);
+fn find(func: &PassContext<'_>, pointers: &Pointers, direction: Direction) -> Vec<Vector> {
+    let (cx, body, timeline) = (func.cx(), func.body(), Timeline::new(func, pointers));
+    let most_bytes = func.option(BYTES).min(WIDEST_VECTOR_BYTES as usize) as u32;
     // The accesses since the last control flow, by opcode and root, and then by offset.
     let mut runs = IndexMap::<_, BTreeMap<i64, Lane>, FxBuildHasher>::default();
     let mut vectors = Vec::new();
     for step in body.walk() {
         let Step::EnterNode(node) = step else {
-            std::mem::take(&mut runs).values().for_each(|run| cut(&timeline, run, direction, &mut vectors));
+            std::mem::take(&mut runs)
+                .values()
+                .for_each(|run| cut(&timeline, run, direction, most_bytes, &mut vectors));
             continue;
         };
         let at = body.at(node);
@@ -99,7 +87,7 @@ fn find(cx: &Context, body: &FuncBody, pointers: &Pointers, direction: Direction
         {
             let run = runs.entry((def.opcode(), place.root)).or_default();
             if run.contains_key(&place.offset_bytes) {
-                cut(&timeline, &std::mem::take(run), direction, &mut vectors);
+                cut(&timeline, &std::mem::take(run), direction, most_bytes, &mut vectors);
             }
             run.insert(place.offset_bytes, Lane { access, value });
         }
@@ -108,14 +96,20 @@ fn find(cx: &Context, body: &FuncBody, pointers: &Pointers, direction: Direction
 }
 
 /// Takes the widest vectors out of a run, from its lowest address on.
-fn cut(timeline: &Timeline<'_>, run: &BTreeMap<i64, Lane>, direction: Direction, vectors: &mut Vec<Vector>) {
+fn cut(
+    timeline: &Timeline<'_>,
+    run: &BTreeMap<i64, Lane>,
+    direction: Direction,
+    most_bytes: u32,
+    vectors: &mut Vec<Vector>,
+) {
     let mut taken_until = i64::MIN;
     for (&offset, first) in run {
         let Some(lane_bytes) = first.access.size_bytes().filter(|_| offset >= taken_until) else { continue };
         let offset_of = |lane: u32| offset + i64::from(lane * lane_bytes);
         let vector_of = |count: u32| {
             let bytes = count * lane_bytes;
-            if bytes > MOST_VECTOR_BYTES.min(first.access.pointer().align_bytes()) {
+            if bytes > most_bytes.min(first.access.pointer().align_bytes()) {
                 return None;
             }
             let lanes: Vec<_> =
@@ -135,13 +129,13 @@ fn meeting_place(timeline: &Timeline<'_>, lanes: &[Lane], direction: Direction) 
     let (target, anchor) =
         if direction == Direction::Load { points.clone().min()? } else { points.clone().max()? };
     let is_held = |(point, index): (u32, usize)| {
-        let is_disturbed = |hazard, points| timeline.is_disturbed(&lanes[index].access, hazard, points);
+        let is_clobbered = |hazard, points| timeline.is_clobbered(&lanes[index].access, hazard, points);
         match direction {
             _ if point == target => false,
-            Direction::Load => is_disturbed(Hazard::Write, target..point),
+            Direction::Load => is_clobbered(Hazard::Write, target..point),
             Direction::Store => [Hazard::Write, Hazard::Read]
                 .into_iter()
-                .any(|hazard| is_disturbed(hazard, point + 1..target)),
+                .any(|hazard| is_clobbered(hazard, point + 1..target)),
         }
     };
     (!points.into_iter().any(is_held)).then_some(anchor)

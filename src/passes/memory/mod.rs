@@ -7,7 +7,8 @@ mod remove_dead_stores;
 mod resize;
 mod timeline;
 
-pub(crate) use forward_loads::forward_loads;
-pub(crate) use merge_accesses::merge_accesses;
-pub(crate) use promote_slots::promote_slots;
-pub(crate) use remove_dead_stores::remove_dead_stores;
+pub(super) use forward_loads::forward_loads;
+pub(super) use merge_accesses::{OPTIONS as MERGE_OPTIONS, merge_accesses};
+pub(super) use promote_slots::{OPTIONS as PROMOTE_OPTIONS, promote_slots};
+pub(super) use remove_dead_stores::{OPTIONS as DEAD_STORE_OPTIONS, remove_dead_stores};
+pub(super) use timeline::WINDOW;

@@ -1,36 +1,34 @@
-//! Removes stores that nothing can read: to bytes of a private slot that are never loaded, or overwritten first.
+//! Dead store elimination (DSE): removes stores to bytes that are overwritten first, or are in a private slot and never loaded.
 //!
 //! Volatile and ordered stores stay, and so do the arguments and results of calls.
 
 use rustc_hash::FxHashMap;
 
-use super::timeline::{Hazard, Timeline};
-use crate::Context;
+use super::timeline::{Hazard, Timeline, WINDOW};
 use crate::analysis::{Aliasing, BaseUsage, MemoryAccess, Pointers};
-use crate::ir::{Changed, FuncBody, FuncDef, Node, Slot};
+use crate::ir::{FuncBody, Node, Slot};
 use crate::isa::StateSpace;
-use crate::passes::support::with_pointers;
+use crate::passes::{PassContext, PassOption};
 
-/// With more loads of different extents than this, only a slot's overwritten stores go.
-const MOST_LOADS: usize = 256;
+const LOADS: PassOption =
+    PassOption::new("loads", 256, "The most different loads of a slot that a store is held against");
+pub(crate) const OPTIONS: &[PassOption] = &[WINDOW, LOADS];
 
 /// Removes the stores of a function that no thread can see.
-pub(crate) fn remove_dead_stores(cx: &Context, def: &mut FuncDef) -> Changed {
-    with_pointers(cx, def, |_| true, |body, pointers| remove(cx, body, pointers))
-}
-
-fn remove(cx: &Context, body: &mut FuncBody, pointers: &Pointers) -> Changed {
-    let mut dead = overwritten(cx, body, pointers);
-    dead.extend(pointers.usages().flat_map(|usage| never_loaded(body, pointers, usage)));
-    dead.iter().for_each(|&store| body.remove(store));
-    (!dead.is_empty()).into()
+pub(crate) fn remove_dead_stores(func: &mut PassContext<'_>) {
+    let pointers = func.analysis::<Pointers>();
+    let mut dead = overwritten(func, &pointers);
+    dead.extend(
+        pointers.usages().flat_map(|usage| never_loaded(func.body(), &pointers, usage, func.option(LOADS))),
+    );
+    func.edit(|e| dead.iter().for_each(|&store| e.remove(store)));
 }
 
 fn is_removable(body: &FuncBody, pointers: &Pointers, access: &MemoryAccess) -> bool {
     access.writes() && pointers.data(body.at(access.node())).is_some()
 }
 
-fn never_loaded(body: &FuncBody, pointers: &Pointers, usage: BaseUsage<'_>) -> Vec<Node> {
+fn never_loaded(body: &FuncBody, pointers: &Pointers, usage: BaseUsage<'_>, most_loads: usize) -> Vec<Node> {
     if !usage.accesses().next().is_some_and(|access| pointers.is_private(access.pointer())) {
         return Vec::new();
     }
@@ -38,7 +36,7 @@ fn never_loaded(body: &FuncBody, pointers: &Pointers, usage: BaseUsage<'_>) -> V
     let loads: FxHashMap<_, _> =
         loads.map(|load| ((load.pointer().offset(), load.size_bytes()), load)).collect();
     let is_unread = |store: &&MemoryAccess| {
-        loads.len() <= MOST_LOADS
+        loads.len() <= most_loads
             && !loads.values().any(|load| pointers.may_overlap(store, load, Aliasing::default()))
     };
     let stores = usage.accesses().filter(|access| is_removable(body, pointers, access));
@@ -46,8 +44,8 @@ fn never_loaded(body: &FuncBody, pointers: &Pointers, usage: BaseUsage<'_>) -> V
 }
 
 /// The stores that a later one of the same region covers.
-fn overwritten(cx: &Context, body: &FuncBody, pointers: &Pointers) -> Vec<Node> {
-    let timeline = Timeline::new(cx, body, pointers);
+fn overwritten(func: &PassContext<'_>, pointers: &Pointers) -> Vec<Node> {
+    let (body, timeline) = (func.body(), Timeline::new(func, pointers));
     // The last store of a region that starts at a place.
     let mut last = FxHashMap::<_, &MemoryAccess>::default();
     let mut dead = Vec::new();
@@ -68,7 +66,7 @@ fn overwritten(cx: &Context, body: &FuncBody, pointers: &Pointers) -> Vec<Node> 
             if let Some(earlier) = last.remove(&key(distance)).filter(is_covered) {
                 let between = timeline.order.nodes[earlier.node()].end..timeline.order.point(store.node());
                 dead.extend(
-                    (!timeline.is_disturbed(earlier, Hazard::Read, between)).then_some(earlier.node()),
+                    (!timeline.is_clobbered(earlier, Hazard::Read, between)).then_some(earlier.node()),
                 );
             }
         }

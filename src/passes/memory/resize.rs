@@ -1,6 +1,5 @@
 //! Does in registers what loads and stores do to a register that is wider than their type.
 
-use crate::Context;
 use crate::ir::{Builder, Type, Value};
 use crate::isa::{ScalarType, mask};
 
@@ -22,8 +21,8 @@ pub(super) fn is_resizable(ty: ScalarType, reg: Type) -> bool {
 }
 
 /// The bytes that a store of `ty` takes from `value`, as a [`held_type`].
-pub(super) fn narrow(cx: &Context, b: &mut Builder<'_>, value: Value, ty: ScalarType) -> Value {
-    let (at, held) = (b.body().at(value), held_type(ty.bits() / 8));
+pub(super) fn narrow(b: &mut Builder<'_>, value: Value, ty: ScalarType) -> Value {
+    let (cx, at, held) = (b.cx(), b.at(value), held_type(ty.bits() / 8));
     let (from, to) = (bits(at.ty()), bits(held));
     match at.as_bits(cx) {
         Some(constant) if to <= 64 => b.int(held, (constant & mask(ty.bits())).cast_signed()),

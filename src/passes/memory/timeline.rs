@@ -1,6 +1,6 @@
-//! Says whether anything between two points of a function can disturb an access.
+//! Memory dependence: says whether anything between two points of a function can clobber an access.
 //!
-//! Barriers, fences, atomics, volatile accesses, collective instructions, calls and opaque instructions disturb all
+//! Barriers, fences, atomics, volatile accesses, collective instructions, calls and opaque instructions clobber all
 //! memory but slots that do not escape and what no kernel can write. A question looks at a bounded number of nodes.
 
 use std::ops::Range;
@@ -9,9 +9,10 @@ use crate::Context;
 use crate::analysis::{Aliasing, Base, MemoryAccess, Order, Pointers};
 use crate::ir::{At, EntityMap, FuncBody, Node, Op, Value};
 use crate::isa::{BasicOp, Effects, StateSpace, sign_extend};
+use crate::passes::{PassContext, PassOption};
 
-/// With more nodes than this to look at, the answer is yes.
-const MOST_NODES: usize = 256;
+pub(crate) const WINDOW: PassOption =
+    PassOption::new("window", 256, "The most accesses that are looked past");
 
 /// Offsets stay far from where 32-bit sums wrap.
 const MOST_OFFSET_BYTES: u64 = 1 << 30;
@@ -36,7 +37,7 @@ impl Place {
     }
 }
 
-/// What counts as disturbing an access.
+/// What counts as clobbering an access.
 #[derive(Copy, Clone, PartialEq, Eq)]
 pub(super) enum Hazard {
     /// Changing its bytes.
@@ -49,6 +50,7 @@ pub(super) struct Timeline<'a> {
     cx: &'a Context,
     body: &'a FuncBody,
     pointers: &'a Pointers,
+    window: usize,
     pub order: Order,
     /// For a value that is another plus a constant, those two.
     sums: EntityMap<Value, Option<(Value, i64)>>,
@@ -58,9 +60,11 @@ pub(super) struct Timeline<'a> {
 }
 
 impl<'a> Timeline<'a> {
-    pub fn new(cx: &'a Context, body: &'a FuncBody, pointers: &'a Pointers) -> Self {
+    pub fn new(func: &'a PassContext<'_>, pointers: &'a Pointers) -> Self {
+        let (cx, body, window) = (func.cx(), func.body(), func.option(WINDOW));
         let (sums, writers, readers) = Default::default();
-        let mut timeline = Self { cx, body, pointers, order: Order::of(body), sums, writers, readers };
+        let mut timeline =
+            Self { cx, body, pointers, window, order: Order::of(body), sums, writers, readers };
         for node in body.nodes() {
             let effects = node.inst(cx).map_or(Effects::empty(), |def| def.effects());
             let is_store = effects == Effects::WRITES_MEMORY && pointers.data(node).is_some();
@@ -105,7 +109,7 @@ impl<'a> Timeline<'a> {
     }
 
     /// Whether a node at one of `points` is a hazard to a load or a store. Its address is the same at all of them.
-    pub fn is_disturbed(&self, access: &MemoryAccess, hazard: Hazard, points: Range<u32>) -> bool {
+    pub fn is_clobbered(&self, access: &MemoryAccess, hazard: Hazard, points: Range<u32>) -> bool {
         let is_kernel_param =
             |base: Base| matches!(base, Base::Variable(var) if self.cx.var_facts(var).is_kernel_param);
         let pointer = access.pointer();
@@ -120,7 +124,7 @@ impl<'a> Timeline<'a> {
         let is_read_only =
             self.body.at(access.node()).opcode(self.cx).is_some_and(|opcode| opcode.has_modifier(".nc"));
         let is_private = self.pointers.is_private(pointer);
-        nodes.len() > MOST_NODES
+        nodes.len() > self.window
             || nodes.iter().any(|&node| {
                 let meets =
                     || self.pointers.accesses_of(node).iter().any(|other| self.may_meet(access, other));

@@ -1,51 +1,46 @@
-//! Gives generic loads, stores and atomics the state space that their address is proved to be in.
+//! Address space inference: gives generic loads, stores and atomics the state space that their address is proved to be in.
 //!
 //! The arithmetic that leads to such an address is repeated within the space, starting from what `cvta` was given.
 //! The generic values stay for their other uses, because converting back is not exact outside the space's window.
 
-use super::mirror::{Counterpart, Mirror};
+use super::shadow::{ShadowRule, Shadows};
 use crate::Context;
 use crate::analysis::{Conversion, Pointers};
-use crate::ir::{
-    Builder, Changed, EntityMap, FuncBody, FuncDef, Node, Operand, Step, Sweep, Type, Use, Value,
-};
+use crate::ir::{Builder, Editor, EntityMap, FuncBody, Node, Operand, Step, Type, Use, Value};
 use crate::isa::{OpcodeDef, StateSpace};
-use crate::passes::support::with_pointers;
+use crate::passes::PassContext;
 
 /// Makes the generic accesses of a function specific, and drops conversions to generic and back.
-pub(crate) fn infer_spaces(cx: &Context, def: &mut FuncDef) -> Changed {
+pub(crate) fn infer_spaces(func: &mut PassContext<'_>) {
     let is_generic = |opcode: &OpcodeDef| match opcode.name() {
         "ld" | "st" | "atom" | "red" | "ldu" => opcode.state_space().is_none(),
         name => name == "cvta" && !opcode.has_modifier(".to"),
     };
-    let has_work = |body: &FuncBody| body.nodes().filter_map(|node| node.opcode(cx)).any(is_generic);
-    with_pointers(cx, def, has_work, |body, pointers| infer(cx, body, pointers))
+    if func.body().nodes().filter_map(|node| node.opcode(func.cx())).any(is_generic) {
+        let pointers = func.analysis::<Pointers>();
+        func.edit(|e| infer(e, &pointers));
+    }
 }
 
-fn infer(cx: &Context, body: &mut FuncBody, pointers: &Pointers) -> Changed {
-    let (accesses, round_trips) = (generic_accesses(cx, body, pointers), round_trips(cx, body, pointers));
-    let accesses: Vec<_> = accesses
-        .into_iter()
-        .filter(|(node, _, spelling)| body.set_opcode(cx, *node, spelling).is_ok())
-        .collect();
-    if accesses.is_empty() && round_trips.is_empty() {
-        return Changed::No;
+fn infer(e: &mut Editor<'_>, pointers: &Pointers) {
+    let cx = e.cx();
+    let (mut accesses, round_trips) = (generic_accesses(cx, e, pointers), round_trips(cx, e, pointers));
+    accesses.retain(|(node, _, specific)| e.set_opcode(cx, *node, specific).is_ok());
+    let addresses = accesses.iter().map(|&(node, input, _)| e.at(node).inputs()[input]);
+    let wanted: Vec<_> = addresses.chain(round_trips.iter().map(|&node| e.at(node).inputs()[0])).collect();
+    if wanted.is_empty() {
+        return;
     }
-
-    let addresses = accesses.iter().map(|&(node, input, _)| body.at(node).inputs()[input]);
-    let wanted = addresses.chain(round_trips.iter().map(|&node| body.at(node).inputs()[0])).collect();
     let specific = Specific { cx, pointers };
-    let mirror = Mirror::new(cx, body, &specific, wanted);
+    let shadows = Shadows::new(e, &specific, wanted);
     for (node, input, _) in accesses {
-        let address = mirror.get(body, body.at(node).inputs()[input]);
-        body.set_use(Use::NodeInput(node, input), address);
+        let address = shadows.get(e, e.at(node).inputs()[input]);
+        e.set_use(Use::NodeInput(node, input), address);
     }
-    let mut sweep = Sweep::over(body);
     for node in round_trips {
-        let address = mirror.get(body, body.at(node).inputs()[0]);
-        sweep.replace_node(body, node, &[address]);
+        let address = shadows.get(e, e.at(node).inputs()[0]);
+        e.replace_node(node, &[address]);
     }
-    sweep.apply(cx, body) | Changed::Yes
 }
 
 /// The space whose window a generic address is counted from, if instructions can name it. The address may have left it.
@@ -130,7 +125,7 @@ struct Specific<'a> {
     pointers: &'a Pointers,
 }
 
-impl Counterpart for Specific<'_> {
+impl ShadowRule for Specific<'_> {
     fn is_computed(&self, value: Value) -> bool {
         generic_space(self.pointers, value).is_some()
     }

@@ -6,19 +6,22 @@
 
 use rustc_hash::FxHashMap;
 
-use super::mirror::{Counterpart, Mirror};
+use super::shadow::{ShadowRule, Shadows};
 use crate::Context;
 use crate::analysis::{Base, Conversion, Pointer, Pointers};
-use crate::ir::{Builder, Changed, FuncBody, FuncDef, Node, Operand, Position, Type, Use, Value};
+use crate::ir::{Builder, Changed, Editor, FuncBody, Node, Operand, Position, Type, Use, Value};
 use crate::isa::{BasicOp, ScalarType, StateSpace};
+use crate::passes::PassContext;
 use crate::passes::prune::remove_dead_code;
-use crate::passes::support::with_pointers;
 
 /// Rewrites the addresses of a function as `ptr` instructions, and removes the code that is then dead.
 ///
 /// The module cannot be lifted until [`lift_pointers`](super::lift_pointers()) has run.
-pub(crate) fn lower_pointers(cx: &Context, def: &mut FuncDef) -> Changed {
-    with_pointers(cx, def, |_| true, |body, pointers| lower(cx, body, pointers))
+pub(crate) fn lower_pointers(func: &mut PassContext<'_>) {
+    let pointers = func.analysis::<Pointers>();
+    if func.edit(|e| lower(e, &pointers)) == Changed::Yes {
+        remove_dead_code(func);
+    }
 }
 
 /// An input between brackets that gets a new value.
@@ -29,13 +32,10 @@ struct Address {
     stays_generic: bool,
 }
 
-fn lower(cx: &Context, body: &mut FuncBody, pointers: &Pointers) -> Changed {
-    let addresses = addresses(cx, body, pointers);
-    if addresses.is_empty() {
-        return Changed::No;
-    }
+fn lower(e: &mut Editor<'_>, pointers: &Pointers) {
+    let (cx, addresses) = (e.cx(), addresses(e.cx(), e, pointers));
     let mut offsets = Offsets { cx, pointers, roots: FxHashMap::default() };
-    let mut b = body.builder(cx, Position::Start(body.root()));
+    let mut b = e.builder(Position::Start(e.root()));
     for Address { pointer, .. } in &addresses {
         if let Some(base @ Base::Param { param, at_byte }) = pointer.base() {
             offsets.roots.entry(base).or_insert_with(|| {
@@ -46,19 +46,18 @@ fn lower(cx: &Context, body: &mut FuncBody, pointers: &Pointers) -> Changed {
         }
     }
 
-    let mirror = Mirror::new(cx, body, &offsets, addresses.iter().map(|address| address.value).collect());
+    let shadows = Shadows::new(e, &offsets, addresses.iter().map(|address| address.value).collect());
     for Address { place, value, pointer, stays_generic } in addresses {
         let Use::NodeInput(node, _) = place else { continue };
-        let (offset, bits) = (mirror.get(body, value), bits(body, value));
-        let (space, mut b) = (space(pointer), body.builder(cx, Position::Before(node)));
+        let (offset, bits) = (shadows.get(e, value), bits(e, value));
+        let (space, mut b) = (space(pointer), e.before(node));
         let base = offsets.base(&mut b, pointer, bits);
         let mut address = emit(&mut b, &format!("ptr{space}.u{bits}"), bits, [base, offset.into()]);
         if stays_generic {
             address = emit(&mut b, &format!("cvta{space}.u64"), 64, [address.into()]);
         }
-        body.set_use(place, address);
+        e.set_use(place, address);
     }
-    remove_dead_code(cx, body) | Changed::Yes
 }
 
 /// Those that have a base, and that are neither the name of a variable nor lowered already.
@@ -113,14 +112,14 @@ impl Offsets<'_> {
     }
 }
 
-impl Counterpart for Offsets<'_> {
+impl ShadowRule for Offsets<'_> {
     fn is_computed(&self, value: Value) -> bool {
         self.based(value).is_some_and(|pointer| pointer.offset().as_constant().is_none())
     }
 
-    fn fixed(&self, body: &mut FuncBody, value: Value) -> Value {
+    fn fixed(&self, e: &mut Editor<'_>, value: Value) -> Value {
         let offset = self.based(value).and_then(|pointer| pointer.offset().as_constant());
-        offset.map_or(value, |bytes| body.bits(self.cx, body.at(value).ty(), bytes.cast_unsigned()))
+        offset.map_or(value, |bytes| e.constant_like(value, bytes.cast_unsigned()))
     }
 
     fn compute(&self, b: &mut Builder<'_>, node: Node, output: Value, inputs: &[Value]) -> Value {

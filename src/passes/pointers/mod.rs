@@ -4,7 +4,7 @@ mod analyze_uses;
 mod infer_spaces;
 mod lift_pointers;
 mod lower_pointers;
-mod mirror;
+mod shadow;
 
 pub(crate) use analyze_uses::analyze_uses;
 pub(crate) use infer_spaces::infer_spaces;

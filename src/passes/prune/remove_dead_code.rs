@@ -1,4 +1,4 @@
-//! Removes what no effect depends on: instructions, selects, outputs, loop-carried values and variables.
+//! Aggressive dead code elimination (DCE): removes the instructions, selects, phis and variables that no effect depends on.
 //!
 //! Invariant: a node with an effect stays, read or not. Opaque instructions have every effect. A loop stays even when
 //! empty, because it may never end. Everything is dead until it is shown to be needed, so dead cycles go too. Linear.
@@ -6,41 +6,30 @@
 use rustc_hash::FxHashSet;
 
 use crate::Context;
-use crate::ir::{
-    Changed, ConstKind, EntityMap, FuncBody, Initializer, Node, Op, Origin, Step, Sweep, Symbol, Value,
-};
-use crate::passes::structurize;
+use crate::ir::{ConstKind, EntityMap, FuncBody, Initializer, Node, Op, Origin, Step, Symbol, Value};
+use crate::passes::PassContext;
 
 /// Removes the code and the variables of a function that nothing needs.
-pub(crate) fn remove_dead_code(cx: &Context, body: &mut FuncBody) -> Changed {
-    let structured = structurize(cx, body);
-    let Needs { nodes, values, .. } = Needs::of(cx, body);
-    let mut sweep = Sweep::over(body);
-    while let Some(step) = sweep.next(cx, body) {
-        let Step::EnterNode(node) = step else { continue };
-        if !nodes[node] {
-            sweep.skip_regions(body, node);
-            sweep.replace_node(body, node, &[]);
-        } else if body.at(node).branch().is_some() {
-            let is_loop = matches!(body.at(node).op(), Op::Loop(_));
-            let is_needed = |value| values[value];
-            let carried = if is_loop { body.retain_loop_inputs(node, is_needed) } else { Changed::No };
-            if carried | body.retain_outputs(node, is_needed) == Changed::Yes {
-                sweep.note_change();
+pub(crate) fn remove_dead_code(func: &mut PassContext<'_>) {
+    let cx = func.cx();
+    let Needs { nodes, values, .. } = Needs::of(cx, func.body());
+    func.edit(|e| {
+        e.sweep(|e, step| match step {
+            Step::EnterNode(node) if nodes[node] => e.retain_phis(node, |_, phi| values[phi]),
+            Step::EnterNode(node) => {
+                e.skip(node);
+                e.remove(node);
             }
-        }
-    }
-    structured | sweep.finish(cx, body) | remove_unused_vars(cx, body, &values)
-}
-
-fn remove_unused_vars(cx: &Context, body: &mut FuncBody, is_needed: &EntityMap<Value, bool>) -> Changed {
-    let initial = body.vars().filter_map(|(_, def)| def.initializer()).flat_map(Initializer::symbols);
-    let named = body.constants.iter().filter_map(|(&constant, &value)| match *cx[constant].kind() {
-        ConstKind::Var(var) if is_needed[value] => Some(Symbol::Var(var)),
-        _ => None,
+            _ => {}
+        });
+        let initial = e.vars().filter_map(|(_, def)| def.initializer()).flat_map(Initializer::symbols);
+        let named = e.constants.iter().filter_map(|(&constant, &value)| match *cx[constant].kind() {
+            ConstKind::Var(var) if values[value] => Some(Symbol::Var(var)),
+            _ => None,
+        });
+        let used: FxHashSet<_> = named.chain(initial).collect();
+        e.retain_vars(|var| used.contains(&Symbol::Var(var)));
     });
-    let used: FxHashSet<_> = named.chain(initial).collect();
-    body.retain_vars(|var, _| used.contains(&Symbol::Var(var)))
 }
 
 struct Needs<'a> {

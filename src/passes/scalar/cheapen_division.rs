@@ -4,14 +4,13 @@
 //! The multiplication is that of Granlund and Montgomery ("Division by Invariant Integers using Multiplication", 1994).
 //! A dividend that cannot fill its width needs none of their corrections, and often no shift.
 
+use super::narrow_indices::low_half;
 use super::rewrite_as_planned;
 use crate::Context;
 use crate::analysis::Ranges;
-use crate::ir::{At, Builder, Changed, Expr, FuncDef, Node, Value};
+use crate::ir::{At, Builder, Expr, Node, Value};
 use crate::isa::{BasicOp, ScalarType, mask};
-use crate::passes::scalar::narrow_indices;
-use crate::passes::support::with_ranges;
-use narrow_indices::low_half;
+use crate::passes::PassContext;
 
 /// A division of numbers that are not negative.
 #[derive(Copy, Clone)]
@@ -23,12 +22,16 @@ struct Plan {
 }
 
 /// Rewrites the divisions whose operands are known to be small or not negative.
-pub(crate) fn cheapen_division(cx: &Context, def: &mut FuncDef) -> Changed {
+pub(crate) fn cheapen_division(func: &mut PassContext<'_>) {
+    let cx = func.cx();
     let divides =
         |node: At<'_, Node>| matches!(node.expr(cx).map(|expr| expr.op()), Some(BasicOp::Div | BasicOp::Rem));
-    with_ranges(cx, def, divides, |body, ranges| {
-        rewrite_as_planned(cx, body, |expr| plan(ranges, expr), |b, expr, plan| cheapen(cx, b, expr, plan))
-    })
+    if func.body().nodes().any(divides) {
+        let ranges = func.analysis::<Ranges>();
+        func.edit(|e| {
+            rewrite_as_planned(e, |expr| plan(&ranges, expr), |b, expr, plan| cheapen(cx, b, expr, plan))
+        });
+    }
 }
 
 fn cheapen(cx: &Context, b: &mut Builder<'_>, expr: Expr, plan: Plan) -> Option<Value> {

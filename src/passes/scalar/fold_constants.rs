@@ -8,39 +8,36 @@ use smallvec::SmallVec;
 
 use super::evaluate::Evaluator;
 use crate::Context;
-use crate::ir::{
-    At, Changed, EntityMap, FuncBody, Node, Op, Origin, Region, Step, Sweep, Type, Use, Uses, Value,
-};
-use crate::passes::support::on_structured;
+use crate::ir::{At, EntityMap, FuncBody, Node, Op, Origin, Region, Step, Type, Use, Uses, Value};
+use crate::passes::PassContext;
 
 /// Replaces the values that are constant. The tests that this decides are left for `simplify-control`.
-pub(crate) fn fold_constants(cx: &Context, body: &mut FuncBody) -> Changed {
-    on_structured(cx, body, |body| {
-        let facts = Solver::solve(cx, body);
-        let mut sweep = Sweep::over(body);
-        while let Some(step) = sweep.next(cx, body) {
+pub(crate) fn fold_constants(func: &mut PassContext<'_>) {
+    let cx = func.cx();
+    let facts = Solver::solve(cx, func.body());
+    func.edit(|e| {
+        e.sweep(|e, step| {
             let values = match step {
-                Step::EnterRegion(region) => body.at(region).inputs(),
-                Step::EnterNode(node) => body.at(node).outputs(),
-                _ => continue,
+                Step::EnterRegion(region) => e.at(region).inputs(),
+                Step::EnterNode(node) => e.at(node).outputs(),
+                _ => return,
             };
             let number = |&value: &Value| {
                 if let Fact::Number(bits) = facts[value] { Some((value, bits)) } else { None }
             };
             let (count, numbers) = (values.len(), values.iter().filter_map(number).collect::<Vec<_>>());
             for &(value, bits) in &numbers {
-                let number = body.bits(cx, body.at(value).ty(), bits);
-                sweep.replace(body, value, number);
+                let number = e.constant_like(value, bits);
+                e.replace(value, number);
             }
             if let Step::EnterNode(node) = step
                 && numbers.len() == count.max(1)
-                && body.at(node).is_movable(cx)
+                && e.at(node).is_movable(cx)
             {
-                sweep.replace_node(body, node, &[]);
+                e.remove(node);
             }
-        }
-        sweep.finish(cx, body)
-    })
+        })
+    });
 }
 
 /// What is known of a value so far. It only ever moves down this list.

@@ -8,10 +8,10 @@ use rustc_hash::FxHashMap;
 use super::rewrite_as_planned;
 use crate::Context;
 use crate::analysis::{IntRange, Loops, Ranges};
-use crate::ir::{Builder, Changed, Expr, FuncBody, FuncDef, Position, Step, Sweep, Type, Value};
+use crate::ir::{Builder, Editor, Expr, FuncBody, Position, Step, Type, Value};
 use crate::isa::BasicOp::{self, *};
 use crate::isa::ScalarType::{self, S32, U32, U64};
-use crate::passes::support::with_ranges;
+use crate::passes::PassContext;
 
 #[derive(Copy, Clone)]
 enum Plan {
@@ -22,26 +22,27 @@ enum Plan {
 }
 
 /// Narrows the 64-bit counters, sums, products and comparisons that fit 32 bits.
-pub(crate) fn narrow_indices(cx: &Context, def: &mut FuncDef) -> Changed {
-    with_ranges(
-        cx,
-        def,
-        |node| node.expr(cx).is_some_and(|expr| expr.ty().bits() == 64),
-        |body, ranges| narrow_all(cx, body, ranges),
-    )
-}
-
-fn narrow_all(cx: &Context, body: &mut FuncBody, ranges: &Ranges) -> Changed {
-    let counters = small_counters(body, ranges);
-    let rule = |b: &mut Builder<'_>, expr, plan| narrow(cx, b, expr, plan, &counters);
-    rewrite_as_planned(cx, body, |expr| plan(ranges, expr), rule) | narrow_counters(cx, body, &counters)
+pub(crate) fn narrow_indices(func: &mut PassContext<'_>) {
+    let cx = func.cx();
+    if !func.body().nodes().any(|node| node.expr(cx).is_some_and(|expr| expr.ty().bits() == 64)) {
+        return;
+    }
+    let (ranges, loops) = (func.analysis::<Ranges>(), func.analysis::<Loops>());
+    let counters = small_counters(func.body(), &ranges, &loops);
+    func.edit(|e| {
+        rewrite_as_planned(
+            e,
+            |expr| plan(&ranges, expr),
+            |b, expr, plan| narrow(cx, b, expr, plan, &counters),
+        );
+        narrow_counters(e, &counters);
+    });
 }
 
 type Counters = FxHashMap<Value, ScalarType>;
 
 /// The 64-bit induction variables that fit 32 bits, each with the type that it fits.
-fn small_counters(body: &FuncBody, ranges: &Ranges) -> Counters {
-    let loops = Loops::of(body, ranges);
+fn small_counters(body: &FuncBody, ranges: &Ranges, loops: &Loops) -> Counters {
     let inductions = loops
         .iter()
         .filter(|found| body.at(found.node).has_room_for_code())
@@ -125,22 +126,19 @@ fn extend(b: &mut Builder<'_>, value: Value, ty: ScalarType) -> Value {
 }
 
 /// Gives each counter a 32-bit twin. The wide one is then dead.
-fn narrow_counters(cx: &Context, body: &mut FuncBody, counters: &Counters) -> Changed {
-    let mut sweep = Sweep::over(body);
-    while let Some(step) = sweep.next(cx, body) {
-        let Step::EnterRegion(region) = step else { continue };
-        let Some(node) = body.at(region).parent().map(|owner| owner.handle()) else { continue };
-        for (index, counter) in body.at(region).inputs().to_vec().into_iter().enumerate() {
-            let Some(&ty) = counters.get(&counter) else { continue };
-            let (initial, next) = (body.at(node).inputs()[index], body.at(region).outputs()[1 + index]);
-            let initial = low_half(cx, &mut body.builder(cx, Position::Before(node)), initial);
-            let (twin, place) = body.add_loop_input(node, Type::B32, initial);
-            let next = body.builder(cx, Position::End(region)).expr(Convert(U32), U64, [next]);
-            body.set_use(place, next);
-            let wide = extend(&mut body.builder(cx, Position::Start(region)), twin, ty);
-            sweep.replace(body, counter, wide);
-            sweep.note_change();
+fn narrow_counters(e: &mut Editor<'_>, counters: &Counters) {
+    e.sweep(|e, step| {
+        let Step::EnterRegion(region) = step else { return };
+        let Some(view) = e.at(region).parent().and_then(|owner| owner.as_loop()) else { return };
+        let node = view.node().handle();
+        for counter in view.carried().collect::<Vec<_>>() {
+            let Some(&ty) = counters.get(&counter.inside) else { continue };
+            let initial = low_half(e.cx(), &mut e.before(node), counter.initial);
+            let twin = e.add_carried(node, Type::B32, initial);
+            let next = e.builder(Position::End(region)).expr(Convert(U32), U64, [counter.next]);
+            e.set_use(twin.next_use, next);
+            let wide = extend(&mut e.builder(Position::Start(region)), twin.inside, ty);
+            e.replace(counter.inside, wide);
         }
-    }
-    sweep.finish(cx, body)
+    });
 }

@@ -1,4 +1,5 @@
-//! Computes nothing twice: an instruction that repeats one whose results are still visible gives way to it.
+//! Global value numbering (GVN) over the dominator tree: an instruction that repeats one whose results are still visible
+//! is replaced by it.
 //!
 //! Invariant: only instructions without effects are merged, so never a load, a clock or a shuffle.
 //! A cheap one is not kept over a call, where it would have to be saved on the stack. Linear.
@@ -8,10 +9,9 @@ use smallvec::SmallVec;
 
 use crate::Context;
 use crate::context::Sealed;
-use crate::ir::{At, Changed, EntityMap, FuncBody, Inst, Node, Op, Region, Step, Sweep, Value};
+use crate::ir::{At, EntityMap, FuncBody, Inst, Node, Op, Region, Step, Value};
 use crate::isa::{BasicOp, ScalarType};
-use crate::passes::cost;
-use crate::passes::support::on_structured;
+use crate::passes::{PassContext, cost};
 
 #[derive(PartialEq, Eq, Hash)]
 enum Operation {
@@ -26,35 +26,31 @@ enum Input {
 }
 
 /// Removes the instructions that repeat earlier ones.
-pub(crate) fn number_values(cx: &Context, body: &mut FuncBody) -> Changed {
-    on_structured(cx, body, |body| {
-        let mut known = FxHashMap::<_, Node>::with_capacity_and_hasher(body.nodes.len(), Default::default());
-        let mut call_count = 0;
-        let mut is_open = EntityMap::<Region, bool>::new();
-        let mut sweep = Sweep::over(body);
-        while let Some(step) = sweep.next(cx, body) {
-            match step {
-                Step::EnterRegion(region) => is_open[region] = true,
-                Step::LeaveRegion(region) => is_open[region] = false,
-                Step::EnterNode(node) if body.at(node).call(cx).is_some() => call_count += 1,
-                Step::EnterNode(node) if let Some(key) = key_of(cx, body, body.at(node)) => {
-                    let calls_before = if cost::is_cheap(cx, body.at(node)) { call_count } else { 0 };
-                    let first = known.entry((key, calls_before)).or_insert(node);
-                    let (earlier, at) = (body.at(*first), body.at(node));
-                    let is_visible = earlier.parent().is_some_and(|region| is_open[region.handle()]);
-                    let fits = |(&a, &b): (&Value, &Value)| body.at(a).ty().accepts(body.at(b).ty());
-                    if *first != node && is_visible && earlier.outputs().iter().zip(at.outputs()).all(fits) {
-                        let results = earlier.outputs().to_vec();
-                        sweep.replace_node(body, node, &results);
-                    } else {
-                        *first = node;
-                    }
+pub(crate) fn number_values(func: &mut PassContext<'_>) {
+    let (cx, mut call_count) = (func.cx(), 0);
+    let mut known =
+        FxHashMap::<_, Node>::with_capacity_and_hasher(func.body().nodes.len(), Default::default());
+    let mut is_open = EntityMap::<Region, bool>::new();
+    func.edit(|e| {
+        e.sweep(|e, step| match step {
+            Step::EnterRegion(region) => is_open[region] = true,
+            Step::LeaveRegion(region) => is_open[region] = false,
+            Step::EnterNode(node) if e.at(node).call(cx).is_some() => call_count += 1,
+            Step::EnterNode(node) if let Some(key) = key_of(cx, e, e.at(node)) => {
+                let calls_before = if cost::is_cheap(cx, e.at(node)) { call_count } else { 0 };
+                let first = known.entry((key, calls_before)).or_insert(node);
+                let (earlier, at) = (e.at(*first), e.at(node));
+                let is_visible = earlier.parent().is_some_and(|region| is_open[region.handle()]);
+                let fits = |(&a, &b): (&Value, &Value)| e.at(a).ty().accepts(e.at(b).ty());
+                if *first != node && is_visible && earlier.outputs().iter().zip(at.outputs()).all(fits) {
+                    e.replace_node(node, &SmallVec::<[_; 2]>::from_slice(earlier.outputs()));
+                } else {
+                    *first = node;
                 }
-                _ => {}
             }
-        }
-        sweep.finish(cx, body)
-    })
+            _ => {}
+        })
+    });
 }
 
 /// Equal for instructions that compute the same, however they are spelt.

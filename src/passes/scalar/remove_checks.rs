@@ -1,13 +1,13 @@
-//! Removes what the ranges of values show to be needless: comparisons that always go one way, bounds checks, clamps,
-//! masks, and divisions of small numbers.
+//! Value range propagation (VRP): removes the comparisons that always go one way, and the bounds checks, clamps, masks and
+//! remainders that change nothing.
 //!
 //! A test that is decided reads a constant afterwards, for `simplify-control`. The time is that of [`Ranges`].
 
 use crate::Context;
 use crate::analysis::{IntRange, Ranges};
-use crate::ir::{At, Changed, EntityMap, Expr, FuncBody, FuncDef, Node, Op, Step, Sweep, Use, Value};
+use crate::ir::{At, EntityMap, Expr, FuncBody, Node, Step, Use, Value};
 use crate::isa::{BasicOp, Comparison, mask};
-use crate::passes::support::with_ranges;
+use crate::passes::PassContext;
 
 /// What can stand for a value.
 #[derive(Copy, Clone)]
@@ -18,37 +18,33 @@ enum Known {
 }
 
 /// Replaces the instructions and the tests whose outcome follows from ranges.
-pub(crate) fn remove_checks(cx: &Context, def: &mut FuncDef) -> Changed {
-    with_ranges(cx, def, |_| true, |body, ranges| remove(cx, body, ranges))
-}
-
-fn remove(cx: &Context, body: &mut FuncBody, ranges: &Ranges) -> Changed {
-    let mut known = EntityMap::<Node, Option<Known>>::new();
-    body.nodes().for_each(|node| known[node.handle()] = outcome(cx, body, ranges, node));
-    let mut sweep = Sweep::over(body);
-    while let Some(step) = sweep.next(cx, body) {
-        let Step::EnterNode(node) = step else { continue };
-        let at = body.at(node);
-        match (known[node], at.op()) {
-            (Some(Known::Number(bits)), Op::Select(_)) => {
-                let number = body.bits(cx, body.at(at.condition()).ty(), bits);
-                body.set_use(Use::NodeInput(node, 0), number);
-                sweep.note_change();
+pub(crate) fn remove_checks(func: &mut PassContext<'_>) {
+    let (ranges, mut known) = (func.analysis::<Ranges>(), EntityMap::<Node, Option<Known>>::new());
+    func.body()
+        .nodes()
+        .for_each(|node| known[node.handle()] = outcome(func.cx(), func.body(), &ranges, node));
+    func.edit(|e| {
+        e.sweep(|e, step| {
+            let Step::EnterNode(node) = step else { return };
+            match (known[node], e.at(node).tested()) {
+                (Some(Known::Number(bits)), Some(condition)) => {
+                    let number = e.constant_like(condition, bits);
+                    e.set_use(Use::NodeInput(node, 0), number);
+                }
+                (Some(Known::Number(bits)), None) => {
+                    let number = e.constant_like(e.at(node).outputs()[0], bits);
+                    e.replace_node(node, &[number]);
+                }
+                (Some(Known::Input(index)), _) => e.replace_node(node, &[e.at(node).inputs()[index]]),
+                (None, _) => {}
             }
-            (Some(Known::Number(bits)), _) => {
-                let number = body.bits(cx, body.at(at.outputs()[0]).ty(), bits);
-                sweep.replace_node(body, node, &[number]);
-            }
-            (Some(Known::Input(index)), _) => sweep.replace_node(body, node, &[at.inputs()[index]]),
-            (None, _) => {}
-        }
-    }
-    sweep.finish(cx, body)
+        })
+    });
 }
 
 fn outcome(cx: &Context, body: &FuncBody, ranges: &Ranges, node: At<'_, Node>) -> Option<Known> {
     let here = |value: Value| ranges.at(value, node.handle());
-    if let Op::Select(_) = node.op() {
+    if node.as_select().is_some() {
         let is_open = body.at(node.condition()).as_const(cx).is_none();
         return here(node.condition())?.as_constant().filter(|_| is_open).map(Known::Number);
     }

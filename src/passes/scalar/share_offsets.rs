@@ -1,5 +1,5 @@
-//! Finds the integers that differ from an earlier one by a constant, and computes them from that one. Constants that are
-//! added to an address then go into its brackets. So unrolled code computes one address, and reaches the rest by offsets.
+//! Straight-line strength reduction (SLSR): finds the integers that differ from an earlier one by a constant, and computes
+//! them from that one. Constants that are added to an address then go into its brackets. So unrolled code computes one address, and reaches the rest by offsets.
 //!
 //! Each value is seen as a sum of scaled leaves plus a constant. Invariant: a sum is true of the rewritten instruction
 //! wherever that runs, since it may be hoisted. Ranges only say where `extend(x + k)` can be replaced by `extend(x) + k`.
@@ -11,16 +11,18 @@ use smallvec::{SmallVec, smallvec};
 use crate::Context;
 use crate::analysis::{IntRange, Ranges};
 use crate::context::Sealed;
-use crate::ir::{
-    Changed, EntityMap, Expr, FuncBody, FuncDef, Node, Operand, Position, Region, Step, Sweep, Value,
-};
+use crate::ir::{Editor, EntityMap, Expr, FuncBody, Node, Operand, Position, Region, Step, Value};
 use crate::isa::{BasicOp, ScalarType, mask, sign_extend};
-use crate::passes::cost;
-use crate::passes::support::with_ranges;
+use crate::passes::{PassContext, PassOption, cost};
 
-const MOST_TERMS: usize = 8;
-/// The most instructions that are hoisted to make one value visible, and the most regions that they leave.
-const MOST_HOISTED: usize = 8;
+const TERMS: PassOption = PassOption::new("terms", 8, "The most terms of a sum that is followed");
+const HOISTED: PassOption = PassOption::new(
+    "hoisted",
+    8,
+    "The most instructions that move, and regions that they leave, to make one value visible",
+);
+pub(crate) const OPTIONS: &[PassOption] = &[TERMS, HOISTED];
+
 /// The machine has 24 bits for the offset in brackets.
 const OFFSETS: std::ops::Range<i64> = -(1 << 23)..1 << 23;
 
@@ -75,36 +77,33 @@ struct Extension {
 }
 
 /// Computes neighbouring indices and addresses from one of them.
-pub(crate) fn share_offsets(cx: &Context, def: &mut FuncDef) -> Changed {
-    with_ranges(cx, def, |_| true, |body, ranges| share(cx, body, ranges))
-}
-
-fn share(cx: &Context, body: &mut FuncBody, ranges: &Ranges) -> Changed {
+pub(crate) fn share_offsets(func: &mut PassContext<'_>) {
+    let (cx, ranges) = (func.cx(), func.analysis::<Ranges>());
     let mut sharer = Sharer {
         cx,
-        intervals: narrow_intervals(cx, body, ranges),
+        most_terms: func.option(TERMS),
+        most_hoisted: func.option(HOISTED),
+        intervals: narrow_intervals(cx, func.body(), &ranges),
         sums: EntityMap::new(),
         firsts: FxHashMap::default(),
         anchors: FxHashMap::default(),
         is_open: EntityMap::new(),
     };
-    let mut sweep = Sweep::over(body);
-    while let Some(step) = sweep.next(cx, body) {
-        match step {
+    func.edit(|e| {
+        e.sweep(|e, step| match step {
             Step::EnterRegion(region) => sharer.is_open[region] = true,
             Step::LeaveRegion(region) => sharer.is_open[region] = false,
-            Step::EnterNode(node) if let Some(expr) = body.at(node).expr(cx) => {
-                if let Some(value) = sharer.visit(body, expr) {
-                    sweep.replace_node(body, node, &[value]);
+            Step::EnterNode(node) if let Some(expr) = e.at(node).expr(cx) => {
+                if let Some(value) = sharer.visit(e, expr) {
+                    e.replace_node(node, &[value]);
                 }
             }
             // What is kept over a call has to be saved on the stack.
-            Step::EnterNode(node) if body.at(node).call(cx).is_some() => sharer.firsts = FxHashMap::default(),
-            Step::EnterNode(node) if fold_into_brackets(cx, body, node).is_some() => sweep.note_change(),
-            _ => {}
-        }
-    }
-    sweep.finish(cx, body)
+            Step::EnterNode(node) if e.at(node).call(cx).is_some() => sharer.firsts = FxHashMap::default(),
+            Step::EnterNode(node) => _ = fold_into_brackets(e, node),
+            Step::LeaveNode(_) => {}
+        })
+    });
 }
 
 /// For each instruction that widens a value, the least and the greatest that this is there.
@@ -137,6 +136,8 @@ fn scaled_extension(cx: &Context, body: &FuncBody, expr: Expr) -> Option<(Value,
 
 struct Sharer<'a> {
     cx: &'a Context,
+    most_terms: usize,
+    most_hoisted: usize,
     intervals: FxHashMap<Node, (i128, i128)>,
     sums: EntityMap<Value, Option<Sum>>,
     /// The first value with each width and terms, and its constant.
@@ -158,7 +159,7 @@ impl Sharer<'_> {
             },
             None => self.arithmetic(body, expr, bits)?,
         };
-        if sum.terms.len() > MOST_TERMS {
+        if sum.terms.len() > self.most_terms {
             return None;
         }
         let shared = self.share(body, expr, &sum);
@@ -254,7 +255,7 @@ impl Sharer<'_> {
             |body: &FuncBody, value: Value| body.at(value).home().filter(|&home| !self.is_open[home]);
         let Some(home) = hidden_in(body, value) else { return Some(()) };
         let owners = std::iter::successors(body.at(home).parent(), |owner| owner.parent()?.parent());
-        let outermost = (owners.take(MOST_HOISTED))
+        let outermost = (owners.take(self.most_hoisted))
             .find(|owner| owner.parent().is_some_and(|region| self.is_open[region.handle()]))
             .filter(|owner| owner.takes_code_before())?
             .handle();
@@ -262,7 +263,7 @@ impl Sharer<'_> {
         let (mut nodes, mut waiting) = (Vec::new(), vec![value]);
         while let Some(value) = waiting.pop() {
             let at = body.at(value).maker()?;
-            if nodes.len() == MOST_HOISTED || !at.is_movable(self.cx) || !cost::is_cheap(self.cx, at) {
+            if nodes.len() == self.most_hoisted || !at.is_movable(self.cx) || !cost::is_cheap(self.cx, at) {
                 return None;
             }
             nodes.push(at.handle());
@@ -287,11 +288,11 @@ impl Extension {
 }
 
 /// `[x + k]` for `[y]`, where `y` is `x + k`.
-fn fold_into_brackets(cx: &Context, body: &mut FuncBody, node: Node) -> Option<()> {
-    let (address, offset_bytes) = body.at(node).address(cx)?;
-    let sum = body.at(address).expr(cx).filter(|expr| expr.op() == BasicOp::Add)?;
-    let (base, added) =
-        sum.with_constant(cx, body).filter(|&(base, _)| body.at(base).as_const(cx).is_none())?;
+fn fold_into_brackets(e: &mut Editor<'_>, node: Node) -> Option<()> {
+    let cx = e.cx();
+    let (address, offset_bytes) = e.at(node).address(cx)?;
+    let sum = e.at(address).expr(cx).filter(|expr| expr.op() == BasicOp::Add)?;
+    let (base, added) = sum.with_constant(cx, e).filter(|&(base, _)| e.at(base).as_const(cx).is_none())?;
     let offset_bytes = offset_bytes.checked_add(sign_extend(added, sum.ty().bits()))?;
-    OFFSETS.contains(&offset_bytes).then(|| body.set_address(cx, node, base, offset_bytes))
+    OFFSETS.contains(&offset_bytes).then(|| e.set_address(node, base, offset_bytes))
 }

@@ -1,4 +1,4 @@
-//! Rewrites integer and predicate arithmetic by identities that hold for all bits.
+//! Instruction combining, as LLVM's InstCombine: rewrites integer and predicate arithmetic by identities that hold for all bits.
 //!
 //! Invariant: no rule adds an instruction, and none touches floating point, where even `x * 1` changes a NaN.
 //! What a rule builds is simplified in turn, to a fixed depth, so the time is linear.
@@ -7,41 +7,41 @@ use smallvec::SmallVec;
 
 use super::evaluate::Evaluator;
 use crate::Context;
-use crate::ir::{Builder, Changed, Expr, FuncBody, Node, Operand, Position, Step, Sweep, Value};
+use crate::ir::{At, Builder, Editor, Expr, Operand, Step, Value};
 use crate::isa::BasicOp::{self, *};
 use crate::isa::{ScalarType, mask};
-use crate::passes::support::on_structured;
+use crate::passes::{PassContext, PassOption};
 
-/// How often the result of a rule is simplified again.
-const MOST_ROUNDS: usize = 8;
+const DEPTH: PassOption = PassOption::new("depth", 8, "How often the result of a rule is simplified again");
+pub(crate) const OPTIONS: &[PassOption] = &[DEPTH];
 
 /// Simplifies the arithmetic of a function.
-pub(crate) fn simplify(cx: &Context, body: &mut FuncBody) -> Changed {
-    on_structured(cx, body, |body| {
-        let mut evaluator = Evaluator::default();
-        let mut sweep = Sweep::over(body);
-        while let Some(step) = sweep.next(cx, body) {
-            let Step::EnterNode(mut node) = step else { continue };
-            for _ in 0..MOST_ROUNDS {
-                let previous = body.nodes[node].previous;
-                let Some(value) = simpler(cx, body, &mut evaluator, node) else { break };
-                let built = body.nodes[node].previous.filter(|&built| Some(built) != previous);
-                sweep.replace_node(body, node, &[value]);
+pub(crate) fn simplify(func: &mut PassContext<'_>) {
+    let (depth, mut evaluator) = (func.option(DEPTH), Evaluator::default());
+    func.edit(|e| {
+        e.sweep(|e, step| {
+            let Step::EnterNode(mut node) = step else { return };
+            for _ in 0..depth {
+                let Some(expr) = e.at(node).expr(e.cx()) else { break };
+                let previous = |e: &Editor<'_>| e.at(node).previous().map(At::handle);
+                let before = previous(e);
+                let Some(value) = simpler(e, &mut evaluator, expr) else { break };
+                let built = previous(e).filter(|&built| Some(built) != before);
+                e.replace_node(node, &[value]);
                 let Some(built) = built else { break };
                 node = built;
             }
-        }
-        sweep.finish(cx, body)
-    })
+        })
+    });
 }
 
-fn simpler(cx: &Context, body: &mut FuncBody, evaluator: &mut Evaluator, node: Node) -> Option<Value> {
-    let expr = body.at(node).expr(cx)?;
-    let numbers: Option<SmallVec<[_; 3]>> = expr.args().iter().map(|&arg| body.at(arg).as_bits(cx)).collect();
-    if let Some(results) = numbers.and_then(|numbers| evaluator.run(cx, body, body.at(node), &numbers)) {
-        return Some(body.bits(cx, body.at(expr.result()).ty(), results[0]));
+fn simpler(e: &mut Editor<'_>, evaluator: &mut Evaluator, expr: Expr) -> Option<Value> {
+    let cx = e.cx();
+    let numbers: Option<SmallVec<[_; 3]>> = expr.args().iter().map(|&arg| e.at(arg).as_bits(cx)).collect();
+    if let Some(results) = numbers.and_then(|numbers| evaluator.run(cx, e, e.at(expr.node()), &numbers)) {
+        return Some(e.constant_like(expr.result(), results[0]));
     }
-    let mut rules = Rules { cx, b: body.builder(cx, Position::Before(node)), expr, ty: expr.ty() };
+    let mut rules = Rules { cx, b: e.before(expr.node()), expr, ty: expr.ty() };
     rules.by_structure().or_else(|| rules.by_constant()).or_else(|| rules.through_choice(evaluator))
 }
 

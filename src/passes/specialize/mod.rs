@@ -11,13 +11,12 @@ mod read_only;
 use std::sync::Arc;
 
 use self::assumptions::{Assumption, Assumptions};
-use super::{Pass, Pipeline};
+use super::pass::Needs;
+use super::{ModuleFacts, Pass, Pipeline};
 use crate::analysis::{Base, Pointers};
-use crate::ir::{At, Changed, Func, FuncBody, FuncDef, NamePattern, Node, Step, Sweep, Symbol};
+use crate::ir::{At, Changed, Func, FuncBody, FuncDef, NamePattern, Node, Step, Symbol};
 use crate::isa::{FuncDirective, SpecialReg, StateSpace, Version, sign_extend};
 use crate::launch::{Arg, Launch, Scalar};
-use crate::passes::memory::forward_loads;
-use crate::passes::optimize::clean_up;
 use crate::{Context, Diagnostic, DiagnosticKind, Module};
 
 /// What is known of the launches of some kernels.
@@ -132,12 +131,13 @@ impl Specialization {
         let known = Arc::new(self);
         let pass = |name: &str, run: OnKernel| {
             let known = Arc::clone(&known);
-            Pass::on_module(name, move |module| Ok(known.for_each_kernel(module, run)?)).trusted()
+            Pass::on_module(name, move |module| Ok(known.for_each_kernel(module, run)?))
+                .trusted(Needs::Nothing)
         };
         let mut pipeline = pipeline.after(pass("specialize", Self::specialize));
         if known.no_alias {
-            pipeline = pipeline
-                .then(pass("mark-read-only", |_, module, kernel| Ok(use_disjointness(module, kernel))));
+            pipeline =
+                pipeline.then(pass("mark-read-only", |_, module, kernel| use_disjointness(module, kernel)));
         }
         pipeline.then(pass("check-launch", Self::check_launch))
     }
@@ -201,19 +201,20 @@ fn paste_constants(cx: &Context, def: &mut FuncDef, assumptions: &Assumptions) {
 
     let pointers = Pointers::of(cx, def);
     let body = def.body_mut().expect("the kernel is defined");
-    let mut sweep = Sweep::over(body);
-    while let Some(step) = sweep.next(cx, body) {
-        let Step::EnterNode(node) = step else { continue };
-        if let Some(known) = known_params(body, &pointers, body.at(node), assumptions) {
-            let number = |(index, bits)| body.bits(cx, body.at(body.at(node).outputs()[index]).ty(), bits);
-            let numbers: Vec<_> = known.into_iter().enumerate().map(number).collect();
-            sweep.replace_node(body, node, &numbers);
-        }
-    }
-    sweep.finish(cx, body);
-    body.rewrite(cx, |b, node| {
-        let (extent, ty) = (known_size(cx, b.at(node), assumptions)?, b.at(b.at(node).outputs()[0]).ty());
-        Some(b.bits(ty, extent.into()))
+    body.edit(cx, |e| {
+        e.sweep(|e, step| {
+            if let Step::EnterNode(node) = step
+                && let Some(known) = known_params(e, &pointers, e.at(node), assumptions)
+            {
+                let number = |(index, bits)| e.constant_like(e.at(node).outputs()[index], bits);
+                let numbers: Vec<_> = known.into_iter().enumerate().map(number).collect();
+                e.replace_node(node, &numbers);
+            }
+        });
+        e.rewrite(|b, node| {
+            let (extent, ty) = (known_size(cx, b.at(node), assumptions)?, b.at(b.at(node).outputs()[0]).ty());
+            Some(b.bits(ty, extent.into()))
+        });
     });
 }
 
@@ -255,15 +256,13 @@ fn known_params(
 }
 
 /// Loads that nothing can write go through the read-only cache, and need not be repeated.
-fn use_disjointness(module: &mut Module, kernel: Func) -> Changed {
-    if !read_only::has_read_only_cache(module) {
-        return Changed::No;
+fn use_disjointness(module: &mut Module, kernel: Func) -> Result<Changed, Diagnostic> {
+    let (cx, facts) = (&*module.cx().clone(), ModuleFacts::of(module));
+    if !read_only::has_read_only_cache(module)
+        || read_only::mark_kernel(cx, module.func_mut(kernel)) == Changed::No
+    {
+        return Ok(Changed::No);
     }
-    let (cx, def) = (&*module.cx().clone(), module.func_mut(kernel));
-    let changed = read_only::mark_kernel(cx, def);
-    if changed == Changed::Yes {
-        forward_loads(cx, def);
-        def.body_mut().into_iter().for_each(|body| _ = clean_up(cx, body));
-    }
-    changed
+    "forward-loads,clean-up".parse::<Pipeline>()?.run_on_func(cx, facts, module.func_mut(kernel))?;
+    Ok(Changed::Yes)
 }

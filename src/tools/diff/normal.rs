@@ -8,8 +8,8 @@ use rustc_hash::FxBuildHasher;
 use super::joins::Joins;
 use crate::context::Sealed;
 use crate::ir::{
-    BranchDef, Changed, ConstKind, FuncBody, Initializer, Item, Node, Op, Step, Sweep, Symbol, Test, Type,
-    Use, Value, VarDef,
+    BranchDef, Changed, ConstKind, FuncBody, Initializer, Item, Node, Op, Step, Symbol, Test, Type, Use,
+    Value, VarDef,
 };
 use crate::isa::{BasicOp, Linkage, Number};
 
@@ -37,7 +37,10 @@ pub(super) fn normalize(module: &mut Module) {
         passes::structurize(cx, body);
         let had_stale_promises = body.has_stale_promises;
         body.touch();
-        remove_copies(cx, body);
+        // A plain `mov` only gives a value another name. `propagate-copies` would also give undefined values a meaning.
+        body.rewrite(cx, |b, node| {
+            Some(b.at(node).expr(cx).filter(|it| it.op() == BasicOp::Copy)?.args()[0])
+        });
         order_arms(body);
         forget_types(cx, body);
         order_joins(body);
@@ -69,19 +72,6 @@ fn drop_defaults(def: &mut VarDef) {
     }
     let stated = def.ty.align_bytes.take();
     def.ty.align_bytes = stated.filter(|&bytes| bytes > def.ty.alignment_bytes());
-}
-
-/// A plain `mov` only gives a value another name. The pass `propagate-copies` would go further, and give undefined values a meaning.
-fn remove_copies(cx: &Context, body: &mut FuncBody) {
-    let mut sweep = Sweep::over(body);
-    while let Some(step) = sweep.next(cx, body) {
-        if let Step::EnterNode(node) = step
-            && let Some(copy) = body.at(node).expr(cx).filter(|expr| expr.op() == BasicOp::Copy)
-        {
-            sweep.replace_node(body, node, copy.args());
-        }
-    }
-    sweep.finish(cx, body);
 }
 
 /// Tests a predicate for being true, unless that would leave only the second arm with code.

@@ -2,9 +2,7 @@
 
 use rustc_hash::FxHashSet;
 
-use crate::ir::{
-    At, Changed, ConstKind, FuncBody, Initializer, Node, Op, Step, Sweep, Symbol, Test, Type, Use, Value, Var,
-};
+use crate::ir::{At, ConstKind, Editor, FuncBody, Initializer, Node, Step, Symbol, Test, Type, Value, Var};
 use crate::isa::StateSpace;
 use crate::{Context, passes};
 
@@ -43,9 +41,9 @@ pub(super) fn named_vars(cx: &Context, body: &FuncBody) -> FxHashSet<Var> {
     named
 }
 
-fn remove_unused_vars(cx: &Context, body: &mut FuncBody) -> Changed {
-    let named = named_vars(cx, body);
-    body.retain_vars(|var, _| named.contains(&var))
+fn remove_unused_vars(e: &mut Editor<'_>) {
+    let named = named_vars(e.cx(), e);
+    e.retain_vars(|var| named.contains(&var));
 }
 
 /// The `.param` slots of the calls for which `counts` holds.
@@ -82,8 +80,7 @@ pub(super) fn remove_nodes(
     // The values in scope, and how many there were outside each open region.
     let (mut visible, mut scopes) = (Vec::new(), Vec::new());
     let mut lost_carries = FxHashSet::default();
-    let mut sweep = Sweep::over(body);
-    while let Some(step) = sweep.next(cx, body) {
+    let visit = |body: &mut Editor<'_>, step| {
         match step {
             Step::EnterRegion(region) => {
                 scopes.push(visible.len());
@@ -92,13 +89,12 @@ pub(super) fn remove_nodes(
             Step::LeaveRegion(_) => visible.truncate(scopes.pop().expect("the region was entered")),
             _ => {}
         }
-        let Some(node) = finished_by(body, step) else { continue };
+        let Some(node) = finished_by(body, step) else { return };
         let at = body.at(node);
         let must_go = vars_in(cx, body, at.inputs()).any(|var| lost_slots.contains(&var))
             || at.inputs().iter().any(|value| lost_carries.contains(value));
         if !((must_go || is_chosen(node)) && at.regions().all(|region| region.nodes().next().is_none())) {
-            visible.extend(at.outputs());
-            continue;
+            return visible.extend(at.outputs());
         }
         let offered: Vec<Value> = match filler {
             Filler::Nearest => visible.iter().rev().take(REACH).copied().collect(),
@@ -121,34 +117,34 @@ pub(super) fn remove_nodes(
             }
         };
         let values: Vec<_> = outputs.into_iter().map(fill).collect();
-        sweep.replace_node(body, node, &values);
-    }
-    sweep.finish(cx, body);
-    remove_unused_vars(cx, body);
+        body.replace_node(node, &values);
+    };
+    body.edit(cx, |e| {
+        e.sweep(visit);
+        remove_unused_vars(e);
+    });
 }
 
 /// Makes each chosen `Select` or `Loop` go one way, and removes the code that then never runs.
 pub(super) fn take_arms(cx: &Context, body: &mut FuncBody, is_chosen: impl Fn(Node) -> bool, arm: Arm) {
-    let chosen = body
-        .nodes()
-        .filter(|node| is_chosen(node.handle()))
-        .filter_map(|node| Some((node.handle(), node.branch()?.test.clone())));
-    for (node, test) in chosen.collect::<Vec<_>>() {
-        let at = body.at(node);
-        let (place, takes_first) = match at.op() {
-            Op::Loop(_) => (Use::RegionOutput(at.region(0), 0), false),
-            _ => (Use::NodeInput(node, 0), matches!(arm, Arm::First)),
-        };
-        let ty = body.at(at.condition()).ty();
-        let condition = match (&test, takes_first) {
-            (Test::Switch(_), true) => body.bits(cx, ty, 0),
-            (Test::Switch(table), false) => body.bits(cx, ty, table.len() as u64 - 1),
-            (_, false) => body.failing(cx, &test),
-            (Test::InRange(range), true) => body.int(cx, ty, (*range.start()).into()),
-            (Test::If | Test::IfNot, true) => body.int(cx, ty, (test == Test::If).into()),
-        };
-        body.set_use(place, condition);
-    }
-    passes::simplify_control(cx, body);
-    remove_unused_vars(cx, body);
+    let chosen = body.nodes().filter(|node| is_chosen(node.handle()));
+    let chosen: Vec<_> = chosen.filter_map(|node| Some((node.handle(), node.test()?.clone()))).collect();
+    body.edit(cx, |e| {
+        for (node, test) in chosen {
+            let (old, takes_first) =
+                (e.at(node).condition(), matches!(arm, Arm::First) && e.at(node).as_loop().is_none());
+            let condition = match (&test, takes_first) {
+                (Test::Switch(_), true) => e.constant_like(old, 0),
+                (Test::Switch(table), false) => e.constant_like(old, table.len() as u64 - 1),
+                (_, false) => e.failing(&test),
+                (Test::InRange(range), true) => e.constant_like(old, (*range.start()).into()),
+                (Test::If | Test::IfNot, true) => e.constant_like(old, (test == Test::If).into()),
+            };
+            e.set_test(node, test, condition);
+        }
+        if !e.has_values_in_flight(cx) {
+            passes::simplify_control(e);
+        }
+        remove_unused_vars(e);
+    });
 }

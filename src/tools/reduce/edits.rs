@@ -47,7 +47,7 @@ impl Edit {
         Self::RemoveNodes(Filler::Nearest),
         Self::RemoveNodes(Filler::Operand),
         Self::RemoveNodes(Filler::Zero),
-        Self::Pass(|module| _ = passes::inline_calls(module)),
+        Self::Pass(|module| run_built_in(module, "inline-calls")),
         Self::RemoveParams,
         Self::RemoveDirectives,
         Self::RemoveInitializers,
@@ -190,9 +190,14 @@ fn shorten_names(module: &mut Module, symbols: &[Symbol]) {
     }
 }
 
+fn run_built_in(module: &mut Module, name: &str) {
+    // An edit may have left invalid IR, which lifting the candidate will find.
+    _ = name.parse::<passes::Pipeline>().expect("the pass is built in").run(module);
+}
+
 /// Removes the code, the variables and the private symbols that nothing uses.
 pub(super) fn tidy(module: &mut Module) {
-    module.for_each_body(passes::remove_dead_code);
+    run_built_in(module, "remove-dead-code");
     let kernels = module
         .funcs()
         .filter(|(_, def)| def.is_kernel() && def.body.is_some())

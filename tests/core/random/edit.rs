@@ -135,7 +135,9 @@ fn wrap_node(cx: &Context, body: &mut FuncBody, rng: &mut Rng) {
         let ty = body.at(output).ty();
         let mut given = vec![body.undef(ty); regions.len()];
         given[taken] = output;
-        let passed = body.add_output(wrapper, ty, &given);
-        uses.get(output).iter().for_each(|&place| _ = body.set_use(place, passed));
+        body.edit(cx, |e| {
+            let passed = e.add_output(wrapper, ty, &given);
+            uses.get(output).iter().for_each(|&place| _ = e.set_use(place, passed));
+        });
     }
 }

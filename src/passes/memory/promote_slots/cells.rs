@@ -6,7 +6,7 @@
 use rustc_hash::FxHashMap;
 
 use crate::analysis::Order;
-use crate::ir::{EntityMap, FuncBody, Node, Op, Region, Type, Use, Value};
+use crate::ir::{Editor, EntityMap, FuncBody, Node, Region, Type, Value};
 
 struct Cell {
     ty: Type,
@@ -14,11 +14,11 @@ struct Cell {
     writes: Vec<(u32, Value)>,
 }
 
-/// A place that is still to be given a cell's value at the end of a region.
+/// A phi whose operands are still to be found, by its node and its index.
 #[derive(Copy, Clone)]
-enum Gap {
+enum Phi {
     Output(Node, usize),
-    LoopInput(Node, usize),
+    Carried(Node, usize),
 }
 
 pub(super) struct Cells<'a> {
@@ -27,8 +27,8 @@ pub(super) struct Cells<'a> {
     branches: EntityMap<Region, Vec<Node>>,
     cells: Vec<Cell>,
     outputs: FxHashMap<(usize, Node), Value>,
-    loop_inputs: FxHashMap<(usize, Node), Value>,
-    gaps: Vec<(usize, Gap)>,
+    carried_values: FxHashMap<(usize, Node), Value>,
+    incomplete: Vec<(usize, Phi)>,
 }
 
 impl<'a> Cells<'a> {
@@ -37,8 +37,8 @@ impl<'a> Cells<'a> {
         for node in body.nodes().filter(|node| node.branch().is_some()) {
             branches[region_of(body, node.handle())].push(node.handle());
         }
-        let (outputs, loop_inputs) = Default::default();
-        Self { order, branches, cells: Vec::new(), outputs, loop_inputs, gaps: Vec::new() }
+        let (outputs, carried_values) = Default::default();
+        Self { order, branches, cells: Vec::new(), outputs, carried_values, incomplete: Vec::new() }
     }
 
     /// A cell that is undefined until it is written.
@@ -53,34 +53,33 @@ impl<'a> Cells<'a> {
     }
 
     /// What the cell holds just before `node`.
-    pub fn read(&mut self, body: &mut FuncBody, cell: usize, node: Node) -> Value {
-        self.value_at(body, cell, region_of(body, node), self.order.point(node))
+    pub fn read(&mut self, e: &mut Editor<'_>, cell: usize, node: Node) -> Value {
+        self.value_at(e, cell, region_of(e, node), self.order.point(node))
     }
 
     /// Leads the values through the control flow. Until then, the function has undefined values in their places.
-    pub fn finish(mut self, body: &mut FuncBody) {
-        while let Some((cell, gap)) = self.gaps.pop() {
-            let (Gap::Output(node, _) | Gap::LoopInput(node, _)) = gap;
-            if let Gap::LoopInput(_, index) = gap {
-                let initial = self.read(body, cell, node);
-                body.set_use(Use::NodeInput(node, index), initial);
+    pub fn finish(mut self, e: &mut Editor<'_>) {
+        while let Some((cell, phi)) = self.incomplete.pop() {
+            let (Phi::Output(node, index) | Phi::Carried(node, index)) = phi;
+            let carried = match phi {
+                Phi::Carried(..) => e.at(node).as_loop().map(|view| view.carried_at(index)),
+                Phi::Output(..) => None,
+            };
+            if let Some(carried) = carried {
+                let initial = self.read(e, cell, node);
+                e.set_use(carried.initial_use, initial);
             }
-            for region in body.at(node).region_handles() {
-                if body.at(region).last().is_some_and(|last| last.exit().is_some()) {
-                    continue;
+            for region in e.at(node).region_handles() {
+                if e.at(region).last().is_none_or(|last| last.exit().is_none()) {
+                    let value = self.value_at(e, cell, region, self.order.regions[region].end);
+                    let place = carried.map_or_else(|| e.at(region).yield_for(index).place, |it| it.next_use);
+                    e.set_use(place, value);
                 }
-                let value = self.value_at(body, cell, region, self.order.regions[region].end);
-                let index = match gap {
-                    Gap::LoopInput(_, index) => 1 + index,
-                    Gap::Output(_, index) if is_loop(body, node) => 1 + body.at(node).inputs().len() + index,
-                    Gap::Output(_, index) => index,
-                };
-                body.set_use(Use::RegionOutput(region, index), value);
             }
         }
     }
 
-    fn value_at(&mut self, body: &mut FuncBody, cell: usize, mut region: Region, mut point: u32) -> Value {
+    fn value_at(&mut self, e: &mut Editor<'_>, cell: usize, mut region: Region, mut point: u32) -> Value {
         let Cell { ty, ref writes } = self.cells[cell];
         loop {
             let (earlier, later) = writes.split_at(writes.partition_point(|&(at, _)| at < point));
@@ -92,28 +91,24 @@ impl<'a> Cells<'a> {
                     return value;
                 };
                 return *self.outputs.entry((cell, node)).or_insert_with(|| {
-                    self.gaps.push((cell, Gap::Output(node, body.at(node).outputs().len())));
-                    let undefs = vec![body.undef(ty); body.at(node).regions().len()];
-                    body.add_output(node, ty, &undefs)
+                    self.incomplete.push((cell, Phi::Output(node, e.at(node).outputs().len())));
+                    let undefs = vec![e.undef(ty); e.at(node).regions().len()];
+                    e.add_output(node, ty, &undefs)
                 });
             }
-            let Some(owner) = body.at(region).parent().map(|owner| owner.handle()) else {
-                return body.undef(ty);
+            let Some(owner) = e.at(region).parent().map(|owner| owner.handle()) else {
+                return e.undef(ty);
             };
-            if is_loop(body, owner) && later.first().is_some_and(|(at, _)| extent.contains(at)) {
-                return *self.loop_inputs.entry((cell, owner)).or_insert_with(|| {
-                    self.gaps.push((cell, Gap::LoopInput(owner, body.at(owner).inputs().len())));
-                    let undef = body.undef(ty);
-                    body.add_loop_input(owner, ty, undef).0
+            if e.at(owner).as_loop().is_some() && later.first().is_some_and(|(at, _)| extent.contains(at)) {
+                return *self.carried_values.entry((cell, owner)).or_insert_with(|| {
+                    self.incomplete.push((cell, Phi::Carried(owner, e.at(owner).inputs().len())));
+                    let undef = e.undef(ty);
+                    e.add_carried(owner, ty, undef).inside
                 });
             }
-            (region, point) = (region_of(body, owner), self.order.point(owner));
+            (region, point) = (region_of(e, owner), self.order.point(owner));
         }
     }
-}
-
-fn is_loop(body: &FuncBody, node: Node) -> bool {
-    matches!(body.at(node).op(), Op::Loop(_))
 }
 
 fn region_of(body: &FuncBody, node: Node) -> Region {

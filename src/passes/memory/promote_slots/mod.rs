@@ -1,4 +1,5 @@
-//! Turns stack slots into SSA values: `.local` variables, the parts of a depot, and `.param` slots that no call names.
+//! Scalar replacement of aggregates and promotion to registers (SROA, mem2reg): turns stack slots into SSA values. Those are
+//! `.local` variables, the parts of a depot, and `.param` slots that no call names.
 //!
 //! A slot qualifies if it does not escape. Its bytes are cut into aligned pieces that no access divides; a wider access
 //! packs or unpacks them. Bytes stay in memory if a volatile access touches them, or one at a variable offset can.
@@ -14,50 +15,66 @@ use smallvec::SmallVec;
 use self::cells::Cells;
 use self::reach::Reach;
 use super::resize::{held_type, is_resizable, narrow, widen};
-use crate::Context;
-use crate::analysis::{Base, BaseUsage, LaunchBounds, MemoryAccess, Order, Pointers};
-use crate::ir::{Builder, Changed, FuncBody, FuncDef, Node, Operand, Position, Sweep, Type, Value, Var};
+use crate::analysis::{Base, BaseUsage, MemoryAccess, Order, Pointers, Ranges};
+use crate::ir::{At, Builder, Editor, FuncBody, Node, Operand, Type, Value, Var};
 use crate::isa::{ScalarType, StateSpace};
-use crate::passes::support::with_pointers;
+use crate::passes::{PassContext, PassOption};
+
+const DEPTH: PassOption =
+    PassOption::new("depth", 64, "A function whose accesses are on average nested deeper is left alone");
+const STEPS: PassOption =
+    PassOption::new("steps", 16, "How many instructions a variable address is followed back through");
+pub(crate) const OPTIONS: &[PassOption] = &[DEPTH, STEPS];
 
 /// Keeps in registers what a function keeps in slots of its own, and removes the slots that this empties.
-pub(crate) fn promote_slots(cx: &Context, def: &mut FuncDef) -> Changed {
-    let bounds = LaunchBounds::of(def);
-    with_pointers(
-        cx,
-        def,
-        |body| slots(body).next().is_some(),
-        |body, pointers| promote(cx, body, pointers, &bounds),
-    )
-}
-
-fn promote(cx: &Context, body: &mut FuncBody, pointers: &Pointers, bounds: &LaunchBounds) -> Changed {
-    let (mut plan, reach) = (Plan::default(), Reach::new(cx, body, pointers, bounds));
+pub(crate) fn promote_slots(func: &mut PassContext<'_>) {
+    if slots(func.body()).next().is_none() {
+        return;
+    }
+    let pointers = func.analysis::<Pointers>();
+    let has_variable_offsets = |usage: BaseUsage<'_>| {
+        matches!(usage.base(), Base::Slot(_)) && is_candidate(usage) && !usage.accesses().all(is_fixed)
+    };
+    let ranges = pointers.usages().any(has_variable_offsets).then(|| func.analysis::<Ranges>());
+    let (body, mut plan) = (func.body(), Plan::default());
+    let reach = Reach {
+        cx: func.cx(),
+        body,
+        pointers: &pointers,
+        ranges: ranges.as_deref(),
+        steps: func.option(STEPS),
+    };
     for (slot, size_bytes) in slots(body) {
         if pointers
             .usage(Base::Slot(slot))
-            .is_none_or(|usage| plan.add(body, pointers, &reach, usage, size_bytes))
+            .is_none_or(|usage| plan.add(body, &pointers, &reach, usage, size_bytes))
         {
             plan.emptied.push(slot);
         }
     }
-    if plan.accesses.is_empty() || is_too_deep(body, &plan.accesses) {
-        return Changed::No;
+    if !plan.accesses.is_empty() && !is_too_deep(body, &plan.accesses, func.option(DEPTH)) {
+        func.edit(|e| {
+            promote(e, &mut plan);
+            remove_slots(e, &pointers, &plan.emptied);
+        });
     }
-    let mut sweep = Sweep::over(body);
-    rewrite(cx, body, &mut plan, &mut sweep);
-    remove_slots(cx, body, pointers, &plan.emptied, &mut sweep);
-    sweep.apply(cx, body) | Changed::Yes
+}
+
+fn is_fixed(access: &MemoryAccess) -> bool {
+    access.pointer().offset().as_constant().is_some()
+}
+
+fn is_candidate(usage: BaseUsage<'_>) -> bool {
+    !usage.escapes() && (usage.accesses().len() == 0 || usage.accesses().any(is_fixed))
 }
 
 /// Each access may become a value of every `Select` and `Loop` around it, which would not be linear in a deep nest.
-fn is_too_deep(body: &FuncBody, accesses: &[Promoted]) -> bool {
-    const MOST_MEAN_DEPTH: usize = 64;
+fn is_too_deep(body: &FuncBody, accesses: &[Promoted], most_mean_depth: usize) -> bool {
     let owners = |access: &Promoted| {
         std::iter::successors(body.at(access.node).parent(), |region| region.parent()?.parent())
     };
     let mut crossings = accesses.iter().flat_map(owners);
-    crossings.nth(MOST_MEAN_DEPTH * (body.nodes.len() + 1_024)).is_some()
+    crossings.nth(most_mean_depth * (body.nodes.len() + 1_024)).is_some()
 }
 
 fn slots(body: &FuncBody) -> impl Iterator<Item = (Var, u64)> {
@@ -107,8 +124,7 @@ impl Plan {
         size_bytes: u64,
     ) -> bool {
         let slot = usage.base().var();
-        let is_fixed = |access: &MemoryAccess| access.pointer().offset().as_constant().is_some();
-        if usage.escapes() || (usage.accesses().len() > 0 && !usage.accesses().any(is_fixed)) {
+        if !is_candidate(usage) {
             return false;
         }
         let extent = |access| {
@@ -160,35 +176,30 @@ impl Plan {
     }
 }
 
-fn rewrite(cx: &Context, body: &mut FuncBody, plan: &mut Plan, sweep: &mut Sweep) {
-    let order = Order::of(body);
+fn promote(e: &mut Editor<'_>, plan: &mut Plan) {
+    let order = Order::of(e);
     plan.accesses.sort_unstable_by_key(|access| order.point(access.node));
-    let cells = Cells::new(body, &order);
-    let mut pieces = Pieces { cx, body, cuts: &plan.cuts, cells, cell_of: FxHashMap::default() };
+    let mut pieces = Pieces { cuts: &plan.cuts, cells: Cells::new(e, &order), cell_of: FxHashMap::default() };
     let (stores, loads): (Vec<_>, Vec<_>) = plan.accesses.iter().partition(|access| access.is_store);
     for store in stores {
         for &(span, value) in &store.lanes {
-            let held =
-                narrow(cx, &mut pieces.body.builder(cx, Position::Before(store.node)), value, store.ty);
-            pieces.write(store.node, span, held);
+            let held = narrow(&mut e.before(store.node), value, store.ty);
+            pieces.write(e, store.node, span, held);
         }
     }
-
     for load in loads {
         for &(span, loaded) in &load.lanes {
-            let (held, reg) = (pieces.read(load.node, span), pieces.body.at(loaded).ty());
-            let value = widen(&mut pieces.body.builder(cx, Position::Before(load.node)), held, load.ty, reg);
-            sweep.replace(pieces.body, loaded, value);
+            let (held, reg) = (pieces.read(e, load.node, span), e.at(loaded).ty());
+            let value = widen(&mut e.before(load.node), held, load.ty, reg);
+            e.replace(loaded, value);
         }
     }
-    let Pieces { body, cells, .. } = pieces;
-    cells.finish(body);
-    plan.accesses.iter().for_each(|access| body.remove(access.node));
+    pieces.cells.finish(e);
+    plan.accesses.iter().for_each(|access| e.remove(access.node));
 }
 
+/// Splits what is stored into the pieces that no access divides, and joins them for loads.
 struct Pieces<'a> {
-    cx: &'a Context,
-    body: &'a mut FuncBody,
     cuts: &'a FxHashMap<Var, BTreeSet<i64>>,
     cells: Cells<'a>,
     cell_of: FxHashMap<Span, usize>,
@@ -204,12 +215,12 @@ impl Pieces<'_> {
         is_whole.then(|| *self.cell_of.entry(span).or_insert_with(|| self.cells.add(held_type(span.bytes))))
     }
 
-    fn write(&mut self, store: Node, span: Span, value: Value) {
+    fn write(&mut self, e: &mut Editor<'_>, store: Node, span: Span, value: Value) {
         if let Some(cell) = self.cell(span) {
             return self.cells.write(cell, store, value);
         }
-        let mut b = self.body.builder(self.cx, Position::Before(store));
-        let halves = match (b.body().at(value).as_bits(self.cx), span.bytes) {
+        let mut b = e.before(store);
+        let halves = match (b.body().at(value).as_bits(b.cx()), span.bytes) {
             (Some(bits), ..=8) => {
                 let half_bits = 4 * span.bytes;
                 let halves = [bits & ((1 << half_bits) - 1), bits >> half_bits];
@@ -225,16 +236,16 @@ impl Pieces<'_> {
             }
         };
         for (span, half) in span.halves().into_iter().zip(halves.expect("every width unpacks")) {
-            self.write(store, span, half);
+            self.write(e, store, span, half);
         }
     }
 
-    fn read(&mut self, load: Node, span: Span) -> Value {
+    fn read(&mut self, e: &mut Editor<'_>, load: Node, span: Span) -> Value {
         if let Some(cell) = self.cell(span) {
-            return self.cells.read(self.body, cell, load);
+            return self.cells.read(e, cell, load);
         }
-        let [low, high] = span.halves().map(|half| self.read(load, half));
-        let mut b = self.body.builder(self.cx, Position::Before(load));
+        let [low, high] = span.halves().map(|half| self.read(e, load, half));
+        let mut b = e.before(load);
         let packed = if span.bytes == 2 {
             let mut step = |opcode, a: Value, c: Operand| b.value(opcode, Type::B16, [a.into(), c]);
             step("and.b16", low, 255.into()).and_then(|low| {
@@ -255,7 +266,7 @@ fn untyped(b: &mut Builder<'_>, value: Value, bytes: u32) -> Value {
 }
 
 /// Removes the emptied slots with the arithmetic on their addresses.
-fn remove_slots(cx: &Context, body: &mut FuncBody, pointers: &Pointers, emptied: &[Var], sweep: &mut Sweep) {
+fn remove_slots(e: &mut Editor<'_>, pointers: &Pointers, emptied: &[Var]) {
     let is_emptied: FxHashSet<_> = emptied.iter().map(|&slot| Base::Slot(slot)).collect();
     let is_dangling = |value: Value| {
         pointers
@@ -263,17 +274,12 @@ fn remove_slots(cx: &Context, body: &mut FuncBody, pointers: &Pointers, emptied:
             .and_then(|pointer| pointer.base())
             .is_some_and(|base| is_emptied.contains(&base))
     };
-    let arithmetic = body.nodes().filter(|node| {
-        node.inst(cx).is_some_and(|def| def.effects().is_empty())
-            && matches!(*node.outputs(), [output] if is_dangling(output))
-    });
-    arithmetic.map(|node| node.handle()).collect::<Vec<_>>().into_iter().for_each(|node| body.remove(node));
-
-    for value in
-        body.values.iter().map(|(value, _)| value).filter(|&value| is_dangling(value)).collect::<Vec<_>>()
-    {
-        let undef = body.undef(body.at(value).ty());
-        sweep.replace(body, value, undef);
+    for value in e.values.handles().filter(|&value| is_dangling(value)) {
+        if let Some(arithmetic) = e.at(value).maker().filter(|node| node.is_movable(e.cx())).map(At::handle) {
+            e.remove(arithmetic);
+        }
+        let undef = e.undef_like(value);
+        e.replace(value, undef);
     }
-    body.retain_vars(|var, _| !is_emptied.contains(&Base::Slot(var)));
+    e.retain_vars(|var| !is_emptied.contains(&Base::Slot(var)));
 }

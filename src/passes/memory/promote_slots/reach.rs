@@ -1,34 +1,23 @@
 //! Which bytes of a variable an access can touch, by the ranges of the numbers that its address adds up.
 
-use std::cell::OnceCell;
 use std::ops::Range;
 
 use crate::Context;
-use crate::analysis::{Conversion, LaunchBounds, MemoryAccess, Pointers, Ranges};
+use crate::analysis::{Conversion, MemoryAccess, Pointers, Ranges};
 use crate::ir::{FuncBody, Value};
 use crate::isa::BasicOp;
 
-/// How many instructions an address is followed back through.
-const MOST_STEPS: usize = 16;
-
 pub(super) struct Reach<'a> {
-    cx: &'a Context,
-    body: &'a FuncBody,
-    pointers: &'a Pointers,
-    bounds: &'a LaunchBounds,
-    ranges: OnceCell<Ranges>,
+    pub cx: &'a Context,
+    pub body: &'a FuncBody,
+    pub pointers: &'a Pointers,
+    /// Needed only for an offset that is no constant.
+    pub ranges: Option<&'a Ranges>,
+    /// How many instructions an address is followed back through.
+    pub steps: usize,
 }
 
-impl<'a> Reach<'a> {
-    pub fn new(
-        cx: &'a Context,
-        body: &'a FuncBody,
-        pointers: &'a Pointers,
-        bounds: &'a LaunchBounds,
-    ) -> Self {
-        Self { cx, body, pointers, bounds, ranges: OnceCell::new() }
-    }
-
+impl Reach<'_> {
     /// `None` unless they are proved to be among the first `size_bytes`. They are never none.
     pub fn bytes(&self, access: &MemoryAccess, size_bytes: u64) -> Option<Range<u32>> {
         let [least, most] = match access.pointer().offset().as_constant() {
@@ -41,13 +30,13 @@ impl<'a> Reach<'a> {
 
     /// The least and the most. If both are small then no sum has wrapped, as far as an address can tell.
     fn offsets(&self, access: &MemoryAccess) -> Option<[i128; 2]> {
-        let ranges = self.ranges.get_or_init(|| Ranges::of(self.cx, self.body, self.bounds));
+        let ranges = self.ranges?;
         let range = |value: Value| {
             let range = ranges.at(value, access.node())?.signed();
             Some([*range.start(), *range.end()].map(i128::from))
         };
         let (mut address, mut sum) = (access.address()?, [i128::from(access.displacement_bytes()); 2]);
-        for _ in 0..MOST_STEPS {
+        for _ in 0..self.steps {
             if let Some(offset) = self.pointers.of_value(address)?.offset().as_constant() {
                 return Some(sum.map(|bound| bound + i128::from(offset)));
             }

@@ -1,24 +1,26 @@
-//! Copies of a region's code, which can be pasted into any function, any number of times.
+//! Cloning: copies of code, which can be pasted into any function, any number of times.
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::hints::{BranchHint, ExitHint};
-use super::node::ValueDef;
-use super::sweep::as_literal_for;
-use super::{
+use super::{Editor, as_literal_for};
+use crate::Context;
+use crate::ir::hints::{BranchHint, ExitHint};
+use crate::ir::node::ValueDef;
+use crate::ir::{
     At, BranchDef, Const, ConstDef, ConstKind, FuncBody, Loc, Node, Op, Origin, Position, Region, Step,
     Value, Var,
 };
-use crate::Context;
 
 type Values = SmallVec<[(Value, ValueDef); 3]>;
 
-/// The nodes of a region, without their hints and their `.uni` promises.
-pub(crate) struct Snippet {
+/// A copy of some nodes as a function from inputs to outputs, for [`Editor::paste`]. It has no hints and no `.uni`.
+#[derive(Debug)]
+pub struct Snippet {
     pieces: Vec<Piece>,
 }
 
+#[derive(Debug)]
 enum Piece {
     Enter {
         inputs: Values,
@@ -37,13 +39,9 @@ enum Piece {
 }
 
 impl Snippet {
-    pub fn of(region: At<'_, Region>) -> Self {
-        let nodes: Vec<_> = region.nodes().map(At::handle).collect();
-        Self::of_nodes(region.body, region.inputs(), &nodes, region.outputs())
-    }
-
-    /// Some nodes, as if they were a region with these inputs and outputs.
-    pub fn of_nodes(body: &FuncBody, inputs: &[Value], nodes: &[Node], outputs: &[Value]) -> Self {
+    /// Copies `nodes`, with all that is nested in them. `inputs` are the values that each pasting maps to its own, and
+    /// `outputs` those whose counterparts it gives.
+    pub fn new(body: &FuncBody, inputs: &[Value], nodes: &[Node], outputs: &[Value]) -> Self {
         let described = |values: &[Value]| values.iter().map(|&value| (value, body.values[value])).collect();
         let piece = |step| match step {
             Step::EnterRegion(region) => Some(Piece::Enter { inputs: described(body.at(region).inputs()) }),
@@ -66,24 +64,25 @@ impl Snippet {
         pieces.push(Piece::Leave { outputs: described(outputs) });
         Self { pieces }
     }
+}
 
-    /// Inserts the nodes with `args` for the region's inputs, and gives what stands for its outputs.
+impl Editor<'_> {
+    /// Inserts a snippet with `args` for its inputs and `vars(v)` for each variable `v`, and gives its outputs.
     ///
-    /// Values from around the region are read as they are, so only a region that has none can go to another
-    /// function. Each variable in `vars` is replaced by its partner.
+    /// Any other value that it reads stays as it is, so only a snippet that has none can go to another function.
     pub fn paste(
-        &self,
-        cx: &Context,
-        body: &mut FuncBody,
+        &mut self,
+        snippet: &Snippet,
         position: Position,
         args: &[Value],
-        vars: &FxHashMap<Var, Var>,
+        vars: impl Fn(Var) -> Var,
     ) -> Vec<Value> {
+        let (cx, body) = (self.cx, &mut *self.body);
         body.touch();
         let mut copies = FxHashMap::<Value, Value>::default();
         let read = |body: &mut FuncBody, copies: &FxHashMap<Value, Value>, values: &Values| -> Vec<Value> {
             let one = |&(value, def): &(Value, ValueDef)| match def.origin {
-                Origin::Const(constant) => body.constant_value(renamed(cx, constant, vars), def.ty),
+                Origin::Const(constant) => body.constant_value(renamed(cx, constant, &vars), def.ty),
                 Origin::Undef => body.undef(def.ty),
                 _ => copies.get(&value).copied().unwrap_or(value),
             };
@@ -93,7 +92,7 @@ impl Snippet {
         let mut open: Vec<(Region, Option<Node>)> = Vec::new();
         // The regions of new nodes that have not been entered yet, the next one last.
         let mut waiting = Vec::new();
-        for piece in &self.pieces {
+        for piece in &snippet.pieces {
             match piece {
                 Piece::Enter { inputs } if open.is_empty() => {
                     copies.extend(inputs.iter().map(|&(input, _)| input).zip(args.iter().copied()));
@@ -154,10 +153,10 @@ fn new_node(body: &mut FuncBody, op: Op, branch: Option<&BranchDef>, inputs: &[V
     }
 }
 
-fn renamed(cx: &Context, constant: Const, vars: &FxHashMap<Var, Var>) -> Const {
+fn renamed(cx: &Context, constant: Const, vars: impl Fn(Var) -> Var) -> Const {
     match *cx[constant].kind() {
-        ConstKind::Var(var) if let Some(&partner) = vars.get(&var) => {
-            cx.intern(ConstDef::new(cx[constant].ty(), ConstKind::Var(partner)))
+        ConstKind::Var(var) if vars(var) != var => {
+            cx.intern(ConstDef::new(cx[constant].ty(), ConstKind::Var(vars(var))))
         }
         _ => constant,
     }

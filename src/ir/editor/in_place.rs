@@ -1,0 +1,138 @@
+//! Edits of one node, one use or the list of variables. Those that need no editor are also methods of the function.
+
+use super::Editor;
+use crate::ir::{Builder, Changed, FuncBody, InstDef, Loc, Node, Op, Position, Use, Value, Var, VarDef, fit};
+use crate::{Context, Diagnostic, DiagnosticKind};
+
+impl Editor<'_> {
+    /// Removes the function's variables for which `is_kept` does not hold. Nothing may go on naming them.
+    pub fn retain_vars(&mut self, mut is_kept: impl FnMut(Var) -> bool) {
+        let count = self.vars.len();
+        self.vars.retain(|&var, _| is_kept(var));
+        if self.vars.len() != count {
+            self.touch();
+        }
+    }
+
+    /// Says where a node comes from in the source.
+    pub fn set_loc(&mut self, node: Node, loc: Option<Loc>) {
+        if std::mem::replace(&mut self.nodes[node].loc, loc) != loc {
+            self.touch();
+        }
+    }
+}
+
+impl FuncBody {
+    /// Notes that the function is no longer the one that was lowered.
+    pub(crate) fn touch(&mut self) {
+        (self.hints.is_exact, self.revision) = (false, self.revision + 1);
+        self.hints.unreachable.clear();
+        self.has_stale_promises = true;
+    }
+
+    /// A builder that inserts nodes at `position`.
+    pub fn builder<'a>(&'a mut self, cx: &'a Context, position: Position) -> Builder<'a> {
+        Builder::new(cx, self, position)
+    }
+
+    /// Declares a variable in the function, such as `.local` memory or a `.param` slot for a call.
+    pub fn add_var(&mut self, cx: &Context, def: VarDef) -> Var {
+        self.touch();
+        let var = cx.new_var(def.facts());
+        self.vars.insert(var, def);
+        var
+    }
+
+    /// Removes a node with all that is nested in it. Nothing may go on reading its outputs.
+    pub fn remove(&mut self, node: Node) {
+        self.touch();
+        self.unlink(node);
+    }
+
+    /// Moves a node, with all that is nested in it, to a place outside itself.
+    pub fn move_to(&mut self, node: Node, position: Position) {
+        if position == Position::Before(node) || position == Position::After(node) {
+            return;
+        }
+        self.remove(node);
+        self.drop_uniform_promise(node);
+        let (region, next) = position.resolve(self);
+        self.link(node, region, next);
+    }
+
+    /// Gives an instruction another opcode or other modifiers, and keeps its operands and outputs.
+    ///
+    /// # Errors
+    /// If the node is no instruction, or the new one does not read and write those operands as the old one did.
+    pub fn set_opcode(&mut self, cx: &Context, node: Node, spelling: &str) -> Result<Changed, Diagnostic> {
+        let refuse =
+            |message: String| Err(Diagnostic::error(DiagnosticKind::Ir, message).at_node(self.at(node)));
+        let (Op::Inst(inst), opcode) = (self.nodes[node].op, cx.opcode(spelling)) else {
+            return refuse("only an instruction has an opcode".to_owned());
+        };
+        let old = &cx[inst];
+        if old.opcode() == opcode {
+            return Ok(Changed::No);
+        }
+        if cx[opcode].control().is_some() {
+            return refuse(format!("`{spelling}` is control flow, not an instruction of the IR"));
+        }
+        let new = fit::with_opcode(cx, self, self.at(node), old, opcode)?;
+        let hidden =
+            |def: &InstDef| (def.reads_carry, def.writes_carry, def.waits_for, def.in_flight.clone());
+        if new.operands() != old.operands() || hidden(&new) != hidden(old) {
+            return refuse(format!(
+                "`{spelling}` does not read and write what `{}` does",
+                cx[old.opcode()].spelling()
+            ));
+        }
+        self.touch();
+        let def = &mut self.nodes[node];
+        // The statement in the text no longer vouches for the module's version and target.
+        (def.op, def.text_offset) = (Op::Inst(cx.intern(new)), 0);
+        Ok(Changed::Yes)
+    }
+
+    /// Makes one place read another value.
+    pub fn set_use(&mut self, place: Use, value: Value) -> Changed {
+        self.values.check(value);
+        let (list, index) = match place {
+            Use::NodeInput(node, index) => (self.nodes[node].inputs, index),
+            Use::RegionOutput(region, index) => (self.regions[region].outputs, index),
+        };
+        if std::mem::replace(&mut self.pool.get_mut(list)[index], value) == value {
+            return Changed::No;
+        }
+        self.touch();
+        let reader = match place {
+            Use::NodeInput(node, _) => Some(node),
+            Use::RegionOutput(region, _) => self.regions[region].parent,
+        };
+        if let Some(node) =
+            reader.filter(|&node| self.at(node).tested_use().is_none_or(|tested| tested == place))
+        {
+            self.drop_uniform_promise(node);
+        }
+        Changed::Yes
+    }
+
+    /// Makes every place that reads a value read `replacement(value)`, in one walk.
+    pub fn map_uses(&mut self, mut replacement: impl FnMut(Value) -> Value) -> Changed {
+        let mut changed = Changed::No;
+        for step in self.walk().collect::<Vec<_>>() {
+            for index in 0..self.reads_at(step).len() {
+                changed |= self.set_use(Use::at(step, index), replacement(self.reads_at(step)[index]));
+            }
+        }
+        changed
+    }
+
+    /// `.uni` was promised of one condition in one place.
+    pub(crate) fn drop_uniform_promise(&mut self, node: Node) {
+        if let Op::Call { is_uniform, .. } = &mut self.nodes[node].op {
+            *is_uniform = false;
+        } else if let Some(branch) = self.branch_mut(node) {
+            branch.is_uniform = false;
+        }
+    }
+}

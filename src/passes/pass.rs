@@ -1,0 +1,242 @@
+//! A pass: a transform with a name, a line of help and options.
+
+use std::fmt;
+use std::str::FromStr;
+use std::sync::Arc;
+
+use super::PassContext;
+use super::context::InFlight;
+use crate::ir::{Changed, FuncBody, FuncDef};
+use crate::{Context, Diagnostic, DiagnosticKind, Error, Module};
+
+type OnModule = dyn Fn(&mut Module, &Options) -> Result<Changed, Error> + Send + Sync;
+type OnFunc = dyn Fn(&mut PassContext<'_>) -> Result<Changed, Diagnostic> + Send + Sync;
+
+#[derive(Clone)]
+pub(super) enum Run {
+    OnModule(Arc<OnModule>),
+    OnFunc(Arc<OnFunc>),
+}
+
+/// What a pass needs of a function.
+#[derive(Copy, Clone, PartialEq)]
+pub(super) enum Needs {
+    Nothing,
+    Structure,
+    /// Structure, and no values in flight. A function that has some is skipped.
+    CopyableValues,
+}
+
+/// A threshold that a pass lets its user set, as in `unroll-loops{limit=512}`.
+#[derive(Copy, Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct PassOption {
+    /// What a pipeline calls it.
+    pub name: &'static str,
+    /// Its value unless it is set.
+    pub default: u32,
+    /// The line that says what it means.
+    pub help: &'static str,
+}
+
+impl PassOption {
+    /// Declares an option, for [`Pass::with_options`].
+    pub const fn new(name: &'static str, default: u32, help: &'static str) -> Self {
+        Self { name, default, help }
+    }
+}
+
+/// The options of one pass, with their values.
+#[derive(Clone, Debug, Default)]
+pub struct Options(Vec<(PassOption, u32)>);
+
+impl Options {
+    /// The value of an option. One that the pass did not declare has its default.
+    pub fn get(&self, option: PassOption) -> usize {
+        self.iter().find(|&(known, _)| known == option).map_or(option.default, |(_, value)| value) as usize
+    }
+
+    /// Each with its value.
+    pub fn iter(&self) -> impl Iterator<Item = (PassOption, u32)> {
+        self.0.iter().copied()
+    }
+}
+
+/// A transform with a name. A [built-in](Pass::built_in) one parses from its name or an alias, and any options:
+/// `"dce".parse()`, `"unroll-loops{limit=512}".parse()`.
+#[derive(Clone)]
+pub struct Pass {
+    name: String,
+    pub(super) aliases: &'static [&'static str],
+    help: String,
+    pub(super) options: Options,
+    pub(super) run: Run,
+    pub(super) needs: Needs,
+    /// It is one of ptxt's own, which leave valid IR and keep what each thread computes.
+    pub(super) is_trusted: bool,
+}
+
+impl Pass {
+    /// A pass over each function that has a body. It may run on several at once.
+    pub fn new(
+        name: &str,
+        run: impl Fn(&mut PassContext<'_>) -> Result<(), Diagnostic> + Send + Sync + 'static,
+    ) -> Self {
+        Self::running(name, Run::OnFunc(Arc::new(move |func| run(func).map(|()| Changed::No))))
+    }
+
+    /// As [`Pass::new`], for a pass that needs only the body.
+    pub fn on_bodies(
+        name: &str,
+        run: impl Fn(&Context, &mut FuncBody) -> Changed + Send + Sync + 'static,
+    ) -> Self {
+        let run = move |func: &mut PassContext<'_>| {
+            Ok(func.def.body_mut().map_or(Changed::No, |body| run(func.cx, body)))
+        };
+        Self::running(name, Run::OnFunc(Arc::new(run)))
+    }
+
+    /// A pass over every function, with or without a body, that may change its parameters or directives.
+    pub fn on_funcs(
+        name: &str,
+        run: impl Fn(&Context, &mut FuncDef) -> Result<Changed, Diagnostic> + Send + Sync + 'static,
+    ) -> Self {
+        Self::on_module(name, move |module| Ok(module.for_each_func(&run)?))
+    }
+
+    /// A pass over the whole module.
+    pub fn on_module(
+        name: &str,
+        run: impl Fn(&mut Module) -> Result<Changed, Error> + Send + Sync + 'static,
+    ) -> Self {
+        Self::on_module_with_options(name, move |module, _| run(module))
+    }
+
+    /// As [`Pass::on_module`], for a pass that has options.
+    pub fn on_module_with_options(
+        name: &str,
+        run: impl Fn(&mut Module, &Options) -> Result<Changed, Error> + Send + Sync + 'static,
+    ) -> Self {
+        Self::running(name, Run::OnModule(Arc::new(run)))
+    }
+
+    fn running(name: &str, run: Run) -> Self {
+        let (name, help, options) = (name.to_owned(), String::new(), Options::default());
+        Self { name, aliases: &[], help, options, run, needs: Needs::Structure, is_trusted: false }
+    }
+
+    /// Makes it take functions in the form that they have, which is a graph of blocks until something structurizes them.
+    #[must_use]
+    pub fn on_blocks(self) -> Self {
+        Self { needs: Needs::Nothing, ..self }
+    }
+
+    pub(super) fn trusted(self, needs: Needs) -> Self {
+        Self { is_trusted: true, needs, ..self }
+    }
+
+    /// Gives it a line that says what it does.
+    #[must_use]
+    pub fn with_help(self, help: &str) -> Self {
+        Self { help: help.to_owned(), ..self }
+    }
+
+    /// Declares the options that it reads.
+    #[must_use]
+    pub fn with_options(self, options: &[PassOption]) -> Self {
+        Self { options: Options(options.iter().map(|&option| (option, option.default)).collect()), ..self }
+    }
+
+    /// Sets one of its options.
+    ///
+    /// # Errors
+    /// If it has none of that name.
+    pub fn set(mut self, name: &str, value: u32) -> Result<Self, Diagnostic> {
+        let names: Vec<_> = self.options.iter().map(|(option, _)| option.name).collect();
+        let Some(index) = names.iter().position(|&known| known == name) else {
+            let help = if names.is_empty() {
+                "it has none".to_owned()
+            } else {
+                format!("it has {}", names.join(", "))
+            };
+            return Err(mistake(format!("`{}` has no option `{name}`", self.name)).with_help(help));
+        };
+        self.options.0[index].1 = value;
+        Ok(self)
+    }
+
+    /// Its name.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The names that other compilers have for it.
+    pub fn aliases(&self) -> &[&str] {
+        self.aliases
+    }
+
+    /// The line that says what it does; empty if it was given none.
+    pub fn help(&self) -> &str {
+        &self.help
+    }
+
+    /// Its options.
+    pub fn options(&self) -> &Options {
+        &self.options
+    }
+
+    /// Gives a function the form that the pass needs, and runs `run` on it.
+    pub(super) fn run_on_func(
+        &self,
+        run: &OnFunc,
+        func: &mut PassContext<'_>,
+    ) -> Result<Changed, Diagnostic> {
+        let structured = if self.needs == Needs::Nothing { Changed::No } else { func.structurize() };
+        if self.needs == Needs::CopyableValues && func.analysis::<InFlight>().0 {
+            return Ok(structured);
+        }
+        let revision = func.body().revision;
+        let reported = run(func).map_err(|error| error.in_func_named(&func.cx[func.def.name]))?;
+        // A pass on the bare body may have put another in its place.
+        if reported == Changed::Yes {
+            *func.cache = Default::default();
+        }
+        Ok(structured | reported | (func.body().revision != revision).into())
+    }
+}
+
+fn mistake(message: String) -> Diagnostic {
+    Diagnostic::error(DiagnosticKind::Name, message)
+}
+
+impl FromStr for Pass {
+    type Err = Diagnostic;
+
+    fn from_str(text: &str) -> Result<Self, Diagnostic> {
+        let (name, settings) =
+            text.split_once('{').map_or((text, "}"), |(name, settings)| (name.trim(), settings));
+        let pass = Self::built_in()
+            .find(|pass| pass.name == name || pass.aliases.contains(&name))
+            .ok_or_else(|| {
+                let names: Vec<_> = Self::built_in().map(|pass| pass.name).collect();
+                mistake(format!("there is no pass `{name}`"))
+                    .with_help(format!("the passes are {}", names.join(", ")))
+                    .suggest(name, &names)
+            })?;
+        let malformed = || mistake(format!("`{text}` is not like `unroll-loops{{limit=512,levels=1}}`"));
+        let settings = settings.strip_suffix('}').ok_or_else(malformed)?.split([',', ' ']);
+        settings.filter(|setting| !setting.is_empty()).try_fold(pass, |pass, setting| {
+            let (option, value) = setting.split_once('=').ok_or_else(malformed)?;
+            pass.set(
+                option,
+                value.parse().map_err(|_| malformed().with_help("a value is a whole number below 2^32"))?,
+            )
+        })
+    }
+}
+
+impl fmt::Debug for Pass {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Pass").field(&self.name).finish()
+    }
+}
