@@ -80,7 +80,7 @@ impl LineTable {
     }
 
     pub fn name_after(&mut self, source: &Source) {
-        (self.file_name, self.lines_before) = (Some(source.name().into()), source.line_column(0).0 - 1);
+        (self.file_name, self.lines_before) = (Some(source.name().into()), source.first_line() - 1);
     }
 
     /// Columns count bytes.

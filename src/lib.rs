@@ -24,8 +24,11 @@
 //! | ask what an instruction does, or describe a new one | [`isa`], [`Context::register`] |
 
 pub mod analysis;
+#[cfg(feature = "cli")]
+pub mod cli;
 mod context;
 mod diagnostic;
+mod driver;
 mod error;
 pub mod eval;
 mod flow;
@@ -33,6 +36,7 @@ mod groups;
 pub mod interpret;
 pub mod ir;
 pub mod isa;
+mod json;
 pub mod launch;
 mod lift;
 pub mod limits;
@@ -42,20 +46,18 @@ mod parallel;
 pub mod passes;
 pub mod print;
 mod source;
-
 pub mod syntax;
 pub mod tools;
-mod trip;
 mod verify;
 
 pub use context::Context;
 pub use diagnostic::{Diagnostic, DiagnosticKind, Label, Severity, Span};
+pub use driver::{Transformed, transform_ptx};
 pub use error::Error;
 pub use ir::Module;
 pub use lower::check;
 pub use output::{StagedFiles, write_file, write_files};
 pub use source::Source;
-pub use trip::{Transformed, transform_ptx};
 
 /// The pages of the manual whose examples are tests.
 #[cfg(doctest)]

@@ -18,13 +18,15 @@ pub struct Source {
     text: String,
     /// How many lines of a dump came before this text.
     lines_before: usize,
+    /// Which module of a dump it is, from 1.
+    number: Option<usize>,
     lines: OnceLock<LineIndex>,
 }
 
 impl Source {
     /// A source that is text already.
     pub fn new(name: impl Into<String>, text: impl Into<String>) -> Self {
-        Self { name: name.into(), text: text.into(), lines_before: 0, lines: OnceLock::new() }
+        Self { name: name.into(), text: text.into(), lines_before: 0, number: None, lines: OnceLock::new() }
     }
 
     /// Decodes UTF-8, or UTF-16 that has a byte order mark. Stray bytes become U+FFFD.
@@ -100,7 +102,7 @@ impl Source {
 
     /// Each module of a dump, or else the whole text. They keep this source's name and line numbers.
     pub fn modules(&self) -> impl ExactSizeIterator<Item = Source> {
-        self.module_ranges().into_iter().map(|range| self.part(range))
+        self.module_ranges().into_iter().map(|(number, range)| self.part(number, range))
     }
 
     /// The module with this number, from 1.
@@ -109,7 +111,7 @@ impl Source {
     /// If there is no such module.
     pub fn module(&self, number: usize) -> Result<Source, Error> {
         let ranges = self.module_ranges();
-        let range = ranges.get(number.wrapping_sub(1)).ok_or_else(|| {
+        let (number, range) = ranges.get(number.wrapping_sub(1)).ok_or_else(|| {
             let held = match ranges.len() {
                 0 => "no PTX".into(),
                 1 => "only module 1".into(),
@@ -118,17 +120,30 @@ impl Source {
             let message = format!("there is no module {number}: the file holds {held}");
             Error::from(Diagnostic::error(DiagnosticKind::Io, message)).with_file_name(&self.name)
         })?;
-        Ok(self.part(range.clone()))
+        Ok(self.part(*number, range.clone()))
     }
 
-    fn module_ranges(&self) -> Vec<Range<usize>> {
-        module_ranges(&self.text).unwrap_or_else(|| std::iter::once(0..self.text.len()).collect())
+    /// Which module of a dump it is, from 1.
+    pub(crate) fn number_in_dump(&self) -> Option<usize> {
+        self.number
     }
 
-    fn part(&self, range: Range<usize>) -> Source {
+    /// The number of its first line, which is 1 unless it is a module of a dump.
+    pub(crate) fn first_line(&self) -> usize {
+        self.lines_before + 1
+    }
+
+    fn module_ranges(&self) -> Vec<(Option<usize>, Range<usize>)> {
+        match module_ranges(&self.text) {
+            Some(ranges) => (1..).map(Some).zip(ranges).collect(),
+            None => vec![(self.number, 0..self.text.len())],
+        }
+    }
+
+    fn part(&self, number: Option<usize>, range: Range<usize>) -> Source {
         let first_line =
-            if range.start == 0 { self.lines_before + 1 } else { self.line_column(range.start as u32).0 };
-        Self { lines_before: first_line - 1, ..Self::new(&self.name, &self.text[range]) }
+            if range.start == 0 { self.first_line() } else { self.line_column(range.start as u32).0 };
+        Self { lines_before: first_line - 1, number, ..Self::new(&self.name, &self.text[range]) }
     }
 }
 

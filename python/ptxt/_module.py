@@ -135,7 +135,7 @@ class Module:
     def analyze(self, *kernels: str, block: Extents | None = None) -> list[dict[str, Any]]:
         """Reports on what matches, or else on each kernel: the `functions` of `ptxt analyze --json`."""
         text = self._native.analyze(kernels, None if block is None else extents(block, "block"))
-        reports: list[dict[str, Any]] = json.loads(text)
+        reports: list[dict[str, Any]] = json.loads(text)["functions"]
         return reports
 
     def run(

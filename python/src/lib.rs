@@ -8,15 +8,9 @@ compile_error!(
 );
 
 mod boundary;
-#[expect(dead_code, reason = "only the binary calls `main`")]
-#[path = "../../src/bin/ptxt/main.rs"]
-mod command;
 mod diff;
 mod module;
 mod run;
-
-// The command's files look for each other at the root of their crate.
-use command::{failure, files, flags, job, render};
 
 #[pyo3::pymodule]
 mod _native {
@@ -42,6 +36,6 @@ mod _native {
 
     #[pyfunction]
     fn main(py: Python<'_>, command_line: Vec<OsString>) -> PyResult<u8> {
-        detached(py, || Ok(crate::command::run(command_line)))
+        detached(py, || Ok(ptxt::cli::run(command_line)))
     }
 }

@@ -8,12 +8,11 @@ use ptxt::ir::{NamePattern, NodeKind, VarDef};
 use ptxt::isa::Arch;
 use ptxt::passes::{self, Pass, Pipeline, Specialization, link};
 use ptxt::print::{Document, Plan};
-use ptxt::{Diagnostic, Error, Severity, Source};
+use ptxt::{Diagnostic, Error, Source};
 use pyo3::exceptions::{PyKeyError, PyValueError};
 use pyo3::prelude::*;
 
 use crate::boundary::{self, Fields, Raise, detached, located};
-use crate::render::json;
 use crate::run;
 
 /// The fields of `ptxt.Parameter`, in its order.
@@ -87,7 +86,7 @@ impl Module {
             let ty = def.ty();
             (
                 cx[def.name()].to_owned(),
-                json::stats::bare(ty.element),
+                ty.element.to_string().trim_start_matches('.').replace(' ', ""),
                 ty.dimensions.to_vec(),
                 ty.size_bytes(),
             )
@@ -152,14 +151,12 @@ impl Module {
         detached(py, || self.changed(|ir| link::extract(ir, &patterns(&globs))))
     }
 
-    /// The `functions` of `ptxt analyze --json`.
+    /// The report of `ptxt analyze --json`.
     fn analyze(&self, py: Python<'_>, globs: Vec<String>, block: Option<[u32; 3]>) -> PyResult<String> {
         detached(py, || {
             let reports =
                 FuncReport::of_module(&self.ir, &patterns(&globs), block).map_err(located(&self.source))?;
-            let function =
-                |report| json::analyze::function(report, &self.ir, &self.source, |_| Severity::Warning);
-            Ok(reports.iter().map(function).collect::<serde_json::Value>().to_string())
+            Ok(FuncReport::to_json(&reports, &self.ir, &self.source, &[]))
         })
     }
 

@@ -2,7 +2,6 @@
 
 use std::time::{Duration, Instant};
 
-use ptxt::analysis::LaunchBounds;
 use ptxt::interpret::{Interpreter, Outcome, RunError};
 use ptxt::launch::{Arg, Buffer, Contents, DataType, Launch};
 use ptxt::{Diagnostic, DiagnosticKind, Error};
@@ -113,13 +112,14 @@ impl Request {
             Ok(Buffer::new(name, DataType::U8, bytes.len() as u64, Contents::Bytes(copy)))
         });
         let buffers = buffers.collect::<Result<Vec<_>, Error>>()?.into_iter();
-        let required = || LaunchBounds::of(module.func(module.find(&self.kernel)?.as_func()?)).block();
-        let block = self.block.or_else(required).unwrap_or([1; 3]);
-        let launch = Launch::new(&self.kernel, self.grid, block).with_shared_bytes(self.shared_bytes);
-        self.args.iter().try_fold(buffers.fold(launch, Launch::with_buffer), |launch, arg| match arg {
+        let kernel =
+            module.find(&self.kernel).and_then(|it| it.as_func()).expect("`Module.kernel` gave the name");
+        let empty =
+            Launch::of_kernel(module, kernel, self.grid, self.block).with_shared_bytes(self.shared_bytes);
+        self.args.iter().try_fold(buffers.fold(empty.clone(), Launch::with_buffer), |launch, arg| match arg {
             Argument::Number(text) => launch.with_parsed_args(module, [text], 0),
             Argument::Scalar(untyped, typed) => {
-                let bare = Launch::new(&self.kernel, self.grid, block).with_args(launch.args().to_vec());
+                let bare = empty.clone().with_args(launch.args().to_vec());
                 let text = if bare.with_parsed_args(module, [untyped], 0).is_ok() { untyped } else { typed };
                 launch.with_parsed_args(module, [text], 0)
             }

@@ -42,14 +42,11 @@ impl LaunchBounds {
     /// What `.reqntid` and `.maxntid` promise, and the grid that the kernel was specialised for. `.maxntid` limits only
     /// the product of the extents.
     pub fn of(def: &FuncDef) -> Self {
-        let mut bounds = Self { grid: def.assumed_grid, ..Self::default() };
+        let mut bounds =
+            Self { block: launch::required_block(def), grid: def.assumed_grid, ..Self::default() };
         for directive in def.directives() {
-            match directive {
-                FuncDirective::ReqNTid(extents) => {
-                    bounds.block = Some([0, 1, 2].map(|axis| extents.get(axis).map_or(1, |&n| n.max(1))));
-                }
-                FuncDirective::MaxNTid(extents) => bounds.most_threads = product(extents).min(MOST_THREADS),
-                _ => {}
+            if let FuncDirective::MaxNTid(extents) = directive {
+                bounds.most_threads = product(extents).min(MOST_THREADS);
             }
         }
         bounds

@@ -39,6 +39,16 @@ impl Launch {
     }
 }
 
+/// The block that the `.reqntid` of a kernel asks for.
+pub(crate) fn required_block(kernel: &FuncDef) -> Option<[u32; 3]> {
+    kernel.directives().iter().rev().find_map(|directive| match directive {
+        FuncDirective::ReqNTid(extents) => {
+            Some([0, 1, 2].map(|axis| extents.get(axis).map_or(1, |&n| n.max(1))))
+        }
+        _ => None,
+    })
+}
+
 /// Checks a block against the `.maxntid` and the `.reqntid` of the kernel `name`.
 pub(crate) fn check_block(name: &str, kernel: &FuncDef, block: [u32; 3]) -> Result<(), Diagnostic> {
     let product =

@@ -34,12 +34,13 @@ pub use scalar::{DataType, Scalar};
 pub(crate) use self::param_type::KernelParam;
 pub(crate) use {
     budget::{Budget, Exhausted},
-    fit::{check_arg, check_block},
+    fit::{check_arg, check_block, required_block},
     shorthand::parse_scalar,
 };
 
+use crate::ir::Func;
 use crate::source::{io_error, place_under};
-use crate::{Diagnostic, DiagnosticKind, Error};
+use crate::{Diagnostic, DiagnosticKind, Error, Module};
 
 /// One launch of a kernel: built in code, as [the module](self) shows, or read from a launch file.
 ///
@@ -75,6 +76,12 @@ impl Launch {
             bench: None,
             data_dirs: None,
         }
+    }
+
+    /// A launch of a kernel of `module`. Without a `block` it takes the kernel's `.reqntid`, or else one thread.
+    pub fn of_kernel(module: &Module, kernel: Func, grid: [u32; 3], block: Option<[u32; 3]>) -> Self {
+        let block = block.or_else(|| required_block(module.func(kernel))).unwrap_or([1; 3]);
+        Self::new(&module.cx()[module.name(kernel)], grid, block)
     }
 
     /// Names another kernel.

@@ -6,12 +6,15 @@
 //! | add counters, traces or probes | [`instrument()`] |
 //! | shrink a module while a test passes | [`reduce()`] |
 //! | count what a module holds | [`ModuleStats`] |
+//! | list the mistakes in files as JSON | [`CheckReport`] |
 
+mod check;
 mod diff;
 mod instrument;
 mod reduce;
 mod stats;
 
+pub use check::CheckReport;
 pub use diff::{Diff, SymbolChange, diff};
 pub use instrument::{Instrumentation, Site, SiteKind, Sites, instrument};
 pub use reduce::{Reduction, TestProgram, Verdict, reduce};

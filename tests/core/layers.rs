@@ -34,7 +34,7 @@ fn each_part_uses_only_those_above_it() {
             assert!(folder.is_file(), "the table lacks `{name}`");
             continue;
         };
-        for file in rust_files(folder.clone()).into_iter().filter(|_| name != "bin") {
+        for file in rust_files(folder.clone()) {
             for used in parts_named(&fs::read_to_string(&file).unwrap()) {
                 assert!(!parts[level + 1..].contains(&&*used), "{} uses `{used}`", file.display());
             }

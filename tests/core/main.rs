@@ -2,6 +2,7 @@
 
 mod analysis;
 mod build;
+mod driver;
 mod edit;
 mod layers;
 mod limits;
@@ -13,7 +14,6 @@ mod print;
 mod promises;
 mod random;
 mod tools;
-mod trip;
 mod verify;
 
 use std::process::Command;

@@ -2,6 +2,7 @@
 //!
 //! [`remarks`] words the facts, [`lints`] turns the worst into diagnostics, and [`text`] lays them out.
 
+mod json;
 mod lints;
 mod remarks;
 mod text;

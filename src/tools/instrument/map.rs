@@ -4,9 +4,10 @@ use rustc_hash::FxHashMap;
 use serde_json::json;
 
 use super::{Site, SiteKind, Sites};
+use crate::json::Format;
 use crate::{Module, Source};
 
-const FORMAT_VERSION: u32 = 1;
+const FORMAT: Format = Format { name: "ptxt-instrument", version: 1 };
 const KEYS: [(SiteKind, &str); 4] = [
     (SiteKind::Block, "blocks"),
     (SiteKind::Branch, "branches"),
@@ -38,12 +39,11 @@ impl Sites {
             }
             entry
         };
-        let mut map =
-            json!({"format": "ptxt-instrument", "format_version": FORMAT_VERSION, "file": source.name()});
-        for (kind, key) in KEYS.into_iter().filter(|&(kind, _)| !self.by_kind(kind).is_empty()) {
-            let sites: Vec<_> = self.by_kind(kind).iter().map(describe).collect();
-            map[key] = json!({"variable": kind.variable(), "fields": kind.fields(), "sites": sites});
-        }
-        format!("{map:#}\n")
+        let kinds =
+            KEYS.into_iter().filter(|&(kind, _)| !self.by_kind(kind).is_empty()).map(|(kind, key)| {
+                let sites: Vec<_> = self.by_kind(kind).iter().map(describe).collect();
+                (key, json!({"variable": kind.variable(), "fields": kind.fields(), "sites": sites}))
+            });
+        FORMAT.report([("file", source.name().into())].into_iter().chain(kinds))
     }
 }

@@ -1,0 +1,82 @@
+//! `ptxt opt`
+
+use std::mem::ManuallyDrop;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use crate::cli::failure::Failure;
+use crate::cli::files::OutFile;
+use crate::cli::flags::output::{Output, parse_side_file};
+use crate::cli::flags::specialize::Specialize;
+use crate::cli::job::page::Page;
+use crate::cli::job::watch::PrintAfter;
+use crate::cli::job::{Form, Job, JobFlags};
+use crate::cli::render::diagnostic;
+use crate::passes::Pass;
+
+#[derive(clap::Args)]
+#[command(mut_arg("file", |file| {
+    file.required(false).required_unless_present("list_passes").default_value_if("list_passes", "true", "-")
+}))]
+#[command(after_help = "Examples:
+  ptxt opt collatz.ptx -O -o fast.ptx
+  ptxt opt collatz.ptx -p convert-ifs,clean-up --html passes.html -o out.ptx
+  ptxt opt saxpy.ptx -O --param saxpy:0=4096 --block 256 --grid 16 -o special.ptx
+  ptxt opt saxpy.ptx -O --launch saxpy.json -o special.ptx
+  ptxt opt --list-passes")]
+pub struct Args {
+    #[command(flatten)]
+    job: JobFlags,
+    #[command(flatten)]
+    form: Form,
+    /// Print the IR on standard error after these passes, or after `all`
+    #[arg(long, value_name = "PASS,..", value_delimiter = ',')]
+    print_after: Vec<String>,
+    /// Also write a page with a column for each pass, even if one of them fails
+    #[arg(long, value_name = "FILE", value_parser = parse_side_file, value_hint = clap::ValueHint::AnyPath)]
+    html: Option<OutFile>,
+    /// Show source lines in that page, from the files under this folder; may be repeated
+    #[arg(long, value_name = "DIR", requires = "html")]
+    source_dir: Vec<PathBuf>,
+    #[command(flatten)]
+    output: Output,
+    /// List the passes, and stop
+    #[arg(long)]
+    list_passes: bool,
+    #[command(flatten)]
+    specialize: Specialize,
+}
+
+pub fn run(args: Args) -> Result<(), Failure> {
+    if args.list_passes {
+        let lines = Pass::built_in().map(|pass| format!("{:<20} {}\n", pass.name(), pass.help()));
+        return Ok(args.output.write(&lines.collect::<String>())?);
+    }
+    let mut job = Job::start(&args.job, args.form, args.specialize.read()?)?;
+    // Stages can be timed or shown only if each does the whole module at once.
+    if !job.times.is_wanted() && args.html.is_none() && args.print_after.is_empty() {
+        return run_streaming(&job, &args.output);
+    }
+    job.print_after = PrintAfter::new(args.print_after, &job.pipeline)?;
+    let module = match &args.html {
+        Some(file) => Page::with_source_dirs(args.source_dir).make(&job, Some(file))?,
+        None => job.run()?,
+    };
+    let text = job.times.measure("lift", || module.lift_to_ptx()).map_err(|error| job.failure(error))?;
+    diagnostic::print_all(&job.source, module.lost_debug_info().as_slice());
+    job.times.measure("write", || args.output.write(&text))?;
+    job.times.report();
+    Ok(())
+}
+
+fn run_streaming(job: &Job, output: &Output) -> Result<(), Failure> {
+    // The process is about to end, which frees these far sooner than dropping them would.
+    let cx = ManuallyDrop::new(Arc::default());
+    let result = crate::transform_ptx(Arc::clone(&cx), job.source.text(), &job.pipeline);
+    let result = ManuallyDrop::new(result.map_err(|error| job.failure(error))?);
+    diagnostic::print_all(&job.source, result.warnings());
+    match output.file() {
+        Some(file) => Ok(file.write_module(&result)?),
+        None => Ok(output.write(&result.to_string())?),
+    }
+}

@@ -1,0 +1,49 @@
+//! `ptxt print`
+
+use crate::cli::failure::Failure;
+use crate::cli::flags::KernelChoice;
+use crate::cli::flags::output::Output;
+use crate::cli::job::{Form, Job, JobFlags};
+use crate::print::Plan;
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  ptxt print saxpy.ptx
+  ptxt print transpose.ptx -k '*tiled' -O --color always | less -R
+  ptxt print collatz.ptx --dot | dot -Tsvg -o collatz.svg")]
+pub struct Args {
+    #[command(flatten)]
+    job: JobFlags,
+    #[command(flatten)]
+    form: Form,
+    #[command(flatten)]
+    kernels: KernelChoice,
+    /// Number the values, keep names mangled and fold nothing, so that two prints can be compared
+    #[arg(long)]
+    canonical: bool,
+    /// Write the control-flow graph for Graphviz
+    #[arg(long)]
+    dot: bool,
+    #[command(flatten)]
+    output: Output,
+}
+
+pub fn run(args: Args) -> Result<(), Failure> {
+    let job = Job::start(&args.job, args.form, Vec::new())?;
+    let module = job.run()?;
+    let plan = Plan::for_module(&module)
+        .only_matching(&args.kernels.patterns)
+        .map_err(|error| job.failure(error))?;
+    let text = job.times.measure("print", || {
+        let document = if args.canonical { plan.canonical() } else { plan }.pretty_print();
+        match args.dot {
+            true => document.render_to_dot(),
+            false if args.output.takes_color() => Ok(document.colored().to_string()),
+            false => Ok(document.to_string()),
+        }
+    });
+    let text = text.map_err(|error| job.failure(error))?;
+    job.times.measure("write", || args.output.write(&text))?;
+    job.times.report();
+    Ok(())
+}

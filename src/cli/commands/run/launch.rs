@@ -1,0 +1,69 @@
+//! The flags that describe a launch, by its file or one by one.
+
+use std::path::PathBuf;
+
+use crate::cli::flags::input::{read_launch, spare_data};
+use crate::cli::flags::{EXTENTS, parse_extents};
+use crate::ir::NamePattern;
+use crate::launch::Launch;
+use crate::{Error, Module};
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "The launch")]
+pub struct LaunchFlags {
+    /// Take the kernel, the grid and the arguments from a launch file
+    #[arg(long, value_name = "FILE", conflicts_with = "Quick")]
+    launch: Option<PathBuf>,
+    /// Run the launch file's `bench` launch
+    #[arg(long, requires = "launch", conflicts_with = "Quick")]
+    bench: bool,
+    /// Let the launch file read files under this folder, besides its own; may be repeated
+    #[arg(long, value_name = "DIR", requires = "launch", conflicts_with = "Quick")]
+    data_dir: Vec<PathBuf>,
+    #[command(flatten)]
+    quick: Quick,
+}
+
+/// A launch without a file.
+#[derive(clap::Args)]
+struct Quick {
+    /// The kernel's mangled or demangled name [default: the only one]
+    #[arg(short, long, value_name = "GLOB")]
+    kernel: Option<NamePattern>,
+    /// How many blocks
+    #[arg(long, value_name = EXTENTS, default_value = "1", value_parser = parse_extents)]
+    grid: [u32; 3],
+    /// How many threads in each [default: the kernel's .reqntid, or else 1]
+    #[arg(long, value_name = EXTENTS, value_parser = parse_extents)]
+    block: Option<[u32; 3]>,
+    /// The size of dynamic shared memory
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    shared_bytes: u32,
+    /// The next argument, as below; one for each parameter
+    #[arg(long = "arg", value_name = "ARG", allow_hyphen_values = true)]
+    args: Vec<String>,
+    /// What random buffers start from
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    seed: u64,
+}
+
+impl LaunchFlags {
+    pub fn read(&self, module: &Module) -> Result<Launch, Error> {
+        if let Some(file) = &self.launch {
+            return Ok(self.data_dir.iter().fold(read_launch(file, self.bench)?, Launch::with_data_dir));
+        }
+        let Quick { kernel, grid, block, shared_bytes, args, seed } = &self.quick;
+        let found = module.kernel_matching(kernel.as_slice());
+        let found = found.map_err(|error| match error.help() {
+            None if module.kernels_matching(&[]).is_ok_and(|all| !all.is_empty()) => {
+                error.with_help("name one with `-k`")
+            }
+            _ => error,
+        })?;
+        let launch = Launch::of_kernel(module, found, *grid, *block)
+            .with_shared_bytes(*shared_bytes)
+            .with_parsed_args(module, args, *seed)?;
+        spare_data(&launch)?;
+        Ok(launch)
+    }
+}

@@ -1,0 +1,201 @@
+//! `ptxt run`
+
+mod launch;
+mod out;
+mod printer;
+
+use std::ops::ControlFlow;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use indicatif::{HumanCount, ProgressBar, ProgressDrawTarget, ProgressStyle};
+
+use self::launch::LaunchFlags;
+use self::printer::Printer;
+use crate::cli::failure::Failure;
+use crate::cli::flags::PassChoice;
+use crate::cli::flags::input::{self, Input};
+use crate::cli::flags::output::write_stdout;
+use crate::cli::job::Form;
+use crate::cli::render::{diagnostic, results, visible, visible_lines};
+use crate::interpret::{Difference, FaultKind, Interpreter, Outcome, RunError};
+use crate::launch::Launch;
+use crate::{Error, Module, Source};
+
+#[derive(clap::Args)]
+#[command(mut_arg("optimize", |flag| {
+    flag.help("Also run the module after the default optimisations, and report how its results differ")
+}))]
+#[command(mut_arg("passes", |flag| flag.help("Also run the module after these passes, likewise")))]
+#[command(after_help = "The values of --arg:
+  7  2.5  f16:2.5    a number, of the parameter's type unless one is given
+  f32[100]           a buffer of zeros
+  f32[100]:1.5       of one number
+  s32[100]:-4..4     of random integers, both ends included
+  f32[100]:random    of floats from -1 to 1, or of any integers
+  data.npy           a NumPy array
+  x=f32[100]         any buffer, with a name
+  @x                 another pointer to that buffer
+  s32:1,f32[8]       a struct, without padding
+
+Examples:
+  ptxt run saxpy.ptx --block 64 --arg 64 --arg 2.0 --arg 'x=f32[64]:random' --arg 'y=f32[64]:1'
+  ptxt run saxpy.ptx --launch saxpy.json --out results
+  ptxt run saxpy.ptx --launch saxpy.json -O
+  ptxt opt saxpy.ptx -O --launch saxpy.json | ptxt run saxpy.ptx --launch saxpy.json --against -")]
+pub struct Args {
+    #[command(flatten)]
+    input: Input,
+    /// Write each buffer, and each variable that the kernel wrote to, to DIR/NAME.bin
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+    /// Also run this module, and report how its results differ
+    #[arg(long, value_name = "FILE")]
+    against: Option<PathBuf>,
+    #[command(flatten)]
+    passes: PassChoice,
+    /// Say how many instructions ran
+    #[arg(long)]
+    count: bool,
+    /// Fault after this many steps, each one instruction of one warp
+    #[arg(long, value_name = "N", default_value_t = Interpreter::DEFAULT_STEP_LIMIT)]
+    step_limit: u64,
+    /// Go on where an undefined value would be a fault
+    #[arg(long)]
+    allow_undefined: bool,
+    #[command(flatten)]
+    launch: LaunchFlags,
+}
+
+pub fn run(args: Args) -> Result<(), Failure> {
+    let (cx, sources) = (Arc::default(), args.input.read_with(args.against.as_deref())?);
+    let (source, against) = (&sources[0], sources.get(1));
+    let module = input::lower(&cx, source)?;
+    let launch = args.launch.read(&module)?;
+    // What can be wrong with the other versions and the output shows before a long run.
+    if let Some(folder) = &args.out {
+        out::files(folder, launch.buffers())?;
+    }
+    let mut versions = Vec::new();
+    let chosen = args.passes.pipeline();
+    if !chosen.passes().is_empty() {
+        let mut changed = module.clone();
+        Form::default()
+            .before(chosen)
+            .run(&mut changed)
+            .map_err(|error| Failure::in_source(source, error))?;
+        versions.push(("after the passes".to_owned(), source, changed));
+    }
+    if let Some(other) = against {
+        let module = input::lower(&cx, other)?;
+        launch.kernel_in(&module).map_err(|error| Failure::in_source(other, error))?;
+        versions.push((format!("with `{}`", visible(other.name())), other, module));
+    }
+
+    let mut printer = Printer::new(args.out.is_some() || launch.has_expectations() || !versions.is_empty());
+    let result = args.interpret(&module, &launch, Some(&mut printer));
+    printer.finish()?;
+    let outcome = match result {
+        // A reader that stops early, as `head` does, is no failure.
+        Err(RunError::Fault(fault)) if fault.kind() == FaultKind::Stopped => return Ok(()),
+        result => result.map_err(|error| report(error, source))?,
+    };
+    let written: Vec<_> = outcome.written_variables().chain(outcome.buffers()).collect();
+    write_stdout(&(results::summary(&written) + &args.count(&outcome)))?;
+    if let Some(folder) = &args.out {
+        out::write(folder, &written)?;
+    }
+    let mut is_right = true;
+    if launch.has_expectations() {
+        is_right &= verdict(&outcome.differences_from_expected(&launch)?, "as expected", "not as expected")?;
+    }
+    for (which, source, module) in &versions {
+        let other = args
+            .interpret(module, &launch, None)
+            .map_err(|error| report_with_text(error, source))
+            .inspect_err(|_| diagnostic::print_error(&format!("the run fails only {which}")))?;
+        let differences = other.differences_from(&outcome);
+        is_right &= verdict(&differences, &format!("the same {which}"), &format!("different {which}"))?;
+        write_stdout(&args.count(&other))?;
+    }
+    if is_right { Ok(()) } else { Err(Failure::Reported) }
+}
+
+impl Args {
+    fn interpret(
+        &self,
+        module: &Module,
+        launch: &Launch,
+        mut printer: Option<&mut Printer>,
+    ) -> Result<Outcome, RunError> {
+        let style =
+            ProgressStyle::with_template("{bar:30} {pos}/{len} blocks, {msg} instructions, {eta} left");
+        let bar = ProgressBar::no_length().with_style(style.expect("the template is valid"));
+        let mut shown = Duration::ZERO;
+        let mut interpreter =
+            Interpreter::new(module).with_step_limit(self.step_limit).with_progress(|progress| {
+                // A short run shows nothing.
+                if bar.elapsed() > shown + Duration::from_millis(500) {
+                    shown = bar.elapsed();
+                    bar.set_length(progress.block_count);
+                    bar.set_position(progress.blocks_done);
+                    bar.set_message(HumanCount(progress.instruction_count).to_string());
+                }
+            });
+        interpreter = interpreter.with_printer(|text| {
+            let Some(printer) = &mut printer else { return ControlFlow::Continue(()) };
+            // The bar would draw over the text.
+            if !bar.is_hidden() {
+                bar.finish_and_clear();
+                bar.set_draw_target(ProgressDrawTarget::hidden());
+            }
+            printer.print(text)
+        });
+        if self.allow_undefined {
+            interpreter = interpreter.allow_undefined();
+        }
+        let result = interpreter.run(launch);
+        bar.finish_and_clear();
+        result
+    }
+
+    fn count(&self, outcome: &Outcome) -> String {
+        let (instructions, steps) = (outcome.instruction_count(), outcome.step_count());
+        if self.count { format!("{instructions} instructions in {steps} steps\n") } else { String::new() }
+    }
+}
+
+/// For a run whose text has not been shown.
+fn report_with_text(error: RunError, source: &Source) -> Failure {
+    let text = if let RunError::Fault(fault) = &error { fault.printed() } else { "" };
+    write_stdout(&visible_lines(text)).map_or_else(Failure::from, |()| report(error, source))
+}
+
+fn report(error: RunError, source: &Source) -> Failure {
+    match error {
+        // What has no place in the module is the launch's mistake.
+        RunError::Launch(error) if error.diagnostics()[0].primary().is_none() => error.into(),
+        RunError::Launch(error) => Failure::in_source(source, error),
+        RunError::Fault(fault) => {
+            let remedy = match fault.kind() {
+                FaultKind::StepLimit => "; `--step-limit` allows more",
+                FaultKind::Undefined => "; `--allow-undefined` goes on regardless",
+                _ => "",
+            };
+            let help = format!("{}{remedy}", fault.diagnostic().help().unwrap_or_default());
+            Failure::in_source(source, fault.diagnostic().clone().with_help(help))
+        }
+    }
+}
+
+/// Says which of two things the results are, and whether that is the good one.
+fn verdict(differences: &[Difference], good: &str, bad: &str) -> Result<bool, Error> {
+    for difference in differences {
+        diagnostic::print_error(&format!("the results are {bad}: {difference}"));
+    }
+    if differences.is_empty() {
+        write_stdout(&format!("the results are {good}\n"))?;
+    }
+    Ok(differences.is_empty())
+}

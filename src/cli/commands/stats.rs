@@ -1,0 +1,40 @@
+//! `ptxt stats`
+
+use std::sync::Arc;
+
+use crate::Source;
+use crate::cli::failure::Failure;
+use crate::cli::flags::input::Input;
+use crate::cli::flags::output::Output;
+use crate::cli::render::{self, diagnostic};
+use crate::tools::ModuleStats;
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  ptxt stats block_sum.ptx
+  ptxt stats block_sum.ptx --json -o stats.json
+  cuobjdump -ptx app | ptxt stats -")]
+pub struct Args {
+    #[command(flatten)]
+    input: Input,
+    /// Write the figures as JSON; of a dump, those of every module
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    output: Output,
+}
+
+pub fn run(args: Args) -> Result<(), Failure> {
+    // All are counted before any failure counts, so that one run reports the mistakes of each.
+    let modules: Vec<_> = args.input.read_each()?.into_iter().map(count).collect();
+    let modules = modules.into_iter().collect::<Result<Vec<_>, _>>()?;
+    let text = if args.json { ModuleStats::to_json(&modules) } else { render::stats::text(&modules) };
+    Ok(args.output.write(&text)?)
+}
+
+fn count(source: Source) -> Result<(Source, ModuleStats), Failure> {
+    let stats = ModuleStats::of_ptx(Arc::default(), source.text())
+        .map_err(|error| Failure::in_source(&source, error))?;
+    diagnostic::print_all(&source, &stats.warnings);
+    Ok((source, stats))
+}

@@ -1,0 +1,31 @@
+//! `ptxt tree`
+
+use std::path::PathBuf;
+
+use crate::cli::failure::Failure;
+use crate::cli::flags::input::ModuleChoice;
+use crate::cli::flags::output::Output;
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  ptxt tree saxpy.ptx
+  ptxt tree saxpy.ptx -o saxpy.tree")]
+pub struct Args {
+    /// The PTX file, or `-` for standard input
+    #[arg(value_name = "FILE", required_unless_present = "input")]
+    file: Option<PathBuf>,
+    /// Another way to name the file
+    #[arg(short, long, value_name = "FILE", conflicts_with = "file")]
+    input: Option<PathBuf>,
+    #[command(flatten)]
+    choice: ModuleChoice,
+    #[command(flatten)]
+    output: Output,
+}
+
+pub fn run(args: Args) -> Result<(), Failure> {
+    let source = args.choice.read(&args.file.or(args.input).expect("clap requires one of the two"))?;
+    let module =
+        crate::syntax::parse_ptx(source.text()).map_err(|error| Failure::in_source(&source, error))?;
+    Ok(args.output.write(&crate::syntax::tree_view(&module))?)
+}

@@ -1,0 +1,50 @@
+//! How a subcommand fails, and the exit status that this gives.
+
+use crate::cli::render::diagnostic;
+use crate::{Diagnostic, Error, Source};
+
+/// Why a subcommand failed.
+#[derive(Debug)]
+pub enum Failure {
+    /// The messages are out already.
+    Reported,
+    /// An error with no text to point into, such as a file that cannot be read.
+    Unreported(Error),
+    /// Flags that make no sense together, in a way that clap cannot see.
+    Usage(String),
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        Self::Unreported(error)
+    }
+}
+
+impl From<Diagnostic> for Failure {
+    fn from(error: Diagnostic) -> Self {
+        Self::Unreported(error.into())
+    }
+}
+
+impl Failure {
+    /// Prints an error that points into `source`.
+    pub fn in_source(source: &Source, error: impl Into<Error>) -> Self {
+        diagnostic::print_all(source, error.into().diagnostics());
+        Self::Reported
+    }
+
+    /// Prints what is still to be printed, and gives the exit status.
+    pub fn finish(self) -> u8 {
+        match self {
+            Self::Reported => {}
+            Self::Unreported(error) => {
+                error.diagnostics().iter().for_each(|it| diagnostic::print(it, error.file_name(), None));
+            }
+            Self::Usage(message) => {
+                diagnostic::print_error(&message);
+                return 2;
+            }
+        }
+        1
+    }
+}

@@ -1,0 +1,58 @@
+//! The flags that subcommands share.
+
+pub mod input;
+pub mod output;
+pub mod specialize;
+
+use std::str::FromStr;
+
+use crate::Diagnostic;
+use crate::ir::NamePattern;
+use crate::passes::{Pass, Pipeline};
+
+/// How help shows what [`parse_extents`] reads.
+pub const EXTENTS: &str = "X[,Y[,Z]]";
+
+/// `-k`
+#[derive(clap::Args, Default)]
+pub struct KernelChoice {
+    /// Take the kernels or functions whose mangled or demangled name matches; may be repeated
+    #[arg(short = 'k', long = "kernel", value_name = "GLOB")]
+    pub patterns: Vec<NamePattern>,
+}
+
+/// `-O` and `-p`
+#[derive(clap::Args)]
+pub struct PassChoice {
+    /// Run the default optimisations, before any other passes
+    #[arg(short = 'O', long)]
+    optimize: bool,
+    /// Run these passes in order; `ptxt opt --list-passes` lists them
+    #[arg(short, long, value_name = "PASS,..", value_delimiter = ',', value_parser = parse::<Pass>)]
+    passes: Vec<Pass>,
+}
+
+impl PassChoice {
+    pub fn pipeline(&self) -> Pipeline {
+        let defaults = if self.optimize { Pipeline::optimizing() } else { Pipeline::new() };
+        defaults.into_iter().chain(self.passes.iter().cloned()).collect()
+    }
+}
+
+/// Reads a value as the library does, and gives clap the words of a refusal.
+pub fn parse<T: FromStr<Err = Diagnostic>>(text: &str) -> Result<T, String> {
+    text.trim().parse().map_err(|error: Diagnostic| match error.help() {
+        Some(help) => format!("{}; {help}", error.message()),
+        None => error.message().into(),
+    })
+}
+
+/// Reads the size of a block or a grid: `256`, `16,16` or `8,8,4`.
+pub fn parse_extents(text: &str) -> Result<[u32; 3], &'static str> {
+    let given: Option<Vec<u32>> =
+        text.split(',').map(|extent| extent.trim().parse().ok().filter(|&n| n > 0)).collect();
+    let given = given
+        .filter(|given| given.len() <= 3)
+        .ok_or("expected one to three positive numbers, as in `16,16`")?;
+    Ok([0, 1, 2].map(|axis| given.get(axis).copied().unwrap_or(1)))
+}

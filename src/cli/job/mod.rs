@@ -1,0 +1,100 @@
+//! What `opt`, `print`, `view` and `analyze` share: reading one file, lowering it and running passes over it.
+
+pub mod page;
+mod times;
+pub mod watch;
+
+use std::num::NonZeroUsize;
+use std::sync::Arc;
+
+use self::times::Times;
+use self::watch::PrintAfter;
+use crate::cli::failure::Failure;
+use crate::cli::flags::PassChoice;
+use crate::cli::flags::input::{self, Input};
+use crate::passes::{Pass, Pipeline, Specialization};
+use crate::{Error, Module, Source};
+
+/// More threads than this would only cost memory.
+const MOST_THREADS: usize = 256;
+
+/// A smaller input is done with sooner than threads are started.
+const LEAST_PARALLEL_BYTES: usize = 64 << 10;
+
+#[derive(clap::Args)]
+pub struct JobFlags {
+    #[command(flatten)]
+    input: Input,
+    #[command(flatten)]
+    passes: PassChoice,
+    /// Verify the IR after lowering and after each pass
+    #[arg(long)]
+    verify_each: bool,
+    /// Report how long each stage took, on standard error
+    #[arg(long)]
+    time: bool,
+    /// Use at most this many threads [default: one for each core]
+    #[arg(short, long, value_name = "N")]
+    jobs: Option<NonZeroUsize>,
+}
+
+/// The form of the IR that the chosen passes start from. By default it is structured.
+#[derive(clap::Args, Copy, Clone, Default)]
+pub struct Form {
+    /// Leave control flow as a graph of blocks
+    #[arg(long)]
+    no_structurize: bool,
+}
+
+impl Form {
+    /// Puts the pass that makes this form before `chosen`.
+    pub fn before(self, chosen: Pipeline) -> Pipeline {
+        let first = (!self.no_structurize).then(|| "structurize".parse::<Pass>().expect("it is built in"));
+        first.into_iter().chain(chosen).collect()
+    }
+}
+
+pub struct Job {
+    pub source: Source,
+    pub pipeline: Pipeline,
+    pub times: Times,
+    pub print_after: PrintAfter,
+    form: Form,
+}
+
+impl Job {
+    /// Reads the input, and sets up the threads.
+    pub fn start(flags: &JobFlags, form: Form, known: Vec<Specialization>) -> Result<Self, Error> {
+        let times = Times::new(flags.time);
+        let source = times.measure("read", || flags.input.read())?;
+        if let Some(jobs) = flags.jobs {
+            let count =
+                if source.text().len() < LEAST_PARALLEL_BYTES { 1 } else { jobs.get().min(MOST_THREADS) };
+            // If the threads cannot be started, rayon makes a pool of its own when one is needed.
+            _ = rayon::ThreadPoolBuilder::new().num_threads(count).use_current_thread().build_global();
+        }
+        let chosen =
+            known.into_iter().fold(flags.passes.pipeline(), |pipeline, known| known.around(pipeline));
+        let pipeline = form.before(chosen);
+        let pipeline = if flags.verify_each { pipeline.verify_each() } else { pipeline };
+        Ok(Self { source, pipeline, times, print_after: PrintAfter::default(), form })
+    }
+
+    /// Lowers the whole module, and then runs each pass on all of it.
+    pub fn run(&self) -> Result<Module, Failure> {
+        let mut module = self.lower()?;
+        self.pipeline
+            .run_observed(&mut module, &mut (&mut &self.print_after, &mut &self.times))
+            .map_err(|error| self.failure(error))?;
+        Ok(module)
+    }
+
+    /// Prints an error that points into the input.
+    pub fn failure(&self, error: impl Into<Error>) -> Failure {
+        Failure::in_source(&self.source, error)
+    }
+
+    fn lower(&self) -> Result<Module, Failure> {
+        self.times.measure("lower", || input::lower(&Arc::default(), &self.source))
+    }
+}

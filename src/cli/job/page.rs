@@ -1,0 +1,94 @@
+//! The page of `view` and of `opt --html`.
+
+use std::mem::ManuallyDrop;
+use std::path::PathBuf;
+
+use super::Job;
+use super::watch::History;
+use crate::cli::failure::Failure;
+use crate::cli::files::{OutFile, spare};
+use crate::cli::flags::output::write_stdout;
+use crate::cli::flags::{EXTENTS, KernelChoice, parse_extents};
+use crate::cli::render::diagnostic;
+use crate::print::{Plan, SourceFiles};
+use crate::{Diagnostic, DiagnosticKind, Error, Module, Severity, Source};
+
+/// Above this, the analyses would keep the user waiting.
+const MOST_ANALYZED_BYTES: usize = 2_000_000;
+
+#[derive(clap::Args, Default)]
+pub struct Page {
+    #[command(flatten)]
+    kernels: KernelChoice,
+    /// Show source lines from the files under this folder; no other file is read; may be repeated
+    #[arg(long, value_name = "DIR")]
+    source_dir: Vec<PathBuf>,
+    /// The size of a block, for the overlays of the analyses
+    #[arg(long, value_name = EXTENTS, value_parser = parse_extents)]
+    block: Option<[u32; 3]>,
+    /// Add the overlays even to the page of a whole module of over 2 MB
+    #[arg(long)]
+    overlays: bool,
+    /// Write one element to put into another page, such as a notebook
+    #[arg(long)]
+    fragment: bool,
+}
+
+impl Page {
+    pub fn with_source_dirs(source_dir: Vec<PathBuf>) -> Self {
+        Self { source_dir, ..Self::default() }
+    }
+
+    /// Runs the job and writes its page, even if a pass fails. Without a `file`, that goes to standard output.
+    pub fn make(&self, job: &Job, file: Option<&OutFile>) -> Result<Module, Failure> {
+        let history = History::of(job)?;
+        let written = job.times.measure("print", || self.write(&job.source, &history, file));
+        history.outcome.map_err(|error| job.failure(error))?;
+        written?;
+        Ok(history.module)
+    }
+
+    fn write(&self, source: &Source, history: &History, file: Option<&OutFile>) -> Result<(), Error> {
+        let (versions, kernels) = (&history.versions, &self.kernels.patterns);
+        let plan =
+            self.block.into_iter().try_fold(versions.plan().only_matching(kernels)?, Plan::with_block)?;
+        let source_files = self.source_files(&history.module)?;
+        let plan = plan.with_ptx(source).with_source_files(&source_files);
+        let is_small = source.text().len() <= MOST_ANALYZED_BYTES || !kernels.is_empty();
+        let plan = if is_small || self.overlays { plan.analyze() } else { plan };
+        // The process is about to end, which frees it far sooner than dropping it would.
+        let document = ManuallyDrop::new(plan.pretty_print());
+        let html = document.render_to_html();
+        match (file, self.fragment) {
+            (Some(file), false) => file.write_page(html),
+            (Some(file), true) => file.write(&html.fragment()),
+            (None, false) => write_stdout(&html.page()),
+            (None, true) => write_stdout(&html.fragment()),
+        }
+    }
+
+    fn source_files(&self, module: &Module) -> Result<SourceFiles, Error> {
+        let mut files = SourceFiles::default();
+        for folder in &self.source_dir {
+            if files.find_under(folder, module)? == 0 {
+                let help = match module.files().next() {
+                    Some(file) => format!(
+                        "the module's first is `{}`; namesakes count only if their folders tell them apart",
+                        &module.cx()[file.path]
+                    ),
+                    None => {
+                        "the module names none: compile it with line information, as `nvcc -lineinfo` does"
+                            .into()
+                    }
+                };
+                let warning = Diagnostic::error(
+                    DiagnosticKind::Io,
+                    format!("no source file was found under `{}`", folder.display()),
+                );
+                diagnostic::print(&warning.with_severity(Severity::Warning).with_help(help), None, None);
+            }
+        }
+        files.paths().try_for_each(|path| spare(path, "it is a source file of the module"))?;
+        Ok(files)
+    }
+}

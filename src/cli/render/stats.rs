@@ -1,0 +1,115 @@
+//! The text of `ptxt stats`.
+
+use super::visible;
+use crate::Source;
+use crate::ir::{VarType, demangle};
+use crate::isa::{FuncKind, Linkage};
+use crate::tools::{FuncStats, ModuleStats, SpaceUsage};
+
+const LINE_WIDTH: usize = 110;
+
+/// All about one module, or a line for each of several.
+pub fn text(modules: &[(Source, ModuleStats)]) -> String {
+    match modules {
+        [(_, only)] => module_text(only),
+        _ => listing(modules),
+    }
+}
+
+fn kind_name(func: &FuncStats) -> &'static str {
+    if func.kind == FuncKind::Kernel { "kernel" } else { "function" }
+}
+
+fn defined(stats: &ModuleStats, kind: FuncKind) -> usize {
+    stats.funcs.iter().filter(|func| func.has_body && func.kind == kind).count()
+}
+
+fn type_text(ty: &VarType) -> String {
+    let extent = |extent: &Option<u64>| extent.map_or("[]".into(), |extent| format!("[{extent}]"));
+    format!("{}{}", ty.element, ty.dimensions.iter().map(extent).collect::<String>())
+}
+
+fn counted(count: u64, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+fn listing(modules: &[(Source, ModuleStats)]) -> String {
+    let mut text = String::from("module      line  version  target   kernels  functions  instructions\n");
+    for (source, stats) in modules {
+        text += &format!(
+            "{:>6}  {:>8}  {:<7}  {:<7}  {:>7}  {:>9}  {:>12}\n",
+            source.number_in_dump().unwrap_or(1),
+            source.first_line(),
+            stats.version.to_string(),
+            stats.arch.to_string(),
+            defined(stats, FuncKind::Kernel),
+            defined(stats, FuncKind::Device),
+            stats.instruction_count(),
+        );
+    }
+    text + "\n`--module N` shows one of them.\n"
+}
+
+/// Adds lines under one heading; none if there are no `lines`.
+fn rows(text: &mut String, heading: &str, lines: impl IntoIterator<Item = String>) {
+    for (index, line) in lines.into_iter().enumerate() {
+        *text += &format!("  {:<14}{}\n", if index == 0 { heading } else { "" }, visible(&line));
+    }
+}
+
+/// Counts, as many to a line as fit.
+fn tally<K: std::fmt::Display>(counts: &[(K, u64)]) -> Vec<String> {
+    let mut lines = Vec::<String>::new();
+    for (index, (key, count)) in counts.iter().enumerate() {
+        let entry = format!("{count} {key}{}", if index + 1 < counts.len() { "," } else { "" });
+        match lines.last_mut() {
+            Some(line) if 16 + line.len() + entry.len() < LINE_WIDTH => *line += &format!(" {entry}"),
+            _ => lines.push(entry),
+        }
+    }
+    lines
+}
+
+fn space_text(&SpaceUsage { space, count, bytes, unsized_count, .. }: &SpaceUsage) -> String {
+    let sized = format!("{} in {}", counted(bytes, "byte"), counted(count - unsized_count, "variable"));
+    match unsized_count {
+        0 => format!("{space} {sized}"),
+        _ if unsized_count == count => format!("{space} {} of unknown size", counted(count, "variable")),
+        _ => format!("{space} {sized}, and {unsized_count} of unknown size"),
+    }
+}
+
+fn module_text(stats: &ModuleStats) -> String {
+    let mut text = String::from("module\n");
+    let target = [stats.arch.to_string()].into_iter().chain(stats.target_options.iter().cloned());
+    let without_body = stats.funcs.iter().filter(|func| !func.has_body).count();
+    rows(&mut text, "version", [stats.version.to_string()]);
+    rows(&mut text, "target", [target.collect::<Vec<_>>().join(", ")]);
+    rows(&mut text, "address size", stats.address_bits.map(|bits| bits.to_string()));
+    rows(&mut text, "kernels", [defined(stats, FuncKind::Kernel).to_string()]);
+    rows(&mut text, "functions", [defined(stats, FuncKind::Device).to_string()]);
+    rows(&mut text, "without body", (without_body > 0).then(|| without_body.to_string()));
+    rows(&mut text, "instructions", [stats.instruction_count().to_string()]);
+    rows(&mut text, "variables", stats.variables.iter().map(space_text));
+    for func in &stats.funcs {
+        let demangled = demangle(&func.name);
+        let formal = |(name, ty): &(String, VarType)| {
+            let shortened =
+                name.strip_prefix(&func.name).filter(|rest| demangled.is_some() && rest.starts_with('_'));
+            let (dots, name) = shortened.map_or(("", name.as_str()), |rest| ("...", rest));
+            format!("{} {} {dots}{name}", ty.space, type_text(ty))
+        };
+        let size = (func.param_bytes > 0).then(|| counted(func.param_bytes, "byte"));
+        text += &format!("\n{} {}\n", kind_name(func), visible(demangled.as_ref().unwrap_or(&func.name)));
+        rows(&mut text, "symbol", demangled.is_some().then(|| func.name.clone()));
+        rows(&mut text, "linkage", (func.linkage != Linkage::Internal).then(|| func.linkage.name().into()));
+        rows(&mut text, "directives", func.directives.iter().map(ToString::to_string));
+        rows(&mut text, "parameters", size.into_iter().chain(func.params.iter().map(formal)));
+        rows(&mut text, "results", func.results.iter().map(formal));
+        rows(&mut text, "memory", func.memory.iter().map(space_text));
+        rows(&mut text, "registers", tally(&func.registers));
+        rows(&mut text, "instructions", func.has_body.then(|| func.instruction_count().to_string()));
+        rows(&mut text, "mix", tally(&func.instruction_mix));
+    }
+    text
+}

@@ -1,0 +1,213 @@
+//! What a module holds, in numbers: the figures of `ptxt stats`.
+//!
+//! Instructions and registers are counted as the text has them, since the IR has neither branches nor registers.
+
+mod json;
+
+use std::cmp::Reverse;
+use std::sync::Arc;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::ir::{ConstKind, FuncDef, Step, VarDef, VarType};
+use crate::isa::{Arch, FuncDirective, FuncKind, Linkage, RegType, StateSpace, Version};
+use crate::syntax::ast::{Block, StatementKind};
+use crate::{Context, Diagnostic, Error, Module, syntax};
+
+/// The figures of one module.
+///
+/// ```
+/// let text = ".version 8.0 .target sm_80 .entry k(.param .u8 a, .param .u64 b) { bra L; L: ret; }";
+/// let stats = ptxt::tools::ModuleStats::of_ptx(std::sync::Arc::default(), text)?;
+/// assert_eq!((stats.funcs[0].param_bytes, stats.funcs[0].instruction_count()), (16, 2));
+/// # Ok::<(), ptxt::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct ModuleStats {
+    /// Its `.version`.
+    pub version: Version,
+    /// The architecture in its `.target`.
+    pub arch: Arch,
+    /// What else its `.target` names, such as `debug`.
+    pub target_options: Vec<String>,
+    /// Its `.address_size`, if it has one.
+    pub address_bits: Option<u32>,
+    /// Its module-level variables.
+    pub variables: Vec<SpaceUsage>,
+    /// Its kernels and functions in order, imports and aliases included.
+    pub funcs: Vec<FuncStats>,
+    /// What [`Module::warnings`] gives.
+    pub warnings: Vec<Diagnostic>,
+}
+
+/// The figures of one kernel or function, without those of the functions that it calls.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct FuncStats {
+    /// Its name, as written.
+    pub name: String,
+    /// Kernel or device function.
+    pub kind: FuncKind,
+    /// Who else can see it.
+    pub linkage: Linkage,
+    /// Whether its code is in this module under this name.
+    pub has_body: bool,
+    /// `.maxntid` and the like.
+    pub directives: Vec<FuncDirective>,
+    /// The names and types of its parameters.
+    pub params: Vec<(String, VarType)>,
+    /// The names and types of its results.
+    pub results: Vec<(String, VarType)>,
+    /// The size of its `.param` parameters, each at its alignment.
+    pub param_bytes: u64,
+    /// The variables that it declares, apart from the slots of its calls, and those of the module that it names.
+    pub memory: Vec<SpaceUsage>,
+    /// How many registers of each type it declares, the most numerous first.
+    pub registers: Vec<(RegType, u64)>,
+    /// How often each instruction stands in it, the most frequent first. One that names a state space, such as
+    /// `ld.global`, is counted with it.
+    pub instruction_mix: Vec<(String, u64)>,
+}
+
+/// The variables of one state space. Lists of these are in the order of the spaces' names.
+#[derive(Copy, Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct SpaceUsage {
+    /// Where they live.
+    pub space: StateSpace,
+    /// How many there are.
+    pub count: u64,
+    /// The sum of their sizes, without padding.
+    pub bytes: u64,
+    /// How many have no size here: dynamic shared memory, imported arrays without an extent, textures.
+    pub unsized_count: u64,
+}
+
+impl ModuleStats {
+    /// Counts what `text` holds.
+    ///
+    /// # Errors
+    /// Those of [`Module::lower_from_ptx`].
+    pub fn of_ptx(cx: Arc<Context>, text: &str) -> Result<Self, Error> {
+        let mut stats = Self::of_symbols(&Module::lower_from_ptx(cx.clone(), text)?);
+        let tree = syntax::parse_ptx(text)?;
+        let bodies: FxHashMap<_, _> = tree
+            .functions()
+            .filter_map(|function| Some((function.name.text, function.body.as_ref()?)))
+            .collect();
+        for func in &mut stats.funcs {
+            if let Some(body) = bodies.get(func.name.as_str()) {
+                func.count_statements(&cx, body);
+            }
+        }
+        Ok(stats)
+    }
+
+    /// How many instructions all its functions have.
+    pub fn instruction_count(&self) -> u64 {
+        self.funcs.iter().map(FuncStats::instruction_count).sum()
+    }
+
+    fn of_symbols(module: &Module) -> Self {
+        Self {
+            version: module.version(),
+            arch: module.arch(),
+            target_options: module.target_options().map(|option| module.cx()[option].into()).collect(),
+            address_bits: module.address_bits(),
+            variables: by_space(module.vars().map(|(_, def)| def)),
+            funcs: module.funcs().map(|(_, def)| FuncStats::of_symbols(module, def)).collect(),
+            warnings: module.warnings().to_vec(),
+        }
+    }
+}
+
+impl FuncStats {
+    /// How many instructions it has, those of control flow included.
+    pub fn instruction_count(&self) -> u64 {
+        self.instruction_mix.iter().map(|(_, count)| count).sum()
+    }
+
+    fn of_symbols(module: &Module, def: &FuncDef) -> Self {
+        let cx = module.cx();
+        let formal = |(_, formal): (_, &VarDef)| (cx[formal.name()].to_owned(), formal.ty().clone());
+        Self {
+            name: cx[def.name()].into(),
+            kind: def.kind(),
+            linkage: def.linkage(),
+            has_body: def.body().is_some(),
+            directives: def.directives().to_vec(),
+            params: def.params().map(formal).collect(),
+            results: def.results().map(formal).collect(),
+            param_bytes: def.param_bytes(),
+            memory: memory_of(module, def),
+            registers: Vec::new(),
+            instruction_mix: Vec::new(),
+        }
+    }
+
+    fn count_statements(&mut self, cx: &Context, body: &Block<'_>) {
+        let (mut registers, mut spellings) = (FxHashMap::default(), FxHashMap::default());
+        let mut scopes = vec![body];
+        while let Some(scope) = scopes.pop() {
+            for statement in &scope.statements {
+                match &statement.kind {
+                    StatementKind::Block(inner) => scopes.push(inner),
+                    StatementKind::Instruction(inst) => *spellings.entry(&*inst.opcode).or_insert(0) += 1,
+                    StatementKind::Variables(declaration) if declaration.space == StateSpace::Reg => {
+                        let count: u64 =
+                            declaration.names.iter().map(|name| name.range.map_or(1, u64::from)).sum();
+                        declaration
+                            .element
+                            .data()
+                            .into_iter()
+                            .for_each(|ty| *registers.entry(ty).or_insert(0) += count);
+                    }
+                    _ => {}
+                }
+            }
+        }
+        let mut mix = FxHashMap::default();
+        for (spelling, count) in spellings {
+            let opcode = &cx[cx.opcode(spelling)];
+            let name = format!("{}{}", opcode.name(), opcode.state_space().map_or("", StateSpace::name));
+            *mix.entry(name).or_insert(0) += count;
+        }
+        (self.registers, self.instruction_mix) = (most_first(registers), most_first(mix));
+    }
+}
+
+fn most_first<K: ToString>(counts: FxHashMap<K, u64>) -> Vec<(K, u64)> {
+    let mut counts: Vec<_> = counts.into_iter().collect();
+    counts.sort_by_cached_key(|(key, count)| (Reverse(*count), key.to_string()));
+    counts
+}
+
+fn memory_of(module: &Module, def: &FuncDef) -> Vec<SpaceUsage> {
+    let Some(body) = def.body() else { return Vec::new() };
+    let read = body.walk().flat_map(|step| match step {
+        Step::EnterNode(node) => body.at(node).inputs(),
+        _ => &[],
+    });
+    let named: FxHashSet<_> = read
+        .filter_map(|&value| match body.at(value).as_const(module.cx())? {
+            ConstKind::Var(var) => Some(var),
+            _ => None,
+        })
+        .collect();
+    let own = body.vars().map(|(_, def)| def).filter(|def| def.ty().space != StateSpace::Param);
+    by_space(own.chain(named.into_iter().filter_map(|var| module.vars.get(var))))
+}
+
+fn by_space<'a>(variables: impl Iterator<Item = &'a VarDef>) -> Vec<SpaceUsage> {
+    let mut spaces = std::collections::BTreeMap::new();
+    for def in variables {
+        let (space, size_bytes) = (def.ty().space, def.size_bytes().filter(|&bytes| bytes > 0));
+        let usage =
+            spaces.entry(space.name()).or_insert(SpaceUsage { space, count: 0, bytes: 0, unsized_count: 0 });
+        usage.count += 1;
+        usage.bytes = usage.bytes.saturating_add(size_bytes.unwrap_or(0));
+        usage.unsized_count += u64::from(size_bytes.is_none());
+    }
+    spaces.into_values().collect()
+}
