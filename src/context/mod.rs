@@ -15,7 +15,7 @@ pub use inst::{InstDef, Slot};
 pub(crate) use inst::{Leaf, opaque_usage};
 use interner::Interner;
 
-use crate::isa::{Form, FuncKind, OpcodeDef, SymbolArg};
+use crate::isa::{Form, FuncKind, OpcodeDef, SymbolArg, ToSpelling};
 
 handles! {
     /// An interned string.
@@ -74,8 +74,9 @@ impl Context {
         def.intern_in(self)
     }
 
-    /// The opcode spelt `spelling`, such as `add.rn.f32`. One that the table lacks is opaque.
-    pub fn opcode(&self, spelling: &str) -> Opcode {
+    /// The opcode with this spelling, such as `add.rn.f32`, or this meaning. One that the table lacks is opaque.
+    pub fn opcode(&self, opcode: impl ToSpelling) -> Opcode {
+        let spelling = &*opcode.to_spelling();
         let resolve = |spelling| OpcodeDef::resolve(spelling, &self.custom_forms);
         Opcode::new(Owner::NONE, self.opcodes.intern(spelling, |def, key| def.spelling() == *key, resolve))
     }

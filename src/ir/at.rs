@@ -9,7 +9,7 @@ use super::{
     Type, Value,
 };
 use crate::context::{Owner, Sealed};
-use crate::isa::{Effects, OpcodeDef, Shape};
+use crate::isa::{Effects, OpcodeDef, Semantics, Shape};
 use crate::{Context, Span};
 
 /// A [`Node`], a [`Region`] or a [`Value`], with the function that it belongs to.
@@ -198,6 +198,11 @@ impl<'a> At<'a, Node> {
             Op::Inst(inst) => Some(&cx[cx[inst].opcode()]),
             _ => None,
         }
+    }
+
+    /// What it does, if it is an instruction.
+    pub fn semantics(self, cx: &Context) -> Option<Semantics> {
+        self.opcode(cx).map(OpcodeDef::semantics)
     }
 
     /// Its parts, if it is a call.

@@ -8,7 +8,7 @@ use super::{
     Snippet, Test, Type, Value, call_usage,
 };
 use crate::context::{Leaf, Sealed};
-use crate::isa::{Arg, OpcodeDef, Place, Shape, Usage};
+use crate::isa::{Arg, OpcodeDef, Place, Shape, ToSpelling, Usage};
 use crate::{Context, Diagnostic, DiagnosticKind};
 
 /// Inserts nodes one after the other. They get the source location of the node that they were placed at.
@@ -98,7 +98,7 @@ impl<'a> Builder<'a> {
     /// As [`Builder::inst`].
     pub fn value(
         &mut self,
-        opcode: &str,
+        opcode: impl ToSpelling,
         ty: Type,
         sources: impl IntoIterator<Item = impl Into<Operand>>,
     ) -> Result<Value, Diagnostic> {
@@ -114,7 +114,7 @@ impl<'a> Builder<'a> {
     /// If the table lacks the opcode, or the operands do not fit it. Control flow has methods of its own.
     pub fn inst(
         &mut self,
-        opcode: &str,
+        opcode: impl ToSpelling,
         operands: impl IntoIterator<Item = impl Into<Operand>>,
     ) -> Result<Node, Diagnostic> {
         let opcode = self.cx.opcode(opcode);

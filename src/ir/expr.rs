@@ -144,7 +144,7 @@ impl Builder<'_> {
         let with_width =
             |(index, source): (usize, _)| self.name_as_value(Into::into(source), op.source_bits(ty, index));
         let sources: Vec<_> = sources.into_iter().enumerate().map(with_width).collect();
-        self.value(&op.spelling(ty), result.into(), sources)
+        self.value(op.semantics(ty), result.into(), sources)
             .unwrap_or_else(|error| panic!("no such expression: {}", error.message()))
     }
 

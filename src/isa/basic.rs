@@ -1,7 +1,10 @@
-//! The opcodes that address arithmetic and control flow are made of, decoded once for analyses and passes.
+//! The opcodes that address arithmetic and control flow are made of, as a short view of their [`Semantics`].
 
-use super::ScalarType;
 use super::format::bit_type;
+use super::{
+    ChooseOp, CompareKind, CompareOp, ConvertOp, InstType, IntKind, IntOp, MoveOp, Part, ScalarType,
+    Semantics,
+};
 
 /// What a plain integer, logic or move instruction does. Saturating, packed and carrying forms have none.
 ///
@@ -119,43 +122,28 @@ impl Comparison {
     }
 }
 
-/// Each operation with its spelling up to the types. The first spelling of one is the one that is written.
-const SPELLINGS: &[(&str, BasicOp)] = {
-    use {BasicOp::*, Comparison::*};
-    &[
-        ("mov", Copy),
-        ("selp", Choose),
-        ("add", Add),
-        ("sub", Sub),
-        ("neg", Neg),
-        ("abs", Abs),
-        ("min", Min),
-        ("max", Max),
-        ("mul.lo", Mul),
-        ("mul.hi", MulHi),
-        ("mul.wide", MulWide),
-        ("mad.lo", Mad),
-        ("mad.wide", MadWide),
-        ("div", Div),
-        ("rem", Rem),
-        ("and", And),
-        ("or", Or),
-        ("xor", Xor),
-        ("not", Not),
-        ("shl", Shl),
-        ("shr", Shr),
-        ("setp.eq", Compare(Eq)),
-        ("setp.ne", Compare(Ne)),
-        ("setp.lt", Compare(Lt)),
-        ("setp.le", Compare(Le)),
-        ("setp.gt", Compare(Gt)),
-        ("setp.ge", Compare(Ge)),
-        ("setp.lo", Compare(Lt)),
-        ("setp.ls", Compare(Le)),
-        ("setp.hi", Compare(Gt)),
-        ("setp.hs", Compare(Ge)),
-    ]
-};
+/// The operations that are an [`IntOp`].
+const INTEGER_OPS: &[(BasicOp, IntKind, Option<Part>)] = &[
+    (BasicOp::Add, IntKind::Add, None),
+    (BasicOp::Sub, IntKind::Sub, None),
+    (BasicOp::Neg, IntKind::Neg, None),
+    (BasicOp::Abs, IntKind::Abs, None),
+    (BasicOp::Min, IntKind::Min, None),
+    (BasicOp::Max, IntKind::Max, None),
+    (BasicOp::Mul, IntKind::Mul, Some(Part::Lo)),
+    (BasicOp::MulHi, IntKind::Mul, Some(Part::Hi)),
+    (BasicOp::MulWide, IntKind::Mul, Some(Part::Wide)),
+    (BasicOp::Mad, IntKind::Mad, Some(Part::Lo)),
+    (BasicOp::MadWide, IntKind::Mad, Some(Part::Wide)),
+    (BasicOp::Div, IntKind::Div, None),
+    (BasicOp::Rem, IntKind::Rem, None),
+    (BasicOp::And, IntKind::And, None),
+    (BasicOp::Or, IntKind::Or, None),
+    (BasicOp::Xor, IntKind::Xor, None),
+    (BasicOp::Not, IntKind::Not, None),
+    (BasicOp::Shl, IntKind::Shl, None),
+    (BasicOp::Shr, IntKind::Shr, None),
+];
 
 impl BasicOp {
     /// Whether its first two sources can change places.
@@ -195,33 +183,47 @@ impl BasicOp {
         }
     }
 
-    /// Decodes a spelling that the table has.
     pub(crate) fn of(spelling: &str) -> Option<(Self, ScalarType)> {
-        let (stem, ty) = split_type(spelling)?;
-        let op = match split_type(stem) {
-            Some(("cvt", to)) if !to.is_float() => Self::Convert(to),
-            _ => SPELLINGS.iter().find(|(known, _)| *known == stem)?.1,
-        };
-        let is_taken = !ty.is_float() || matches!(op, Self::Copy | Self::Choose);
-        (is_taken && ty.bits() <= 64).then_some((op, ty))
+        super::OpcodeDef::resolve(spelling, &[]).basic_op()
     }
 
-    /// The spelling for sources of type `ty`. Where signs do not matter, any type of that width will do.
-    pub(crate) fn spelling(self, ty: ScalarType) -> String {
-        let ty = match self {
+    pub(super) fn of_semantics(semantics: Semantics) -> Option<(Self, ScalarType)> {
+        let (op, ty) = match semantics {
+            Semantics::Move(MoveOp { lanes: 1, ty }) => (Self::Copy, ty),
+            Semantics::Choose(ChooseOp { by_sign: false, ty, .. }) => (Self::Choose, ty),
+            Semantics::Int(op) if !(op.writes_carry || op.saturates || op.relu) => {
+                (INTEGER_OPS.iter().find(|row| (row.1, row.2) == (op.kind, op.part))?.0, op.ty)
+            }
+            Semantics::Convert(op) if op == ConvertOp::new(op.to, op.from) && !op.to.is_float() => {
+                (Self::Convert(op.to.scalar()?), op.from)
+            }
+            Semantics::Compare(CompareOp {
+                kind: CompareKind::Setp, condition, combine: None, ty, ..
+            }) => (Self::Compare(condition.comparison()?), ty),
+            _ => return None,
+        };
+        let is_taken = !ty.is_float() || matches!(op, Self::Copy | Self::Choose);
+        (is_taken && ty.bits() <= 64).then_some((op, ty.scalar()?))
+    }
+
+    /// The instruction for sources of type `ty`. Where signs do not matter, any type of that width will do.
+    pub(crate) fn semantics(self, ty: ScalarType) -> Semantics {
+        let ty = InstType::from(match self {
             Self::And | Self::Or | Self::Xor | Self::Not | Self::Shl => bit_type(ty.bits()).unwrap_or(ty),
             Self::Add | Self::Sub | Self::Neg | Self::Mul | Self::Mad => ty.with_sign(true),
             Self::Copy | Self::Choose => ty,
             _ => ty.with_sign(ty.is_signed()),
-        };
-        match (self, SPELLINGS.iter().find(|(_, op)| *op == self)) {
-            (Self::Convert(to), _) => format!("cvt{}{ty}", to.with_sign(to.is_signed())),
-            (_, known) => format!("{}{ty}", known.expect("each other operation has a spelling").0),
+        });
+        match self {
+            Self::Copy => Semantics::Move(MoveOp::new(ty)),
+            Self::Choose => Semantics::Choose(ChooseOp::new(ty)),
+            Self::Convert(to) => Semantics::Convert(ConvertOp::new(to.with_sign(to.is_signed()).into(), ty)),
+            Self::Compare(how) => Semantics::Compare(CompareOp::new(CompareKind::Setp, how.into(), ty)),
+            _ => {
+                let row =
+                    INTEGER_OPS.iter().find(|row| row.0 == self).expect("each other operation has a row");
+                Semantics::Int(IntOp { part: row.2, ..IntOp::new(row.1, ty) })
+            }
         }
     }
-}
-
-fn split_type(spelling: &str) -> Option<(&str, ScalarType)> {
-    let (stem, ty) = spelling.split_at(spelling.rfind('.')?);
-    Some((stem, ScalarType::from_name(ty)?))
 }

@@ -1,11 +1,14 @@
 //! A spelling such as `ld.global.nc.v4.f32`, resolved against the table.
 
+use std::sync::OnceLock;
+
 use super::form::Rule;
+use super::semantics::Field;
 use super::spelling::{Spelling, WordFilter, space_named};
 use super::usage::Checker;
 use super::{
-    Arch, Arg, BasicOp, Form, Mismatch, Place, ScalarType, Shape, StateSpace, Usage, Version, modifiers,
-    table,
+    AddressKind, AddressSpace, Arch, Arg, BasicOp, Form, InstType, MemoryOrder, Mismatch, OtherKind, Place,
+    ScalarType, Semantics, Shape, StateSpace, Usage, Version, modifiers, table,
 };
 use crate::DiagnosticKind;
 
@@ -59,7 +62,9 @@ pub struct OpcodeDef {
     control: Option<Control>,
     state_space: Option<StateSpace>,
     basic_op: Option<(BasicOp, ScalarType)>,
-    is_pointer: bool,
+    semantics: Semantics,
+    /// Made when first asked for, which a plain round trip never does.
+    meaning_key: OnceLock<Box<str>>,
     /// The rows that have these modifiers, which differ in their operands or targets; or why there are none.
     forms: Result<Box<[Form]>, Box<Mismatch>>,
 }
@@ -69,11 +74,18 @@ impl OpcodeDef {
     pub(crate) fn resolve(spelling: &str, custom: &[Form]) -> Self {
         let (words, filter) = (Spelling::new(spelling), WordFilter::EMPTY.with(spelling));
         let all = custom.iter().chain(table::forms());
-        let mut forms = Vec::new();
-        (custom.iter().chain(table::candidates(filter)).filter(|form| modifiers::fits(form, &words)))
-            .for_each(|form| forms.push(form.clone()));
-        let is_pointer = forms.is_empty() && modifiers::fits(&table::POINTER, &words);
-        forms.extend(is_pointer.then(|| table::POINTER.clone()));
+        let fits = |form: &&Form| modifiers::fits(form, &words);
+        let mut forms: Vec<_> = custom.iter().filter(fits).cloned().collect();
+        let is_custom = !forms.is_empty();
+        table::candidates(filter).filter(fits).for_each(|form| forms.push(form.clone()));
+        if forms.is_empty() {
+            forms.extend(Some(&table::POINTER).filter(fits).cloned());
+        }
+        let semantics = match forms[..] {
+            [] => Semantics::Opaque,
+            _ if is_custom => Semantics::Other(OtherKind::Unlisted),
+            _ => Semantics::decode(&words),
+        };
 
         let opcode_of = |form: &Form| modifiers::opcode_of(form, spelling);
         let (name, control) = match forms.first() {
@@ -84,9 +96,52 @@ impl OpcodeDef {
         };
         let forms =
             if forms.is_empty() { Err(Box::new(modifiers::explain(&words, all))) } else { Ok(forms.into()) };
-        let basic_op = BasicOp::of(spelling).filter(|_| forms.is_ok());
+        let basic_op = BasicOp::of_semantics(semantics);
         let state_space = words.words.iter().copied().find_map(space_named);
-        Self { spelling: spelling.into(), name, control, state_space, basic_op, is_pointer, forms }
+        Self {
+            spelling: spelling.into(),
+            name,
+            control,
+            state_space,
+            basic_op,
+            semantics,
+            meaning_key: OnceLock::new(),
+            forms,
+        }
+    }
+
+    /// What it does.
+    #[inline]
+    pub fn semantics(&self) -> Semantics {
+        self.semantics
+    }
+
+    /// Equal for two opcodes that mean the same, however their modifiers are ordered or abbreviated.
+    pub fn meaning_key(&self) -> &str {
+        self.meaning_key.get_or_init(|| {
+            let in_one_order = || self.words_in_one_order().concat();
+            self.semantics.encode().unwrap_or_else(in_one_order).into()
+        })
+    }
+
+    /// The types among the modifiers, in their order. Like the next two, it also serves for [`Semantics::Other`].
+    pub fn types(&self) -> impl Iterator<Item = InstType> {
+        self.modifiers()
+    }
+
+    /// The state spaces among the modifiers, in their order: for a copy, the destination's and then the source's.
+    pub fn address_spaces(&self) -> impl Iterator<Item = AddressSpace> {
+        self.modifiers()
+    }
+
+    /// The memory order among the modifiers.
+    pub fn memory_order(&self) -> Option<MemoryOrder> {
+        self.modifiers().next()
+    }
+
+    fn modifiers<T: Field>(&self) -> impl Iterator<Item = T> {
+        let mut rest = Spelling::new(&self.spelling);
+        std::iter::from_fn(move || T::take(&mut rest, ""))
     }
 
     /// The opcode and modifiers as they were written, without white space.
@@ -122,7 +177,7 @@ impl OpcodeDef {
 
     /// Whether it is `ptr`, which only the IR has: see the pass `lower-pointers`.
     pub(crate) fn is_pointer(&self) -> bool {
-        self.is_pointer
+        matches!(self.semantics, Semantics::Address(op) if op.kind == AddressKind::Pointer)
     }
 
     /// The words of the spelling, in an order that is the same for all spellings of one instruction.

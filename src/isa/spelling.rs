@@ -8,17 +8,27 @@ use super::StateSpace;
 use super::format::Format;
 
 /// The words of an instruction: `ld`, `.global`, `.v4`, `.f32`.
+#[derive(Clone)]
 pub(crate) struct Spelling<'a> {
     pub text: &'a str,
     pub words: SmallVec<[&'a str; 12]>,
 }
 
 /// The extents of a matrix shape such as `.m16n8k32`.
-#[derive(Copy, Clone, Default)]
+#[derive(Copy, Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct MatrixShape {
     pub m: usize,
     pub n: usize,
     pub k: usize,
+}
+
+impl MatrixShape {
+    /// `k` is 0 for the shape of a single matrix, such as `.m8n8`.
+    pub(super) fn parse(word: &str) -> Option<Self> {
+        let (m, rest) = word.strip_prefix(".m")?.split_once('n')?;
+        let (n, k) = rest.split_once('k').unwrap_or((rest, "0"));
+        Some(Self { m: small_number(m)?, n: small_number(n)?, k: small_number(k)? })
+    }
 }
 
 /// The words of a list such as `.rn|.rz` or `{.ftz}`.
@@ -83,14 +93,12 @@ impl<'a> Spelling<'a> {
         self.words.iter().find_map(|word| small_number(word.strip_prefix(prefix)?.strip_suffix(suffix)?))
     }
 
-    /// All zero if there is no such modifier.
+    /// The shape of a product; all zero if there is no such modifier.
     pub fn matrix_shape(&self) -> MatrixShape {
-        let parse = |word: &&str| {
-            let (m, rest) = word.strip_prefix(".m")?.split_once('n')?;
-            let (n, k) = rest.split_once('k')?;
-            Some(MatrixShape { m: small_number(m)?, n: small_number(n)?, k: small_number(k)? })
-        };
-        self.words.iter().find_map(parse).unwrap_or_default()
+        self.words
+            .iter()
+            .find_map(|word| MatrixShape::parse(word).filter(|shape| shape.k != 0))
+            .unwrap_or_default()
     }
 }
 

@@ -64,7 +64,13 @@ impl FuncBody {
     ///
     /// # Errors
     /// If the node is no instruction, or the new one does not read and write those operands as the old one did.
-    pub fn set_opcode(&mut self, cx: &Context, node: Node, spelling: &str) -> Result<Changed, Diagnostic> {
+    pub fn set_opcode(
+        &mut self,
+        cx: &Context,
+        node: Node,
+        opcode: impl crate::isa::ToSpelling,
+    ) -> Result<Changed, Diagnostic> {
+        let spelling = &*opcode.to_spelling();
         let refuse =
             |message: String| Err(Diagnostic::error(DiagnosticKind::Ir, message).at_node(self.at(node)));
         let (Op::Inst(inst), opcode) = (self.nodes[node].op, cx.opcode(spelling)) else {
