@@ -20,9 +20,13 @@
 mod alignment;
 mod bounds;
 mod call_graph;
+mod constants;
+pub mod cost;
+pub mod dataflow;
 mod dominance;
 mod facts;
 mod induction;
+mod live_code;
 mod liveness;
 mod loops;
 mod offset;
@@ -37,8 +41,12 @@ mod uniformity;
 
 pub use bounds::LaunchBounds;
 pub use call_graph::{CallGraph, CallSite, Reachability, Reference, ReferenceKind};
+pub use constants::Constants;
+#[allow(unused_imports)]
+pub(crate) use constants::Evaluator;
 pub use dominance::{Dominators, PostDominators};
 pub use induction::{Increment, Induction, LoopBound};
+pub use live_code::LiveCode;
 pub use liveness::Liveness;
 pub use loops::{Loop, Loops, TripCount};
 pub use offset::Offset;

@@ -10,7 +10,7 @@ use super::cap::{MOST_PER_THREAD, register_cap};
 
 use crate::Context;
 use crate::Module;
-use crate::analysis::CallGraph;
+use crate::analysis::{CallGraph, cost};
 use crate::ir::{At, Func, FuncBody, FuncDef, Node, Op, Step};
 use crate::isa::{Effects, StateSpace};
 
@@ -51,15 +51,11 @@ fn temporaries(cx: &Context, node: At<'_, Node>) -> u32 {
     else {
         return 0;
     };
-    match opcode.name() {
-        // Each is an iteration from a first guess.
-        "div" | "rem" | "sqrt" | "rcp"
-            if !opcode.has_modifier(".approx") && !opcode.has_modifier(".full") =>
-        {
-            if opcode.spelling().ends_with("64") { 12 } else { 6 }
-        }
+    match cost::is_expanded(opcode) {
+        true if opcode.spelling().ends_with("64") => 12,
+        true => 6,
         // A pair for an address or a constant that it cannot read in place.
-        _ => 2,
+        false => 2,
     }
 }
 

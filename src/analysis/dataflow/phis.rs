@@ -1,0 +1,49 @@
+//! Finds the operands of a phi from the value that it makes.
+
+use smallvec::{SmallVec, smallvec};
+
+use crate::ir::{EntityMap, FuncBody, Node, Op, Origin, Region, Step, Value};
+
+pub(in crate::analysis) struct Phis<'a> {
+    body: &'a FuncBody,
+    indices: EntityMap<Value, u32>,
+    gotos: EntityMap<Region, Vec<Node>>,
+}
+
+impl<'a> Phis<'a> {
+    pub fn of(body: &'a FuncBody) -> Self {
+        let mut phis = Self { body, indices: EntityMap::new(), gotos: EntityMap::new() };
+        for step in body.walk() {
+            let values = match step {
+                Step::EnterRegion(region) => body.at(region).inputs(),
+                Step::LeaveNode(node) => body.at(node).outputs(),
+                Step::EnterNode(node) if let Op::Goto(block) = body.at(node).op() => {
+                    phis.gotos[block].push(node);
+                    continue;
+                }
+                _ => continue,
+            };
+            (0..).zip(values).for_each(|(index, &value)| phis.indices[value] = index);
+        }
+        phis
+    }
+
+    /// The index of a phi among the outputs of its node, or the inputs of its region.
+    pub fn index(&self, phi: Value) -> usize {
+        self.indices[phi] as usize
+    }
+
+    /// The values that control flow copies to `value`; none unless it is a phi.
+    #[inline]
+    pub fn operands(&self, value: Value) -> SmallVec<[Value; 2]> {
+        let (body, index) = (self.body, self.index(value));
+        match body.at(value).origin() {
+            Origin::Output(node) => body.at(node).regions().map(|arm| arm.yield_for(index).value).collect(),
+            Origin::Input(region) => match body.at(region).parent().and_then(|owner| owner.as_loop()) {
+                Some(looped) => smallvec![looped.carried_at(index).initial, looped.carried_at(index).next],
+                None => self.gotos[region].iter().map(|&goto| body.at(goto).inputs()[index]).collect(),
+            },
+            Origin::Const(_) | Origin::Undef => SmallVec::new(),
+        }
+    }
+}
