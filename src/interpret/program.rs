@@ -5,7 +5,7 @@ use std::cell::OnceCell;
 use smallvec::SmallVec;
 
 use super::calculation::Calculation;
-use super::execute::Paths;
+use super::execute::PostDominators;
 use super::layout::{Layout, Window};
 use super::word::Register;
 use crate::Module;
@@ -35,10 +35,8 @@ pub(super) struct Function {
     pub params: Vec<Passed>,
     /// Where each value lives, if there is an observer.
     pub values: EntityMap<Value, Parts>,
-    /// The first step of each block at which paths join that bring different values.
-    pub merges: Vec<u32>,
     /// Made only once lanes have parted around an aligned instruction.
-    pub paths: OnceCell<Paths>,
+    pub post_dominators: OnceCell<PostDominators>,
 }
 
 /// A register of the whole warp.

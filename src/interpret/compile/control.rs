@@ -43,12 +43,6 @@ impl FuncCompiler<'_, '_> {
                 }),
             }
         }
-        let has_copies = |&block: &u32| !cfg.blocks[block as usize].destinations.is_empty();
-        let is_merge = |&&block: &&u32| {
-            graph.predecessors(block).len() > 1 && graph.predecessors(block).iter().any(has_copies)
-        };
-        self.function.merges =
-            graph.preorder.iter().filter(is_merge).map(|&block| starts[block as usize]).collect();
         for step in &mut self.function.steps {
             let labels = match &mut step.action {
                 Action::Jump(label) | Action::Repeat(label) => std::slice::from_mut(label),

@@ -30,13 +30,13 @@ pub(super) struct FuncCompiler<'l, 'a> {
 
 pub(super) fn compile(builder: &mut ProgramBuilder<'_>, func: Func) -> Function {
     let module = builder.program.module;
-    let (steps, params, values, merges, paths) = Default::default();
+    let (steps, params, values, post_dominators) = Default::default();
     let def = module.func(func);
     let frame = match def.body() {
         Some(body) if def.kind() == FuncKind::Kernel => Window::first_frame(body.vars.len()),
         _ => Window::frame(),
     };
-    let function = Function { func, steps, slot_count: 1, frame, params, values, merges, paths };
+    let function = Function { func, steps, slot_count: 1, frame, params, values, post_dominators };
     let Some(body) = def.body() else { return function };
     let (frame_offsets, lifetimes, free_slots, temporaries) = Default::default();
     let cx = module.cx();

@@ -1,28 +1,23 @@
 //! Holds the lanes of a warp to what `.uni` and `.aligned` promise of them.
 //!
 //! A lane that ends without coming to an aligned barrier breaks no promise, whatever it does on its own way out. One
-//! does that goes on with code that the waiting lanes cannot avoid, since it has then skipped the barrier. Compilers
-//! merge the last stores of two ways out into one of a phi, so such a tail still counts as each lane's own.
+//! does that goes on with code that the waiting lanes cannot avoid, since it has then skipped the barrier.
 
 use super::Executor;
 use super::schedule::Group;
 use crate::flow::{Dominators, Graph};
 use crate::interpret::fault::{Attempt, FaultKind};
-use crate::interpret::program::{Action, Function, Reg};
+use crate::interpret::program::{Action, Reg, Step};
 use crate::interpret::word::{Register, lanes_of};
 
-/// Where the steps of a function lead.
-pub(in crate::interpret) struct Paths {
-    /// Vertex 0 is the function's end, and each step is one more than its index.
+/// Of the steps of a function. Vertex 0 is its end, and each step is one more than its index.
+pub(in crate::interpret) struct PostDominators {
     reversed: Graph,
-    post_dominators: Dominators,
-    /// Whether a step is in straight code from a phi to the end.
-    is_in_merged_tail: Vec<bool>,
+    tree: Dominators,
 }
 
-impl Paths {
-    fn of(function: &Function) -> Self {
-        let steps = &function.steps;
+impl PostDominators {
+    fn of(steps: &[Step]) -> Self {
         let mut edges = Vec::new();
         for (vertex, step) in (1..).zip(steps) {
             match &step.action {
@@ -36,37 +31,14 @@ impl Paths {
             }
         }
         let reversed = Graph::new(steps.len() + 2, &edges);
-        Self {
-            post_dominators: Dominators::new(&reversed),
-            reversed,
-            is_in_merged_tail: merged_tails(function),
-        }
+        Self { tree: Dominators::new(&reversed), reversed }
     }
 
-    /// Whether a lane at the step `here` has come to code that one at the step `waiting` has to run too.
-    fn is_past(&self, waiting: u32, here: u32) -> bool {
-        [waiting, here].iter().all(|step| self.reversed.is_reachable(step + 1))
-            && self.post_dominators.dominates(here + 1, waiting + 1)
-            && !self.is_in_merged_tail[here as usize]
+    /// Whether every path from the step `from` to the end goes through the step `through`.
+    fn is_unavoidable(&self, from: u32, through: u32) -> bool {
+        [from, through].iter().all(|step| self.reversed.is_reachable(step + 1))
+            && self.tree.dominates(through + 1, from + 1)
     }
-}
-
-fn merged_tails(Function { steps, merges, .. }: &Function) -> Vec<bool> {
-    // Always a later step, since only a `Repeat` goes back.
-    let next = |step: usize| match steps[step].action {
-        Action::Jump(target) => Some(target as usize),
-        Action::Branch { .. } | Action::Repeat(_) | Action::Collective(_) | Action::Trap(_) => None,
-        Action::Return(_) | Action::Exit => Some(steps.len()),
-        _ => Some(step + 1),
-    };
-    let mut runs_out = vec![true; steps.len() + 1];
-    (0..steps.len()).rev().for_each(|step| runs_out[step] = next(step).is_some_and(|next| runs_out[next]));
-    let mut is_in_tail = vec![false; steps.len() + 1];
-    merges.iter().for_each(|&step| is_in_tail[step as usize] = runs_out[step as usize]);
-    for step in 0..steps.len() {
-        next(step).into_iter().for_each(|next| is_in_tail[next] |= is_in_tail[step]);
-    }
-    is_in_tail
 }
 
 impl Executor<'_, '_> {
@@ -115,8 +87,9 @@ impl Executor<'_, '_> {
         }
         self.call_chain(waiter).find(|at| at.frame == self.group.frame).is_some_and(|at| {
             let function = self.function_of(at);
-            at.pc < self.group.pc
-                && function.paths.get_or_init(|| Paths::of(function)).is_past(at.pc, self.group.pc)
+            let post_dominators =
+                || function.post_dominators.get_or_init(|| PostDominators::of(&function.steps));
+            at.pc < self.group.pc && post_dominators().is_unavoidable(at.pc, self.group.pc)
         })
     }
 }

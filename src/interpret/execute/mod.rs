@@ -20,7 +20,7 @@ mod special;
 use smallvec::SmallVec;
 
 pub(super) use barrier::Barriers;
-pub(super) use convergence::Paths;
+pub(super) use convergence::PostDominators;
 pub(super) use mbarrier::PENDING_COUNT_MASK;
 pub(super) use schedule::WarpState;
 pub(super) use special::is_modelled;

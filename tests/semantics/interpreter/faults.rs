@@ -45,7 +45,6 @@ const FAULTS: &[(FaultKind, u32, &str, &str)] = &[
     (Divergence, 0, "run one elsewhere",
         "setp.eq.u32 p, t, 0; @p movmatrix.sync.aligned.m8n8.trans.b16 r, t; @!p movmatrix.sync.aligned.m8n8.trans.b16 r, t;"),
     (Divergence, 0, "`bar.sync` is aligned, but the lanes 0xffff0000 go past it", "setp.lt.u32 p, t, 16; @p bar.sync 0; mov.u32 r, 0;"),
-    (Divergence, 0, "go past it", "mov.u32 r, 1; setp.ge.u32 p, t, 9; @p bra E; bar.sync 0; mov.u32 r, 2; E: st.u32 [out], r; @p exit;"),
     (Divergence, 0, "go past it", ".func f() { bar.sync 0; } --- setp.lt.u32 p, t, 16; @p call f; mov.u32 r, 0;"),
     (Divergence, 1, "the lanes 0x00000001 go past it", "mov.u32 r, 0; L: bar.sync 0; add.u32 r, r, 1; setp.le.u32 p, r, t; @p bra L;"),
     (Divergence, 0, "needs the lanes 0xffff0000, which have ended",

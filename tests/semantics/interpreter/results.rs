@@ -131,8 +131,6 @@ pub const CASES: &[Case] = &[
         "rem.u32 a, t, 3; setp.ne.u32 p, a, 0; @p bra B; st.u32 [out], 1; ret; B: bar.sync 0; mov.u32 r, 2;"),
     case("also if that is laid out after it", [1, 40], |t| if t % 3 == 0 { 1 } else { 2 },
         "rem.u32 a, t, 3; setp.eq.u32 p, a, 0; @p bra B; bar.sync 0; st.u32 [out], 2; ret; B: mov.u32 r, 1;"),
-    case("or merged with the others' last store", [1, 40], |t| if t < 9 { 2 } else { 1 },
-        "mov.u32 r, 1; setp.ge.u32 p, t, 9; @p bra E; bar.sync 0; mov.u32 r, 2; E:"),
     case("they may share the `ret`", [1, 40], |t| u32::from(t < 9),
         "setp.ge.u32 p, t, 9; @p bra E; bar.sync 0; st.u32 [out], 1; E: ret;"),
     case("a count of the whole block is the same as none", [1, 64], |t| t,
