@@ -180,11 +180,14 @@ impl<'a> Writer<'a> {
 
     /// An opcode with its modifiers in another order, as ptxas allows: only the types keep theirs.
     fn shuffled(&mut self, word: &str) -> String {
-        const NAMES: &str = "add sub mul mad fma div sqrt rcp setp set cvt shf ld st atom red";
-        let Some((name, modifiers)) = word.split_once('.') else { return word.into() };
-        if !self.plan.shuffles_modifiers || !NAMES.split(' ').any(|known| known == name) || self.rng.bool() {
+        const NAMES: &str = "mul.lo mul.hi mul.wide mad.lo mad.hi mad.wide shf.l shf.r \
+            add sub mul fma div sqrt rcp setp set cvt ld st atom red";
+        let split =
+            NAMES.split(' ').find_map(|name| Some((name, word.strip_prefix(name)?.strip_prefix('.')?)));
+        let Some((name, modifiers)) = split.filter(|_| self.plan.shuffles_modifiers && self.rng.bool())
+        else {
             return word.into();
-        }
+        };
         let is_type = |modifier: &&str| modifier.contains(['1', '3', '6', '8']) && !modifier.starts_with('v');
         let (mut order, others): (Vec<_>, Vec<_>) = modifiers.split('.').partition(is_type);
         for other in others {
