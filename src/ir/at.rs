@@ -205,6 +205,11 @@ impl<'a> At<'a, Node> {
         self.opcode(cx).map(OpcodeDef::semantics)
     }
 
+    /// What it does to memory, if it is a load, a store or an atomic.
+    pub fn access(self, cx: &Context) -> Option<crate::isa::AccessOp> {
+        if let Semantics::Access(access) = self.opcode(cx)?.semantics() { Some(access) } else { None }
+    }
+
     /// Its parts, if it is a call.
     pub fn call(self, cx: &'a Context) -> Option<Call<'a>> {
         match self.op() {

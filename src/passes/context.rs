@@ -4,7 +4,9 @@ use std::any::Any;
 use std::sync::Arc;
 
 use super::{Options, PassOption, structurize};
-use crate::analysis::{LaunchBounds, Loops, Pointers, Ranges, RegisterPressure, Uniformity};
+use crate::analysis::{
+    Constants, LaunchBounds, LiveCode, Loops, Pointers, Ranges, RegisterPressure, Uniformity,
+};
 use crate::ir::{Changed, Editor, FuncBody, FuncDef, Item};
 use crate::isa::{Arch, FuncDirective, Pragma};
 use crate::{Context, Module};
@@ -161,6 +163,8 @@ analyses! {
         let ranges = func.analysis::<Ranges>();
         Self::of(func.body(), &ranges)
     };
+    Constants: |func| Self::of(func.cx, func.body());
+    LiveCode: |func| Self::of(func.cx, func.body());
     Pointers: |func| Self::of(func.cx, func.def);
     Uniformity: |func| Self::of(func.cx, func.def, &LaunchBounds::of(func.def));
     RegisterPressure: |func| Self::of_body(func.cx, func.arch(), func.body());

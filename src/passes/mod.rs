@@ -9,7 +9,6 @@
 mod branches;
 mod built_in;
 mod context;
-mod cost;
 mod inline;
 pub mod link;
 mod loops;

@@ -9,6 +9,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::analysis::{CallGraph, LaunchBounds, Uniformity};
 use crate::ir::{At, Func, FuncBody, FuncDef, Node};
+use crate::isa::{AccessKind, Semantics};
 use crate::{Context, Module};
 
 impl Module {
@@ -64,9 +65,8 @@ fn reachable(mut found: FxHashSet<Func>, edges: &Edges) -> FxHashSet<Func> {
 
 /// The nodes with a promise that could be false. That of a direct call without a guard cannot be.
 fn promises<'a>(cx: &'a Context, body: &'a FuncBody) -> impl Iterator<Item = At<'a, Node>> {
-    body.nodes().filter(|node| match node.opcode(cx) {
-        // One that a pass made is that pass's promise.
-        Some(opcode) => opcode.name() == "ldu" && node.span().is_some(),
+    body.nodes().filter(|node| match node.access(cx) {
+        Some(access) => access.kind == AccessKind::LoadUniform,
         None => node.is_marked_uniform() && node.call(cx).is_none_or(|call| call.direct_callee().is_none()),
     })
 }
@@ -87,8 +87,9 @@ fn drop_unproved(cx: &Context, def: &mut FuncDef) {
     for node in unproved {
         body.touch();
         body.drop_uniform_promise(node);
-        if let Some(plain) = body.at(node).opcode(cx).map(|ldu| ldu.spelling().replacen("ldu", "ld", 1)) {
-            body.set_opcode(cx, node, &plain).expect("`ld` takes all that `ldu` does");
+        if let Some(mut load) = body.at(node).access(cx) {
+            load.kind = AccessKind::Load;
+            body.set_opcode(cx, node, Semantics::Access(load)).expect("`ld` takes all that `ldu` does");
         }
     }
 }

@@ -2,10 +2,7 @@
 
 use std::time::Duration;
 
-use ptxt::ir::{
-    At, Changed, FuncBody, NamePattern, Node, Operand, Position, Test, Transformer, Type, Value, VarDef,
-    VarType, Visitor,
-};
+use ptxt::ir::{At, Changed, FuncBody, NamePattern, Node, Operand, Position, Test, Type, VarDef, VarType};
 use ptxt::isa::{BasicOp, Comparison, Effects, FuncDirective, ScalarType, StateSpace};
 use ptxt::launch::{Arg, Buffer, Launch};
 use ptxt::passes::{Observer, Pass, Pipeline, Specialization, link};

@@ -217,13 +217,15 @@ fn losing_debug_information_is_said() {
 #[test]
 fn every_pass_is_listed_with_help_and_documented() {
     let (status, list, _) = Folder::with(&[]).run("opt --list-passes");
-    assert_eq!((status, list.lines().count()), (0, ptxt::passes::Pass::built_in().count()));
+    let passes: Vec<_> = list.lines().filter(|line| !line.starts_with(' ')).collect();
+    assert_eq!((status, passes.len()), (0, ptxt::passes::Pass::built_in().count()));
+    assert!(list.contains("[loop-unroll]\n  limit=256 "), "{list}");
     let docs = [
         include_str!("../../docs/optimizing.md"),
         include_str!("../../docs/round-trip.md"),
         include_str!("../../docs/architecture.md"),
     ];
-    for line in list.lines() {
+    for line in passes {
         let (name, help) = line.split_once(' ').unwrap();
         assert!(
             !help.trim().is_empty() && docs.iter().any(|page| page.contains(&format!("`{name}`"))),

@@ -1,12 +1,10 @@
 //! Reading and changing lowered modules, as a pass outside the crate does.
 
-use std::collections::HashMap;
-
 use ptxt::ir::{
-    At, Changed, FuncBody, Node, NodeKind, Operand, Position, Region, Transformer, Type, Use, Uses, Value,
-    VarType, Visitor,
+    At, Builder, Changed, FuncBody, Node, NodeKind, Operand, Position, Snippet, Step, Test, Type, Use, Uses,
+    Value, VarType,
 };
-use ptxt::isa::{Effects, ScalarType, StateSpace};
+use ptxt::isa::{BasicOp, Effects, ScalarType, StateSpace};
 use ptxt::{Context, Diagnostic, DiagnosticKind, Module};
 
 use crate::{HEADER, assert_assembles, assert_matches, body, body_mut, find, lift, lower, module};

@@ -242,8 +242,12 @@ impl Solver<'_> {
             None => is_named || found.is_in(found.space, true),
         };
         // The hardware drops all but 32 bits of an address within a window, so offsets that differ above those meet.
-        let is_cut = found.space != StateSpace::Global || width(self.body.at(address).ty()) <= 32;
-        if is_cut && fact.offset.wrapped(32) != fact.offset {
+        // A narrower register wraps sooner, but the number that the brackets add to it does not.
+        let bits = width(self.body.at(address).ty());
+        if bits < 32 && !is_named {
+            fact.offset = fact.offset.within(bits);
+        } else if (found.space != StateSpace::Global || bits == 32) && fact.offset.wrapped(32) != fact.offset
+        {
             fact.offset = fact.offset.within(32);
         }
         if fits { fact } else { Fact::any(Kind::Mixed) }

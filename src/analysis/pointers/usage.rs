@@ -8,7 +8,7 @@ use super::operands::AddressOperand;
 use super::solve::{Opaque, Solver};
 use super::{Base, MemoryAccess, Pointer};
 use crate::ir::{At, Node, Slot, Step, Value, Var};
-use crate::isa::{BasicOp, StateSpace};
+use crate::isa::{BasicOp, Comparison, StateSpace};
 
 /// Fills in the accesses and escapes, and gives the cells that were followed wrongly.
 pub(super) fn collect(solver: &mut Solver<'_>) -> Opaque {
@@ -71,14 +71,16 @@ impl Solver<'_> {
         operand.space.map_or(found, |space| Pointer { space: Some(space), is_space_proved: true, ..found })
     }
 
-    /// Whether a comparison says something of where a base lies, as one with null or within the base does not.
+    /// Whether a comparison can tell where a base lies. An ordered one within the base can, by where it wraps.
     fn reveals_address(&self, node: At<'_, Node>, base: u32) -> bool {
-        let is_harmless = |&arg: &Value| {
-            self.found.facts[arg].base() == Some(base) || self.body.at(arg).as_bits(self.cx) == Some(0)
+        let Some(BasicOp::Compare(comparison)) = node.expr(self.cx).map(|expr| expr.op()) else {
+            return false;
         };
-        node.expr(self.cx).is_some_and(|expr| {
-            matches!(expr.op(), BasicOp::Compare(_)) && !expr.args().iter().all(is_harmless)
-        })
+        let facts = || node.inputs().iter().map(|&input| self.found.facts[input]);
+        let is_equality_within = matches!(comparison, Comparison::Eq | Comparison::Ne)
+            && facts().all(|fact| fact.base() == Some(base));
+        // One fixed comparison, as with null, tells no more than one bit.
+        !is_equality_within && !facts().all(|fact| fact.offset.as_constant().is_some())
     }
 
     fn escape(&mut self, value: Value, node: Option<Node>) {

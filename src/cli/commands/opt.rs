@@ -49,8 +49,7 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<(), Failure> {
     if args.list_passes {
-        let lines = Pass::built_in().map(|pass| format!("{:<20} {}\n", pass.name(), pass.help()));
-        return Ok(args.output.write(&lines.collect::<String>())?);
+        return Ok(args.output.write(&Pass::built_in().map(|pass| describe(&pass)).collect::<String>())?);
     }
     let mut job = Job::start(&args.job, args.form, args.specialize.read()?)?;
     // Stages can be timed or shown only if each does the whole module at once.
@@ -67,6 +66,17 @@ pub fn run(args: Args) -> Result<(), Failure> {
     job.times.measure("write", || args.output.write(&text))?;
     job.times.report();
     Ok(())
+}
+
+/// A line for the pass, and an indented one for each option.
+fn describe(pass: &Pass) -> String {
+    let aliases =
+        if pass.aliases().is_empty() { String::new() } else { format!(" [{}]", pass.aliases().join(", ")) };
+    let options = pass
+        .options()
+        .iter()
+        .map(|(option, value)| format!("  {:<18} {}\n", format!("{}={value}", option.name), option.help));
+    format!("{:<20} {}{aliases}\n{}", pass.name(), pass.help(), options.collect::<String>())
 }
 
 fn run_streaming(job: &Job, output: &Output) -> Result<(), Failure> {

@@ -8,7 +8,7 @@ use std::str::FromStr;
 
 use crate::Diagnostic;
 use crate::ir::NamePattern;
-use crate::passes::{Pass, Pipeline};
+use crate::passes::Pipeline;
 
 /// How help shows what [`parse_extents`] reads.
 pub const EXTENTS: &str = "X[,Y[,Z]]";
@@ -27,15 +27,15 @@ pub struct PassChoice {
     /// Run the default optimisations, before any other passes
     #[arg(short = 'O', long)]
     optimize: bool,
-    /// Run these passes in order; `ptxt opt --list-passes` lists them
-    #[arg(short, long, value_name = "PASS,..", value_delimiter = ',', value_parser = parse::<Pass>)]
-    passes: Vec<Pass>,
+    /// Run these passes in order, as in `sccp,unroll-loops{limit=512}`; `ptxt opt --list-passes` lists them
+    #[arg(short, long, value_name = "PASS,..", value_parser = parse::<Pipeline>)]
+    passes: Vec<Pipeline>,
 }
 
 impl PassChoice {
     pub fn pipeline(&self) -> Pipeline {
         let defaults = if self.optimize { Pipeline::optimizing() } else { Pipeline::new() };
-        defaults.into_iter().chain(self.passes.iter().cloned()).collect()
+        defaults.into_iter().chain(self.passes.iter().cloned().flatten()).collect()
     }
 }
 

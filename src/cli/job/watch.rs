@@ -20,6 +20,8 @@ pub struct PrintAfter(Vec<String>);
 
 impl PrintAfter {
     pub fn new(names: Vec<String>, pipeline: &Pipeline) -> Result<Self, Failure> {
+        let unaliased = |name: String| name.parse::<Pass>().map_or(name, |pass| pass.name().to_owned());
+        let names: Vec<_> = names.into_iter().map(unaliased).collect();
         let known: indexmap::IndexSet<_> =
             [ALL].into_iter().chain(pipeline.passes().iter().map(Pass::name)).collect();
         if let Some(name) = names.iter().find(|name| !known.contains(name.as_str())) {

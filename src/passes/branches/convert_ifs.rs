@@ -4,10 +4,11 @@
 //! as it gets, so it stays unless it makes a predicate. Linear.
 
 use crate::Context;
+use crate::analysis::cost;
 use crate::ir::hints::BranchHint;
 use crate::ir::{At, Builder, FuncBody, Node, Origin, SelectView, Step, Type, Value};
 use crate::isa::{BasicOp, ScalarType};
-use crate::passes::{PassContext, PassOption, cost};
+use crate::passes::{PassContext, PassOption};
 
 const LIMIT: PassOption =
     PassOption::new("limit", 6, "The most instructions, `selp`s included, that replace a branch");

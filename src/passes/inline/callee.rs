@@ -5,11 +5,12 @@ use rustc_hash::FxHashMap;
 use super::returns::{remove_returns, returns_at_end};
 use super::slots::{self, Mentions};
 use crate::Context;
+use crate::analysis::cost;
 use crate::ir::{
     At, ConstKind, Exit, FuncBody, FuncDef, Node, Slot, Snippet, Type, Value, Var, VarDef, VarType,
 };
-use crate::isa::{Effects, FuncDirective, Linkage, StateSpace};
-use crate::passes::{Options, cost};
+use crate::isa::{Effects, FuncDirective, Linkage, OtherKind, Semantics, StateSpace};
+use crate::passes::Options;
 
 /// Copies cost nothing to run, but each takes time and memory to paste. So many count as one instruction.
 const FREE_NODES: usize = 8;
@@ -157,7 +158,7 @@ fn can_be_copied(cx: &Context, def: &FuncDef, body: &FuncBody) -> bool {
     };
     // These are tied to the function's frame, or might be.
     let minds_frame = |node: At<'_, Node>| {
-        node.opcode(cx).is_some_and(|opcode| opcode.is_opaque() || opcode.name() == "alloca")
+        matches!(node.semantics(cx), Some(Semantics::Opaque | Semantics::Other(OtherKind::Alloca)))
             || (takes_addresses && slots::is_param_access(cx, node) && !names_slot(node))
     };
     // Any other variable is shared by all calls.

@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 use crate::Context;
 use crate::context::Sealed;
 use crate::ir::{At, ConstDef, ConstKind, FuncBody, Node, Use, Value, Var, VarDef, VarType};
-use crate::isa::{BasicOp, Shape, StateSpace};
+use crate::isa::{AccessOp, AddressSpace, BasicOp, Semantics, Shape, StateSpace};
 
 /// The `.param` variable that a value names.
 pub(super) fn slot_named(cx: &Context, value: At<'_, Value>) -> Option<Var> {
@@ -47,13 +47,13 @@ impl Mentions {
 }
 
 pub(super) fn is_load(cx: &Context, node: At<'_, Node>) -> bool {
-    node.opcode(cx).is_some_and(|opcode| opcode.name() == "ld")
+    node.access(cx).is_some_and(AccessOp::is_load)
 }
 
 pub(super) fn is_param_access(cx: &Context, node: At<'_, Node>) -> bool {
-    node.opcode(cx).is_some_and(|opcode| {
-        matches!(opcode.name(), "ld" | "st") && opcode.state_space() == Some(StateSpace::Param)
-    })
+    node.access(cx)
+        .and_then(|access| access.space)
+        .is_some_and(|space| space.state_space() == StateSpace::Param)
 }
 
 /// Whether an operand is `array[index]`.
@@ -99,12 +99,16 @@ pub(super) fn move_to_locals(
     places.sort_by_key(|&((node, index), _)| (node.index(), index));
     for ((node, index), local) in places {
         let at = body.at(node);
-        let Some(opcode) = at.opcode(cx) else { continue };
-        let words =
-            opcode.spelling().split('.').map(|word| if word.starts_with("param") { "local" } else { word });
-        let spelling = words.collect::<Vec<_>>().join(".");
+        if at.call(cx).is_some() {
+            continue;
+        }
+        let access = at.access(cx);
         let named = body.constant(cx, ConstDef::new(body.at(at.inputs()[index]).ty(), ConstKind::Var(local)));
         body.set_use(Use::NodeInput(node, index), named);
-        body.set_opcode(cx, node, &spelling).expect("`.local` takes every access that `.param` does");
+        if let Some(mut access) = access {
+            access.space = access.space.and(Some(AddressSpace::Local));
+            body.set_opcode(cx, node, Semantics::Access(access))
+                .expect("`.local` takes every access that `.param` does");
+        }
     }
 }

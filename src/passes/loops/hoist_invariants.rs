@@ -5,9 +5,9 @@
 //! Each goes straight to the outermost loop that it can leave, so the time is linear.
 
 use crate::Context;
-use crate::analysis::{Peak, RegisterPressure};
+use crate::analysis::{Peak, RegisterPressure, cost};
 use crate::ir::{At, Editor, EntityMap, FuncBody, Node, Op, Position, Step, Value};
-use crate::passes::{PassContext, PassOption, cost};
+use crate::passes::{PassContext, PassOption};
 
 // With more live registers, and those that ptxas adds, fewer warps fit a multiprocessor.
 const REGISTERS: PassOption =

@@ -6,12 +6,12 @@
 use rustc_hash::FxHashMap;
 
 use crate::Context;
-use crate::analysis::{Loop, Loops, TripCount};
+use crate::analysis::{Loop, Loops, TripCount, cost};
 use crate::ir::{At, Changed, Editor, FuncBody, Node, Op, Position, Snippet, Step, Value};
 use crate::isa::{BasicOp, Effects, StateSpace};
 use crate::passes::optimize::clean_up;
 use crate::passes::scalar::remove_checks;
-use crate::passes::{PassContext, PassOption, cost};
+use crate::passes::{PassContext, PassOption};
 
 const LIMIT: PassOption =
     PassOption::new("limit", 256, "The most machine instructions that a loop leaves, once simplified");

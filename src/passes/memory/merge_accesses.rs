@@ -13,7 +13,7 @@ use super::timeline::{Hazard, Timeline, WINDOW};
 use crate::Context;
 use crate::analysis::{MemoryAccess, Pointers};
 use crate::ir::{Editor, FuncBody, Node, Operand, Position, Step, Type, Value};
-use crate::isa::{RegType, StateSpace};
+use crate::isa::{RegType, Semantics, StateSpace};
 use crate::passes::{PassContext, PassOption};
 
 /// Of those that every target has.
@@ -85,7 +85,7 @@ fn find(func: &PassContext<'_>, pointers: &Pointers, direction: Direction) -> Ve
             // Where a float is involved, ptxas converts a wider lane instead of cutting it short.
             && is_resizable(data.ty, body.at(value).ty())
         {
-            let run = runs.entry((def.opcode(), place.root)).or_default();
+            let run = runs.entry((at.semantics(cx), place.root)).or_default();
             if run.contains_key(&place.offset_bytes) {
                 cut(&timeline, &std::mem::take(run), direction, most_bytes, &mut vectors);
             }
@@ -143,8 +143,8 @@ fn meeting_place(timeline: &Timeline<'_>, lanes: &[Lane], direction: Direction) 
 
 fn build(cx: &Context, body: &mut FuncBody, vector: &Vector, direction: Direction) -> Option<Node> {
     let anchor = vector.lanes[vector.anchor].access;
-    let (prefix, ty) = body.at(anchor.node()).opcode(cx)?.spelling().rsplit_once('.')?;
-    let opcode = format!("{prefix}.v{}.{ty}", vector.lanes.len());
+    let mut op = body.at(anchor.node()).access(cx)?;
+    op.lanes = vector.lanes.len() as u8;
     let before = i64::from(anchor.size_bytes()?) * vector.anchor as i64;
     let address = Operand::address(anchor.address()?, anchor.displacement_bytes().checked_sub(before)?);
     let values = vector.lanes.iter().map(|lane| lane.value);
@@ -164,5 +164,5 @@ fn build(cx: &Context, body: &mut FuncBody, vector: &Vector, direction: Directio
         }
         Direction::Store => [address, Operand::vector(values)],
     };
-    body.builder(cx, Position::Before(anchor.node())).inst(&opcode, operands).ok()
+    body.builder(cx, Position::Before(anchor.node())).inst(Semantics::Access(op), operands).ok()
 }

@@ -121,8 +121,7 @@ impl<'a> Timeline<'a> {
         let nodes = if hazard == Hazard::Write { &self.writers } else { &self.readers };
         let index = |point: u32| nodes.partition_point(|&node| self.order.point(node) < point);
         let nodes = &nodes[index(points.start)..index(points.end)];
-        let is_read_only =
-            self.body.at(access.node()).opcode(self.cx).is_some_and(|opcode| opcode.has_modifier(".nc"));
+        let is_read_only = self.body.at(access.node()).access(self.cx).is_some_and(|op| op.non_coherent);
         let is_private = self.pointers.is_private(pointer);
         nodes.len() > self.window
             || nodes.iter().any(|&node| {

@@ -7,14 +7,15 @@ use super::shadow::{ShadowRule, Shadows};
 use crate::Context;
 use crate::analysis::{Conversion, Pointers};
 use crate::ir::{Builder, Editor, EntityMap, FuncBody, Node, Operand, Step, Type, Use, Value};
-use crate::isa::{OpcodeDef, StateSpace};
+use crate::isa::{AddressKind, AddressSpace, OpcodeDef, Semantics, StateSpace};
 use crate::passes::PassContext;
 
 /// Makes the generic accesses of a function specific, and drops conversions to generic and back.
 pub(crate) fn infer_spaces(func: &mut PassContext<'_>) {
-    let is_generic = |opcode: &OpcodeDef| match opcode.name() {
-        "ld" | "st" | "atom" | "red" | "ldu" => opcode.state_space().is_none(),
-        name => name == "cvta" && !opcode.has_modifier(".to"),
+    let is_generic = |opcode: &OpcodeDef| match opcode.semantics() {
+        Semantics::Access(access) => access.space.is_none(),
+        Semantics::Address(conversion) => conversion.kind == AddressKind::ToGeneric,
+        _ => false,
     };
     if func.body().nodes().filter_map(|node| node.opcode(func.cx())).any(is_generic) {
         let pointers = func.analysis::<Pointers>();
@@ -25,7 +26,7 @@ pub(crate) fn infer_spaces(func: &mut PassContext<'_>) {
 fn infer(e: &mut Editor<'_>, pointers: &Pointers) {
     let cx = e.cx();
     let (mut accesses, round_trips) = (generic_accesses(cx, e, pointers), round_trips(cx, e, pointers));
-    accesses.retain(|(node, _, specific)| e.set_opcode(cx, *node, specific).is_ok());
+    accesses.retain(|(node, _, specific)| e.set_opcode(cx, *node, *specific).is_ok());
     let addresses = accesses.iter().map(|&(node, input, _)| e.at(node).inputs()[input]);
     let wanted: Vec<_> = addresses.chain(round_trips.iter().map(|&node| e.at(node).inputs()[0])).collect();
     if wanted.is_empty() {
@@ -49,45 +50,21 @@ fn generic_space(pointers: &Pointers, value: Value) -> Option<StateSpace> {
     pointer.presumed_space().filter(|&space| space != StateSpace::Param)
 }
 
-/// Each with the input that is its address, and its spelling within the space.
-fn generic_accesses(cx: &Context, body: &FuncBody, pointers: &Pointers) -> Vec<(Node, usize, String)> {
-    let generic = pointers
-        .accesses()
-        .iter()
-        .filter(|access| access.pointer().is_generic() && access.size_bytes().is_some());
-    let respelt = generic.filter_map(|access| {
+/// Each with the input that is its address, and what it is within the space.
+fn generic_accesses(cx: &Context, body: &FuncBody, pointers: &Pointers) -> Vec<(Node, usize, Semantics)> {
+    let generic = pointers.accesses().iter().filter(|access| access.pointer().is_generic());
+    let specific = generic.filter_map(|access| {
         let node = body.at(access.node());
-        let (space, opcode) = (access.pointer().space()?, node.opcode(cx)?);
+        let (space, mut op) = (access.pointer().space()?, node.access(cx)?);
         let is_allowed = match space {
             StateSpace::Global | StateSpace::Shared => true,
             StateSpace::Local | StateSpace::Const => pointers.data(node).is_some(),
             _ => false,
         };
-        let (name, modifiers) = opcode.spelling().split_at(opcode.name().len());
-        // After `.volatile` or `.relaxed.gpu`, where compilers write it.
-        let is_order = |word: &str| {
-            matches!(
-                word,
-                "" | "weak"
-                    | "volatile"
-                    | "mmio"
-                    | "relaxed"
-                    | "acquire"
-                    | "release"
-                    | "acq_rel"
-                    | "cta"
-                    | "cluster"
-                    | "gpu"
-                    | "sys"
-            )
-        };
-        let order_len =
-            modifiers.split('.').take_while(|word| is_order(word)).map(|word| word.len() + 1).sum::<usize>()
-                - 1;
-        let (order, rest) = modifiers.split_at(order_len);
-        is_allowed.then_some((access.node(), access.operand.input?, format!("{name}{order}{space}{rest}")))
+        op.space = AddressSpace::of(space);
+        is_allowed.then_some((access.node(), access.operand.input?, Semantics::Access(op)))
     });
-    respelt.collect()
+    specific.collect()
 }
 
 /// Each `cvta.to` of an address that `cvta` made generic, unless it adds an offset too.

@@ -1,7 +1,6 @@
 //! Passes on the arithmetic of integers and predicates.
 
 mod cheapen_division;
-mod evaluate;
 mod fold_constants;
 mod narrow_indices;
 mod number_values;

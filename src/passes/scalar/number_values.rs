@@ -8,15 +8,16 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use crate::Context;
+use crate::analysis::cost;
 use crate::context::Sealed;
-use crate::ir::{At, EntityMap, FuncBody, Inst, Node, Op, Region, Step, Value};
-use crate::isa::{BasicOp, ScalarType};
-use crate::passes::{PassContext, cost};
+use crate::ir::{At, EntityMap, FuncBody, Node, Op, Region, Slot, Step, Value};
+use crate::isa::{BasicOp, ScalarType, Shape};
+use crate::passes::PassContext;
 
 #[derive(PartialEq, Eq, Hash)]
-enum Operation {
+enum Operation<'a> {
     Basic(BasicOp, ScalarType),
-    Other(Inst),
+    Other(&'a str, &'a [Shape<Slot>]),
 }
 
 #[derive(PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -54,12 +55,19 @@ pub(crate) fn number_values(func: &mut PassContext<'_>) {
 }
 
 /// Equal for instructions that compute the same, however they are spelt.
-fn key_of(cx: &Context, body: &FuncBody, node: At<'_, Node>) -> Option<(Operation, SmallVec<[Input; 3]>)> {
+fn key_of<'a>(
+    cx: &'a Context,
+    body: &FuncBody,
+    node: At<'_, Node>,
+) -> Option<(Operation<'a>, SmallVec<[Input; 3]>)> {
     let (Op::Inst(inst), true) = (node.op(), node.is_movable(cx)) else { return None };
     let input =
         |&value: &Value| body.at(value).as_bits(cx).map_or(Input::Value(value.index()), Input::Number);
     let Some(expr) = node.expr(cx) else {
-        return Some((Operation::Other(inst), node.inputs().iter().map(input).collect()));
+        return Some((
+            Operation::Other(cx[cx[inst].opcode()].meaning_key(), cx[inst].operands()),
+            node.inputs().iter().map(input).collect(),
+        ));
     };
     let mut inputs: SmallVec<[_; 3]> = expr.args().iter().map(input).collect();
     let mut op = expr.op();

@@ -9,11 +9,11 @@ use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
 use crate::Context;
-use crate::analysis::{IntRange, Ranges};
+use crate::analysis::{IntRange, Ranges, cost};
 use crate::context::Sealed;
 use crate::ir::{Editor, EntityMap, Expr, FuncBody, Node, Operand, Position, Region, Step, Value};
 use crate::isa::{BasicOp, ScalarType, mask, sign_extend};
-use crate::passes::{PassContext, PassOption, cost};
+use crate::passes::{PassContext, PassOption};
 
 const TERMS: PassOption = PassOption::new("terms", 8, "The most terms of a sum that is followed");
 const HOISTED: PassOption = PassOption::new(
@@ -291,7 +291,8 @@ impl Extension {
 fn fold_into_brackets(e: &mut Editor<'_>, node: Node) -> Option<()> {
     let cx = e.cx();
     let (address, offset_bytes) = e.at(node).address(cx)?;
-    let sum = e.at(address).expr(cx).filter(|expr| expr.op() == BasicOp::Add)?;
+    // A sum of 16 bits can wrap where the one in brackets does not.
+    let sum = e.at(address).expr(cx).filter(|expr| expr.op() == BasicOp::Add && expr.ty().bits() >= 32)?;
     let (base, added) = sum.with_constant(cx, e).filter(|&(base, _)| e.at(base).as_const(cx).is_none())?;
     let offset_bytes = offset_bytes.checked_add(sign_extend(added, sum.ty().bits()))?;
     OFFSETS.contains(&offset_bytes).then(|| e.set_address(node, base, offset_bytes))

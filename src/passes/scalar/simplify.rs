@@ -5,8 +5,8 @@
 
 use smallvec::SmallVec;
 
-use super::evaluate::Evaluator;
 use crate::Context;
+use crate::analysis::Evaluator;
 use crate::ir::{At, Builder, Editor, Expr, Operand, Step, Value};
 use crate::isa::BasicOp::{self, *};
 use crate::isa::{ScalarType, mask};

@@ -8,7 +8,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::mistake;
 use crate::analysis::{Base, MemoryAccess, Pointers};
 use crate::ir::{At, Changed, FuncDef, Node};
-use crate::isa::{Effects, StateSpace, Version};
+use crate::isa::{AccessOp, Effects, MemoryOrder, OtherKind, Semantics, StateSpace, Version};
 use crate::launch::Arg;
 use crate::{Context, Diagnostic, Module};
 
@@ -74,10 +74,10 @@ pub(super) fn mark_kernel(cx: &Context, def: &mut FuncDef) -> Changed {
         let node = body.at(load.node());
         if load.pointer().through_param().is_some_and(|base| !written.contains(&base))
             && pointers.data(node).is_some_and(|data| !data.has_hints)
-            && let Some(opcode) = node.opcode(cx).filter(|opcode| !opcode.has_modifier(".nc"))
+            && let Some(mut op) = node.access(cx)
         {
-            let spelling = opcode.spelling().replace(".weak", "").replace(".global", ".global.nc");
-            changed |= body.set_opcode(cx, load.node(), &spelling).unwrap_or_default();
+            op.non_coherent = true;
+            changed |= body.set_opcode(cx, load.node(), Semantics::Access(op)).unwrap_or_default();
         }
     }
     changed
@@ -87,12 +87,21 @@ pub(super) fn mark_kernel(cx: &Context, def: &mut FuncDef) -> Changed {
 fn may_see_other_writes(cx: &Context, pointers: &Pointers, node: At<'_, Node>) -> bool {
     let Some(def) = node.inst(cx) else { return false };
     let (opcode, accesses) = (&cx[def.opcode()], pointers.accesses_of(node.handle()));
-    let stays_in_block = ["bar", "cp.async", "wgmma"].iter().any(|prefix| opcode.name().starts_with(prefix));
+    let stays_in_block = matches!(
+        opcode.semantics(),
+        Semantics::Barrier(_)
+            | Semantics::Other(OtherKind::CommitCopies | OtherKind::WaitForCopies | OtherKind::BulkCopy)
+            | Semantics::Other(OtherKind::Wgmma | OtherKind::WgmmaMma)
+    );
     let is_outside = || accesses.iter().any(|access| access.pointer().space() != Some(StateSpace::Shared));
     match accesses {
         _ if def.is_opaque() => true,
         [] => def.effects().contains(Effects::WRITES_MEMORY) && !stays_in_block,
-        _ if opcode.name() == "ld" => def.effects().contains(Effects::VOLATILE) && is_outside(),
-        _ => (opcode.has_modifier(".acquire") || opcode.has_modifier(".acq_rel")) && is_outside(),
+        _ if node.access(cx).is_some_and(AccessOp::is_load) => {
+            def.effects().contains(Effects::VOLATILE) && is_outside()
+        }
+        _ => {
+            matches!(opcode.memory_order(), Some(MemoryOrder::Acquire | MemoryOrder::AcqRel)) && is_outside()
+        }
     }
 }

@@ -130,6 +130,9 @@ fn a_generic_address_keeps_its_space_only_while_no_offset_can_know_the_way_out()
     for (leak, space) in [
         ("", ".shared"),
         ("setp.eq.u64 %p1, %d1, 0;", ".shared"),
+        ("setp.ne.u64 %p1, %d4, %d1;", ".shared"),
+        ("setp.eq.u64 %p1, %d4, 0;", "generic"),
+        ("setp.lt.u64 %p1, %d4, %d1;", "generic"),
         ("setp.lt.u64 %p1, %d1, %d2;", "generic"),
         ("st.global.u64 [%out], %d1;", "generic"),
         ("sub.s64 %d7, %out, %d1;", "generic"),
