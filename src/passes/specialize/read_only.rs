@@ -6,7 +6,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::mistake;
-use crate::analysis::{Base, MemoryAccess, Pointers};
+use crate::analysis::{Base, BaseUsage, MemoryAccess, Pointers};
 use crate::ir::{At, Changed, FuncDef, Node};
 use crate::isa::{AccessOp, Effects, MemoryOrder, OtherKind, Semantics, StateSpace, Version};
 use crate::launch::Arg;
@@ -16,25 +16,23 @@ pub(super) fn has_read_only_cache(module: &Module) -> bool {
     module.version() >= Version::new(3, 1) && module.arch().number() >= 32
 }
 
-/// Refuses a launch that passes one buffer through two parameters, unless the kernel is proved to write through neither.
+/// Refuses a launch that passes one buffer through two parameters, and writes through one of them.
+///
+/// A write whose parameter is unknown does no harm, since [`mark_kernel`] then leaves the kernel alone.
 pub(super) fn check_no_alias(cx: &Context, def: &FuncDef, args: &[Arg]) -> Result<(), Diagnostic> {
     let pointers = Pointers::of(cx, def);
-    let writes_anywhere = def.body().is_some_and(|body| body.nodes().any(|node| node.call(cx).is_some()))
-        || may_write_global(&pointers).any(|base| base.is_none());
     let mut first_passed = FxHashMap::default();
     for (index, ((param, _), arg)) in def.params().zip(args).enumerate() {
         for (at_byte, leaf) in arg.leaves() {
             let Arg::Pointer { buffer, .. } = leaf else { continue };
-            let is_written = match pointers.usage(Base::Param { param, at_byte: at_byte as u32 }) {
-                Some(usage) => usage.is_written() || (usage.escapes() && writes_anywhere),
-                None => writes_anywhere,
-            };
+            let usage = pointers.usage(Base::Param { param, at_byte: at_byte as u32 });
+            let is_written = usage.is_some_and(BaseUsage::is_written);
             if let Some((first, was_written)) = first_passed.insert(buffer, (index, is_written))
                 && (was_written || is_written)
             {
                 let message = format!(
                     "its pointers must not alias, but the launch passes `{buffer}` in arguments {first} and {index}, \
-                     and the kernel may write to it"
+                     and the kernel writes to it"
                 );
                 return Err(
                     mistake(message).with_help("give each pointer a buffer of its own, or drop `--no-alias`")
@@ -49,12 +47,6 @@ fn may_be_global(access: &&MemoryAccess) -> bool {
     access.pointer().space().is_none_or(|space| space == StateSpace::Global)
 }
 
-/// For each write that may be to global memory, the pointer parameter that it goes through, if that is known.
-fn may_write_global(pointers: &Pointers) -> impl Iterator<Item = Option<Base>> {
-    let writes = pointers.accesses().iter().filter(may_be_global).filter(|access| access.writes());
-    writes.map(|access| access.pointer().through_param())
-}
-
 /// This is right only for launches in which nothing written through one pointer parameter is reached through another.
 pub(super) fn mark_kernel(cx: &Context, def: &mut FuncDef) -> Changed {
     let pointers = Pointers::of(cx, def);
@@ -63,7 +55,10 @@ pub(super) fn mark_kernel(cx: &Context, def: &mut FuncDef) -> Changed {
         return Changed::No;
     }
     // The promise does not cover variables: a parameter may point to one.
-    let Some(written) = may_write_global(&pointers).collect::<Option<FxHashSet<_>>>() else {
+    let writes = pointers.accesses().iter().filter(may_be_global).filter(|access| access.writes());
+    let Some(written) =
+        writes.map(|access| access.pointer().through_param()).collect::<Option<FxHashSet<_>>>()
+    else {
         return Changed::No;
     };
 
