@@ -257,12 +257,15 @@ impl Diagnostic {
     }
 }
 
+impl Severity {
+    pub(crate) fn name(self) -> &'static str {
+        if self == Self::Error { "error" } else { "warning" }
+    }
+}
+
 impl fmt::Display for Severity {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Warning => "warning",
-            Self::Error => "error",
-        })
+        f.write_str(self.name())
     }
 }
 

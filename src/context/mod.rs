@@ -1,5 +1,6 @@
 //! The [`Context`]: interners, entity allocators and custom instructions, shared by modules and threads.
 
+mod attr;
 mod defs;
 mod entity;
 mod inst;
@@ -8,6 +9,8 @@ mod interner;
 use std::fmt;
 use std::ops::Index;
 
+pub use attr::Attr;
+pub(crate) use attr::{AttrSet, AttrSets};
 pub use defs::{ConstDef, ConstKind, InlinedAt, LocDef, Prototype, Type, VarType};
 pub(crate) use entity::{Arena, handles, sealed::Owner, sealed::Sealed};
 pub use entity::{EntityMap, Handle};
@@ -51,6 +54,7 @@ pub struct Context {
     opcodes: Interner<OpcodeDef>,
     insts: Interner<InstDef>,
     locs: Interner<LocDef>,
+    pub(crate) attr_sets: AttrSets,
     /// What never changes about each entity, so that an operand can be checked without its module.
     funcs: boxcar::Vec<FuncKind>,
     vars: boxcar::Vec<SymbolArg>,

@@ -13,7 +13,7 @@ use super::{
     Var, VarDef,
 };
 use crate::Context;
-use crate::context::{Arena, Owner};
+use crate::context::{Arena, AttrSet, AttrSets, Owner};
 
 /// The code of a function.
 ///
@@ -36,7 +36,9 @@ pub struct FuncBody {
     pub(crate) hints: Hints,
     /// Its place in the PTX text, from its name to its closing brace.
     pub(crate) span: Option<crate::Span>,
-    pub(crate) notes: Vec<(super::Subject, super::Note)>,
+    /// The subjects that have had attributes, in the order in which they got their first.
+    pub(crate) attrs: IndexMap<super::Subject, Option<AttrSet>, FxBuildHasher>,
+    pub(crate) attr_sets: AttrSets,
     /// It has been changed since its promises, such as `.uni`, were last known to hold.
     pub(crate) has_stale_promises: bool,
     /// Counts the edits, so that no pass has to say whether it made any.
@@ -44,7 +46,7 @@ pub struct FuncBody {
 }
 
 impl FuncBody {
-    pub(crate) fn new() -> Self {
+    pub(crate) fn new(attr_sets: AttrSets) -> Self {
         let owner = Owner::fresh();
         let mut regions = Arena::owned_by(owner);
         let root = regions.push(RegionDef::default());
@@ -59,7 +61,8 @@ impl FuncBody {
             vars: IndexMap::default(),
             hints: Hints::default(),
             span: None,
-            notes: Vec::new(),
+            attrs: IndexMap::default(),
+            attr_sets,
             has_stale_promises: false,
             revision: 0,
         }

@@ -13,6 +13,7 @@
 
 mod address;
 mod at;
+mod attr;
 mod body;
 mod builder;
 mod doubt;
@@ -25,7 +26,6 @@ mod module;
 mod motion;
 mod name;
 mod node;
-mod note;
 mod operand;
 mod position;
 mod section;
@@ -37,6 +37,7 @@ mod view;
 mod walk;
 
 pub use at::{At, Call};
+pub use attr::Subject;
 pub use body::FuncBody;
 pub use builder::Builder;
 pub use editor::{Editor, Snippet};
@@ -48,7 +49,6 @@ pub use module::{Module, SourceFile};
 pub use name::{NamePattern, demangle};
 pub(crate) use node::{Branch, BranchDef, Op};
 pub use node::{Exit, Node, NodeKind, Origin, Region, Test, Value};
-pub use note::{Note, Subject};
 pub use operand::Operand;
 pub use position::Position;
 pub(crate) use section::{Datum, Section, SectionAddress};
@@ -62,6 +62,6 @@ pub use view::{Carried, LoopView, SelectView, Yield};
 pub use walk::{Changed, Step};
 
 pub use crate::context::{
-    Const, ConstDef, ConstKind, EntityMap, Func, Handle, InlinedAt, Inst, InstDef, Intern, Loc, LocDef,
+    Attr, Const, ConstDef, ConstKind, EntityMap, Func, Handle, InlinedAt, Inst, InstDef, Intern, Loc, LocDef,
     Opcode, Prototype, Slot, Str, Type, Var, VarType,
 };

@@ -213,6 +213,8 @@ pub struct FuncDef {
     /// [`FuncDef::ASSUMPTIONS_HEADING`], since ptxas warns of a pragma that it does not know.
     pub(crate) assumptions: Vec<String>,
     pub(crate) body: Option<Box<FuncBody>>,
+    /// The table for the attributes of a body that it is given.
+    pub(crate) attr_sets: crate::context::AttrSets,
     pub(crate) span: Option<Span>,
 }
 
@@ -234,6 +236,7 @@ impl FuncDef {
             assumed_grid: None,
             assumptions: Vec::new(),
             body: None,
+            attr_sets: cx.attr_sets.clone(),
             span: None,
         }
     }
@@ -347,7 +350,7 @@ impl FuncDef {
 
     /// Gives it an empty body in place of any that it had. Its `.reg` results are undefined until it returns some.
     pub fn define(&mut self) -> &mut FuncBody {
-        let mut body = FuncBody::new();
+        let mut body = FuncBody::new(self.attr_sets.clone());
         body.touch();
         let root = body.root();
         for ty in registers(&self.params) {

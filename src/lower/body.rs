@@ -84,7 +84,7 @@ pub(super) fn lower_body<'a>(
     caches: &mut Caches<'a>,
     doubt: Severity,
 ) -> Lowered<'a> {
-    let mut body = FuncBody::new();
+    let mut body = FuncBody::new(cx.attr_sets.clone());
     caches.constants.clear();
     // Clearing takes time by capacity, which one large function must not leave to all later ones.
     caches.constants.shrink_to(1 << 10);

@@ -5,8 +5,8 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
+use super::attrs::{self, AttrsByFunc};
 use super::layout::{self, Globals, Names, Notation, Sheet, ShortNames, ValueNames};
-use super::notes::{self, NotesByFunc, Place};
 use super::pairing::Kinship;
 use super::symbols::{self, Lineage};
 use super::{Plan, align, analyses};
@@ -46,7 +46,7 @@ impl Section {
     fn push(&mut self, mut sheet: Sheet, kinship: Kinship<'_>) {
         match self.columns.last_mut() {
             Some(last) if last.sheet.reads_as(&sheet) => {
-                sheet.notes.splice(..0, std::mem::take(&mut last.sheet.notes));
+                sheet.attrs.splice(..0, std::mem::take(&mut last.sheet.attrs));
                 (last.sheet, last.versions.end) = (sheet, last.versions.end + 1);
             }
             Some(last) => {
@@ -59,8 +59,8 @@ impl Section {
         }
     }
 
-    fn with_sorted_notes(mut self) -> Self {
-        self.columns.iter_mut().for_each(|column| column.sheet.notes.sort_by_key(|&(row, _)| row));
+    fn with_sorted_attrs(mut self) -> Self {
+        self.columns.iter_mut().for_each(|column| column.sheet.attrs.sort_by_key(|&(row, _)| row));
         self
     }
 }
@@ -92,13 +92,13 @@ impl<'a> Document<'a> {
         let versions = plan.versions.iter().zip(&numbers).enumerate().map(|(index, (version, numbers))| {
             let warnings = if index == 0 { version.module.warnings() } else { &[] };
             let added = if index + 1 == plan.versions.len() { plan.diagnostics.as_slice() } else { &[] };
-            let notes = match plan.notation {
+            let diagnostics = match plan.notation {
                 Notation::Readable => {
-                    notes::group_by_func(version.module, warnings.iter().chain(added.iter().copied()))
+                    attrs::of_diagnostics(version.module, warnings.iter().chain(added.iter().copied()))
                 }
-                Notation::Canonical => NotesByFunc::default(),
+                Notation::Canonical => AttrsByFunc::default(),
             };
-            (Globals::new(version.module, plan.notation, &short_names, numbers), notes)
+            (Globals::new(version.module, plan.notation, &short_names, numbers), diagnostics)
         });
         let layout = Layout { plan: &plan, lineages: &lineages, versions: versions.collect() };
 
@@ -109,7 +109,7 @@ impl<'a> Document<'a> {
             |&number| number.map_or(0, |number| layout.node_count(number)),
             || (),
             |(), number| {
-                number.map_or_else(|| layout.declarations(), |number| layout.func(number)).with_sorted_notes()
+                number.map_or_else(|| layout.declarations(), |number| layout.func(number)).with_sorted_attrs()
             },
         );
         Self { plan, lineages, short_names, sections }
@@ -147,7 +147,7 @@ impl fmt::Debug for Document<'_> {
 struct Layout<'l> {
     plan: &'l Plan<'l>,
     lineages: &'l [Lineage],
-    versions: Vec<(Globals<'l>, NotesByFunc)>,
+    versions: Vec<(Globals<'l>, AttrsByFunc)>,
 }
 
 impl Layout<'_> {
@@ -160,29 +160,29 @@ impl Layout<'_> {
     fn declarations(&self) -> Section {
         let mut section = Section { symbol: None, columns: Vec::new() };
         let is_declaration = |number: u32| !self.lineages[number as usize].has_code(self.plan);
-        for (globals, notes) in &self.versions {
+        for (globals, diagnostics) in &self.versions {
             let mut sheet = layout::lay_out_declarations(globals, is_declaration);
-            let on_module = notes.get(&None).into_iter().flatten().map(|(_, note)| (0, note.clone()));
+            let on_module = diagnostics.get(&None).into_iter().flatten().map(|(_, attr)| (0, attr.clone()));
             let on_imports = sheet.rows.iter().enumerate().filter_map(|(index, row)| {
                 let Some(layout::Key::Symbol(number)) = row.key else { return None };
                 let (func, _) = self.lineages[number as usize]
                     .func(self.plan, section.columns.last().map_or(0, |last| last.versions.end))?;
-                Some(notes.get(&Some(func))?.iter().map(move |(_, note)| (index, note.clone())))
+                Some(diagnostics.get(&Some(func))?.iter().map(move |(_, attr)| (index, attr.clone())))
             });
-            sheet.notes = on_module.chain(on_imports.flatten()).collect();
+            sheet.attrs = on_module.chain(on_imports.flatten()).collect();
             section.push(sheet, Kinship::Unrelated);
         }
         section
     }
 
     fn func(&self, number: usize) -> Section {
-        let (lineage, no_body) = (&self.lineages[number], FuncBody::new());
+        let (lineage, no_body) = (&self.lineages[number], FuncBody::new(Default::default()));
         let mut section = Section { symbol: Some(number), columns: Vec::new() };
         let (mut old_body, mut old_names) = (&no_body, ValueNames::default());
-        for (version, (globals, notes)) in self.versions.iter().enumerate() {
+        for (version, (globals, diagnostics)) in self.versions.iter().enumerate() {
             // Most passes of a long pipeline change nothing, and then share their module.
             if let Some(last) = section.columns.last_mut()
-                && notes.is_empty()
+                && diagnostics.is_empty()
                 && self.plan.pairing.is_none()
                 && std::ptr::eq(globals.module, self.versions[version - 1].0.module)
             {
@@ -204,13 +204,14 @@ impl Layout<'_> {
             let mut sheet = layout::lay_out_func(&names, func);
 
             let keeps_handles = matches!(kinship, Kinship::SameHandles);
-            let shown_before = if keeps_handles { old_body.notes().len() } else { 0 };
-            let left = body.notes().skip(shown_before).filter(|_| self.plan.notation == Notation::Readable);
-            let left = left.map(|(subject, note)| (Place::Subject(subject), note.clone()));
-            let all = left.chain(notes.get(&Some(func)).into_iter().flatten().cloned()).collect();
+            let mut all = match self.plan.notation {
+                Notation::Readable => attrs::added_since(body, keeps_handles.then_some(old_body)),
+                Notation::Canonical => Vec::new(),
+            };
+            all.extend(diagnostics.get(&Some(func)).into_iter().flatten().cloned());
             let earlier =
                 section.columns.last_mut().filter(|_| keeps_handles).map(|column| &mut column.sheet);
-            notes::attach(&mut sheet, body, earlier, all);
+            attrs::attach(&mut sheet, body, earlier, all);
 
             section.push(sheet, kinship);
             (old_body, old_names) = (body, names.values);

@@ -21,12 +21,12 @@
 
 mod align;
 mod analyses;
+mod attrs;
 mod changes;
 mod document;
 mod dot;
 mod html;
 mod layout;
-mod notes;
 mod overlay;
 mod pairing;
 mod plan;

@@ -8,7 +8,8 @@ use crate::{Diagnostic, Module, Source};
 
 /// What a print shows: one module or several versions of it, and what goes beside them.
 ///
-/// It shows the warnings of lowering, and the notes that passes left with [`FuncBody::note`](crate::ir::FuncBody::note).
+/// It shows the warnings of lowering, and the [attributes](crate::ir::Attr) of the IR. Among several versions, an
+/// attribute shows in the one that added it, or in the one before if its pass also removed its subject.
 ///
 /// ```
 /// use ptxt::print::Plan;
@@ -97,7 +98,7 @@ impl<'a> Plan<'a> {
         Ok(self.only(funcs))
     }
 
-    /// Numbers the values, keeps names mangled, folds nothing and shows no notes, as the `Display` of a [`Module`] does.
+    /// Numbers the values, keeps names mangled, folds nothing and shows no attributes, as the `Display` of a [`Module`] does.
     ///
     /// That text depends on no hint, so two modules can be compared by it.
     pub fn canonical(self) -> Self {

@@ -7,7 +7,7 @@ use anstyle::AnsiColor;
 use super::document::Section;
 use super::layout::{self, Escaped, Globals, HANG, INDENT, MAX_INDENT, Names, Notation, Row, Sheet, Style};
 use super::{Document, Plan};
-use crate::ir::{Func, FuncBody, Note};
+use crate::ir::{Func, FuncBody};
 use crate::{Module, Severity};
 
 #[derive(Copy, Clone, PartialEq, Eq)]
@@ -85,8 +85,8 @@ fn write_sheet(out: &mut String, sheet: &Sheet, colors: Colors) {
             paint(out, &format!(" {label}"), color(Style::Comment), colors);
         }
         out.push('\n');
-        for note in sheet.notes_on(index) {
-            let color = match note.severity() {
+        for attr in sheet.attrs_on(index) {
+            let color = match attr.severity() {
                 None => AnsiColor::Cyan,
                 Some(Severity::Warning) => AnsiColor::Yellow,
                 Some(Severity::Error) => AnsiColor::Red,
@@ -94,7 +94,7 @@ fn write_sheet(out: &mut String, sheet: &Sheet, colors: Colors) {
             indent(out);
             paint(
                 out,
-                &format!("// {}: {}", level(note), Escaped(note.text())),
+                &format!("// {}: {}", attr.label(), Escaped(&attr.to_string())),
                 color.on_default().bold(),
                 colors,
             );
@@ -107,14 +107,6 @@ fn write_sheet(out: &mut String, sheet: &Sheet, colors: Colors) {
 pub(super) fn fold_label(sheet: &Sheet, row: &Row) -> Option<String> {
     let lines = sheet.text(row.fold..row.text.end).matches('\n').count();
     (lines > 0).then(|| format!(".. {lines} more lines"))
-}
-
-pub(super) fn level(note: &Note) -> &'static str {
-    match note.severity() {
-        None => "note",
-        Some(Severity::Warning) => "warning",
-        Some(Severity::Error) => "error",
-    }
 }
 
 pub(super) fn paint(out: &mut String, text: &str, style: anstyle::Style, colors: Colors) {
@@ -166,7 +158,8 @@ impl Module {
     pub fn display_func(&self, func: Func) -> impl Display {
         fmt::from_fn(move |f| {
             let Some(def) = self.funcs.get(&func) else { return writeln!(f, "func @{}", layout::MISSING) };
-            let (short_names, numbers, no_body) = (Default::default(), Default::default(), FuncBody::new());
+            let (short_names, numbers, no_body) =
+                (Default::default(), Default::default(), FuncBody::new(Default::default()));
             let globals = Globals::new(self, Notation::Canonical, &short_names, &numbers);
             let names =
                 Names::of(&globals, def, def.body().unwrap_or(&no_body), Default::default(), |_| None);

@@ -51,11 +51,16 @@ impl Versions {
 
 impl Observer for Versions {
     fn after_pass(&mut self, pass: &Pass, module: &Module, changed: Changed, _: Duration) {
-        let note_count = |module: &Module| -> usize {
-            module.funcs().filter_map(|(_, def)| def.body()).map(|body| body.notes().len()).sum()
+        // Attributes are no change to the module, but they are one to its print.
+        let has_same_attrs = |last: &Module| {
+            let mut bodies = last
+                .funcs()
+                .zip(module.funcs())
+                .filter_map(|((_, old), (_, new))| old.body().zip(new.body()));
+            bodies.all(|(old, new)| old.attrs == new.attrs)
         };
         match self.snapshots.last() {
-            Some((_, last)) if changed == Changed::No && note_count(last) == note_count(module) => {
+            Some((_, last)) if changed == Changed::No && has_same_attrs(last) => {
                 self.snapshots.push((pass.name().into(), Arc::clone(last)));
             }
             _ => self.keep(pass.name(), module),

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::io::Read;
 
 use base64::Engine;
-use ptxt::ir::{Changed, Func, NamePattern, Position, Subject, Symbol, Test, Type, Use};
+use ptxt::ir::{Attr, Changed, Func, NamePattern, Position, Subject, Symbol, Test, Type, Use};
 use ptxt::passes::{Pass, Pipeline, structurize};
 use ptxt::print::{Fact, Overlay, Plan, SourceFiles, Versions};
 use ptxt::{Diagnostic, DiagnosticKind, Module, Source};
@@ -152,6 +152,57 @@ fn colours_add_nothing_but_colours() {
         format!("m{colored}").split('\x1b').map(|piece| piece.split_once('m').unwrap().1).collect();
     assert_eq!(plain, document.to_string());
     assert!(colored.contains("\x1b[34madd.cc.u32\x1b[0m"));
+}
+
+#[test]
+fn attributes_are_a_set_in_the_order_of_adding() {
+    let mut module = module(SCALE);
+    let (ptx, canonical) = (module.lift_to_ptx().unwrap(), module.to_string());
+    let (cx, marked) = body_mut(&mut module);
+    let mul = find(&cx, marked, "mul");
+    marked.add_attrs(mul, [Attr::mark("cycles", Some("4")), "slow".into(), Attr::mark("hot", None)]);
+    marked.add_attrs(mul, ["slow".into(), Attr::mark("cycles", Some("2"))]);
+    assert_eq!(
+        marked.at(mul).attrs(),
+        [Attr::mark("cycles", Some("2")), "slow".into(), Attr::mark("hot", None)]
+    );
+    marked.remove_attrs(mul, |attr| matches!(attr, Attr::Note(_)));
+    marked.note(Subject::Whole, "small");
+    assert_eq!(module.func(last_func(&module)).attrs(), ["small".into()]);
+
+    let printed = text(Plan::for_module(&module));
+    assert!(printed.contains("r1, 3\n  // mark: cycles = 2\n  // mark: hot\n"), "{printed}");
+    assert_eq!((module.lift_to_ptx().unwrap(), module.to_string()), (ptx, canonical));
+}
+
+#[test]
+fn attributes_follow_copies_and_go_with_their_node() {
+    let mut module = module(
+        ".func (.reg .b32 y) f(.reg .b32 x) { .reg .b32 dead; sub.s32 dead, x, 1; mul.lo.s32 y, x, x; ret; }
+        .visible .func (.reg .b32 y) g(.reg .b32 x) { call (y), f, (x); call (y), f, (y); ret; }",
+    );
+    let (cx, callee) = (module.cx().clone(), module.funcs().next().unwrap().0);
+    let marked = module.func_mut(callee).body_mut().unwrap();
+    marked.note(find(&cx, marked, "mul"), "squared");
+    marked.note(find(&cx, marked, "sub"), "unread");
+    Pipeline::optimizing().run(&mut module).unwrap();
+    let printed = text(Plan::for_module(&module).only([last_func(&module)]));
+    assert_eq!(["// note: squared", "unread"].map(|it| printed.matches(it).count()), [2, 0], "{printed}");
+}
+
+#[test]
+fn a_pass_that_only_replaces_a_mark_makes_a_version() {
+    let mark = |value: &'static str| {
+        Pass::on_bodies(value, move |_, body| {
+            body.note(Subject::Whole, Attr::mark("<stage>", Some(value)));
+            Changed::No
+        })
+    };
+    let mut module = module(SCALE);
+    let mut versions = Versions::new("input", &module);
+    Pipeline::from_iter(["one", "one", "two"].map(mark)).run_observed(&mut module, &mut versions).unwrap();
+    assert!(text(versions.plan()).contains("{\n// mark: <stage> = one\n// mark: <stage> = two\n"));
+    assert!(page(versions.plan()).contains("<b>mark</b> &lt;stage&gt; = two</p>"));
 }
 
 #[test]

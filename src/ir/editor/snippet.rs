@@ -32,6 +32,7 @@ enum Piece {
         outputs: Values,
         loc: Option<Loc>,
         text_offset: u32,
+        attrs: Option<crate::context::AttrSet>,
     },
     Leave {
         outputs: Values,
@@ -53,6 +54,7 @@ impl Snippet {
                 outputs: described(body.at(node).outputs()),
                 loc: body.nodes[node].loc,
                 text_offset: body.nodes[node].text_offset,
+                attrs: body.attr_set(node.into()),
             }),
             Step::LeaveNode(_) => None,
         };
@@ -105,7 +107,7 @@ impl Editor<'_> {
                     }
                     open.push((region, None));
                 }
-                Piece::Node { op, branch, inputs, outputs, loc, text_offset } => {
+                Piece::Node { op, branch, inputs, outputs, loc, text_offset, attrs } => {
                     let mut given = read(body, &copies, inputs);
                     for (index, value) in given.iter_mut().enumerate() {
                         if !matches!(inputs[index].1.origin, Origin::Const(_)) {
@@ -114,6 +116,7 @@ impl Editor<'_> {
                     }
                     let node = new_node(body, *op, branch.as_ref(), &given);
                     (body.nodes[node].loc, body.nodes[node].text_offset) = (*loc, *text_offset);
+                    body.set_attr_set(node.into(), *attrs);
                     for &(output, def) in outputs {
                         copies.insert(output, body.push_node_output(node, def.ty, None));
                     }

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use indexmap::IndexSet;
+use indexmap::{IndexMap, IndexSet};
 use rustc_hash::FxBuildHasher;
 
 use crate::Module;
@@ -18,7 +18,8 @@ pub(crate) fn analyze_uses(module: &mut Module) -> Changed {
     for func in module.funcs().map(|(func, _)| func).collect::<Vec<_>>() {
         let def = module.func(func);
         let pointers = Pointers::of(module.cx(), def);
-        let mut notes = Vec::new();
+        let mut notes = IndexMap::<Subject, Vec<String>, FxBuildHasher>::default();
+        let mut note = |subject, text| notes.entry(subject).or_default().push(text);
         // Parameters that are only read, and the slots of calls, are accessed as their declarations say.
         let is_plain = |usage: &BaseUsage<'_>| {
             let space = module.cx().var_facts(usage.base().var()).space;
@@ -34,11 +35,14 @@ pub(crate) fn analyze_uses(module: &mut Module) -> Changed {
                 Base::Param { param, at_byte } => format!("*[{}+{at_byte}]", name(module, def, param)),
                 other => name(module, def, other.var()).to_owned(),
             };
-            notes.push((Subject::Whole, format!("`{name}`: {}", summary(usage))));
-            notes.extend(usage.escapes_at().map(|node| (node.into(), format!("`{name}` escapes here"))));
+            note(Subject::Whole, format!("`{name}`: {}", summary(usage)));
+            usage
+                .escapes_at()
+                .into_iter()
+                .for_each(|node| note(node.into(), format!("`{name}` escapes here")));
         }
         if let Some(body) = module.func_mut(func).body_mut() {
-            notes.into_iter().for_each(|(subject, text)| body.note(subject, text));
+            notes.into_iter().for_each(|(subject, texts)| body.add_attrs(subject, texts));
         }
     }
     Changed::No

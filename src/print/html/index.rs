@@ -25,7 +25,7 @@ impl Page<'_> {
             let note_count = section
                 .iter()
                 .flat_map(|section| &section.columns)
-                .map(|column| column.sheet.notes.len() as u64)
+                .map(|column| column.sheet.attrs.len() as u64)
                 .sum();
             let mut entry = format!(
                 "<a href=\"#{}\" title=\"{}\"><span>{}</span>",

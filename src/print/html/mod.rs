@@ -23,6 +23,7 @@ use section::Form;
 
 use super::Document;
 use super::document::Section;
+use crate::ir::Attr;
 use crate::{Error, Severity, parallel};
 
 /// How many rows are written as markup, over all columns.
@@ -127,12 +128,12 @@ impl Page<'_> {
         self.index(&mut start);
         start += "<main tabindex=\"-1\">\n";
         for (section, rendered) in self.document.sections.iter().zip(&sections) {
-            for (line, text) in &rendered.errors {
+            for (line, error) in &rendered.errors {
                 markup!(
                     &mut start,
                     "<a class=\"note error\" href=\"#{}-{line}\"><b>error</b> {}</a>\n",
                     self.id(section.symbol),
-                    Text(text)
+                    Text(error)
                 );
             }
         }
@@ -193,9 +194,9 @@ fn row_count(section: &Section) -> usize {
 }
 
 /// Each with its column and its row.
-fn errors(section: &Section) -> impl Iterator<Item = (usize, usize, &str)> {
+fn errors(section: &Section) -> impl Iterator<Item = (usize, usize, &Attr)> {
     section.columns.iter().enumerate().flat_map(|(index, column)| {
-        let errors = column.sheet.notes.iter().filter(|(_, note)| note.severity() == Some(Severity::Error));
-        errors.map(move |(row, note)| (index, *row, note.text()))
+        let errors = column.sheet.attrs.iter().filter(|(_, attr)| attr.severity() == Some(Severity::Error));
+        errors.map(move |(row, attr)| (index, *row, attr))
     })
 }

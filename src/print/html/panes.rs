@@ -7,7 +7,7 @@ use super::rows::{Table, Trimmings};
 use crate::Context;
 use crate::ir::FuncBody;
 use crate::print::SourceFiles;
-use crate::print::notes::statement_rows;
+use crate::print::attrs::statement_rows;
 use crate::print::pairing::Kinship;
 
 /// How far before its name a function's first line may start.

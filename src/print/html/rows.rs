@@ -11,7 +11,7 @@ use crate::print::Fact;
 use crate::print::align::{self, Line};
 use crate::print::document::Section;
 use crate::print::layout::{Key, Local, Row, Sheet, Style};
-use crate::print::text::{fold_label, level};
+use crate::print::text::fold_label;
 
 /// How many unchanged lines stay in view around a change, and how many more it takes to be worth a fold.
 const CONTEXT_LINES: usize = 3;
@@ -135,7 +135,7 @@ impl<'a> Table<'a> {
         let stands_out = |&line: &usize| {
             self.section.columns.iter().zip(&self.lines[line]).enumerate().any(|(index, (column, row))| {
                 self.differs(line, index)
-                    || row.is_some_and(|row| column.sheet.notes_on(row).next().is_some())
+                    || row.is_some_and(|row| column.sheet.attrs_on(row).next().is_some())
             })
         };
         let ends = (0..self.lines.len())
@@ -291,8 +291,8 @@ impl LineWriter<'_> {
             words(out, row.fold + 1..row.text.end);
             *out += "</details>";
         }
-        for note in table.lines[line][column].into_iter().flat_map(|row| sheet.notes_on(row)) {
-            markup!(out, "<p class=\"note {0}\"><b>{0}</b> {1}</p>", level(note), Text(note.text()));
+        for attr in table.lines[line][column].into_iter().flat_map(|row| sheet.attrs_on(row)) {
+            markup!(out, "<p class=\"note {0}\"><b>{0}</b> {1}</p>", attr.label(), Text(&attr.to_string()));
         }
         *out += "</div>";
     }

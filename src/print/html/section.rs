@@ -54,11 +54,11 @@ impl<'a> Page<'a> {
         inside += "</div>\n";
 
         let errors: Vec<_> = errors(section)
-            .map(|(column, row, text)| (table.line_of(column, row), text.to_owned()))
+            .map(|(column, row, text)| (table.line_of(column, row), text.to_string()))
             .collect();
         // Declarations would push the first function out of sight, so they need a reason to be open.
         let has_news =
-            section.columns.len() > 1 || !last.sheet.notes.is_empty() || document.sections.len() == 1;
+            section.columns.len() > 1 || !last.sheet.attrs.is_empty() || document.sections.len() == 1;
         let is_open = form == Form::Markup && (section.symbol.is_some() || has_news);
         let mut html = format!(
             "<details class=\"symbol\" id=\"{}\"{}><summary>",

@@ -17,7 +17,7 @@ pub const MISSING: &str = "<missing>";
 pub enum Notation {
     /// Values are named after their registers, symbols are demangled, and long lists are folded.
     Readable,
-    /// Values are numbered, and all else is spelt out. No hint and no note shows.
+    /// Values are numbered, and all else is spelt out. No hint and no attribute shows.
     Canonical,
 }
 

@@ -25,7 +25,7 @@ pub fn lay_out_declarations(globals: &Globals<'_>, is_declaration: impl Fn(u32) 
     }
 
     out.start_paragraph();
-    let no_body = FuncBody::new();
+    let no_body = FuncBody::new(Default::default());
     for item in &module.items {
         match *item {
             Item::Define(symbol) if let Some(&number) = globals.numbers.get(&symbol) => match symbol {

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use pretty::{Arena, DocAllocator};
 
-use crate::ir::{EntityMap, Node, Note, Opcode, Region, Value, Var};
+use crate::ir::{Attr, EntityMap, Node, Opcode, Region, Value, Var};
 use crate::isa::SpecialReg;
 
 const WIDTH: usize = 110;
@@ -101,7 +101,7 @@ pub struct Sheet {
     /// The row that shows each node. A guard shares its row with what it guards.
     pub node_rows: EntityMap<Node, Option<u32>>,
     /// In the order of their rows.
-    pub notes: Vec<(usize, Note)>,
+    pub attrs: Vec<(usize, Attr)>,
     /// The depth of the row that is being written.
     pub depth: usize,
     text: String,
@@ -284,12 +284,12 @@ impl Sheet {
         self.text(row.text.start..row.code_end)
     }
 
-    pub fn notes_on(&self, row: usize) -> impl Iterator<Item = &Note> {
-        let from = &self.notes[self.notes.partition_point(|&(known, _)| known < row)..];
-        from.iter().take_while(move |&&(known, _)| known == row).map(|(_, note)| note)
+    pub fn attrs_on(&self, row: usize) -> impl Iterator<Item = &Attr> {
+        let from = &self.attrs[self.attrs.partition_point(|&(known, _)| known < row)..];
+        from.iter().take_while(move |&&(known, _)| known == row).map(|(_, attr)| attr)
     }
 
-    /// Whether the two read the same, notes apart.
+    /// Whether the two read the same, attributes apart.
     pub fn reads_as(&self, other: &Self) -> bool {
         let shape = |row: &Row| (row.depth, row.text.end);
         self.text == other.text && self.rows.iter().map(shape).eq(other.rows.iter().map(shape))

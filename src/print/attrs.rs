@@ -1,27 +1,41 @@
-//! Notes beside the IR, and the rows that they belong on.
+//! The rows that attributes belong on. A diagnostic becomes an attribute of the place that it points at.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::layout::{Key, Local, Sheet, Style};
-use crate::ir::{Func, FuncBody, Note, Subject};
+use crate::ir::{Attr, Func, FuncBody, Subject};
 use crate::{Diagnostic, Module};
 
 #[derive(Copy, Clone)]
 pub(super) enum Place {
-    Subject(Subject),
-    /// In the PTX text.
+    /// An attribute of the IR, which goes when its subject does.
+    On(Subject),
+    /// A diagnostic, which shows even if its subject is gone.
+    About(Subject),
+    /// A diagnostic at this offset in the PTX text.
     Offset(u32),
 }
 
-/// The notes on one version, by function; `None` stands for the module.
-pub(super) type NotesByFunc = FxHashMap<Option<Func>, Vec<(Place, Note)>>;
+/// The diagnostics about one version, by function; `None` stands for the module.
+pub(super) type AttrsByFunc = FxHashMap<Option<Func>, Vec<(Place, Attr)>>;
 
-pub(super) fn group_by_func<'d>(
+/// The attributes of `body` that `old`, its version before, does not have.
+pub(super) fn added_since(body: &FuncBody, old: Option<&FuncBody>) -> Vec<(Place, Attr)> {
+    let mut added = Vec::new();
+    for (&subject, &set) in &body.attrs {
+        let old_set = old.and_then(|old| *old.attrs.get(&subject)?);
+        let shown: FxHashSet<_> = body.attr_sets.get(old_set).iter().collect();
+        let attrs = body.attr_sets.get(set).iter().filter(|attr| !shown.contains(attr));
+        added.extend(attrs.map(|attr| (Place::On(subject), attr.clone())));
+    }
+    added
+}
+
+pub(super) fn of_diagnostics<'d>(
     module: &Module,
     diagnostics: impl Iterator<Item = &'d Diagnostic>,
-) -> NotesByFunc {
-    let mut groups = NotesByFunc::default();
-
+) -> AttrsByFunc {
+    let mut groups = AttrsByFunc::default();
     let names: FxHashMap<_, _> = module.funcs().map(|(func, def)| (&module.cx[def.name], func)).collect();
     let mut spans: Vec<_> =
         module.funcs().filter_map(|(func, def)| Some((def.body()?.span?, func))).collect();
@@ -34,52 +48,54 @@ pub(super) fn group_by_func<'d>(
         let in_ir = diagnostic.place_in_ir().and_then(|(name, node)| Some((*names.get(name)?, node)));
         let (func, place) = match (in_ir, diagnostic.primary().map(|label| label.span().start())) {
             (Some((func, Some(node))), _) if let Some(body) = module.func(func).body() => {
-                (Some(func), Place::Subject(body.nodes.handle(node).into()))
+                (Some(func), Place::About(body.nodes.handle(node).into()))
             }
             (Some((func, _)), Some(offset)) => (Some(func), Place::Offset(offset)),
             (None, Some(offset)) => (func_at(offset), Place::Offset(offset)),
-            (_, None) => (in_ir.map(|(func, _)| func), Place::Subject(Subject::Whole)),
+            (_, None) => (in_ir.map(|(func, _)| func), Place::About(Subject::Whole)),
         };
         groups.entry(func).or_default().push((place, diagnostic.into()));
     }
     groups
 }
 
-/// Puts each note on its row. One whose subject is gone goes where `earlier` shows that, or else on the signature.
+/// Puts each attribute on its row. One whose subject is gone goes where `earlier` shows that.
 pub(super) fn attach(
     sheet: &mut Sheet,
     body: &FuncBody,
     mut earlier: Option<&mut Sheet>,
-    notes: Vec<(Place, Note)>,
+    attrs: Vec<(Place, Attr)>,
 ) {
-    if notes.is_empty() {
+    if attrs.is_empty() {
         return;
     }
     let (here, before) = (subject_rows(sheet), earlier.as_deref().map(subject_rows));
-    let (statements, signature) = (statement_rows(sheet, body), signature_row(sheet));
-    for (place, note) in notes {
-        let row = match place {
-            Place::Subject(subject) => here(sheet, subject),
-            Place::Offset(offset) => statements[..statements.partition_point(|&(start, _)| start <= offset)]
-                .last()
-                .map(|&(_, row)| row),
+    let statements = statement_rows(sheet, body);
+    for (place, attr) in attrs {
+        let subject = match place {
+            Place::On(subject) | Place::About(subject) => subject,
+            Place::Offset(offset) => {
+                let found = statements[..statements.partition_point(|&(start, _)| start <= offset)].last();
+                sheet
+                    .attrs
+                    .push((found.map(|&(_, row)| row).or(here(sheet, Subject::Whole)).unwrap_or(0), attr));
+                continue;
+            }
         };
-        if let (None, Place::Subject(subject), Some(before), Some(earlier)) =
-            (row, place, &before, &mut earlier)
+        if let Some(row) = here(sheet, subject) {
+            sheet.attrs.push((row, attr));
+        } else if let (Some(before), Some(earlier)) = (&before, &mut earlier)
             && let Some(row) = before(earlier, subject)
         {
-            earlier.notes.push((row, note));
-        } else {
-            sheet.notes.push((row.unwrap_or(signature), note));
+            earlier.attrs.push((row, attr));
+        } else if let Place::About(_) = place {
+            sheet.attrs.push((here(sheet, Subject::Whole).unwrap_or(0), attr));
         }
     }
 }
 
-fn signature_row(sheet: &Sheet) -> usize {
-    sheet.rows.iter().position(|row| row.key == Some(Key::Signature)).unwrap_or(0)
-}
-
 fn subject_rows(sheet: &Sheet) -> impl Fn(&Sheet, Subject) -> Option<usize> + use<> {
+    let signature = sheet.rows.iter().position(|row| row.key == Some(Key::Signature));
     let mut values = FxHashMap::default();
     for (index, row) in sheet.rows.iter().enumerate() {
         for (_, style) in sheet.words(row) {
@@ -89,7 +105,7 @@ fn subject_rows(sheet: &Sheet) -> impl Fn(&Sheet, Subject) -> Option<usize> + us
         }
     }
     move |sheet, subject| match subject {
-        Subject::Whole => None,
+        Subject::Whole => signature,
         Subject::Node(node) => sheet.node_rows[node].map(|row| row as usize),
         Subject::Value(value) => values.get(&value).copied(),
     }
