@@ -43,8 +43,8 @@ impl<T> Interner<T> {
     }
 
     /// Makes later calls of [`Interner::intern`] start afresh. Earlier indices stay valid.
-    pub fn forget_keys(&mut self) {
-        self.shards = Default::default();
+    pub fn forget_keys(&self) {
+        self.shards.iter().for_each(|shard| shard.lock().unwrap_or_else(PoisonError::into_inner).clear());
     }
 
     #[inline]

@@ -58,7 +58,7 @@ pub struct Context {
     /// What never changes about each entity, so that an operand can be checked without its module.
     funcs: boxcar::Vec<FuncKind>,
     vars: boxcar::Vec<SymbolArg>,
-    custom_forms: Vec<Form>,
+    custom_forms: elsa::sync::FrozenVec<Box<Form>>,
 }
 
 impl Context {
@@ -68,8 +68,11 @@ impl Context {
     }
 
     /// Describes an instruction that the table lacks. From then on it is checked and optimised like any other.
-    pub fn register(&mut self, form: Form) {
-        self.custom_forms.push(form);
+    ///
+    /// What has been lowered or built by now keeps the opcodes that it has.
+    pub fn register(&self, form: Form) {
+        self.custom_forms.push(Box::new(form));
+        // After the push, so that an opcode which another thread resolves without the form is forgotten too.
         self.opcodes.forget_keys();
     }
 
@@ -81,7 +84,8 @@ impl Context {
     /// The opcode with this spelling, such as `add.rn.f32`, or this meaning. One that the table lacks is opaque.
     pub fn opcode(&self, opcode: impl ToSpelling) -> Opcode {
         let spelling = &*opcode.to_spelling();
-        let resolve = |spelling| OpcodeDef::resolve(spelling, &self.custom_forms);
+        let resolve =
+            |spelling| OpcodeDef::resolve(spelling, &self.custom_forms.iter().cloned().collect::<Vec<_>>());
         Opcode::new(Owner::NONE, self.opcodes.intern(spelling, |def, key| def.spelling() == *key, resolve))
     }
 

@@ -58,6 +58,7 @@ fn describe_an_instruction() -> Result<(), Error> {
         .modifiers(&[".b32|.b64"])
         .operands(&[OperandForm::write("d", TYPE), OperandForm::read("a", TYPE)])
         .since(Version::new(8, 0), 80);
+    #[expect(unused_mut, reason = "programs that were written for `register(&mut self)` still build")]
     let mut cx = Context::new();
     cx.register(MIRROR);
 

@@ -339,10 +339,10 @@ fn a_registered_instruction_is_like_any_other() {
         .operands(&[isa::OperandForm::write("d", WORD), isa::OperandForm::read("a", WORD).register_only()]);
     let text =
         |opcode: &str| format!("{HEADER}.func (.reg .b32 out) f(.reg .b32 in) {{ {opcode} out, in; ret; }}");
-    let mut cx = Context::new();
-    assert!(cx[cx.opcode("mirror.b32")].is_opaque());
+    let cx = Arc::new(Context::new());
+    let before = cx.opcode("mirror.b32");
     cx.register(MIRROR);
-    let cx = Arc::new(cx);
+    assert!(cx[before].is_opaque() && !cx[cx.opcode("mirror.b32")].is_opaque());
     assert_eq!(ptxt::check(cx.clone(), &text("mirror.b32")), []);
     assert!(ptxt::check(cx.clone(), &text("mirror.b64"))[0].is_error());
 
