@@ -10,7 +10,7 @@ use super::rows::Table;
 use crate::Context;
 use crate::ir::{At, FuncBody, Node, NodeKind, Region, Step, Type, Value};
 use crate::isa::{Effects, StateSpace};
-use crate::print::layout::{Key, exit_word};
+use crate::print::layout::{Key, exit_word, tested};
 
 // In pixels.
 const GAP: i64 = 10;
@@ -169,12 +169,7 @@ impl Picture<'_> {
                 },
                 Step::LeaveNode(node) => {
                     let (regions, line) = (std::mem::take(self.finished()), self.line(node));
-                    let tested =
-                        body.at(node).regions().next().and_then(|region| match body.at(node).kind() {
-                            NodeKind::Loop(_) => region.outputs().first(),
-                            _ => body.at(node).inputs().first(),
-                        });
-                    let is_selector = tested.is_some_and(|&value| is_selector(body, value));
+                    let is_selector = tested(body.at(node)).is_some_and(|value| is_selector(body, value));
                     match body.at(node).kind() {
                         NodeKind::Loop(_) => self.close_loop(
                             regions[0],

@@ -196,6 +196,7 @@ impl<'a> BodyPrinter<'_, 'a> {
         if let Some(node) = region.parent().filter(|_| !outputs.is_empty())
             && let NodeKind::Loop(test) = node.kind()
         {
+            // Not through `LoopView`, which takes the lists to be of the right lengths.
             let next;
             (next, outputs) = outputs[1..].split_at(node.inputs().len().min(outputs.len() - 1));
             self.out.keyword("repeat").put(" ");

@@ -1,7 +1,7 @@
 //! What a node says on its own row: instructions, calls, jumps, exits, pragmas and tests.
 
 use super::{MISSING, Names, Quoted, Sheet, Style};
-use crate::ir::{At, Exit, InstDef, Node, NodeKind, Slot, Test};
+use crate::ir::{At, Exit, InstDef, Node, NodeKind, Slot, Test, Value};
 use crate::isa::{Shape, Sign};
 
 pub fn plain_node(out: &mut Sheet, names: &Names<'_>, node: At<'_, Node>) {
@@ -26,12 +26,13 @@ pub fn plain_node(out: &mut Sheet, names: &Names<'_>, node: At<'_, Node>) {
     }
 }
 
+/// As [`At::tested`], but `None` if invalid IR lacks the value.
+pub fn tested(node: At<'_, Node>) -> Option<Value> {
+    node.as_loop().map_or(node.inputs(), |view| view.body().outputs()).first().copied()
+}
+
 /// The test of a `Select` or a `Loop`.
 pub fn test(out: &mut Sheet, names: &Names<'_>, node: At<'_, Node>, test: &Test) {
-    let tested = match node.kind() {
-        NodeKind::Loop(_) => names.body.at(node.region(0)).outputs().first(),
-        _ => node.inputs().first(),
-    };
     out.keyword(match (test, node.is_promised_uniform()) {
         (Test::Switch(_), true) => "switch.uni",
         (Test::Switch(_), false) => "switch",
@@ -39,8 +40,8 @@ pub fn test(out: &mut Sheet, names: &Names<'_>, node: At<'_, Node>, test: &Test)
         (_, false) => "if",
     });
     out.put(if *test == Test::IfNot { " !" } else { " " });
-    match tested {
-        Some(&value) => names.value(out, value),
+    match tested(node) {
+        Some(value) => names.value(out, value),
         None => _ = out.word(Style::Missing, MISSING),
     }
     if let Test::InRange(range) = test {

@@ -14,7 +14,7 @@ pub(super) use body::lay_out_func;
 pub(super) use escape::Escaped;
 use escape::Quoted;
 pub(super) use globals::{Globals, MISSING, Notation};
-pub(super) use inst::{exit_word, plain_node, test};
+pub(super) use inst::{exit_word, plain_node, test, tested};
 pub(super) use module::lay_out_declarations;
 pub(super) use names::{Names, ValueNames};
 pub(super) use sheet::{HANG, INDENT, Key, Local, MAX_INDENT, Row, Sheet, Style};

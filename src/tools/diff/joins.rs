@@ -2,7 +2,7 @@
 //!
 //! Their order among their neighbours follows the numbering of registers, and means nothing.
 
-use crate::ir::{At, EntityMap, FuncBody, List, Node, Op, Origin, Value};
+use crate::ir::{At, EntityMap, FuncBody, Node, Origin, Value};
 
 /// Where each such value stands in its list.
 pub(super) struct Joins(EntityMap<Value, usize>);
@@ -37,11 +37,9 @@ impl Joins {
     pub fn sources(&self, body: &FuncBody, join: Value) -> Vec<Value> {
         let Some((node, is_carried)) = Self::owner(body, join) else { return Vec::new() };
         let (node, position) = (body.at(node), self.0[join]);
-        let given = |skipped: usize| node.regions().map(move |region| region.outputs()[skipped + position]);
-        match node.op() {
-            Op::Loop(_) if is_carried => [node.inputs()[position]].into_iter().chain(given(1)).collect(),
-            Op::Loop(_) => given(1 + node.inputs().len()).collect(),
-            _ => given(0).collect(),
+        match node.as_loop().filter(|_| is_carried).map(|view| view.carried_at(position)) {
+            Some(carried) => vec![carried.initial, carried.next],
+            None => node.regions().map(|region| region.yield_for(position).value).collect(),
         }
     }
 
@@ -56,29 +54,31 @@ impl Joins {
         let owners: Vec<_> = body.nodes().filter(|node| node.branch().is_some()).map(At::handle).collect();
         for node in owners {
             let at = body.at(node);
-            let outputs = order(at.outputs());
-            let mut given = outputs.clone();
-            if let Op::Loop(_) = at.op() {
-                let (region, count) = (at.region(0), at.inputs().len());
-                let carried = order(body.at(region).inputs());
-                let next = carried.iter().map(|position| 1 + position);
-                given = [0]
-                    .into_iter()
-                    .chain(next)
-                    .chain(outputs.iter().map(|position| 1 + count + position))
-                    .collect();
-                body.nodes[node].inputs = pick(body, body.nodes[node].inputs, &carried);
-                body.regions[region].inputs = pick(body, body.regions[region].inputs, &carried);
+            let results = order(at.outputs());
+            let outputs: Vec<_> = results.iter().map(|&position| at.outputs()[position]).collect();
+            let mut given: Vec<(_, Vec<_>)> = at
+                .regions()
+                .map(|region| {
+                    (
+                        region.handle(),
+                        results.iter().map(|&position| region.yield_for(position).value).collect(),
+                    )
+                })
+                .collect();
+            if let Some(view) = at.as_loop() {
+                let carried =
+                    order(view.body().inputs()).into_iter().map(|position| view.carried_at(position));
+                let (initial, inside, next): (Vec<_>, Vec<_>, Vec<_>) =
+                    carried.map(|it| (it.initial, it.inside, it.next)).collect();
+                let (region, values) = &mut given[0];
+                values.splice(..0, [at.condition()].into_iter().chain(next));
+                body.nodes[node].inputs = body.pool.add(&initial);
+                body.regions[*region].inputs = body.pool.add(&inside);
             }
-            body.nodes[node].outputs = pick(body, body.nodes[node].outputs, &outputs);
-            for region in body.at(node).region_handles() {
-                body.regions[region].outputs = pick(body, body.regions[region].outputs, &given);
+            body.nodes[node].outputs = body.pool.add(&outputs);
+            for (region, values) in given {
+                body.regions[region].outputs = body.pool.add(&values);
             }
         }
     }
-}
-
-fn pick(body: &mut FuncBody, list: List, positions: &[usize]) -> List {
-    let values: Vec<_> = positions.iter().map(|&position| body.pool.get(list)[position]).collect();
-    body.pool.add(&values)
 }
