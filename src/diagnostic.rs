@@ -33,7 +33,7 @@ impl Span {
 
     /// From the start of this span to the end of `last`.
     #[must_use]
-    pub const fn to(self, last: Self) -> Self {
+    pub(crate) const fn to(self, last: Self) -> Self {
         Self::new(self.start, last.end)
     }
 }

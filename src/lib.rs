@@ -56,7 +56,7 @@ pub use driver::{Transformed, transform_ptx};
 pub use error::Error;
 pub use ir::Module;
 pub use lower::check;
-pub use output::{StagedFiles, write_file, write_files};
+pub use output::write_file;
 pub use source::Source;
 
 /// The pages of the manual whose examples are tests.

@@ -33,14 +33,6 @@ pub fn write_file(path: impl AsRef<Path>, contents: &[u8]) -> Result<(), Error> 
     write_pieces(path.as_ref(), &[contents])
 }
 
-/// [`write_file`] for files that belong together: none is replaced until all have been written.
-///
-/// # Errors
-/// As [`write_file`].
-pub fn write_files<'a>(files: impl IntoIterator<Item = (&'a Path, &'a [u8])>) -> Result<(), Error> {
-    StagedFiles::new(files)?.commit()
-}
-
 /// [`write_file`] with the pieces one after the other.
 pub(crate) fn write_pieces(path: &Path, pieces: &[impl AsRef<[u8]>]) -> Result<(), Error> {
     let mut staged = StagedFiles(Vec::new());
@@ -48,18 +40,15 @@ pub(crate) fn write_pieces(path: &Path, pieces: &[impl AsRef<[u8]>]) -> Result<(
     staged.commit()
 }
 
-/// The two halves of [`write_files`]: new contents that wait beside their files. Dropping it discards them.
-#[derive(Debug)]
-pub struct StagedFiles<'a>(Vec<Staged<'a>>);
+/// New contents that wait beside their files, so that none is replaced until all are written. Dropping it discards them.
+pub(crate) struct StagedFiles<'a>(Vec<Staged<'a>>);
 
-#[derive(Debug)]
 struct Staged<'a> {
     path: &'a Path,
     target: PathBuf,
     contents: Temporary,
 }
 
-#[derive(Debug)]
 enum Temporary {
     Unnamed(fs::File),
     Named(Arc<TempPath>),
@@ -67,9 +56,7 @@ enum Temporary {
 
 impl<'a> StagedFiles<'a> {
     /// Writes the contents, and replaces no file yet. A stream gets its contents at once.
-    ///
-    /// # Errors
-    /// As [`write_file`].
+    #[cfg(feature = "cli")]
     pub fn new(files: impl IntoIterator<Item = (&'a Path, &'a [u8])>) -> Result<Self, Error> {
         let mut staged = Self(Vec::new());
         for (path, contents) in files {
@@ -79,9 +66,6 @@ impl<'a> StagedFiles<'a> {
     }
 
     /// Replaces the files.
-    ///
-    /// # Errors
-    /// If a temporary file cannot be named or renamed.
     pub fn commit(self) -> Result<(), Error> {
         let mut names = lock_names();
         // Naming can fail for lack of room, so it comes before the first rename.
@@ -116,6 +100,7 @@ impl<'a> StagedFiles<'a> {
 
     /// For a program that is being stopped: removes the temporary files of all threads, and lets none replace a file
     /// until `end` returns. Files that belong together are then all old or all new.
+    #[cfg(feature = "cli")]
     pub fn abandon_all(end: impl FnOnce()) {
         let names = lock_names();
         names.iter().filter_map(Weak::upgrade).for_each(|name| _ = fs::remove_file(&*name));

@@ -140,7 +140,7 @@ impl Buffer {
     }
 
     /// Its size, or `u64::MAX` if that overflows.
-    pub fn size_bytes(&self) -> u64 {
+    pub(crate) fn size_bytes(&self) -> u64 {
         self.count.saturating_mul(self.ty.size_bytes() as u64)
     }
 

@@ -7,10 +7,7 @@ use crate::{Diagnostic, Module};
 
 impl Launch {
     /// The kernel of `module` that it names.
-    ///
-    /// # Errors
-    /// If the module defines no kernel of that name.
-    pub fn kernel_in(&self, module: &Module) -> Result<Func, Diagnostic> {
+    pub(crate) fn kernel_in(&self, module: &Module) -> Result<Func, Diagnostic> {
         let kernels = || module.funcs().filter(|(_, def)| def.is_kernel() && def.body().is_some());
         let names = kernels().map(|(_, def)| &module.cx()[def.name()]);
         let found = kernels().find(|(_, def)| module.cx()[def.name()] == self.entry).map(|(func, _)| func);

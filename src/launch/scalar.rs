@@ -41,7 +41,7 @@ data_types! {
 
 impl DataType {
     /// Whether this is a floating-point type.
-    pub const fn is_float(self) -> bool {
+    pub(crate) const fn is_float(self) -> bool {
         self.float_format().is_some()
     }
 

@@ -8,7 +8,8 @@ use std::fs;
 use std::path::{self, Component, Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
-use crate::{Diagnostic, DiagnosticKind, StagedFiles};
+use crate::output::StagedFiles;
+use crate::{Diagnostic, DiagnosticKind};
 
 static CLAIMS: Mutex<BTreeMap<Identity, Vec<(PathBuf, Use)>>> = Mutex::new(BTreeMap::new());
 

@@ -11,8 +11,9 @@ use std::path::{Path, PathBuf};
 
 pub use self::claims::resolve;
 use self::claims::{Use, claim};
+use crate::output::StagedFiles;
 use crate::print::Html;
-use crate::{Diagnostic, Error, StagedFiles, Transformed};
+use crate::{Diagnostic, Error, Transformed};
 
 /// The name of standard input or output, in place of a file.
 pub const STANDARD_STREAM: &str = "-";

@@ -34,7 +34,7 @@ pub(super) fn abandon_writes_when_stopped() {
             let Ok(mut signals) = signal_hook::iterator::Signals::new(stopping()) else { return };
             drop(listening);
             for signal in &mut signals {
-                crate::StagedFiles::abandon_all(|| {
+                crate::output::StagedFiles::abandon_all(|| {
                     _ = signal_hook::low_level::emulate_default_handler(signal)
                 });
             }

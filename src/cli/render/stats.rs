@@ -70,7 +70,7 @@ fn tally<K: std::fmt::Display>(counts: &[(K, u64)]) -> Vec<String> {
     lines
 }
 
-fn space_text(&SpaceUsage { space, count, bytes, unsized_count, .. }: &SpaceUsage) -> String {
+fn space_text(&SpaceUsage { space, count, bytes, unsized_count }: &SpaceUsage) -> String {
     let sized = format!("{} in {}", counted(bytes, "byte"), counted(count - unsized_count, "variable"));
     match unsized_count {
         0 => format!("{space} {sized}"),

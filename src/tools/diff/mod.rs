@@ -173,11 +173,6 @@ impl Diff {
         !self.has_header_changed && self.changes.is_empty()
     }
 
-    /// Whether the version, the target, the address size or the module's pragmas differ.
-    pub fn has_header_changed(&self) -> bool {
-        self.has_header_changed
-    }
-
     /// The name of each symbol that differs: those of the old module in its order, and then the added ones.
     pub fn changes(&self) -> impl ExactSizeIterator<Item = (&str, SymbolChange)> {
         self.changes.iter().map(|(name, change)| (name.as_str(), *change))

@@ -9,55 +9,43 @@ use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::ir::{ConstKind, FuncDef, Step, VarDef, VarType};
+use crate::ir::{ConstKind, FuncDef, VarDef, VarType};
 use crate::isa::{Arch, FuncDirective, FuncKind, Linkage, RegType, StateSpace, Version};
 use crate::syntax::ast::{Block, StatementKind};
 use crate::{Context, Diagnostic, Error, Module, syntax};
 
-/// The figures of one module.
+/// The figures of one module, which [`ModuleStats::to_json`] lists.
 ///
 /// ```
 /// let text = ".version 8.0 .target sm_80 .entry k(.param .u8 a, .param .u64 b) { bra L; L: ret; }";
 /// let stats = ptxt::tools::ModuleStats::of_ptx(std::sync::Arc::default(), text)?;
-/// assert_eq!((stats.funcs[0].param_bytes, stats.funcs[0].instruction_count()), (16, 2));
+/// assert_eq!(stats.instruction_count(), 2);
 /// # Ok::<(), ptxt::Error>(())
 /// ```
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct ModuleStats {
-    /// Its `.version`.
-    pub version: Version,
-    /// The architecture in its `.target`.
-    pub arch: Arch,
+    pub(crate) version: Version,
+    pub(crate) arch: Arch,
     /// What else its `.target` names, such as `debug`.
-    pub target_options: Vec<String>,
-    /// Its `.address_size`, if it has one.
-    pub address_bits: Option<u32>,
-    /// Its module-level variables.
-    pub variables: Vec<SpaceUsage>,
-    /// Its kernels and functions in order, imports and aliases included.
-    pub funcs: Vec<FuncStats>,
+    pub(crate) target_options: Vec<String>,
+    pub(crate) address_bits: Option<u32>,
+    pub(crate) variables: Vec<SpaceUsage>,
+    /// In order, imports and aliases included.
+    pub(crate) funcs: Vec<FuncStats>,
     /// What [`Module::warnings`] gives.
     pub warnings: Vec<Diagnostic>,
 }
 
 /// The figures of one kernel or function, without those of the functions that it calls.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct FuncStats {
-    /// Its name, as written.
+pub(crate) struct FuncStats {
     pub name: String,
-    /// Kernel or device function.
     pub kind: FuncKind,
-    /// Who else can see it.
     pub linkage: Linkage,
-    /// Whether its code is in this module under this name.
     pub has_body: bool,
-    /// `.maxntid` and the like.
     pub directives: Vec<FuncDirective>,
-    /// The names and types of its parameters.
     pub params: Vec<(String, VarType)>,
-    /// The names and types of its results.
     pub results: Vec<(String, VarType)>,
     /// The size of its `.param` parameters, each at its alignment.
     pub param_bytes: u64,
@@ -65,18 +53,14 @@ pub struct FuncStats {
     pub memory: Vec<SpaceUsage>,
     /// How many registers of each type it declares, the most numerous first.
     pub registers: Vec<(RegType, u64)>,
-    /// How often each instruction stands in it, the most frequent first. One that names a state space, such as
-    /// `ld.global`, is counted with it.
+    /// How often each instruction stands in it, the most frequent first. A state space is part of the name.
     pub instruction_mix: Vec<(String, u64)>,
 }
 
 /// The variables of one state space. Lists of these are in the order of the spaces' names.
-#[derive(Copy, Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct SpaceUsage {
-    /// Where they live.
+#[derive(Copy, Clone, Debug)]
+pub(crate) struct SpaceUsage {
     pub space: StateSpace,
-    /// How many there are.
     pub count: u64,
     /// The sum of their sizes, without padding.
     pub bytes: u64,
@@ -148,23 +132,15 @@ impl FuncStats {
 
     fn count_statements(&mut self, cx: &Context, body: &Block<'_>) {
         let (mut registers, mut spellings) = (FxHashMap::default(), FxHashMap::default());
-        let mut scopes = vec![body];
-        while let Some(scope) = scopes.pop() {
-            for statement in &scope.statements {
-                match &statement.kind {
-                    StatementKind::Block(inner) => scopes.push(inner),
-                    StatementKind::Instruction(inst) => *spellings.entry(&*inst.opcode).or_insert(0) += 1,
-                    StatementKind::Variables(declaration) if declaration.space == StateSpace::Reg => {
-                        let count: u64 =
-                            declaration.names.iter().map(|name| name.range.map_or(1, u64::from)).sum();
-                        declaration
-                            .element
-                            .data()
-                            .into_iter()
-                            .for_each(|ty| *registers.entry(ty).or_insert(0) += count);
-                    }
-                    _ => {}
+        for statement in body.walk() {
+            match &statement.kind {
+                StatementKind::Instruction(inst) => *spellings.entry(&*inst.opcode).or_insert(0) += 1,
+                StatementKind::Variables(declared) if declared.space == StateSpace::Reg => {
+                    let Some(ty) = declared.element.data() else { continue };
+                    let counts = declared.names.iter().map(|name| name.range.map_or(1, u64::from));
+                    *registers.entry(ty).or_insert(0) += counts.sum::<u64>();
                 }
+                _ => {}
             }
         }
         let mut mix = FxHashMap::default();
@@ -185,11 +161,9 @@ fn most_first<K: ToString>(counts: FxHashMap<K, u64>) -> Vec<(K, u64)> {
 
 fn memory_of(module: &Module, def: &FuncDef) -> Vec<SpaceUsage> {
     let Some(body) = def.body() else { return Vec::new() };
-    let read = body.walk().flat_map(|step| match step {
-        Step::EnterNode(node) => body.at(node).inputs(),
-        _ => &[],
-    });
-    let named: FxHashSet<_> = read
+    let named: FxHashSet<_> = body
+        .nodes()
+        .flat_map(|node| node.inputs())
         .filter_map(|&value| match body.at(value).as_const(module.cx())? {
             ConstKind::Var(var) => Some(var),
             _ => None,
