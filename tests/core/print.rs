@@ -191,6 +191,20 @@ fn attributes_follow_copies_and_go_with_their_node() {
 }
 
 #[test]
+fn a_loop_keeps_the_attributes_of_its_branch() {
+    let mut module =
+        lower(&format!("{HEADER}.func f(.reg .pred p) {{ again: membar.gl; @p bra again; ret; }}"));
+    let (_, marked) = body_mut(&mut module);
+    let branch = marked.nodes().find(|node| node.as_select().is_some()).unwrap().handle();
+    marked.note(branch, "spins");
+    module.for_each_body(ptxt::passes::structurize);
+    assert_eq!(
+        body(&module).nodes().find_map(|node| node.as_loop()).unwrap().node().attrs(),
+        ["spins".into()]
+    );
+}
+
+#[test]
 fn a_pass_that_only_replaces_a_mark_makes_a_version() {
     let mark = |value: &'static str| {
         Pass::on_bodies(value, move |_, body| {

@@ -354,6 +354,7 @@ impl Emitter<'_> {
         }
         let (loc, text_offset) = (self.body.nodes[select].loc, self.body.nodes[select].text_offset);
         (self.body.nodes[node].loc, self.body.nodes[node].text_offset) = (loc, text_offset);
+        self.body.set_attr_set(node.into(), self.body.attr_set(select.into()));
         self.body.unlink(select);
         self.jump(latch, arms[0]);
         (condition, Some(arms[1]))
