@@ -1,57 +1,13 @@
 //! Instructions that move, combine, shift and count bits, without regard to the number that they stand for.
 
-use super::number::{Int, Packed, pack};
-use super::{Inputs, Kind, Results, Signature, pick};
-use crate::isa::ScalarType::{Pred, U32};
-use crate::isa::{Spelling, mask};
-
-#[derive(Copy, Clone, Debug, PartialEq)]
-pub(super) struct Bits {
-    op: Op,
-    ty: Int,
-}
-
-#[derive(Copy, Clone, Debug, PartialEq)]
-pub(super) enum Op {
-    Copy,
-    Logic(Logic),
-    Not,
-    IsZero,
-    /// `lop3`, and how it makes its predicate.
-    Table(Option<Logic>),
-    ShiftLeft,
-    ShiftRight,
-    FunnelLeft(Excess),
-    FunnelRight(Excess),
-    CountOnes,
-    LeadingZeros,
-    FindTop,
-    FindShift,
-    FindNth,
-    Reverse,
-    Extract,
-    Insert,
-    Extend(Excess),
-    Mask(Excess),
-    /// `prmt`, with the byte numbers that each value of `c` stands for in a named mode.
-    Permute(Option<[u16; 4]>),
-}
-
-#[derive(Copy, Clone, Debug, PartialEq)]
-pub(super) enum Logic {
-    And,
-    Or,
-    Xor,
-}
+use super::number::{Int, pack};
+use super::{Inputs, Results};
+use crate::isa::IntKind::*;
+use crate::isa::{BitMode, IntOp, Logic, mask};
 
 impl Logic {
-    /// That of the modifier `.and`, `.or` or `.xor`.
-    pub fn of(spelling: &Spelling) -> Option<Self> {
-        pick(spelling, &[(".and", Self::And), (".or", Self::Or), (".xor", Self::Xor)])
-    }
-
     #[inline(always)]
-    pub fn apply(self, a: u64, b: u64) -> u64 {
+    pub(super) fn apply(self, a: u64, b: u64) -> u64 {
         match self {
             Self::And => a & b,
             Self::Or => a | b,
@@ -60,129 +16,71 @@ impl Logic {
     }
 }
 
-/// What becomes of a count of bits beyond 32.
-#[derive(Copy, Clone, Debug, PartialEq)]
-pub(super) enum Excess {
-    Clamp,
-    Wrap,
+/// A count of bits, wrapped or clamped to 32.
+#[inline(always)]
+pub(super) fn limit(mode: Option<BitMode>, count: u64) -> u32 {
+    if mode == Some(BitMode::Clamp) { (count as u32).min(32) } else { count as u32 % 32 }
 }
-
-impl Excess {
-    pub fn of(spelling: &Spelling) -> Option<Self> {
-        pick(spelling, &[(".clamp", Self::Clamp), (".wrap", Self::Wrap)])
-    }
-
-    #[inline(always)]
-    pub fn limit(self, count: u64) -> u32 {
-        if self == Self::Clamp { (count as u32).min(32) } else { count as u32 % 32 }
-    }
-}
-
-const PERMUTE_MODES: [(&str, [u16; 4]); 6] = [
-    (".f4e", [0x3210, 0x4321, 0x5432, 0x6543]),
-    (".b4e", [0x5670, 0x6701, 0x7012, 0x0123]),
-    (".rc8", [0x0000, 0x1111, 0x2222, 0x3333]),
-    (".ecl", [0x3210, 0x3211, 0x3222, 0x3333]),
-    (".ecr", [0x0000, 0x1110, 0x2210, 0x3210]),
-    (".rc16", [0x1010, 0x3232, 0x1010, 0x3232]),
-];
 
 /// What a search gives when it finds no bit.
 const NOT_FOUND: u64 = u32::MAX as u64;
 
-impl Bits {
-    pub const fn new(op: Op, ty: Int) -> Self {
-        Self { op, ty }
-    }
-
-    pub fn decode(spelling: &Spelling) -> Option<(Kind, Signature)> {
-        let packed = Packed::of(spelling, 0)?;
-        let t = packed.holder;
-        let excess = || Excess::of(spelling);
-        let (op, results, inputs): (_, &[_], &[_]) = match spelling.words[0] {
-            "mov" if spelling.number(".v", "").is_none() => (Op::Copy, &[t], &[t]),
-            "and" => (Op::Logic(Logic::And), &[t], &[t, t]),
-            "or" => (Op::Logic(Logic::Or), &[t], &[t, t]),
-            "xor" => (Op::Logic(Logic::Xor), &[t], &[t, t]),
-            "not" => (Op::Not, &[t], &[t]),
-            "cnot" => (Op::IsZero, &[t], &[t]),
-            "lop3" => match Logic::of(spelling) {
-                None => (Op::Table(None), &[t], &[t, t, t, U32]),
-                logic => (Op::Table(logic), &[t, Pred], &[t, t, t, U32, Pred]),
-            },
-            "shl" => (Op::ShiftLeft, &[t], &[t, U32]),
-            "shr" => (Op::ShiftRight, &[t], &[t, U32]),
-            "shf" if spelling.has(".l") => (Op::FunnelLeft(excess()?), &[t], &[t, t, U32]),
-            "shf" => (Op::FunnelRight(excess()?), &[t], &[t, t, U32]),
-            "popc" => (Op::CountOnes, &[U32], &[t]),
-            "clz" => (Op::LeadingZeros, &[U32], &[t]),
-            "bfind" if spelling.has(".shiftamt") => (Op::FindShift, &[U32], &[t]),
-            "bfind" => (Op::FindTop, &[U32], &[t]),
-            "fns" => (Op::FindNth, &[t], &[t, t, t]),
-            "brev" => (Op::Reverse, &[t], &[t]),
-            "bfe" => (Op::Extract, &[t], &[t, U32, U32]),
-            "bfi" => (Op::Insert, &[t], &[t, t, U32, U32]),
-            "szext" => (Op::Extend(excess()?), &[t], &[t, U32]),
-            "bmsk" => (Op::Mask(excess()?), &[t], &[t, t]),
-            "prmt" => (Op::Permute(pick(spelling, &PERMUTE_MODES)), &[t], &[t, t, t]),
-            _ => return None,
-        };
-        let ty = packed.int().filter(|_| op != Op::Copy).unwrap_or(Int::unsigned(t.bits()));
-        Some((Kind::Bits(Self { op, ty }), Signature::new(results, inputs)))
-    }
-
-    /// Positions and lengths outside the ranges that the manual allows.
-    pub fn is_unspecified(self, inputs: Inputs) -> bool {
-        let [_, b, c, d, _] = inputs.map(|input| input as u32);
-        match self.op {
-            Op::FindNth => b > 31 || c == 1 << 31,
-            Op::Extract => b.max(c) > 255,
-            Op::Insert => c.max(d) > 255,
-            _ => false,
-        }
-    }
-
+impl IntOp {
     #[inline(always)]
-    pub fn apply(self, [a, b, c, d, e]: Inputs) -> Results {
-        let ty = self.ty;
+    pub(super) fn apply_to_bits(self, [a, b, c, d, e]: Inputs) -> Results {
+        let (ty, mode) = (Int::of(self.ty), self.mode);
         let unsigned = a & ty.mask();
         let joined = b << 32 | a & mask(32);
-        let value = match self.op {
-            Op::Copy => a,
-            Op::Logic(logic) => logic.apply(a, b),
-            Op::Not => !a,
-            Op::IsZero => (unsigned == 0).into(),
-            Op::Table(logic) => {
+        // The hardware has 32-bit fields only, whose counts are bytes. ptxas builds 64-bit ones from shifts.
+        let field_count = |count: u64| if ty.bits == 32 { (count as u8).into() } else { count as u32 };
+        let value = match self.kind {
+            And => a & b,
+            Or => a | b,
+            Xor => a ^ b,
+            Not => !a,
+            Cnot => (unsigned == 0).into(),
+            Lop3 => {
                 let value = look_up([a, b, c], d) & ty.mask();
-                return [value, logic.map_or(0, |logic| logic.apply((value != 0).into(), e & 1))];
+                return [value, self.combine.map_or(0, |logic| logic.apply((value != 0).into(), e & 1))];
             }
-            Op::ShiftLeft => a.unbounded_shl(b as u32),
-            Op::ShiftRight => shift_right(ty, a, b as u32),
-            Op::FunnelLeft(excess) => joined << excess.limit(c) >> 32,
-            Op::FunnelRight(excess) => joined >> excess.limit(c),
-            Op::CountOnes => unsigned.count_ones().into(),
-            Op::LeadingZeros => (unsigned.leading_zeros() + ty.bits - 64).into(),
-            Op::FindTop => return [top_bit(ty, a).map_or(NOT_FOUND, u64::from), 0],
-            Op::FindShift => return [top_bit(ty, a).map_or(NOT_FOUND, |top| (ty.bits - 1 - top).into()), 0],
-            Op::FindNth => nth_one(a as u32, b as u32, c as i32).map_or(NOT_FOUND, u64::from),
-            Op::Reverse => a.reverse_bits() >> (64 - ty.bits),
-            Op::Extract => extend(ty, shift_right(ty, a, self.field_count(b)), self.field_count(c)),
-            Op::Insert => {
-                let position = self.field_count(c);
-                let field = mask(self.field_count(d)).unbounded_shl(position);
-                b & !field | a.unbounded_shl(position) & field
+            Shl => a.unbounded_shl(b as u32),
+            Shr => shift_right(ty, a, b as u32),
+            FunnelLeft => joined << limit(mode, c) >> 32,
+            FunnelRight => joined >> limit(mode, c),
+            Popc => unsigned.count_ones().into(),
+            Clz => (unsigned.leading_zeros() + ty.bits - 64).into(),
+            Bfind => {
+                let position = |top| if mode == Some(BitMode::ShiftAmount) { ty.bits - 1 - top } else { top };
+                return [top_bit(ty, a).map(position).map_or(NOT_FOUND, u64::from), 0];
             }
-            Op::Extend(excess) => extend(ty, a, excess.limit(b)),
-            Op::Mask(excess) => mask(excess.limit(b)) << excess.limit(a),
-            Op::Permute(mode) => permute(joined, mode.map_or(c as u16, |mode| mode[c as usize % 4])),
+            Fns => nth_one(a as u32, b as u32, c as i32).map_or(NOT_FOUND, u64::from),
+            Brev => a.reverse_bits() >> (64 - ty.bits),
+            Bfe => extend(ty, shift_right(ty, a, field_count(b)), field_count(c)),
+            Bfi => {
+                let field = mask(field_count(d)).unbounded_shl(field_count(c));
+                b & !field | a.unbounded_shl(field_count(c)) & field
+            }
+            Szext => extend(ty, a, limit(mode, b)),
+            Bmsk => mask(limit(mode, b)) << limit(mode, a),
+            Prmt => permute(joined, byte_numbers(mode, c)),
+            _ => unreachable!("the other operations are arithmetic"),
         };
         [value & ty.mask(), 0]
     }
+}
 
-    /// The hardware has 32-bit fields only, whose counts are bytes. ptxas builds 64-bit ones from shifts.
-    fn field_count(self, count: u64) -> u32 {
-        if self.ty.bits == 32 { (count as u8).into() } else { count as u32 }
-    }
+/// The nibbles that the operand `c` of `prmt` stands for.
+fn byte_numbers(mode: Option<BitMode>, c: u64) -> u16 {
+    let patterns = match mode {
+        Some(BitMode::F4e) => [0x3210, 0x4321, 0x5432, 0x6543],
+        Some(BitMode::B4e) => [0x5670, 0x6701, 0x7012, 0x0123],
+        Some(BitMode::Rc8) => [0x0000, 0x1111, 0x2222, 0x3333],
+        Some(BitMode::Ecl) => [0x3210, 0x3211, 0x3222, 0x3333],
+        Some(BitMode::Ecr) => [0x0000, 0x1110, 0x2210, 0x3210],
+        Some(BitMode::Rc16) => [0x1010, 0x3232, 0x1010, 0x3232],
+        _ => return c as u16,
+    };
+    patterns[c as usize % 4]
 }
 
 #[inline(always)]

@@ -3,7 +3,7 @@
 //! `map_f64_to_f32` is no dialect: ptxas computes in double precision all the same.
 
 use super::Operation;
-use crate::isa::{Arch, Spelling, Version};
+use crate::isa::{Arch, FloatKind, FloatOp, OpcodeDef, ScalarType, Semantics, Version};
 
 /// The rules by which a module's `.f32` instructions are read.
 #[derive(Copy, Clone, Debug, PartialEq)]
@@ -27,21 +27,23 @@ impl Dialect {
         }
     }
 
-    /// As [`Operation::spelled`], with the modifiers that are implied.
-    pub fn operation(self, text: &str) -> Option<Operation> {
-        let spelling = Spelling::new(text);
-        if self == Self::Current || !spelling.has(".f32") {
-            return Operation::spelled(text);
+    /// As [`Operation::of`], with the modifiers that are implied.
+    pub fn operation(self, opcode: &OpcodeDef) -> Option<Operation> {
+        if self == Self::Current || !opcode.types().any(|ty| ty == ScalarType::F32.into()) {
+            return Operation::of(opcode);
         }
-        let (name, rest) = text.split_once('.')?;
-        let implied = match name {
-            "cvt" if self == Self::Ptx14 && spelling.satisfies(".f64|.s64|.u64") => "",
-            "div" | "rcp" | "sqrt" | "rsqrt" | "sin" | "cos" | "lg2" | "ex2" if rest == "f32" => {
-                ".approx.ftz"
+        let mut semantics = opcode.semantics();
+        match &mut semantics {
+            Semantics::Float(op) => {
+                let names_no_precision = op.is_approximate() && !op.full && op.kind != FloatKind::Mad;
+                *op = FloatOp { ftz: true, approx: names_no_precision, ..*op };
             }
-            _ => ".ftz",
-        };
+            Semantics::Convert(op) => op.ftz = self != Self::Ptx14 || op.to.bits().max(op.from.bits()) < 64,
+            Semantics::Compare(op) => op.ftz = true,
+            Semantics::Choose(op) => op.ftz = true,
+            _ => {}
+        }
         // What has no form with `.ftz`, such as `selp`, only moves bits.
-        Operation::spelled(&(text.replace(".ftz", "") + implied)).or_else(|| Operation::spelled(text))
+        Operation::spelled(&semantics.encode()?).or_else(|| Operation::of(opcode))
     }
 }

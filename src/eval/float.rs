@@ -2,36 +2,9 @@
 //!
 //! Every value of every format is exactly an `f64`, so that is how values travel between formats.
 
-use super::pick;
-use crate::isa::{Spelling, mask};
-
-/// Which neighbour stands for a value that a format lacks.
-#[derive(Copy, Clone, Debug, PartialEq, Eq)]
-pub(crate) enum Rounding {
-    /// Ties go to the even one.
-    Nearest,
-    /// Ties go away from zero.
-    NearestAway,
-    Zero,
-    Down,
-    Up,
-}
+use crate::isa::{Encoding, InstType, Rounding, mask};
 
 impl Rounding {
-    /// That of `.rn` and its kin.
-    pub(super) fn of(spelling: &Spelling) -> Option<Self> {
-        use Rounding::*;
-        pick(spelling, &[(".rn", Nearest), (".rna", NearestAway), (".rz", Zero), (".rm", Down), (".rp", Up)])
-    }
-
-    /// That of `.rni` and its kin.
-    pub(super) fn to_integer_of(spelling: &Spelling) -> Option<Self> {
-        pick(
-            spelling,
-            &[(".rni", Self::Nearest), (".rzi", Self::Zero), (".rmi", Self::Down), (".rpi", Self::Up)],
-        )
-    }
-
     #[inline(always)]
     pub(super) fn to_integer(self, value: f64) -> f64 {
         match self {
@@ -76,25 +49,21 @@ impl FloatFormat {
     pub const TF32: Self = Self { padding_bits: 13, ..Self::new(8, 10, Specials::Ieee) };
     pub const F32: Self = Self::new(8, 23, Specials::Ieee);
     pub const F64: Self = Self::new(11, 52, Specials::Ieee);
-    pub const E4M3: Self = Self::new(4, 3, Specials::NanOnly);
-    pub const E5M2: Self = Self::new(5, 2, Specials::Ieee);
-    pub const E2M3: Self = Self::new(2, 3, Specials::None);
-    pub const E3M2: Self = Self::new(3, 2, Specials::None);
-    pub const E2M1: Self = Self::new(2, 1, Specials::None);
 
-    /// The format that PTX calls `name`, which has no dot.
-    pub fn named(name: &str) -> Option<Self> {
-        Some(match name {
-            "f16" => Self::F16,
-            "bf16" => Self::BF16,
-            "tf32" => Self::TF32,
-            "f32" => Self::F32,
-            "f64" => Self::F64,
-            "e4m3" => Self::E4M3,
-            "e5m2" => Self::E5M2,
-            "e2m3" => Self::E2M3,
-            "e3m2" => Self::E3M2,
-            "e2m1" => Self::E2M1,
+    /// That of the elements of `ty`, if they have a sign, an exponent and a fraction.
+    #[inline(always)]
+    pub const fn of(ty: InstType) -> Option<Self> {
+        Some(match ty.encoding {
+            Encoding::F16 => Self::F16,
+            Encoding::Bf16 => Self::BF16,
+            Encoding::Tf32 => Self::TF32,
+            Encoding::F32 => Self::F32,
+            Encoding::F64 => Self::F64,
+            Encoding::E4M3 => Self::new(4, 3, Specials::NanOnly),
+            Encoding::E5M2 => Self::new(5, 2, Specials::Ieee),
+            Encoding::E2M3 => Self::new(2, 3, Specials::None),
+            Encoding::E3M2 => Self::new(3, 2, Specials::None),
+            Encoding::E2M1 => Self::new(2, 1, Specials::None),
             _ => return None,
         })
     }

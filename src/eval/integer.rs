@@ -1,171 +1,116 @@
 //! Integer arithmetic, with and without the carry (PTX ISA, "Integer Arithmetic Instructions").
 
-use super::number::{Int, Packed, pack};
-use super::{Inputs, Kind, Results, Signature, pick};
+use super::number::{Int, pack};
+use super::{Inputs, Results, Signature};
 use crate::context::Type;
-use crate::isa::{ScalarType, Spelling};
+use crate::isa::IntKind::*;
+use crate::isa::ScalarType::{self, Pred, U32};
+use crate::isa::{IntOp, Part};
 
-#[derive(Copy, Clone, Debug, PartialEq)]
-pub(super) struct Integer {
-    op: Op,
-    ty: Int,
-    count: u32,
-    saturates: bool,
-    rectifies: bool,
-    reads_carry: bool,
-}
-
-#[derive(Copy, Clone, Debug, PartialEq)]
-pub(super) enum Op {
-    Add,
-    Sub,
-    Mul(Part),
-    Mad(Part),
-    Sad,
-    Div,
-    Rem,
-    Abs,
-    Neg,
-    Min,
-    Max,
-    /// `dp4a` and `dp2a`: the elements of `a` times the bytes of `b` from `first_byte` on.
-    Dot {
-        a: Int,
-        b: Int,
-        first_byte: u32,
-    },
-}
-
-/// Which bits of a product are kept.
-#[derive(Copy, Clone, Debug, PartialEq)]
-pub(super) enum Part {
-    Low,
-    High,
-    Wide,
-    Low24,
-    High24,
-}
-
-impl Integer {
-    pub const fn new(op: Op, ty: Int) -> Self {
-        Self { op, ty, count: 1, saturates: false, rectifies: false, reads_carry: false }
+impl IntOp {
+    pub(super) fn signature(self) -> Option<Signature> {
+        let t = self.ty.holder();
+        let wide = ScalarType::with_bits(2 * t.bits()).map(|wide| wide.with_sign(t.is_signed()));
+        let d = if self.part == Some(Part::Wide) { wide? } else { t };
+        let (results, inputs): (&[_], &[_]) = match self.kind {
+            Abs | Neg | Not | Cnot | Brev => (&[t], &[t]),
+            Add | Addc | Sub | Subc | Mul | Mul24 | Div | Rem | Min | Max | And | Or | Xor | Bmsk => {
+                (&[d], &[t, t])
+            }
+            Mad | Madc | Mad24 | Sad | Dp4a | Dp2a | Fns | Prmt => (&[d], &[t, t, d]),
+            Lop3 if self.combine.is_some() => (&[t, Pred], &[t, t, t, U32, Pred]),
+            Lop3 => (&[t], &[t, t, t, U32]),
+            Shl | Shr | Szext => (&[t], &[t, U32]),
+            FunnelLeft | FunnelRight => (&[t], &[t, t, U32]),
+            Popc | Clz | Bfind => (&[U32], &[t]),
+            Bfe => (&[t], &[t, U32, U32]),
+            Bfi => (&[t], &[t, t, U32, U32]),
+        };
+        let mut signature = Signature::new(results, inputs);
+        signature.inputs.extend(matches!(self.kind, Addc | Subc | Madc).then_some(Type::Carry));
+        signature.results.extend(self.writes_carry.then_some(Type::Carry));
+        Some(signature)
     }
 
-    pub fn decode(spelling: &Spelling) -> Option<(Kind, Signature)> {
-        let packed = Packed::of(spelling, 0)?;
-        let ty = packed.int()?;
-        let part = || pick(spelling, &[(".lo", Part::Low), (".hi", Part::High), (".wide", Part::Wide)]);
-        let part24 = || pick(spelling, &[(".lo", Part::Low24), (".hi", Part::High24)]);
-        let dot = |bits| {
-            let b = Packed::of(spelling, 1)?.int()?.with_bits(8);
-            Some(Op::Dot { a: ty.with_bits(bits), b, first_byte: if spelling.has(".hi") { 2 } else { 0 } })
-        };
-        let name = spelling.words[0];
-        let (op, input_count) = match name {
-            "add" | "addc" | "ptr" => (Op::Add, 2),
-            "sub" | "subc" => (Op::Sub, 2),
-            "mul" => (Op::Mul(part()?), 2),
-            "mad" | "madc" => (Op::Mad(part()?), 3),
-            "mul24" => (Op::Mul(part24()?), 2),
-            "mad24" => (Op::Mad(part24()?), 3),
-            "sad" => (Op::Sad, 3),
-            "div" => (Op::Div, 2),
-            "rem" => (Op::Rem, 2),
-            "abs" => (Op::Abs, 1),
-            "neg" => (Op::Neg, 1),
-            "min" => (Op::Min, 2),
-            "max" => (Op::Max, 2),
-            "dp4a" => (dot(8)?, 3),
-            "dp2a" => (dot(16)?, 3),
-            _ => return None,
-        };
-        let integer = Self {
-            op,
-            ty,
-            count: packed.count,
-            saturates: spelling.has(".sat"),
-            rectifies: spelling.has(".relu"),
-            reads_carry: matches!(name, "addc" | "subc" | "madc"),
-        };
-        let holder = packed.holder;
-        let result: ScalarType =
-            if spelling.has(".wide") { spelling.format(0)?.doubled().holder } else { holder };
-        let mut signature = Signature::new(&[result], &[holder, holder, result][..input_count]);
-        signature.inputs.extend(integer.reads_carry.then_some(Type::Carry));
-        signature.results.extend(spelling.has(".cc").then_some(Type::Carry));
-        Some((Kind::Integer(integer), signature))
-    }
-
-    /// Division by zero, and the one signed division that overflows.
-    pub fn is_unspecified(self, [a, b, ..]: Inputs) -> bool {
-        let (a, b) = (self.ty.read(a), self.ty.read(b));
-        matches!(self.op, Op::Div | Op::Rem) && (b == 0 || a == self.ty.least() && b == -1)
+    /// Division by zero, the one signed division that overflows, and bit positions outside the manual's ranges.
+    pub(super) fn is_unspecified(self, inputs: Inputs) -> bool {
+        let ty = Int::of(self.ty);
+        let (x, y, [_, b, c, d, _]) =
+            (ty.read(inputs[0]), ty.read(inputs[1]), inputs.map(|input| input as u32));
+        match self.kind {
+            Div | Rem => y == 0 || x == ty.least() && y == -1,
+            Fns => b > 31 || c == 1 << 31,
+            Bfe => b.max(c) > 255,
+            Bfi => c.max(d) > 255,
+            _ => false,
+        }
     }
 
     #[inline(always)]
-    pub fn apply(self, inputs: Inputs) -> Results {
-        if self.count == 1 { self.apply_to_element(inputs) } else { [self.apply_to_each(inputs), 0] }
+    pub(super) fn apply(self, inputs: Inputs) -> Results {
+        if self.ty.count == 1 { self.apply_to_element(inputs) } else { [self.apply_to_each(inputs), 0] }
     }
 
     fn apply_to_each(self, inputs: Inputs) -> u64 {
-        let bits = self.ty.bits;
-        pack(self.count, bits, |index| self.apply_to_element(inputs.map(|input| input >> (index * bits)))[0])
+        let (count, bits) = (self.ty.count.into(), self.ty.encoding.bits());
+        pack(count, bits, |index| self.apply_to_element(inputs.map(|input| input >> (index * bits)))[0])
     }
 
     #[inline(always)]
-    fn apply_to_element(self, [a, b, c, d, _]: Inputs) -> Results {
-        let ty = self.ty;
+    fn apply_to_element(self, inputs @ [a, b, c, d, _]: Inputs) -> Results {
+        let ty = Int::of(self.ty);
         let (x, y) = (ty.read(a), ty.read(b));
-        let value = match self.op {
-            Op::Add => return self.sum(ty, a, b, self.reads_carry && c & 1 != 0),
-            Op::Sub if self.saturates => ty.clamp(x - y),
-            Op::Sub => return self.sum(ty, a, !b, !self.reads_carry || c & 1 != 0),
-            Op::Mul(part) => return [part.of_product(ty, a, b), 0],
-            Op::Mad(part) => {
-                let carry = self.reads_carry && d & 1 != 0;
-                return self.sum(part.result(ty), part.of_product(ty, a, b), c, carry);
-            }
-            Op::Sad => (x - y).abs() + ty.read(c),
-            Op::Div => x.checked_div(y).unwrap_or(-1),
-            Op::Rem => x.checked_rem(y).unwrap_or(-1),
-            Op::Abs => x.abs(),
-            Op::Neg => -x,
-            Op::Min => x.min(y),
-            Op::Max => x.max(y),
-            Op::Dot { a: left, b: right, first_byte } => {
+        let value = match self.kind {
+            Add | Addc => return self.sum(a, b, self.kind == Addc && c & 1 != 0),
+            Sub if self.saturates => ty.clamp(x - y),
+            Sub | Subc => return self.sum(a, !b, self.kind == Sub || c & 1 != 0),
+            Mul | Mul24 => return [self.product(a, b), 0],
+            Mad | Madc | Mad24 => return self.sum(self.product(a, b), c, self.kind == Madc && d & 1 != 0),
+            Sad => (x - y).abs() + ty.read(c),
+            Div => x.checked_div(y).unwrap_or(-1),
+            Rem => x.checked_rem(y).unwrap_or(-1),
+            Abs => x.abs(),
+            Neg => -x,
+            Min => x.min(y),
+            Max => x.max(y),
+            Dp4a | Dp2a => {
+                let left = ty.with_bits(if self.kind == Dp4a { 8 } else { 16 });
+                let right = Int::of(self.b_ty.unwrap_or(self.ty)).with_bits(8);
+                let first_byte = if self.part == Some(Part::Hi) { 2 } else { 0 };
                 let term = |index| left.element(a, index) * right.element(b, first_byte + index);
                 (0..32 / left.bits).map(term).sum::<i128>() + ty.read(c)
             }
+            _ => return self.apply_to_bits(inputs),
         };
-        [ty.wrap(if self.rectifies { value.max(0) } else { value }), 0]
+        [ty.wrap(if self.relu { value.max(0) } else { value }), 0]
+    }
+
+    #[inline(always)]
+    fn result(self) -> Int {
+        let ty = Int::of(self.ty);
+        if self.part == Some(Part::Wide) { ty.with_bits(2 * ty.bits) } else { ty }
     }
 
     /// The sum, and the carry out of it.
     #[inline(always)]
-    fn sum(self, ty: Int, a: u64, b: u64, carry: bool) -> Results {
+    fn sum(self, a: u64, b: u64, carry: bool) -> Results {
+        let ty = self.result();
         if self.saturates {
             return [ty.wrap(ty.clamp(ty.read(a) + ty.read(b) + i128::from(carry))), 0];
         }
         let total = u128::from(a & ty.mask()) + u128::from(b & ty.mask()) + u128::from(carry);
         [a.wrapping_add(b).wrapping_add(carry.into()) & ty.mask(), (total >> ty.bits) as u64]
     }
-}
-
-impl Part {
-    #[inline(always)]
-    fn result(self, ty: Int) -> Int {
-        if self == Self::Wide { ty.with_bits(2 * ty.bits) } else { ty }
-    }
 
     #[inline(always)]
-    fn of_product(self, ty: Int, a: u64, b: u64) -> u64 {
-        let (factor, shift) = match self {
-            Self::Low => return a.wrapping_mul(b) & ty.mask(),
-            Self::Wide => (ty, 0),
-            Self::High => (ty, ty.bits),
-            Self::Low24 => (ty.with_bits(24), 0),
-            Self::High24 => (ty.with_bits(24), 16),
+    fn product(self, a: u64, b: u64) -> u64 {
+        let (ty, is_high) = (Int::of(self.ty), self.part == Some(Part::Hi));
+        let (factor, high_shift) = match self.kind {
+            Mul24 | Mad24 => (ty.with_bits(24), 16),
+            _ if self.part == Some(Part::Lo) => return a.wrapping_mul(b) & ty.mask(),
+            _ => (ty, ty.bits),
         };
-        self.result(ty).wrap(factor.read(a).wrapping_mul(factor.read(b)) >> shift)
+        self.result()
+            .wrap(factor.read(a).wrapping_mul(factor.read(b)) >> if is_high { high_shift } else { 0 })
     }
 }

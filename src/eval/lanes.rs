@@ -3,13 +3,11 @@
 //! Each common operation gets a loop of its own, in which the operation is a constant. The compiler reduces the
 //! general meaning to a few host instructions there, so no meaning is written twice.
 
-use super::arithmetic::{self, Arithmetic};
-use super::bits::{self, Bits, Logic};
-use super::compare::{Choice, Comparison, Condition, Relation};
-use super::convert::Conversion;
-use super::integer::{self, Integer, Part};
-use super::number::{Int, Number};
-use super::{FloatFormat, Inputs, Kind, Operation};
+use super::{Inputs, Operation};
+use crate::isa::{
+    ChooseOp, CompareKind, CompareOp, Condition, ConvertOp, Encoding, FloatKind, FloatOp, InstType, IntKind,
+    IntOp, Part, Rounding, Semantics,
+};
 
 /// One value for each lane of a warp.
 pub(crate) type Lanes = [u64; 32];
@@ -36,87 +34,90 @@ impl Operation {
             active &= active - 1;
             let values: Inputs =
                 std::array::from_fn(|index| inputs.get(index).map_or(0, |input| input[lane]));
-            for (output, result) in outputs.iter_mut().zip(self.kind.apply(values, inputs.len())) {
+            for (output, result) in outputs.iter_mut().zip(self.compute(values, inputs.len())) {
                 output[lane] = result;
             }
         }
     }
 }
 
-/// Returns the loop for `$kind` if it is `$family::new` of one of the first list and one of the second.
+/// Returns the loop for `$op` if it is `$make` of one of the first list and one of the second.
 macro_rules! try_loops {
-    ($kind:ident, $family:ident, [$($first:expr),*], $seconds:tt) => {
-        $(try_loops!(@each $kind, $family, $first, $seconds);)*
+    ($op:ident, $make:path, [$($first:expr),*], $seconds:tt) => {
+        $(try_loops!(@each $op, $make, $first, $seconds);)*
     };
-    (@each $kind:ident, $family:ident, $first:expr, [$($second:expr),*]) => {$({
-        const FIXED: $family = $family::new($first, $second);
-        if $kind == FIXED {
+    (@each $op:ident, $make:path, $first:expr, [$($second:expr),*]) => {$(
+        if $op == const { $make($first, $second) } {
             return Some(|a, b, c, output| {
                 for lane in 0..output.len() {
-                    output[lane] = FIXED.apply([a[lane], b[lane], c[lane], 0, 0])[0];
+                    output[lane] = const { $make($first, $second) }.apply([a[lane], b[lane], c[lane], 0, 0])[0];
                 }
             });
         }
-    })*};
+    )*};
 }
 
-pub(super) fn loop_for(kind: Kind) -> Option<Loop> {
-    const U32: Number = Number::Int(Int::U32);
-    const S32: Number = Number::Int(Int::S32);
-    const U64: Number = Number::Int(Int::U64);
-    const S64: Number = Number::Int(Int::S64);
-    const F32: Number = Number::Float(FloatFormat::F32);
-    match kind {
-        Kind::Integer(it) => {
-            use integer::Op::*;
-            try_loops!(
-                it,
-                Integer,
-                [Add, Sub, Mul(Part::Low), Mad(Part::Low)],
-                [Int::S32, Int::U32, Int::S64, Int::U64]
-            );
-            try_loops!(
-                it,
-                Integer,
-                [Mul(Part::Wide), Mad(Part::Wide), Mul(Part::High), Min, Max],
-                [Int::S32, Int::U32]
-            );
+const PRED: InstType = InstType::new(Encoding::Pred, 1);
+const U16: InstType = InstType::new(Encoding::Unsigned(16), 1);
+const U32: InstType = InstType::new(Encoding::Unsigned(32), 1);
+const U64: InstType = InstType::new(Encoding::Unsigned(64), 1);
+const S32: InstType = InstType::new(Encoding::Signed(32), 1);
+const S64: InstType = InstType::new(Encoding::Signed(64), 1);
+const F32: InstType = InstType::new(Encoding::F32, 1);
+const F64: InstType = InstType::new(Encoding::F64, 1);
+
+const fn product((kind, part): (IntKind, Part), ty: InstType) -> IntOp {
+    IntOp { part: Some(part), ..IntOp::new(kind, ty) }
+}
+
+const fn nearest(kind: FloatKind, ty: InstType) -> FloatOp {
+    FloatOp { rounding: Some(Rounding::Nearest), ..FloatOp::new(kind, ty) }
+}
+
+const fn setp(condition: Condition, ty: InstType) -> CompareOp {
+    CompareOp::new(CompareKind::Setp, condition, ty)
+}
+
+const fn selp(_: (), ty: InstType) -> ChooseOp {
+    ChooseOp::new(ty)
+}
+
+pub(super) fn loop_for(semantics: Semantics) -> Option<Loop> {
+    // Instructions that compute the same share a loop.
+    let as_bits = |ty: InstType| ty.holder().with_sign(false).into();
+    let numeric = |ty: InstType| if let Encoding::Bits(_) = ty.encoding { as_bits(ty) } else { ty };
+    match semantics {
+        Semantics::Int(op) => {
+            use {IntKind::*, Part::*};
+            let op = IntOp { ty: numeric(op.ty), ..op };
+            try_loops!(op, IntOp::new, [Add, Sub, Shr], [S32, U32, S64, U64]);
+            try_loops!(op, product, [(Mul, Lo), (Mad, Lo)], [S32, U32, S64, U64]);
+            try_loops!(op, product, [(Mul, Wide), (Mad, Wide), (Mul, Hi)], [S32, U32]);
+            try_loops!(op, IntOp::new, [Min, Max], [S32, U32]);
+            try_loops!(op, IntOp::new, [Not, And, Or, Xor], [PRED, U16, U32, U64]);
+            try_loops!(op, IntOp::new, [Shl], [U32, U64]);
         }
-        Kind::Bits(it) => {
-            use bits::Op;
-            const AND: Op = Op::Logic(Logic::And);
-            const OR: Op = Op::Logic(Logic::Or);
-            const XOR: Op = Op::Logic(Logic::Xor);
-            try_loops!(
-                it,
-                Bits,
-                [Op::Copy, Op::Not, AND, OR, XOR],
-                [Int::PRED, Int::U16, Int::U32, Int::U64]
-            );
-            try_loops!(it, Bits, [Op::ShiftLeft, Op::ShiftRight], [Int::U32, Int::U64]);
-            try_loops!(it, Bits, [Op::ShiftRight], [Int::S32, Int::S64]);
+        Semantics::Float(op) if !op.is_approximate() => {
+            use FloatKind::*;
+            let kind = if op.kind == Mad { Fma } else { op.kind };
+            let op = FloatOp { kind, rounding: op.rounding.or(Some(Rounding::Nearest)), ..op };
+            try_loops!(op, nearest, [Add, Sub, Mul, Fma, Div, Neg, Abs], [F32, F64]);
         }
-        Kind::Arithmetic(it) => {
-            use arithmetic::Op::*;
-            try_loops!(
-                it,
-                Arithmetic,
-                [Add, Sub, Mul, Fma, Div, Neg, Abs],
-                [FloatFormat::F32, FloatFormat::F64]
-            );
+        Semantics::Compare(op) => {
+            use Condition::*;
+            let op = CompareOp { ty: numeric(op.ty), ..op };
+            try_loops!(op, setp, [Eq, Ne, Lt, Le, Gt, Ge], [S32, U32, S64, U64, F32]);
         }
-        Kind::Comparison(it) => {
-            use Relation as R;
-            try_loops!(it, Comparison, [R::EQ, R::NE, R::LT, R::LE, R::GT, R::GE], [S32, U32, S64, U64, F32]);
+        Semantics::Choose(op) => {
+            let op = ChooseOp { ty: as_bits(op.ty), ..op };
+            try_loops!(op, selp, [()], [U16, U32, U64]);
         }
-        Kind::Choice(it) => {
-            try_loops!(it, Choice, [Condition::True], [Int::U16, Int::U32, Int::U64]);
+        Semantics::Convert(op) => {
+            let op = ConvertOp { rounding: op.rounding.filter(|&it| it != Rounding::Nearest), ..op };
+            try_loops!(op, ConvertOp::new, [U64, S64, F32], [U32, S32]);
+            try_loops!(op, ConvertOp::new, [U32], [U64]);
         }
-        Kind::Conversion(it) => {
-            try_loops!(it, Conversion, [U64, S64, F32], [U32, S32]);
-            try_loops!(it, Conversion, [U32], [U64]);
-        }
-        Kind::Pack(_) | Kind::Video(_) => {}
+        _ => {}
     }
     None
 }

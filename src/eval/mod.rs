@@ -32,14 +32,9 @@ use std::ops::Deref;
 use smallvec::SmallVec;
 
 use crate::context::Type;
-use crate::isa::{OpcodeDef, ScalarType, Shape, Spelling};
-use arithmetic::Arithmetic;
-use bits::Bits;
-use compare::{Choice, Comparison};
-use convert::{Conversion, Pack};
+use crate::isa::{AddressKind, FloatKind, IntKind, IntOp, OpcodeDef, ScalarType, Semantics, Shape, mask};
 pub(crate) use dialect::Dialect;
-pub(crate) use float::{FloatFormat, Rounding};
-use integer::Integer;
+pub(crate) use float::FloatFormat;
 pub(crate) use lanes::Lanes;
 use video::Video;
 
@@ -54,21 +49,10 @@ type Results = [u64; 2];
 /// caller: `!p`, braces, and a register that is wider than the type.
 #[derive(Clone, Debug)]
 pub struct Operation {
-    kind: Kind,
+    semantics: Semantics,
+    video: Option<Video>,
     signature: Signature,
     whole_warp: Option<lanes::Loop>,
-}
-
-#[derive(Copy, Clone, Debug, PartialEq)]
-enum Kind {
-    Integer(Integer),
-    Bits(Bits),
-    Arithmetic(Arithmetic),
-    Comparison(Comparison),
-    Choice(Choice),
-    Conversion(Conversion),
-    Pack(Pack),
-    Video(Video),
 }
 
 /// The types of an operation's results and inputs.
@@ -119,35 +103,48 @@ pub enum Certainty {
 impl Operation {
     /// The meaning of `opcode`; `None` if it needs more than its operands, or is not modelled.
     pub fn of(opcode: &OpcodeDef) -> Option<Self> {
-        Self::spelled(opcode.spelling())
+        let mut semantics = opcode.semantics();
+        let signature = match semantics {
+            Semantics::Int(op) => op.signature()?,
+            Semantics::Float(op) => op.signature()?,
+            Semantics::Compare(op) => op.signature()?,
+            Semantics::Convert(op) => op.signature()?,
+            Semantics::Choose(op) => {
+                let (t, c) = (op.ty.holder(), op.c_ty.map_or(ScalarType::Pred, |ty| ty.holder()));
+                Signature::new(&[t], &[t, t, c])
+            }
+            Semantics::Move(op) if op.lanes == 1 && op.ty.bits() <= 64 => {
+                Signature::new(&[op.ty.holder()], &[op.ty.holder()])
+            }
+            Semantics::Address(op) if op.kind == AddressKind::Pointer => {
+                let add = IntOp::new(IntKind::Add, op.ty?);
+                semantics = Semantics::Int(add);
+                add.signature()?
+            }
+            Semantics::Video(_) => Signature::new(&[ScalarType::U32], &[ScalarType::U32; 3]),
+            _ => return None,
+        };
+        Some(
+            Self { semantics, video: None, signature, whole_warp: lanes::loop_for(semantics) }
+                .with_operands::<()>(&[]),
+        )
     }
 
     /// The meaning of an opcode with its modifiers, such as `fma.rn.f32`, for `sm_20` and later.
     pub fn spelled(text: &str) -> Option<Self> {
-        let spelling = &Spelling::new(text);
-        let (kind, signature) = (Integer::decode(spelling))
-            .or_else(|| Bits::decode(spelling))
-            .or_else(|| Arithmetic::decode(spelling))
-            .or_else(|| Comparison::decode(spelling))
-            .or_else(|| Choice::decode(spelling))
-            .or_else(|| Pack::decode(spelling))
-            .or_else(|| Conversion::decode(spelling))
-            .or_else(|| Video::decode(spelling))?;
-        // The decoders trust the table to have checked the modifiers, and a user's own rows mean nothing here.
-        let is_built_in = !OpcodeDef::resolve(text, &[]).is_opaque();
-        is_built_in.then(|| Self { kind, signature, whole_warp: lanes::loop_for(kind) })
+        Self::of(&OpcodeDef::resolve(text, &[]))
     }
 
     /// Whether this is a video instruction, whose selectors and minus signs are part of its meaning.
     pub fn reads_selectors(&self) -> bool {
-        matches!(self.kind, Kind::Video(_))
+        self.video.is_some()
     }
 
     /// Gives a video instruction the selectors and signs of its operands, and leaves any other as it is.
     #[must_use]
     pub fn with_operands<L>(mut self, operands: &[Shape<L>]) -> Self {
-        if let Kind::Video(video) = &mut self.kind {
-            video.read_operands(operands);
+        if let Semantics::Video(op) = self.semantics {
+            self.video = Some(Video::new(op, operands));
         }
         self
     }
@@ -166,53 +163,46 @@ impl Operation {
 
     /// Whether PTX promises only an error bound. The result here is then the exact one, rounded.
     pub(crate) fn is_approximate(&self) -> bool {
-        matches!(self.kind, Kind::Arithmetic(arithmetic) if arithmetic.is_approximate)
+        matches!(self.semantics, Semantics::Float(op) if op.is_approximate())
     }
 
     /// Computes the results. An input's bits above the width of its type are ignored; a missing input is 0.
     pub fn apply(&self, inputs: &[u64]) -> Outputs {
-        let values = self.kind.apply(padded(inputs), inputs.len());
+        let values = self.compute(padded(inputs), inputs.len());
         Outputs { values, count: self.signature.results.len() }
     }
 
     /// How much PTX promises of the results for these inputs.
     pub fn certainty(&self, inputs: &[u64]) -> Certainty {
         let (result, inputs) = (self.apply(inputs)[0], padded(inputs));
-        match self.kind {
+        match self.semantics {
             _ if self.is_approximate() => Certainty::Approximate,
-            Kind::Integer(integer) if integer.is_unspecified(inputs) => Certainty::Unspecified,
-            Kind::Bits(bits) if bits.is_unspecified(inputs) => Certainty::Unspecified,
-            Kind::Arithmetic(arithmetic) if arithmetic.gave_nan(result) => Certainty::Nan,
-            Kind::Conversion(conversion) if conversion.involves_nan(inputs, result) => Certainty::Nan,
+            Semantics::Int(op) if op.is_unspecified(inputs) => Certainty::Unspecified,
+            Semantics::Float(op) if op.gave_nan(result) => Certainty::Nan,
+            Semantics::Convert(op) if op.involves_nan(inputs, result) => Certainty::Nan,
             _ => Certainty::Exact,
         }
     }
-}
 
-impl Kind {
     /// Only `min` and `max`, which take two inputs or three, need `input_count`.
-    fn apply(self, inputs: Inputs, input_count: usize) -> Results {
-        match self {
-            Self::Integer(integer) => integer.apply(inputs),
-            Self::Bits(bits) => bits.apply(inputs),
-            Self::Arithmetic(arithmetic) if input_count == 3 && arithmetic.picks_an_input() => {
-                arithmetic.apply(padded(&[arithmetic.apply(inputs)[0], inputs[2]]))
+    fn compute(&self, inputs: Inputs, input_count: usize) -> Results {
+        match self.semantics {
+            Semantics::Int(op) => op.apply(inputs),
+            Semantics::Float(op)
+                if input_count == 3 && matches!(op.kind, FloatKind::Min | FloatKind::Max) =>
+            {
+                op.apply(padded(&[op.apply(inputs)[0], inputs[2]]))
             }
-            Self::Arithmetic(arithmetic) => arithmetic.apply(inputs),
-            Self::Comparison(comparison) => comparison.apply(inputs),
-            Self::Choice(choice) => choice.apply(inputs),
-            Self::Conversion(conversion) => conversion.apply(inputs),
-            Self::Pack(pack) => pack.apply(inputs),
-            Self::Video(video) => video.apply(inputs),
+            Semantics::Float(op) => op.apply(inputs),
+            Semantics::Compare(op) => op.apply(inputs),
+            Semantics::Choose(op) => op.apply(inputs),
+            Semantics::Convert(op) => op.apply(inputs),
+            Semantics::Move(op) => [inputs[0] & mask(op.ty.bits()), 0],
+            _ => self.video.expect("no other family is modelled").apply(inputs),
         }
     }
 }
 
 fn padded(inputs: &[u64]) -> Inputs {
     std::array::from_fn(|index| inputs.get(index).copied().unwrap_or(0))
-}
-
-/// The value that goes with the first of the words that the spelling has.
-fn pick<T: Copy>(spelling: &Spelling, choices: &[(&str, T)]) -> Option<T> {
-    choices.iter().find(|(word, _)| spelling.has(word)).map(|&(_, value)| value)
 }

@@ -1,7 +1,7 @@
 //! How the types that an instruction names read and write bits.
 
 use super::FloatFormat;
-use crate::isa::{ScalarType, Spelling, mask, sign_extend};
+use crate::isa::{Encoding, InstType, mask, sign_extend};
 
 /// An integer type. Bit-size types and predicates are unsigned.
 #[derive(Copy, Clone, Debug, PartialEq, Eq)]
@@ -11,15 +11,13 @@ pub(super) struct Int {
 }
 
 impl Int {
-    pub const PRED: Self = Self::unsigned(1);
-    pub const U16: Self = Self::unsigned(16);
-    pub const U32: Self = Self::unsigned(32);
-    pub const U64: Self = Self::unsigned(64);
+    pub const U32: Self = Self { bits: 32, is_signed: false };
     pub const S32: Self = Self { bits: 32, is_signed: true };
-    pub const S64: Self = Self { bits: 64, is_signed: true };
 
-    pub const fn unsigned(bits: u32) -> Self {
-        Self { bits, is_signed: false }
+    /// One element of `ty`, read as an integer.
+    #[inline(always)]
+    pub const fn of(ty: InstType) -> Self {
+        Self { bits: ty.encoding.bits(), is_signed: ty.is_signed() }
     }
 
     #[inline(always)]
@@ -71,39 +69,15 @@ pub(super) enum Number {
     Fixed,
 }
 
-/// A type modifier such as `.s32` or `.bf16x2`.
-#[derive(Copy, Clone, Debug)]
-pub(super) struct Packed {
-    pub number: Number,
-    pub count: u32,
-    /// The distance between elements, which is more than their width for 6-bit floats.
-    pub stride_bits: u32,
-    pub holder: ScalarType,
-}
-
-impl Packed {
-    /// The type at `index` among the spelling's types; `None` also for one that is not modelled.
-    pub fn of(spelling: &Spelling, index: usize) -> Option<Self> {
-        let format = spelling.format(index).filter(|format| format.bits <= 64)?;
-        let (name, count) = format.name.split_once('x').unwrap_or((format.name, "1"));
-        let count: u32 = count.parse().ok()?;
-        let bits = format.bits / count;
-        let number = match name {
-            _ if let Some(format) = FloatFormat::named(&name[1..]) => Number::Float(format),
-            ".ue8m0" => Number::Scale,
-            ".s2f6" => Number::Fixed,
-            _ if name.contains('m') => return None,
-            _ => Number::Int(Int { bits, is_signed: name.starts_with(".s") }),
-        };
-        Some(Self { number, count, stride_bits: bits, holder: format.holder })
-    }
-
-    pub fn int(self) -> Option<Int> {
-        if let Number::Int(int) = self.number { Some(int) } else { None }
-    }
-
-    pub fn float(self) -> Option<FloatFormat> {
-        if let Number::Float(format) = self.number { Some(format) } else { None }
+impl Number {
+    #[inline(always)]
+    pub const fn of(ty: InstType) -> Self {
+        match (ty.encoding, FloatFormat::of(ty)) {
+            (_, Some(format)) => Self::Float(format),
+            (Encoding::Ue8M0, _) => Self::Scale,
+            (Encoding::S2F6, _) => Self::Fixed,
+            _ => Self::Int(Int::of(ty)),
+        }
     }
 }
 

@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 use std::process::Command;
 
-use super::number::Packed;
 use super::*;
 
 fn hex_list(text: &str) -> Vec<u64> {
@@ -141,33 +140,32 @@ fn a_warp_gets_what_each_lane_would() {
 /// Whether `ours` and the hardware's result of an approximate instruction differ by no more than the manual's
 /// bound, plus the half place by which ours is rounded.
 fn is_within_bound(text: &str, inputs: &[u64], ours: u64, recorded: u64) -> bool {
-    let spelling = Spelling::new(text);
-    let packed = Packed::of(&spelling, 0).unwrap();
-    let format = packed.float().unwrap();
-    (0..packed.count).all(|index| {
-        let [x, ours, recorded] =
-            [inputs[0], ours, recorded].map(|bits| bits >> (index * packed.stride_bits));
+    use FloatKind::*;
+    let Semantics::Float(op) = OpcodeDef::resolve(text, &[]).semantics() else { panic!("{text}") };
+    let format = FloatFormat::of(op.ty).unwrap();
+    (0..op.ty.count.into()).all(|index: u32| {
+        let [x, ours, recorded] = [inputs[0], ours, recorded].map(|bits| bits >> (index * format.bits()));
         let last_place = (format.decode(ours ^ 1) - format.decode(ours)).abs();
         let [x, ours, recorded] = [x, ours, recorded].map(|bits| format.decode(bits));
         let absolute = f64::exp2;
         let relative = |power| absolute(power) * ours.abs();
-        let bound = match (spelling.words[0], format) {
-            ("sin" | "cos", _) if x.abs() <= std::f64::consts::TAU => absolute(-20.5),
-            ("sin" | "cos", _) if x.abs() <= 100.0 * std::f64::consts::PI => absolute(-14.7),
-            ("sin" | "cos", _) => f64::INFINITY,
-            ("lg2", _) if 0.5 < x && x < 2.0 => absolute(-22.0),
-            ("lg2", _) => relative(-22.0),
-            ("tanh", FloatFormat::F16) => absolute(-10.987),
-            ("tanh", FloatFormat::BF16) => absolute(-8.0),
-            ("tanh", _) => relative(-11.0),
+        let bound = match (op.kind, format) {
+            (Sin | Cos, _) if x.abs() <= std::f64::consts::TAU => absolute(-20.5),
+            (Sin | Cos, _) if x.abs() <= 100.0 * std::f64::consts::PI => absolute(-14.7),
+            (Sin | Cos, _) => f64::INFINITY,
+            (Lg2, _) if 0.5 < x && x < 2.0 => absolute(-22.0),
+            (Lg2, _) => relative(-22.0),
+            (Tanh, FloatFormat::F16) => absolute(-10.987),
+            (Tanh, FloatFormat::BF16) => absolute(-8.0),
+            (Tanh, _) => relative(-11.0),
             // No relative bound can hold among the subnormal numbers.
-            ("ex2", FloatFormat::F16) => relative(-9.9).max(absolute(-24.0)),
-            ("ex2", FloatFormat::BF16) => relative(-7.0),
+            (Ex2, FloatFormat::F16) => relative(-9.9).max(absolute(-24.0)),
+            (Ex2, FloatFormat::BF16) => relative(-7.0),
             // The manual gives no bound here; the upper word has 20 bits of fraction.
-            (_, FloatFormat::F64) if spelling.has(".ftz") => relative(-19.0),
-            ("sqrt", _) => relative(-23.0),
-            ("rsqrt", _) => relative(-22.9),
-            ("rcp", _) => last_place,
+            (_, FloatFormat::F64) if op.ftz => relative(-19.0),
+            (Sqrt, _) => relative(-23.0),
+            (Rsqrt, _) => relative(-22.9),
+            (Rcp, _) => last_place,
             _ => 2.0 * last_place,
         };
         ours == recorded

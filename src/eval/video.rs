@@ -1,108 +1,56 @@
 //! Arithmetic on bytes and half-words that selectors pick (PTX ISA, "Video Instructions").
 
-use super::bits::Excess;
-use super::compare::Relation;
-use super::number::{Int, Packed};
-use super::{Inputs, Kind, Results, Signature, pick};
-use crate::isa::{ScalarType, Selector, Shape, Spelling};
+use super::bits::limit;
+use super::number::Int;
+use super::{Inputs, Results};
+use crate::isa::VideoKind::*;
+use crate::isa::{Selector, Shape, Update, VideoOp};
 
-#[derive(Copy, Clone, Debug, PartialEq)]
+/// A video instruction with the selectors and minus signs of `d`, `a`, `b` and `c`, which are part of its meaning.
+#[derive(Copy, Clone, Debug)]
 pub(super) struct Video {
-    op: Op,
-    /// How many elements a register holds: 1, 2 or 4.
-    count: u32,
-    /// The types, selectors and minus signs of `d`, `a`, `b` and `c`.
+    op: VideoOp,
+    /// Of `d`, `a` and `b`.
     types: [Int; 3],
     selectors: [Option<Selector>; 4],
     is_negated: [bool; 4],
-    saturates: bool,
-    /// What combines the result with `c`.
-    secondary: Option<Op>,
-}
-
-#[derive(Copy, Clone, Debug, PartialEq)]
-enum Op {
-    Add,
-    Sub,
-    Average,
-    Distance,
-    Min,
-    Max,
-    ShiftLeft(Excess),
-    ShiftRight(Excess),
-    Compare(Relation),
-    Mad { plus_one: bool, shift: u32 },
-}
-
-impl Op {
-    fn apply(self, a: i128, b: i128) -> i128 {
-        match self {
-            Self::Add => a + b,
-            Self::Sub => a - b,
-            Self::Average => (a + b + i128::from(a + b >= 0)) >> 1,
-            Self::Distance => (a - b).abs(),
-            Self::Min => a.min(b),
-            Self::Max => a.max(b),
-            // The intermediate result is a signed number of 34 bits.
-            Self::ShiftLeft(excess) => Int::S64.with_bits(34).read((a << excess.limit(b as u64)) as u64),
-            Self::ShiftRight(excess) => a >> excess.limit(b as u64),
-            Self::Compare(relation) => relation.holds(a, b).into(),
-            Self::Mad { plus_one, .. } => a * b + i128::from(plus_one),
-        }
-    }
 }
 
 impl Video {
-    pub fn decode(spelling: &Spelling) -> Option<(Kind, Signature)> {
-        let name = spelling.words[0];
-        let stem = name.trim_end_matches(['2', '4']);
-        let op = match stem {
-            "vadd" => Op::Add,
-            "vsub" => Op::Sub,
-            "vavrg" => Op::Average,
-            "vabsdiff" => Op::Distance,
-            "vmin" => Op::Min,
-            "vmax" => Op::Max,
-            "vshl" => Op::ShiftLeft(Excess::of(spelling)?),
-            "vshr" => Op::ShiftRight(Excess::of(spelling)?),
-            "vset" => Op::Compare(Relation::of(spelling)?),
-            "vmad" => Op::Mad {
-                plus_one: spelling.has(".po"),
-                shift: pick(spelling, &[(".shr7", 7), (".shr15", 15)]).unwrap_or(0),
-            },
-            _ => return None,
-        };
-        let ty = |index| Packed::of(spelling, index)?.int();
-        let video = Self {
+    pub fn new<L>(op: VideoOp, operands: &[Shape<L>]) -> Self {
+        let (first, second) = (Int::of(op.first_ty), Int::of(op.second_ty));
+        let term = |index| if let Some(Shape::Term(term)) = operands.get(index) { Some(term) } else { None };
+        Self {
             op,
-            count: name[stem.len()..].parse().unwrap_or(1),
-            types: if stem == "vset" { [Int::U32, ty(0)?, ty(1)?] } else { [ty(0)?, ty(1)?, ty(2)?] },
-            selectors: [None; 4],
-            is_negated: [false; 4],
-            saturates: spelling.has(".sat"),
-            secondary: pick(spelling, &[(".add", Op::Add), (".min", Op::Min), (".max", Op::Max)]),
-        };
-        Some((Kind::Video(video), Signature::new(&[ScalarType::U32], &[ScalarType::U32; 3])))
-    }
-
-    pub fn read_operands<L>(&mut self, operands: &[Shape<L>]) {
-        for (index, operand) in operands.iter().enumerate().take(4) {
-            if let Shape::Term(term) = operand {
-                self.selectors[index] = term.selector.filter(|selector| selector.lane().is_none());
-                self.is_negated[index] = term.sign.is_some();
-            }
+            types: op.third_ty.map_or([Int::U32, first, second], |third| [first, second, Int::of(third)]),
+            selectors: std::array::from_fn(|index| term(index)?.selector.filter(|it| it.lane().is_none())),
+            is_negated: std::array::from_fn(|index| term(index).is_some_and(|term| term.sign.is_some())),
         }
     }
 
     pub fn apply(self, [a, b, c, ..]: Inputs) -> Results {
-        let value = match self.op {
-            _ if self.count > 1 => self.apply_to_each(b << 32 | a & Int::U32.mask(), c),
-            Op::Mad { shift, .. } => {
-                self.multiply_add(self.op.apply(self.read(1, a), self.read(2, b)), c, shift)
-            }
-            op => self.finish(op.apply(self.read(1, a), self.read(2, b)), c),
+        let value = match self.op.kind {
+            _ if self.op.count > 1 => self.apply_to_each(b << 32 | a & Int::U32.mask(), c),
+            Mad => self.multiply_add(self.combine(self.read(1, a), self.read(2, b)), c),
+            _ => self.finish(self.combine(self.read(1, a), self.read(2, b)), c),
         };
         [Int::U32.wrap(value), 0]
+    }
+
+    fn combine(self, a: i128, b: i128) -> i128 {
+        match self.op.kind {
+            Add => a + b,
+            Sub => a - b,
+            Average => (a + b + i128::from(a + b >= 0)) >> 1,
+            Distance => (a - b).abs(),
+            Min => a.min(b),
+            Max => a.max(b),
+            // The intermediate result is a signed number of 34 bits.
+            Shl => Int::S32.with_bits(34).read((a << limit(self.op.mode, b as u64)) as u64),
+            Shr => a >> limit(self.op.mode, b as u64),
+            Set => self.op.condition.is_some_and(|condition| condition.holds(a, b)).into(),
+            Mad => a * b + i128::from(self.op.plus_one),
+        }
     }
 
     /// The digit at `place` of an operand's selector, counting from the right.
@@ -124,32 +72,38 @@ impl Video {
 
     fn finish(self, value: i128, c: u64) -> i128 {
         let (ty, index) = self.part(0);
-        let value = if self.saturates { ty.clamp(value) } else { value };
-        self.secondary.map_or_else(|| merge(c.into(), ty, index, value), |op| op.apply(value, ty.read(c)))
+        let value = if self.op.saturates { ty.clamp(value) } else { value };
+        match self.op.secondary {
+            None => merge(c.into(), ty, index, value),
+            Some(Update::Min) => value.min(ty.read(c)),
+            Some(Update::Max) => value.max(ty.read(c)),
+            Some(_) => value + ty.read(c),
+        }
     }
 
-    fn multiply_add(self, product: i128, c: u64, shift: u32) -> i128 {
+    fn multiply_add(self, product: i128, c: u64) -> i128 {
+        let shift = 7 * u32::from(self.op.shifts_by_7) + 15 * u32::from(self.op.shifts_by_15);
         let [_, minus_a, minus_b, minus_c] = self.is_negated;
         let is_signed = self.types[1].is_signed || self.types[2].is_signed || minus_a != minus_b || minus_c;
         let ty = Int { bits: 32, is_signed };
         let sum = if minus_a != minus_b { -product } else { product }
             + if minus_c { -ty.read(c) } else { ty.read(c) };
-        if self.saturates { ty.clamp(sum >> shift) } else { sum >> shift }
+        if self.op.saturates { ty.clamp(sum >> shift) } else { sum >> shift }
     }
 
     /// Both sources pick their elements from `pool`, which is `b` above `a`.
     fn apply_to_each(self, pool: u64, c: u64) -> i128 {
-        let [d, a, b] = self.types.map(|ty| ty.with_bits(32 / self.count));
+        let count = u32::from(self.op.count);
+        let [d, a, b] = self.types.map(|ty| ty.with_bits(32 / count));
         let is_written = |index: &u32| {
-            self.selectors[0].is_none() || (0..self.count).any(|place| self.digit(0, place) == Some(*index))
+            self.selectors[0].is_none() || (0..count).any(|place| self.digit(0, place) == Some(*index))
         };
-        (0..self.count).filter(is_written).fold(c.into(), |result, index| {
-            let source = |operand, default| self.digit(operand, index).unwrap_or(default) % (2 * self.count);
-            let value = self
-                .op
-                .apply(a.element(pool, source(1, index)), b.element(pool, source(2, self.count + index)));
-            let value = if self.saturates { d.clamp(value) } else { value };
-            if self.secondary.is_some() { result + value } else { merge(result, d, index, value) }
+        (0..count).filter(is_written).fold(c.into(), |result, index| {
+            let source = |operand, default| self.digit(operand, index).unwrap_or(default) % (2 * count);
+            let value =
+                self.combine(a.element(pool, source(1, index)), b.element(pool, source(2, count + index)));
+            let value = if self.op.saturates { d.clamp(value) } else { value };
+            if self.op.secondary.is_some() { result + value } else { merge(result, d, index, value) }
         })
     }
 }

@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 use super::word::{Word, lanes_where};
 use crate::eval::{Dialect, Operation};
 use crate::ir::Type;
-use crate::isa::mask;
+use crate::isa::{FloatKind, IntKind, OpcodeDef, Semantics, mask};
 
 /// The width of one lane of a register of this type.
 pub(super) fn width_of(ty: Type) -> u32 {
@@ -23,14 +23,31 @@ pub(super) struct Calculation {
 impl Calculation {
     /// `None` if the instruction is not modelled.
     pub fn spelled(spelling: &str, dialect: Dialect) -> Option<Self> {
-        let mut words = spelling.split('.');
-        let is_bitwise = match words.next().unwrap_or_default() {
-            "cvt" => words.all(|word| word.starts_with(['u', 's']) && word != "sat"),
-            "and" | "or" | "xor" | "not" | "lop3" | "shl" | "shr" | "shf" | "prmt" | "bfe" | "bfi"
-            | "brev" | "selp" | "szext" | "copysign" => true,
+        use IntKind::*;
+        let opcode = OpcodeDef::resolve(spelling, &[]);
+        let is_bitwise = match opcode.semantics() {
+            Semantics::Int(op) => matches!(
+                op.kind,
+                And | Or
+                    | Xor
+                    | Not
+                    | Lop3
+                    | Shl
+                    | Shr
+                    | FunnelLeft
+                    | FunnelRight
+                    | Prmt
+                    | Bfe
+                    | Bfi
+                    | Brev
+                    | Szext
+            ),
+            Semantics::Convert(op) => !(op.to.is_float() || op.from.is_float() || op.saturates),
+            Semantics::Choose(op) => !op.by_sign,
+            Semantics::Float(op) => op.kind == FloatKind::CopySign,
             _ => false,
         };
-        Some(Self { operation: dialect.operation(spelling)?, is_bitwise })
+        Some(Self { operation: dialect.operation(&opcode)?, is_bitwise })
     }
 
     pub fn apply(&self, inputs: &[Word]) -> [Word; 2] {

@@ -9,9 +9,10 @@ use super::execute::PostDominators;
 use super::layout::{Layout, Window};
 use super::word::Register;
 use crate::Module;
-use crate::eval::FloatFormat;
 use crate::ir::{EntityMap, Func, Node, Test, Value};
-use crate::isa::{Access, SpecialReg, StateSpace};
+use crate::isa::{
+    Access, BarrierKind, InstType, MatrixOp, MbarrierOp, SpecialReg, StateSpace, Update, WarpOp,
+};
 use crate::launch::Launch;
 
 pub(super) struct Program<'a> {
@@ -164,17 +165,11 @@ pub(super) struct Atomic {
     pub address: Address,
     pub element_bytes: usize,
     pub update: Update,
+    /// The arithmetic of `update`, if it has any: in shared memory, and in global memory.
+    pub combine: Option<[Calculation; 2]>,
     pub operands: Regs,
     /// Where the old elements go; nowhere for `red`.
     pub results: Regs,
-}
-
-pub(super) enum Update {
-    Combine { in_global: Box<Calculation>, in_shared: Box<Calculation> },
-    Exchange,
-    CompareAndSwap,
-    Increment,
-    Decrement,
 }
 
 pub(super) struct Mbarrier {
@@ -183,22 +178,6 @@ pub(super) struct Mbarrier {
     pub operand: Reg,
     /// Gets the old state, or the answer of a test.
     pub result: Option<Reg>,
-}
-
-#[derive(Copy, Clone)]
-pub(super) enum MbarrierOp {
-    Init,
-    Invalidate,
-    Expect,
-    Complete,
-    Arrive {
-        drops: bool,
-        may_complete: bool,
-    },
-    /// Whether the phase has ended whose parity is this bit of the operand.
-    Test {
-        parity_bit: u32,
-    },
 }
 
 /// An instruction that waits for other lanes of its warp, and may read what they hold.
@@ -218,23 +197,11 @@ pub(super) struct Collective {
 #[derive(Debug, PartialEq)]
 pub(super) enum CollectiveKind {
     Sync,
-    Shuffle(Shuffle),
-    Vote(Vote),
-    MatchAny,
-    MatchAll,
-    /// With the spelling of its operation.
-    Reduce(String),
-    Elect,
+    Warp(WarpOp),
     /// Its inputs are the barrier's number, its count of threads or 0, and perhaps a predicate.
-    Barrier(Arrival),
-    LoadMatrix {
-        space: Option<StateSpace>,
-        transposes: bool,
-    },
-    StoreMatrix {
-        space: Option<StateSpace>,
-        transposes: bool,
-    },
+    Barrier(BarrierKind),
+    LoadMatrix(MatrixOp),
+    StoreMatrix(MatrixOp),
     Transpose,
     Multiply(Box<Product>),
     Fragment(FragmentAccess),
@@ -243,37 +210,8 @@ pub(super) enum CollectiveKind {
 impl CollectiveKind {
     /// Whether it loads, stores or multiplies matrices, which takes every lane that the warp started with.
     pub fn is_on_matrices(&self) -> bool {
-        matches!(
-            self,
-            Self::LoadMatrix { .. } | Self::StoreMatrix { .. } | Self::Multiply(_) | Self::Fragment(_)
-        )
+        matches!(self, Self::LoadMatrix(_) | Self::StoreMatrix(_) | Self::Multiply(_) | Self::Fragment(_))
     }
-}
-
-#[derive(Copy, Clone, Debug, PartialEq)]
-pub(super) enum Shuffle {
-    Up,
-    Down,
-    Butterfly,
-    Index,
-}
-
-#[derive(Copy, Clone, Debug, PartialEq)]
-pub(super) enum Vote {
-    All,
-    Any,
-    Uniform,
-    Ballot,
-}
-
-/// What a warp does once it has arrived at a barrier.
-#[derive(Copy, Clone, Debug, PartialEq)]
-pub(super) enum Arrival {
-    GoesOn,
-    Waits,
-    Counts,
-    AsksAll,
-    AsksAny,
 }
 
 /// `d = a × b + c`
@@ -283,7 +221,7 @@ pub(super) struct Product {
     pub a: Fragment,
     pub b: Fragment,
     pub c: Fragment,
-    pub accumulation: Accumulation,
+    pub op: MatrixOp,
 }
 
 /// How a matrix is spread over a warp: in tiles of 8 lines, down first and then along, with four lanes to a line.
@@ -291,7 +229,7 @@ pub(super) struct Product {
 /// That is what PTX says of `mma`. Of `wmma` it says nothing, so the same serves.
 #[derive(Copy, Clone, Debug, PartialEq)]
 pub(super) struct Fragment {
-    pub element: Element,
+    pub element: InstType,
     /// The number of columns of a `b`, and of rows of any other.
     pub lines: usize,
     pub length: usize,
@@ -309,31 +247,9 @@ pub(super) struct FragmentAccess {
     pub kind: Access,
 }
 
-#[derive(Copy, Clone, Debug, PartialEq)]
-pub(super) enum Element {
-    Float(FloatFormat),
-    Int { width: u32, is_signed: bool },
-}
-
-impl Element {
-    pub fn width(self) -> u32 {
-        match self {
-            Self::Float(format) => format.bits().next_power_of_two(),
-            Self::Int { width, .. } => width,
-        }
-    }
-
-    pub fn per_register(self) -> usize {
-        (32 / self.width()).max(1) as usize
-    }
-}
-
-#[derive(Copy, Clone, Debug, PartialEq)]
-pub(super) enum Accumulation {
-    Plain,
-    Saturating,
-    /// Of single bits, with `xor` in place of the product.
-    Xor,
+/// How many elements of a matrix a register holds.
+pub(super) fn per_register(element: InstType) -> usize {
+    (32 / element.bits()).max(1) as usize
 }
 
 pub(super) struct Call {

@@ -2,7 +2,7 @@
 
 use super::{At, Editor, Node, Op, Slot, Use, Value};
 use crate::Context;
-use crate::isa::{Shape, Term};
+use crate::isa::{AccessKind, Semantics, Shape, Term};
 
 impl At<'_, Node> {
     /// The base and the offset in the `[base+offset]` of a load, a store or an atomic.
@@ -15,8 +15,8 @@ impl At<'_, Node> {
 
     /// The index of the base among the inputs, and whether the next is an offset.
     fn address_input(self, cx: &Context) -> Option<(usize, bool)> {
-        self.opcode(cx)
-            .filter(|opcode| !opcode.is_opaque() && matches!(opcode.name(), "ld" | "st" | "atom" | "red"))?;
+        self.semantics(cx)
+            .filter(|it| matches!(it, Semantics::Access(op) if op.kind != AccessKind::LoadUniform))?;
         self.inst(cx)?.operands().iter().find_map(|operand| match (operand, operand.parts()) {
             (
                 Shape::Address(_),

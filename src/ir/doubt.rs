@@ -7,7 +7,10 @@ use smallvec::SmallVec;
 
 use super::fit::register_slots;
 use super::{InstDef, Slot};
-use crate::isa::{Arg, OpcodeDef, ScalarType, Shape, Sign, Term, Usage};
+use crate::isa::{
+    AccessKind, Arg, InstType, MatrixKind::*, OpcodeDef, OtherKind, ScalarType, Semantics, Shape, Sign, Term,
+    Usage,
+};
 
 type Inputs = SmallVec<[usize; 2]>;
 
@@ -23,18 +26,26 @@ pub(super) fn doubtful_inputs(
     if !def.in_flight.is_empty() {
         return doubtful;
     }
-    let name = opcode.name();
-    let is_lax = opcode.basic_op().is_some() || matches!(name, "mov" | "st");
+    let semantics = opcode.semantics();
+    let is_lax = match semantics {
+        Semantics::Access(op) => op.kind == AccessKind::Store,
+        _ => opcode.basic_op().is_some() || matches!(semantics, Semantics::Move(_)),
+    };
+    let matrix = if let Semantics::Matrix(op) = semantics { Some(op.kind) } else { None };
     for (slot, role) in def.slots().into_iter().zip(&usage.roles) {
         let Slot::Input(input) = slot else { continue };
         // A register that is untyped already stays as it is.
         let is_doubtful = match args[input] {
-            Some(Arg::Reg(_)) if name.starts_with("tcgen05.mma") => true,
-            Some(Arg::Reg(ty)) if name.starts_with("wmma") => ty.scalar() != role.ty,
+            Some(Arg::Reg(_)) if semantics == Semantics::Other(OtherKind::TensorMma) => true,
+            Some(Arg::Reg(ty))
+                if matches!(matrix, Some(Wmma | WmmaLoadA | WmmaLoadB | WmmaLoadC | WmmaStore)) =>
+            {
+                ty.scalar() != role.ty
+            }
             Some(Arg::Reg(ty)) => {
                 ty.scalar().is_float() != role.ty.is_float() && !(is_lax && role.ty.is_bits())
             }
-            Some(Arg::Int(_)) if name.starts_with("wmma.mma") => true,
+            Some(Arg::Int(_)) if matrix == Some(Wmma) => true,
             // Where only its type tells a flag from a size, a literal is read as the size.
             Some(Arg::Int(_)) => def.input_types[input] == ScalarType::Pred && role.ty != ScalarType::Pred,
             _ => false,
@@ -57,13 +68,13 @@ pub(super) fn doubtful_inputs(
             }));
         }
         // The coordinates of a texture mix integers and floats, and ptxas infers which from its literals.
-        if matches!(name, "tex" | "tld4") {
+        if semantics == Semantics::Other(OtherKind::Texture) {
             let coordinates = operand.parts().iter().flat_map(|part| inputs_in(part.parts()));
             doubtful.extend(coordinates.filter(|&input| is_number(args[input])));
         }
     }
     // ptxas refuses a source size above that of the copy, and might take a cache policy for one.
-    if name == "cp.async"
+    if let Semantics::Copy(_) = semantics
         && let [size, source_size, ..] = inputs_in(&def.operands()[2..])[..]
         && let (Some(Arg::Int(most)), Some(Arg::Int(bytes))) = (args[size], args[source_size])
         && (!(0..=most).contains(&bytes) || def.input_types[source_size].bits() == 64)
@@ -74,12 +85,12 @@ pub(super) fn doubtful_inputs(
 }
 
 /// The type of each lane that a store or a reduction takes to memory.
-fn element_in_memory(opcode: &OpcodeDef) -> Option<ScalarType> {
-    let name = opcode.name();
-    let writes = matches!(name, "st" | "atom" | "red") || name.starts_with("multimem");
-    // No register has the type `.bf16`, and `.f16` does as well here.
-    let ty = |word: &str| ScalarType::from_name(&format!(".{}", word.replace("bf16", "f16")));
-    opcode.spelling().split('.').filter(|_| writes).find_map(ty)
+fn element_in_memory(opcode: &OpcodeDef) -> Option<InstType> {
+    match opcode.semantics() {
+        Semantics::Access(op) if !op.is_load() => Some(op.ty),
+        Semantics::Other(OtherKind::Multimem) => opcode.types().next(),
+        _ => None,
+    }
 }
 
 /// Adds the numbers that have a selector or a minus, and the lanes that are of another kind than their vector.

@@ -181,7 +181,7 @@ impl OpcodeDef {
     }
 
     /// The words of the spelling, in an order that is the same for all spellings of one instruction.
-    pub(crate) fn words_in_one_order(&self) -> Vec<&str> {
+    pub(super) fn words_in_one_order(&self) -> Vec<&str> {
         let mut words = Spelling::new(&self.spelling).words.to_vec();
         if let (false, [_, modifiers @ ..]) = (self.is_opaque(), &mut words[..]) {
             modifiers::sort_modifiers(modifiers);
@@ -197,6 +197,11 @@ impl OpcodeDef {
     /// Decided by the opcode alone, so that a branch with an unknown modifier is still known to be one.
     pub(crate) fn control(&self) -> Option<Control> {
         self.control
+    }
+
+    /// Whether a control instruction promises that all threads of a warp go the same way.
+    pub(crate) fn promises_uniform(&self) -> bool {
+        self.has_modifier(".uni")
     }
 
     /// The instructions that this one hands over to their next wait.

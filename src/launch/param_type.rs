@@ -7,7 +7,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::DataType;
 use crate::ir::{At, Func, FuncBody, Node, Use, Uses, Value, Var};
-use crate::isa::{BasicOp, ScalarType};
+use crate::isa::{AccessKind, BasicOp, Encoding, InstType, ScalarType, Semantics};
 use crate::{Context, Module};
 
 /// A parameter, with the code that uses it.
@@ -159,8 +159,7 @@ impl Tracer<'_> {
 
     /// Notes the type of a node that only carries the value, and goes on with its result.
     fn transfer(&mut self, func: Func, body: &FuncBody, node: At<'_, Node>) {
-        let spelling = node.opcode(self.module.cx()).map_or("", |opcode| opcode.spelling());
-        let ty = spelling.rfind('.').and_then(|dot| ScalarType::from_name(&spelling[dot..]));
+        let ty = node.opcode(self.module.cx()).and_then(|opcode| opcode.types().last()?.scalar());
         let ty = ty.filter(|ty| ty.bits() == self.bits);
         self.by_transfers = self.by_transfers.join(ty.map_or(Reading::Unused, Reading::of_type));
         match *node.outputs() {
@@ -182,7 +181,8 @@ impl Tracer<'_> {
             |&input: &Value| body.at(input).as_bits(cx).is_some_and(|k| k == sign || k == sign - 1);
         let reading = match (opcode.basic_op().map(|(op, _)| op), cell(cx, body, node)) {
             (_, Some((Err(address), _))) if address == value => Reading::Integer,
-            (_, Some(cell)) if opcode.name() == "st" => {
+            (_, Some(cell)) if matches!(opcode.semantics(), Semantics::Access(op) if op.kind == AccessKind::Store) =>
+            {
                 self.waiting.push((func, Holder::Memory(cell)));
                 return self.transfer(func, body, node);
             }
@@ -201,7 +201,9 @@ impl Tracer<'_> {
             ) => Reading::Integer,
             _ => match def.input_types.get(index) {
                 // No register has the type `.bf16`.
-                Some(ScalarType::B16) if opcode.has_modifier(".bf16") => Reading::Float(DataType::Bf16),
+                Some(ScalarType::B16) if opcode.types().any(|ty| ty == InstType::new(Encoding::Bf16, 1)) => {
+                    Reading::Float(DataType::Bf16)
+                }
                 Some(ty) if ty.is_float() && ty.bits() != self.bits => Reading::Unknown,
                 ty => ty.map_or(Reading::Unused, |&ty| Reading::of_type(ty)),
             },

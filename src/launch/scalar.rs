@@ -5,7 +5,8 @@ use std::str::FromStr;
 
 use super::mistake;
 use crate::Diagnostic;
-use crate::eval::{FloatFormat, Rounding};
+use crate::eval::FloatFormat;
+use crate::isa::Rounding;
 use crate::isa::{mask, sign_extend};
 
 macro_rules! data_types {

@@ -6,7 +6,7 @@
 use super::body::BodyLowerer;
 use super::operand::Resolved;
 use crate::ir::{Opcode, Var};
-use crate::isa::StateSpace;
+use crate::isa::{OtherKind, Semantics, StateSpace};
 use crate::syntax::ast::{Instruction, NameUse, Operand, OperandKind};
 use crate::{Context, Diagnostic, DiagnosticKind, Span};
 
@@ -25,10 +25,12 @@ impl ParamUse {
             matches!(leaf, Resolved::Var(var)
                 if cx.var_facts(var).space == StateSpace::Param && !cx.var_facts(var).is_input_param)
         })?;
-        let usage = match cx[opcode].name() {
-            "mov" | "cvta" | "prefetch" => Self::Address,
+        let usage = match cx[opcode].semantics() {
+            Semantics::Move(_) | Semantics::Address(_) | Semantics::Other(OtherKind::Prefetch) => {
+                Self::Address
+            }
             _ if cx[opcode].state_space() != Some(StateSpace::Param) => return None,
-            "ld" => Self::Load,
+            Semantics::Access(op) if op.is_load() => Self::Load,
             _ => Self::Store,
         };
         Some((leaf, usage))

@@ -181,10 +181,10 @@ impl<'a> BodyLowerer<'_, 'a> {
                     return Err(self.locate(mismatch, instruction, span));
                 }
                 match def.availability(&[], module.version, module.arch) {
-                    Ok(()) => _ = self.caches.control_facts.insert(opcode, def.has_modifier(".uni")),
+                    Ok(()) => _ = self.caches.control_facts.insert(opcode, def.promises_uniform()),
                     Err(mismatch) => self.report.add_doubt(self.locate(mismatch, instruction, span)),
                 }
-                def.has_modifier(".uni")
+                def.promises_uniform()
             }
         };
         let expected = |operands: &str| {

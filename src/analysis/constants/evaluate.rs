@@ -48,7 +48,7 @@ impl Evaluator {
 
     /// Signed results are extended, as they are into a wider register.
     fn apply(&mut self, cx: &Context, opcode: Opcode, args: &[u64]) -> Option<Bits> {
-        let decode = || Dialect::ALL.iter().map(|it| it.operation(cx[opcode].spelling())).collect();
+        let decode = || Dialect::ALL.iter().map(|it| it.operation(&cx[opcode])).collect();
         let (operation, others) = self.0.entry(opcode).or_insert_with(decode).as_ref()?.split_first()?;
         let results = operation.apply(args);
         // A function does not know its target, which decides whether subnormal numbers are flushed.

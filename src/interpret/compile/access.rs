@@ -7,49 +7,83 @@ use super::inst::{InstNode, regs};
 use super::{Compiled, Unsupported};
 use crate::interpret::execute::PENDING_COUNT_MASK;
 use crate::interpret::layout::{GENERIC_BASE, WINDOW_BITS, window_start};
-use crate::interpret::program::{Action, Atomic, Mbarrier, MbarrierOp, Part, Regs, Update};
+use crate::interpret::program::{Action, Atomic, Mbarrier, Part, Regs};
 use crate::ir::Slot;
-use crate::isa::{Effects, Shape, StateSpace, Term};
+use crate::isa::{
+    AccessKind, AccessOp, AddressKind, AddressOp, Effects, FloatKind, FloatOp, InstType, IntKind, IntOp,
+    MatrixKind, MbarrierKind, MbarrierOp, MemoryOrder, OtherKind, ScalarType, Semantics, Shape, StateSpace,
+    Term, Update,
+};
 
 /// The state spaces that a generic address of this instruction may be in, by its page of the PTX ISA; `None` for any.
-fn allowed_spaces(inst: InstNode<'_>) -> Option<&'static [StateSpace]> {
+fn allowed_spaces(semantics: Semantics) -> Option<&'static [StateSpace]> {
+    use OtherKind::{ApplyPriority, CreatePolicy, Discard, Fence};
     use StateSpace::{Global, Local, Shared};
-    let has_any = |words: &[&str]| words.iter().any(|word| inst.has(word));
-    let is_wider_than_128_bits = || inst.elements().is_ok_and(|(bytes, count)| bytes * count > 16);
-    Some(match inst.opcode.name() {
-        name if name.contains("mbarrier.") => &[Shared],
-        "ldmatrix" | "stmatrix" => &[Shared],
-        "ldu" | "discard" | "applypriority" | "createpolicy" | "fence" => &[Global],
-        _ if has_any(&["L2::cache_hint", "mmio"]) => &[Global],
-        "atom" | "red" if has_any(&["v2", "v4", "v8"]) => &[Global],
-        "ld" | "st" if is_wider_than_128_bits() => &[Global],
-        "atom" | "red" | "wmma.load" | "wmma.store" => &[Global, Shared],
-        "ld" | "st" if has_any(&["relaxed", "acquire", "release"]) => &[Global, Shared],
-        "ld" | "st" if inst.has("volatile") => &[Global, Shared, Local],
+    Some(match semantics {
+        Semantics::Mbarrier(_) => &[Shared],
+        Semantics::Matrix(op) if matches!(op.kind, MatrixKind::Load | MatrixKind::Store) => &[Shared],
+        Semantics::Matrix(_) => &[Global, Shared],
+        Semantics::Other(Discard | ApplyPriority | CreatePolicy | Fence) => &[Global],
+        Semantics::Access(op) => match (op.update, op.order) {
+            _ if op.kind == AccessKind::LoadUniform || op.has_cache_policy || op.mmio => &[Global],
+            _ if op.size_bytes() > 16 || op.update.is_some() && op.lanes > 1 => &[Global],
+            (None, None) => return None,
+            (None, Some(MemoryOrder::Volatile)) => &[Global, Shared, Local],
+            _ => &[Global, Shared],
+        },
         _ => return None,
     })
 }
 
+/// The size of the pieces of at most 64 bits in which it accesses memory, and their number.
+fn pieces(op: AccessOp) -> (usize, usize) {
+    let piece_bytes = op.ty.bits().min(64) / 8;
+    (piece_bytes as usize, (op.size_bytes() / piece_bytes) as usize)
+}
+
+/// The instruction that combines two values as `update` does, if there is one.
+pub(super) fn combination(update: Update, ty: InstType) -> Option<Semantics> {
+    let (int, float) = match update {
+        Update::Add => (IntKind::Add, Some(FloatKind::Add)),
+        Update::Min => (IntKind::Min, Some(FloatKind::Min)),
+        Update::Max => (IntKind::Max, Some(FloatKind::Max)),
+        Update::And => (IntKind::And, None),
+        Update::Or => (IntKind::Or, None),
+        Update::Xor => (IntKind::Xor, None),
+        _ => return None,
+    };
+    Some(if ty.is_float() {
+        Semantics::Float(FloatOp::new(float?, ty))
+    } else {
+        Semantics::Int(IntOp::new(int, ty))
+    })
+}
+
 impl FuncCompiler<'_, '_> {
-    /// Adds the check of a generic address that only some state spaces may have. Only `lanes` give an address.
-    pub fn require_space(&mut self, inst: InstNode<'_>, lanes: u32) -> Compiled<()> {
+    /// Adds the check of a generic address that only some state spaces may have.
+    pub fn require_space(&mut self, inst: InstNode<'_>) -> Compiled<()> {
+        let semantics = inst.opcode.semantics();
         if inst.opcode.state_space().is_none()
             && let Some(operand) = inst.address_index().map(|index| &inst.operands[index])
-            && let Some(spaces) = allowed_spaces(inst)
+            && let Some(spaces) = allowed_spaces(semantics)
         {
             let address = self.address(operand, None)?;
-            self.push(Action::RequireSpace { address, spaces, lanes });
+            let lane_count = if let Semantics::Matrix(op) = semantics { op.address_lanes() } else { 32 };
+            self.push(Action::RequireSpace { address, spaces, lanes: u32::MAX >> (32 - lane_count) });
         }
         Ok(())
     }
 
-    pub fn convert_address(&mut self, inst: InstNode<'_>) -> Compiled<()> {
-        let (to, from) = (self.result(inst)?, self.scalar(&inst.operands[1])?);
-        let space = inst.opcode.state_space().ok_or_else(Unsupported::instruction)?;
-        if inst.opcode.name() == "cvta" {
+    pub fn convert_address(&mut self, inst: InstNode<'_>, op: AddressOp) -> Compiled<()> {
+        let (to, from, space) = (self.result(inst)?, self.scalar(&inst.operands[1])?, op.space.state_space());
+        if op.kind != AddressKind::IsInSpace {
             let base = window_start(space).map_or(0, |_| GENERIC_BASE);
             let base = self.number(base);
-            self.compute_into(to, if inst.has("to") { "sub.u64" } else { "add.u64" }, &[from, base]);
+            self.compute_into(
+                to,
+                if op.kind == AddressKind::FromGeneric { "sub.u64" } else { "add.u64" },
+                &[from, base],
+            );
             return Ok(());
         }
         let shift = self.number(WINDOW_BITS.into());
@@ -70,23 +104,23 @@ impl FuncCompiler<'_, '_> {
         Ok(())
     }
 
-    pub fn load(&mut self, inst: InstNode<'_>) -> Compiled<()> {
+    pub fn load(&mut self, inst: InstNode<'_>, op: AccessOp) -> Compiled<()> {
         let (from, to) =
             (self.address(&inst.operands[1], inst.opcode.state_space())?, self.written(&inst.operands[0])?);
-        let ((element_bytes, count), (ty, width)) = (inst.elements()?, inst.ty()?);
+        let (element_bytes, count) = pieces(op);
         if to.len() != count {
             return Err(Unsupported::instruction());
         }
-        if inst.opcode.name() == "ldu" {
+        if op.kind == AccessKind::LoadUniform {
             self.push(Action::RequireUniform { reg: from.base, what: "address" });
         }
         let polls = inst.def.effects().contains(Effects::VOLATILE);
         self.push(Action::Load { from, element_bytes, to: regs(&to), polls });
-        to.into_iter().filter(|_| ty.starts_with('s')).for_each(|part| self.extend_sign(part, width));
+        to.into_iter().filter(|_| op.ty.is_signed()).for_each(|part| self.extend_sign(part, op.ty.bits()));
         Ok(())
     }
 
-    pub fn store(&mut self, inst: InstNode<'_>) -> Compiled<Action> {
+    pub fn store(&mut self, inst: InstNode<'_>, op: AccessOp) -> Compiled<Action> {
         let (to, stored) = (self.address(&inst.operands[0], inst.opcode.state_space())?, &inst.operands[1]);
         let mut from = SmallVec::new();
         for element in
@@ -97,7 +131,7 @@ impl FuncCompiler<'_, '_> {
                 _ => from.extend(self.read(element)?.iter().map(|part| Some(part.reg))),
             }
         }
-        let (element_bytes, count) = inst.elements()?;
+        let (element_bytes, count) = pieces(op);
         if from.len() < count {
             return Err(Unsupported::instruction());
         }
@@ -105,45 +139,33 @@ impl FuncCompiler<'_, '_> {
         Ok(Action::Store { to, element_bytes, from })
     }
 
-    pub fn atomic(&mut self, inst: InstNode<'_>) -> Compiled<Action> {
-        let (results, operands) = match inst.opcode.name() {
-            "atom" => (regs(&self.written(&inst.operands[0])?), &inst.operands[1..]),
+    pub fn atomic(&mut self, inst: InstNode<'_>, op: AccessOp) -> Compiled<Action> {
+        let (results, operands) = match op.kind {
+            AccessKind::Atomic => (regs(&self.written(&inst.operands[0])?), &inst.operands[1..]),
             _ => (Regs::new(), inst.operands),
         };
         let address = self.address(&operands[0], inst.opcode.state_space())?;
-        let (ty, _) = inst.ty()?;
-        let update = match inst.words().find(|word| ["add", "min", "max", "and", "or", "xor"].contains(word))
-        {
-            Some(operation) => {
-                let in_shared = self.builder.calculation(&format!("{operation}.{ty}"))?;
-                // Only the unit that serves global memory flushes subnormal numbers.
-                let flushes = ty == "f32" && !inst.has("noftz");
-                let in_global =
-                    if flushes { self.builder.calculation("add.ftz.f32")? } else { in_shared.clone() };
-                Update::Combine { in_global: Box::new(in_global), in_shared: Box::new(in_shared) }
-            }
-            None if inst.has("cas") => Update::CompareAndSwap,
-            None if inst.has("inc") => Update::Increment,
-            None if inst.has("dec") => Update::Decrement,
-            None => Update::Exchange,
-        };
-        let operand_count = if inst.has("cas") { 2 } else { 1 };
+        let update = op.update.expect("an atomic names its operation");
+        let mut combine = None;
+        if let Some(semantics) = combination(update, op.ty) {
+            let in_shared = self.builder.calculation(semantics)?;
+            // Only the unit that serves global memory flushes subnormal numbers.
+            let flushes = op.ty == ScalarType::F32.into() && !op.noftz;
+            let in_global =
+                if flushes { self.builder.calculation("add.ftz.f32")? } else { in_shared.clone() };
+            combine = Some([in_shared, in_global]);
+        }
+        let operand_count = if update == Update::CompareAndSwap { 2 } else { 1 };
         let (operands, (element_bytes, count)) =
-            (regs(&self.read_all(&operands[1..=operand_count])?), inst.elements()?);
+            (regs(&self.read_all(&operands[1..=operand_count])?), pieces(op));
         if operands.len() != count * operand_count {
             return Err(Unsupported::instruction());
         }
-        Ok(Action::Atomic(Box::new(Atomic { address, element_bytes, update, operands, results })))
+        Ok(Action::Atomic(Box::new(Atomic { address, element_bytes, update, combine, operands, results })))
     }
 
-    pub fn mbarrier(&mut self, inst: InstNode<'_>) -> Compiled<()> {
-        let is_exotic = |word: &str| {
-            ["layout::", "multicast::", "phase_type::"].iter().any(|kind| word.starts_with(kind))
-        };
-        if inst.words().any(is_exotic) {
-            return Err(Unsupported::instruction());
-        }
-        if inst.has("pending_count") {
+    pub fn mbarrier(&mut self, inst: InstNode<'_>, op: MbarrierOp) -> Compiled<()> {
+        if op.kind == MbarrierKind::PendingCount {
             let (to, state) = (self.result(inst)?, self.scalar(&inst.operands[1])?);
             let pending = self.number(PENDING_COUNT_MASK);
             self.compute_into(to, "and.b64", &[state, pending]);
@@ -153,29 +175,13 @@ impl FuncCompiler<'_, '_> {
         let address = self.address(&inst.operands[at], inst.opcode.state_space())?;
         let (result, one) = ((at > 0).then(|| self.result(inst)).transpose()?, self.number(1));
         let mut operand = inst.operands.get(at + 1).map_or(Ok(one), |operand| self.scalar(operand))?;
-        let test = MbarrierOp::Test { parity_bit: if inst.has("parity") { 0 } else { 63 } };
-        let may_complete = !inst.has("noComplete");
-        let op = inst.pick(&[
-            ("init", MbarrierOp::Init),
-            ("inval", MbarrierOp::Invalidate),
-            ("arrive", MbarrierOp::Arrive { drops: false, may_complete }),
-            ("arrive_drop", MbarrierOp::Arrive { drops: true, may_complete }),
-            ("expect_tx", MbarrierOp::Expect),
-            ("complete_tx", MbarrierOp::Complete),
-            ("test_wait", test),
-            ("try_wait", test),
-        ])?;
-        if inst.has("async") {
+        if op.kind == MbarrierKind::ArriveAfterCopies {
             // The copies end at once, so an arrival that first raises the count changes nothing.
             self.push(Action::AwaitCopies(None));
-            operand = self.number(inst.has("noinc").into());
-        } else if matches!(op, MbarrierOp::Arrive { .. }) && inst.has("expect_tx") {
-            self.push(Action::Mbarrier(Box::new(Mbarrier {
-                op: MbarrierOp::Expect,
-                address,
-                operand,
-                result: None,
-            })));
+            operand = self.number(op.no_increment.into());
+        } else if op.expects {
+            let op = MbarrierOp { kind: MbarrierKind::Expect, ..op };
+            self.push(Action::Mbarrier(Box::new(Mbarrier { op, address, operand, result: None })));
             operand = one;
         }
         self.push(Action::Mbarrier(Box::new(Mbarrier { op, address, operand, result })));

@@ -1,28 +1,30 @@
 //! The steps of the instructions that the lanes of a warp run together.
 
+use super::access::combination;
 use super::function::FuncCompiler;
 use super::inst::{InstNode, regs};
 use super::{Compiled, Unsupported, matrix, part_widths};
-use crate::interpret::program::{
-    Action, Arrival, Collective, CollectiveKind, FragmentAccess, Regs, Shuffle, Vote,
-};
+use crate::interpret::program::{Action, Collective, CollectiveKind, FragmentAccess, Regs};
 use crate::ir::Slot;
-use crate::isa::{Access, Shape, Term};
+use crate::isa::{Access, BarrierKind, MatrixKind, OtherKind, Semantics, Shape, Term};
 
 impl FuncCompiler<'_, '_> {
     pub fn collective(&mut self, inst: InstNode<'_>) -> Compiled<()> {
-        let (name, mut operands) = (inst.opcode.name(), inst.operands);
-        let members = if name.ends_with(".sync") {
+        let (semantics, mut operands) = (inst.opcode.semantics(), inst.operands);
+        let (has_member_mask, is_aligned) = match semantics {
+            Semantics::Warp(op) => (op.has_member_mask, false),
+            Semantics::Barrier(op) => (op.kind == BarrierKind::WarpSync, op.is_aligned),
+            _ => (false, true),
+        };
+        let members = if has_member_mask {
             self.scalar(operands.split_off_last().ok_or_else(Unsupported::instruction)?)?
-        } else if matches!(name, "shfl" | "vote") {
+        } else if matches!(semantics, Semantics::Warp(_)) {
             let active = self.temporary();
             self.push(Action::ActiveMask(active));
             active
         } else {
             self.number(u32::MAX.into())
         };
-        let (space, transposes) = (inst.opcode.state_space(), inst.has("trans"));
-        let is_plain_matrix = inst.has("m8n8") && inst.has("b16");
         let mut combine = None;
         let (node, body) = (inst.node, self.body);
         let register_count = |index: usize| match inst.operands.get(index) {
@@ -34,68 +36,44 @@ impl FuncCompiler<'_, '_> {
             }
             other => other.map_or(0, |vector| vector.parts().len()),
         };
-        let kind = match name {
-            "bar.warp.sync" | "setmaxnreg" => CollectiveKind::Sync,
-            "shfl" | "shfl.sync" => CollectiveKind::Shuffle(inst.pick(&[
-                ("up", Shuffle::Up),
-                ("down", Shuffle::Down),
-                ("bfly", Shuffle::Butterfly),
-                ("idx", Shuffle::Index),
-            ])?),
-            "vote" | "vote.sync" => CollectiveKind::Vote(inst.pick(&[
-                ("all", Vote::All),
-                ("any", Vote::Any),
-                ("uni", Vote::Uniform),
-                ("ballot", Vote::Ballot),
-            ])?),
-            "match.sync" => {
-                if inst.has("any") {
-                    CollectiveKind::MatchAny
-                } else {
-                    CollectiveKind::MatchAll
+        let kind = match semantics {
+            Semantics::Other(OtherKind::SetMaxRegisters) => Some(CollectiveKind::Sync),
+            Semantics::Barrier(op) if op.kind == BarrierKind::WarpSync => Some(CollectiveKind::Sync),
+            Semantics::Barrier(op) => op.is_for_block().then_some(CollectiveKind::Barrier(op.kind)),
+            Semantics::Warp(op) => {
+                if let Some(mut how) = op.update.zip(op.ty).and_then(|(update, ty)| combination(update, ty)) {
+                    if let Semantics::Float(how) = &mut how {
+                        (how.abs, how.propagates_nan) = (op.abs, op.propagates_nan);
+                    }
+                    combine = Some(self.builder.calculation(how)?);
                 }
+                Some(CollectiveKind::Warp(op))
             }
-            "redux.sync" => {
-                let operation =
-                    inst.words().find(|word| ["add", "min", "max", "and", "or", "xor"].contains(word));
-                let modifiers = ["abs", "NaN"].into_iter().filter(|word| inst.has(word));
-                let words: Vec<_> = operation.into_iter().chain(modifiers).chain([inst.ty()?.0]).collect();
-                let spelling = words.join(".");
-                combine = Some(self.builder.calculation(&spelling)?);
-                CollectiveKind::Reduce(spelling)
-            }
-            "elect.sync" => CollectiveKind::Elect,
-            "bar" | "barrier" => {
-                let reductions =
-                    [("popc", Arrival::Counts), ("and", Arrival::AsksAll), ("or", Arrival::AsksAny)];
-                let plain = if inst.has("arrive") { Arrival::GoesOn } else { Arrival::Waits };
-                CollectiveKind::Barrier(inst.pick(&reductions).unwrap_or(plain))
-            }
-            "ldmatrix" if is_plain_matrix => CollectiveKind::LoadMatrix { space, transposes },
-            "stmatrix" if is_plain_matrix => CollectiveKind::StoreMatrix { space, transposes },
-            "movmatrix" => CollectiveKind::Transpose,
-            "mma" | "wmma.mma" => CollectiveKind::Multiply(Box::new(
-                matrix::product(inst, register_count).ok_or_else(Unsupported::instruction)?,
-            )),
-            "wmma.load" | "wmma.store" => CollectiveKind::Fragment(
-                matrix::fragment_access(inst, register_count).ok_or_else(Unsupported::instruction)?,
-            ),
-            _ => return Err(Unsupported::instruction()),
+            Semantics::Matrix(op) => match op.kind {
+                MatrixKind::Load => op.is_8_by_8().then_some(CollectiveKind::LoadMatrix(op)),
+                MatrixKind::Store => op.is_8_by_8().then_some(CollectiveKind::StoreMatrix(op)),
+                MatrixKind::Transpose => Some(CollectiveKind::Transpose),
+                MatrixKind::Mma | MatrixKind::Wmma => {
+                    matrix::product(op, register_count).map(Box::new).map(CollectiveKind::Multiply)
+                }
+                _ => matrix::fragment_access(op, register_count).map(CollectiveKind::Fragment),
+            },
+            _ => None,
         };
+        let kind = kind.ok_or_else(Unsupported::instruction)?;
         let outputs = match kind {
             CollectiveKind::Sync
-            | CollectiveKind::Barrier(Arrival::GoesOn | Arrival::Waits)
-            | CollectiveKind::StoreMatrix { .. }
+            | CollectiveKind::Barrier(BarrierKind::Arrive | BarrierKind::Sync)
+            | CollectiveKind::StoreMatrix(_)
             | CollectiveKind::Fragment(FragmentAccess { kind: Access::Write, .. }) => Regs::new(),
             _ => regs(&self.written(operands.split_off_first().ok_or_else(Unsupported::instruction)?)?),
         };
         let mut inputs = Regs::new();
-        if let CollectiveKind::LoadMatrix { .. }
-        | CollectiveKind::StoreMatrix { .. }
-        | CollectiveKind::Fragment(_) = kind
+        if let CollectiveKind::LoadMatrix(_) | CollectiveKind::StoreMatrix(_) | CollectiveKind::Fragment(_) =
+            kind
         {
-            let address =
-                self.address(operands.split_off_first().ok_or_else(Unsupported::instruction)?, space)?;
+            let address = operands.split_off_first().ok_or_else(Unsupported::instruction)?;
+            let address = self.address(address, inst.opcode.state_space())?;
             inputs.push(self.sum(address));
         }
         if let CollectiveKind::Fragment(FragmentAccess { fragment, has_whole_lines, .. }) = kind {
@@ -109,9 +87,7 @@ impl FuncCompiler<'_, '_> {
             inputs.insert(1, self.number(0));
         }
         // Before sm_70 the lanes of a warp share one program counter.
-        let is_aligned =
-            name == "bar" || inst.has("aligned") || self.builder.program.module.arch().number() < 70;
-        let is_aligned = is_aligned || kind.is_on_matrices();
+        let is_aligned = is_aligned || self.builder.program.module.arch().number() < 70;
         self.push(Action::Collective(Box::new(Collective {
             kind,
             members,

@@ -6,7 +6,7 @@ use crate::interpret::calculation::width_of;
 use crate::interpret::layout::WINDOW_BITS;
 use crate::interpret::program::{Action, Part, Reg, Regs};
 use crate::ir::{At, InstDef, Node, Slot, Type};
-use crate::isa::{Effects, OpcodeDef, ScalarType, Shape, mask};
+use crate::isa::{AccessKind, AddressKind, MoveOp, OpcodeDef, OtherKind, Semantics, Shape, WarpKind, mask};
 
 /// An instruction that is being compiled.
 #[derive(Copy, Clone)]
@@ -17,41 +17,10 @@ pub(super) struct InstNode<'a> {
     pub operands: &'a [Shape<Slot>],
 }
 
-impl<'a> InstNode<'a> {
-    /// The words after the first, without their dots.
-    pub fn words(self) -> impl DoubleEndedIterator<Item = &'a str> {
-        self.opcode.spelling().split_once('.').unwrap_or_default().1.split('.')
-    }
-
-    pub fn has(self, word: &str) -> bool {
-        self.words().any(|known| known == word)
-    }
-
-    /// What goes with the first of the choices that the spelling has.
-    pub fn pick<T: Copy>(self, choices: &[(&str, T)]) -> Compiled<T> {
-        let found = choices.iter().find(|(word, _)| self.has(word));
-        found.map(|&(_, choice)| choice).ok_or_else(Unsupported::instruction)
-    }
-
+impl InstNode<'_> {
     /// Which of its operands is the first address.
     pub fn address_index(self) -> Option<usize> {
         self.operands.iter().position(|operand| matches!(operand, Shape::Address(_) | Shape::Element(_)))
-    }
-
-    /// The spelling of its type, and the width of that.
-    pub fn ty(self) -> Compiled<(&'a str, u32)> {
-        let typed = |word: &'a str| {
-            let stored_as = format!(".{}", word.replace("bf", "f"));
-            ScalarType::from_name(&stored_as).map(|ty| (word, ty.bits()))
-        };
-        self.words().find_map(typed).ok_or_else(Unsupported::instruction)
-    }
-
-    /// The size of the pieces in which it accesses memory, and their number.
-    pub fn elements(self) -> Compiled<(usize, usize)> {
-        let (width, lanes) =
-            (self.ty()?.1 as usize, self.pick(&[("v2", 2), ("v4", 4), ("v8", 8)]).unwrap_or(1));
-        Ok((width.min(64).div_ceil(8), lanes * width.div_ceil(64)))
     }
 }
 
@@ -71,36 +40,41 @@ impl<'a> FuncCompiler<'_, 'a> {
             self.copy_in_parallel(&to, &from);
         }
         let operands = inst.operands;
-        // Eight lanes give the rows of each matrix, and the other lanes' addresses are not used.
-        self.require_space(inst, inst.pick(&[("x1", 0xff), ("x2", 0xffff)]).unwrap_or(u32::MAX))?;
-        let action = match inst.opcode.name() {
-            "mov" => return self.mov(inst),
-            "ld" | "ldu" => return self.load(inst),
-            "cvta" | "isspacep" => return self.convert_address(inst),
-            "st" => self.store(inst)?,
-            "atom" | "red" => self.atomic(inst)?,
-            "cp.async" => self.async_copy(inst)?,
-            "cp.async.commit_group" => Action::CommitCopies,
-            "cp.async.wait_group" | "cp.async.wait_all" => {
+        self.require_space(inst)?;
+        use {OtherKind::*, Semantics::Other};
+        let action = match inst.opcode.semantics() {
+            Semantics::Move(op) => return self.mov(inst, op),
+            Semantics::Access(op) if op.is_load() => return self.load(inst, op),
+            Semantics::Access(op) if op.kind == AccessKind::Store => self.store(inst, op)?,
+            Semantics::Access(op) => self.atomic(inst, op)?,
+            Semantics::Address(op) if op.kind != AddressKind::Pointer => {
+                return self.convert_address(inst, op);
+            }
+            Semantics::Mbarrier(op) => return self.mbarrier(inst, op),
+            Semantics::Warp(op) if op.kind == WarpKind::ActiveMask => Action::ActiveMask(self.result(inst)?),
+            Semantics::Warp(_) | Semantics::Barrier(_) | Semantics::Matrix(_) | Other(SetMaxRegisters) => {
+                return self.collective(inst);
+            }
+            Semantics::Copy(_) => self.async_copy(inst)?,
+            Other(CommitCopies) => Action::CommitCopies,
+            Other(WaitForCopies) => {
                 Action::AwaitCopies(operands.first().map(|pending| self.scalar(pending)).transpose()?)
             }
-            "alloca" => {
+            Other(Alloca) => {
                 let align = operands.get(2).and_then(|align| self.literal_operand(align));
                 let (to, size) = (self.result(inst)?, self.scalar(&operands[1])?);
                 Action::Alloca { to, size, align_bytes: align.unwrap_or(0).clamp(8, 1 << WINDOW_BITS) }
             }
-            "stacksave" => Action::StackSave(self.result(inst)?),
-            "stackrestore" => Action::StackRestore(self.scalar(&operands[0])?),
-            "activemask" => Action::ActiveMask(self.result(inst)?),
-            "nanosleep" => Action::Sleep,
+            Other(StackSave) => Action::StackSave(self.result(inst)?),
+            Other(StackRestore) => Action::StackRestore(self.scalar(&operands[0])?),
+            Other(Sleep) => Action::Sleep,
             // A policy only steers caches.
-            "createpolicy" => Action::Move { to: self.result(inst)?, from: self.number(0) },
+            Other(CreatePolicy) => Action::Move { to: self.result(inst)?, from: self.number(0) },
             // Every access is seen by all threads at once, and no other grid runs.
-            "fence" | "membar" | "prefetch" | "prefetchu" | "applypriority" | "discard"
-            | "griddepcontrol" | "pmevent" => Action::Nothing,
-            name if name.contains("mbarrier.") => return self.mbarrier(inst),
-            "brkpt" => Action::Trap("stops for a debugger"),
-            _ if def.effects().contains(Effects::CONVERGENT) => return self.collective(inst),
+            Other(Fence | Prefetch | ApplyPriority | Discard | GridDependency | PerformanceEvent) => {
+                Action::Nothing
+            }
+            Other(Breakpoint) => Action::Trap("stops for a debugger"),
             _ => return self.calculate(inst),
         };
         self.push(action);
@@ -116,7 +90,7 @@ impl<'a> FuncCompiler<'_, 'a> {
     }
 
     fn calculate(&mut self, inst: InstNode<'_>) -> Compiled<()> {
-        let mut calculation = self.builder.calculation(inst.opcode.spelling())?;
+        let mut calculation = self.builder.calculation(inst.opcode.semantics())?;
         calculation.operation = calculation.operation.with_operands(inst.operands);
         let (mut inputs, mut outputs) =
             (self.read_all(&inst.operands[1..])?, self.written(&inst.operands[0])?);
@@ -146,11 +120,10 @@ impl<'a> FuncCompiler<'_, 'a> {
     }
 
     /// A `mov` may also pack several registers into one, or unpack one.
-    fn mov(&mut self, inst: InstNode<'_>) -> Compiled<()> {
+    fn mov(&mut self, inst: InstNode<'_>, op: MoveOp) -> Compiled<()> {
         let (from, to) = (self.read(&inst.operands[1])?, self.written(&inst.operands[0])?);
-        let lanes = inst.pick(&[("v2", 2), ("v4", 4)]).unwrap_or(1);
         self.builder.has_short_addresses |= to[0].width < 32 && self.named_var(&inst.operands[1]).is_some();
-        let piece_width = inst.ty()?.1 * lanes / from.len().max(to.len()) as u32;
+        let piece_width = op.ty.bits() * u32::from(op.lanes) / from.len().max(to.len()) as u32;
         let width = self.number(piece_width.into());
         if from.len() > to.len() {
             for (to, pieces) in to.iter().zip(from.chunks(from.len() / to.len())) {

@@ -23,7 +23,7 @@ use super::program::{Parts, Program, Reg};
 use super::word::{Register, Word};
 use crate::eval::Dialect;
 use crate::ir::{Func, Type, Var, VarDef};
-use crate::isa::{FuncKind, StateSpace};
+use crate::isa::{FuncKind, StateSpace, ToSpelling};
 use crate::launch::Launch;
 use crate::{Diagnostic, DiagnosticKind, Error, Module};
 
@@ -134,7 +134,8 @@ impl ProgramBuilder<'_> {
         })
     }
 
-    fn calculation(&mut self, spelling: &str) -> Compiled<Calculation> {
+    fn calculation(&mut self, opcode: impl ToSpelling) -> Compiled<Calculation> {
+        let spelling = &*opcode.to_spelling();
         if !self.calculations.contains_key(spelling) {
             let dialect = Dialect::of(self.program.module.arch(), self.program.module.version());
             self.calculations.insert(spelling.to_owned(), Calculation::spelled(spelling, dialect));

@@ -5,9 +5,9 @@ use smallvec::SmallVec;
 use super::Executor;
 use crate::interpret::fault::Attempt;
 use crate::interpret::memory::Spot;
-use crate::interpret::program::{Address, Atomic, Reg, Update};
+use crate::interpret::program::{Address, Atomic, Reg};
 use crate::interpret::word::{Word, lanes_of};
-use crate::isa;
+use crate::isa::{self, Update};
 
 impl Executor<'_, '_> {
     pub(super) fn load(&mut self, from: &Address, element_bytes: usize, to: &[Reg], polls: bool) -> Attempt {
@@ -72,17 +72,16 @@ impl Executor<'_, '_> {
             let is_global = memory.areas[spot.area].is_always_defined();
             for element in 0..count {
                 let (before, operand) = (old[element].bits, given[element].bits);
-                let after = match &atomic.update {
-                    Update::Combine { in_global, in_shared } => if is_global { in_global } else { in_shared }
-                        .apply(&[old[element], given[element]])[0],
+                let after = match atomic.update {
+                    _ if let Some(combine) = &atomic.combine => {
+                        combine[usize::from(is_global)].apply(&[old[element], given[element]])[0]
+                    }
                     Update::Exchange => given[element],
                     _ if !is_known => Word::undefined(width),
                     Update::CompareAndSwap if old[..] == given[..count] => given[count + element],
                     Update::CompareAndSwap => old[element],
                     Update::Increment => Word::from(if before >= operand { 0 } else { before + 1 }),
-                    Update::Decrement => {
-                        Word::from(if before == 0 || before > operand { operand } else { before - 1 })
-                    }
+                    _ => Word::from(if before == 0 || before > operand { operand } else { before - 1 }),
                 };
                 self.require_storable(spot, lane, after)?;
                 self.device.memory.write(spot, element, size, after);

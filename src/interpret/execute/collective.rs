@@ -9,8 +9,9 @@ use super::Executor;
 use super::barrier::{BARRIER_COUNT, Tally};
 use super::schedule::Group;
 use crate::interpret::fault::{Attempt, FaultKind};
-use crate::interpret::program::{Action, Arrival, Collective, CollectiveKind, Reg, Shuffle, Vote};
+use crate::interpret::program::{Action, Collective, CollectiveKind, Reg};
 use crate::interpret::word::{Register, Word, lanes_of, lanes_where};
+use crate::isa::{AddressSpace, BarrierKind, MatrixOp, WarpKind, WarpMode, WarpOp};
 
 impl<'p> Executor<'_, 'p> {
     pub(super) fn collective_of(&self, group: Group) -> &'p Collective {
@@ -104,6 +105,7 @@ impl<'p> Executor<'_, 'p> {
         party: u32,
         inputs: &[Register],
     ) -> Attempt<Option<Vec<Register>>> {
+        use CollectiveKind::Warp;
         let each = |word: &dyn Fn(usize) -> Word| {
             let mut register = Register::default();
             lanes_of(party).for_each(|lane| register.set(lane, word(lane)));
@@ -117,7 +119,7 @@ impl<'p> Executor<'_, 'p> {
         let leader = party.trailing_zeros() as usize;
         Ok(Some(match collective.kind {
             CollectiveKind::Sync => Vec::new(),
-            CollectiveKind::Shuffle(mode) => {
+            Warp(WarpOp { kind: WarpKind::Shuffle, mode, .. }) => {
                 let source = |lane| {
                     Some(shuffled(mode, lane, inputs[1].get(lane).known()?, inputs[2].get(lane).known()?))
                 };
@@ -128,17 +130,19 @@ impl<'p> Executor<'_, 'p> {
                     each(&|lane| Word::or_undefined(source(lane).map(|source| source.is_some().into()), 1)),
                 ]
             }
-            CollectiveKind::Vote(mode) => {
+            Warp(WarpOp { kind: WarpKind::Vote, mode, .. }) => {
                 let ayes = lanes_where(party, |lane| inputs[0].bits[lane] != 0);
                 vec![Register::splat(match mode {
-                    Vote::Ballot => Word { bits: ayes.into(), unknown: tainted.into() },
-                    Vote::All => unless_tainted((ayes == party).into(), 1),
-                    Vote::Any => unless_tainted((ayes != 0).into(), 1),
-                    Vote::Uniform => unless_tainted((ayes == party || ayes == 0).into(), 1),
+                    Some(WarpMode::Ballot) => Word { bits: ayes.into(), unknown: tainted.into() },
+                    Some(WarpMode::All) => unless_tainted((ayes == party).into(), 1),
+                    Some(WarpMode::Any) => unless_tainted((ayes != 0).into(), 1),
+                    _ => unless_tainted((ayes == party || ayes == 0).into(), 1),
                 })]
             }
-            CollectiveKind::MatchAny => vec![each(&|lane| unless_tainted(equal_to(lane), 32))],
-            CollectiveKind::MatchAll => {
+            Warp(WarpOp { kind: WarpKind::MatchAny, .. }) => {
+                vec![each(&|lane| unless_tainted(equal_to(lane), 32))]
+            }
+            Warp(WarpOp { kind: WarpKind::MatchAll, .. }) => {
                 let are_equal = equal_to(leader) == party;
                 let words = [
                     unless_tainted(if are_equal { party } else { 0 }, 32),
@@ -146,10 +150,10 @@ impl<'p> Executor<'_, 'p> {
                 ];
                 words.map(Register::splat).into()
             }
-            CollectiveKind::Reduce(ref spelling) => {
+            Warp(WarpOp { kind: WarpKind::Reduce, ty, .. }) => {
                 let combine = collective.combine.as_ref().expect("a reduction has an operation");
                 // Even a lone float has to pass through `min` or `max`, which makes a NaN canonical.
-                let again = spelling.ends_with(".f32").then_some(leader);
+                let again = ty.is_some_and(|ty| ty.is_float()).then_some(leader);
                 let words = lanes_of(party).chain(again).map(|lane| inputs[0].get(lane));
                 words
                     .reduce(|all, word| combine.apply(&[all, word])[0])
@@ -157,15 +161,19 @@ impl<'p> Executor<'_, 'p> {
                     .into_iter()
                     .collect()
             }
-            CollectiveKind::Elect => {
+            Warp(WarpOp { kind: WarpKind::Elect, .. }) => {
                 vec![Register::splat((leader as u64).into()), each(&|lane| u64::from(lane == leader).into())]
             }
+            Warp(WarpOp { kind: WarpKind::ActiveMask, .. }) => unreachable!("`activemask` waits for no lane"),
             CollectiveKind::Barrier(arrival) => return self.barrier(arrival, party, inputs),
-            CollectiveKind::LoadMatrix { space, transposes } => {
-                self.load_tiles(space, transposes, &inputs[0], collective.outputs.len())?
-            }
-            CollectiveKind::StoreMatrix { space, transposes } => {
-                self.store_tiles(space, transposes, &inputs[0], &inputs[1..])?;
+            CollectiveKind::LoadMatrix(MatrixOp { space, transposes, .. }) => self.load_tiles(
+                space.map(AddressSpace::state_space),
+                transposes,
+                &inputs[0],
+                collective.outputs.len(),
+            )?,
+            CollectiveKind::StoreMatrix(MatrixOp { space, transposes, .. }) => {
+                self.store_tiles(space.map(AddressSpace::state_space), transposes, &inputs[0], &inputs[1..])?;
                 Vec::new()
             }
             CollectiveKind::Transpose => vec![super::matrix::transposed(&inputs[0])],
@@ -176,7 +184,7 @@ impl<'p> Executor<'_, 'p> {
 
     fn barrier(
         &mut self,
-        arrival: Arrival,
+        arrival: BarrierKind,
         party: u32,
         inputs: &[Register],
     ) -> Attempt<Option<Vec<Register>>> {
@@ -203,7 +211,9 @@ impl<'p> Executor<'_, 'p> {
                 None if threads % 32 != 0 => {
                     Some(format!("counts {threads} threads, which is no multiple of 32"))
                 }
-                None if threads == 0 && arrival == Arrival::GoesOn => Some("counts no threads".to_owned()),
+                None if threads == 0 && arrival == BarrierKind::Arrive => {
+                    Some("counts no threads".to_owned())
+                }
                 None => self.block.barriers.conflict(number, expected_warps, reduces),
             };
             if let Some(complaint) = complaint {
@@ -212,7 +222,7 @@ impl<'p> Executor<'_, 'p> {
             let trues = inputs.get(2).map_or(0, |input| lanes_where(party, |lane| input.bits[lane] != 0));
             let tally =
                 Tally { trues: trues.count_ones(), threads: inputs.get(2).map_or(0, |_| party.count_ones()) };
-            let waits = arrival != Arrival::GoesOn;
+            let waits = arrival != BarrierKind::Arrive;
             self.block.barriers.arrive(number, expected_warps, waits.then_some(warp), tally);
             self.warp.barrier = waits.then_some(number);
         }
@@ -222,24 +232,24 @@ impl<'p> Executor<'_, 'p> {
         self.warp.barrier = None;
         let Tally { trues, threads } = self.block.barriers.result(warp);
         let result = match arrival {
-            Arrival::GoesOn | Arrival::Waits => return Ok(Some(Vec::new())),
-            Arrival::Counts => trues.into(),
-            Arrival::AsksAll => u64::from(trues == threads),
-            Arrival::AsksAny => u64::from(trues != 0),
+            BarrierKind::Count => trues.into(),
+            BarrierKind::All => u64::from(trues == threads),
+            BarrierKind::Any => u64::from(trues != 0),
+            _ => return Ok(Some(Vec::new())),
         };
         Ok(Some(vec![Register::splat(result.into())]))
     }
 }
 
 /// The lane that `lane` reads; `None` if that would be outside its segment. PTX ISA, "shfl.sync".
-fn shuffled(mode: Shuffle, lane: usize, amount: u64, bounds: u64) -> Option<usize> {
+fn shuffled(mode: Option<WarpMode>, lane: usize, amount: u64, bounds: u64) -> Option<usize> {
     let (amount, clamp, segment_mask) =
         (amount as usize & 31, bounds as usize & 31, bounds as usize >> 8 & 31);
     let (first, limit) = (lane & segment_mask, lane & segment_mask | clamp & !segment_mask);
-    match mode {
-        Shuffle::Up => lane.checked_sub(amount).filter(|&source| source >= limit),
-        Shuffle::Down => Some(lane + amount).filter(|&source| source <= limit),
-        Shuffle::Butterfly => Some(lane ^ amount).filter(|&source| source <= limit),
-        Shuffle::Index => Some(first | amount & !segment_mask).filter(|&source| source <= limit),
+    match mode? {
+        WarpMode::Up => lane.checked_sub(amount).filter(|&source| source >= limit),
+        WarpMode::Down => Some(lane + amount).filter(|&source| source <= limit),
+        WarpMode::Butterfly => Some(lane ^ amount).filter(|&source| source <= limit),
+        _ => Some(first | amount & !segment_mask).filter(|&source| source <= limit),
     }
 }

@@ -2,16 +2,16 @@
 
 use super::Executor;
 use super::convergence::require_equal;
-use crate::eval::{FloatFormat, Rounding};
+use crate::eval::FloatFormat;
 use crate::interpret::fault::Attempt;
 use crate::interpret::memory::Spot;
-use crate::interpret::program::{Accumulation, Element, Fragment, FragmentAccess, Product};
+use crate::interpret::program::{Fragment, FragmentAccess, Product, per_register};
 use crate::interpret::word::{Register, Word};
-use crate::isa::{Access, StateSpace, mask, sign_extend};
+use crate::isa::{Access, Encoding, InstType, Logic, Rounding, StateSpace, mask, sign_extend};
 
 /// What `ldmatrix`, `stmatrix` and `movmatrix` hold in each register.
 const TILE: Fragment = Fragment {
-    element: Element::Int { width: 16, is_signed: false },
+    element: InstType::new(Encoding::Bits(16), 1),
     lines: 8,
     length: 8,
     run: 2,
@@ -27,20 +27,20 @@ impl Fragment {
     /// The register, the lane and the first bit of an element.
     fn home(self, (line, index): (usize, usize)) -> (usize, usize, u32) {
         let tile = index / (4 * self.run) * (self.lines / 8) + line / 8;
-        let (number, per_register) = (tile * self.run + index % self.run, self.element.per_register());
+        let (number, per_register) = (tile * self.run + index % self.run, per_register(self.element));
         let lane = line % 8 * 4 + index / self.run % 4;
-        (number / per_register, lane, (number % per_register) as u32 * self.element.width())
+        (number / per_register, lane, (number % per_register) as u32 * self.element.bits())
     }
 
     fn get(self, registers: &[Register], position: (usize, usize)) -> Word {
         let (register, lane, start) = self.home(position);
-        registers[register].get(lane).field(start, self.element.width())
+        registers[register].get(lane).field(start, self.element.bits())
     }
 
     /// The registers for the elements, line by line. A `wmma` fragment may have more than it needs, which repeat.
     fn build(self, elements: impl IntoIterator<Item = Word>) -> Vec<Register> {
         let mut registers =
-            vec![Register::default(); self.lines * self.length / 32 / self.element.per_register()];
+            vec![Register::default(); self.lines * self.length / 32 / per_register(self.element)];
         for (position, element) in self.positions().zip(elements) {
             let (register, lane, start) = self.home(position);
             let word = registers[register].get(lane).with_field(start, element);
@@ -51,10 +51,10 @@ impl Fragment {
 
     /// The elements, line by line. An `f64` holds each exactly, and every sum of products of the integers.
     fn decode(self, registers: &[Register]) -> Vec<Option<f64>> {
-        let decode = |bits| match self.element {
-            Element::Float(format) => format.decode(bits),
-            Element::Int { width, is_signed: true } => sign_extend(bits, width) as f64,
-            Element::Int { .. } => bits as f64,
+        let decode = |bits| match FloatFormat::of(self.element) {
+            Some(format) => format.decode(bits),
+            None if self.element.is_signed() => sign_extend(bits, self.element.bits()) as f64,
+            None => bits as f64,
         };
         self.positions().map(|position| self.get(registers, position).known().map(decode)).collect()
     }
@@ -117,7 +117,7 @@ impl Executor<'_, '_> {
         self.require_defined(inputs[0].tainted | inputs[1].tainted, "has an undefined address")?;
         require_equal(&inputs[0], self.warp.live, "address")?;
         require_equal(&inputs[1], self.warp.live, "stride")?;
-        let (width, mut loaded) = (fragment.element.width(), Vec::new());
+        let (width, mut loaded) = (fragment.element.bits(), Vec::new());
         let size_bytes = width.div_ceil(8) as usize;
         for position @ (line, index) in fragment.positions() {
             let (lane, (major, minor)) =
@@ -144,29 +144,24 @@ pub(super) fn transposed(tile: &Register) -> Register {
 
 /// `inputs` are the registers of `a`, `b` and `c`. PTX leaves the order and the precision of a sum of floats open;
 /// here it is taken from left to right in `f64`, and then rounded.
-pub(super) fn multiply(
-    &Product { d, a, b, c, accumulation }: &Product,
-    inputs: &[Register],
-) -> Vec<Register> {
+pub(super) fn multiply(&Product { d, a, b, c, op }: &Product, inputs: &[Register]) -> Vec<Register> {
     let (rows, columns) = (a.decode(inputs), b.decode(&inputs[a.register_count..]));
     let addends = c.decode(&inputs[a.register_count + b.register_count..]);
     let results = d.positions().zip(addends).map(|((row, column), addend)| {
         let mut pairs = rows[row * a.length..][..a.length].iter().zip(&columns[column * b.length..]);
         let sum = addend.and_then(|addend| {
-            pairs.try_fold(addend, |sum, (&left, &right)| match accumulation {
-                Accumulation::Xor => Some(sum + f64::from(left? != right?)),
-                _ if a.element == Element::Float(FloatFormat::F64) => Some(left?.mul_add(right?, sum)),
+            pairs.try_fold(addend, |sum, (&left, &right)| match op.bit_op {
+                Some(Logic::Xor) => Some(sum + f64::from(left? != right?)),
+                _ if a.element.encoding == Encoding::F64 => Some(left?.mul_add(right?, sum)),
                 _ => Some(sum + left? * right?),
             })
         });
-        let bits = sum.map(|sum| match d.element {
-            Element::Float(format) => format.encode(sum, Rounding::Nearest),
-            Element::Int { .. } if accumulation == Accumulation::Saturating => {
-                (sum as i32).cast_unsigned().into()
-            }
-            Element::Int { width, .. } => (sum as i64).cast_unsigned() & mask(width),
+        let bits = sum.map(|sum| match FloatFormat::of(d.element) {
+            Some(format) => format.encode(sum, Rounding::Nearest),
+            None if op.satfinite => (sum as i32).cast_unsigned().into(),
+            None => (sum as i64).cast_unsigned() & mask(d.element.bits()),
         });
-        Word::or_undefined(bits, d.element.width())
+        Word::or_undefined(bits, d.element.bits())
     });
     d.build(results)
 }

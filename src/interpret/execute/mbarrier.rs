@@ -2,8 +2,9 @@
 
 use super::Executor;
 use crate::interpret::fault::{Attempt, FaultKind};
-use crate::interpret::program::{Mbarrier, MbarrierOp};
+use crate::interpret::program::Mbarrier;
 use crate::interpret::word::{Word, lanes_of};
+use crate::isa::MbarrierKind::{self, *};
 use crate::isa::{Access, mask, sign_extend};
 
 /// The width of each count. Transactions have a sign besides, and the phase is the top bit.
@@ -41,19 +42,17 @@ impl State {
         (largest <= mask(COUNT_BITS)).then_some(bits)
     }
 
-    fn after(mut self, op: MbarrierOp, operand: u64) -> Option<u64> {
-        match op {
-            MbarrierOp::Init if operand == 0 => return None,
-            MbarrierOp::Init => {
-                self = Self { pending: operand, expected: operand, transactions: 0, phase: 0 }
-            }
-            MbarrierOp::Expect => self.transactions += operand.cast_signed(),
-            MbarrierOp::Complete => self.transactions -= operand.cast_signed(),
-            MbarrierOp::Arrive { drops, .. } => {
+    fn after(mut self, kind: MbarrierKind, operand: u64) -> Option<u64> {
+        match kind {
+            Init if operand == 0 => return None,
+            Init => self = Self { pending: operand, expected: operand, transactions: 0, phase: 0 },
+            Expect => self.transactions += operand.cast_signed(),
+            Complete => self.transactions -= operand.cast_signed(),
+            Arrive | ArriveAndDrop | ArriveAfterCopies => {
                 self.pending = self.pending.checked_sub(operand)?;
-                self.expected = self.expected.checked_sub(if drops { operand } else { 0 })?;
+                self.expected = self.expected.checked_sub(if kind == ArriveAndDrop { operand } else { 0 })?;
             }
-            MbarrierOp::Invalidate | MbarrierOp::Test { .. } => {}
+            Invalidate | TestWait | TryWait | PendingCount => {}
         }
         self.settled()
     }
@@ -61,28 +60,28 @@ impl State {
 
 impl Executor<'_, '_> {
     pub(super) fn mbarrier(&mut self, &Mbarrier { op, address, operand, result }: &Mbarrier) -> Attempt {
-        let kind = if matches!(op, MbarrierOp::Test { .. }) { Access::Read } else { Access::ReadWrite };
+        let kind = if matches!(op.kind, TestWait | TryWait) { Access::Read } else { Access::ReadWrite };
         let (spots, operands) =
             (self.locate_all(&address, 8, kind)?, *self.defined(operand, "has an undefined operand")?);
         let (mut results, mut has_to_wait) = ([0; 32], false);
         for lane in lanes_of(self.group.lanes) {
             let old = self.device.memory.read(spots[lane], 0, 8);
-            let is_invalid = old.unknown != 0 && !matches!(op, MbarrierOp::Init | MbarrierOp::Invalidate);
+            let is_invalid = old.unknown != 0 && !matches!(op.kind, Init | Invalidate);
             self.require_defined(u32::from(is_invalid) << lane, "uses an object that is not initialised")?;
             results[lane] = old.bits;
-            let new = match op {
-                MbarrierOp::Test { parity_bit } => {
+            let new = match op.kind {
+                TestWait | TryWait => {
+                    // A state has its phase in the top bit.
+                    let parity_bit = if op.by_parity { 0 } else { 63 };
                     results[lane] = (State::of(old.bits).phase ^ operands[lane] >> parity_bit) & 1;
                     has_to_wait |= results[lane] == 0;
                     continue;
                 }
-                MbarrierOp::Invalidate => Word::undefined(64),
-                _ => (State::of(old.bits).after(op, operands[lane]).map(Word::from))
+                Invalidate => Word::undefined(64),
+                _ => (State::of(old.bits).after(op.kind, operands[lane]).map(Word::from))
                     .ok_or_else(|| FaultKind::BadOperand.in_lane(lane, "takes a count out of its range"))?,
             };
-            if matches!(op, MbarrierOp::Arrive { may_complete: false, .. })
-                && State::of(new.bits).phase != State::of(old.bits).phase
-            {
+            if op.no_complete && State::of(new.bits).phase != State::of(old.bits).phase {
                 return Err(FaultKind::BadOperand.in_lane(lane, "completes the phase"));
             }
             self.device.memory.write(spots[lane], 0, 8, new);

@@ -137,6 +137,12 @@ impl Semantics {
             .unwrap_or_else(|| Self::Other(Field::take(&mut words, "").unwrap_or(OtherKind::Unlisted)))
     }
 
+    /// Whether it runs on the tensor cores.
+    pub(crate) fn multiplies_matrices(self) -> bool {
+        matches!(self, Self::Matrix(op) if matches!(op.kind, MatrixKind::Mma | MatrixKind::Wmma))
+            || matches!(self, Self::Other(OtherKind::Mma | OtherKind::WgmmaMma | OtherKind::TensorMma))
+    }
+
     /// A spelling with this meaning; `None` for [`Semantics::Other`] and [`Semantics::Opaque`].
     ///
     /// Fields that do not go together give a spelling that the table lacks.

@@ -35,7 +35,7 @@ impl Work {
     fn of(cx: &Context, node: At<'_, Node>) -> Self {
         let Some(opcode) = node.opcode(cx) else { return Self::Call };
         match node.effects(cx) {
-            _ if opcode.name().split('.').any(|word| matches!(word, "mma" | "mma_async")) => Self::Matrix,
+            _ if opcode.semantics().multiplies_matrices() => Self::Matrix,
             effects if effects.contains(Effects::CONVERGENT) => Self::Sync,
             _ if opcode.state_space() == Some(StateSpace::Param) => Self::Arithmetic,
             effects if effects.intersects(Effects::READS_MEMORY | Effects::WRITES_MEMORY) => Self::Memory,

@@ -3,14 +3,13 @@
 //! A word holds no handle, so the two modules need not share a context.
 
 use std::mem::{Discriminant, discriminant};
-use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
 use crate::Module;
 use crate::ir::{
-    At, ConstKind, EntityMap, Exit, FuncBody, FuncDef, Initializer, Item, Node, Op, Opcode, Origin,
-    Prototype, Slot, Step, Symbol, Test, Type, Value, Var, VarDef, VarType,
+    At, ConstKind, EntityMap, Exit, FuncBody, FuncDef, Initializer, Item, Node, Op, Origin, Prototype, Slot,
+    Step, Symbol, Test, Type, Value, Var, VarDef, VarType,
 };
 use crate::isa::{
     Arch, FuncDirective, FuncKind, Linkage, Number, Selector, Shape, Sign, SpecialReg, SymbolAttribute,
@@ -29,8 +28,8 @@ pub(super) enum Word<'a> {
     Test(&'a Test),
     Exit(Exit),
     Text(&'a str),
-    /// Its words, in an order that does not depend on how they were written.
-    Opcode(Rc<[&'a str]>),
+    /// Its meaning, however its modifiers were written.
+    Opcode(&'a str),
     Shape(Discriminant<Shape<Slot>>, usize),
     Term(Option<Sign>, Option<Selector>, bool),
     Output(usize),
@@ -61,7 +60,6 @@ pub(super) struct Speller<'a> {
     /// What stands for each value that code makes.
     pub made: EntityMap<Value, u64>,
     pub words: Vec<Word<'a>>,
-    opcodes: FxHashMap<Opcode, Word<'a>>,
 }
 
 /// What a module says of all its code.
@@ -84,13 +82,7 @@ pub(super) fn words_of(module: &Module, symbol: Symbol) -> Vec<Word<'_>> {
 
 impl<'a> Speller<'a> {
     pub fn new(module: &'a Module) -> Self {
-        Self {
-            module,
-            locals: FxHashMap::default(),
-            made: EntityMap::new(),
-            words: Vec::new(),
-            opcodes: FxHashMap::default(),
-        }
+        Self { module, locals: FxHashMap::default(), made: EntityMap::new(), words: Vec::new() }
     }
 
     fn func(&mut self, def: &'a FuncDef) {
@@ -170,15 +162,7 @@ impl<'a> Speller<'a> {
         let cx = &*self.module.cx;
         self.words.push(Word::Op(discriminant(&node.op()), node.is_promised_uniform()));
         self.words.extend(match node.op() {
-            Op::Inst(inst) => {
-                let opcode = cx[inst].opcode();
-                Some(
-                    self.opcodes
-                        .entry(opcode)
-                        .or_insert_with(|| Word::Opcode(cx[opcode].words_in_one_order().into()))
-                        .clone(),
-                )
-            }
+            Op::Inst(inst) => Some(Word::Opcode(cx[cx[inst].opcode()].meaning_key())),
             Op::Exit(exit, _) => Some(Word::Exit(exit)),
             Op::Pragma(text) => Some(Word::Text(&cx[text])),
             _ => node.branch().map(|branch| Word::Test(&branch.test)),
