@@ -142,7 +142,7 @@ impl Operation {
 
     /// Gives a video instruction the selectors and signs of its operands, and leaves any other as it is.
     #[must_use]
-    pub fn with_operands<L>(mut self, operands: &[Shape<L>]) -> Self {
+    pub(crate) fn with_operands<L>(mut self, operands: &[Shape<L>]) -> Self {
         if let Semantics::Video(op) = self.semantics {
             self.video = Some(Video::new(op, operands));
         }
@@ -157,7 +157,7 @@ impl Operation {
     }
 
     /// The type as which the input at `index` is read.
-    pub fn input_type(&self, index: usize) -> Option<Type> {
+    pub(crate) fn input_type(&self, index: usize) -> Option<Type> {
         self.signature.inputs.get(index).copied()
     }
 

@@ -1,7 +1,7 @@
 //! Makes new nodes.
 
-use super::fit::arg_of;
 use super::hints::ExitHint;
+use super::legalize::arg_of;
 use super::operand::Given;
 use super::{
     At, ConstDef, ConstKind, Exit, FuncBody, InstDef, Loc, Node, Op, Opcode, Operand, Position, Region, Slot,

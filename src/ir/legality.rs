@@ -1,11 +1,11 @@
-//! The inputs that the instruction table lets pass, but that ptxas may refuse or read as something else.
+//! Operand legality beyond the table: the inputs that it lets pass, but that ptxas may refuse or misread.
 //!
 //! The table has to take all that ptxas does, and ptxas is lax in one instruction where it is strict in the next.
 //! Passes put any value in the place of another, so what they leave is held to the strict reading.
 
 use smallvec::SmallVec;
 
-use super::fit::register_slots;
+use super::legalize::register_slots;
 use super::{InstDef, Slot};
 use crate::isa::{
     AccessKind, Arg, InstType, MatrixKind::*, OpcodeDef, OtherKind, ScalarType, Semantics, Shape, Sign, Term,
@@ -15,16 +15,11 @@ use crate::isa::{
 type Inputs = SmallVec<[usize; 2]>;
 
 /// The indices of the inputs that are safe only in a bit-size register. `usage` is the table's reading of `args`.
-pub(super) fn doubtful_inputs(
-    def: &InstDef,
-    opcode: &OpcodeDef,
-    args: &[Option<Arg>],
-    usage: &Usage,
-) -> Inputs {
-    let mut doubtful = Inputs::new();
+pub(super) fn risky_inputs(def: &InstDef, opcode: &OpcodeDef, args: &[Option<Arg>], usage: &Usage) -> Inputs {
+    let mut found = Inputs::new();
     // A register in flight cannot be copied, and no pass replaces one.
     if !def.in_flight.is_empty() {
-        return doubtful;
+        return found;
     }
     let semantics = opcode.semantics();
     let is_lax = match semantics {
@@ -35,7 +30,7 @@ pub(super) fn doubtful_inputs(
     for (slot, role) in def.slots().into_iter().zip(&usage.roles) {
         let Slot::Input(input) = slot else { continue };
         // A register that is untyped already stays as it is.
-        let is_doubtful = match args[input] {
+        let is_risky = match args[input] {
             Some(Arg::Reg(_)) if semantics == Semantics::Other(OtherKind::TensorMma) => true,
             Some(Arg::Reg(ty))
                 if matches!(matrix, Some(Wmma | WmmaLoadA | WmmaLoadB | WmmaLoadC | WmmaStore)) =>
@@ -50,14 +45,14 @@ pub(super) fn doubtful_inputs(
             Some(Arg::Int(_)) => def.input_types[input] == ScalarType::Pred && role.ty != ScalarType::Pred,
             _ => false,
         };
-        doubtful.extend(is_doubtful.then_some(input));
+        found.extend(is_risky.then_some(input));
     }
     for operand in def.operands() {
-        in_shape(operand, args, &mut doubtful);
+        in_shape(operand, args, &mut found);
         if let Shape::Vector(lanes) = operand
             && let Some(element) = element_in_memory(opcode)
         {
-            doubtful.extend(inputs_in(lanes).into_iter().filter(|&input| match args[input] {
+            found.extend(inputs_in(lanes).into_iter().filter(|&input| match args[input] {
                 // Where a float is involved, ptxas converts a wider lane instead of cutting it short.
                 Some(Arg::Reg(ty)) => {
                     ty.bits() > element.bits() && (element.is_float() || ty.scalar().is_float())
@@ -70,7 +65,7 @@ pub(super) fn doubtful_inputs(
         // The coordinates of a texture mix integers and floats, and ptxas infers which from its literals.
         if semantics == Semantics::Other(OtherKind::Texture) {
             let coordinates = operand.parts().iter().flat_map(|part| inputs_in(part.parts()));
-            doubtful.extend(coordinates.filter(|&input| is_number(args[input])));
+            found.extend(coordinates.filter(|&input| is_number(args[input])));
         }
     }
     // ptxas refuses a source size above that of the copy, and might take a cache policy for one.
@@ -79,9 +74,9 @@ pub(super) fn doubtful_inputs(
         && let (Some(Arg::Int(most)), Some(Arg::Int(bytes))) = (args[size], args[source_size])
         && (!(0..=most).contains(&bytes) || def.input_types[source_size].bits() == 64)
     {
-        doubtful.push(source_size);
+        found.push(source_size);
     }
-    doubtful
+    found
 }
 
 /// The type of each lane that a store or a reduction takes to memory.
@@ -94,11 +89,11 @@ fn element_in_memory(opcode: &OpcodeDef) -> Option<InstType> {
 }
 
 /// Adds the numbers that have a selector or a minus, and the lanes that are of another kind than their vector.
-fn in_shape(shape: &Shape<Slot>, args: &[Option<Arg>], doubtful: &mut Inputs) {
+fn in_shape(shape: &Shape<Slot>, args: &[Option<Arg>], found: &mut Inputs) {
     match *shape {
         Shape::Term(Term { leaf: Slot::Input(input), selector, sign, .. }) => {
             let is_adorned = selector.is_some() || sign == Some(Sign::Minus);
-            doubtful.extend((is_adorned && is_number(args[input])).then_some(input));
+            found.extend((is_adorned && is_number(args[input])).then_some(input));
         }
         Shape::Vector(_) => {
             let mut lanes = inputs_in(shape.parts());
@@ -106,12 +101,12 @@ fn in_shape(shape: &Shape<Slot>, args: &[Option<Arg>], doubtful: &mut Inputs) {
             lanes.sort_by_key(|&input| is_number(args[input]));
             let mut kinds = lanes.into_iter().filter_map(|input| Some((input, kind(args[input]?)?)));
             if let Some((_, first)) = kinds.next() {
-                doubtful.extend(kinds.filter(|&(_, kind)| kind != first).map(|(input, _)| input));
+                found.extend(kinds.filter(|&(_, kind)| kind != first).map(|(input, _)| input));
             }
         }
         _ => {}
     }
-    shape.parts().iter().for_each(|part| in_shape(part, args, doubtful));
+    shape.parts().iter().for_each(|part| in_shape(part, args, found));
 }
 
 /// Equal for the lanes that may stand in one vector; `None` for those that go with any.

@@ -1,4 +1,4 @@
-//! Holds the values of a node against the instruction table.
+//! Operand legalization: finds the inputs of a node that its instruction cannot take as they are.
 //!
 //! The IR allows a constant wherever it allows a value, and a value of any type that has the right width. Where PTX
 //! does not, lifting first moves it to a bit-size register.
@@ -6,36 +6,36 @@
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::doubt::doubtful_inputs;
+use super::legality::risky_inputs;
 use super::{At, FuncBody, Inst, InstDef, Module, Node, Opcode, Slot, Type, Value};
 use crate::context::Leaf;
 use crate::isa::{Access, Arg, OpcodeDef, Place, Role, ScalarType, Shape, Usage};
 use crate::{Context, Diagnostic};
 
-/// How a node fits its instruction.
+/// What it takes to write a node as PTX.
 #[derive(Clone, Default)]
-pub(crate) struct Fit {
+pub(crate) struct Legalization {
     /// The indices of the inputs that have to be moved to a bit-size register.
-    pub misfits: SmallVec<[usize; 2]>,
+    pub illegal_inputs: SmallVec<[usize; 2]>,
     /// Why the module's version or target lacks the instruction.
     pub unavailable: Option<Diagnostic>,
 }
 
-type Verdict = Result<Fit, Diagnostic>;
+type Verdict = Result<Legalization, Diagnostic>;
 
 /// Remembers its verdicts: a module has few distinct pairs of an instruction and operand types.
 #[derive(Default)]
-pub(crate) struct Fitter {
+pub(crate) struct Legalizer {
     verdicts: FxHashMap<Inst, FxHashMap<Vec<Option<Arg>>, Verdict>>,
     args: Vec<Option<Arg>>,
 }
 
-impl Fitter {
+impl Legalizer {
     /// Checks a node that is `inst`, and has as many inputs and outputs as that needs.
-    pub fn fit(&mut self, module: &Module, body: &FuncBody, node: Node, inst: Inst) -> Verdict {
+    pub fn legalize(&mut self, module: &Module, body: &FuncBody, node: Node, inst: Inst) -> Verdict {
         let at = body.at(node);
         if module.cx[inst].is_opaque() {
-            return Ok(Fit::default());
+            return Ok(Legalization::default());
         }
         self.args.clear();
         self.args
@@ -44,7 +44,7 @@ impl Fitter {
         if let Some(verdict) = verdicts.get(&self.args) {
             return verdict.clone();
         }
-        let verdict = judge(module, body, at, inst, self.args.clone());
+        let verdict = check_node(module, body, at, inst, self.args.clone());
         verdicts.insert(self.args.clone(), verdict.clone());
         verdict
     }
@@ -59,7 +59,7 @@ pub(super) fn arg_of(cx: &Context, value: At<'_, Value>) -> Option<Arg> {
     }
 }
 
-fn judge(
+fn check_node(
     module: &Module,
     body: &FuncBody,
     node: At<'_, Node>,
@@ -67,10 +67,10 @@ fn judge(
     args: Vec<Option<Arg>>,
 ) -> Verdict {
     let (def, opcode) = (&module.cx[inst], &module.cx[module.cx[inst].opcode()]);
-    let Fitted { misfits, operands, .. } = fit_operands(body, node, def, opcode, args)?;
+    let Legalized { illegal_inputs, operands, .. } = legalize_operands(body, node, def, opcode, args)?;
     let unavailable =
         opcode.availability(&operands, module.version, module.arch).err().map(|found| found.diagnostic);
-    Ok(Fit { misfits, unavailable })
+    Ok(Legalization { illegal_inputs, unavailable })
 }
 
 /// The instruction that `node` would be with another opcode.
@@ -82,7 +82,7 @@ pub(super) fn with_opcode(
     opcode: Opcode,
 ) -> Result<InstDef, Diagnostic> {
     let args = node.inputs().iter().chain(node.outputs()).map(|&value| arg_of(cx, body.at(value))).collect();
-    let Fitted { operands, usage, .. } = fit_operands(body, node, def, &cx[opcode], args)?;
+    let Legalized { operands, usage, .. } = legalize_operands(body, node, def, &cx[opcode], args)?;
     let leaf = |slot: Slot| match slot {
         Slot::Input(input) | Slot::Update { input, .. } => Leaf::Value(input),
         Slot::Output(output) => Leaf::Value(def.input_count + output),
@@ -92,24 +92,24 @@ pub(super) fn with_opcode(
     Ok(InstDef::new(opcode, &operands, &def.slots().into_iter().map(leaf).collect::<Vec<_>>(), &usage))
 }
 
-struct Fitted {
-    misfits: SmallVec<[usize; 2]>,
-    /// With registers in place of the misfits.
+struct Legalized {
+    illegal_inputs: SmallVec<[usize; 2]>,
+    /// With registers in place of the illegal inputs.
     operands: Vec<Shape<Arg>>,
     usage: Usage,
 }
 
 /// Puts the inputs that the table objects to in bit-size registers, one at a time, until it accepts the operands.
-fn fit_operands(
+fn legalize_operands(
     body: &FuncBody,
     node: At<'_, Node>,
     def: &InstDef,
     opcode: &OpcodeDef,
     mut args: Vec<Option<Arg>>,
-) -> Result<Fitted, Diagnostic> {
+) -> Result<Legalized, Diagnostic> {
     let inputs = node.inputs();
     let as_register = |input: usize| body.at(inputs[input]).ty().reg_type().map(|ty| Arg::Reg(ty.untyped()));
-    let mut misfits = SmallVec::new();
+    let mut illegal_inputs = SmallVec::new();
     let mut first_mismatch = None;
     loop {
         let mut arg_in = |slot: &Slot, _| match *slot {
@@ -123,16 +123,16 @@ fn fit_operands(
         let operands: Vec<_> = def.operands().iter().map(|operand| operand.map(&mut arg_in)).collect();
         let mismatch = match opcode.usage(&operands) {
             Ok(usage) => {
-                let doubtful = doubtful_inputs(def, opcode, &args, &usage);
-                let count = misfits.len();
-                for input in doubtful {
+                let found = risky_inputs(def, opcode, &args, &usage);
+                let count = illegal_inputs.len();
+                for input in found {
                     if args[input] != as_register(input) {
                         args[input] = as_register(input);
-                        misfits.push(input);
+                        illegal_inputs.push(input);
                     }
                 }
-                if misfits.len() == count {
-                    return Ok(Fitted { misfits, operands, usage });
+                if illegal_inputs.len() == count {
+                    return Ok(Legalized { illegal_inputs, operands, usage });
                 }
                 continue;
             }
@@ -144,7 +144,7 @@ fn fit_operands(
             _ => register_slots(def.operands()),
         };
         let first_mismatch = first_mismatch.get_or_insert(mismatch.diagnostic);
-        let misfit = blamed.into_iter().find_map(|slot| match slot {
+        let illegal = blamed.into_iter().find_map(|slot| match slot {
             Slot::Input(input)
                 if args[input] != as_register(input)
                     && !is_in_memory_operand_by_name(def.operands(), input, args[input]) =>
@@ -153,9 +153,9 @@ fn fit_operands(
             }
             _ => None,
         });
-        let Some(input) = misfit else { return Err(first_mismatch.clone()) };
+        let Some(input) = illegal else { return Err(first_mismatch.clone()) };
         args[input] = as_register(input);
-        misfits.push(input);
+        illegal_inputs.push(input);
     }
 }
 

@@ -98,7 +98,7 @@ pub struct NamePattern {
 
 /// How well a pattern fits a name.
 #[derive(Copy, Clone, PartialEq, Eq, PartialOrd, Ord)]
-enum Fit {
+enum Match {
     Glob,
     Spelling,
     Symbol,
@@ -112,14 +112,14 @@ impl NamePattern {
 
     /// Whether it matches the symbol `name` in any of its spellings.
     pub fn matches(&self, name: &str) -> bool {
-        self.glob.matches(name) || self.fit(&spellings(name)).is_some()
+        self.glob.matches(name) || self.best_match(&spellings(name)).is_some()
     }
 
-    fn fit(&self, spellings: &[String]) -> Option<Fit> {
+    fn best_match(&self, spellings: &[String]) -> Option<Match> {
         match spellings.iter().position(|spelling| *spelling == self.text) {
-            Some(0) => Some(Fit::Symbol),
-            Some(_) => Some(Fit::Spelling),
-            None => spellings.iter().any(|spelling| self.glob.matches(spelling)).then_some(Fit::Glob),
+            Some(0) => Some(Match::Symbol),
+            Some(_) => Some(Match::Spelling),
+            None => spellings.iter().any(|spelling| self.glob.matches(spelling)).then_some(Match::Glob),
         }
     }
 
@@ -138,9 +138,9 @@ impl NamePattern {
             candidates.into_iter().map(|(item, name)| (item, spellings(name))).unzip();
         let mut is_picked = vec![false; items.len()];
         for pattern in patterns {
-            let fits: Vec<_> = names.iter().map(|spellings| pattern.fit(spellings)).collect();
-            let best = fits.iter().copied().flatten().max().ok_or_else(|| pattern.no_match(noun, &names))?;
-            is_picked.iter_mut().zip(fits).for_each(|(is_picked, fit)| *is_picked |= fit == Some(best));
+            let found: Vec<_> = names.iter().map(|spellings| pattern.best_match(spellings)).collect();
+            let best = found.iter().copied().flatten().max().ok_or_else(|| pattern.no_match(noun, &names))?;
+            is_picked.iter_mut().zip(found).for_each(|(is_picked, fit)| *is_picked |= fit == Some(best));
         }
         Ok(items
             .into_iter()

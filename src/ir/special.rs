@@ -68,7 +68,7 @@ impl FuncBody {
         let (mut b, mut reads) = (self.builder(cx, Position::Before(node)), Vec::new());
         operands.iter_mut().for_each(|operand| read_separately(&mut b, &mut operand.0, &mut reads));
         let hidden = inputs[def.input_types.len()..].iter().map(|&value| value.into());
-        let twin = b.inst(cx[def.opcode()].spelling(), operands.into_iter().chain(hidden));
+        let twin = b.inst(&cx[def.opcode()], operands.into_iter().chain(hidden));
         (reads, twin.ok())
     }
 }

@@ -15,8 +15,8 @@
 mod arg;
 mod budget;
 mod buffer;
+mod check;
 mod file;
-mod fit;
 mod npy;
 mod param_type;
 mod random;
@@ -34,7 +34,7 @@ pub use scalar::{DataType, Scalar};
 pub(crate) use self::param_type::KernelParam;
 pub(crate) use {
     budget::{Budget, Exhausted},
-    fit::{check_arg, check_block, required_block},
+    check::{check_arg, check_block, required_block},
     shorthand::parse_scalar,
 };
 

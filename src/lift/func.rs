@@ -10,7 +10,7 @@ use super::names::Names;
 use super::namespace::Namespace;
 use crate::flow::{BlockEnd, Cfg, Copies, Registers, Variable};
 use crate::ir::hints::{BranchHint, ExitHint, Mark};
-use crate::ir::{ConstKind, Exit, Fitter, FuncBody, FuncDef, Loc, Node, Op, Symbol, Test, Value, Var};
+use crate::ir::{ConstKind, Exit, FuncBody, FuncDef, Legalizer, Loc, Node, Op, Symbol, Test, Value, Var};
 use crate::syntax::ast::{Declaration, Ident, StatementKind};
 use crate::syntax::{Word, Writer};
 use crate::{Context, Diagnostic, DiagnosticKind, Module, verify};
@@ -25,7 +25,7 @@ pub(crate) struct LiftedFunc {
 /// What the functions of one thread share.
 #[derive(Default)]
 pub(crate) struct Scratch {
-    fitter: Fitter,
+    legalizer: Legalizer,
     code: String,
 }
 
@@ -47,7 +47,7 @@ pub(super) struct FuncWriter<'a, 'w> {
     pub body: &'a FuncBody,
     cfg: &'a Cfg<'a>,
     pub names: Names<'a>,
-    pub fitter: &'w mut Fitter,
+    pub legalizer: &'w mut Legalizer,
     pub writer: Writer<'w>,
     spacing: Spacing,
     /// The label of each block that has one.
@@ -79,7 +79,7 @@ pub(crate) fn lift_func(
             .with_help("run `lift-pointers` after `lower-pointers`"));
     }
     if !is_exact || module.has_lent_funcs {
-        verify::check_body(module, def, body, &mut scratch.fitter)?;
+        verify::check_body(module, def, body, &mut scratch.legalizer)?;
     }
     let mut cfg = Cfg::of(cx, body, if is_exact { Copies::Ignored } else { Copies::Kept });
     let registers = (!is_exact)
@@ -102,7 +102,7 @@ pub(crate) fn lift_func(
         body,
         cfg: &cfg,
         names,
-        fitter: &mut scratch.fitter,
+        legalizer: &mut scratch.legalizer,
         writer: Writer::inside_body(&mut scratch.code),
         spacing: if is_exact { Spacing::Start } else { Spacing::InCode },
         labels,

@@ -19,9 +19,13 @@ impl<'a> FuncWriter<'a, '_> {
         let def = &cx[inst];
         let mut overrides = Overrides::new();
         if self.names.fresh.is_some() {
-            let fit = self.fitter.fit(self.module, self.body, node, inst).expect("the function was verified");
-            overrides
-                .extend(fit.misfits.into_iter().map(|input| (input, self.in_register(at.inputs()[input]))));
+            let plan = self
+                .legalizer
+                .legalize(self.module, self.body, node, inst)
+                .expect("the function was verified");
+            overrides.extend(
+                plan.illegal_inputs.into_iter().map(|input| (input, self.in_register(at.inputs()[input]))),
+            );
             // A tied value's own register is free from the copy on, so other mentions of it read the copy.
             let copies: FxHashMap<_, _> =
                 at.ties(cx).map(|(input, output)| (at.inputs()[input], at.outputs()[output])).collect();

@@ -82,7 +82,7 @@ pub(super) fn lower_body<'a>(
     job: &Job<'_, 'a>,
     text: &'a str,
     caches: &mut Caches<'a>,
-    doubt: Severity,
+    tolerable_severity: Severity,
 ) -> Lowered<'a> {
     let mut body = FuncBody::new(cx.attr_sets.clone());
     caches.constants.clear();
@@ -99,7 +99,7 @@ pub(super) fn lower_body<'a>(
         outline,
         def: outline.module.func(job.func),
         caches,
-        report: Report::new(doubt),
+        report: Report::new(tolerable_severity),
         block: body.root(),
         body,
         scopes: Scopes::default(),
@@ -281,7 +281,7 @@ impl<'a> BodyLowerer<'_, 'a> {
     ) -> Result<(), Diagnostic> {
         self.report.take(check_declarator(declaration, declarator));
         let module = &self.outline.module;
-        self.report.doubt_if_broken(rules::check_variable(module, Place::Body, declaration, declarator));
+        self.report.check_rule(rules::check_variable(module, Place::Body, declaration, declarator));
         if let Some(ty) = declaration.element.data().filter(|_| declaration.space == StateSpace::Reg) {
             let kind = DeclKind::Local { ty, align_bytes: declaration.align_bytes };
             let decl = self.declare_registers(declarator.name.text, declarator.range, kind, Type::Reg(ty));
@@ -310,7 +310,7 @@ impl<'a> BodyLowerer<'_, 'a> {
             });
             def.initializer = self.report.take(initializer).flatten();
             let verdict = rules::check_initializer(module, &def);
-            self.report.doubt_if_broken(verdict.map_err(|error| error.at(name.span, "")));
+            self.report.check_rule(verdict.map_err(|error| error.at(name.span, "")));
             self.body.vars.insert(var, def);
         }
         Ok(())

@@ -58,7 +58,7 @@ impl<'a> BodyLowerer<'_, 'a> {
             _ => return,
         };
         let Some(def) = self.body.vars.get(&var).or_else(|| self.def.header_var(var)) else { return };
-        self.report.add_doubt(misuse(&self.cx[def.name], problem, span).with_help(help));
+        self.report.add_tolerable(misuse(&self.cx[def.name], problem, span).with_help(help));
     }
 
     /// Notes the results of a call, and holds it to passing only slots.
@@ -76,7 +76,7 @@ impl<'a> BodyLowerer<'_, 'a> {
             {
                 let problem = "is in this function's own signature, and cannot stand in a call";
                 let help = "copy it through a `.param` variable of the body";
-                self.report.add_doubt(misuse(name, problem, operand.span).with_help(help));
+                self.report.add_tolerable(misuse(name, problem, operand.span).with_help(help));
             }
         }
         let slots =

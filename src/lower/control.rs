@@ -182,7 +182,7 @@ impl<'a> BodyLowerer<'_, 'a> {
                 }
                 match def.availability(&[], module.version, module.arch) {
                     Ok(()) => _ = self.caches.control_facts.insert(opcode, def.promises_uniform()),
-                    Err(mismatch) => self.report.add_doubt(self.locate(mismatch, instruction, span)),
+                    Err(mismatch) => self.report.add_tolerable(self.locate(mismatch, instruction, span)),
                 }
                 def.promises_uniform()
             }

@@ -63,7 +63,7 @@ pub(super) fn lower_header<'i, 'a>(
         }
     }
     if report.diagnostics.is_empty() {
-        report.doubt_if_broken(rules::check_header(&module, &items[..items.len() - rest.len()], rest));
+        report.check_rule(rules::check_header(&module, &items[..items.len() - rest.len()], rest));
     }
     (module, rest)
 }
@@ -85,7 +85,7 @@ fn first_word(text: &str, span: Span) -> Span {
 fn check_version(version: Version, span: Span, report: &mut Report) {
     let error = |message: String| Diagnostic::error(DiagnosticKind::Version, message).at(span, "");
     if version > Version::NEWEST {
-        report.add_doubt(
+        report.add_tolerable(
             error(format!(
                 "`.version {version}` is newer than {}, the newest that ptxt knows",
                 Version::NEWEST
@@ -101,12 +101,12 @@ fn check_target(entry: &Ident<'_>, version: Option<Version>, report: &mut Report
     let error = |message: String| Diagnostic::error(DiagnosticKind::Version, message).at(entry.span, "");
     let arch = Arch::from_name(entry.text);
     match (arch.and_then(Arch::since), version) {
-        (Some(since), Some(version)) if version < since => report.add_doubt(
+        (Some(since), Some(version)) if version < since => report.add_tolerable(
             error(format!("the target `{}` does not exist in PTX {version}", entry.text))
                 .with_help(format!("it needs `.version {since}` or later")),
         ),
         (None, _) if !TARGET_OPTIONS.contains(&entry.text) => {
-            report.add_doubt(
+            report.add_tolerable(
                 error(format!("unknown target `{}`", entry.text)).suggest(entry.text, TARGET_OPTIONS),
             );
         }

@@ -158,8 +158,8 @@ impl<'a> BodyLowerer<'_, 'a> {
         if let Some(control) = control {
             return self.control(control, opcode, instruction, guard, span);
         }
-        let is_newer =
-            self.outline.module.version > Version::NEWEST && self.report.doubt == Severity::Warning;
+        let is_newer = self.outline.module.version > Version::NEWEST
+            && self.report.tolerable_severity == Severity::Warning;
         let undeclared = if is_newer { Undeclared::IsKept } else { Undeclared::IsError };
         let mut flat = std::mem::take(&mut self.caches.flat);
         flat.clear();
@@ -227,17 +227,18 @@ impl<'a> BodyLowerer<'_, 'a> {
         let args: Vec<_> =
             instruction.operands.iter().map(|operand| shape_of(operand).map(&mut next_arg)).collect();
         let errors_before = self.report.error_count;
-        let mut is_doubtful = false;
+        let mut has_finding = false;
         let usage = match (!self.report_if_opaque(opcode, instruction, span)).then(|| cx[opcode].usage(&args))
         {
             None => None,
             Some(Ok(usage)) => {
                 if let Err(mismatch) = cx[opcode].availability(&args, module.version, module.arch) {
-                    self.report.add_doubt(self.locate(mismatch, instruction, span));
+                    self.report.add_tolerable(self.locate(mismatch, instruction, span));
                 }
                 // With `.address_size 32`, the header has been blamed already.
                 if let Some(found) = usage.narrow_address.filter(|_| module.address_bits != Some(32)) {
-                    let mismatch = rules::narrow_address(cx[opcode].spelling(), found, self.report.doubt);
+                    let mismatch =
+                        rules::narrow_address(cx[opcode].spelling(), found, self.report.tolerable_severity);
                     self.report.add(self.locate(mismatch, instruction, span));
                 }
                 Some(usage)
@@ -248,9 +249,9 @@ impl<'a> BodyLowerer<'_, 'a> {
             Some(Err(mismatch)) => {
                 // A name that nothing declares has its warning already, and the table cannot know what it is.
                 if self.jumps.kept_names.last().is_none_or(|name| name.span.start() < span.start()) {
-                    self.report.add_doubt(self.locate(mismatch, instruction, span));
+                    self.report.add_tolerable(self.locate(mismatch, instruction, span));
                 }
-                is_doubtful = true;
+                has_finding = true;
                 None
             }
         };
@@ -258,7 +259,7 @@ impl<'a> BodyLowerer<'_, 'a> {
         // Each error is reported wherever it stands, and each warning once.
         if self.report.error_count == errors_before && !self.report.is_full() {
             let KnownOpcode { plans, quick_plans, .. } = &mut self.caches.opcodes[known];
-            if is_doubtful || usage.is_some_and(|usage| usage.roles.iter().any(|role| role.checks_value)) {
+            if has_finding || usage.is_some_and(|usage| usage.roles.iter().any(|role| role.checks_value)) {
                 plans.insert(flat.key[..].into(), None);
                 add_values(flat);
             } else if let Some(key) =
@@ -279,10 +280,10 @@ impl<'a> BodyLowerer<'_, 'a> {
         }
         let Some(mismatch) = self.cx[opcode].why_opaque() else { return false };
         let mut found = self.locate(mismatch, instruction, span);
-        if self.report.doubt == Severity::Warning && found.help().is_none() {
+        if self.report.tolerable_severity == Severity::Warning && found.help().is_none() {
             found = found.with_help("it is kept as it is, and passes assume that it can do anything");
         }
-        self.report.add_doubt(found);
+        self.report.add_tolerable(found);
         true
     }
 

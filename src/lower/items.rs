@@ -94,7 +94,7 @@ impl<'i, 'a> Outline<'i, 'a> {
                     DiagnosticKind::Name,
                     format!("`{name}` is declared, but never defined"),
                 );
-                report.add_doubt(
+                report.add_tolerable(
                     error.at(global.span, "").with_help("if another module defines it, declare it `.extern`"),
                 );
             }
@@ -144,13 +144,12 @@ impl<'i, 'a> Outline<'i, 'a> {
             ItemKind::Pragma(strings) => {
                 for &text in strings {
                     if Pragma::from_text(text) == Pragma::Unknown {
-                        report.add_doubt(
+                        report.add_tolerable(
                             Diagnostic::error(DiagnosticKind::Name, format!("unknown pragma `{text}`"))
                                 .at(item.span, ""),
                         );
                     }
-                    report
-                        .doubt_if_broken(rules::check_pragma(text).map_err(|error| error.at(item.span, "")));
+                    report.check_rule(rules::check_pragma(text).map_err(|error| error.at(item.span, "")));
                     self.module.items.push(ir::Item::Pragma(cx.intern(text)));
                 }
                 return Ok(());
@@ -215,7 +214,7 @@ impl<'i, 'a> Outline<'i, 'a> {
         report: &mut Report,
     ) -> Result<(), Diagnostic> {
         report.take(check_declarator(declaration, declarator));
-        report.doubt_if_broken(rules::check_variable(&self.module, Place::Module, declaration, declarator));
+        report.check_rule(rules::check_variable(&self.module, Place::Module, declaration, declarator));
         let space = declaration.space;
         let misplaced = || {
             Diagnostic::error(
@@ -227,7 +226,7 @@ impl<'i, 'a> Outline<'i, 'a> {
         match space {
             StateSpace::Param => report.add(misplaced()),
             StateSpace::Reg | StateSpace::Local if self.module.version >= Version::new(3, 0) => {
-                report.add_doubt(misplaced().with_help("only PTX before 3.0 allows that"));
+                report.add_tolerable(misplaced().with_help("only PTX before 3.0 allows that"));
             }
             _ => {}
         }
@@ -255,7 +254,7 @@ impl<'i, 'a> Outline<'i, 'a> {
                     if known.dimensions.len() != def.ty.dimensions.len()
                         || extents.into_iter().any(|(old, new)| old != new && old.min(new).unwrap_or(0) > 0)
                     {
-                        report.add_doubt(conflict(
+                        report.add_tolerable(conflict(
                             name,
                             first,
                             "has other extents than its earlier declaration",
@@ -283,7 +282,7 @@ impl<'i, 'a> Outline<'i, 'a> {
                 })?;
             self.module.var_mut(var).initializer = initializer;
             let verdict = rules::check_initializer(&self.module, self.module.var(var));
-            report.doubt_if_broken(verdict.map_err(|error| error.at(name.span, "")));
+            report.check_rule(verdict.map_err(|error| error.at(name.span, "")));
         }
         Ok(())
     }
@@ -312,7 +311,7 @@ impl<'i, 'a> Outline<'i, 'a> {
                     return Err(conflict(name, first, "does not match its earlier declaration"));
                 }
                 let verdict = rules::check_redeclaration(&self.module, known, &def);
-                report.doubt_if_broken(
+                report.check_rule(
                     verdict.map_err(|error| error.at(name.span, "").also(first, "first declared here")),
                 );
                 if is_definition || def.attributes != known.attributes {
@@ -344,7 +343,7 @@ impl<'i, 'a> Outline<'i, 'a> {
         for declaration in signature.results.iter().chain(&signature.params) {
             for declarator in &declaration.names {
                 report.take(check_declarator(declaration, declarator));
-                report.doubt_if_broken(rules::check_variable(&self.module, place, declaration, declarator));
+                report.check_rule(rules::check_variable(&self.module, place, declaration, declarator));
             }
             if function.kind == FuncKind::Kernel && declaration.space != StateSpace::Param {
                 report.add(
@@ -361,13 +360,13 @@ impl<'i, 'a> Outline<'i, 'a> {
                 self.module.version,
                 self.module.arch,
             ) {
-                report.add_doubt(problem.at(*span, ""));
+                report.add_tolerable(problem.at(*span, ""));
             }
             def.directives.push(directive.clone());
         }
-        report.doubt_if_broken(rules::check_directives(signature));
+        report.check_rule(rules::check_directives(signature));
         let verdict = rules::check_function(&self.module, &def);
-        report.doubt_if_broken(verdict.map_err(|error| error.at(function.name.span, "")));
+        report.check_rule(verdict.map_err(|error| error.at(function.name.span, "")));
         def
     }
 
@@ -384,7 +383,7 @@ impl<'i, 'a> Outline<'i, 'a> {
         }
         let verdict =
             rules::check_alias(&self.module, self.module.func(alias_func), self.module.func(aliasee_func));
-        report.doubt_if_broken(verdict.map_err(|error| error.at(alias.span.to(aliasee.span), "")));
+        report.check_rule(verdict.map_err(|error| error.at(alias.span.to(aliasee.span), "")));
         self.module.func_mut(alias_func).alias_of = Some(aliasee_func);
         self.module.items.push(ir::Item::Alias(alias_func));
         Ok(())

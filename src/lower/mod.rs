@@ -87,12 +87,12 @@ struct Report {
     diagnostics: Vec<Diagnostic>,
     error_count: usize,
     /// How to report what this version of ptxt does not allow, and another of ptxas might.
-    doubt: Severity,
+    tolerable_severity: Severity,
 }
 
 impl Report {
-    fn new(doubt: Severity) -> Self {
-        Self { diagnostics: Vec::new(), error_count: 0, doubt }
+    fn new(tolerable_severity: Severity) -> Self {
+        Self { diagnostics: Vec::new(), error_count: 0, tolerable_severity }
     }
 
     #[cold]
@@ -106,13 +106,14 @@ impl Report {
         }
     }
 
-    fn add_doubt(&mut self, diagnostic: Diagnostic) {
-        self.add(diagnostic.with_severity(self.doubt));
+    /// Adds a finding that only `check` treats as an error.
+    fn add_tolerable(&mut self, diagnostic: Diagnostic) {
+        self.add(diagnostic.with_severity(self.tolerable_severity));
     }
 
     /// Notes a broken one of the [`rules`].
-    fn doubt_if_broken(&mut self, verdict: Result<(), Diagnostic>) {
-        verdict.unwrap_or_else(|error| self.add_doubt(error));
+    fn check_rule(&mut self, verdict: Result<(), Diagnostic>) {
+        verdict.unwrap_or_else(|error| self.add_tolerable(error));
     }
 
     fn is_full(&self) -> bool {
@@ -162,13 +163,13 @@ struct Outcome<'a, R> {
 fn lower<'a, P: Sync, S: Default, R: Send>(
     cx: &'a Arc<Context>,
     text: &'a str,
-    doubt: Severity,
+    tolerable_severity: Severity,
     prepare: &impl Fn(&Module) -> P,
     consume: &(impl Fn(&P, &mut S, LoweredBody<'_>) -> R + Sync),
 ) -> Outcome<'a, R> {
     let mut syntax_errors = Vec::new();
     let items = syntax::parse_outline(text, &mut syntax_errors).items;
-    let outcome = lower_items(cx, text, &items, &syntax_errors, doubt, prepare, consume);
+    let outcome = lower_items(cx, text, &items, &syntax_errors, tolerable_severity, prepare, consume);
     if outcome.nested_items.is_empty() {
         return outcome;
     }
@@ -178,7 +179,7 @@ fn lower<'a, P: Sync, S: Default, R: Send>(
         all.extend(std::iter::from_fn(|| nested.next_if(|inner| inner.span.start() < item.span.end())));
         all.push(item);
     }
-    lower_items(cx, text, &all, &syntax_errors, doubt, prepare, consume)
+    lower_items(cx, text, &all, &syntax_errors, tolerable_severity, prepare, consume)
 }
 
 fn lower_items<'a, P: Sync, S: Default, R: Send>(
@@ -186,11 +187,11 @@ fn lower_items<'a, P: Sync, S: Default, R: Send>(
     text: &'a str,
     items: &[Item<'a>],
     syntax_errors: &[Diagnostic],
-    doubt: Severity,
+    tolerable_severity: Severity,
     prepare: &impl Fn(&Module) -> P,
     consume: &(impl Fn(&P, &mut S, LoweredBody<'_>) -> R + Sync),
 ) -> Outcome<'a, R> {
-    let mut report = Report::new(doubt);
+    let mut report = Report::new(tolerable_severity);
     let (module, rest) = header::lower_header(cx, items, text, &mut report);
     if !syntax_errors.is_empty() {
         report.diagnostics.retain(|found| found.kind() != DiagnosticKind::Syntax);
@@ -206,7 +207,7 @@ fn lower_items<'a, P: Sync, S: Default, R: Send>(
         |(_, job)| job.weight(),
         <(inst::Caches<'_>, S)>::default,
         |(caches, scratch), (ordinal, job)| {
-            let mut lowered = body::lower_body(cx, &outline, job, text, caches, doubt);
+            let mut lowered = body::lower_body(cx, &outline, job, text, caches, tolerable_severity);
             let whole = lowered.body.take().filter(|_| is_whole);
             let whole =
                 whole.map(|body| LoweredBody { module: &outline.module, func: job.func, ordinal, body });
@@ -239,7 +240,7 @@ fn lower_items<'a, P: Sync, S: Default, R: Send>(
     diagnostics.sort_by_key(|found| found.primary().map(|label| label.span().start()));
     // Each thread warns about an unknown instruction once, however many threads there are.
     let mut warned = FxHashSet::default();
-    let mut report = Report::new(doubt);
+    let mut report = Report::new(tolerable_severity);
     diagnostics
         .into_iter()
         .filter(|found| found.is_error() || warned.insert(found.message().to_owned()))

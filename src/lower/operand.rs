@@ -267,7 +267,7 @@ impl<'a> BodyLowerer<'_, 'a> {
         {
             return Err(error);
         }
-        self.report.add_doubt(error);
+        self.report.add_tolerable(error);
         self.jumps.kept_names.push(name);
         Ok(Resolved::Name(self.cx.intern(name.text)))
     }

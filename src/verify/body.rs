@@ -4,7 +4,7 @@ use super::{broken, in_func, missing_symbol};
 use crate::context::EntityMap;
 use crate::flow::{Dominators, Graph};
 use crate::ir::{
-    At, ConstKind, Fitter, FuncBody, FuncDef, Initializer, Node, Op, Origin, Region, Step, Symbol, Type,
+    At, ConstKind, FuncBody, FuncDef, Initializer, Legalizer, Node, Op, Origin, Region, Step, Symbol, Type,
     Value,
 };
 use crate::{Diagnostic, Module};
@@ -13,7 +13,7 @@ pub(super) struct Checker<'a> {
     pub module: &'a Module,
     pub def: &'a FuncDef,
     pub body: &'a FuncBody,
-    pub fitter: &'a mut Fitter,
+    pub legalizer: &'a mut Legalizer,
     dominators: Dominators,
     /// The number of the block that is being walked.
     block: u32,
@@ -25,12 +25,17 @@ pub(crate) fn check_body(
     module: &Module,
     def: &FuncDef,
     body: &FuncBody,
-    fitter: &mut Fitter,
+    legalizer: &mut Legalizer,
 ) -> Result<(), Diagnostic> {
-    check(module, def, body, fitter).map_err(|error| in_func(module, def, body, error))
+    check(module, def, body, legalizer).map_err(|error| in_func(module, def, body, error))
 }
 
-fn check(module: &Module, def: &FuncDef, body: &FuncBody, fitter: &mut Fitter) -> Result<(), Diagnostic> {
+fn check(
+    module: &Module,
+    def: &FuncDef,
+    body: &FuncBody,
+    legalizer: &mut Legalizer,
+) -> Result<(), Diagnostic> {
     let mut is_target = EntityMap::<Region, bool>::new();
     body.blocks[1..].iter().for_each(|&block| is_target[block] = true);
     for &block in &body.blocks {
@@ -41,7 +46,7 @@ fn check(module: &Module, def: &FuncDef, body: &FuncBody, fitter: &mut Fitter) -
         module,
         def,
         body,
-        fitter,
+        legalizer,
         dominators: Dominators::new(&graph),
         block: 0,
         homes: EntityMap::with_len(body.values.len()),

@@ -8,7 +8,7 @@ use rustc_hash::FxHashSet;
 pub(crate) use body::check_body;
 
 use crate::flow::{Cfg, Copies, Registers};
-use crate::ir::{At, Fitter, FuncBody, FuncDef, Initializer, Node, NodeKind, Symbol, Type};
+use crate::ir::{At, FuncBody, FuncDef, Initializer, Legalizer, Node, NodeKind, Symbol, Type};
 use crate::isa::{FuncKind, Linkage, SpecialReg, StateSpace};
 use crate::syntax::is_identifier;
 use crate::{Context, Diagnostic, DiagnosticKind, Error, Module, parallel};
@@ -32,9 +32,9 @@ impl Module {
         let results = parallel::map(
             self.funcs().filter_map(|(_, def)| Some((def, def.body()?))).collect(),
             |(_, body)| body.nodes.len(),
-            Fitter::default,
-            |fitter, (def, body)| {
-                check_body(self, def, body, fitter)?;
+            Legalizer::default,
+            |legalizer, (def, body)| {
+                check_body(self, def, body, legalizer)?;
                 check_uncopyable(&self.cx, def, body).map_err(|error| in_func(self, def, body, error))
             },
         );

@@ -93,10 +93,10 @@ impl<'a> Checker<'a> {
         if !def.operands().iter().all(|operand| self.has_its_constants(operand, inputs)) {
             return Err(broken("an offset is not an integer, or a module-level register is not a variable"));
         }
-        let fit = self.fitter.fit(self.module, body, node.handle(), inst)?;
-        fit.misfits.iter().try_for_each(|&input| self.check_copyable(body.at(inputs[input])))?;
+        let plan = self.legalizer.legalize(self.module, body, node.handle(), inst)?;
+        plan.illegal_inputs.iter().try_for_each(|&input| self.check_copyable(body.at(inputs[input])))?;
         // Lowering has already warned of what the source itself asks for.
-        fit.unavailable.filter(|_| node.span().is_none()).map_or(Ok(()), Err)
+        plan.unavailable.filter(|_| node.span().is_none()).map_or(Ok(()), Err)
     }
 
     fn has_its_constants(&self, operand: &Shape<Slot>, inputs: &[Value]) -> bool {

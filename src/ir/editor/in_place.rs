@@ -1,7 +1,9 @@
 //! Edits of one node, one use or the list of variables. Those that need no editor are also methods of the function.
 
 use super::Editor;
-use crate::ir::{Builder, Changed, FuncBody, InstDef, Loc, Node, Op, Position, Use, Value, Var, VarDef, fit};
+use crate::ir::{
+    Builder, Changed, FuncBody, InstDef, Loc, Node, Op, Position, Use, Value, Var, VarDef, legalize,
+};
 use crate::{Context, Diagnostic, DiagnosticKind};
 
 impl Editor<'_> {
@@ -83,7 +85,7 @@ impl FuncBody {
         if cx[opcode].control().is_some() {
             return refuse(format!("`{spelling}` is control flow, not an instruction of the IR"));
         }
-        let new = fit::with_opcode(cx, self, self.at(node), old, opcode)?;
+        let new = legalize::with_opcode(cx, self, self.at(node), old, opcode)?;
         let hidden =
             |def: &InstDef| (def.reads_carry, def.writes_carry, def.waits_for, def.in_flight.clone());
         if new.operands() != old.operands() || hidden(&new) != hidden(old) {

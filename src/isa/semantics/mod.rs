@@ -29,6 +29,7 @@ pub use memory::{
     MemoryOrder, PrefetchSize, Scope, Update,
 };
 
+use super::OpcodeDef;
 use super::spelling::Spelling;
 
 macro_rules! semantics {
@@ -49,7 +50,7 @@ macro_rules! semantics {
         pub enum Semantics {
             $(#[doc = concat!("See [`", stringify!($family), "`].")] $variant($family),)*
             /// Known by its operands and effects, and perhaps its kind. Two such are equal even if their modifiers
-            /// differ: compare [`OpcodeDef::meaning_key`](super::OpcodeDef::meaning_key) instead.
+            /// differ: compare [`OpcodeDef::meaning_key`] instead.
             Other(OtherKind),
             /// Not in the table, so it may do anything.
             Opaque,
@@ -158,7 +159,7 @@ impl Semantics {
     }
 }
 
-/// What names an opcode: its text, or its [`Semantics`].
+/// What names an opcode: its text, its definition or its [`Semantics`].
 pub trait ToSpelling {
     /// The text. For a meaning that cannot be encoded, that of an opaque instruction.
     fn to_spelling(&self) -> Cow<'_, str>;
@@ -167,6 +168,12 @@ pub trait ToSpelling {
 impl<T: AsRef<str> + ?Sized> ToSpelling for &T {
     fn to_spelling(&self) -> Cow<'_, str> {
         Cow::Borrowed((*self).as_ref())
+    }
+}
+
+impl ToSpelling for &OpcodeDef {
+    fn to_spelling(&self) -> Cow<'_, str> {
+        Cow::Borrowed(self.spelling())
     }
 }
 

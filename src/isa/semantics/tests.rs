@@ -6,7 +6,7 @@ use fastrand::Rng;
 
 use super::*;
 use crate::isa::spelling::choices;
-use crate::isa::{Form, OpcodeDef, modifiers, table};
+use crate::isa::{Form, modifiers, table};
 
 fn resolve(spelling: &str) -> OpcodeDef {
     OpcodeDef::resolve(spelling, &[])

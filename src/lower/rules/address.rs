@@ -9,9 +9,14 @@ use crate::{Diagnostic, DiagnosticKind, Severity};
 const REFUSED: &str = "ptxas no longer takes 32-bit addresses for global or generic memory; use 64 bits";
 const TRUNCATED: &str = "global and generic addresses have 64 bits";
 
-/// The finding about one use. `doubt` is the severity of what ptxas refuses.
-pub(in crate::lower) fn narrow_address(spelling: &str, found: NarrowAddress, doubt: Severity) -> Mismatch {
-    let (severity, help) = if found.bits == 32 { (doubt, REFUSED) } else { (Severity::Warning, TRUNCATED) };
+/// The finding about one use. `tolerable_severity` is that of what ptxas refuses.
+pub(in crate::lower) fn narrow_address(
+    spelling: &str,
+    found: NarrowAddress,
+    tolerable_severity: Severity,
+) -> Mismatch {
+    let (severity, help) =
+        if found.bits == 32 { (tolerable_severity, REFUSED) } else { (Severity::Warning, TRUNCATED) };
     let message = format!("`{spelling}` has an address of only {} bits", found.bits);
     let diagnostic = Diagnostic::error(DiagnosticKind::Type, message).with_help(help).with_severity(severity);
     Mismatch { diagnostic, label: "expected 64 bits".into(), place: Place::Leaf(found.leaf) }

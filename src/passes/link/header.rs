@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::place;
-use crate::ir::{Fitter, Item, Op};
+use crate::ir::{Item, Legalizer, Op};
 use crate::isa::{Arch, Pragma, Version};
 use crate::{Diagnostic, DiagnosticKind, Module, Source};
 
@@ -155,11 +155,11 @@ fn check_instructions((module, source): &Input<'_>, header: &Module) -> Result<(
     if (module.version, module.arch) == (header.version, header.arch) {
         return Ok(());
     }
-    let mut fitter = Fitter::default();
+    let mut legalizer = Legalizer::default();
     for body in module.funcs().filter_map(|(_, def)| def.body()) {
         for node in body.nodes() {
             if let Op::Inst(inst) = node.op()
-                && let Some(problem) = fitter.fit(header, body, node.handle(), inst)?.unavailable
+                && let Some(problem) = legalizer.legalize(header, body, node.handle(), inst)?.unavailable
             {
                 let message = format!("{}: {}", place(source, node.span()), problem.message());
                 let help = format!(
