@@ -7,6 +7,7 @@ mod edit;
 mod layers;
 mod limits;
 mod link;
+mod meaning;
 mod misuse;
 mod mutation;
 mod pipeline;
