@@ -13,6 +13,7 @@
 //! ```
 
 mod arg;
+mod assumption;
 mod budget;
 mod buffer;
 mod check;
@@ -31,6 +32,7 @@ pub use arg::Arg;
 pub use buffer::{Buffer, Compare, Contents};
 pub use scalar::{DataType, Scalar};
 
+pub(crate) use self::assumption::{Assumption, KnownScalar};
 pub(crate) use self::param_type::KernelParam;
 pub(crate) use {
     budget::{Budget, Exhausted},

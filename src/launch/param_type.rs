@@ -1,13 +1,13 @@
 //! Infers what kind of number a parameter that is declared as bits holds, from what the kernel does with it.
 //!
-//! Its value is followed through copies, control flow, stack slots and calls. Arithmetic on it decides. Failing that,
-//! the types of the loads, stores and moves that carry it do.
+//! Its value is followed through copies, shuffles, logic, control flow, stack slots and calls, and the arithmetic that it
+//! reaches decides. The integer type of a load or a move tells nothing, since compilers copy floats that way too.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::DataType;
-use crate::ir::{At, Func, FuncBody, Node, Use, Uses, Value, Var};
-use crate::isa::{AccessKind, BasicOp, Encoding, InstType, ScalarType, Semantics};
+use super::{Assumption, DataType};
+use crate::ir::{At, Func, FuncBody, Node, Slot, Use, Uses, Value, Var, VarDef};
+use crate::isa::{AccessKind, BasicOp, Encoding, InstType, ScalarType, Semantics, WarpKind};
 use crate::{Context, Module};
 
 /// A parameter, with the code that uses it.
@@ -15,16 +15,17 @@ use crate::{Context, Module};
 pub(crate) struct KernelParam<'a> {
     pub module: &'a Module,
     pub kernel: Func,
-    pub param: Var,
+    pub index: usize,
+    /// Whether later launches will be held to its bits, so that they matter even if the kernel does not use them.
+    pub is_compared: bool,
 }
 
 /// How a kernel reads the bits of a parameter.
-#[derive(Copy, Clone, PartialEq)]
+#[derive(Copy, Clone, Default, PartialEq)]
 pub(super) enum Reading {
+    #[default]
     Unused,
     Integer,
-    /// Only loaded, moved and stored, with an integer type. Compilers copy floats that way too.
-    CopiedAsInteger,
     Float(DataType),
     /// In several ways, or in none that tells.
     Unknown,
@@ -61,34 +62,72 @@ enum Holder {
     Memory(Cell),
 }
 
+/// A place that the parameter gets to.
+#[derive(Copy, Clone, PartialEq, Eq, Hash)]
+struct Trace {
+    func: Func,
+    holder: Holder,
+    /// Whether logic, a shift or an extension has changed it on the way.
+    is_altered: bool,
+}
+
+#[derive(Default)]
+struct Evidence {
+    by_arithmetic: Reading,
+    /// By the float types of the loads, stores and moves that carry it.
+    by_transfers: Reading,
+    is_used: bool,
+    /// Whether it gets to a use that cannot be followed.
+    is_lost: bool,
+}
+
 struct Tracer<'a> {
     module: &'a Module,
     bits: u32,
-    waiting: Vec<(Func, Holder)>,
-    by_arithmetic: Reading,
-    by_transfers: Reading,
-    is_used: bool,
+    waiting: Vec<Trace>,
+    found: Evidence,
 }
 
-impl KernelParam<'_> {
-    pub(super) fn reading(self, bits: u32) -> Reading {
-        let Self { module, kernel, param } = self;
-        let waiting = vec![(kernel, Holder::Memory((Ok(param), 0)))];
-        let (by_arithmetic, by_transfers) = (Reading::Unused, Reading::Unused);
-        let mut tracer = Tracer { module, bits, waiting, by_arithmetic, by_transfers, is_used: false };
-        let (mut seen, mut indices) = (FxHashSet::default(), FxHashMap::default());
-        while let Some((func, holder)) = tracer.waiting.pop() {
-            let Some(body) = module.func(func).body().filter(|_| seen.insert((func, holder))) else {
-                continue;
-            };
-            let index = indices.entry(func).or_insert_with(|| Readers::of(module.cx(), body));
-            tracer.follow(func, body, index, holder);
+impl<'a> KernelParam<'a> {
+    pub(super) fn declaration(self) -> Option<(Var, &'a VarDef)> {
+        self.module.func(self.kernel).params().nth(self.index)
+    }
+
+    pub(super) fn reading(self, param: Var, bits: u32) -> Reading {
+        let Self { module, kernel, .. } = self;
+        // A specialised kernel has lost its uses of the parameter, but has the type on record.
+        for line in &module.func(kernel).assumptions {
+            if let Some(Assumption::Scalar(known)) = Assumption::parse(line)
+                && known.index == self.index
+            {
+                return if known.value.ty().is_float() {
+                    Reading::Float(known.value.ty())
+                } else {
+                    Reading::Integer
+                };
+            }
         }
-        match (tracer.by_arithmetic, tracer.by_transfers) {
-            _ if !tracer.is_used => Reading::Unused,
-            (Reading::Unused, Reading::Unused) => Reading::Unknown,
-            (Reading::Unused, Reading::Integer) => Reading::CopiedAsInteger,
-            (Reading::Unused, reading) | (reading, _) => reading,
+        let waiting = vec![Trace { func: kernel, holder: Holder::Memory((Ok(param), 0)), is_altered: false }];
+        let mut tracer = Tracer { module, bits, waiting, found: Evidence::default() };
+        let (mut seen, mut readers) = (FxHashSet::default(), FxHashMap::default());
+        while let Some(trace) = tracer.waiting.pop() {
+            match module.func(trace.func).body() {
+                Some(body) if seen.insert(trace) => {
+                    tracer.follow(
+                        body,
+                        readers.entry(trace.func).or_insert_with(|| Readers::of(module.cx(), body)),
+                        trace,
+                    );
+                }
+                body => tracer.found.is_lost |= body.is_none(),
+            }
+        }
+        let Evidence { by_arithmetic, by_transfers, is_used, is_lost } = tracer.found;
+        match (by_arithmetic, by_transfers) {
+            (Reading::Unused, _) if !is_used && !is_lost && !self.is_compared => Reading::Unused,
+            (Reading::Unused, Reading::Float(ty)) if !is_lost => Reading::Float(ty),
+            (Reading::Unused, _) => Reading::Unknown,
+            _ => by_arithmetic.join(by_transfers),
         }
     }
 }
@@ -96,7 +135,7 @@ impl KernelParam<'_> {
 /// Who reads each value and each cell of one function.
 struct Readers {
     uses: Uses,
-    loads: FxHashMap<Cell, Vec<Node>>,
+    loads: FxHashMap<Cell, Vec<(Node, Value)>>,
     /// The nodes other than loads and stores that name each variable.
     mentions: FxHashMap<Var, Vec<Node>>,
 }
@@ -106,108 +145,132 @@ impl Readers {
         let mut readers =
             Self { uses: Uses::of(body), loads: FxHashMap::default(), mentions: FxHashMap::default() };
         for node in body.nodes() {
-            match cell(cx, body, node) {
-                Some(_) if node.outputs().is_empty() => {}
-                Some(cell) => readers.loads.entry(cell).or_default().push(node.handle()),
-                None => (node.inputs().iter().filter_map(|&input| body.at(input).as_var(cx)))
-                    .for_each(|var| readers.mentions.entry(var).or_default().push(node.handle())),
+            for (slot, cell) in lanes(cx, body, node) {
+                if let Slot::Output(output) = slot {
+                    readers.loads.entry(cell).or_default().push((node.handle(), node.outputs()[output]));
+                }
+            }
+            let named = node.inputs().iter().filter_map(|&input| body.at(input).as_var(cx));
+            for var in named.filter(|_| node.address(cx).is_none()) {
+                readers.mentions.entry(var).or_default().push(node.handle());
             }
         }
         readers
     }
 }
 
-fn cell(cx: &Context, body: &FuncBody, node: At<'_, Node>) -> Option<Cell> {
-    let (base, offset) = node.address(cx)?;
-    Some((body.at(base).as_var(cx).ok_or(base), offset))
+/// The registers that a load or a store moves, each with its cell.
+fn lanes(cx: &Context, body: &FuncBody, node: At<'_, Node>) -> Vec<(Slot, Cell)> {
+    let (Some(access), Some(def), Some((base, offset))) = (node.access(cx), node.inst(cx), node.address(cx))
+    else {
+        return Vec::new();
+    };
+    let (base, lane_bytes) = (body.at(base).as_var(cx).ok_or(base), i64::from(access.ty.bits() / 8));
+    let mut lanes = Vec::new();
+    if access.is_load() || access.kind == AccessKind::Store {
+        def.operands()[usize::from(!access.is_load())].for_each_leaf(&mut |&slot, _| {
+            lanes.push((slot, (base, offset.wrapping_add(lanes.len() as i64 * lane_bytes))));
+        });
+    }
+    lanes
 }
 
 impl Tracer<'_> {
-    fn follow(&mut self, func: Func, body: &FuncBody, readers: &Readers, holder: Holder) {
-        match holder {
+    fn follow(&mut self, body: &FuncBody, readers: &Readers, trace: Trace) {
+        match trace.holder {
             Holder::Value(value) => {
                 for &place in readers.uses.get(value) {
                     match (body.destination(place), place) {
-                        (Some(copy), _) => self.waiting.push((func, Holder::Value(copy))),
-                        (None, Use::NodeInput(node, index)) => self.operand(func, body, body.at(node), index),
-                        (None, _) => self.is_used = true,
+                        (Some(copy), _) => self.waiting.push(Trace { holder: Holder::Value(copy), ..trace }),
+                        (None, Use::NodeInput(node, index)) => {
+                            self.operand(body, body.at(node), index, trace)
+                        }
+                        (None, _) => self.found.is_lost = true,
                     }
                 }
             }
             Holder::Memory(cell @ (base, _)) => {
-                for &load in readers.loads.get(&cell).into_iter().flatten() {
-                    self.transfer(func, body, body.at(load));
+                for &(load, value) in readers.loads.get(&cell).into_iter().flatten() {
+                    self.transfer(body.at(load), Trace { holder: Holder::Value(value), ..trace });
                 }
                 for &node in base.ok().and_then(|var| readers.mentions.get(&var)).into_iter().flatten() {
-                    self.pass_slot(body, body.at(node), cell);
+                    let passed = self.callee_param(body, body.at(node), cell);
+                    self.found.is_lost |= passed.is_none();
+                    self.waiting.extend(passed.map(|(func, cell)| Trace {
+                        func,
+                        holder: Holder::Memory(cell),
+                        ..trace
+                    }));
                 }
             }
         }
     }
 
-    /// Goes on with the parameter of the callee that a slot is passed for.
-    fn pass_slot(&mut self, body: &FuncBody, node: At<'_, Node>, (slot, offset): Cell) {
-        let cx = self.module.cx();
-        self.is_used = true;
-        self.waiting.extend(node.call(cx).and_then(|call| {
-            let position = call.args().position(|arg| body.at(arg).as_var(cx) == slot.ok())?;
-            let callee = call.direct_callee()?;
-            let (param, _) = self.module.func(callee).params().nth(position)?;
-            Some((callee, Holder::Memory((Ok(param), offset))))
-        }));
+    /// The callee that a slot is passed to, and the cell there.
+    fn callee_param(
+        &self,
+        body: &FuncBody,
+        node: At<'_, Node>,
+        (slot, offset): Cell,
+    ) -> Option<(Func, Cell)> {
+        let (cx, call) = (self.module.cx(), node.call(self.module.cx())?);
+        let position = call.args().position(|arg| body.at(arg).as_var(cx) == slot.ok())?;
+        let callee = call.direct_callee()?;
+        Some((callee, (Ok(self.module.func(callee).params().nth(position)?.0), offset)))
     }
 
-    /// Notes the type of a node that only carries the value, and goes on with its result.
-    fn transfer(&mut self, func: Func, body: &FuncBody, node: At<'_, Node>) {
+    /// Notes the type of a node that only carries the value on to `next`.
+    fn transfer(&mut self, node: At<'_, Node>, next: Trace) {
         let ty = node.opcode(self.module.cx()).and_then(|opcode| opcode.types().last()?.scalar());
-        let ty = ty.filter(|ty| ty.bits() == self.bits);
-        self.by_transfers = self.by_transfers.join(ty.map_or(Reading::Unused, Reading::of_type));
-        match *node.outputs() {
-            [result] if body.at(result).ty().scalar_bits() >= Some(self.bits) => {
-                self.waiting.push((func, Holder::Value(result)));
-            }
-            _ => self.is_used = true,
+        if let Some(ty) = ty.filter(|ty| ty.is_float() && ty.bits() == self.bits && !next.is_altered) {
+            self.found.by_transfers = self.found.by_transfers.join(Reading::of_type(ty));
         }
+        self.waiting.push(next);
     }
 
-    fn operand(&mut self, func: Func, body: &FuncBody, node: At<'_, Node>, index: usize) {
-        let (cx, value) = (self.module.cx(), node.inputs()[index]);
+    fn operand(&mut self, body: &FuncBody, node: At<'_, Node>, index: usize, trace: Trace) {
+        let cx = self.module.cx();
         let Some((def, opcode)) = node.inst(cx).zip(node.opcode(cx)).filter(|(def, _)| !def.is_opaque())
         else {
-            return self.is_used = true;
+            return self.found.is_lost = true;
         };
+        if let Some((_, cell)) =
+            lanes(cx, body, node).into_iter().find(|&(slot, _)| slot == Slot::Input(index))
+        {
+            self.found.is_used = true;
+            return self.transfer(node, Trace { holder: Holder::Memory(cell), ..trace });
+        }
+        // Compilers negate a float, or take its magnitude, with logic on its sign.
         let sign = 1 << (self.bits - 1);
-        let minds_only_sign =
-            |&input: &Value| body.at(input).as_bits(cx).is_some_and(|k| k == sign || k == sign - 1);
-        let reading = match (opcode.basic_op().map(|(op, _)| op), cell(cx, body, node)) {
-            (_, Some((Err(address), _))) if address == value => Reading::Integer,
-            (_, Some(cell)) if matches!(opcode.semantics(), Semantics::Access(op) if op.kind == AccessKind::Store) =>
-            {
-                self.waiting.push((func, Holder::Memory(cell)));
-                return self.transfer(func, body, node);
-            }
-            (Some(BasicOp::Copy | BasicOp::Choose), _) if def.is_plain => {
-                return self.transfer(func, body, node);
-            }
-            // This is how compilers negate a float, or take its magnitude.
-            (Some(BasicOp::And | BasicOp::Or | BasicOp::Xor), _)
-                if node.inputs().iter().any(minds_only_sign) =>
-            {
-                return self.transfer(func, body, node);
-            }
-            (
-                Some(BasicOp::And | BasicOp::Or | BasicOp::Xor | BasicOp::Not | BasicOp::Shl | BasicOp::Shr),
-                _,
-            ) => Reading::Integer,
-            _ => match def.input_types.get(index) {
-                // No register has the type `.bf16`.
-                Some(ScalarType::B16) if opcode.types().any(|ty| ty == InstType::new(Encoding::Bf16, 1)) => {
-                    Reading::Float(DataType::Bf16)
-                }
-                Some(ty) if ty.is_float() && ty.bits() != self.bits => Reading::Unknown,
-                ty => ty.map_or(Reading::Unused, |&ty| Reading::of_type(ty)),
-            },
+        let is_sign = |&input: &Value| body.at(input).as_bits(cx).is_some_and(|k| k == sign || k == sign - 1);
+        let alters = match (node.expr(cx).map(|expr| expr.op()), opcode.semantics()) {
+            (Some(BasicOp::Copy | BasicOp::Choose), _) => Some(false),
+            (_, Semantics::Warp(warp)) if warp.kind == WarpKind::Shuffle && index == 0 => Some(false),
+            (Some(BasicOp::And | BasicOp::Or | BasicOp::Xor), _) => Some(!node.inputs().iter().any(is_sign)),
+            (Some(BasicOp::Not | BasicOp::Shl | BasicOp::Shr), _) if index == 0 => Some(true),
+            (Some(BasicOp::Convert(_)), _) if !def.input_types[0].is_signed() => Some(true),
+            _ => None,
         };
-        (self.by_arithmetic, self.is_used) = (self.by_arithmetic.join(reading), true);
+        if let (Some(alters), Some(&result)) = (alters, node.outputs().first()) {
+            let is_altered = trace.is_altered || alters;
+            return self.transfer(node, Trace { holder: Holder::Value(result), is_altered, ..trace });
+        }
+        let is_address = node.address(cx).is_some_and(|(address, _)| address == node.inputs()[index]);
+        let reading = match def.input_types.get(index) {
+            _ if is_address || matches!(opcode.basic_op(), Some((BasicOp::Compare(_), _))) => {
+                Reading::Integer
+            }
+            // No register has the type `.bf16`.
+            Some(ScalarType::B16) if opcode.types().any(|ty| ty == InstType::new(Encoding::Bf16, 1)) => {
+                Reading::Float(DataType::Bf16)
+            }
+            Some(ty) if ty.is_float() && ty.bits() != self.bits => Reading::Unknown,
+            ty => ty.map_or(Reading::Unused, |&ty| Reading::of_type(ty)),
+        };
+        // Logic makes floats of integers as well as of floats.
+        let is_unclear = trace.is_altered && matches!(reading, Reading::Float(_));
+        self.found.by_arithmetic =
+            self.found.by_arithmetic.join(if is_unclear { Reading::Unknown } else { reading });
+        self.found.is_lost |= reading == Reading::Unused;
     }
 }

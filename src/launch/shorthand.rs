@@ -5,6 +5,7 @@ use std::path::Path;
 use super::param_type::{KernelParam, Reading};
 use super::random::Random;
 use super::{Arg, Buffer, Contents, DataType, Launch, Scalar, mistake, npy};
+use crate::ir::{Var, VarDef};
 use crate::isa::ScalarType;
 use crate::{Diagnostic, Error, Module};
 
@@ -37,11 +38,10 @@ impl Launch {
         seed: u64,
     ) -> Result<Self, Error> {
         let kernel = self.kernel_in(module)?;
-        let params = module.func(kernel).params().skip(self.args.len());
-        let mut params = params.map(|(param, _)| KernelParam { module, kernel, param });
         let mut seeds = Random::new(seed);
         for text in texts {
-            let (number, param) = (self.args.len(), params.next());
+            let number = self.args.len();
+            let param = Some(KernelParam { module, kernel, index: number, is_compared: false });
             let context =
                 |error: Error| error.diagnostics()[0].clone().prefixed(&format!("argument {number}"));
             let mut field =
@@ -132,9 +132,11 @@ pub(crate) fn parse_scalar(text: &str, param: Option<KernelParam<'_>>) -> Result
     if let Some((ty, text)) = text.split_once(':') {
         return Scalar::parse(ty.parse()?, text);
     }
-    let declared = param.and_then(|it| Some(it.module.func(it.kernel).header_var(it.param)?.ty()));
-    let declared = declared.filter(|ty| ty.dimensions.is_empty()).and_then(|ty| ty.element.data());
-    let Some((param, declared)) = param.zip(declared.map(|ty| ty.scalar())) else {
+    let scalar = |(var, def): (Var, &VarDef)| {
+        Some((var, def.ty().element.data().filter(|_| def.ty().dimensions.is_empty())?.scalar()))
+    };
+    let Some((param, (var, declared))) = param.zip(param.and_then(KernelParam::declaration).and_then(scalar))
+    else {
         let help = format!(
             "give one argument for each parameter, and a struct's fields with types, as in `s32:{text}`"
         );
@@ -150,7 +152,9 @@ pub(crate) fn parse_scalar(text: &str, param: Option<KernelParam<'_>>) -> Result
         text.starts_with("0f") || text.starts_with("0d") || whole.is_none() && text.parse::<f64>().is_ok();
     let ty = match declared {
         _ if declared.is_float() => float()?,
-        ScalarType::B16 | ScalarType::B32 | ScalarType::B64 if !is_bit_pattern => match param.reading(bits) {
+        ScalarType::B16 | ScalarType::B32 | ScalarType::B64 if !is_bit_pattern => match param
+            .reading(var, bits)
+        {
             Reading::Float(ty) => ty,
             Reading::Integer if looks_like_float => {
                 let message = format!("the kernel uses it as an integer, which `{text}` is not");

@@ -126,12 +126,27 @@ fn the_use_of_a_parameter_decides_the_type_of_a_number() {
         (32, "st.global.f32 [sink], v;", "2", Ok("f32 2.0")),
         (32, "mul.f32 w, v, v;", "0x2", Ok("u32 2")),
         (32, "add.s32 w, v, 1;", "2", Ok("u32 2")),
-        (32, "or.b32 w, v, 0x3f800000; add.f32 w, w, w;", "2", Ok("u32 2")),
+        (32, "and.b32 w, v, 0xffffe000; add.f32 w, w, w;", "2", Err("do not show the type")),
+        (32, "shl.b32 w, v, 2; add.s32 w, w, 1;", "2", Ok("u32 2")),
+        (32, "setp.eq.b32 q, v, 0;", "2", Ok("u32 2")),
+        (32, "shfl.sync.idx.b32 w, v, 0, 31, -1; add.f32 w, w, w;", "2", Ok("f32 2.0")),
+        (
+            32,
+            "mov.f32 w, v; shfl.sync.idx.b32 w, w, 0, 31, -1; add.s32 w, w, 1;",
+            "2",
+            Err("do not show the type"),
+        ),
+        (
+            32,
+            "st.local.v2.b32 [slot], {1, v}; ld.local.v2.b32 {v, w}, [slot]; not.b32 v, v; abs.f32 w, w;",
+            "2",
+            Ok("f32 2.0"),
+        ),
         (32, "cvt.rn.f32.s32 w, v;", "-2", Ok("s32 -2")),
         (64, "st.global.u8 [v], 1;", "2", Ok("u64 2")),
-        (32, "st.global.u32 [sink], v;", "2", Ok("u32 2")),
+        (32, "st.global.u32 [sink], v;", "2", Err("do not show the type")),
         (32, "st.global.u32 [sink], v;", "2.0", Ok("f32 2.0")),
-        (32, "", "2", Ok("u32 2")),
+        (32, "", "2", Err("do not show the type")),
         (32, "st.global.b32 [sink], v;", "0", Ok("u32 0")),
         (32, "st.global.b32 [sink], v;", "2.0", Ok("f32 2.0")),
         (32, "st.global.b32 [sink], v;", "2", Err("write `u32:2` or `f32:2`")),
@@ -141,7 +156,7 @@ fn the_use_of_a_parameter_decides_the_type_of_a_number() {
     ] {
         let text = format!(
             "{HEADER}.global .b64 sink; {callee} .entry k(.param .b{bits} n) {{
-                .reg .b{bits} v, w; .reg .pred q; .local .b32 slot[2]; ld.param.b{bits} v, [n]; {code}
+                .reg .b{bits} v, w; .reg .pred q; .local .align 8 .b32 slot[2]; ld.param.b{bits} v, [n]; {code}
             }}"
         );
         let (status, output, report) =

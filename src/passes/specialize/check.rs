@@ -1,8 +1,9 @@
 //! Makes a specialised kernel trap in a launch that it was not made for.
 
-use super::assumptions::{Assumption, Assumptions};
+use super::assumptions::Assumptions;
 use crate::ir::{Builder, Changed, Exit, FuncDef, Operand, Position, Test, Type, Value};
 use crate::isa::{BasicOp, ScalarType, SpecialReg};
+use crate::launch::Assumption;
 use crate::{Context, Diagnostic};
 
 pub(super) fn add_checks(cx: &Context, def: &mut FuncDef, mut assumptions: Assumptions) -> Changed {
@@ -41,13 +42,7 @@ fn build(b: &mut Builder<'_>, assumptions: &Assumptions, alignments: &[u32]) -> 
         let ty = if piece_bytes == 8 { ScalarType::B64 } else { ScalarType::B32 };
         for offset_bytes in (scalar.offset_bytes..).take(size_bytes as usize).step_by(piece_bytes as usize) {
             let address = Operand::address(param, offset_bytes.cast_signed());
-            // The load may be all that is left to tell that a parameter declared as bits holds a float.
-            let kind = match piece_bytes {
-                _ if !scalar.value.ty().is_float() => 'u',
-                4 | 8 if u64::from(piece_bytes) == size_bytes => 'f',
-                _ => 'b',
-            };
-            let found = b.value(&format!("ld.param.{kind}{}", 8 * piece_bytes), ty.into(), [address])?;
+            let found = b.value(&format!("ld.param.u{}", 8 * piece_bytes), ty.into(), [address])?;
             expect(
                 b,
                 found,

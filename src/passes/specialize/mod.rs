@@ -10,13 +10,13 @@ mod read_only;
 
 use std::sync::Arc;
 
-use self::assumptions::{Assumption, Assumptions};
+use self::assumptions::Assumptions;
 use super::pass::Needs;
 use super::{ModuleFacts, Pass, Pipeline};
 use crate::analysis::{Base, Pointers};
 use crate::ir::{At, Changed, Func, FuncBody, FuncDef, NamePattern, Node, Step, Symbol};
 use crate::isa::{FuncDirective, SpecialReg, StateSpace, Version, sign_extend};
-use crate::launch::{Arg, Launch, Scalar};
+use crate::launch::{Arg, Assumption, Launch, Scalar};
 use crate::{Context, Diagnostic, DiagnosticKind, Module};
 
 /// What is known of the launches of some kernels.
