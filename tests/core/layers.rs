@@ -47,3 +47,33 @@ fn uses_are_found_in_paths_and_lists() {
     let code = "use crate::{Error,\n lift};\n// crate::print\nfn f() { crate::passes::g() }";
     assert_eq!(parts_named(code), ["", "lift", "passes"]);
 }
+
+/// The primitives with which lowering and `structurize` link nodes. An outside crate has none of them.
+fn edits_past_the_editor(code: &str) -> Option<&'static str> {
+    let primitives = [
+        ".touch(",
+        ".link(",
+        ".unlink(",
+        ".new_node(",
+        ".new_value(",
+        ".push_node_",
+        ".push_region_",
+        ".pool",
+        "_mut(node",
+    ];
+    primitives.into_iter().find(|primitive| code.contains(primitive))
+}
+
+#[test]
+fn the_optimiser_edits_only_as_an_outside_crate_can() {
+    let passes = Path::new(env!("CARGO_MANIFEST_DIR")).join("src/passes");
+    let parts =
+        "branches inline loops memory pointers scalar specialize prune/remove_dead_code.rs optimize.rs";
+    for file in parts.split(' ').flat_map(|part| rust_files(passes.join(part))) {
+        assert_eq!(edits_past_the_editor(&fs::read_to_string(&file).unwrap()), None, "{}", file.display());
+    }
+    let structurize = rust_files(passes.join("structurize"));
+    assert!(
+        structurize.iter().any(|file| edits_past_the_editor(&fs::read_to_string(file).unwrap()).is_some())
+    );
+}
