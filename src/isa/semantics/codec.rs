@@ -82,7 +82,9 @@ impl<T: Field> Field for Option<T> {
 /// Takes the variant that `table` gives for an opcode, or else for the first modifier that it has.
 pub(super) fn take_variant<T: Copy>(rest: &mut Spelling<'_>, key: &str, table: &[(&str, T)]) -> Option<T> {
     if !table[0].0.starts_with(['.', ':']) {
-        return table.iter().find(|(pattern, _)| rest.take(pattern)).map(|&(_, variant)| variant);
+        let initial = rest.text.bytes().next();
+        let mut candidates = table.iter().filter(|(pattern, _)| pattern.bytes().next() == initial);
+        return candidates.find(|(pattern, _)| rest.take(pattern)).map(|&(_, variant)| variant);
     }
     let (prefix, suffix) = key.split_once(['*']).unwrap_or_default();
     rest.take_first(|word| {

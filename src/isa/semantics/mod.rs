@@ -109,7 +109,7 @@ words! {
 
 /// Decodes a family that has a field for each of the words.
 fn decode_all<T: Field>(words: &Spelling<'_>) -> Option<T> {
-    let mut rest = words.clone();
+    let mut rest = Spelling { text: words.text, words: words.words[..].into() };
     T::take(&mut rest, "").filter(|_| rest.words.is_empty())
 }
 
