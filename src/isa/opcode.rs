@@ -204,6 +204,11 @@ impl OpcodeDef {
         self.has_modifier(".uni")
     }
 
+    /// Whether its address is of a variable that has to be declared `.unified`.
+    pub(crate) fn has_unified_address(&self) -> bool {
+        self.has_modifier(".unified")
+    }
+
     /// The instructions that this one hands over to their next wait.
     pub(crate) fn commits(&self) -> Option<AsyncGroup> {
         self.forms.as_deref().ok()?.first()?.commits

@@ -168,7 +168,7 @@ fn uses_of_vars(module: &Module) -> Uses {
     let mut uses = Uses::default();
     for body in module.funcs().filter_map(|(_, def)| def.body()) {
         for node in body.nodes() {
-            if node.opcode(&module.cx).is_some_and(|opcode| opcode.has_modifier(".unified")) {
+            if node.opcode(&module.cx).is_some_and(|opcode| opcode.has_unified_address()) {
                 uses.unified
                     .extend(node.inputs().iter().filter_map(|&input| body.at(input).as_var(&module.cx)));
             }
