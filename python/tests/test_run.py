@@ -76,7 +76,7 @@ def test_a_number_takes_the_type_of_its_parameter(declared: str, value: Any, exp
 def test_the_use_of_bits_decides_the_type_of_a_number() -> None:
     body = "ld.param.b32 %r, [p]; {} st.global.b32 [g], %r;"
     doubling = kernel(".param .b32 p", body.format("add.f32 %r, %r, %r;"), ".global .b32 g;")
-    for two in [2, 2.0, np.int32(2)]:
+    for two in (2, 2.0, np.int32(2)):
         for module in [doubling, doubling.specialize(params={0: two})]:
             assert module.run("k", two).written_variables == {"g": struct.pack("<f", 4)}
     with pytest.raises(ptxt.Error, match="do not show the type"):
