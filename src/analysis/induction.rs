@@ -1,8 +1,8 @@
 //! Finds the values that a loop advances by a fixed step, and the tests that end the loop by them.
 
-use super::outline::{Logic, Operator, Outline, Way};
+use super::info::{BodyInfo, Edge, Logic, Operator};
 use super::{IntRange, TripCount};
-use crate::ir::{Node, Origin, Value};
+use crate::ir::{LoopView, Node, Origin, Value};
 use crate::isa::{Comparison, sign_extend};
 
 /// How many additions, or how many parts of a condition, are followed from one value.
@@ -56,31 +56,29 @@ pub(super) struct Counters {
 }
 
 struct Finder<'a> {
-    outline: &'a Outline<'a>,
+    info: &'a BodyInfo<'a>,
     node: Node,
-    /// The ways that a thread has gone if it repeats.
-    ways: &'a [Way],
+    /// The edges that a thread has taken if it repeats.
+    edges: &'a [Edge],
 }
 
 impl Counters {
-    pub fn of(outline: &Outline<'_>, node: Node) -> Self {
-        let at = outline.body.at(node);
-        let region = outline.body.at(at.region(0));
-        if outline.arms_that_end(node).next().is_none() {
-            return Self { inductions: vec![None; at.inputs().len()], bounds: Vec::new() };
+    pub fn of(info: &BodyInfo<'_>, looped: LoopView<'_>) -> Self {
+        let node = looped.node().handle();
+        if info.arms_that_end(node).next().is_none() {
+            return Self { inductions: vec![None; looped.carried().len()], bounds: Vec::new() };
         }
-        let ways = outline.ways_implied_by((node, 0));
-        let finder = Finder { outline, node, ways: &ways };
-        let carried = region.inputs().iter().zip(at.inputs()).zip(&region.outputs()[1..]);
-        let inductions = carried.map(|((&variable, &start), &next)| {
-            let (base, step) = finder.split(next)?;
-            (base == variable).then_some(Induction { variable, start, step })
+        let edges = info.edges_implied_by((node, 0));
+        let finder = Finder { info, node, edges: &edges };
+        let inductions = looped.carried().map(|carried| {
+            let (variable, step) = finder.split(carried.next)?;
+            (variable == carried.inside).then_some(Induction { variable, start: carried.initial, step })
         });
         let mut counters = Self { inductions: inductions.collect(), bounds: Vec::new() };
-        let ways_out = outline.ways_implied_by((node, 1));
-        for &(tester, arm) in &ways {
-            let is_only_test = ways_out.contains(&(tester, arm ^ 1));
-            if let Some((predicate, holds)) = outline.predicate_of((tester, arm)) {
+        let edges_out = info.edges_implied_by((node, 1));
+        for &(tester, arm) in &edges {
+            let is_only_test = edges_out.contains(&(tester, arm ^ 1));
+            if let Some((predicate, holds)) = info.predicate_of((tester, arm)) {
                 finder.add_bounds(predicate, holds, is_only_test, &mut counters);
             }
         }
@@ -104,14 +102,14 @@ impl Counters {
 impl Finder<'_> {
     /// `value` as an input of the loop's body plus something that does not change.
     fn split(&self, mut value: Value) -> Option<(Value, Increment)> {
-        let (outline, mut sum) = (self.outline, Increment::default());
-        let bits = outline.width(value).filter(|&bits| bits > 1)?;
+        let (info, mut sum) = (self.info, Increment::default());
+        let bits = info.width(value).filter(|&bits| bits > 1)?;
         for _ in 0..MOST_STEPS {
-            value = outline.original(value, self.ways);
-            if outline.body.at(value).origin() == Origin::Input(outline.body.at(self.node).region(0)) {
+            value = info.original(value, self.edges);
+            if info.body.at(value).origin() == Origin::Input(info.body.at(self.node).region(0)) {
                 return Some((value, Increment { constant: sign_extend(sum.constant as u64, bits), ..sum }));
             }
-            let operation = outline.maker(value).filter(|it| it.bits == bits)?;
+            let operation = info.maker(value).filter(|it| it.bits == bits)?;
             let (a, b) = (operation.value(0)?, operation.value(1)?);
             let (rest, added, sign) = match (operation.operator, self.invariant(a), self.invariant(b)) {
                 (Operator::Add, None, Some(b)) => (a, b, 1),
@@ -119,7 +117,7 @@ impl Finder<'_> {
                 (Operator::Sub, None, Some(b)) => (a, b, -1),
                 _ => return None,
             };
-            match (outline.body.at(added).as_literal(outline.cx), &mut sum.scaled) {
+            match (info.body.at(added).as_literal(info.cx), &mut sum.scaled) {
                 (Some(constant), _) => sum.constant = sum.constant.wrapping_add(constant.wrapping_mul(sign)),
                 (None, None) => sum.scaled = Some((added, sign)),
                 (None, Some((scaled, factor))) if *scaled == added => *factor += sign,
@@ -132,14 +130,14 @@ impl Finder<'_> {
 
     /// A constant or a value from before the loop that is equal to `value`.
     fn invariant(&self, value: Value) -> Option<Value> {
-        let (outline, original) = (self.outline, self.outline.original(value, self.ways));
+        let (info, original) = (self.info, self.info.original(value, self.edges));
         let is_fixed = |value: &Value| {
-            !outline.is_inside(*value, self.node) && outline.body.at(*value).origin() != Origin::Undef
+            !info.is_inside(*value, self.node) && info.body.at(*value).origin() != Origin::Undef
         };
-        let constant = Some(original).filter(|&it| outline.body.at(it).as_literal(outline.cx).is_some());
+        let constant = Some(original).filter(|&it| info.body.at(it).as_literal(info.cx).is_some());
         // The original may be in an earlier region, where the loop cannot see it.
         let mut copies = std::iter::successors(Some(value), |&copy| {
-            outline.maker(copy).filter(|it| it.operator == Operator::Copy)?.value(0)
+            info.maker(copy).filter(|it| it.operator == Operator::Copy)?.value(0)
         });
         constant.or_else(|| copies.by_ref().take(MOST_STEPS).find(is_fixed))
     }
@@ -148,8 +146,8 @@ impl Finder<'_> {
         let mut pending = vec![(predicate, holds, is_only_test)];
         for _ in 0..MOST_STEPS {
             let Some((predicate, holds, is_only_test)) = pending.pop() else { break };
-            let predicate = self.outline.original(predicate, self.ways);
-            let Some(operation) = self.outline.maker(predicate) else { continue };
+            let predicate = self.info.original(predicate, self.edges);
+            let Some(operation) = self.info.maker(predicate) else { continue };
             let operand = |index: usize, holds: bool, is_only_test: bool| {
                 let (value, holds) = operation.sources[index]?.predicate(holds)?;
                 Some((value, holds, is_only_test))

@@ -18,20 +18,20 @@
 //! All hold of any valid function, but those about values say little until it is structured.
 
 mod alignment;
+mod all;
 mod bounds;
 mod call_graph;
 mod constants;
 pub mod cost;
 pub mod dataflow;
 mod dominance;
-mod facts;
 mod induction;
+mod info;
 mod live_code;
 mod liveness;
 mod loops;
 mod offset;
 mod order;
-mod outline;
 mod patterns;
 mod pointers;
 mod pressure;

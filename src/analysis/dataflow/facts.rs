@@ -47,6 +47,11 @@ impl<F: Lattice> Facts<F> {
         !self.is_unreachable[region]
     }
 
+    /// The fact of each value, without the refinements.
+    pub fn into_values(self) -> EntityMap<Value, F> {
+        self.values
+    }
+
     /// Undoes all but the first `count` refinements.
     pub(super) fn undo_to(&mut self, count: usize) {
         for (value, old) in self.undo_log.drain(count..).rev() {

@@ -6,19 +6,20 @@ use rustc_hash::FxHashMap;
 
 use super::form::Form;
 use super::rows::reaches_into_row;
-use super::solve::Forms;
+use super::solve::{Fact, Forms};
 use super::tables::{Table, Tables};
 use super::{AccessPattern, AccessPatterns, BASE_ALIGN_BYTES, Cost, Measure, Threads, WarpPattern};
-use crate::analysis::outline::{Operator, Outline, Source};
+use crate::analysis::dataflow::Facts;
+use crate::analysis::info::{BodyInfo, Operator, Source};
 use crate::analysis::{IntRange, LaunchBounds, MemoryAccess, Offset, Pointers, Ranges, Uniformity};
 use crate::context::EntityMap;
-use crate::ir::{At, Node, Op, Slot, Step, Value};
+use crate::ir::{At, Node, Slot, Step, Value};
 use crate::isa::{Shape, SpecialReg, StateSpace, Term};
 
 impl AccessPatterns {
     /// `bounds` knows the block, or that its rows are whole warps.
-    pub(in crate::analysis) fn of_outline(
-        outline: &Outline<'_>,
+    pub(in crate::analysis) fn with_info(
+        info: &BodyInfo<'_>,
         ranges: &Ranges,
         uniformity: &Uniformity,
         pointers: &Pointers,
@@ -28,27 +29,23 @@ impl AccessPatterns {
             bounds.block().filter(|_| bounds.most_threads() <= LaunchBounds::default().most_threads());
         let threads = Threads { shape: block.unwrap_or([32, 1, 1]), is_whole_block: block.is_some() };
         let mut forms = Forms {
-            outline,
+            info,
             ranges,
             uniformity,
             pointers,
             threads,
             tables: Tables::new(threads.count()),
             is_needed: EntityMap::new(),
-            found: EntityMap::new(),
             meanings: FxHashMap::default(),
         };
         let addresses =
             pointers.accesses().iter().filter(|it| measure(it).is_some()).filter_map(MemoryAccess::address);
-        let guards = outline.steps.iter().filter_map(|step| match *step {
-            Step::LeaveNode(node) if !uniformity.of_branch(node).in_warp() || threads.is_whole_block => {
-                outline.predicate_of((node, 0)).map(|(predicate, _)| predicate)
-            }
-            _ => None,
-        });
-        forms.solve(addresses.chain(guards).collect());
-        let mut collector =
-            Collector { forms, indices: Vec::new(), known: FxHashMap::default(), result: Self::default() };
+        let branches = info.body.nodes().filter(|node| node.test().is_some()).map(At::handle);
+        let guards = branches.filter(|&node| !uniformity.of_branch(node).in_warp() || threads.is_whole_block);
+        let facts =
+            forms.solve(addresses.chain(guards.filter_map(|node| Some(info.predicate_of((node, 0))?.0))));
+        let (indices, known, result) = Default::default();
+        let mut collector = Collector { forms, facts, indices, known, result };
         collector.collect();
         collector.result
     }
@@ -101,6 +98,7 @@ impl PatternKey {
 
 struct Collector<'a> {
     forms: Forms<'a>,
+    facts: Facts<Fact>,
     /// The first copy of `%tid` along each axis.
     indices: Vec<(u8, Value)>,
     known: FxHashMap<PatternKey, Arc<WarpPattern>>,
@@ -109,22 +107,18 @@ struct Collector<'a> {
 
 impl Collector<'_> {
     fn collect(&mut self) {
-        let Forms { outline, pointers, threads, .. } = self.forms;
+        let Forms { info, pointers, threads, .. } = self.forms;
         let mut open: Vec<Arc<[u32]>> = vec![vec![u32::MAX; threads.count().div_ceil(32)].into()];
         open[0] = keep_lanes(&open[0], |thread| thread < threads.count());
-        for &step in &outline.steps {
+        for step in info.body.walk() {
             let lanes = open.last().expect("the whole block stays open");
             match step {
                 Step::EnterRegion(region) => {
-                    let owner =
-                        outline.body.at(region).parent().filter(|owner| matches!(owner.op(), Op::Select(_)));
-                    let guard = owner.and_then(|owner| {
-                        let (predicate, holds) =
-                            outline.predicate_of((owner.handle(), usize::from(owner.region(0) != region)))?;
-                        Some((
-                            self.forms.read(predicate, owner.handle()).ok().filter(|form| form.is_exact())?,
-                            holds,
-                        ))
+                    let select = info.body.at(region).parent().and_then(At::as_select);
+                    let guard = select.and_then(|select| {
+                        let (predicate, when_true, _) = select.as_if()?;
+                        let form = self.forms.read(predicate, select.node().handle(), &self.facts).ok()?;
+                        form.is_exact().then_some((form, when_true.handle() == region))
                     });
                     open.push(guard.map_or(lanes.clone(), |(form, holds)| {
                         keep_lanes(lanes, |thread| {
@@ -134,8 +128,7 @@ impl Collector<'_> {
                 }
                 Step::LeaveRegion(_) => _ = open.pop(),
                 Step::EnterNode(node) => {
-                    if let Some(operation) =
-                        outline.operation(node).filter(|it| it.operator == Operator::Copy)
+                    if let Some(operation) = info.operation(node).filter(|it| it.operator == Operator::Copy)
                         && let (Some(Source::Special(SpecialReg::Tid, axis)), Some(copy)) =
                             (operation.sources[0], operation.results[0])
                         && self.indices.iter().all(|known| known.0 != axis)
@@ -154,18 +147,18 @@ impl Collector<'_> {
     }
 
     fn add(&mut self, access: &MemoryAccess, lanes: &Arc<[u32]>) -> Option<()> {
-        let (outline, node, measure) = (self.forms.outline, access.node(), measure(access)?);
-        let (size_bytes, lane_count) = extent(outline, access, outline.body.at(node))?;
-        let pattern =
-            self.forms.read(access.address()?, node).map(|Form { shared, offsets, scaled, .. }| {
+        let (info, node, measure) = (self.forms.info, access.node(), measure(access)?);
+        let (size_bytes, lane_count) = extent(info, access, info.body.at(node))?;
+        let pattern = self.forms.read(access.address()?, node, &self.facts).map(
+            |Form { shared, offsets, scaled, .. }| {
                 let displacement = Offset::exactly(access.displacement_bytes());
                 let shared = shared.plus(displacement).within(BASE_ALIGN_BYTES.ilog2());
                 let lanes = self.lanes_at(node, lanes, lane_count);
                 let key = PatternKey { measure, size_bytes, shared, offsets, scaled, lanes };
                 self.known.entry(key).or_insert_with_key(|key| Arc::new(key.pattern(&self.forms))).clone()
-            });
-        let reaches_into_row =
-            pattern.as_ref().is_ok_and(|pattern| reaches_into_row(outline, access, pattern));
+            },
+        );
+        let reaches_into_row = pattern.as_ref().is_ok_and(|pattern| reaches_into_row(info, access, pattern));
         self.result.accesses.push(AccessPattern {
             access: *access,
             measure,
@@ -205,8 +198,8 @@ fn keep_lanes(lanes: &[u32], keeps: impl Fn(usize) -> bool) -> Arc<[u32]> {
 }
 
 /// How many bytes each lane touches, and how many lanes give an address.
-fn extent(outline: &Outline<'_>, access: &MemoryAccess, node: At<'_, Node>) -> Option<(u32, usize)> {
-    let (cx, opcode) = (outline.cx, node.opcode(outline.cx)?);
+fn extent(info: &BodyInfo<'_>, access: &MemoryAccess, node: At<'_, Node>) -> Option<(u32, usize)> {
+    let (cx, opcode) = (info.cx, node.opcode(info.cx)?);
     let (size_bytes, lane_count) = match (access.size_bytes(), opcode.name()) {
         (Some(size_bytes), _) => (size_bytes, 32),
         (None, "ldmatrix" | "stmatrix") if opcode.has_modifier(".m8n8") => {
@@ -217,7 +210,7 @@ fn extent(outline: &Outline<'_>, access: &MemoryAccess, node: At<'_, Node>) -> O
             [_, _, Shape::Term(Term { leaf: Slot::Input(size), .. }), rest @ ..]
                 if rest.is_empty() || access.writes() =>
             {
-                (outline.body.at(node.inputs()[*size]).as_bits(cx)? as u32, 32)
+                (info.body.at(node.inputs()[*size]).as_bits(cx)? as u32, 32)
             }
             _ => return None,
         },

@@ -19,7 +19,7 @@ use smallvec::SmallVec;
 use cost::Lane;
 pub use cost::{Cost, Measure};
 
-use super::facts::FuncFacts;
+use super::all::FuncFacts;
 use super::{LaunchBounds, MemoryAccess, Offset};
 use crate::Context;
 use crate::ir::{FuncDef, Node, Value};

@@ -6,147 +6,141 @@ use smallvec::SmallVec;
 use super::form::Form;
 use super::tables::Tables;
 use super::{BASE_ALIGN_BYTES, Threads};
-use crate::analysis::outline::{Lap, Logic, Operation, Operator, Outline, Part, Source};
+use crate::analysis::dataflow::{self, Facts, Forward, Lattice, Placeholders};
+use crate::analysis::info::{BodyInfo, Logic, Operation, Operator, Part, Source};
 use crate::analysis::{Base, MemoryAccess, Offset, Pointers, Ranges, Uniformity};
-use crate::context::EntityMap;
 use crate::eval;
-use crate::ir::{At, Inst, Node, Op, Origin, Slot, Step, Value};
+use crate::ir::{At, EntityMap, Inst, Node, Op, Origin, Slot, Value};
 use crate::isa::{Shape, SpecialReg, StateSpace, Term, mask, sign_extend};
 
 /// A form, or the value at which it was lost.
 pub(super) type Found = Result<Form, Value>;
 
+#[derive(Copy, Clone, Default, PartialEq)]
+pub(super) enum Fact {
+    #[default]
+    Unreached,
+    Known(Form),
+    /// With the value at which that happened, unless it is this one.
+    Lost(Option<Value>),
+}
+
+impl Lattice for Fact {
+    fn join(&self, other: &Self) -> Self {
+        match (*self, *other) {
+            (Self::Known(a), Self::Known(b)) => a.join(b).map_or(Self::Lost(None), Self::Known),
+            (fact @ Self::Lost(_), _) | (fact, Self::Unreached) | (_, fact) => fact,
+        }
+    }
+}
+
+impl From<Found> for Fact {
+    fn from(found: Found) -> Self {
+        found.map_or_else(|value| Self::Lost(Some(value)), Self::Known)
+    }
+}
+
 pub(super) struct Forms<'a> {
-    pub outline: &'a Outline<'a>,
+    pub info: &'a BodyInfo<'a>,
     pub ranges: &'a Ranges,
     pub uniformity: &'a Uniformity,
     pub pointers: &'a Pointers,
     pub threads: Threads,
     pub tables: Tables,
     pub is_needed: EntityMap<Value, bool>,
-    pub found: EntityMap<Value, Option<Found>>,
     pub meanings: FxHashMap<Inst, Option<eval::Operation>>,
 }
 
-impl Forms<'_> {
-    /// Finds the forms of `pending`, and of all that they are computed from.
-    pub fn solve(&mut self, mut pending: Vec<Value>) {
-        let (outline, body) = (self.outline, self.outline.body);
-        while let Some(value) = pending.pop() {
-            if outline.width(value).is_none() || std::mem::replace(&mut self.is_needed[value], true) {
-                continue;
-            }
-            match (body.at(value).origin(), outline.merge_of(value)) {
-                (_, Some((node, index))) => {
-                    pending.extend(outline.givers(node, index).map(|(_, given)| given))
-                }
-                (Origin::Output(node), _) if self.is_pure(body.at(node)) => {
-                    pending.extend(body.at(node).inputs())
-                }
-                _ => pending.extend(outline.carried_into(value).into_iter().flatten()),
+impl Forward for Forms<'_> {
+    type Fact = Fact;
+    // A form that was exact in the first iteration can have other tables in the next, so the transfer is not monotone.
+    const IS_FLOW_SENSITIVE: bool = true;
+
+    fn initial(&mut self, _: At<'_, Value>) -> Fact {
+        Fact::Lost(None)
+    }
+
+    fn transfer(&mut self, node: At<'_, Node>, facts: &Facts<Fact>, outputs: &mut [Fact]) {
+        for (index, &output) in node.outputs().iter().enumerate() {
+            if let (Op::Inst(inst), true) = (node.op(), self.is_needed[output]) {
+                outputs[index] = self.instruction(node, inst, index, facts).into();
             }
         }
-        outline.sweep(|step, lap| self.step(step, lap));
+    }
+
+    fn copy(&mut self, from: Value, to: Value, facts: &Facts<Fact>) -> Fact {
+        let body = self.info.body;
+        let carrier =
+            if let Origin::Input(region) = body.at(to).origin() { body.at(region).parent() } else { None };
+        match self.is_needed[to].then(|| self.get(from, facts)) {
+            None => Fact::Unreached,
+            // The factor will have another value by the next iteration.
+            Some(Ok(Form { scaled: Some((factor, _)), .. }))
+                if carrier.is_some_and(|it| self.info.is_inside(factor, it.handle())) =>
+            {
+                Fact::Lost(None)
+            }
+            Some(found) => found.into(),
+        }
+    }
+
+    fn placeholders(&self) -> Option<&Placeholders> {
+        Some(&self.info.placeholders)
+    }
+
+    fn control_dependence(&mut self, node: At<'_, Node>, _: &Facts<Fact>, outputs: &mut [Fact]) {
+        if !self.uniformity.of_branch(node.handle()).in_warp() {
+            outputs.fill(Fact::Lost(None));
+        }
+    }
+}
+
+impl Forms<'_> {
+    /// Finds the forms of `wanted`, and of all that they are computed from.
+    pub fn solve(&mut self, wanted: impl Iterator<Item = Value>) -> Facts<Fact> {
+        let (body, is_integer) = (self.info.body, |value| self.info.width(value).is_some());
+        let needed =
+            dataflow::backward(body, [], wanted.map(|it| (it, is_integer(it))), |node, _, inputs| {
+                if self.is_pure(node) {
+                    inputs
+                        .iter_mut()
+                        .zip(node.inputs())
+                        .for_each(|(needed, &input)| *needed = is_integer(input));
+                }
+            });
+        self.is_needed = needed.values;
+        dataflow::forward(body, self)
     }
 
     fn is_pure(&self, node: At<'_, Node>) -> bool {
-        node.inst(self.outline.cx).is_some_and(|inst| inst.effects().is_empty())
+        node.inst(self.info.cx).is_some_and(|inst| inst.effects().is_empty())
     }
 
     /// The form of `value` where `node` reads it.
-    pub fn read(&self, value: Value, node: Node) -> Found {
-        match self.uniformity.stray_use(value, node) {
-            Some(stray) if !stray.uniform.in_warp() => Err(value),
-            _ => self.get(value),
-        }
+    pub fn read(&self, value: Value, node: Node, facts: &Facts<Fact>) -> Found {
+        if self.uniformity.mixes_iterations(value, node) { Err(value) } else { self.get(value, facts) }
     }
 
-    fn get(&self, value: Value) -> Found {
-        self.found[value].unwrap_or_else(|| self.sharpen(value, Err(value)))
-    }
-
-    /// Adds what the other analyses know of a value that is the same in all lanes.
-    fn sharpen(&self, value: Value, found: Found) -> Found {
+    /// The form of `value`, with what the other analyses know of it if it is the same in all lanes.
+    fn get(&self, value: Value, facts: &Facts<Fact>) -> Found {
+        let found = match facts[value] {
+            Fact::Known(form) => Ok(form),
+            Fact::Lost(Some(source)) => Err(source),
+            Fact::Lost(None) | Fact::Unreached => Err(value),
+        };
         let Some(range) = self.ranges.of_value(value) else { return found };
         let known = Form::uniform(range.bits(), Offset::new(range.known_ones(), range.low_bits()));
-        match found {
-            _ if known.is_exact() => Ok(known),
-            Ok(form) if form.join(known).is_some() && form.shared.known_bits < known.shared.known_bits => {
-                Ok(known)
-            }
-            Err(_) if self.uniformity.of_value(value).in_warp() => Ok(known),
-            _ => found,
-        }
-    }
-
-    /// Says whether the nest needs another lap.
-    fn step(&mut self, step: Step, lap: Lap) -> bool {
-        let body = self.outline.body;
-        let (Step::EnterNode(node) | Step::LeaveNode(node)) = step else { return false };
-        let at = body.at(node);
-        match (step, at.op()) {
-            (Step::EnterNode(_), Op::Inst(inst)) => {
-                for (index, &output) in at.outputs().iter().enumerate() {
-                    if self.is_needed[output] {
-                        let found = self.instruction(at, inst, index);
-                        self.found[output] = Some(self.sharpen(output, found));
-                    }
-                }
-            }
-            (Step::EnterNode(_), Op::Loop(_)) => _ = self.carry(at, at.inputs(), lap),
-            (Step::LeaveNode(_), op) => {
-                let is_loop = matches!(op, Op::Loop(_));
-                let is_uniform = self.uniformity.of_branch(node).in_warp();
-                for (index, &output) in at.outputs().iter().enumerate() {
-                    if self.is_needed[output] {
-                        let mut given = self.outline.givers(node, index).map(|(_, given)| given);
-                        let first = given.next().filter(|_| is_uniform || !is_loop);
-                        let found =
-                            given.fold(first.map_or(Err(output), |first| self.get(first)), |all, other| {
-                                let all = all.and_then(|all| {
-                                    (is_uniform || first == Some(other)).then_some(all).ok_or(output)
-                                });
-                                all?.join(self.get(other)?).ok_or(output)
-                            });
-                        self.found[output] = Some(self.sharpen(output, found));
-                    }
-                }
-                return is_loop && self.carry(at, &body.at(at.region(0)).outputs()[1..], lap);
-            }
-            _ => {}
-        }
-        false
-    }
-
-    /// Passes `given` to the inputs of a loop's body, and says whether that changed one.
-    fn carry(&mut self, node: At<'_, Node>, given: &[Value], lap: Lap) -> bool {
-        let mut is_changed = false;
-        for (&variable, &given) in self.outline.body.at(node.region(0)).inputs().iter().zip(given) {
-            if self.is_needed[variable] {
-                let old = self.found[variable];
-                let joined = match (old, self.get(given)) {
-                    _ if lap.is_last() => Err(variable),
-                    (old, _) if self.outline.is_placeholder(given, variable) => old.unwrap_or(Err(variable)),
-                    // The factor will have another value by the next round.
-                    (_, Ok(Form { scaled: Some((factor, _)), .. }))
-                        if self.outline.is_inside(factor, node.handle()) =>
-                    {
-                        Err(variable)
-                    }
-                    (None, new) => new,
-                    (Some(old), new) => old.and_then(|old| old.join(new?).ok_or(variable)),
-                };
-                self.found[variable] = Some(self.sharpen(variable, joined));
-                is_changed |= old != self.found[variable];
-            }
-        }
-        is_changed
+        let is_sharper = match found {
+            Ok(form) => form.join(known).is_some() && form.shared.known_bits < known.shared.known_bits,
+            Err(_) => self.uniformity.of_value(value).in_warp(),
+        };
+        if is_sharper || known.is_exact() { Ok(known) } else { found }
     }
 
     /// The form of the output at `index`.
-    fn instruction(&mut self, at: At<'_, Node>, inst: Inst, index: usize) -> Found {
+    fn instruction(&mut self, at: At<'_, Node>, inst: Inst, index: usize, facts: &Facts<Fact>) -> Found {
         let (node, output) = (at.handle(), at.outputs()[index]);
-        let bits = self.outline.width(output).filter(|_| !self.tables.is_full()).ok_or(output)?;
+        let bits = self.info.width(output).filter(|_| !self.tables.is_full()).ok_or(output)?;
         if !self.is_pure(at) {
             let loads_param = |it: &MemoryAccess| it.pointer().space() == Some(StateSpace::Param);
             let is_base = self.pointers.accesses_of(node).iter().any(loads_param)
@@ -159,19 +153,20 @@ impl Forms<'_> {
                 .ok_or(output);
         }
         let inputs =
-            at.inputs().iter().map(|&input| self.read(input, node)).collect::<SmallVec<[Found; 4]>>();
-        let operation = self.outline.operation(node);
+            at.inputs().iter().map(|&input| self.read(input, node, facts)).collect::<SmallVec<[Found; 4]>>();
+        let operation = self.info.operation(node);
         let is_linear =
             operation.is_some_and(|it| matches!(it.operator, Operator::Copy | Operator::Add | Operator::Sub));
         let form = if is_linear { None } else { self.evaluated(inst, &inputs, index, bits) };
-        let form = form.or_else(|| self.derived(operation?, node, bits)).filter(|form| form.bits == bits);
+        let form =
+            form.or_else(|| self.derived(operation?, node, bits, facts)).filter(|form| form.bits == bits);
         form.ok_or_else(|| inputs.iter().find_map(|input| input.err()).unwrap_or(output))
     }
 
     /// Runs an instruction for each thread, if its operands depend on nothing else.
     fn evaluated(&mut self, inst: Inst, inputs: &[Found], index: usize, bits: u32) -> Option<Form> {
         let inputs = inputs.iter().map(|input| input.ok().filter(|form| form.is_exact()));
-        let (cx, inputs) = (self.outline.cx, inputs.collect::<Option<SmallVec<[Form; 4]>>>()?);
+        let (cx, inputs) = (self.info.cx, inputs.collect::<Option<SmallVec<[Form; 4]>>>()?);
         let meaning = self.meanings.entry(inst).or_insert_with(|| {
             let is_plain = |operand: &Shape<Slot>| {
                 matches!(
@@ -195,9 +190,9 @@ impl Forms<'_> {
         Some(Form::tabulated(&mut self.tables, bits, bits, result))
     }
 
-    fn source(&mut self, source: Option<Source>, node: Node, bits: u32) -> Option<Form> {
+    fn source(&mut self, source: Option<Source>, node: Node, bits: u32, facts: &Facts<Fact>) -> Option<Form> {
         let form = match source? {
-            Source::Value(value) => self.read(value, node).ok().filter(|form| form.bits >= bits)?,
+            Source::Value(value) => self.read(value, node, facts).ok().filter(|form| form.bits >= bits)?,
             Source::Special(SpecialReg::LaneId, _) => {
                 Form::tabulated(&mut self.tables, 32, 32, |_, thread| thread as u64 % 32)
             }
@@ -225,12 +220,18 @@ impl Forms<'_> {
     }
 
     /// The result of an operation that has an operand which is not only a function of the thread.
-    fn derived(&mut self, operation: &Operation, node: Node, result_bits: u32) -> Option<Form> {
+    fn derived(
+        &mut self,
+        operation: &Operation,
+        node: Node,
+        result_bits: u32,
+        facts: &Facts<Fact>,
+    ) -> Option<Form> {
         let Operation { operator, bits, is_signed, sources, .. } = *operation;
-        let a = self.source(sources[0], node, bits)?;
+        let a = self.source(sources[0], node, bits, facts)?;
         let second_bits =
             if matches!(operator, Operator::Shl | Operator::Shr | Operator::ExtractBits) { 32 } else { bits };
-        let b = self.source(sources[1], node, second_bits);
+        let b = self.source(sources[1], node, second_bits, facts);
         let range = |index: usize| self.ranges.at(operation.value(index)?, node);
         let shift = || b?.as_constant().filter(|&amount| amount < bits.into()).map(|amount| amount as u32);
         let divisor = || b?.as_constant().filter(|it| it.is_power_of_two() && it.ilog2() + 1 < bits);
@@ -279,7 +280,7 @@ impl Forms<'_> {
                     None => a.mul(tables, b, right).or_else(|| b.mul(tables, a, left)),
                 };
                 let added = sources[2].map_or(Some(Form::constant(result_bits, 0)), |it| {
-                    self.source(Some(it), node, result_bits)
+                    self.source(Some(it), node, result_bits, facts)
                 });
                 product?.add(&mut self.tables, added?, 1)
             }

@@ -2,6 +2,7 @@
 
 use super::{Bases, Offset, Pointer};
 use crate::Context;
+use crate::analysis::dataflow::Lattice;
 use crate::ir::{At, Expr, Node, Slot};
 use crate::isa::{BasicOp, Shape, StateSpace};
 
@@ -48,6 +49,8 @@ pub(super) enum Kind {
 pub(super) struct Address {
     /// An index into [`Bases`].
     pub base: Option<u32>,
+    /// That of the base, or 0 without one.
+    pub align_bits: u32,
     pub space: StateSpace,
     pub is_generic: bool,
 }
@@ -84,6 +87,23 @@ impl Default for Fact {
     }
 }
 
+impl Lattice for Fact {
+    fn join(&self, &other: &Self) -> Self {
+        let caveats = self.caveats | other.caveats;
+        let kind = match (self.kind, other.kind) {
+            (Kind::Nothing, _) => return other,
+            (_, Kind::Nothing) => return *self,
+            (a, b) if a == b => return Self { kind: a, offset: self.offset.join(other.offset), caveats },
+            (Kind::Address(a), Kind::Address(b)) if (a.space, a.is_generic) == (b.space, b.is_generic) => {
+                Kind::Address(Address { base: None, align_bits: 0, ..a })
+            }
+            _ if self.is_derived() || other.is_derived() => Kind::Mixed,
+            _ => Kind::Foreign,
+        };
+        Self { kind, offset: self.absolute().join(other.absolute()), caveats }
+    }
+}
+
 impl Fact {
     pub const fn any(kind: Kind) -> Self {
         Self { kind, offset: Offset::ANY, caveats: Caveats::empty() }
@@ -111,8 +131,17 @@ impl Fact {
     }
 
     /// What is known of the bits of the value itself.
-    pub fn absolute(self, bases: &Bases) -> Offset {
-        self.base().map_or(self.offset, |base| self.offset.within(bases[base as usize].align_bits))
+    fn absolute(self) -> Offset {
+        self.base_align_bits().map_or(self.offset, |bits| self.offset.within(bits))
+    }
+
+    fn base_align_bits(self) -> Option<u32> {
+        if let Kind::Address(address) = self.kind { address.base.and(Some(address.align_bits)) } else { None }
+    }
+
+    /// As it is in a register of so many bits.
+    pub fn wrapped(self, bits: u32) -> Self {
+        Self { offset: self.offset.wrapped(bits), ..self }
     }
 
     pub fn pointer(self, bases: &Bases) -> Pointer {
@@ -129,23 +158,8 @@ impl Fact {
             has_wide_term: self.caveats.contains(Caveats::WIDE_TERM),
             is_generic: address.is_none_or(|address| address.is_generic),
             offset: self.offset,
-            align_bits: self.absolute(bases).zero_bits(),
+            align_bits: self.absolute().zero_bits(),
         }
-    }
-
-    pub fn join(self, other: Self, bases: &Bases) -> Self {
-        let caveats = self.caveats | other.caveats;
-        let kind = match (self.kind, other.kind) {
-            (Kind::Nothing, _) => return other,
-            (_, Kind::Nothing) => return self,
-            (a, b) if a == b => return Self { kind: a, offset: self.offset.join(other.offset), caveats },
-            (Kind::Address(a), Kind::Address(b)) if (a.space, a.is_generic) == (b.space, b.is_generic) => {
-                Kind::Address(Address { base: None, ..a })
-            }
-            _ if self.is_derived() || other.is_derived() => Kind::Mixed,
-            _ => Kind::Foreign,
-        };
-        Self { kind, offset: self.absolute(bases).join(other.absolute(bases)), caveats }
     }
 
     pub fn plus(self, other: Self) -> Self {
@@ -207,17 +221,17 @@ impl Fact {
         self.offset.as_constant().filter(|_| self.kind == Kind::Number)
     }
 
-    fn and(self, other: Self, bases: &Bases) -> Self {
+    fn and(self, other: Self) -> Self {
         let (Kind::Address(address), Some(mask)) = (self.kind, other.constant()) else {
-            let offset = self.absolute(bases).and(other.absolute(bases));
+            let offset = self.absolute().and(other.absolute());
             return Self { offset, ..Self::computed([self, other], Kind::Number) };
         };
-        let align_bits = address.base.map_or(0, |base| bases[base as usize].align_bits);
+        let align_bits = address.align_bits;
         // Within a small window, a few low bits can be all of an address.
         let remainder_bits = if address.space == StateSpace::Global { MASK_BITS } else { align_bits };
         let fits = |mask: i64, bits: u32| mask.cast_unsigned() >> bits == 0;
         if fits(mask, remainder_bits) {
-            Self::number(self.absolute(bases).and(other.offset))
+            Self::number(self.absolute().and(other.offset))
         } else if fits(!mask, align_bits) || (fits(!mask, MASK_BITS) && address.base.is_none()) {
             Self { offset: self.offset.and(other.offset), ..self }
         } else if fits(!mask, MASK_BITS) {
@@ -228,14 +242,13 @@ impl Fact {
     }
 
     /// Compilers add to an aligned address with `or`.
-    fn or(self, other: Self, bases: &Bases) -> Self {
-        let align_bits = self.base().map(|base| bases[base as usize].align_bits);
-        match align_bits.zip(other.constant()) {
+    fn or(self, other: Self) -> Self {
+        match self.base_align_bits().zip(other.constant()) {
             Some((bits, low)) if low.cast_unsigned() >> bits == 0 => {
                 Self { offset: self.offset.or(other.offset), ..self }
             }
             _ => {
-                let offset = self.absolute(bases).or(other.absolute(bases));
+                let offset = self.absolute().or(other.absolute());
                 Self { offset, ..Self::computed([self, other], Kind::Number) }
             }
         }
@@ -243,11 +256,11 @@ impl Fact {
 
     pub fn converted(self, conversion: Conversion) -> Self {
         let Conversion { space, makes_generic } = conversion;
-        let to = Address { base: None, space, is_generic: makes_generic };
+        let to = Address { base: None, align_bits: 0, space, is_generic: makes_generic };
         match self.kind {
             // The result is undefined unless the address is in that space.
             Kind::Address(from) if from.is_in(space, !makes_generic) => Self {
-                kind: Kind::Address(Address { base: from.base, ..to }),
+                kind: Kind::Address(Address { is_generic: makes_generic, ..from }),
                 caveats: self.wide_term(),
                 ..self
             },
@@ -258,13 +271,13 @@ impl Fact {
     }
 
     /// The result of an instruction whose arguments are `args`, before it is cut to the width of its register.
-    pub fn of_expr(expr: &Expr, args: &[Self], bases: &Bases) -> Self {
+    pub fn of_expr(expr: &Expr, args: &[Self]) -> Self {
         let bits = expr.ty().bits();
         let wide = |arg: Self| arg.extended(bits, expr.ty().is_signed());
         let constant_last = |a: Self, b: Self| if a.constant().is_some() { (b, a) } else { (a, b) };
         match (expr.op(), args) {
             (BasicOp::Copy, &[a]) => a,
-            (BasicOp::Choose, &[a, b, _]) => a.join(b, bases),
+            (BasicOp::Choose, &[a, b, _]) => a.join(&b),
             (BasicOp::Compare(_), _) => Self::any(Kind::Number),
             (BasicOp::Add, &[a, b]) => a.plus(b),
             (BasicOp::Sub, &[a, b]) => a.minus(b),
@@ -282,11 +295,11 @@ impl Fact {
             (BasicOp::Shr | BasicOp::Div, &[a, _]) if a.kind == Kind::Foreign => Self::any(Kind::Mixed),
             (BasicOp::And, &[a, b]) => {
                 let (a, b) = constant_last(a, b);
-                a.and(b, bases)
+                a.and(b)
             }
             (BasicOp::Or, &[a, b]) => {
                 let (a, b) = constant_last(a, b);
-                a.or(b, bases)
+                a.or(b)
             }
             (BasicOp::Convert(to), &[a]) => match a.kind {
                 _ if bits == 64 && to.bits() == 64 => a,

@@ -1,4 +1,4 @@
-//! Where addresses point: the base, state space, offset and alignment of each, and what that says about aliasing.
+//! Points-to and alias analysis: the base, state space, offset and alignment of each address, and which may overlap.
 //!
 //! An address in PTX is a bare integer. It gets a base when it is the address of a variable or a pointer among a
 //! kernel's parameters, and keeps that base through copies, conversions between spaces, added numbers and stack slots.
@@ -211,7 +211,6 @@ impl<'a> BaseUsage<'a> {
 #[derive(Clone, Debug)]
 struct BaseDef {
     space: StateSpace,
-    align_bits: u32,
     /// All arrays of dynamic shared memory start at one address.
     is_dynamic_shared: bool,
     /// No value can depend on its address, but those that have it as their base.

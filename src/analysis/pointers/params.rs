@@ -5,26 +5,20 @@
 use super::fact::Conversion;
 use super::operands::Decoded;
 use crate::Context;
-use crate::context::Sealed;
-use crate::groups::Groups;
+use crate::analysis::dataflow::{self, Phis};
 use crate::ir::{EntityMap, FuncBody, Value};
 use crate::isa::BasicOp;
 
-/// Whether each value may be a pointer that an address is built on. `copies` are those of control flow: to, from.
-pub(super) fn pointer_like(
-    cx: &Context,
-    body: &FuncBody,
-    decoded: &Decoded,
-    copies: &[(Value, Value)],
-) -> EntityMap<Value, bool> {
-    let sources = Groups::new(body.values.len(), copies.iter().map(|&(to, from)| (to.index(), from)));
+/// Whether each value may be a pointer that an address is built on.
+pub(super) fn pointer_like(cx: &Context, body: &FuncBody, decoded: &Decoded) -> EntityMap<Value, bool> {
+    let phis = Phis::of(body);
     let mut is_based = EntityMap::<Value, bool>::with_len(body.values.len());
     let mut is_pointer = is_based.clone();
-    let mut waiting = Vec::new();
+    let mut addresses = Vec::new();
     // What `cvta` made, or a variable's address, is plainly the base of any sum that it is in.
     let has_base = |is_based: &EntityMap<Value, bool>, value: Value| {
         is_based[value]
-            || sources[value.index()].iter().any(|&from| is_based[from])
+            || phis.operands(value).iter().any(|&from| is_based[from])
             || body.at(value).as_var(cx).is_some()
     };
     for node in body.nodes().filter(|node| node.inst(cx).is_some()) {
@@ -34,10 +28,10 @@ pub(super) fn pointer_like(
                 keeps_base && expr.args().iter().any(|&arg| has_base(&is_based, arg));
         } else if Conversion::of(cx, node).is_some() || node.opcode(cx).is_some_and(|it| it.is_pointer()) {
             is_based[node.outputs()[0]] = true;
-            waiting.push(node.inputs()[0]);
+            addresses.push(node.inputs()[0]);
         } else {
-            let addresses = decoded.get(node).into_iter().flat_map(|operands| &operands.addresses);
-            waiting.extend(addresses.filter_map(|address| Some(node.inputs()[address.input?])));
+            let operands = decoded.get(node).into_iter().flat_map(|operands| &operands.addresses);
+            addresses.extend(operands.filter_map(|address| Some(node.inputs()[address.input?])));
             for &(mut handed_on) in node.inputs() {
                 while let Some(copy) = body.at(handed_on).expr(cx).filter(|expr| expr.op() == BasicOp::Copy)
                     && !std::mem::replace(&mut is_pointer[handed_on], true)
@@ -48,25 +42,22 @@ pub(super) fn pointer_like(
             }
         }
     }
-    let mut is_seen = EntityMap::<Value, bool>::with_len(body.values.len());
-    while let Some(value) = waiting.pop() {
-        if std::mem::replace(&mut is_seen[value], true) {
-            continue;
-        }
-        is_pointer[value] = true;
-        waiting.extend(&sources[value.index()]);
-        let Some(expr) = body.at(value).expr(cx) else { continue };
-        let args = expr.args();
-        match expr.op() {
-            BasicOp::Add if is_based[value] => {
-                waiting.extend(args.iter().filter(|&&arg| has_base(&is_based, arg)))
+    let in_addresses =
+        dataflow::backward(body, [], addresses.into_iter().map(|it| (it, true)), |node, _, args| {
+            let Some(expr) = node.expr(cx) else { return };
+            match expr.op() {
+                BasicOp::Add if is_based[expr.result()] => {
+                    args.iter_mut()
+                        .zip(expr.args())
+                        .for_each(|(is_base, &arg)| *is_base = has_base(&is_based, arg));
+                }
+                BasicOp::Mad | BasicOp::MadWide => args[2] = true,
+                BasicOp::Sub => args[0] = true,
+                BasicOp::Copy | BasicOp::Add | BasicOp::And | BasicOp::Or | BasicOp::Xor => args.fill(true),
+                BasicOp::Min | BasicOp::Max | BasicOp::Choose => args[..2].fill(true),
+                _ => {}
             }
-            BasicOp::Mad | BasicOp::MadWide => waiting.push(args[2]),
-            BasicOp::Sub => waiting.push(args[0]),
-            BasicOp::Copy | BasicOp::Add | BasicOp::And | BasicOp::Or | BasicOp::Xor => waiting.extend(args),
-            BasicOp::Min | BasicOp::Max | BasicOp::Choose => waiting.extend(&args[..2]),
-            _ => {}
-        }
-    }
+        });
+    body.values.handles().for_each(|value| is_pointer[value] |= in_addresses.values[value]);
     is_pointer
 }

@@ -1,8 +1,10 @@
-//! Finds the facts of all values, optimistically, with a work list.
+//! Pointers as a sparse analysis for the solver.
 //!
 //! Unoptimised code keeps its pointers in stack slots, so each 64-bit *cell* of a slot is followed like a register
 //! that every store to it writes. That holds only if the slot does not escape and no other access overlaps the cell,
 //! which is known only afterwards: where it fails, the function is solved again without that cell.
+
+use std::ops::Index;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
@@ -12,13 +14,12 @@ use super::operands::{AddressOperand, Data, Decoded};
 use super::{Base, BaseDef, Offset, Pointers, params, usage};
 use crate::Context;
 use crate::analysis::alignment::align_bits;
-use crate::ir::{
-    At, ConstKind, EntityMap, FuncBody, FuncDef, Node, Origin, Step, Type, Use, Uses, Value, Var,
-};
+use crate::analysis::dataflow::{self, Facts, Forward, Lattice};
+use crate::ir::{At, ConstKind, EntityMap, FuncBody, FuncDef, Node, Origin, Type, Value, Var};
 use crate::isa::StateSpace;
 
 /// After so many tries no cell is followed.
-const MOST_ROUNDS: usize = 4;
+const MOST_ATTEMPTS: usize = 4;
 
 /// A slot, and the offset of eight bytes in it.
 pub(super) type CellKey = (Var, i64);
@@ -36,127 +37,87 @@ pub(super) struct Opaque {
     pub cells: FxHashSet<CellKey>,
 }
 
-pub(super) struct Solver<'a> {
+pub(super) struct PointerAnalysis<'a> {
     pub cx: &'a Context,
     pub def: &'a FuncDef,
     pub body: &'a FuncBody,
-    uses: &'a Uses,
     is_pointer_like: &'a EntityMap<Value, bool>,
     opaque: &'a Opaque,
     pub found: Pointers,
     pub cells: FxHashMap<CellKey, Cell>,
-    is_visited: EntityMap<Node, bool>,
-    /// Values whose facts have changed since some of their uses saw them.
-    changed: Vec<Value>,
+    /// Loads from cells that have changed since.
     stale: Vec<Node>,
 }
 
 pub(super) fn solve(cx: &Context, def: &FuncDef, body: &FuncBody) -> Pointers {
-    let (mut decoded, mut opaque, mut copies) = (Decoded::default(), Opaque::default(), Vec::new());
-    for step in body.walk() {
-        if let Step::EnterNode(node) = step {
-            let node = body.at(node);
-            decoded.add(cx, node);
-            let passed = node.call(cx).map_or(&[][..], |_| node.inputs());
-            opaque.slots.extend(passed.iter().filter_map(|&value| body.at(value).as_var(cx)));
-        }
-        copies.extend(body.copies_at(step));
+    let (mut decoded, mut opaque) = (Decoded::default(), Opaque::default());
+    for node in body.nodes() {
+        decoded.add(cx, node);
+        let passed = node.call(cx).map_or(&[][..], |_| node.inputs());
+        opaque.slots.extend(passed.iter().filter_map(|&value| body.at(value).as_var(cx)));
     }
-    let is_pointer_like = params::pointer_like(cx, body, &decoded, &copies);
-    let uses = Uses::of(body);
-    for round in 1.. {
-        if round == MOST_ROUNDS {
+    let is_pointer_like = &params::pointer_like(cx, body, &decoded);
+    for attempt in 1.. {
+        if attempt == MOST_ATTEMPTS {
             opaque.slots.extend(body.vars().map(|(var, _)| var));
         }
-        let mut solver = Solver {
-            cx,
-            def,
-            body,
-            uses: &uses,
-            is_pointer_like: &is_pointer_like,
-            opaque: &opaque,
-            found: Pointers { facts: EntityMap::with_len(body.values.len()), decoded, ..Pointers::default() },
-            cells: FxHashMap::default(),
-            is_visited: EntityMap::with_len(body.nodes.len()),
-            changed: Vec::new(),
-            stale: Vec::new(),
-        };
-        solver.run();
-        let failed = usage::collect(&mut solver);
+        let (found, (cells, stale)) = (Pointers { decoded, ..Pointers::default() }, Default::default());
+        let mut analysis =
+            PointerAnalysis { cx, def, body, is_pointer_like, opaque: &opaque, found, cells, stale };
+        analysis.found.facts = dataflow::forward(body, &mut analysis).into_values();
+        let failed = usage::collect(&mut analysis);
         if failed.slots.is_empty() && failed.cells.is_empty() {
-            return solver.found;
+            return analysis.found;
         }
-        decoded = solver.found.decoded;
+        decoded = analysis.found.decoded;
         opaque.slots.extend(failed.slots);
         opaque.cells.extend(failed.cells);
     }
-    unreachable!("a round that follows no cell cannot fail")
+    unreachable!("an attempt that follows no cell cannot fail")
 }
 
 fn width(ty: Type) -> u32 {
     ty.reg_type().map_or(1, |ty| ty.bits())
 }
 
-impl Solver<'_> {
-    fn run(&mut self) {
-        let body = self.body;
-        body.at(body.root()).inputs().iter().for_each(|&param| self.found.facts[param] = self.unknown(param));
-        for step in body.walk() {
-            let read = match step {
-                Step::EnterNode(node) => body.at(node).inputs(),
-                Step::LeaveRegion(region) => body.at(region).outputs(),
-                _ => continue,
-            };
-            read.iter().for_each(|&value| self.note_constant(value));
-            if let Step::EnterNode(node) = step {
-                self.visit(body.at(node));
-                self.is_visited[node] = true;
-            }
-            for (to, from) in body.copies_at(step) {
-                self.lower(to, self.found.facts[from], true);
-            }
-        }
-        loop {
-            if let Some(node) = self.stale.pop() {
-                self.visit(body.at(node));
-                continue;
-            }
-            let Some(value) = self.changed.pop() else { return };
-            for &place in self.uses.get(value) {
-                match (body.destination(place), place) {
-                    (Some(to), _) => self.lower(to, self.found.facts[value], true),
-                    (None, Use::NodeInput(node, _)) => self.visit(body.at(node)),
-                    (None, _) => {}
-                }
-            }
-        }
-    }
+impl Forward for PointerAnalysis<'_> {
+    type Fact = Fact;
+    // Passes rewrite a phi that has a base together with all its operands.
+    const JOINS_UNREACHABLE: bool = true;
 
-    fn lower(&mut self, value: Value, fact: Fact, may_be_seen: bool) {
-        let old = self.found.facts[value];
-        let fact = Fact { offset: fact.offset.wrapped(width(self.body.at(value).ty())), ..fact };
-        self.found.facts[value] = old.join(fact, &self.found.bases);
-        if may_be_seen && self.found.facts[value] != old {
-            self.changed.push(value);
-        }
-    }
-
-    fn unknown(&self, value: Value) -> Fact {
-        Fact::any(if width(self.body.at(value).ty()) >= 64 { Kind::Foreign } else { Kind::Number })
-    }
-
-    fn note_constant(&mut self, value: Value) {
-        let at = self.body.at(value);
-        if !matches!(at.origin(), Origin::Const(_)) || self.found.facts[value].kind != Kind::Nothing {
-            return;
-        }
-        self.found.facts[value] = match at.as_const(self.cx) {
-            Some(&ConstKind::Int(number)) => Fact::number(Offset::exactly(number).wrapped(width(at.ty()))),
+    fn initial(&mut self, value: At<'_, Value>) -> Fact {
+        match value.as_const(self.cx) {
+            Some(&ConstKind::Int(number)) => Fact::number(Offset::exactly(number)).wrapped(width(value.ty())),
             Some(&ConstKind::Var(var)) => self.variable(var),
+            None if value.origin() == Origin::Undef => Fact::default(),
+            None if width(value.ty()) >= 64 => Fact::any(Kind::Foreign),
             _ => Fact::any(Kind::Number),
-        };
+        }
     }
 
+    fn transfer(&mut self, node: At<'_, Node>, facts: &Facts<Fact>, outputs: &mut [Fact]) {
+        match self.found.decoded.get(node) {
+            Some(operands) if let (Some(data), &[operand]) = (&operands.data, &operands.addresses[..]) => {
+                self.access(node, data.clone(), operand, facts, outputs);
+            }
+            Some(_) => {}
+            None => self.compute(node, facts, outputs),
+        }
+        for (fact, &output) in outputs.iter_mut().zip(node.outputs()) {
+            *fact = fact.wrapped(width(self.body.at(output).ty()));
+        }
+    }
+
+    fn copy(&mut self, from: Value, to: Value, facts: &Facts<Fact>) -> Fact {
+        facts[from].wrapped(width(self.body.at(to).ty()))
+    }
+
+    fn next_invalidated(&mut self) -> Option<Node> {
+        self.stale.pop()
+    }
+}
+
+impl PointerAnalysis<'_> {
     fn variable(&mut self, var: Var) -> Fact {
         let facts = self.cx.var_facts(var);
         let base = match facts.space {
@@ -174,7 +135,6 @@ impl Solver<'_> {
         let index = entry.index() as u32;
         entry.or_insert_with(|| BaseDef {
             space,
-            align_bits,
             is_dynamic_shared,
             is_hidden: false,
             escapes: false,
@@ -185,25 +145,15 @@ impl Solver<'_> {
         let is_generic = matches!(base, Base::Param { .. }) && space == StateSpace::Global;
         Fact {
             offset: Offset::exactly(0),
-            ..Fact::any(Kind::Address(Address { base: Some(index), space, is_generic }))
+            ..Fact::any(Kind::Address(Address { base: Some(index), align_bits, space, is_generic }))
         }
     }
 
-    fn visit(&mut self, node: At<'_, Node>) {
-        if node.inst(self.cx).is_none() {
-            return;
-        }
-        let may_be_seen = self.is_visited[node.handle()] || !self.body.is_structured();
-        if let Some(operands) = self.found.decoded.get(node)
-            && let (Some(data), [operand]) = (&operands.data, &operands.addresses[..])
-        {
-            return self.visit_access(node, data.clone(), *operand, may_be_seen);
-        }
-        let inputs: SmallVec<[Fact; 4]> =
-            node.inputs().iter().map(|&input| self.found.facts[input]).collect();
+    fn compute(&self, node: At<'_, Node>, facts: &Facts<Fact>, outputs: &mut [Fact]) {
+        let inputs: SmallVec<[Fact; 4]> = node.inputs().iter().map(|&input| facts[input]).collect();
         let displaced = || inputs[1..].iter().fold(inputs[0], |sum, &offset| sum.plus(offset));
         let known = if let Some(expr) = node.expr(self.cx) {
-            Some(Fact::of_expr(&expr, &inputs, &self.found.bases))
+            Some(Fact::of_expr(&expr, &inputs))
         } else if node.opcode(self.cx).is_some_and(|opcode| opcode.is_pointer()) {
             Some(displaced())
         } else if let Some(conversion) = Conversion::of(self.cx, node) {
@@ -213,20 +163,22 @@ impl Solver<'_> {
         } else {
             None
         };
-        let passed = if self.found.decoded.get(node).is_some() { &[][..] } else { &inputs };
-        for &output in node.outputs() {
-            let fact =
-                known.unwrap_or_else(|| Fact::computed(passed.iter().copied(), self.unknown(output).kind));
-            self.lower(output, fact, may_be_seen);
+        for output in outputs {
+            *output = known.unwrap_or_else(|| Fact::computed(inputs.iter().copied(), output.kind));
         }
     }
 
     /// Where an operand in brackets points. It has a base only if that is in the space that the instruction names.
-    pub fn target(&self, node: At<'_, Node>, operand: AddressOperand) -> Fact {
+    pub fn target(
+        &self,
+        node: At<'_, Node>,
+        operand: AddressOperand,
+        facts: &impl Index<Value, Output = Fact>,
+    ) -> Fact {
         let Some(address) = operand.input.map(|input| node.inputs()[input]) else {
             return Fact::any(Kind::Mixed);
         };
-        let mut fact = self.found.facts[address];
+        let mut fact = facts[address];
         if operand.is_indexed {
             fact = fact.plus(Fact::any(Kind::Number));
         } else if let Some(offset) = operand.offset {
@@ -263,13 +215,20 @@ impl Solver<'_> {
         (is_whole && !self.opaque.slots.contains(&slot) && !self.opaque.cells.contains(&key)).then_some(key)
     }
 
-    fn visit_access(&mut self, node: At<'_, Node>, data: Data, operand: AddressOperand, may_be_seen: bool) {
-        let target = self.target(node, operand);
+    fn access(
+        &mut self,
+        node: At<'_, Node>,
+        data: Data,
+        operand: AddressOperand,
+        facts: &Facts<Fact>,
+        outputs: &mut [Fact],
+    ) {
+        let target = self.target(node, operand, facts);
         for lane @ (distance, value) in data.values(node) {
             let cell = self.cell(target, &data, lane).map(|key| self.cells.entry(key).or_default());
             let fact = match cell {
                 Some(cell) if operand.writes => {
-                    let joined = cell.fact.join(self.found.facts[value], &self.found.bases);
+                    let joined = cell.fact.join(&facts[value]);
                     if std::mem::replace(&mut cell.fact, joined) != joined {
                         self.stale.extend(&cell.readers);
                     }
@@ -286,7 +245,7 @@ impl Solver<'_> {
                 None if data.lane_bytes() < 8 => Fact::any(Kind::Number),
                 None => Fact::any(Kind::Foreign),
             };
-            self.lower(value, fact, may_be_seen);
+            outputs.iter_mut().zip(node.outputs()).filter(|it| *it.1 == value).for_each(|it| *it.0 = fact);
         }
     }
 

@@ -5,18 +5,18 @@ use smallvec::SmallVec;
 
 use super::fact::{Fact, Kind};
 use super::operands::AddressOperand;
-use super::solve::{Opaque, Solver};
+use super::solve::{Opaque, PointerAnalysis};
 use super::{Base, MemoryAccess, Pointer};
 use crate::ir::{At, Node, Slot, Step, Value, Var};
 use crate::isa::{BasicOp, Comparison, StateSpace};
 
 /// Fills in the accesses and escapes, and gives the cells that were followed wrongly.
-pub(super) fn collect(solver: &mut Solver<'_>) -> Opaque {
-    let body = solver.body;
+pub(super) fn collect(analysis: &mut PointerAnalysis<'_>) -> Opaque {
+    let body = analysis.body;
     for step in body.walk() {
         let (node, is_copy) = match step {
             Step::EnterNode(node) => {
-                (Some(node), body.at(node).inst(solver.cx).is_none() && body.at(node).exit().is_none())
+                (Some(node), body.at(node).inst(analysis.cx).is_none() && body.at(node).exit().is_none())
             }
             Step::LeaveRegion(region) => {
                 let owner = body.at(region).parent();
@@ -27,21 +27,21 @@ pub(super) fn collect(solver: &mut Solver<'_>) -> Opaque {
         match (step, node) {
             (_, Some(node)) if is_copy => {
                 for (to, from) in body.copies_at(step) {
-                    solver.expect_base(from, solver.found.facts[to], Some(node));
+                    analysis.expect_base(from, analysis.found.facts[to], Some(node));
                 }
             }
-            (_, Some(node)) => solver.inspect(body.at(node)),
+            (_, Some(node)) => analysis.inspect(body.at(node)),
             (_, None) => {
-                body.at(body.root()).outputs().iter().for_each(|&result| solver.escape(result, None))
+                body.at(body.root()).outputs().iter().for_each(|&result| analysis.escape(result, None))
             }
         }
     }
-    let failed = solver.check_cells();
-    solver.find_hidden_bases();
+    let failed = analysis.check_cells();
+    analysis.find_hidden_bases();
     failed
 }
 
-impl Solver<'_> {
+impl PointerAnalysis<'_> {
     /// Finds the bases whose address no value outside this analysis can depend on, and tells their accesses.
     fn find_hidden_bases(&mut self) {
         let (cx, bases) = (self.cx, &mut self.found.bases);
@@ -62,7 +62,7 @@ impl Solver<'_> {
         for index in 0..self.found.accesses.len() {
             let MemoryAccess { node, operand, .. } = self.found.accesses[index];
             self.found.accesses[index].pointer =
-                self.pointer(self.target(self.body.at(node), operand), operand);
+                self.pointer(self.target(self.body.at(node), operand, &self.found.facts), operand);
         }
     }
 
@@ -104,7 +104,7 @@ impl Solver<'_> {
         if let Some(operands) = self.found.decoded.get(node).cloned() {
             let start = self.found.accesses.len() as u32;
             for &operand in &operands.addresses {
-                let target = self.target(node, operand);
+                let target = self.target(node, operand, &self.found.facts);
                 self.add_access(node, operand, target);
                 if let Some(input) = operand.input {
                     goes_into[input] = target;
@@ -179,7 +179,7 @@ impl Solver<'_> {
                 usage.accesses().filter_map(|access| Some((access, extent(access)?)))
             {
                 let node = self.body.at(access.node);
-                let target = self.target(node, access.operand);
+                let target = self.target(node, access.operand, &self.found.facts);
                 let is_cell = |offset: i64| {
                     self.found.data(node).is_some_and(|data| {
                         data.values(node).any(|lane| self.cell(target, data, lane) == Some((slot, offset)))

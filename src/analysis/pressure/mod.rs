@@ -183,19 +183,13 @@ fn source_loc(body: &FuncBody, mut value: Value) -> Option<Loc> {
         let (node, given) = match body.at(value).origin() {
             Origin::Output(node) => {
                 let node = body.at(node);
-                let from_end = node.outputs().iter().rev().position(|&output| output == value)?;
-                let given = node.regions().filter_map(|region| region.outputs().iter().rev().nth(from_end));
-                (
-                    node,
-                    given.copied().max_by_key(|&given| {
-                        body.at(given).home().is_some_and(|home| node.region_handles().any(|own| own == home))
-                    }),
-                )
+                let index = node.outputs().iter().position(|&output| output == value)?;
+                let given = node.regions().map(|arm| (arm.handle(), arm.yield_for(index).value));
+                (node, given.max_by_key(|&(arm, given)| body.at(given).home() == Some(arm)).map(|it| it.1))
             }
             Origin::Input(region) => {
-                let region = body.at(region);
-                let index = region.inputs().iter().position(|&input| input == value)?;
-                (region.parent()?, Some(region.outputs()[1 + index]))
+                let looped = body.at(region).parent()?.as_loop()?;
+                (looped.node(), Some(looped.carried().find(|it| it.inside == value)?.next))
             }
             _ => break,
         };

@@ -1,46 +1,58 @@
-//! Narrows ranges by the way that a thread goes: the tested value, and then, backwards, what it was computed from.
+//! Refines ranges by the edge that a thread takes: the tested value, and then, backwards, what it was computed from.
 
 use smallvec::SmallVec;
 
-use super::IntRange;
-use super::state::State;
-use crate::analysis::outline::{Logic, Operation, Operator, Source, Way};
-use crate::ir::{Test, Value};
+use super::solve::RangeAnalysis;
+use super::transfer::{Operands, read};
+use super::{IntRange, RangeFacts};
+use crate::analysis::info::{Edge, Logic, Operation, Operator, Source};
+use crate::ir::{Origin, Test, Value};
 use crate::isa::Comparison;
 
 /// How many values one test may narrow.
 const MOST_STEPS: usize = 48;
 
-type Facts = SmallVec<[(Value, IntRange); 4]>;
+type Implied = SmallVec<[(Value, IntRange); 4]>;
 
-impl State<'_> {
-    /// Adds all that follows from going `way`. `None` if no thread can.
-    pub fn assume(&mut self, way: Way) -> Option<()> {
-        let outline = self.outline;
-        let ways = outline.ways_implied_by(way);
-        ways.iter().rev().try_for_each(|&way| self.assume_test(way))?;
-        // Each implied way also settles which arm gave the outputs of its node.
-        for &(node, arm) in ways[1..].iter().rev() {
-            let Some((_, given)) = outline.arms_that_end(node).find(|it| it.0 == arm) else { continue };
-            for (&output, &given) in outline.body.at(node).outputs().iter().zip(given).take(MOST_STEPS) {
-                if let Some(range) = self.ranges[given] {
+impl RangeAnalysis<'_> {
+    /// Adds all that follows from taking `edge`. `None` if no thread can.
+    pub fn assume_edge(&self, edge: Edge, facts: &mut RangeFacts) -> Option<()> {
+        let edges = self.info.edges_implied_by(edge);
+        edges.iter().rev().try_for_each(|&edge| self.assume_test(edge, facts))?;
+        // Each implied edge also settles which arm gave the outputs of its node.
+        for &(node, arm) in edges[1..].iter().rev() {
+            let Some((_, region)) = self.info.arms_that_end(node).find(|it| it.0 == arm) else { continue };
+            for given in region.yields().take(MOST_STEPS) {
+                if let Some(range) = facts[given.value] {
                     // What is only passed on may be undefined, so a contradiction proves nothing.
-                    self.narrow(output, range);
+                    self.narrow(given.after, range, facts);
                 }
             }
         }
         Some(())
     }
 
-    fn assume_test(&mut self, (node, arm): Way) -> Option<()> {
-        let at = self.outline.body.at(node);
+    /// Adds that `value` is in `range`, and says whether that is news. `None` if it cannot be.
+    fn narrow(&self, value: Value, range: IntRange, facts: &mut RangeFacts) -> Option<bool> {
+        let Some(old) = facts[value].filter(|old| old.bits == range.bits) else { return Some(false) };
+        let new = old.meet(range)?;
+        // An undefined value may have other bits at its next use.
+        let is_news = new != old && self.info.body.at(value).origin() != Origin::Undef;
+        if is_news {
+            facts.refine(value, Some(new));
+        }
+        Some(is_news)
+    }
+
+    fn assume_test(&self, (node, arm): Edge, facts: &mut RangeFacts) -> Option<()> {
+        let at = self.info.body.at(node);
         let (tested, word) = (at.condition(), |number: u32| IntRange::constant(32, number.into()));
-        let range = match &at.branch()?.test {
+        let range = match at.test()? {
             Test::If => IntRange::constant(1, u64::from(arm == 0)),
             Test::IfNot => IntRange::constant(1, u64::from(arm != 0)),
             Test::InRange(range) => {
                 let (selector, first, last) =
-                    (self.read(tested, 32), word(*range.start()), word(*range.end()));
+                    (read(facts, tested, 32), word(*range.start()), word(*range.end()));
                 let side = |comparison, end| selector.satisfying(comparison, false, end);
                 match arm {
                     0 => side(Comparison::Ge, first)?.satisfying(Comparison::Le, false, last)?,
@@ -51,38 +63,45 @@ impl State<'_> {
                 }
             }
             Test::Switch(table) if table.len() <= 4 * MOST_STEPS => {
-                let index = self.read(tested, 32);
+                let index = read(facts, tested, 32);
                 let entries =
                     (0..).zip(table).filter(|&(at, &to)| to as usize == arm && index.contains(at.into()));
                 entries.map(|(at, _): (u32, _)| word(at)).reduce(IntRange::join)?
             }
             Test::Switch(table) => IntRange::between(32, 0, table.len() as i128 - 1),
         };
-        let mut facts = Facts::from_elem((tested, range), 1);
+        let mut implied = Implied::from_elem((tested, range), 1);
         for _ in 0..MOST_STEPS {
-            let Some((value, range)) = facts.pop() else { break };
-            if self.narrow(value, range)?
-                && let Some(operation) = self.outline.maker(value)
+            let Some((value, range)) = implied.pop() else { break };
+            if self.narrow(value, range, facts)?
+                && let Some(operation) = self.info.maker(value)
             {
-                self.add_causes(operation, value, self.read(value, range.bits), &mut facts)?;
+                self.operands(facts).add_causes(
+                    operation,
+                    value,
+                    read(facts, value, range.bits),
+                    &mut implied,
+                )?;
             }
         }
         Some(())
     }
+}
 
+impl Operands<'_> {
     /// Adds what the operands of `operation` are, if its result `value` is in `range`.
     fn add_causes(
         &self,
         operation: &Operation,
         value: Value,
         range: IntRange,
-        facts: &mut Facts,
+        implied: &mut Implied,
     ) -> Option<()> {
         let Operation { bits, is_signed, sources, .. } = *operation;
         let operand = |index: usize| self.source(sources[index], bits);
         let mut add = |index: usize, range: IntRange| match sources[index] {
-            Some(Source::Value(value)) => facts.push((value, range)),
-            Some(Source::Not(value)) if range.bits == 1 => facts.push((value, range.not())),
+            Some(Source::Value(value)) => implied.push((value, range)),
+            Some(Source::Not(value)) if range.bits == 1 => implied.push((value, range.not())),
             _ => {}
         };
         match operation.operator {

@@ -1,26 +1,27 @@
-//! Known bits and intervals of integers and predicates.
+//! Value range analysis: the known bits and the intervals of integers and predicates.
 //!
-//! [`range`] is the domain and [`arithmetic`] its operations. [`state`] holds what is known at one point, which
-//! [`transfer`] advances over an instruction and [`assume`] narrows by a test. [`solve`] walks the function.
+//! [`range`] is the lattice and [`arithmetic`] its operations. [`transfer`] applies those to an instruction, [`assume`]
+//! refines the facts by a test, and [`solve`] hands all that to the solver.
 
 mod arithmetic;
 mod assume;
 mod range;
 mod solve;
-mod state;
 mod transfer;
 
 use rustc_hash::FxHashMap;
 
 pub use range::IntRange;
 
+use super::dataflow::{self, Facts};
 use super::induction::Counters;
-use super::outline::Outline;
-use super::{LaunchBounds, Order, TripCount};
+use super::info::BodyInfo;
+use super::{LaunchBounds, TripCount};
 use crate::Context;
-use crate::context::{EntityMap, Sealed};
-use crate::groups::Groups;
 use crate::ir::{FuncBody, Node, Region, Value};
+
+/// `None` for what is no integer.
+type RangeFacts = Facts<Option<IntRange>>;
 
 /// The [`IntRange`] of each integer, predicate and selector of a function, sound under wrapping.
 ///
@@ -47,40 +48,34 @@ use crate::ir::{FuncBody, Node, Region, Value};
 /// ```
 #[derive(Clone, Debug)]
 pub struct Ranges {
-    everywhere: EntityMap<Value, Option<IntRange>>,
-    /// For each value, what is known of it from each step of the walk on.
-    changes: Groups<(u32, IntRange)>,
-    order: Order,
-    is_dead: EntityMap<Region, bool>,
+    facts: RangeFacts,
     loops: FxHashMap<Node, (Counters, TripCount)>,
 }
 
 impl Ranges {
     /// Analyses a function, for the launches that `bounds` allows.
     pub fn of(cx: &Context, body: &FuncBody, bounds: &LaunchBounds) -> Self {
-        Self::of_outline(&Outline::of(cx, body), bounds)
+        Self::with_info(&BodyInfo::of(cx, body), bounds)
     }
 
-    pub(super) fn of_outline(outline: &Outline<'_>, bounds: &LaunchBounds) -> Self {
-        solve::solve(state::State::new(outline, bounds))
+    pub(super) fn with_info(info: &BodyInfo<'_>, bounds: &LaunchBounds) -> Self {
+        let mut analysis = solve::RangeAnalysis { info, bounds, loops: FxHashMap::default() };
+        Self { facts: dataflow::forward(info.body, &mut analysis), loops: analysis.loops }
     }
 
     /// What holds wherever `value` is read. `None` for a float, a vector, a carry, and a value made since.
     pub fn of_value(&self, value: Value) -> Option<IntRange> {
-        self.everywhere[value]
+        self.facts[value]
     }
 
     /// What holds just before `node`, by the tests of the `Select`s around it and of the early exits before it.
     pub fn at(&self, value: Value, node: Node) -> Option<IntRange> {
-        let everywhere = self.of_value(value)?;
-        let changes = &self.changes[value.index()];
-        let count = changes.partition_point(|&(step, _)| step < self.order.point(node));
-        Some(changes[..count].last().map_or(everywhere, |&(_, range)| range))
+        *self.facts.at(value, node)
     }
 
     /// Whether the tests that lead to `region` can all go its way.
     pub fn is_reachable(&self, region: Region) -> bool {
-        !self.is_dead[region]
+        self.facts.is_reachable(region)
     }
 
     pub(super) fn counters(&self, node: Node) -> Option<&(Counters, TripCount)> {

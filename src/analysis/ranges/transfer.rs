@@ -1,39 +1,35 @@
 //! The ranges of an instruction's results, from those of its operands.
 
-use super::IntRange;
-use super::state::State;
-use crate::analysis::outline::{Logic, Operation, Operator, Part, Source};
-use crate::ir::{Node, Value};
+use super::{IntRange, RangeFacts};
+use crate::analysis::LaunchBounds;
+use crate::analysis::info::{BodyInfo, Logic, Operation, Operator, Part, Source};
+use crate::ir::Value;
 use crate::isa::SpecialReg;
 
 /// A variable's `.align` holds for its generic address too, so converting an address keeps at least this many low bits.
 const WINDOW_ALIGN_BITS: u32 = 8;
 
-impl State<'_> {
-    pub fn transfer(&mut self, node: Node) {
-        let outline = self.outline;
-        let Some(operation) = outline.operation(node) else { return };
-        if operation.operator == Operator::Load {
-            for &output in outline.body.at(node).outputs() {
-                if let Some(bits) = outline.width(output).filter(|&bits| bits > operation.bits) {
-                    self.define(
-                        output,
-                        Some(IntRange::full(operation.bits).resize(bits, operation.is_signed)),
-                    );
-                }
-            }
-        }
-        for (index, result) in operation.results.into_iter().enumerate() {
-            if let Some((result, bits)) = result.and_then(|result| Some((result, outline.width(result)?))) {
-                self.define(result, self.result(operation, index, bits));
-            }
-        }
+/// The lowest `bits` bits of a value.
+#[inline]
+pub(super) fn read(facts: &RangeFacts, value: Value, bits: u32) -> IntRange {
+    match facts[value] {
+        Some(range) if range.bits >= bits => range.resize(bits, false),
+        _ => IntRange::full(bits),
     }
+}
 
+/// All that the range of an operand is found from.
+pub(super) struct Operands<'a> {
+    pub info: &'a BodyInfo<'a>,
+    pub bounds: &'a LaunchBounds,
+    pub facts: &'a RangeFacts,
+}
+
+impl Operands<'_> {
     pub fn source(&self, source: Option<Source>, bits: u32) -> IntRange {
         match source {
-            Some(Source::Value(value)) => self.read(value, bits),
-            Some(Source::Not(value)) if bits == 1 => self.read(value, 1).not(),
+            Some(Source::Value(value)) => read(self.facts, value, bits),
+            Some(Source::Not(value)) if bits == 1 => read(self.facts, value, 1).not(),
             Some(Source::Special(reg, lane)) => match self.special(reg, lane.into()) {
                 Some((least, greatest))
                     if (reg, lane) == (SpecialReg::NTid, 0) && self.bounds.has_whole_warps() =>
@@ -62,7 +58,7 @@ impl State<'_> {
     }
 
     /// The range of the result at `index`, whose register has `register_bits`.
-    fn result(&self, operation: &Operation, index: usize, register_bits: u32) -> Option<IntRange> {
+    pub fn result(&self, operation: &Operation, index: usize, register_bits: u32) -> Option<IntRange> {
         let Operation { bits, is_signed, sources, .. } = *operation;
         let operand = |index: usize| self.source(sources[index], bits);
         let word = |index: usize| self.source(sources[index], 32);
@@ -110,6 +106,7 @@ impl State<'_> {
                 .shr(IntRange::constant(32, index as u64 * u64::from(bits / 2)), false)
                 .resize(bits / 2, false),
             Operator::ConvertAddress => a.with_only_low_bits(WINDOW_ALIGN_BITS),
+            Operator::Load if register_bits > bits => a.resize(register_bits, is_signed),
             Operator::Load => return None,
         })
     }
@@ -122,14 +119,14 @@ impl State<'_> {
         }
         let narrowed = |value: Value| {
             let (predicate, holds) = selp.sources[2]?.predicate(holds)?;
-            let test = self.outline.maker(predicate).filter(|test| test.bits == selp.bits)?;
+            let test = self.info.maker(predicate).filter(|test| test.bits == selp.bits)?;
             let Operator::Compare(comparison, None) = test.operator else { return None };
             let comparison = comparison.negated_unless(holds == (test.results[0] == Some(predicate)));
             let side = (0..2).find(|&side| test.value(side) == Some(value))?;
             let comparison = if side == 0 { comparison } else { comparison.swapped() };
             range.satisfying(comparison, test.is_signed, self.source(test.sources[1 - side], test.bits))
         };
-        let is_defined = |value: &Value| self.outline.body.at(*value).origin() != crate::ir::Origin::Undef;
+        let is_defined = |value: &Value| self.info.body.at(*value).origin() != crate::ir::Origin::Undef;
         Some(selp.value(index).filter(is_defined).and_then(narrowed).unwrap_or(range))
     }
 }

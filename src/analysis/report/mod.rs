@@ -14,7 +14,7 @@ use rustc_hash::FxHashMap;
 
 pub use lints::{Finding, Lint};
 
-use super::facts::FuncFacts;
+use super::all::FuncFacts;
 use super::{Cost, LaunchBounds, Measure, RegisterPressure, TripCount, Uniform};
 use crate::ir::{Func, FuncBody, Loc, NamePattern, Node};
 use crate::{Error, Module, Span, parallel};

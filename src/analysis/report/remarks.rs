@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::{Finding, Lint, Remark, SourceLine, SourceLines, Topic};
-use crate::analysis::facts::FuncFacts;
+use crate::analysis::all::FuncFacts;
 use crate::analysis::{AccessPattern, Base, Cause, Cost, Measure, TripCount, Uniform, WarpPattern};
 use crate::ir::{At, FuncBody, FuncDef, Node, NodeKind, Origin, Slot, Test, Value};
 use crate::isa::Shape;

@@ -1,15 +1,16 @@
-//! Which values, branches and places are the same for all threads of a warp or a block.
+//! Divergence analysis: which values, branches and places are the same for all threads of a warp or a block.
 //!
-//! [`sources`] says what an instruction adds by itself, [`solve`] follows data and control dependence, and [`strays`]
-//! finds the code in loops where threads of different rounds meet.
+//! [`sources`] says what an instruction adds by itself, [`solve`] follows data and control dependence, [`temporal`]
+//! finds where threads of different iterations meet, and [`arrivals`] which threads get to each node.
 
+mod arrivals;
 mod solve;
 mod sources;
-mod strays;
+mod temporal;
 
 use std::fmt;
 
-use super::outline::Outline;
+use super::info::BodyInfo;
 use super::{LaunchBounds, Pointers, Ranges};
 use crate::Context;
 use crate::context::EntityMap;
@@ -99,10 +100,7 @@ pub struct Divergence {
 pub struct Uniformity {
     /// `None` for what nothing is known of.
     facts: EntityMap<Value, Option<Fact>>,
-    /// For a node at which threads of different rounds can meet: how uniform the branches of its nest are.
-    strays: EntityMap<Node, Option<Divergence>>,
-    /// The outermost loop that each value is made in, for the nests that have strays.
-    nests: EntityMap<Value, Option<Node>>,
+    temporal: temporal::Temporal,
     branches: EntityMap<Node, Uniform>,
     arrivals: EntityMap<Node, Option<Divergence>>,
 }
@@ -111,17 +109,17 @@ impl Uniformity {
     /// Analyses a function. The size of the block decides whether `%tid.y` or `%tid.x / 32` is uniform in a warp.
     pub fn of(cx: &Context, def: &FuncDef, bounds: &LaunchBounds) -> Self {
         let Some(body) = def.body() else { return Self::default() };
-        let outline = Outline::of(cx, body);
-        Self::of_outline(&outline, &Ranges::of_outline(&outline, bounds), &Pointers::of(cx, def), bounds)
+        let info = BodyInfo::of(cx, body);
+        Self::with_info(&info, &Ranges::with_info(&info, bounds), &Pointers::of(cx, def), bounds)
     }
 
-    pub(super) fn of_outline(
-        outline: &Outline<'_>,
+    pub(super) fn with_info(
+        info: &BodyInfo<'_>,
         ranges: &Ranges,
         pointers: &Pointers,
         bounds: &LaunchBounds,
     ) -> Self {
-        solve::solve(outline, ranges, pointers, bounds)
+        solve::solve(info, ranges, pointers, bounds)
     }
 
     /// How uniform a value is where it is made.
@@ -132,8 +130,8 @@ impl Uniformity {
     /// How uniform a value is where `node` reads it. That is less only where threads of different rounds of a loop
     /// around the node meet, as in an irreducible loop.
     pub fn at(&self, value: Value, node: Node) -> Uniform {
-        self.stray_use(value, node)
-            .map_or(self.of_value(value), |stray| stray.uniform.min(self.of_value(value)))
+        let made = self.of_value(value);
+        self.temporal.at(value, node).map_or(made, |it| it.uniform.min(made))
     }
 
     /// Which threads go the same way at a `Select` or a `Loop`, of those that get there.
@@ -165,9 +163,9 @@ impl Uniformity {
         chain.take(body.values.len())
     }
 
-    /// Whether threads of different rounds can meet at `node` with what their round made of `value`.
-    pub(super) fn stray_use(&self, value: Value, node: Node) -> Option<Divergence> {
-        self.strays[node].filter(|_| self.nests[value].is_some())
+    /// Whether lanes that are in different iterations can meet at `node`, each with its own instance of `value`.
+    pub(super) fn mixes_iterations(&self, value: Value, node: Node) -> bool {
+        self.temporal.at(value, node).is_some_and(|it| !it.uniform.in_warp())
     }
 }
 

@@ -1,6 +1,6 @@
 //! All the analyses of one function at once, sharing what they have in common.
 
-use super::outline::Outline;
+use super::info::BodyInfo;
 use super::{AccessPatterns, LaunchBounds, Loops, Pointers, Ranges, Uniformity};
 use crate::Context;
 use crate::ir::FuncDef;
@@ -16,11 +16,11 @@ pub(super) struct FuncFacts {
 impl FuncFacts {
     /// `None` for a function without a body.
     pub fn of(cx: &Context, def: &FuncDef, bounds: &LaunchBounds) -> Option<Self> {
-        let (outline, bounds) = (Outline::of(cx, def.body()?), bounds.clone().with_whole_warps());
+        let (info, bounds) = (BodyInfo::of(cx, def.body()?), bounds.clone().with_whole_warps());
         let (ranges, pointers) =
-            (Ranges::of_outline(&outline, &bounds), Pointers::of(cx, def).presuming_spaces());
-        let uniformity = Uniformity::of_outline(&outline, &ranges, &pointers, &bounds);
-        let patterns = AccessPatterns::of_outline(&outline, &ranges, &uniformity, &pointers, &bounds);
-        Some(Self { loops: Loops::of(outline.body, &ranges), pointers, uniformity, patterns })
+            (Ranges::with_info(&info, &bounds), Pointers::of(cx, def).presuming_spaces());
+        let uniformity = Uniformity::with_info(&info, &ranges, &pointers, &bounds);
+        let patterns = AccessPatterns::with_info(&info, &ranges, &uniformity, &pointers, &bounds);
+        Some(Self { loops: Loops::of(info.body, &ranges), pointers, uniformity, patterns })
     }
 }
