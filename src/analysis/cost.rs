@@ -2,30 +2,38 @@
 
 use crate::Context;
 use crate::ir::{At, Node, Op, Region};
-use crate::isa::{BasicOp, OpcodeDef, StateSpace};
+use crate::isa::{FloatKind, IntKind, Semantics, StateSpace};
 
-/// The length of an [expansion](is_expanded).
+/// The length of an [expansion](expansion_bits).
 const EXPANSION: usize = 16;
 /// `div.full` scales its operands around one approximate reciprocal.
 const FULL_RANGE_DIVISION: usize = 8;
 
-/// Whether ptxas expands it to an iteration from a first guess: an exact division, reciprocal or root.
-pub(super) fn is_expanded(opcode: &OpcodeDef) -> bool {
-    matches!(opcode.name(), "div" | "rem" | "sqrt" | "rcp")
-        && !opcode.has_modifier(".approx")
-        && !opcode.has_modifier(".full")
+/// The width of an exact division, reciprocal or root, which ptxas expands to an iteration from a first guess.
+pub(super) fn expansion_bits(semantics: Semantics) -> Option<u32> {
+    match semantics {
+        Semantics::Int(op) if matches!(op.kind, IntKind::Div | IntKind::Rem) => Some(op.ty.bits()),
+        Semantics::Float(op) if matches!(op.kind, FloatKind::Div | FloatKind::Rcp | FloatKind::Sqrt) => {
+            (!op.is_approximate()).then_some(op.ty.bits())
+        }
+        _ => None,
+    }
 }
 
 /// The machine instructions that a node takes, without those of its regions.
 pub fn of_node(cx: &Context, node: At<'_, Node>) -> usize {
-    match (node.op(), node.opcode(cx)) {
-        (Op::Call { .. }, _) => 4,
-        (Op::Pragma(_), _) => 0,
-        (_, Some(opcode)) if matches!(opcode.basic_op(), Some((BasicOp::Copy, _))) => 0,
-        (_, Some(opcode)) if opcode.state_space() == Some(StateSpace::Param) => 0,
-        (_, Some(opcode)) if is_expanded(opcode) => EXPANSION,
-        (_, Some(opcode)) if opcode.has_modifier(".full") => FULL_RANGE_DIVISION,
-        _ => 1,
+    let Some(opcode) = node.opcode(cx) else {
+        return match node.op() {
+            Op::Call { .. } => 4,
+            Op::Pragma(_) => 0,
+            _ => 1,
+        };
+    };
+    match opcode.semantics() {
+        Semantics::Move(_) if opcode.basic_op().is_some() => 0,
+        _ if opcode.state_space() == Some(StateSpace::Param) => 0,
+        Semantics::Float(op) if op.full => FULL_RANGE_DIVISION,
+        semantics => expansion_bits(semantics).map_or(1, |_| EXPANSION),
     }
 }
 

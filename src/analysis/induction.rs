@@ -1,9 +1,9 @@
 //! Finds the values that a loop advances by a fixed step, and the tests that end the loop by them.
 
-use super::info::{BodyInfo, Edge, Logic, Operator};
+use super::info::{BodyInfo, Edge, Operator};
 use super::{IntRange, TripCount};
 use crate::ir::{LoopView, Node, Origin, Value};
-use crate::isa::{Comparison, sign_extend};
+use crate::isa::{Comparison, Logic, sign_extend};
 
 /// How many additions, or how many parts of a condition, are followed from one value.
 const MOST_STEPS: usize = 128;

@@ -6,7 +6,7 @@ mod operation;
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
-pub(crate) use operation::{Logic, Operation, Operator, Part, Source};
+pub(crate) use operation::{Operation, Operator, Source};
 
 use super::Order;
 use super::dataflow::{Phis, Placeholders};

@@ -5,22 +5,10 @@
 
 use crate::Context;
 use crate::ir::{InstDef, Slot, Value};
-use crate::isa::{BasicOp, Comparison, OpcodeDef, ScalarType, Shape, Sign, SpecialReg};
-
-/// Which part of a product is kept.
-#[derive(Copy, Clone, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Part {
-    Low,
-    High,
-    Wide,
-}
-
-#[derive(Copy, Clone, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Logic {
-    And,
-    Or,
-    Xor,
-}
+use crate::isa::{
+    AddressKind, BasicOp, CompareKind, Comparison, IntKind, Logic, OpcodeDef, Part, ScalarType, Semantics,
+    Shape, Sign, SpecialReg,
+};
 
 #[derive(Copy, Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Operator {
@@ -170,26 +158,23 @@ fn operator_of(opcode: &OpcodeDef) -> Option<(Operator, ScalarType)> {
     if let Some((op, ty)) = opcode.basic_op() {
         return Some((op.into(), ty));
     }
-    let spelling = opcode.spelling();
-    let ty = ScalarType::from_name(&spelling[spelling.rfind('.')?..]);
-    let ty = ty.filter(|ty| !ty.is_float() && ty.bits() <= 64)?;
-    let operator = match opcode.name() {
-        "bfe" => Operator::ExtractBits,
-        "popc" | "clz" => Operator::CountBits,
-        "cvta" => Operator::ConvertAddress,
-        "ld" | "ldu" => Operator::Load,
-        "mad" if opcode.has_modifier(".hi") && !opcode.has_modifier(".sat") => Operator::Mul(Part::High),
-        "setp" => {
-            let logics = [(".and", Logic::And), (".or", Logic::Or), (".xor", Logic::Xor)];
-            let (word, logic) = logics.into_iter().find(|(word, _)| opcode.has_modifier(word))?;
-            let (BasicOp::Compare(comparison), _) = BasicOp::of(&spelling.replace(word, ""))? else {
-                return None;
-            };
-            Operator::Compare(comparison, Some(logic))
+    let (operator, ty) = match opcode.semantics() {
+        Semantics::Int(op) => match (op.kind, op.part) {
+            (IntKind::Bfe, _) => (Operator::ExtractBits, op.ty),
+            (IntKind::Popc | IntKind::Clz, _) => (Operator::CountBits, op.ty),
+            (IntKind::Mad, Some(Part::Hi)) if !op.saturates && !op.writes_carry => {
+                (Operator::Mul(Part::Hi), op.ty)
+            }
+            _ => return None,
+        },
+        Semantics::Address(op) if op.kind != AddressKind::Pointer => (Operator::ConvertAddress, op.ty?),
+        Semantics::Access(op) if op.is_load() => (Operator::Load, op.ty),
+        Semantics::Compare(op) if op.kind == CompareKind::Setp => {
+            (Operator::Compare(op.condition.comparison()?, op.combine), op.ty)
         }
         _ => return None,
     };
-    Some((operator, ty))
+    Some((operator, ty.scalar().filter(|ty| !ty.is_float() && ty.bits() <= 64)?))
 }
 
 impl From<BasicOp> for Operator {
@@ -203,8 +188,8 @@ impl From<BasicOp> for Operator {
             BasicOp::Abs => Self::Abs,
             BasicOp::Min => Self::Min,
             BasicOp::Max => Self::Max,
-            BasicOp::Mul | BasicOp::Mad => Self::Mul(Part::Low),
-            BasicOp::MulHi => Self::Mul(Part::High),
+            BasicOp::Mul | BasicOp::Mad => Self::Mul(Part::Lo),
+            BasicOp::MulHi => Self::Mul(Part::Hi),
             BasicOp::MulWide | BasicOp::MadWide => Self::Mul(Part::Wide),
             BasicOp::Div => Self::Div,
             BasicOp::Rem => Self::Rem,

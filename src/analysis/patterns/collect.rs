@@ -14,7 +14,7 @@ use crate::analysis::info::{BodyInfo, Operator, Source};
 use crate::analysis::{IntRange, LaunchBounds, MemoryAccess, Offset, Pointers, Ranges, Uniformity};
 use crate::context::EntityMap;
 use crate::ir::{At, Node, Slot, Step, Value};
-use crate::isa::{Shape, SpecialReg, StateSpace, Term};
+use crate::isa::{Semantics, Shape, SpecialReg, StateSpace, Term};
 
 impl AccessPatterns {
     /// `bounds` knows the block, or that its rows are whole warps.
@@ -200,20 +200,21 @@ fn keep_lanes(lanes: &[u32], keeps: impl Fn(usize) -> bool) -> Arc<[u32]> {
 /// How many bytes each lane touches, and how many lanes give an address.
 fn extent(info: &BodyInfo<'_>, access: &MemoryAccess, node: At<'_, Node>) -> Option<(u32, usize)> {
     let (cx, opcode) = (info.cx, node.opcode(info.cx)?);
-    let (size_bytes, lane_count) = match (access.size_bytes(), opcode.name()) {
-        (Some(size_bytes), _) => (size_bytes, 32),
-        (None, "ldmatrix" | "stmatrix") if opcode.has_modifier(".m8n8") => {
-            (16, [(".x1", 8), (".x2", 16), (".x4", 32)].into_iter().find(|it| opcode.has_modifier(it.0))?.1)
-        }
-        // With more operands, it may read less than it writes.
-        (None, "cp.async") => match node.inst(cx)?.operands() {
-            [_, _, Shape::Term(Term { leaf: Slot::Input(size), .. }), rest @ ..]
-                if rest.is_empty() || access.writes() =>
-            {
-                (info.body.at(node.inputs()[*size]).as_bits(cx)? as u32, 32)
+    let operand = |index: usize| match node.inst(cx)?.operands().get(index)? {
+        Shape::Term(Term { leaf: Slot::Input(input), .. }) => Some(info.body.at(node.inputs()[*input])),
+        _ => None,
+    };
+    let (size_bytes, lane_count) = match opcode.semantics() {
+        Semantics::Access(op) => (op.size_bytes(), 32),
+        Semantics::Matrix(op) if op.is_8_by_8() => (16, op.address_lanes() as usize),
+        // A `src-size` may cut the read short. Unless it is 0, that is still in the sector that all of it would be in.
+        Semantics::Copy(_) => {
+            let source_size = operand(3).filter(|size| size.ty().scalar_bits() == Some(32));
+            if access.reads() && source_size.and_then(|size| size.as_bits(cx)) == Some(0) {
+                return None;
             }
-            _ => return None,
-        },
+            (operand(2)?.as_bits(cx)? as u32, 32)
+        }
         _ => return None,
     };
     (size_bytes.is_power_of_two() && size_bytes <= 32).then_some((size_bytes, lane_count))

@@ -3,9 +3,10 @@
 //! Either is an unknown factor between the lanes. A stride is most often 1. A row is not, if an address adds another
 //! term to reach into it. This is a guess, which only decides whether to warn.
 
-use crate::analysis::info::{BodyInfo, Operator, Part};
+use crate::analysis::info::{BodyInfo, Operator};
 use crate::analysis::{MemoryAccess, WarpPattern};
 use crate::ir::{Origin, Value};
+use crate::isa::Part;
 
 /// An address that takes more steps to follow is taken to have another term.
 const MOST_STEPS: usize = 64;
@@ -56,7 +57,7 @@ impl Terms<'_> {
         }
         let parts: Vec<_> = match (info.maker(value), info.phi_of(value)) {
             (Some(operation), _)
-                if let Operator::Mul(Part::Low | Part::Wide) | Operator::Shl = operation.operator =>
+                if let Operator::Mul(Part::Lo | Part::Wide) | Operator::Shl = operation.operator =>
             {
                 let (Some(a), Some(b)) = (operation.value(0), operation.value(1)) else { return true };
                 let number = info.body.at(b).as_literal(info.cx).map(i64::unsigned_abs);

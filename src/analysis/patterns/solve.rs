@@ -7,11 +7,11 @@ use super::form::Form;
 use super::tables::Tables;
 use super::{BASE_ALIGN_BYTES, Threads};
 use crate::analysis::dataflow::{self, Facts, Forward, Lattice, Placeholders};
-use crate::analysis::info::{BodyInfo, Logic, Operation, Operator, Part, Source};
+use crate::analysis::info::{BodyInfo, Operation, Operator, Source};
 use crate::analysis::{Base, MemoryAccess, Offset, Pointers, Ranges, Uniformity};
 use crate::eval;
 use crate::ir::{At, EntityMap, Inst, Node, Op, Origin, Slot, Value};
-use crate::isa::{Shape, SpecialReg, StateSpace, Term, mask, sign_extend};
+use crate::isa::{Logic, Part, Shape, SpecialReg, StateSpace, Term, mask, sign_extend};
 
 /// A form, or the value at which it was lost.
 pub(super) type Found = Result<Form, Value>;
@@ -270,7 +270,7 @@ impl Forms<'_> {
             Operator::Choose if self.uniformity.at(sources[2]?.predicate(true)?.0, node).in_warp() => {
                 a.join(b?)
             }
-            Operator::Mul(Part::Low | Part::Wide) => {
+            Operator::Mul(Part::Lo | Part::Wide) => {
                 let (a, b) =
                     (self.convert(a, result_bits, is_signed), self.convert(b?, result_bits, is_signed));
                 let (left, right) = (operation.value(0)?, operation.value(1)?);

@@ -4,7 +4,7 @@ use super::{Bases, Offset, Pointer};
 use crate::Context;
 use crate::analysis::dataflow::Lattice;
 use crate::ir::{At, Expr, Node, Slot};
-use crate::isa::{BasicOp, Shape, StateSpace};
+use crate::isa::{AddressKind, AddressSpace, BasicOp, Semantics, Shape, StateSpace};
 
 /// Masks with no more bits than this round an address or take its remainder, and do not lead to another object.
 const MASK_BITS: u32 = 12;
@@ -65,9 +65,12 @@ pub(crate) struct Conversion {
 impl Conversion {
     /// Its first input is the address, and any second one an offset. The window of a cluster is not followed.
     pub fn of(cx: &Context, node: At<'_, Node>) -> Option<Self> {
-        let opcode = node.opcode(cx).filter(|opcode| opcode.name() == "cvta" && !opcode.is_opaque())?;
-        let conversion = Self { space: opcode.state_space()?, makes_generic: !opcode.has_modifier(".to") };
-        (is_displaced_copy(cx, node) && !opcode.has_modifier(".shared::cluster")).then_some(conversion)
+        let Semantics::Address(op) = node.opcode(cx)?.semantics() else { return None };
+        let makes_generic = op.kind == AddressKind::ToGeneric;
+        let is_followed =
+            (makes_generic || op.kind == AddressKind::FromGeneric) && op.space != AddressSpace::ClusterShared;
+        (is_followed && is_displaced_copy(cx, node))
+            .then_some(Self { space: op.space.state_space(), makes_generic })
     }
 }
 

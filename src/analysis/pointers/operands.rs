@@ -5,7 +5,10 @@ use smallvec::SmallVec;
 
 use crate::Context;
 use crate::ir::{At, Inst, InstDef, Node, Op, Slot, Value};
-use crate::isa::{Effects, OpcodeDef, ScalarType, Shape, StateSpace, Term};
+use crate::isa::{
+    AccessKind, AccessOp, AddressSpace, Effects, OpcodeDef, OtherKind, ScalarType, Semantics, Shape,
+    StateSpace, Term,
+};
 
 /// One operand in brackets.
 #[derive(Copy, Clone, Debug)]
@@ -77,18 +80,12 @@ impl Decoded {
 }
 
 fn decode(opcode: &OpcodeDef, def: &InstDef) -> MemoryOperands {
-    let spelling = opcode.spelling();
-    let words = || {
-        let starts = spelling.match_indices('.').map(|(dot, _)| &spelling[dot..]);
-        starts.map(|rest| rest[1..].find(['.', ':']).map_or(rest, |end| &rest[..=end]))
-    };
-    let ty = words().filter_map(ScalarType::from_name).next_back();
-    let lanes: u32 = words().find_map(|word| word.strip_prefix(".v")?.parse().ok()).unwrap_or(1);
-    let size_bytes = match opcode.name() {
-        "ld" | "ldu" | "st" | "atom" | "red" => ty.map(|ty| ty.bits() / 8 * lanes),
-        _ => None,
-    };
-    let is_copy = opcode.name().starts_with("cp.");
+    let semantics = opcode.semantics();
+    let access = if let Semantics::Access(op) = semantics { Some(op) } else { None };
+    let (kind, size_bytes) = access.map(|op| (op.kind, op.size_bytes())).unzip();
+    let is_reduction = semantics == Semantics::Other(OtherKind::BulkReduce);
+    let is_copy =
+        is_reduction || matches!(semantics, Semantics::Copy(_) | Semantics::Other(OtherKind::BulkCopy));
     let in_brackets = |shape: &&Shape<Slot>| matches!(shape, Shape::Address(_) | Shape::Element(_));
     let bracketed = def.operands().iter().filter(in_brackets);
     let is_alone = bracketed.clone().count() == 1;
@@ -102,7 +99,9 @@ fn decode(opcode: &OpcodeDef, def: &InstDef) -> MemoryOperands {
         };
         // A copy goes from its second address to its first, and names their spaces in that order.
         let (is_destination, is_source) = (is_copy && !is_alone && nth == 0, is_copy && nth == 1);
-        let space = words().filter_map(StateSpace::from_name).nth(nth);
+        let space = access
+            .map_or_else(|| opcode.address_spaces().nth(nth), |op| op.space)
+            .map(AddressSpace::state_space);
         AddressOperand {
             input: term.and_then(|term| as_input(term.leaf)),
             offset: term.and_then(|term| as_input(term.offset?)),
@@ -110,26 +109,32 @@ fn decode(opcode: &OpcodeDef, def: &InstDef) -> MemoryOperands {
             space: space.filter(|_| size_bytes.is_some() || is_destination || is_source || is_alone),
             size_bytes,
             reads: def.effects().contains(Effects::READS_MEMORY)
-                && opcode.name() != "st"
-                && (!is_destination || opcode.name().starts_with("cp.reduce")),
-            writes: def.effects().contains(Effects::WRITES_MEMORY) && !is_source && opcode.name() != "ld",
+                && kind != Some(AccessKind::Store)
+                && (!is_destination || is_reduction),
+            writes: def.effects().contains(Effects::WRITES_MEMORY)
+                && !is_source
+                && kind != Some(AccessKind::Load),
         }
     };
-    let is_hint = |word: &str| {
-        StateSpace::from_name(word).is_none()
-            && ScalarType::from_name(word).is_none()
-            && !matches!(word, ".v2" | ".v4" | ".v8" | ".weak" | ".nc")
-    };
-    let operand = match (opcode.name(), def.effects()) {
-        ("ld", Effects::READS_MEMORY) => def.operands().first(),
-        ("st", Effects::WRITES_MEMORY) => def.operands().get(1),
-        _ => None,
-    };
-    let data = operand.and_then(plain_lanes).filter(|found| found.len() == lanes as usize).zip(ty);
     MemoryOperands {
         addresses: bracketed.enumerate().map(describe).collect(),
-        data: data.map(|(lanes, ty)| Data { ty, lanes, has_hints: words().any(is_hint) }),
+        data: access.and_then(|op| data(op, def)),
     }
+}
+
+fn data(op: AccessOp, def: &InstDef) -> Option<Data> {
+    let operand = match (op.kind, def.effects()) {
+        (AccessKind::Load, Effects::READS_MEMORY) => def.operands().first()?,
+        (AccessKind::Store, Effects::WRITES_MEMORY) => def.operands().get(1)?,
+        _ => return None,
+    };
+    let plain = AccessOp {
+        lanes: op.lanes,
+        non_coherent: op.non_coherent,
+        ..AccessOp::new(op.kind, op.space, op.ty)
+    };
+    let lanes = plain_lanes(operand).filter(|found| found.len() == usize::from(op.lanes))?;
+    Some(Data { ty: op.ty.scalar()?, lanes, has_hints: op != plain })
 }
 
 fn plain_lanes(operand: &Shape<Slot>) -> Option<SmallVec<[Slot; 4]>> {

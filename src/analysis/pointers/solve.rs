@@ -16,7 +16,7 @@ use crate::Context;
 use crate::analysis::alignment::align_bits;
 use crate::analysis::dataflow::{self, Facts, Forward, Lattice};
 use crate::ir::{At, ConstKind, EntityMap, FuncBody, FuncDef, Node, Origin, Type, Value, Var};
-use crate::isa::StateSpace;
+use crate::isa::{Semantics, StateSpace};
 
 /// After so many tries no cell is followed.
 const MOST_ATTEMPTS: usize = 4;
@@ -158,7 +158,8 @@ impl PointerAnalysis<'_> {
             Some(displaced())
         } else if let Some(conversion) = Conversion::of(self.cx, node) {
             Some(displaced().converted(conversion))
-        } else if node.opcode(self.cx).is_some_and(|opcode| opcode.name() == "mov" && !opcode.is_opaque()) {
+        } else if node.opcode(self.cx).is_some_and(|opcode| matches!(opcode.semantics(), Semantics::Move(_)))
+        {
             is_displaced_copy(self.cx, node).then(displaced)
         } else {
             None

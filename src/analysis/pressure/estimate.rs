@@ -12,7 +12,7 @@ use crate::Context;
 use crate::Module;
 use crate::analysis::{CallGraph, cost};
 use crate::ir::{At, Func, FuncBody, FuncDef, Node, Op, Step};
-use crate::isa::{Effects, StateSpace};
+use crate::isa::{Effects, OtherKind, Semantics, StateSpace};
 
 /// What an empty kernel uses, the stack pointer among it.
 const RESERVED: u32 = 4;
@@ -51,11 +51,11 @@ fn temporaries(cx: &Context, node: At<'_, Node>) -> u32 {
     else {
         return 0;
     };
-    match cost::is_expanded(opcode) {
-        true if opcode.spelling().ends_with("64") => 12,
-        true => 6,
+    match cost::expansion_bits(opcode.semantics()) {
+        Some(64) => 12,
+        Some(_) => 6,
         // A pair for an address or a constant that it cannot read in place.
-        false => 2,
+        None => 2,
     }
 }
 
@@ -83,7 +83,10 @@ fn early_loads(cx: &Context, body: &FuncBody) -> u32 {
 pub(super) fn registers(module: &Module, def: &FuncDef, need: u32) -> u32 {
     let cx = &**module.cx();
     let hands_out_registers = def.body().is_some_and(|body| {
-        body.nodes().any(|node| node.opcode(cx).is_some_and(|opcode| opcode.name().starts_with("setmaxnreg")))
+        body.nodes().any(|node| {
+            node.opcode(cx)
+                .is_some_and(|opcode| opcode.semantics() == Semantics::Other(OtherKind::SetMaxRegisters))
+        })
     });
     match register_cap(module, def) {
         // Its warps trade registers among themselves, and start with all that the bounds allow.

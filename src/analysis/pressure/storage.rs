@@ -3,7 +3,7 @@
 use crate::Context;
 use crate::analysis::Conversion;
 use crate::ir::{At, EntityMap, FuncBody, Node, Origin, Slot, Type, Value};
-use crate::isa::{Arch, BasicOp, Shape, SpecialReg, StateSpace};
+use crate::isa::{AddressKind, Arch, BasicOp, Semantics, Shape, SpecialReg, StateSpace};
 
 /// How the threads of a warp come by a value.
 #[derive(Copy, Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -66,14 +66,19 @@ fn supply(cx: &Context, node: At<'_, Node>, body: &FuncBody, supplies: &EntityMa
     let of_inputs = node.inputs().iter().map(|&input| supplies[input]).max().unwrap_or(Supply::Bank);
     let is_kernel_param =
         |value: &Value| body.at(*value).as_var(cx).is_some_and(|var| cx.var_facts(var).is_kernel_param);
-    match (opcode.name(), def.operands()) {
-        ("mov", [_, Shape::Term(term)]) if let Slot::Special(reg) = term.leaf => match reg {
+    match (opcode.semantics(), def.operands()) {
+        (Semantics::Move(_), [_, Shape::Term(term)]) if let Slot::Special(reg) = term.leaf => match reg {
             SpecialReg::NTid | SpecialReg::NCtaId => Supply::Bank,
             SpecialReg::CtaId => Supply::Uniform,
             _ => Supply::Thread,
         },
-        ("mov" | "cvta", _) => of_inputs,
-        ("ld", _) => match opcode.state_space() {
+        (Semantics::Move(_), _) => of_inputs,
+        (Semantics::Address(op), _)
+            if matches!(op.kind, AddressKind::FromGeneric | AddressKind::ToGeneric) =>
+        {
+            of_inputs
+        }
+        (Semantics::Access(op), _) if op.is_load() => match opcode.state_space() {
             Some(StateSpace::Const) => of_inputs,
             Some(StateSpace::Param)
                 if node.inputs().first().is_some_and(|address| {

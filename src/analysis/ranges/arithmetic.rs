@@ -3,8 +3,7 @@
 //! Intervals are computed without limit in 128 bits, once for each way of reading the operands, and then wrapped.
 
 use super::IntRange;
-use crate::analysis::info::Logic;
-use crate::isa::{mask, sign_extend};
+use crate::isa::{Logic, mask, sign_extend};
 
 type Interval = (i128, i128);
 

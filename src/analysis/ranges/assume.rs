@@ -5,9 +5,9 @@ use smallvec::SmallVec;
 use super::solve::RangeAnalysis;
 use super::transfer::{Operands, read};
 use super::{IntRange, RangeFacts};
-use crate::analysis::info::{Edge, Logic, Operation, Operator, Source};
+use crate::analysis::info::{Edge, Operation, Operator, Source};
 use crate::ir::{Origin, Test, Value};
-use crate::isa::Comparison;
+use crate::isa::{Comparison, Logic};
 
 /// How many values one test may narrow.
 const MOST_STEPS: usize = 48;

@@ -2,9 +2,9 @@
 
 use super::{IntRange, RangeFacts};
 use crate::analysis::LaunchBounds;
-use crate::analysis::info::{BodyInfo, Logic, Operation, Operator, Part, Source};
+use crate::analysis::info::{BodyInfo, Operation, Operator, Source};
 use crate::ir::Value;
-use crate::isa::SpecialReg;
+use crate::isa::{Logic, Part, SpecialReg};
 
 /// A variable's `.align` holds for its generic address too, so converting an address keeps at least this many low bits.
 const WINDOW_ALIGN_BITS: u32 = 8;
@@ -69,8 +69,8 @@ impl Operands<'_> {
             Operator::Sub => a.sub(operand(1)),
             Operator::Mul(part) => {
                 let product = match part {
-                    Part::Low => a.mul(operand(1)),
-                    Part::High => a.mul_high(operand(1), is_signed),
+                    Part::Lo => a.mul(operand(1)),
+                    Part::Hi => a.mul_high(operand(1), is_signed),
                     Part::Wide => a.resize(2 * bits, is_signed).mul(operand(1).resize(2 * bits, is_signed)),
                 };
                 sources[2].map_or(product, |added| product.add(self.source(Some(added), product.bits)))

@@ -7,7 +7,7 @@ use super::{Finding, Lint, Remark, SourceLine, SourceLines, Topic};
 use crate::analysis::all::FuncFacts;
 use crate::analysis::{AccessPattern, Base, Cause, Cost, Measure, TripCount, Uniform, WarpPattern};
 use crate::ir::{At, FuncBody, FuncDef, Node, NodeKind, Origin, Slot, Test, Value};
-use crate::isa::Shape;
+use crate::isa::{OpcodeDef, Semantics, Shape};
 use crate::{Context, Span};
 
 /// Fewer wasted sectors than this are not worth a warning.
@@ -104,13 +104,13 @@ impl Writer<'_> {
     }
 
     fn barrier(&mut self, node: At<'_, Node>) {
-        let Some(opcode) = node.opcode(self.cx).filter(|it| matches!(it.name(), "bar" | "barrier")) else {
-            return;
+        let op = match node.opcode(self.cx).map(OpcodeDef::semantics) {
+            Some(Semantics::Barrier(op)) if op.is_for_block() => op,
+            _ => return,
         };
         let operand_count = node.inst(self.cx).map_or(0, |inst| inst.operands().len());
-        let has_count = operand_count == if opcode.has_modifier(".red") { 4 } else { 2 };
-        let is_aligned = opcode.name() == "bar" || opcode.has_modifier(".aligned");
-        let needed = match (is_aligned, has_count) {
+        let has_count = operand_count == if op.reduces() { 4 } else { 2 };
+        let needed = match (op.is_aligned, has_count) {
             (false, _) => Uniform::Nowhere,
             (true, true) => Uniform::InWarp,
             (true, false) => Uniform::InBlockUnlessRacing,
@@ -265,8 +265,10 @@ impl Writer<'_> {
     /// What a reader would call a value: its number, its special register, its parameter, or what made it.
     fn name(&self, mut value: Value) -> String {
         const MOST_COPIES: usize = 8;
-        let is_copy =
-            |node: &At<'_, Node>| node.opcode(self.cx).is_some_and(|it| matches!(it.name(), "mov" | "cvt"));
+        let is_copy = |node: &At<'_, Node>| {
+            node.opcode(self.cx)
+                .is_some_and(|it| matches!(it.semantics(), Semantics::Move(_) | Semantics::Convert(_)))
+        };
         for _ in 0..MOST_COPIES {
             let Some(&[source]) = self.body.at(value).maker().filter(is_copy).map(|node| node.inputs())
             else {

@@ -9,10 +9,10 @@ use super::sources::Kind;
 use super::temporal::{self, Temporal};
 use super::{Cause, Fact, Uniform, Uniformity, arrivals};
 use crate::analysis::dataflow::{self, Facts, Forward, Lattice, Placeholders};
-use crate::analysis::info::{BodyInfo, Operation, Operator, Part, Source};
+use crate::analysis::info::{BodyInfo, Operation, Operator, Source};
 use crate::analysis::{IntRange, LaunchBounds, Pointers, Ranges};
 use crate::ir::{At, EntityMap, Inst, Node, Op, Origin, Value};
-use crate::isa::{Comparison, StateSpace, mask};
+use crate::isa::{Comparison, Part, StateSpace, mask};
 
 impl Fact {
     pub(super) const UNIFORM: Self = Self::new(Uniform::InBlock, Cause::Unknown);
@@ -222,7 +222,7 @@ impl DivergenceAnalysis<'_> {
             Operator::Copy | Operator::Convert(_) | Operator::Not => lane_bits(0),
             Operator::Logic(_) => Some(lane_bits(0)?.max(lane_bits(1)?)),
             Operator::Add => (0..2).find_map(|index| beside(index, zeros(1 - index)?)),
-            Operator::Mul(Part::Low) if operation.sources[2].is_some() => beside(2, zeros(0)? + zeros(1)?),
+            Operator::Mul(Part::Lo) if operation.sources[2].is_some() => beside(2, zeros(0)? + zeros(1)?),
             Operator::Shl => Some(lane_bits(0)?.saturating_add(range(1)?.as_constant()? as u32)),
             Operator::Shr => Some(lane_bits(0)?.saturating_sub(range(1)?.as_constant()? as u32)),
             Operator::Div if range(0)?.is_non_negative() => {

@@ -4,7 +4,7 @@ use super::{Cause, Fact, Uniform};
 use crate::Context;
 use crate::analysis::LaunchBounds;
 use crate::ir::{InstDef, Slot};
-use crate::isa::{Effects, SpecialReg, StateSpace};
+use crate::isa::{AddressKind, AddressSpace, Effects, Semantics, SpecialReg, WarpKind, WarpMode};
 
 /// The bits of a thread's index that number the lanes of a warp.
 const LANE_BITS: u8 = 5;
@@ -37,22 +37,25 @@ impl Kind {
                 _ => {}
             });
         }
-        match opcode.name() {
+        match opcode.semantics() {
             _ if inst.is_opaque() || reads_variable => own(Uniform::Nowhere),
-            "cvta" if opcode.state_space() == Some(StateSpace::Local) => {
+            Semantics::Address(op)
+                if op.space == AddressSpace::Local
+                    && matches!(op.kind, AddressKind::FromGeneric | AddressKind::ToGeneric) =>
+            {
                 Self::Computes(Fact::new(Uniform::Nowhere, Cause::PrivateAddress))
             }
-            "ld" | "ldu" => Self::Loads {
+            Semantics::Access(op) if op.is_load() => Self::Loads {
                 is_ordered: inst.effects().contains(Effects::VOLATILE),
-                is_read_only: opcode.has_modifier(".nc"),
+                is_read_only: op.non_coherent,
             },
-            "vote.sync" | "redux.sync" => Self::Gathers,
-            "match.sync" if opcode.has_modifier(".all") => Self::Gathers,
-            "activemask" => own(Uniform::InWarp),
-            "shfl.sync" if opcode.has_modifier(".idx") => Self::ReadsLane,
-            "bar" | "barrier" if opcode.has_modifier(".red") && inst.operands().len() == 3 => {
-                Self::ReducesBlock
-            }
+            Semantics::Warp(op) => match (op.kind, op.has_member_mask) {
+                (WarpKind::Vote | WarpKind::Reduce | WarpKind::MatchAll, true) => Self::Gathers,
+                (WarpKind::Shuffle, true) if op.mode == Some(WarpMode::Index) => Self::ReadsLane,
+                (WarpKind::ActiveMask, _) => own(Uniform::InWarp),
+                _ => own(Uniform::Nowhere),
+            },
+            Semantics::Barrier(op) if op.reduces() && inst.operands().len() == 3 => Self::ReducesBlock,
             _ if inst.effects().is_empty() || fact.uniform == Uniform::Nowhere => Self::Computes(fact),
             _ => own(Uniform::Nowhere),
         }
