@@ -5,7 +5,7 @@ use super::{AccessPatterns, LaunchBounds, Loops, Pointers, Ranges, Uniformity};
 use crate::Context;
 use crate::ir::FuncDef;
 
-/// These assume [`LaunchBounds::with_whole_warps`] and [`Pointers::presuming_spaces`], which a pass may not.
+/// These assume [whole warps](LaunchBounds::with_whole_warps) and [`Pointers::presuming_spaces`], which a pass may not.
 pub(super) struct FuncFacts {
     pub loops: Loops,
     pub pointers: Pointers,

@@ -1,9 +1,10 @@
-//! Finds the values that a loop advances by a fixed step, and the tests that end the loop by them.
+//! Induction variables, as in scalar evolution (SCEV): the values that a loop advances by a fixed step, and the tests
+//! that end the loop by them.
 
 use super::info::{BodyInfo, Edge, Operator};
-use super::{IntRange, TripCount};
+use super::{Affine, AffineTerm, IntRange, TripCount};
 use crate::ir::{LoopView, Node, Origin, Value};
-use crate::isa::{Comparison, Logic, sign_extend};
+use crate::isa::{Comparison, Logic};
 
 /// How many additions, or how many parts of a condition, are followed from one value.
 const MOST_STEPS: usize = 128;
@@ -18,15 +19,15 @@ pub struct Increment {
     pub scaled: Option<(Value, i64)>,
 }
 
-/// An input of a loop's body that is `start + round × step`, wrapped, in rounds counted from 0.
+/// An input of a loop's body that is `start + iteration × step`, wrapped, in iterations counted from 0.
 #[derive(Copy, Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Induction {
     /// The input of the body.
     pub variable: Value,
-    /// Its value in the first round.
+    /// Its value in the first iteration.
     pub start: Value,
-    /// What each round adds.
+    /// What each iteration adds.
     pub step: Increment,
 }
 
@@ -101,31 +102,40 @@ impl Counters {
 
 impl Finder<'_> {
     /// `value` as an input of the loop's body plus something that does not change.
-    fn split(&self, mut value: Value) -> Option<(Value, Increment)> {
-        let (info, mut sum) = (self.info, Increment::default());
-        let bits = info.width(value).filter(|&bits| bits > 1)?;
+    fn split(&self, value: Value) -> Option<(Value, Increment)> {
+        let BodyInfo { cx, body, .. } = *self.info;
+        let is_inside = |value| self.info.is_inside(value, self.node);
+        let leaf = |value: Value| {
+            let original = || Some(self.info.original(value, self.edges)).filter(|&it| is_inside(it));
+            Some(Affine::leaf(cx, body.at(self.invariant(value).or_else(original)?)))
+        };
+        let (bits, mut rest) = (self.info.width(value).filter(|&bits| bits > 1)?, leaf(value)?);
+        // Each instruction of the loop is replaced by its form, until only inputs of the body and invariants are left.
         for _ in 0..MOST_STEPS {
-            value = info.original(value, self.edges);
-            if info.body.at(value).origin() == Origin::Input(info.body.at(self.node).region(0)) {
-                return Some((value, Increment { constant: sign_extend(sum.constant as u64, bits), ..sum }));
-            }
-            let operation = info.maker(value).filter(|it| it.bits == bits)?;
-            let (a, b) = (operation.value(0)?, operation.value(1)?);
-            let (rest, added, sign) = match (operation.operator, self.invariant(a), self.invariant(b)) {
-                (Operator::Add, None, Some(b)) => (a, b, 1),
-                (Operator::Add, Some(a), None) => (b, a, 1),
-                (Operator::Sub, None, Some(b)) => (a, b, -1),
-                _ => return None,
-            };
-            match (info.body.at(added).as_literal(info.cx), &mut sum.scaled) {
-                (Some(constant), _) => sum.constant = sum.constant.wrapping_add(constant.wrapping_mul(sign)),
-                (None, None) => sum.scaled = Some((added, sign)),
-                (None, Some((scaled, factor))) if *scaled == added => *factor += sign,
-                (None, Some(_)) => return None,
-            }
-            value = rest;
+            let is_made_inside = |value: Value| is_inside(value) && body.at(value).maker().is_some();
+            let next = rest
+                .terms()
+                .iter()
+                .find(|it| matches!(it.0, AffineTerm::Value(value) if is_made_inside(value)));
+            let Some(&(term @ AffineTerm::Value(value), scale)) = next else { break };
+            let form = Affine::of_expr(cx, body, body.at(value).expr(cx)?, leaf)?;
+            rest = rest.plus(&form.plus(&Affine::term(bits, term), -1), scale);
         }
-        None
+        let (header, mut variable, mut scaled) = (Origin::Input(body.at(self.node).region(0)), None, None);
+        for &(term, scale) in rest.terms() {
+            match term {
+                AffineTerm::Value(value) if !is_inside(value) && scaled.is_none() => {
+                    scaled = Some((value, scale))
+                }
+                AffineTerm::Value(value)
+                    if body.at(value).origin() == header && scale == 1 && variable.is_none() =>
+                {
+                    variable = Some(value);
+                }
+                _ => return None,
+            }
+        }
+        Some((variable?, Increment { constant: rest.constant(), scaled }))
     }
 
     /// A constant or a value from before the loop that is equal to `value`.

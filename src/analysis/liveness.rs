@@ -1,4 +1,4 @@
-//! Which values are still to be read at each node, on the ways that threads can really take.
+//! Live variables: which values are still to be read at each node, on the paths that threads can really take.
 
 use crate::Context;
 use crate::context::Sealed;
@@ -55,16 +55,6 @@ impl Liveness {
     /// Whether something after `node` may read `value`, or `node` makes it.
     pub fn is_live_after(&self, value: Value, node: Node) -> bool {
         self.read_points[node].is_some_and(|point| self.is_live_at(value, point + 1))
-    }
-
-    /// All values for which [`Liveness::is_live_before`] holds. Each is asked in turn.
-    pub fn live_before(&self, node: Node) -> impl Iterator<Item = Value> {
-        self.values().filter(move |&value| self.is_live_before(value, node))
-    }
-
-    /// All values for which [`Liveness::is_live_after`] holds. Each is asked in turn.
-    pub fn live_after(&self, node: Node) -> impl Iterator<Item = Value> {
-        self.values().filter(move |&value| self.is_live_after(value, node))
     }
 
     pub(super) fn values(&self) -> impl Iterator<Item = Value> + Clone + use<> {

@@ -21,7 +21,7 @@ pub enum TripCount {
 }
 
 impl TripCount {
-    /// The fewest rounds that there can be.
+    /// The fewest iterations that there can be.
     pub fn least(self) -> u64 {
         match self {
             Self::Exactly(count) | Self::Between(count, _) => count,
@@ -29,7 +29,7 @@ impl TripCount {
         }
     }
 
-    /// The most rounds that there can be.
+    /// The most iterations that there can be.
     pub fn most(self) -> Option<u64> {
         match self {
             Self::Exactly(count) | Self::Between(_, count) => Some(count),

@@ -2,10 +2,13 @@
 //!
 //! | Analysis | Says |
 //! | --- | --- |
+//! | [`Constants`] | What is always one number: sparse conditional constant propagation (SCCP) |
+//! | [`LiveCode`] | What an effect depends on, for dead code elimination (DCE) |
 //! | [`Ranges`] | The known bits and the intervals of each integer |
-//! | [`Loops`] | Nests, induction variables and trip counts |
-//! | [`Uniformity`] | What is the same in a warp or a block |
-//! | [`Pointers`] | Where addresses point, and which accesses may overlap |
+//! | [`AffineForms`] | Each integer as a constant plus scaled terms |
+//! | [`Loops`] | Nests, induction variables and trip counts: a small scalar evolution (SCEV) |
+//! | [`Uniformity`] | What is the same in a warp or a block: divergence analysis |
+//! | [`Pointers`] | Where addresses point, and which accesses may overlap: alias analysis |
 //! | [`AccessPatterns`] | The sectors and the bank conflicts of each access |
 //! | [`Liveness`], [`RegisterPressure`] | The values and the registers that are live at each node |
 //! | [`Dominators`], [`PostDominators`] | Which blocks come before and after which, until a function is structured |
@@ -15,8 +18,11 @@
 //! Each is made by `of`, and is asked by `of_value`, `of_node`, or `at` for a value where a node reads it. It is a
 //! snapshot: after an edit, make it again. Those that take [`LaunchBounds`] hold for the launches that these allow.
 //!
+//! [`dataflow`] is the solver that they run on, and [`cost`] the cost model.
+//!
 //! All hold of any valid function, but those about values say little until it is structured.
 
+mod affine;
 mod alignment;
 mod all;
 mod bounds;
@@ -39,6 +45,7 @@ mod ranges;
 mod report;
 mod uniformity;
 
+pub use affine::{Affine, AffineForms, AffineTerm};
 pub use bounds::LaunchBounds;
 pub use call_graph::{CallGraph, CallSite, Reachability, Reference, ReferenceKind};
 pub use constants::Constants;

@@ -28,7 +28,7 @@ pub enum Uniform {
     InWarp,
     /// It is also the same in the whole block, unless memory changes between one warp's load and another's.
     InBlockUnlessRacing,
-    /// It is the same in the whole block, in the same round of every loop.
+    /// It is the same in the whole block, in the same iteration of every loop.
     InBlock,
 }
 
@@ -48,7 +48,7 @@ pub enum Cause {
     Operand(Value),
     /// It depends on which arm of this `Select` a thread took.
     Branch(Node),
-    /// It is made in this `Loop`, which threads leave in different rounds.
+    /// It is made in this `Loop`, which threads leave in different iterations.
     LoopExit(Node),
     /// It is undefined, or the function is not structured, or the analysis gave up.
     Unknown,
@@ -74,7 +74,7 @@ pub struct Divergence {
 
 /// How [`Uniform`] each value and each branch of a function is, and the [`Cause`] where it is not.
 ///
-/// Threads are taken to meet again as early as the lifted code allows, and to run a loop round by round. So the end of
+/// Threads are taken to meet again as early as the lifted code allows, and to run each loop in step. So the end of
 /// a `Select` on a selector is no meeting point in itself, and a value that leaves a divergent loop is divergent.
 /// Calls are not followed. Before `structurize`, only constants are uniform. The time is linear.
 ///
@@ -127,7 +127,7 @@ impl Uniformity {
         self.facts[value].map_or(Uniform::Nowhere, |fact| fact.uniform)
     }
 
-    /// How uniform a value is where `node` reads it. That is less only where threads of different rounds of a loop
+    /// How uniform a value is where `node` reads it. That is less only where threads of different iterations of a loop
     /// around the node meet, as in an irreducible loop.
     pub fn at(&self, value: Value, node: Node) -> Uniform {
         let made = self.of_value(value);

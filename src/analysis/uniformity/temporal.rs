@@ -1,6 +1,6 @@
 //! Temporal divergence inside a `Loop`: the nodes at which threads of different iterations can meet.
 //!
-//! Threads keep in step round the loops of the lifted code, which are those of the threaded graph. Code in a `Loop`
+//! Threads keep in step in the loops of the lifted code, which are those of the threaded graph. Code in a `Loop`
 //! from which no thread repeats is outside those. Where the two kinds of loop do not pair up, as when one is
 //! irreducible or two share a header, every node of the nest counts.
 
