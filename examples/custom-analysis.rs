@@ -2,37 +2,46 @@
 //!
 //! `cargo run --example custom-analysis examples/kernels/saxpy.ptx saxpy.html`
 
+use std::collections::BTreeSet;
+
+use ptxt::analysis::dataflow::{self, Facts, Forward, Lattice};
 use ptxt::analysis::{Base, Pointers};
-use ptxt::ir::{EntityMap, FuncBody, FuncDef, Use, Uses, Value, Var};
+use ptxt::ir::{At, FuncBody, FuncDef, Node, Value};
 use ptxt::print::{Fact, Overlay, Plan};
 use ptxt::{Context, Error, Module, Source, passes};
 
-/// For each value, the indices of the parameters that it is computed from. Memory and branches are not followed.
-fn dependence(cx: &Context, def: &FuncDef, body: &FuncBody) -> EntityMap<Value, Vec<usize>> {
-    let (uses, pointers) = (Uses::of(body), Pointers::of(cx, def));
-    let loaded_from = |param: Var| {
-        let loads = pointers.usage(Base::Variable(param)).into_iter().flat_map(|usage| usage.accesses());
-        loads.flat_map(|load| body.at(load.node()).outputs()).copied().collect::<Vec<_>>()
-    };
-    let mut params = EntityMap::<Value, Vec<usize>>::new();
-    for (index, (param, _)) in def.params().enumerate() {
-        let mut pending = loaded_from(param);
-        while let Some(value) = pending.pop() {
-            if params[value].last() == Some(&index) {
-                continue;
-            }
-            params[value].push(index);
-            for &place in uses.get(value) {
-                match place {
-                    Use::NodeInput(node, _) if body.at(node).opcode(cx).is_some() => {
-                        pending.extend(body.at(node).outputs());
-                    }
-                    _ => pending.extend(body.destination(place)),
-                }
-            }
-        }
+/// The indices of the parameters that a value is computed from.
+#[derive(Clone, Default, PartialEq)]
+struct Params(BTreeSet<usize>);
+
+impl Lattice for Params {
+    fn join(&self, other: &Self) -> Self {
+        Self(&self.0 | &other.0)
     }
-    params
+}
+
+/// Memory and branches are not followed.
+struct Dependence<'a> {
+    def: &'a FuncDef,
+    pointers: Pointers,
+}
+
+impl Forward for Dependence<'_> {
+    type Fact = Params;
+
+    fn initial(&mut self, _: At<'_, Value>) -> Params {
+        Params::default()
+    }
+
+    fn transfer(&mut self, node: At<'_, Node>, facts: &Facts<Params>, outputs: &mut [Params]) {
+        let bases = self.pointers.accesses_of(node.handle()).iter().filter_map(|it| it.pointer().base());
+        let loaded = bases.filter_map(|base| self.def.params().position(|it| base == Base::Variable(it.0)));
+        outputs.fill(node.inputs().iter().fold(Params(loaded.collect()), |all, &it| all.join(&facts[it])));
+    }
+}
+
+fn dependence(cx: &Context, def: &FuncDef, body: &FuncBody) -> Facts<Params> {
+    dataflow::forward(body, &mut Dependence { def, pointers: Pointers::of(cx, def) })
 }
 
 fn overlay(module: &Module) -> Overlay {
@@ -41,7 +50,7 @@ fn overlay(module: &Module) -> Overlay {
         let Some(body) = def.body() else { continue };
         let params = dependence(module.cx(), def, body);
         for node in body.nodes() {
-            for indices in node.outputs().iter().map(|&value| &params[value]).filter(|it| !it.is_empty()) {
+            for indices in node.outputs().iter().map(|&value| &params[value].0).filter(|it| !it.is_empty()) {
                 let share = indices.len() as f32 / def.params().count() as f32;
                 overlay.add(func, node.handle(), Fact::new(format!("parameters {indices:?}"), share));
             }
@@ -77,7 +86,7 @@ fn it_follows_parameters_round_a_loop() {
     let params = dependence(cx, def, body);
     let result_of = |name| {
         let node = body.nodes().find(|node| node.opcode(cx).is_some_and(|opcode| opcode.name() == name));
-        &params[node.unwrap().outputs()[0]][..]
+        Vec::from_iter(params[node.unwrap().outputs()[0]].0.clone())
     };
-    assert_eq!((result_of("not"), result_of("setp")), (&[0, 2][..], &[0, 1, 2][..]));
+    assert_eq!((result_of("not"), result_of("setp")), (vec![0, 2], vec![0, 1, 2]));
 }

@@ -1,5 +1,6 @@
 //! The analyses on small kernels. A line that ends in `//= text` expects that text of its node.
 
+mod dataflow;
 mod dominance;
 mod patterns;
 mod pointers;

@@ -47,6 +47,33 @@ fn sectors_follow_stride_and_alignment() {
 }
 
 #[test]
+fn atomics_of_every_type_have_a_size() {
+    assert_costs(
+        "",
+        "mad.wide.u32 %d1, %t, 2, %in; mad.wide.u32 %d2, %t, 8, %in;
+        red.global.add.noftz.bf16 [%d1], %h1;                   //= 2..=2 of 2
+        atom.global.add.noftz.bf16x2 %r1, [%d2], %r1;           //= 8..=8 of 4
+        red.global.add.noftz.v2.bf16x2 [%d2], {%r1, %r1};       //= 8..=8 of 8",
+    );
+}
+
+#[test]
+fn a_copy_reads_whatever_follows_its_size() {
+    let code = "mad.wide.u32 %d1, %t, 128, %in; mov.u32 %r1, tile; mad.lo.u32 %r1, %t, 16, %r1;
+        cp.async.cg.shared.global [%r1], [%d1], 16, 16;                     //= 32
+        cp.async.cg.shared.global [%r1], [%d1], 16, %n;                     //= 32
+        cp.async.ca.shared.global [%r1], [%d1], 4, %p1;                     //= 32
+        cp.async.cg.shared.global.L2::cache_hint [%r1], [%d1], 16, %out;    //= 32
+        cp.async.cg.shared.global [%r1], [%d1], 16, 0;                      //= nothing";
+    let analyse = |module: &ptxt::Module| {
+        AccessPatterns::of(module.cx(), module.funcs().last().unwrap().1, &LaunchBounds::default())
+    };
+    assert_says(&kernel("", code), analyse, |patterns, _, node| {
+        Some(patterns.of_node(node.handle()).get(1)?.pattern().unwrap().cost().most.to_string())
+    });
+}
+
+#[test]
 fn an_unknown_factor_trips_the_lint_only_as_the_length_of_a_row() {
     let code = "mul.lo.s32 %r1, %t, %n; mad.wide.s32 %d1, %r1, 4, %in;
         ld.global.u32 %r2, [%d1];                   //= none

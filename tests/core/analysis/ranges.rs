@@ -131,6 +131,25 @@ fn trip_counts_bound_every_induction_variable() {
 }
 
 #[test]
+fn trip_counts_depend_neither_on_spelling_nor_on_the_form_of_the_step() {
+    assert_ranges(
+        "",
+        "mov.u32 %r1, 0;
+        A: add.s32 %r1, %r1, 1; setp.u32.lt %p1, %r1, 10;
+        @%p1 bra A;                         //= 10 rounds
+        mov.u32 %r2, 0; setp.ne.u32 %p2, %n, 0;
+        B: add.s32 %r2, %r2, 1; setp.and.u32.lt %p3, %r2, 10, %p2;
+        @%p3 bra B;                         //= 1 to 10 rounds
+        mov.u32 %r3, 0; and.b32 %r4, %n, 1; add.s32 %r4, %r4, 1;
+        C: mad.lo.s32 %r3, %r4, 4, %r3; setp.lt.u32 %p4, %r3, 80;
+        @%p4 bra C;                         //= 10 to 20 rounds
+        mov.u32 %r5, 1;
+        D: mad.lo.s32 %r5, %r5, 3, 1; setp.ne.u32 %p5, %r5, 80;
+        @%p5 bra D;                         //= an unknown number of rounds",
+    );
+}
+
+#[test]
 fn a_counter_that_can_wrap_or_miss_its_bound_has_no_trip_count() {
     assert_ranges(
         "",
