@@ -49,7 +49,6 @@ pub use affine::{Affine, AffineForms, AffineTerm};
 pub use bounds::LaunchBounds;
 pub use call_graph::{CallGraph, CallSite, Reachability, Reference, ReferenceKind};
 pub use constants::Constants;
-#[allow(unused_imports)]
 pub(crate) use constants::Evaluator;
 pub use dominance::{Dominators, PostDominators};
 pub use induction::{Increment, Induction, LoopBound};

@@ -5,10 +5,12 @@
 
 use std::ops::Range;
 
+use rustc_hash::FxHashMap;
+
 use crate::Context;
-use crate::analysis::{Aliasing, Base, MemoryAccess, Order, Pointers};
-use crate::ir::{At, EntityMap, FuncBody, Node, Op, Value};
-use crate::isa::{BasicOp, Effects, StateSpace, sign_extend};
+use crate::analysis::{AffineForms, Aliasing, Base, MemoryAccess, Order, Pointers};
+use crate::ir::{EntityMap, FuncBody, Node, Op, Value};
+use crate::isa::{Effects, StateSpace};
 use crate::passes::{PassContext, PassOption};
 
 pub(crate) const WINDOW: PassOption =
@@ -52,8 +54,8 @@ pub(super) struct Timeline<'a> {
     pointers: &'a Pointers,
     window: usize,
     pub order: Order,
-    /// For a value that is another plus a constant, those two.
-    sums: EntityMap<Value, Option<(Value, i64)>>,
+    /// For each address, the first one that is a constant away from it, and that constant.
+    distances: EntityMap<Value, Option<(Value, i64)>>,
     /// The nodes that may be each kind of hazard, in order.
     writers: Vec<Node>,
     readers: Vec<Node>,
@@ -62,9 +64,9 @@ pub(super) struct Timeline<'a> {
 impl<'a> Timeline<'a> {
     pub fn new(func: &'a PassContext<'_>, pointers: &'a Pointers) -> Self {
         let (cx, body, window) = (func.cx(), func.body(), func.option(WINDOW));
-        let (sums, writers, readers) = Default::default();
+        let (distances, writers, readers) = Default::default();
         let mut timeline =
-            Self { cx, body, pointers, window, order: Order::of(body), sums, writers, readers };
+            Self { cx, body, pointers, window, order: Order::of(body), distances, writers, readers };
         for node in body.nodes() {
             let effects = node.inst(cx).map_or(Effects::empty(), |def| def.effects());
             let is_store = effects == Effects::WRITES_MEMORY && pointers.data(node).is_some();
@@ -74,27 +76,16 @@ impl<'a> Timeline<'a> {
             if (!effects.is_empty() && !is_store) || matches!(node.op(), Op::Exit(..) | Op::Loop(_)) {
                 timeline.readers.push(node.handle());
             }
-            if let Some(sum) = timeline.as_sum(node) {
-                timeline.sums[node.outputs()[0]] = Some(sum);
-            }
+        }
+        let (forms, mut firsts) = (AffineForms::of(cx, body), FxHashMap::default());
+        for address in pointers.accesses().iter().filter_map(MemoryAccess::address) {
+            let form = forms.or_leaf(cx, body.at(address));
+            let (first, constant) =
+                *firsts.entry(form.without_constant()).or_insert((address, form.constant()));
+            timeline.distances[address] =
+                form.constant().checked_sub(constant).and_then(near).map(|it| (first, it));
         }
         timeline
-    }
-
-    fn as_sum(&self, node: At<'_, Node>) -> Option<(Value, i64)> {
-        let expr = node.expr(self.cx).filter(|expr| expr.ty().bits() >= 32)?;
-        let constant =
-            |value: Value| Some(sign_extend(self.body.at(value).as_bits(self.cx)?, expr.ty().bits()));
-        let (value, added) = match (expr.op(), expr.args()) {
-            (BasicOp::Copy, &[value]) => (value, 0),
-            (BasicOp::Add, &[a, b]) => {
-                constant(b).map(|added| (a, added)).or_else(|| Some((b, constant(a)?)))?
-            }
-            (BasicOp::Sub, &[a, b]) => (a, constant(b)?.checked_neg()?),
-            _ => return None,
-        };
-        let (root, earlier) = self.sums[value].unwrap_or((value, 0));
-        Some((root, near(earlier.checked_add(added)?)?))
     }
 
     pub fn place(&self, access: &MemoryAccess) -> Option<Place> {
@@ -103,7 +94,7 @@ impl<'a> Timeline<'a> {
             return Some(Place { root: Root::Base(base), offset_bytes: near(offset)? });
         }
         let address = access.address()?;
-        let (root, added) = self.sums[address].unwrap_or((address, 0));
+        let (root, added) = self.distances[address].unwrap_or((address, 0));
         let offset_bytes = near(added.checked_add(access.displacement_bytes())?)?;
         Some(Place { root: Root::Value(root, access.operand.space), offset_bytes })
     }
