@@ -172,12 +172,29 @@ pub struct AffineForms {
 impl AffineForms {
     /// Analyses a function in either form.
     pub fn of(cx: &Context, body: &FuncBody) -> Self {
-        let mut all = Self::default();
-        for expr in body.nodes().filter_map(|node| node.expr(cx)) {
-            let form = Affine::of_expr(cx, body, expr, |arg| Some(all.or_leaf(cx, body.at(arg))));
-            form.into_iter()
-                .filter(|form| form.terms.len() <= MOST_TERMS)
-                .for_each(|it| all.insert(expr.result(), it));
+        Self::of_values(cx, body, body.nodes().flat_map(At::outputs).copied())
+    }
+
+    /// The forms of only these values, and of what they are computed from.
+    pub fn of_values(cx: &Context, body: &FuncBody, values: impl IntoIterator<Item = Value>) -> Self {
+        use BasicOp::{Add, Copy, Mad, MadWide, Mul, Neg, Shl, Sub};
+        let (mut all, mut is_seen) = (Self::default(), EntityMap::<Value, bool>::new());
+        // Depth first: a value waits with its expression until its operands are done.
+        let mut stack: Vec<_> = values.into_iter().map(|value| (value, None)).collect();
+        while let Some((value, waiting)) = stack.pop() {
+            if let Some(expr) = waiting {
+                let form = Affine::of_expr(cx, body, expr, |arg| Some(all.or_leaf(cx, body.at(arg))));
+                form.into_iter()
+                    .filter(|it| it.terms.len() <= MOST_TERMS)
+                    .for_each(|it| all.insert(value, it));
+            } else if !std::mem::replace(&mut is_seen[value], true)
+                && let Some(expr) = body.at(value).expr(cx)
+            {
+                stack.push((value, Some(expr)));
+                if matches!(expr.op(), Copy | Add | Sub | Neg | Mul | Mad | MadWide | Shl) {
+                    stack.extend(expr.args().iter().map(|&arg| (arg, None)));
+                }
+            }
         }
         all
     }

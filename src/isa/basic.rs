@@ -183,10 +183,6 @@ impl BasicOp {
         }
     }
 
-    pub(crate) fn of(spelling: &str) -> Option<(Self, ScalarType)> {
-        super::OpcodeDef::resolve(spelling, &[]).basic_op()
-    }
-
     pub(super) fn of_semantics(semantics: Semantics) -> Option<(Self, ScalarType)> {
         let (op, ty) = match semantics {
             Semantics::Move(MoveOp { lanes: 1, ty }) => (Self::Copy, ty),

@@ -2,7 +2,7 @@
 
 use smallvec::{SmallVec, smallvec};
 
-use crate::ir::{EntityMap, FuncBody, Node, Op, Origin, Region, Step, Value};
+use crate::ir::{EntityMap, FuncBody, Node, Origin, Region, Value};
 
 pub(in crate::analysis) struct Phis<'a> {
     body: &'a FuncBody,
@@ -13,17 +13,19 @@ pub(in crate::analysis) struct Phis<'a> {
 impl<'a> Phis<'a> {
     pub fn of(body: &'a FuncBody) -> Self {
         let mut phis = Self { body, indices: EntityMap::new(), gotos: EntityMap::new() };
-        for step in body.walk() {
-            let values = match step {
-                Step::EnterRegion(region) => body.at(region).inputs(),
-                Step::LeaveNode(node) => body.at(node).outputs(),
-                Step::EnterNode(node) if let Op::Goto(block) = body.at(node).op() => {
-                    phis.gotos[block].push(node);
-                    continue;
-                }
-                _ => continue,
-            };
-            (0..).zip(values).for_each(|(index, &value)| phis.indices[value] = index);
+        for &block in body.blocks() {
+            body.at(block).for_each_goto(|goto, target| phis.gotos[target].push(goto));
+        }
+        // The arena is far quicker than a walk. A removed region may still list a value that has moved elsewhere.
+        for region in body.regions.handles().map(|region| body.at(region)) {
+            let owner = region.parent().filter(|owner| owner.region(0) == region.handle());
+            let outputs = owner.map(|owner| (Origin::Output(owner.handle()), owner.outputs()));
+            for (origin, values) in
+                outputs.into_iter().chain([(Origin::Input(region.handle()), region.inputs())])
+            {
+                let own = (0..).zip(values).filter(|(_, value)| body.at(**value).origin() == origin);
+                own.for_each(|(index, &value)| phis.indices[value] = index);
+            }
         }
         phis
     }

@@ -77,8 +77,10 @@ impl<'a> Timeline<'a> {
                 timeline.readers.push(node.handle());
             }
         }
-        let (forms, mut firsts) = (AffineForms::of(cx, body), FxHashMap::default());
-        for address in pointers.accesses().iter().filter_map(MemoryAccess::address) {
+        let varying = pointers.accesses().iter().filter(|access| fixed_place(access).is_none());
+        let addresses = varying.filter_map(MemoryAccess::address);
+        let (forms, mut firsts) = (AffineForms::of_values(cx, body, addresses.clone()), FxHashMap::default());
+        for address in addresses {
             let form = forms.or_leaf(cx, body.at(address));
             let (first, constant) =
                 *firsts.entry(form.without_constant()).or_insert((address, form.constant()));
@@ -89,8 +91,7 @@ impl<'a> Timeline<'a> {
     }
 
     pub fn place(&self, access: &MemoryAccess) -> Option<Place> {
-        let pointer = access.pointer();
-        if let Some((base, offset)) = pointer.base().zip(pointer.offset().as_constant()) {
+        if let Some((base, offset)) = fixed_place(access) {
             return Some(Place { root: Root::Base(base), offset_bytes: near(offset)? });
         }
         let address = access.address()?;
@@ -134,6 +135,10 @@ impl<'a> Timeline<'a> {
                         && b.offset_bytes < a.offset_bytes + size)
             })
     }
+}
+
+fn fixed_place(access: &MemoryAccess) -> Option<(Base, i64)> {
+    access.pointer().base().zip(access.pointer().offset().as_constant())
 }
 
 fn near(offset_bytes: i64) -> Option<i64> {

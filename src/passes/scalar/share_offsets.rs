@@ -121,7 +121,11 @@ impl Sharer<'_> {
         let ty = ScalarType::with_bits(form.bits())?;
         let (first, constant) = match *form.terms() {
             [] => {
-                return Some(body.bits(self.cx, ty.into(), form.constant().cast_unsigned() & mask(ty.bits())));
+                return Some(body.bits(
+                    self.cx,
+                    ty.into(),
+                    form.constant().cast_unsigned() & mask(ty.bits()),
+                ));
             }
             [(AffineTerm::Value(value), 1)] => (value, 0),
             _ => *self.firsts.get(&form.without_constant())?,
