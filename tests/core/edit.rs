@@ -146,7 +146,9 @@ fn a_replacement_reaches_the_uses_that_a_sweep_has_passed() {
     let changed = body.edit(&cx, |e| {
         let five = e.constant_like(loaded, 5);
         e.sweep(|e, step| {
-            (step == Step::EnterNode(last)).then(|| e.replace(loaded, five)).unwrap_or_default()
+            if step == Step::EnterNode(last) {
+                e.replace(loaded, five);
+            }
         });
     });
     assert_eq!((changed, body.edit(&cx, |e| e.sweep(|_, _| {}))), (Changed::Yes, Changed::No));
