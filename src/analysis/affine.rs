@@ -172,7 +172,7 @@ pub struct AffineForms {
 impl AffineForms {
     /// Analyses a function in either form.
     pub fn of(cx: &Context, body: &FuncBody) -> Self {
-        Self::of_values(cx, body, body.nodes().flat_map(At::outputs).copied())
+        Self::of_values(cx, body, body.nodes().flat_map(|node| node.outputs()).copied())
     }
 
     /// The forms of only these values, and of what they are computed from.
