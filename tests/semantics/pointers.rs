@@ -45,10 +45,11 @@ impl Observer for Watcher<'_> {
             Some(base) => {
                 let remainder =
                     offset.stride_bytes().map_or(seen.offset_bytes, |stride| seen.offset_bytes % stride);
-                remainder == offset.remainder_bytes()
-                    && (seen.space == StateSpace::Param
-                        || [Allocation::Var(base.var()), Allocation::DynamicShared]
-                            .contains(&seen.allocation))
+                let is_inside = seen.space == StateSpace::Param
+                    || [Allocation::Var(base.var()), Allocation::DynamicShared].contains(&seen.allocation);
+                // A disguised offset may lead to another variable, and then says nothing of the place in that.
+                (is_inside && remainder == offset.remainder_bytes())
+                    || (seen.allocation != Allocation::Var(base.var()) && !pointer.stays_in_base())
             }
             None => true,
         };

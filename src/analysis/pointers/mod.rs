@@ -85,6 +85,11 @@ impl Pointer {
         self.base
     }
 
+    /// Whether it is proved not to lead out of its base.
+    pub fn stays_in_base(self) -> bool {
+        self.stays_in_base
+    }
+
     /// The space that it points into, if that is proved. A generic address can have one.
     pub fn space(self) -> Option<StateSpace> {
         self.space.filter(|_| self.is_space_proved || !self.is_generic)
