@@ -159,7 +159,8 @@ impl<A: Forward> Solver<'_, A> {
         self.edges[region.handle()] = Edges { reaches_end, ..Edges::default() };
         self.follow_edges(owner, region);
         let open = self.open.last_mut().expect("the walk is inside the region's node");
-        if if A::IS_FLOW_SENSITIVE { self.edges[region.handle()].yields } else { reaches_end } {
+        // On a worklist, an edge that is not executable yet may still become so.
+        if self.edges[region.handle()].yields || (reaches_end && !A::IS_FLOW_SENSITIVE) {
             open.finished = (open.finished.0 + 1, yielding_arm(owner, region));
         }
         self.facts.undo_to(open.refinement_count);
