@@ -5,7 +5,7 @@ use ptxt::{Context, Module, ir::At, ir::Node, ir::Value, isa::BasicOp};
 
 /// The bits that may be 1, and those that may be 0.
 #[derive(Copy, Clone, Debug, Default, PartialEq)]
-pub struct Bits(pub u64, pub u64);
+pub(crate) struct Bits(pub u64, pub u64);
 
 impl Lattice for Bits {
     fn join(&self, other: &Self) -> Self {
@@ -13,7 +13,7 @@ impl Lattice for Bits {
     }
 }
 
-pub struct KnownBits<'a>(pub &'a Context);
+pub(crate) struct KnownBits<'a>(pub &'a Context);
 
 impl Forward for KnownBits<'_> {
     type Fact = Bits;
@@ -25,6 +25,7 @@ impl Forward for KnownBits<'_> {
         match node.expr(self.0).map(|expr| expr.op()) {
             Some(BasicOp::Copy) => outputs[0] = arg(0),
             Some(BasicOp::And) => outputs[0] = Bits(arg(0).0 & arg(1).0, arg(0).1 | arg(1).1),
+            // A sum keeps the low zeros that both operands have.
             Some(BasicOp::Add) => outputs[0].0 = (arg(0).0 | arg(1).0) | (arg(0).0 | arg(1).0).wrapping_neg(),
             _ => {}
         }

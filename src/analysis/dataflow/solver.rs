@@ -307,8 +307,11 @@ impl<A: Forward> Solver<'_, A> {
     }
 
     fn drain_worklist(&mut self) {
+        if A::IS_FLOW_SENSITIVE {
+            return;
+        }
         let was_recording = std::mem::replace(&mut self.worklist.is_recording, true);
-        while !A::IS_FLOW_SENSITIVE {
+        loop {
             if let Some(value) = self.worklist.values.pop() {
                 let uses = self.worklist.uses.take().unwrap_or_else(|| Uses::of(self.body));
                 uses.get(value).iter().for_each(|&place| self.revisit_use(value, place));
