@@ -94,7 +94,8 @@ impl<'a> Timeline<'a> {
         if let Some((base, offset)) = fixed_place(access) {
             return Some(Place { root: Root::Base(base), offset_bytes: near(offset)? });
         }
-        let address = access.address()?;
+        // Sums of 16 bits wrap within the offsets that are compared.
+        let address = access.address().filter(|&it| self.body.at(it).ty().scalar_bits() >= Some(32))?;
         let (root, added) = self.distances[address].unwrap_or((address, 0));
         let offset_bytes = near(added.checked_add(access.displacement_bytes())?)?;
         Some(Place { root: Root::Value(root, access.operand.space), offset_bytes })
