@@ -26,7 +26,7 @@ pub enum AffineTerm {
 }
 
 impl AffineTerm {
-    /// The numbers of values depend on nothing but the code of their function.
+    /// Sorting by index is deterministic, since values are numbered within their function.
     fn sort_key(self) -> (u8, usize, usize) {
         match self {
             Self::Value(value) => (0, value.index(), 0),
@@ -62,7 +62,7 @@ impl Affine {
         number.unwrap_or_else(|| Self::term(bits, AffineTerm::Value(value.handle())))
     }
 
-    /// The result of `expr`, from the forms of its operands; `None` unless it copies, adds, multiplies or extends.
+    /// The result of `expr`, from the forms of its operands; `None` unless it is a copy, sum, negation, product, shift or extension.
     pub fn of_expr(
         cx: &Context,
         body: &FuncBody,

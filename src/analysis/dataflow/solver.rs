@@ -80,7 +80,7 @@ struct Edges {
 
 #[derive(Default)]
 struct Worklist {
-    /// Whether a value that changes may have been read. On the first walk, only a loop-carried one has.
+    /// Whether a changed value must be queued. On the first walk its uses are still ahead, unless it is loop-carried.
     is_recording: bool,
     values: Vec<Value>,
     nodes: VecDeque<Node>,

@@ -12,7 +12,7 @@ use crate::ir::{
 use crate::isa::{Effects, FuncDirective, Linkage, OtherKind, Semantics, StateSpace};
 use crate::passes::Options;
 
-/// Copies cost nothing to run, but each takes time and memory to paste. So many count as one instruction.
+/// Copies cost nothing to run, but take time and memory to clone. This many count as one instruction.
 const FREE_NODES: usize = 8;
 
 pub(super) struct Callee {
@@ -24,7 +24,7 @@ pub(super) struct Callee {
     pub size: usize,
     pub has_carry: bool,
     /// Whether nothing needs the function once its one call is inlined.
-    pub goes_with_its_call: bool,
+    pub is_dead_once_inlined: bool,
     /// The results and then the parameters, each with the `.local` variable that the code has in place of a slot.
     formals: Vec<(VarType, Option<Var>)>,
     /// The `.local` variables of the parameters that the code may write. A call would have written a copy.
@@ -35,8 +35,8 @@ impl Callee {
     /// `None` for a function that cannot be inlined, or is too large to be.
     pub fn of(cx: &Context, def: &FuncDef, has_one_call: bool, options: &Options) -> Option<Self> {
         let body = def.body()?;
-        let goes_with_its_call = has_one_call && def.linkage() == Linkage::Internal;
-        let limit = match goes_with_its_call {
+        let is_dead_once_inlined = has_one_call && def.linkage() == Linkage::Internal;
+        let limit = match is_dead_once_inlined {
             true => options.get(super::GROWTH),
             false => options.get(super::WITH_SLOT).max(options.get(super::SMALL)),
         };
@@ -83,7 +83,7 @@ impl Callee {
             cost,
             size,
             has_carry,
-            goes_with_its_call,
+            is_dead_once_inlined,
             formals,
             written_params,
         })
@@ -115,7 +115,7 @@ impl Callee {
                 {
                     pairs.push((local, slot, ty.alignment_bytes()));
                 }
-                (None, None) if actual.is_none_or(|actual| fills(cx, body.at(actual), ty)) => {}
+                (None, None) if actual.is_none_or(|actual| can_replace_formal(cx, body.at(actual), ty)) => {}
                 _ => return None,
             }
         }
@@ -129,7 +129,7 @@ pub(super) fn size(body: &FuncBody) -> usize {
 }
 
 /// Whether a value can stand wherever the register of a parameter does.
-fn fills(cx: &Context, value: At<'_, Value>, formal: &VarType) -> bool {
+fn can_replace_formal(cx: &Context, value: At<'_, Value>, formal: &VarType) -> bool {
     let is_symbol = matches!(value.as_const(cx), Some(ConstKind::Var(_) | ConstKind::Func(_)));
     !is_symbol && formal.as_register().is_some_and(|ty| ty.accepts(value.ty()))
 }
@@ -157,7 +157,7 @@ fn can_be_copied(cx: &Context, def: &FuncDef, body: &FuncBody) -> bool {
         node.inputs().iter().any(|&input| slots::slot_named(cx, body.at(input)).is_some())
     };
     // These are tied to the function's frame, or might be.
-    let minds_frame = |node: At<'_, Node>| {
+    let depends_on_frame = |node: At<'_, Node>| {
         matches!(node.semantics(cx), Some(Semantics::Opaque | Semantics::Other(OtherKind::Alloca)))
             || (takes_addresses && slots::is_param_access(cx, node) && !names_slot(node))
     };
@@ -171,6 +171,6 @@ fn can_be_copied(cx: &Context, def: &FuncDef, body: &FuncBody) -> bool {
             .any(|directive| matches!(directive, FuncDirective::NoReturn | FuncDirective::Pragma(_)))
         && body.at(body.root()).final_exit().is_none_or(|exit| exit.exit() == Some(Exit::Return))
         && body.vars().all(|(_, def)| is_per_call(def))
-        && !body.nodes().any(minds_frame)
+        && !body.nodes().any(depends_on_frame)
         && !body.has_values_in_flight(cx)
 }

@@ -18,13 +18,16 @@ use crate::isa::{Linkage, StateSpace};
 use crate::passes::{Options, PassOption};
 use crate::{Context, Module};
 
-const SMALL: PassOption =
-    PassOption::new("small", 32, "A callee of at most this many instructions is always inlined");
+const SMALL: PassOption = PassOption::new(
+    "small",
+    32,
+    "A callee of at most this many instructions is worth inlining at every call",
+);
 const WITH_SLOT: PassOption =
     PassOption::new("with-slot", 400, "Likewise, if it is handed the address of a stack slot");
 const GROWTH: PassOption =
     PassOption::new("growth", 20_000, "The most instructions that are added to one function");
-// A chain of calls pastes its end once for each link.
+// In a chain of n calls, the innermost callee is cloned n times.
 const COPIES: PassOption =
     PassOption::new("copies", 32, "The most nodes that are pasted for each that the module has");
 pub(super) const OPTIONS: &[PassOption] = &[SMALL, WITH_SLOT, GROWTH, COPIES];
@@ -71,7 +74,7 @@ fn inline_into(e: &mut Editor<'_>, callees: &FxHashMap<Func, Callee>, options: &
             continue;
         };
         let pays = callee.cost <= options.get(SMALL)
-            || callee.goes_with_its_call
+            || callee.is_dead_once_inlined
             || (passes_stack.contains(&node.handle()) && callee.cost <= options.get(WITH_SLOT));
         // The caller's carry may be live across the call.
         if pays

@@ -54,7 +54,7 @@ pub(crate) fn share_offsets(func: &mut PassContext<'_>) {
     });
 }
 
-/// For each instruction that widens a value, the least and the greatest that this is there.
+/// For each instruction that extends a value, the interval of that value at the instruction.
 fn narrow_intervals(cx: &Context, body: &FuncBody, ranges: &Ranges) -> FxHashMap<Node, (i128, i128)> {
     let interval = |expr: Expr| {
         let (narrow, _) = Affine::scaled_extension(cx, body, expr)?;
@@ -71,7 +71,8 @@ struct Sharer<'a> {
     forms: AffineForms,
     /// The first value with each set of terms, and its constant.
     firsts: FxHashMap<Affine, (Value, i64)>,
-    /// The first narrow value with its terms that was extended, scaled and added to in each way, and its constant.
+    /// For `addend + scale × extend(x)`: the first `x` and its constant, by the terms of `x`, its type, the
+    /// scale and the addend's terms.
     anchors: FxHashMap<(Affine, ScalarType, i64, Affine), (Value, i64)>,
     is_open: EntityMap<Region, bool>,
 }
@@ -116,7 +117,7 @@ impl Sharer<'_> {
         shared
     }
 
-    /// A value that is `form`, made from the first one with the same terms. It is `expr` itself, if that is made so.
+    /// A value that is `form`, made from the first one with the same terms. It is `expr` itself if that already has this shape.
     fn share(&mut self, body: &mut FuncBody, expr: Expr, form: &Affine) -> Option<Value> {
         let ty = ScalarType::with_bits(form.bits())?;
         let (first, constant) = match *form.terms() {
@@ -156,7 +157,7 @@ impl Sharer<'_> {
             .find(|owner| owner.parent().is_some_and(|region| self.is_open[region.handle()]))
             .filter(|owner| owner.takes_code_before())?
             .handle();
-        // A node is listed again after each reader of it, so from the end of the list, each is first met in time.
+        // A node is listed again after each of its users, so in reverse every definition comes before its uses.
         let (mut nodes, mut waiting) = (Vec::new(), vec![value]);
         while let Some(value) = waiting.pop() {
             let at = body.at(value).maker()?;

@@ -1,7 +1,8 @@
-//! Instruction combining, as LLVM's InstCombine: rewrites integer and predicate arithmetic by identities that hold for all bits.
+//! Instruction combining, as LLVM's InstCombine: rewrites integer and predicate arithmetic by identities that hold for
+//! all bits.
 //!
-//! Invariant: no rule adds an instruction, and none touches floating point, where even `x * 1` changes a NaN.
-//! What a rule builds is simplified in turn, to a fixed depth, so the time is linear.
+//! Invariant: no rule adds an instruction, and none touches floating-point arithmetic, where even `x * 1` changes a
+//! NaN. What a rule builds is simplified in turn, to a fixed depth, so the time is linear.
 
 use smallvec::SmallVec;
 
@@ -42,7 +43,7 @@ fn simpler(e: &mut Editor<'_>, evaluator: &mut Evaluator, expr: Expr) -> Option<
         return Some(e.constant_like(expr.result(), results[0]));
     }
     let mut rules = Rules { cx, b: e.before(expr.node()), expr, ty: expr.ty() };
-    rules.by_structure().or_else(|| rules.by_constant()).or_else(|| rules.through_choice(evaluator))
+    rules.by_structure().or_else(|| rules.by_constant()).or_else(|| rules.fold_into_select(evaluator))
 }
 
 /// The rules, applied to one expression. Each builds at most one node.
@@ -61,8 +62,8 @@ impl Rules<'_> {
     /// The sources of `value`, if `op` makes it.
     fn made_by<const N: usize>(&self, value: Value, op: BasicOp) -> Option<[Value; N]> {
         let inner = self.b.at(value).expr(self.cx)?;
-        let has_sign = !op.minds_sign(inner.ty()) || inner.ty().is_signed() == self.ty.is_signed();
-        inner.args().try_into().ok().filter(|_| inner.op() == op && has_sign)
+        let sign_matches = !op.minds_sign(inner.ty()) || inner.ty().is_signed() == self.ty.is_signed();
+        inner.args().try_into().ok().filter(|_| inner.op() == op && sign_matches)
     }
 
     /// The `x` and `k` of `value = op x, k`.
@@ -158,7 +159,7 @@ impl Rules<'_> {
         if to.bits() == narrow.bits() {
             return Some(source);
         }
-        // Zeros on top of copies of the sign are no single extension.
+        // zext(sext(x)) is not one extension.
         let is_mixed = to.bits() > from.bits() && narrow.is_signed() && !from.is_signed();
         (!is_mixed).then(|| self.b.expr(Convert(to), narrow, [source]))
     }
@@ -209,7 +210,7 @@ impl Rules<'_> {
 
     /// A function of a choice between two numbers is a choice between two other numbers. Unoptimised code is full of
     /// these, from keeping booleans in integers.
-    fn through_choice(&mut self, evaluator: &mut Evaluator) -> Option<Value> {
+    fn fold_into_select(&mut self, evaluator: &mut Evaluator) -> Option<Value> {
         let expr = self.expr;
         let &varying = expr.args().iter().find(|&&arg| self.bits(arg).is_none())?;
         let [yes, no, condition] = self.made_by(varying, Choose)?;

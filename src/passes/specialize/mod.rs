@@ -156,8 +156,8 @@ impl Specialization {
             ));
         }
         let assumptions = Assumptions::of(self, module, kernel)?;
-        // Pasting what was on record too settles the old checks, whose place new ones take.
-        paste_constants(&module.cx().clone(), module.func_mut(kernel), &assumptions);
+        // Substituting the recorded assumptions too folds the old launch checks away. New ones are added later.
+        substitute_constants(&module.cx().clone(), module.func_mut(kernel), &assumptions);
         Ok(Changed::Yes)
     }
 
@@ -190,7 +190,7 @@ fn mistake(message: String) -> Diagnostic {
     Diagnostic::error(DiagnosticKind::Launch, message)
 }
 
-fn paste_constants(cx: &Context, def: &mut FuncDef, assumptions: &Assumptions) {
+fn substitute_constants(cx: &Context, def: &mut FuncDef, assumptions: &Assumptions) {
     if let Some(block) = assumptions.block() {
         def.directives
             .retain(|directive| !matches!(directive, FuncDirective::MaxNTid(_) | FuncDirective::ReqNTid(_)));

@@ -1,7 +1,8 @@
 //! Moves the nodes of each block to its place in the tree, and keeps the function in SSA form.
 //!
-//! The arguments of a jump wait in slots until their block is reached; a `Select` gets an output for each slot that its
-//! arms disagree on. A value that is read outside the region that it ended up in is passed out when that read is met.
+//! The block arguments of a jump wait in slots (table entries, not stack slots) until their block is reached; a
+//! `Select` gets an output for each slot that its arms disagree on. A value that is read outside the region that it
+//! ended up in is passed out when that read is met.
 
 use indexmap::IndexMap;
 use rustc_hash::{FxBuildHasher, FxHashMap};
@@ -253,7 +254,9 @@ impl Emitter<'_> {
     ) -> Waiting {
         let first = arms.clone().flatten().next().expect("some arm set the slot").value;
         let until = arms.clone().flatten().fold(0, |until, arm| until.max(arm.until));
-        if self.closed_home(first).is_none() && arms.clone().flatten().all(|arm| arm.value == first) {
+        if self.closed_defining_region(first).is_none()
+            && arms.clone().flatten().all(|arm| arm.value == first)
+        {
             return Waiting { value: first, until };
         }
         let (ty, reg) = (self.body.at(first).ty(), slot.register());
@@ -440,7 +443,7 @@ impl Emitter<'_> {
             let value = self.body.pool[place];
             // An output is replaced only once its region has ended.
             let may_change = match self.body.at(value).origin() {
-                Origin::Output(_) => self.closed_home(value).is_some(),
+                Origin::Output(_) => self.closed_defining_region(value).is_some(),
                 origin => matches!(origin, Origin::Input(_)),
             };
             if may_change {
@@ -450,7 +453,7 @@ impl Emitter<'_> {
     }
 
     #[inline]
-    fn closed_home(&self, value: Value) -> Option<Region> {
+    fn closed_defining_region(&self, value: Value) -> Option<Region> {
         self.body.at(value).home().filter(|&home| self.is_closed[home])
     }
 
@@ -459,7 +462,7 @@ impl Emitter<'_> {
     fn resolve(&mut self, value: Value) -> Value {
         let mut current = value;
         loop {
-            current = match (self.replacements[current], self.closed_home(current)) {
+            current = match (self.replacements[current], self.closed_defining_region(current)) {
                 (Some(replacement), _) => replacement,
                 (None, Some(home)) => self.pass_out(current, home),
                 (None, None) => break,

@@ -6,7 +6,7 @@ use super::tree::{Item, Tree};
 
 /// Where more targets than this are pending, a run of tests is nested into a tree with [`FAN_OUT`] branches, so that
 /// a jump passes O(log n) tests instead of n. Otherwise threading them all would take quadratic time.
-const CROWD: i32 = 16;
+const MOST_PENDING_TARGETS: i32 = 16;
 const FAN_OUT: usize = 4;
 
 /// One step in filling a region.
@@ -69,7 +69,7 @@ impl Planner {
         let pending_before = |stretch: &Range<usize>| {
             tree.pending_counts[tree.info(self.sequence[stretch.start]).number as usize]
         };
-        let is_crowded = tested.iter().any(|stretch| pending_before(stretch) > CROWD);
+        let is_crowded = tested.iter().any(|stretch| pending_before(stretch) > MOST_PENDING_TARGETS);
         self.add_tests(tree, &tested, if is_crowded { FAN_OUT } else { usize::MAX });
         self.tested = tested;
         self.tested.clear();

@@ -48,7 +48,7 @@ pub(super) struct Tree {
     pub items: Vec<ItemInfo>,
     loops: Vec<LoopInfo>,
     /// For each header, the loop that it heads.
-    pub headed: Vec<Item>,
+    pub loop_of_header: Vec<Item>,
     pub dominators: Dominators,
     /// The items that each one immediately dominates, in an order in which all jumps go forwards.
     children: Groups<Item>,
@@ -63,7 +63,7 @@ impl Tree {
         let forest = Loops::new(&graph);
         let mut levels = Levels::new(body, &graph, &forest);
         let edges = levels.collapse(&graph, &forest);
-        let Levels { items, loops, headed, order, jumps, .. } = levels;
+        let Levels { items, loops, loop_of_header, order, jumps, .. } = levels;
         let dominators = Dominators::new(&Graph::new(items.len(), &edges));
         let children = Groups::new(
             items.len(),
@@ -76,7 +76,7 @@ impl Tree {
             graph,
             items,
             loops,
-            headed,
+            loop_of_header,
             dominators,
             children,
             forest,
@@ -97,13 +97,13 @@ impl Tree {
 
     /// What a jump to `block` from outside any loop that it heads arrives at.
     pub fn outermost(&self, block: Item) -> Item {
-        if self.headed[block as usize] == NONE { block } else { self.headed[block as usize] }
+        if self.loop_of_header[block as usize] == NONE { block } else { self.loop_of_header[block as usize] }
     }
 
     /// The number that a thread has to get to before a jump is done: for a back edge, the end of the loop.
     pub fn destination(&self, from: Item, to: Item) -> u32 {
         if self.forest.is_back_edge(from, to) {
-            self.info(self.headed[to as usize]).end
+            self.info(self.loop_of_header[to as usize]).end
         } else {
             self.info(to).number
         }
@@ -179,17 +179,17 @@ impl Tree {
             let follower = self.children_of(item).rev().find(|&child| !self.is_nested_in(child, item));
             let longest = in_arms().max_by_key(|&child| chains[child as usize]);
             // Arms that only leave the function need not have the others nested beside them.
-            let goes_on = match in_arms().filter(escapes).count() {
+            let fall_through = match in_arms().filter(escapes).count() {
                 _ if in_arms().count() != arm_count => None,
                 0 if arm_count == 2 => in_arms().max_by_key(|&child| self.dominators.subtree_size(child)),
                 1 => in_arms().find(escapes),
                 _ => None,
             };
-            is_early_exit[index] = goes_on.is_none() && follower.is_none() && longest.is_some();
-            continuations[index] = follower.or(goes_on).or(longest).unwrap_or(NONE);
+            is_early_exit[index] = fall_through.is_none() && follower.is_none() && longest.is_some();
+            continuations[index] = follower.or(fall_through).or(longest).unwrap_or(NONE);
             chains[index] =
                 chains.get(continuations[index] as usize).unwrap_or(&0) + u32::from(is_early_exit[index]);
-            if let Some(child) = goes_on {
+            if let Some(child) = fall_through {
                 self.items[child as usize].is_in_arm = false;
             }
         }
@@ -269,7 +269,7 @@ struct Levels {
     block_count: usize,
     items: Vec<ItemInfo>,
     loops: Vec<LoopInfo>,
-    headed: Vec<Item>,
+    loop_of_header: Vec<Item>,
     /// The reachable items, each after its dominators and after all that jump forwards to it.
     order: Vec<Item>,
     /// Each jump, from its block to the outermost item that it enters or to the header that it goes back to.
@@ -288,7 +288,7 @@ impl Levels {
             end: 0,
             reach: 0,
         };
-        let (mut items, mut loops, mut headed) =
+        let (mut items, mut loops, mut loop_of_header) =
             (vec![blank.clone(); block_count], Vec::new(), vec![NONE; block_count]);
         let mut order = Vec::with_capacity(block_count);
         let inside = |items: &[ItemInfo], level: Item| ItemInfo {
@@ -297,7 +297,8 @@ impl Levels {
             ..blank.clone()
         };
         for &block in &graph.reverse_postorder {
-            let mut level = headed.get(forest.outer[block as usize] as usize).copied().unwrap_or(NONE);
+            let mut level =
+                loop_of_header.get(forest.outer[block as usize] as usize).copied().unwrap_or(NONE);
             if forest.is_header(block) {
                 let is_irreducible = forest.is_irreducible[block as usize];
                 loops.push(LoopInfo {
@@ -311,7 +312,7 @@ impl Levels {
                 });
                 items.push(inside(&items, level));
                 level = items.len() as u32 - 1;
-                headed[block as usize] = level;
+                loop_of_header[block as usize] = level;
                 order.push(level);
             } else if let [from] = *graph.predecessors(block) {
                 // A block that only leaves the function stays beside the branch to it, and so needs no way out of a loop.
@@ -328,7 +329,7 @@ impl Levels {
             items[block as usize] = inside(&items, level);
             order.push(block);
         }
-        Self { block_count, items, loops, headed, order, jumps: Vec::new() }
+        Self { block_count, items, loops, loop_of_header, order, jumps: Vec::new() }
     }
 
     /// The acyclic graph of items: each jump at the level of the loop that holds both its ends, and each loop to its entries.
@@ -355,7 +356,7 @@ impl Levels {
                 }
                 self.jumps.push((from, target));
                 if forest.is_back_edge(from, to) {
-                    let info = &mut self.loops[self.headed[to as usize] as usize - self.block_count];
+                    let info = &mut self.loops[self.loop_of_header[to as usize] as usize - self.block_count];
                     (info.back_edge_count, info.latch) = (info.back_edge_count + 1, from);
                 } else {
                     self.items[target as usize].entry_count += 1;

@@ -1,5 +1,6 @@
-//! Scalar replacement of aggregates and promotion to registers (SROA, mem2reg): turns stack slots into SSA values. Those are
-//! `.local` variables, the parts of a depot, and `.param` slots that no call names.
+//! Scalar replacement of aggregates and promotion to registers (SROA, mem2reg): turns stack slots into SSA values.
+//! Those are `.local` variables, the parts of nvcc's stack frame (`__local_depot`), and `.param` slots that no call
+//! names.
 //!
 //! A slot qualifies if it does not escape. Its bytes are cut into aligned pieces that no access divides; a wider access
 //! packs or unpacks them. Bytes stay in memory if a volatile access touches them, or one at a variable offset can.
@@ -97,7 +98,7 @@ impl Span {
     }
 }
 
-/// A load or a store that goes.
+/// A load or a store that promotion removes.
 struct Promoted {
     node: Node,
     is_store: bool,
@@ -151,7 +152,7 @@ impl Plan {
                 lanes: data.values(body.at(node)).map(lane).collect::<Option<_>>()?,
             })
         };
-        // Accesses that overlap go or stay together.
+        // Overlapping accesses are promoted all together or not at all.
         let (mut is_emptied, mut rest) = (!usage.is_observed(), &extents[..]);
         while let Some(&(_, mut group_end, _)) = rest.first() {
             let is_apart = |&(start, end, _): &(u32, u32, _)| {

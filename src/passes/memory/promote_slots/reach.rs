@@ -18,7 +18,7 @@ pub(super) struct Reach<'a> {
 }
 
 impl Reach<'_> {
-    /// `None` unless they are proved to be among the first `size_bytes`. They are never none.
+    /// The bytes that `access` can touch, never an empty range; `None` unless proved to lie in `0..size_bytes`.
     pub fn bytes(&self, access: &MemoryAccess, size_bytes: u64) -> Option<Range<u32>> {
         let [least, most] = match access.pointer().offset().as_constant() {
             Some(offset) => [offset.into(); 2],
