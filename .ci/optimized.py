@@ -1,3 +1,4 @@
+#!/usr/bin/env python3
 """Holds `ptxt opt -O` against the machine code of the shared modules. ptxas and nvdisasm have to be on the PATH.
 
 optimized.py spills SHARED PTXT     no optimised module of the corpus gains spills
