@@ -20,8 +20,8 @@ const LARGEST_GRID: [u32; 3] = [(1 << 31) - 1, 65_535, 65_535];
 ///     .entry k() .maxntid 256 { ret; }";
 /// let module = ptxt::Module::lower_from_ptx(Default::default(), text)?;
 /// let bounds = LaunchBounds::of(module.funcs().next().unwrap().1);
-/// assert_eq!(bounds.block(), None);
-/// assert_eq!(bounds.with_block([32, 4, 1]).block(), Some([32, 4, 1]));
+/// assert_eq!((bounds.most_threads(), bounds.block()), (256, None));
+/// assert!(bounds.with_block([32, 4, 1]).has_whole_warps());
 /// # Ok::<(), ptxt::Error>(())
 /// ```
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -77,12 +77,12 @@ impl LaunchBounds {
     /// The same, assuming that the x extent of the block is a multiple of 32. No effect where the block is known, or
     /// is smaller than a warp.
     #[must_use]
-    pub(super) fn with_whole_warps(self) -> Self {
+    pub fn with_whole_warps(self) -> Self {
         Self { has_whole_warps: self.most_threads >= 32, ..self }
     }
 
     /// Whether the x extent of the block is a multiple of 32, so that the lanes of a warp differ only in `%tid.x`.
-    pub(super) fn has_whole_warps(&self) -> bool {
+    pub fn has_whole_warps(&self) -> bool {
         self.block.map_or(self.has_whole_warps, |[x, ..]| x % 32 == 0)
     }
 
@@ -97,7 +97,7 @@ impl LaunchBounds {
     }
 
     /// The most threads that a block can have.
-    pub(super) fn most_threads(&self) -> u32 {
+    pub fn most_threads(&self) -> u32 {
         self.block.map_or(self.most_threads, |block| product(&block))
     }
 

@@ -18,6 +18,4 @@ pub use check::CheckReport;
 pub use diff::{Diff, SymbolChange, diff};
 pub use instrument::{Instrumentation, Site, SiteKind, Sites, instrument};
 pub use reduce::{Reduction, TestProgram, Verdict, reduce};
-pub use stats::ModuleStats;
-#[cfg(feature = "cli")]
-pub(crate) use stats::{FuncStats, SpaceUsage};
+pub use stats::{FuncStats, ModuleStats, SpaceUsage};

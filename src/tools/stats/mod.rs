@@ -14,38 +14,50 @@ use crate::isa::{Arch, FuncDirective, FuncKind, Linkage, RegType, StateSpace, Ve
 use crate::syntax::ast::{Block, StatementKind};
 use crate::{Context, Diagnostic, Error, Module, syntax};
 
-/// The figures of one module, which [`ModuleStats::to_json`] lists.
+/// The figures of one module.
 ///
 /// ```
 /// let text = ".version 8.0 .target sm_80 .entry k(.param .u8 a, .param .u64 b) { bra L; L: ret; }";
 /// let stats = ptxt::tools::ModuleStats::of_ptx(std::sync::Arc::default(), text)?;
-/// assert_eq!(stats.instruction_count(), 2);
+/// assert_eq!((stats.funcs[0].param_bytes, stats.funcs[0].instruction_count()), (16, 2));
 /// # Ok::<(), ptxt::Error>(())
 /// ```
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct ModuleStats {
-    pub(crate) version: Version,
-    pub(crate) arch: Arch,
+    /// Its `.version`.
+    pub version: Version,
+    /// The architecture in its `.target`.
+    pub arch: Arch,
     /// What else its `.target` names, such as `debug`.
-    pub(crate) target_options: Vec<String>,
-    pub(crate) address_bits: Option<u32>,
-    pub(crate) variables: Vec<SpaceUsage>,
-    /// In order, imports and aliases included.
-    pub(crate) funcs: Vec<FuncStats>,
+    pub target_options: Vec<String>,
+    /// Its `.address_size`, if it has one.
+    pub address_bits: Option<u32>,
+    /// Its module-level variables.
+    pub variables: Vec<SpaceUsage>,
+    /// Its kernels and functions in order, imports and aliases included.
+    pub funcs: Vec<FuncStats>,
     /// What [`Module::warnings`] gives.
     pub warnings: Vec<Diagnostic>,
 }
 
 /// The figures of one kernel or function, without those of the functions that it calls.
 #[derive(Clone, Debug)]
-pub(crate) struct FuncStats {
+#[non_exhaustive]
+pub struct FuncStats {
+    /// Its name, as written.
     pub name: String,
+    /// Kernel or device function.
     pub kind: FuncKind,
+    /// Who else can see it.
     pub linkage: Linkage,
+    /// Whether its code is in this module under this name.
     pub has_body: bool,
+    /// `.maxntid` and the like.
     pub directives: Vec<FuncDirective>,
+    /// The names and types of its parameters.
     pub params: Vec<(String, VarType)>,
+    /// The names and types of its results.
     pub results: Vec<(String, VarType)>,
     /// The size of its `.param` parameters, each at its alignment.
     pub param_bytes: u64,
@@ -53,14 +65,18 @@ pub(crate) struct FuncStats {
     pub memory: Vec<SpaceUsage>,
     /// How many registers of each type it declares, the most numerous first.
     pub registers: Vec<(RegType, u64)>,
-    /// How often each instruction stands in it, the most frequent first. A state space is part of the name.
+    /// How often each instruction stands in it, the most frequent first. One that names a state space, such as
+    /// `ld.global`, is counted with it.
     pub instruction_mix: Vec<(String, u64)>,
 }
 
 /// The variables of one state space. Lists of these are in the order of the spaces' names.
-#[derive(Copy, Clone, Debug)]
-pub(crate) struct SpaceUsage {
+#[derive(Copy, Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct SpaceUsage {
+    /// Where they live.
     pub space: StateSpace,
+    /// How many there are.
     pub count: u64,
     /// The sum of their sizes, without padding.
     pub bytes: u64,
