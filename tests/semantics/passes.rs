@@ -22,7 +22,7 @@ fn specialized(kernel: &Kernel, rng: &mut Rng, pipeline: Pipeline) -> Pipeline {
     if rng.bool() {
         specialization = specialization.unchecked();
     }
-    if rng.bool() && !kernel.pointers_alias {
+    if rng.bool() && !kernel.pointers_alias && !kernel.text.contains(crate::generate::WRITE_FROM_INPUT) {
         specialization = specialization.no_alias();
     }
     specialization.around(pipeline)

@@ -18,7 +18,8 @@ pub(super) fn has_read_only_cache(module: &Module) -> bool {
 
 /// Refuses a launch that passes one buffer through two parameters, and writes through one of them.
 ///
-/// A write whose parameter is unknown does no harm, since [`mark_kernel`] then leaves the kernel alone.
+/// A write counts wherever its offset may lead. One whose parameter is unknown does no harm,
+/// since [`mark_kernel`] then leaves the kernel alone.
 pub(super) fn check_no_alias(cx: &Context, def: &FuncDef, args: &[Arg]) -> Result<(), Diagnostic> {
     let pointers = Pointers::of(cx, def);
     let mut first_passed = FxHashMap::default();
@@ -32,7 +33,7 @@ pub(super) fn check_no_alias(cx: &Context, def: &FuncDef, args: &[Arg]) -> Resul
             {
                 let message = format!(
                     "its pointers must not alias, but the launch passes `{buffer}` in arguments {first} and {index}, \
-                     and the kernel writes to it"
+                     and the kernel writes through one of them"
                 );
                 return Err(
                     mistake(message).with_help("give each pointer a buffer of its own, or drop `--no-alias`")

@@ -395,6 +395,9 @@ fn launder(w: &mut Writer, value: &Value) -> Value {
 pub fn smuggle_pointer(w: &mut Writer) {
     let region = region(w, |region| region.kind != Kind::Slots && region.size_bytes >= 16).unwrap();
     let decoy = any_region(w);
+    if decoy.kind == Kind::ReadOnly {
+        w.mark(super::WRITE_FROM_INPUT);
+    }
     let is_in_window = region.space == decoy.space && matches!(region.space, ".shared" | ".local" | ".const");
     let (space, address) = if is_in_window && w.rng.bool() {
         let (from, to) = (decoy.start(w), region.start(w));

@@ -29,6 +29,9 @@ pub struct Kernel {
     pub spins: bool,
 }
 
+/// Marks a store whose address is computed from the input's. The launch passes the input twice, so `--no-alias` is refused.
+pub const WRITE_FROM_INPUT: &str = "// A store at a distance from read-only memory.";
+
 /// The words of the input buffer, which nothing writes.
 const INPUT_WORDS: u32 = 1024;
 /// The words of each table that the module holds.
