@@ -223,7 +223,7 @@ nvdisasm "$1.cubin" | grep -qF MUFU.RCP64H
     assert on_each(check, [module for module in MODULES if module["file"] == "nvcc/math_double.ptx"])
 
 
-PROBE = """.version 3.2 .target sm_20 .address_size 64 .global .u64 last_address;
+PROBE = """.address_size 64 .global .u64 last_address;
 .func probe(.param .b32 site, .param .b64 address) {
     .reg .b64 a; ld.param.b64 a, [address]; st.global.b64 [last_address], a;
 }"""
@@ -232,8 +232,8 @@ PROBE = """.version 3.2 .target sm_20 .address_size 64 .global .u64 last_address
 def instrument():
     def check(module, folder):
         out, probe = folder / "out.ptx", folder / "probe.ptx"
-        is_independent = "texmode_independent" in (CORPUS / module["file"]).read_text()
-        probe.write_text(PROBE.replace("sm_20", "sm_20, texmode_independent") if is_independent else PROBE)
+        header = re.findall(r"^\s*\.(?:version|target)\b.*\n", (CORPUS / module["file"]).read_text(), re.M)
+        probe.write_text("".join(header).replace(", debug", "") + PROBE)
         kinds = ["--blocks", "--branches", "--memory", "--before", "st", "--call", f"{probe}:probe"]
         run(PTXT, "instrument", CORPUS / module["file"], *kinds, "--map", folder / "map.json", "-o", out)
         flags = module["flags"].split() if module["flags"] != "-" else []
