@@ -71,21 +71,6 @@ impl Signature {
     }
 }
 
-/// The results of an [`Operation`], each zero-extended from the width of its type.
-#[derive(Copy, Clone, Debug)]
-pub struct Outputs {
-    values: Results,
-    count: usize,
-}
-
-impl Deref for Outputs {
-    type Target = [u64];
-
-    fn deref(&self) -> &[u64] {
-        &self.values[..self.count]
-    }
-}
-
 /// How much PTX promises of a result.
 #[derive(Copy, Clone, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
@@ -166,10 +151,11 @@ impl Operation {
         matches!(self.semantics, Semantics::Float(op) if op.is_approximate())
     }
 
-    /// Computes the results. An input's bits above the width of its type are ignored; a missing input is 0.
-    pub fn apply(&self, inputs: &[u64]) -> Outputs {
-        let values = self.compute(padded(inputs), inputs.len());
-        Outputs { values, count: self.signature.results.len() }
+    /// Computes the results, each zero-extended from the width of its type.
+    ///
+    /// An input's bits above the width of its type are ignored; a missing input is 0.
+    pub fn apply(&self, inputs: &[u64]) -> impl Deref<Target = [u64]> + use<> {
+        SmallVec::from_buf_and_len(self.compute(padded(inputs), inputs.len()), self.signature.results.len())
     }
 
     /// How much PTX promises of the results for these inputs.

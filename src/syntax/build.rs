@@ -9,7 +9,7 @@ use super::ast::{
     ItemKind, Loc, Metadata, Module, Operand, OperandKind, Section, SectionAddress, SectionEntry, Signature,
     Statement, StatementKind,
 };
-use super::{Tokens, Writer, tokenize};
+use super::{Token, Writer, tokenize};
 use crate::Span;
 use crate::isa::{ElementType, FuncKind, Linkage, Number, SourcePosition, StateSpace};
 
@@ -36,7 +36,7 @@ impl<'a> Module<'a> {
     }
 
     /// Unparses the module to tokens. Their text replaces what is in `buffer`, and their spans index it.
-    pub fn to_tokens<'b>(&self, buffer: &'b mut String) -> Tokens<'b> {
+    pub fn to_tokens<'b>(&self, buffer: &'b mut String) -> impl Iterator<Item = Token<'b>> + Clone + use<'b> {
         buffer.clear();
         Writer::new(buffer).module(self);
         tokenize(buffer)

@@ -18,6 +18,6 @@ pub use format::format;
 pub(crate) use name::{is_identifier, split_number};
 pub(crate) use parser::{BodySink, parse_body, parse_outline};
 pub use parser::{parse_ptx, parse_ptx_recovering};
-pub use token::{Token, TokenKind, Tokens, tokenize};
+pub use token::{Token, TokenKind, tokenize};
 pub use tree::tree_view;
 pub(crate) use writer::{Word, Writer};

@@ -53,14 +53,6 @@ impl Token<'_> {
     }
 }
 
-/// The iterator that [`tokenize`] returns.
-#[derive(Clone, Debug)]
-pub struct Tokens<'a> {
-    text: &'a str,
-    position: usize,
-    is_cut_short: bool,
-}
-
 /// The tokens of `text`, comments included. It never fails: what is not PTX is [`TokenKind::Invalid`].
 ///
 /// Text longer than [`MAX_INPUT_BYTES`] gives a single invalid token.
@@ -69,35 +61,22 @@ pub struct Tokens<'a> {
 /// let words: Vec<_> = ptxt::syntax::tokenize("ld.u32 %r1, [p+4];").map(|token| token.text).collect();
 /// assert_eq!(words, ["ld", ".u32", "%r1", ",", "[", "p", "+", "4", "]", ";"]);
 /// ```
-pub fn tokenize(text: &str) -> Tokens<'_> {
-    Tokens { text, position: 0, is_cut_short: text.len() > MAX_INPUT_BYTES }
+pub fn tokenize(text: &str) -> impl Iterator<Item = Token<'_>> + Clone {
+    let too_long = Token { kind: TokenKind::Invalid, text: "", span: Span::default() };
+    let (text, error) = if text.len() > MAX_INPUT_BYTES { ("", Some(too_long)) } else { (text, None) };
+    tokens_from(text, 0).chain(error)
 }
 
-/// The tokens of `text` from an offset on.
-pub(super) fn tokens_from(text: &str, position: usize) -> Tokens<'_> {
-    Tokens { position, ..tokenize(text) }
+/// The tokens from an offset on, of a text that is known not to be too long.
+#[inline]
+pub(super) fn tokens_from(text: &str, mut end: usize) -> impl Iterator<Item = Token<'_>> + Clone {
+    std::iter::from_fn(move || {
+        let start = space_end(text.as_bytes(), end);
+        let (kind, token_end) = (start < text.len()).then(|| scan(text, start))?;
+        end = token_end;
+        Some(Token { kind, text: &text[start..end], span: span(start, end) })
+    })
 }
-
-impl<'a> Iterator for Tokens<'a> {
-    type Item = Token<'a>;
-
-    #[inline]
-    fn next(&mut self) -> Option<Token<'a>> {
-        if self.is_cut_short {
-            *self = tokenize("");
-            return Some(Token { kind: TokenKind::Invalid, text: "", span: Span::default() });
-        }
-        let start = space_end(self.text.as_bytes(), self.position);
-        self.position = start;
-        (start < self.text.len()).then(|| {
-            let (kind, end) = scan(self.text, start);
-            self.position = end;
-            Token { kind, text: &self.text[start..end], span: span(start, end) }
-        })
-    }
-}
-
-impl std::iter::FusedIterator for Tokens<'_> {}
 
 pub(super) const DWARF_MARK: &str = "@@DWARF";
 const SOURCE_BEGIN: &[u8] = b".source_begin";

@@ -12,16 +12,16 @@ families! {
         /// Which part of a product is kept; for `dp2a`, which half of `b` is read.
         pub part: Option<Part>,
         /// A variant of a bit operation.
-        pub mode: Option<BitMode>,
+        pub(crate) mode: Option<BitMode>,
         /// How `lop3` makes its predicate.
-        pub combine: Option<Logic>,
+        pub(crate) combine: Option<Logic>,
         pub writes_carry: bool = ".cc",
         pub saturates: bool = ".sat",
         pub relu: bool = ".relu",
         /// The type of the sources.
         pub ty: InstType,
         /// The type of `b` in a dot product.
-        pub b_ty: Option<InstType>,
+        pub(crate) b_ty: Option<InstType>,
     }
 
     /// Floating-point arithmetic.
@@ -37,8 +37,8 @@ families! {
         pub saturates: bool = ".sat",
         pub relu: bool = ".relu",
         pub propagates_nan: bool = ".NaN",
-        pub xorsign: bool = ".xorsign",
-        pub abs: bool = ".abs",
+        pub(crate) xorsign: bool = ".xorsign",
+        pub(crate) abs: bool = ".abs",
         /// The type of the result.
         pub ty: InstType,
         /// In mixed precision, the type of all sources but the last.
@@ -84,13 +84,13 @@ families! {
         pub relu: bool = ".relu",
         pub satfinite: bool = ".satfinite",
         /// Whether a last operand holds a factor for each element.
-        pub is_scaled: bool = ".scaled::n2::ue8m0",
+        pub(crate) is_scaled: bool = ".scaled::n2::ue8m0",
         /// The type of the result.
         pub to: InstType,
         /// The type of the sources.
         pub from: InstType,
         /// The type of the operand that `cvt.pack` fills up from.
-        pub c_ty: Option<InstType>,
+        pub(crate) c_ty: Option<InstType>,
     }
 
     /// `mov`. Its operands say whether it also packs or unpacks a vector.
@@ -134,7 +134,7 @@ words! {
     pub enum Part { Lo ".lo", Hi ".hi", Wide ".wide", }
 
     /// What becomes of a count of bits beyond 32, what `bfind` gives, or the pattern of `prmt`.
-    pub enum BitMode {
+    pub(crate) enum BitMode {
         Clamp ".clamp", Wrap ".wrap", ShiftAmount ".shiftamt",
         F4e ".f4e", B4e ".b4e", Rc8 ".rc8", Ecl ".ecl", Ecr ".ecr", Rc16 ".rc16",
     }

@@ -67,6 +67,20 @@ impl Field for u8 {
     }
 }
 
+/// A number, written in place of the key's `*`.
+impl Field for u16 {
+    const DEFAULT: Self = 0;
+
+    fn take(rest: &mut Spelling<'_>, key: &str) -> Option<Self> {
+        let (prefix, suffix) = key.split_once(['*'])?;
+        rest.take_first(|word| word.strip_prefix(prefix)?.strip_suffix(suffix)?.parse().ok())
+    }
+
+    fn put(self, key: &str, text: &mut String) {
+        *text += &key.replace('*', &self.to_string());
+    }
+}
+
 impl<T: Field> Field for Option<T> {
     const DEFAULT: Self = None;
 

@@ -6,29 +6,29 @@ use crate::isa::spelling::{MatrixShape, Spelling};
 
 families! {
     /// `bar` and `barrier`.
-    struct BarrierOp(kind: BarrierKind) {
+    struct BarrierOp {
         /// Who meets, and what they do then.
-        pub kind: BarrierKind,
+        pub(crate) kind: BarrierKind,
         /// Only a cluster's barrier names one.
         pub order: Option<MemoryOrder>,
         /// Whether all threads of a warp run this very instruction, as `bar` implies for a block.
         pub is_aligned: bool = ".aligned",
         /// The type of a reduction's result.
-        pub ty: Option<InstType>,
+        pub(crate) ty: Option<InstType>,
     }
 
     /// The lanes of a warp exchange or combine registers.
-    struct WarpOp(kind: WarpKind) {
+    struct WarpOp {
         /// The operation.
         pub kind: WarpKind,
         /// Whether the last operand names the lanes that take part.
         pub has_member_mask: bool = ".sync",
         /// The mode of a shuffle or a vote.
-        pub mode: Option<WarpMode>,
+        pub(crate) mode: Option<WarpMode>,
         /// How `redux` combines.
         pub update: Option<Update>,
-        pub abs: bool = ".abs",
-        pub propagates_nan: bool = ".NaN",
+        pub(crate) abs: bool = ".abs",
+        pub(crate) propagates_nan: bool = ".NaN",
         /// `elect` names none.
         pub ty: Option<InstType>,
     }
@@ -61,7 +61,7 @@ families! {
 
 words! {
     /// The operation of a [`BarrierOp`]. It is for a block unless its name says otherwise.
-    pub enum BarrierKind {
+    pub(crate) enum BarrierKind {
         WarpSync "bar.warp.sync", ClusterArrive "barrier.cluster.arrive", ClusterWait "barrier.cluster.wait",
         Sync "barrier.sync", Arrive "barrier.arrive", Count "barrier.red.popc", All "barrier.red.and",
         Any "barrier.red.or",
@@ -74,7 +74,7 @@ words! {
     }
 
     /// Which lane a shuffle reads, or what a vote asks.
-    pub enum WarpMode {
+    pub(crate) enum WarpMode {
         Up ".up", Down ".down", Butterfly ".bfly", Index ".idx", All ".all", Any ".any", Uniform ".uni",
         Ballot ".ballot",
     }

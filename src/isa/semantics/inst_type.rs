@@ -8,10 +8,8 @@ use crate::isa::spelling::Spelling;
 
 /// How the bits of one element stand for a number. Integers come with their width.
 #[derive(Copy, Clone, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-#[expect(missing_docs, reason = "these are the names in the manual")]
 #[rustfmt::skip]
-pub enum Encoding {
+pub(crate) enum Encoding {
     Pred, Bits(u8), Unsigned(u8), Signed(u8),
     F16, Bf16, Tf32, F32, F64,
     E4M3, E5M2, E2M3, E3M2, E2M1, Ue8M0, S2F6,
@@ -45,17 +43,15 @@ impl Encoding {
 
 /// A type modifier such as `.s32` or `.bf16x2`. Unlike a [`ScalarType`], it need not be the type of a register.
 #[derive(Copy, Clone, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
 pub struct InstType {
     /// What each element is.
-    pub encoding: Encoding,
+    pub(crate) encoding: Encoding,
     /// How many elements are packed into one register.
     pub count: u8,
 }
 
 impl InstType {
-    /// The type with `count` elements.
-    pub const fn new(encoding: Encoding, count: u8) -> Self {
+    pub(crate) const fn new(encoding: Encoding, count: u8) -> Self {
         Self { encoding, count }
     }
 
@@ -90,7 +86,8 @@ impl InstType {
         self.scalar().or_else(|| ScalarType::with_bits(self.bits().max(8))).unwrap_or(ScalarType::B128)
     }
 
-    pub(in crate::isa) fn parse(word: &str) -> Option<Self> {
+    /// The type spelt `word`, dot included.
+    pub fn from_name(word: &str) -> Option<Self> {
         Format::from_name(word)?;
         let (name, count) = word.split_once(['x']).unwrap_or((word, "1"));
         let encoding = match (NAMED.iter().find(|(known, _)| *known == name), name.split_at(2)) {
@@ -123,7 +120,7 @@ impl Field for InstType {
     const DEFAULT: Self = Self::new(Encoding::Bits(32), 1);
 
     fn take(rest: &mut Spelling<'_>, _: &str) -> Option<Self> {
-        rest.take_first(Self::parse)
+        rest.take_first(Self::from_name)
     }
 
     fn put(self, _: &str, text: &mut String) {

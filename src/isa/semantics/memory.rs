@@ -18,22 +18,22 @@ families! {
         pub space: Option<AddressSpace>,
         /// What an atomic or a reduction does to memory.
         pub update: Option<Update>,
-        pub noftz: bool = ".noftz",
+        pub(crate) noftz: bool = ".noftz",
         /// The cache operator.
         pub cache: Option<CacheOperator>,
         /// Whether it goes through the cache for memory that the kernel does not write.
         pub non_coherent: bool = ".nc",
-        pub readonly_proxy: bool = ".proxy::readonly",
+        pub(crate) readonly_proxy: bool = ".proxy::readonly",
         pub l1_eviction: Option<Eviction> = ".L1*",
         pub l2_eviction: Option<Eviction> = ".L2*",
         /// Whether a last operand is a cache policy.
         pub has_cache_policy: bool = ".L2::cache_hint",
         /// How much more to bring into L2.
-        pub prefetch: Option<PrefetchSize>,
+        pub prefetch_bytes: Option<u16> = ".L2::*B",
         pub lanes: u8 = ".v",
         /// The type of each lane.
         pub ty: InstType,
-        pub unified: bool = ".unified",
+        pub(crate) unified: bool = ".unified",
     }
 
     /// Converts, tests or displaces an address, and leaves memory alone.
@@ -57,7 +57,7 @@ families! {
         /// Whether a last operand is a cache policy.
         pub has_cache_policy: bool = ".L2::cache_hint",
         /// How much more to bring into L2.
-        pub prefetch: Option<PrefetchSize>,
+        pub prefetch_bytes: Option<u16> = ".L2::*B",
     }
 
     /// An operation on an `mbarrier` object of the first layout.
@@ -110,9 +110,6 @@ words! {
         Normal "::evict_normal", Unchanged "::evict_unchanged", First "::evict_first", Last "::evict_last",
         NoAllocate "::no_allocate",
     }
-
-    /// How many bytes a load brings into L2.
-    pub enum PrefetchSize { Bytes64 ".L2::64B", Bytes128 ".L2::128B", Bytes256 ".L2::256B", }
 
     /// The operation of an [`AddressOp`]. Only the IR has `ptr`: see the pass `lower-pointers`.
     pub enum AddressKind { FromGeneric "cvta.to", ToGeneric "cvta", IsInSpace "isspacep", Pointer "ptr", }

@@ -13,20 +13,21 @@ mod tests;
 
 use std::borrow::Cow;
 
-pub(crate) use arithmetic::VideoKind;
+pub(crate) use arithmetic::{BitMode, VideoKind};
 pub use arithmetic::{
-    BitMode, ChooseOp, CompareKind, CompareOp, Condition, ConvertOp, FloatKind, FloatOp, IntKind, IntOp,
-    Logic, MoveOp, Part, Rounding, VideoOp,
+    ChooseOp, CompareKind, CompareOp, Condition, ConvertOp, FloatKind, FloatOp, IntKind, IntOp, Logic,
+    MoveOp, Part, Rounding, VideoOp,
 };
 pub(super) use codec::Field;
 use codec::words;
-pub use collective::{BarrierKind, BarrierOp, MatrixOp, WarpKind, WarpMode, WarpOp};
-pub(crate) use collective::{Layout, MatrixKind};
-pub use inst_type::{Encoding, InstType};
+pub(crate) use collective::{BarrierKind, Layout, MatrixKind, WarpMode};
+pub use collective::{BarrierOp, MatrixOp, WarpKind, WarpOp};
+pub(crate) use inst_type::Encoding;
+pub use inst_type::InstType;
 pub(crate) use memory::MbarrierKind;
 pub use memory::{
     AccessKind, AccessOp, AddressKind, AddressOp, AddressSpace, CacheOperator, CopyOp, Eviction, MbarrierOp,
-    MemoryOrder, PrefetchSize, Scope, Update,
+    MemoryOrder, Scope, Update,
 };
 
 use super::OpcodeDef;
