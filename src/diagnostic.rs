@@ -151,6 +151,11 @@ impl Diagnostic {
         }))
     }
 
+    /// A warning with no place yet.
+    pub(crate) fn warning(kind: DiagnosticKind, message: impl Into<String>) -> Self {
+        Self::error(kind, message).with_severity(Severity::Warning)
+    }
+
     /// Changes the severity.
     #[must_use]
     pub fn with_severity(mut self, severity: Severity) -> Self {
@@ -276,3 +281,8 @@ impl fmt::Display for Diagnostic {
 }
 
 impl std::error::Error for Diagnostic {}
+
+/// `1 byte`, `2 bytes`
+pub(crate) fn counted<N: fmt::Display + PartialEq + From<u8>>(count: N, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1.into() { "" } else { "s" })
+}

@@ -26,13 +26,21 @@ impl From<Diagnostic> for Failure {
     }
 }
 
-impl Failure {
-    /// Prints an error that points into `source`.
-    pub fn in_source(source: &Source, error: impl Into<Error>) -> Self {
-        diagnostic::print_all(source, error.into().diagnostics());
-        Self::Reported
-    }
+pub trait InSource<T> {
+    /// Prints the error, if there is one, with the lines of `source` that it points at.
+    fn in_source(self, source: &Source) -> Result<T, Failure>;
+}
 
+impl<T, E: Into<Error>> InSource<T> for Result<T, E> {
+    fn in_source(self, source: &Source) -> Result<T, Failure> {
+        self.map_err(|error| {
+            diagnostic::print_all(source, error.into().diagnostics());
+            Failure::Reported
+        })
+    }
+}
+
+impl Failure {
     /// Prints what is still to be printed, and gives the exit status.
     pub fn finish(self) -> u8 {
         match self {

@@ -18,4 +18,6 @@ pub use check::CheckReport;
 pub use diff::{Diff, SymbolChange, diff};
 pub use instrument::{Instrumentation, Site, SiteKind, Sites, instrument};
 pub use reduce::{Reduction, TestProgram, Verdict, reduce};
-pub use stats::{FuncStats, ModuleStats, SpaceUsage};
+#[cfg(feature = "cli")]
+pub(crate) use stats::SpaceUsage;
+pub use stats::{FuncStats, ModuleStats};

@@ -2,7 +2,7 @@
 
 use crate::Severity;
 use crate::analysis::{FuncReport, Lint};
-use crate::cli::failure::Failure;
+use crate::cli::failure::{Failure, InSource};
 use crate::cli::flags::output::Output;
 use crate::cli::flags::{self, EXTENTS, KernelChoice, parse_extents};
 use crate::cli::job::{Form, Job, JobFlags};
@@ -38,15 +38,14 @@ fn parse_lints(name: &str) -> Result<Vec<Lint>, String> {
 pub fn run(args: Args) -> Result<(), Failure> {
     let job = Job::start(&args.job, Form::default(), Vec::new())?;
     let (source, module) = (&job.source, job.run()?);
-    let reports =
-        job.times.measure("analyze", || FuncReport::of_module(&module, &args.kernels.patterns, args.block));
-    let reports = reports.map_err(|error| job.failure(error))?;
+    let analyze = || FuncReport::of_module(&module, &args.kernels.patterns, args.block);
+    let reports = job.measure("analyze", analyze).in_source(source)?;
 
     let denied = args.deny.concat();
     let severity = |lint| if denied.contains(&lint) { Severity::Error } else { Severity::Warning };
     let findings = || reports.iter().flat_map(FuncReport::findings);
     let is_ok = findings().all(|finding| !denied.contains(&finding.lint));
-    job.times.measure("write", || {
+    job.measure("write", || {
         if args.json {
             return args.output.write(&FuncReport::to_json(&reports, &module, source, &denied));
         }
@@ -58,6 +57,6 @@ pub fn run(args: Args) -> Result<(), Failure> {
         diagnostic::print_all(source, &diagnostics.collect::<Vec<_>>());
         Ok(())
     })?;
-    job.times.report();
+    job.report_times();
     if is_ok { Ok(()) } else { Err(Failure::Reported) }
 }

@@ -1,6 +1,6 @@
 //! `ptxt expand`
 
-use crate::cli::failure::Failure;
+use crate::cli::failure::{Failure, InSource};
 use crate::cli::files::spare;
 use crate::cli::flags;
 use crate::cli::flags::input::Input;
@@ -22,8 +22,7 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<(), Failure> {
     let source = args.input.read()?;
-    let expanded = crate::syntax::expand(source.text(), &args.defines);
-    let expanded = expanded.map_err(|error| Failure::in_source(&source, error))?;
+    let expanded = crate::syntax::expand(source.text(), &args.defines).in_source(&source)?;
     super::fmt::spare_if_not_kept_whole(args.input.path(), &source)?;
     if crate::syntax::format(source.text()).ok().as_ref() != Some(&expanded) {
         spare(args.input.path(), "its macros, conditionals and symbols would be lost")?;

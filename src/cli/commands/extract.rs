@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::cli::failure::Failure;
+use crate::cli::failure::{Failure, InSource};
 use crate::cli::flags::KernelChoice;
 use crate::cli::flags::input::{self, Input};
 use crate::cli::flags::output::Output;
@@ -24,8 +24,7 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<(), Failure> {
     let source = link::find_in_dump(&args.input.read()?, &args.kernels.patterns)?;
-    let failure = |error| Failure::in_source(&source, error);
     let mut module = input::lower(&Arc::default(), &source)?;
-    link::extract(&mut module, &args.kernels.patterns).map_err(failure)?;
-    Ok(args.output.write(&module.lift_to_ptx().map_err(failure)?)?)
+    link::extract(&mut module, &args.kernels.patterns).in_source(&source)?;
+    Ok(args.output.write(&module.lift_to_ptx().in_source(&source)?)?)
 }

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::cli::failure::Failure;
+use crate::cli::failure::{Failure, InSource};
 use crate::cli::files::{OutFile, STANDARD_STREAM, spare};
 use crate::cli::flags::input::ModuleChoice;
 use crate::cli::flags::output::Output;
@@ -42,17 +42,15 @@ pub fn run(args: Args) -> Result<(), Failure> {
 
 fn format_file(args: &Args, file: &Path) -> Result<(), Failure> {
     let source = args.choice.read(file)?;
-    let refuse = |why: Diagnostic| Failure::in_source(&source, why);
     if args.write {
-        check_nothing_is_lost(&source).map_err(refuse)?;
+        check_nothing_is_lost(&source).in_source(&source)?;
     }
     spare_if_not_kept_whole(file, &source)?;
-    let formatted =
-        crate::syntax::format(source.text()).map_err(|error| Failure::in_source(&source, error))?;
+    let formatted = crate::syntax::format(source.text()).in_source(&source)?;
     match (args.check, args.write) {
         (false, false) => Ok(args.output.write(&formatted)?),
         _ if formatted == source.text() => Ok(()),
-        (true, _) => Err(refuse(first_difference(source.text(), &formatted))),
+        (true, _) => Err(first_difference(source.text(), &formatted)).in_source(&source),
         _ => Ok(OutFile::in_place(file).write(&formatted)?),
     }
 }

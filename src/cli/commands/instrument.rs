@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use clap::ArgGroup;
 
-use crate::cli::failure::Failure;
+use crate::cli::failure::{Failure, InSource};
 use crate::cli::files::OutFile;
 use crate::cli::flags::KernelChoice;
 use crate::cli::flags::input::{self, Input};
@@ -54,9 +54,8 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<(), Failure> {
     let source = args.input.read()?;
-    let failure = |error: crate::Error| Failure::in_source(&source, error);
     let mut module = input::lower(&Arc::default(), &source)?;
-    let roots = module.funcs_matching(&args.kernels.patterns).map_err(|error| failure(error.into()))?;
+    let roots = module.funcs_matching(&args.kernels.patterns).in_source(&source)?;
     let mut wanted = Instrumentation::new().only(roots);
     if args.blocks {
         wanted = wanted.count_blocks();
@@ -74,9 +73,9 @@ pub fn run(args: Args) -> Result<(), Failure> {
     }
 
     let reported = module.warnings().len();
-    let sites = instrument(&mut module, &wanted).map_err(failure)?;
+    let sites = instrument(&mut module, &wanted).in_source(&source)?;
     diagnostic::print_all(&source, &module.warnings()[reported..]);
-    let text = module.lift_to_ptx().map_err(failure)?;
+    let text = module.lift_to_ptx().in_source(&source)?;
     diagnostic::print_all(&source, module.lost_debug_info().as_slice());
     let map = args.map.as_ref().map(|file| (file, sites.to_json(&module, &source)));
     Ok(args.output.write_with(&text, map)?)
@@ -103,8 +102,5 @@ fn find_one(module: &Module, source: &Source, name: &str) -> Result<Func, Failur
             Err(Diagnostic::error(DiagnosticKind::Name, format!("{} functions match `{name}`", funcs.len())))
         }
     };
-    module
-        .funcs_matching(&[NamePattern::new(name)])
-        .and_then(only)
-        .map_err(|error| Failure::in_source(source, error))
+    module.funcs_matching(&[NamePattern::new(name)]).and_then(only).in_source(source)
 }

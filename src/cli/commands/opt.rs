@@ -4,12 +4,11 @@ use std::mem::ManuallyDrop;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use crate::cli::failure::Failure;
+use crate::cli::failure::{Failure, InSource};
 use crate::cli::files::OutFile;
 use crate::cli::flags::output::{Output, parse_side_file};
 use crate::cli::flags::specialize::Specialize;
 use crate::cli::job::page::Page;
-use crate::cli::job::watch::PrintAfter;
 use crate::cli::job::{Form, Job, JobFlags};
 use crate::cli::render::diagnostic;
 use crate::passes::Pass;
@@ -53,18 +52,18 @@ pub fn run(args: Args) -> Result<(), Failure> {
     }
     let mut job = Job::start(&args.job, args.form, args.specialize.read()?)?;
     // Stages can be timed or shown only if each does the whole module at once.
-    if !job.times.is_wanted() && args.html.is_none() && args.print_after.is_empty() {
+    if !job.is_timed && args.html.is_none() && args.print_after.is_empty() {
         return run_streaming(&job, &args.output);
     }
-    job.print_after = PrintAfter::new(args.print_after, &job.pipeline)?;
+    job.print_after(args.print_after)?;
     let module = match &args.html {
         Some(file) => Page::with_source_dirs(args.source_dir).make(&job, Some(file))?,
         None => job.run()?,
     };
-    let text = job.times.measure("lift", || module.lift_to_ptx()).map_err(|error| job.failure(error))?;
+    let text = job.measure("lift", || module.lift_to_ptx()).in_source(&job.source)?;
     diagnostic::print_all(&job.source, module.lost_debug_info().as_slice());
-    job.times.measure("write", || args.output.write(&text))?;
-    job.times.report();
+    job.measure("write", || args.output.write(&text))?;
+    job.report_times();
     Ok(())
 }
 
@@ -83,7 +82,7 @@ fn run_streaming(job: &Job, output: &Output) -> Result<(), Failure> {
     // The process is about to end, which frees these far sooner than dropping them would.
     let cx = ManuallyDrop::new(Arc::default());
     let result = crate::transform_ptx(Arc::clone(&cx), job.source.text(), &job.pipeline);
-    let result = ManuallyDrop::new(result.map_err(|error| job.failure(error))?);
+    let result = ManuallyDrop::new(result.in_source(&job.source)?);
     diagnostic::print_all(&job.source, result.warnings());
     match output.file() {
         Some(file) => Ok(file.write_module(&result)?),

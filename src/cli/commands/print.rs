@@ -1,6 +1,6 @@
 //! `ptxt print`
 
-use crate::cli::failure::Failure;
+use crate::cli::failure::{Failure, InSource};
 use crate::cli::flags::KernelChoice;
 use crate::cli::flags::output::Output;
 use crate::cli::job::{Form, Job, JobFlags};
@@ -31,10 +31,8 @@ pub struct Args {
 pub fn run(args: Args) -> Result<(), Failure> {
     let job = Job::start(&args.job, args.form, Vec::new())?;
     let module = job.run()?;
-    let plan = Plan::for_module(&module)
-        .only_matching(&args.kernels.patterns)
-        .map_err(|error| job.failure(error))?;
-    let text = job.times.measure("print", || {
+    let plan = Plan::for_module(&module).only_matching(&args.kernels.patterns).in_source(&job.source)?;
+    let text = job.measure("print", || {
         let document = if args.canonical { plan.canonical() } else { plan }.pretty_print();
         match args.dot {
             true => document.render_to_dot(),
@@ -42,8 +40,8 @@ pub fn run(args: Args) -> Result<(), Failure> {
             false => Ok(document.to_string()),
         }
     });
-    let text = text.map_err(|error| job.failure(error))?;
-    job.times.measure("write", || args.output.write(&text))?;
-    job.times.report();
+    let text = text.in_source(&job.source)?;
+    job.measure("write", || args.output.write(&text))?;
+    job.report_times();
     Ok(())
 }

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use indicatif::ProgressBar;
 
-use crate::cli::failure::Failure;
+use crate::cli::failure::{Failure, InSource};
 use crate::cli::files::{OutFile, STANDARD_STREAM, signals, spare};
 use crate::cli::flags::input::Input;
 use crate::cli::render::{visible, write_stderr};
@@ -72,5 +72,5 @@ pub fn run(args: Args) -> Result<(), Failure> {
             (source.text().lines().count(), visible(&args.output.path().display().to_string()));
         write_stderr(&format!("{file}: from {before} to {state}\n"));
     }
-    result.map(drop).map_err(|error| Failure::in_source(&source, error))
+    result.map(drop).in_source(&source)
 }

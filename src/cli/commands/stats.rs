@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::Source;
-use crate::cli::failure::Failure;
+use crate::cli::failure::{Failure, InSource};
 use crate::cli::flags::input::Input;
 use crate::cli::flags::output::Output;
 use crate::cli::render::{self, diagnostic};
@@ -33,8 +33,7 @@ pub fn run(args: Args) -> Result<(), Failure> {
 }
 
 fn count(source: Source) -> Result<(Source, ModuleStats), Failure> {
-    let stats = ModuleStats::of_ptx(Arc::default(), source.text())
-        .map_err(|error| Failure::in_source(&source, error))?;
-    diagnostic::print_all(&source, &stats.warnings);
+    let stats = ModuleStats::of_ptx(Arc::default(), source.text()).in_source(&source)?;
+    diagnostic::print_all(&source, stats.declarations.warnings());
     Ok((source, stats))
 }

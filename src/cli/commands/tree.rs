@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use crate::cli::failure::Failure;
+use crate::cli::failure::{Failure, InSource};
 use crate::cli::flags::input::ModuleChoice;
 use crate::cli::flags::output::Output;
 
@@ -25,7 +25,6 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<(), Failure> {
     let source = args.choice.read(&args.file.or(args.input).expect("clap requires one of the two"))?;
-    let module =
-        crate::syntax::parse_ptx(source.text()).map_err(|error| Failure::in_source(&source, error))?;
+    let module = crate::syntax::parse_ptx(source.text()).in_source(&source)?;
     Ok(args.output.write(&crate::syntax::tree_view(&module))?)
 }

@@ -29,6 +29,6 @@ pub fn run(args: Args) -> Result<(), Failure> {
     }
     let job = Job::start(&args.job, args.form, Vec::new())?;
     args.page.make(&job, args.output.file())?;
-    job.times.report();
+    job.report_times();
     Ok(())
 }

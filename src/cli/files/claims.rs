@@ -50,15 +50,10 @@ pub fn claim(path: &Path, wanted: Use) -> Result<(), Diagnostic> {
 fn conflict((output, writing): &(PathBuf, Use), (other, other_use): &(PathBuf, Use)) -> Option<String> {
     let Use::Output { is_ptx, .. } = *writing else { return None };
     let reason = match other_use {
-        Use::Output { .. } if output == other => {
-            return Some(format!("two outputs would both go to `{}`", other.display()));
-        }
         Use::Output { .. } => {
-            return Some(format!(
-                "two outputs would both go to `{}`, which is `{}`",
-                other.display(),
-                output.display()
-            ));
+            let alias =
+                if output == other { String::new() } else { format!(", which is `{}`", output.display()) };
+            return Some(format!("two outputs would both go to `{}`{alias}", other.display()));
         }
         Use::PtxInput if StagedFiles::target(output).is_none() => "a stream cannot rewrite it",
         Use::PtxInput if is_ptx => return None,

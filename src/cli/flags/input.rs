@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use crate::cli::failure::Failure;
+use crate::cli::failure::{Failure, InSource};
 use crate::cli::files::{STANDARD_STREAM, spare};
 use crate::cli::render::diagnostic;
 use crate::launch::Launch;
@@ -79,9 +79,10 @@ impl ModuleChoice {
 
 /// Each module of a dump, or else the text itself.
 pub fn split(source: Source) -> Result<Vec<Source>, Error> {
-    let count = source.modules().len();
-    match count {
-        _ if !source.is_dump() => Ok(vec![source]),
+    if !source.is_dump() {
+        return Ok(vec![source]);
+    }
+    match source.modules().len() {
         // A dump without PTX fails as it does when asked for its first module.
         0 => Ok(vec![source.module(1)?]),
         _ => Ok(source.modules().collect()),
@@ -90,8 +91,7 @@ pub fn split(source: Source) -> Result<Vec<Source>, Error> {
 
 /// Lowers a source, and prints its errors or warnings.
 pub fn lower(cx: &Arc<Context>, source: &Source) -> Result<Module, Failure> {
-    let module =
-        Module::lower_from_source(cx.clone(), source).map_err(|error| Failure::in_source(source, error))?;
+    let module = Module::lower_from_source(cx.clone(), source).in_source(source)?;
     diagnostic::print_all(source, module.warnings());
     Ok(module)
 }

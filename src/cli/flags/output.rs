@@ -49,12 +49,17 @@ impl Output {
 
 /// Writes to standard output. A reader that stops early, as `head` does, is no failure.
 pub fn write_stdout(text: &str) -> Result<(), Error> {
+    offer_to_stdout(text).map(drop)
+}
+
+/// [`write_stdout`], which says whether there was still a reader.
+pub fn offer_to_stdout(text: &str) -> Result<bool, Error> {
     let mut stdout = io::stdout().lock();
     match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
             Err(Diagnostic::error(DiagnosticKind::Io, format!("cannot write the output: {error}")).into())
         }
-        _ => Ok(()),
+        result => Ok(result.is_ok()),
     }
 }
 

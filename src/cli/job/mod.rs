@@ -1,15 +1,14 @@
 //! What `opt`, `print`, `view` and `analyze` share: reading one file, lowering it and running passes over it.
 
 pub mod page;
-mod times;
-pub mod watch;
+mod watch;
 
+use std::cell::RefCell;
 use std::num::NonZeroUsize;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
-use self::times::Times;
-use self::watch::PrintAfter;
-use crate::cli::failure::Failure;
+use crate::cli::failure::{Failure, InSource};
 use crate::cli::flags::PassChoice;
 use crate::cli::flags::input::{self, Input};
 use crate::passes::{Pass, Pipeline, Specialization};
@@ -54,19 +53,22 @@ impl Form {
     }
 }
 
-pub struct Job {
+pub(crate) struct Job {
     pub source: Source,
     pub pipeline: Pipeline,
-    pub times: Times,
-    pub print_after: PrintAfter,
+    pub is_timed: bool,
+    /// How long each stage took.
+    times: RefCell<Vec<(String, Duration)>>,
+    printed_passes: Vec<String>,
     form: Form,
 }
 
 impl Job {
     /// Reads the input, and sets up the threads.
     pub fn start(flags: &JobFlags, form: Form, known: Vec<Specialization>) -> Result<Self, Error> {
-        let times = Times::new(flags.time);
-        let source = times.measure("read", || flags.input.read())?;
+        let start = Instant::now();
+        let source = flags.input.read()?;
+        let times = RefCell::new(vec![("read".into(), start.elapsed())]);
         if let Some(jobs) = flags.jobs {
             let count =
                 if source.text().len() < LEAST_PARALLEL_BYTES { 1 } else { jobs.get().min(MOST_THREADS) };
@@ -77,24 +79,17 @@ impl Job {
             known.into_iter().fold(flags.passes.pipeline(), |pipeline, known| known.around(pipeline));
         let pipeline = form.before(chosen);
         let pipeline = if flags.verify_each { pipeline.verify_each() } else { pipeline };
-        Ok(Self { source, pipeline, times, print_after: PrintAfter::default(), form })
+        Ok(Self { source, pipeline, is_timed: flags.time, times, printed_passes: Vec::new(), form })
     }
 
     /// Lowers the whole module, and then runs each pass on all of it.
     pub fn run(&self) -> Result<Module, Failure> {
         let mut module = self.lower()?;
-        self.pipeline
-            .run_observed(&mut module, &mut (&mut &self.print_after, &mut &self.times))
-            .map_err(|error| self.failure(error))?;
+        self.pipeline.run_observed(&mut module, &mut &*self).in_source(&self.source)?;
         Ok(module)
     }
 
-    /// Prints an error that points into the input.
-    pub fn failure(&self, error: impl Into<Error>) -> Failure {
-        Failure::in_source(&self.source, error)
-    }
-
     fn lower(&self) -> Result<Module, Failure> {
-        self.times.measure("lower", || input::lower(&Arc::default(), &self.source))
+        self.measure("lower", || input::lower(&Arc::default(), &self.source))
     }
 }

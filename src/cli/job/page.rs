@@ -2,19 +2,22 @@
 
 use std::mem::ManuallyDrop;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use super::Job;
-use super::watch::History;
-use crate::cli::failure::Failure;
+use crate::cli::failure::{Failure, InSource};
 use crate::cli::files::{OutFile, spare};
 use crate::cli::flags::output::write_stdout;
 use crate::cli::flags::{EXTENTS, KernelChoice, parse_extents};
 use crate::cli::render::diagnostic;
-use crate::print::{Plan, SourceFiles};
-use crate::{Diagnostic, DiagnosticKind, Error, Module, Severity, Source};
+use crate::ir::Changed;
+use crate::passes::{Observer, Pass};
+use crate::print::{Plan, SourceFiles, Versions};
+use crate::{Diagnostic, DiagnosticKind, Error, Module, Source};
 
 /// Above this, the analyses would keep the user waiting.
 const MOST_ANALYZED_BYTES: usize = 2_000_000;
+const FIRST_VERSION: &str = "input";
 
 #[derive(clap::Args, Default)]
 pub struct Page {
@@ -41,18 +44,26 @@ impl Page {
 
     /// Runs the job and writes its page, even if a pass fails. Without a `file`, that goes to standard output.
     pub fn make(&self, job: &Job, file: Option<&OutFile>) -> Result<Module, Failure> {
-        let history = History::of(job)?;
-        let written = job.times.measure("print", || self.write(&job.source, &history, file));
-        history.outcome.map_err(|error| job.failure(error))?;
+        let mut module = job.lower()?;
+        let mut history = History(job.form.no_structurize.then(|| Versions::new(FIRST_VERSION, &module)));
+        // A page shows the pass that breaks the module.
+        let has_chosen_passes = job.pipeline.passes().len() > usize::from(!job.form.no_structurize);
+        let pipeline = if has_chosen_passes { &job.pipeline.clone().verify_each() } else { &job.pipeline };
+        let outcome = pipeline.run_observed(&mut module, &mut (&mut history, &mut &*job));
+        let mut versions = history.0.unwrap_or_else(|| Versions::new(FIRST_VERSION, &module));
+        if let Err(error) = &outcome {
+            versions.keep_failure(&module, error);
+        }
+        let written = job.measure("print", || self.write(&job.source, &module, versions.plan(), file));
+        outcome.in_source(&job.source)?;
         written?;
-        Ok(history.module)
+        Ok(module)
     }
 
-    fn write(&self, source: &Source, history: &History, file: Option<&OutFile>) -> Result<(), Error> {
-        let (versions, kernels) = (&history.versions, &self.kernels.patterns);
-        let plan =
-            self.block.into_iter().try_fold(versions.plan().only_matching(kernels)?, Plan::with_block)?;
-        let source_files = self.source_files(&history.module)?;
+    fn write(&self, source: &Source, last: &Module, plan: Plan, file: Option<&OutFile>) -> Result<(), Error> {
+        let kernels = &self.kernels.patterns;
+        let plan = self.block.into_iter().try_fold(plan.only_matching(kernels)?, Plan::with_block)?;
+        let source_files = self.source_files(last)?;
         let plan = plan.with_ptx(source).with_source_files(&source_files);
         let is_small = source.text().len() <= MOST_ANALYZED_BYTES || !kernels.is_empty();
         let plan = if is_small || self.overlays { plan.analyze() } else { plan };
@@ -81,14 +92,27 @@ impl Page {
                             .into()
                     }
                 };
-                let warning = Diagnostic::error(
-                    DiagnosticKind::Io,
-                    format!("no source file was found under `{}`", folder.display()),
+                let message = format!("no source file was found under `{}`", folder.display());
+                diagnostic::print(
+                    &Diagnostic::warning(DiagnosticKind::Io, message).with_help(help),
+                    None,
+                    None,
                 );
-                diagnostic::print(&warning.with_severity(Severity::Warning).with_help(help), None, None);
             }
         }
         files.paths().try_for_each(|path| spare(path, "it is a source file of the module"))?;
         Ok(files)
+    }
+}
+
+/// Keeps versions. If it has none yet, the first is the result of the first pass.
+struct History(Option<Versions>);
+
+impl Observer for History {
+    fn after_pass(&mut self, pass: &Pass, module: &Module, changed: Changed, elapsed: Duration) {
+        match &mut self.0 {
+            Some(versions) => versions.after_pass(pass, module, changed, elapsed),
+            None => self.0 = Some(Versions::new(FIRST_VERSION, module)),
+        }
     }
 }

@@ -1,42 +1,57 @@
-//! Observers that print or keep the versions of a module while the passes run.
+//! What a job reports while it runs: `--time` and `--print-after`.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
+
+use itertools::Itertools;
 
 use super::Job;
+use crate::Module;
 use crate::cli::failure::Failure;
 use crate::cli::render::write_stderr;
 use crate::ir::Changed;
-use crate::passes::{Observer, Pass, Pipeline};
-use crate::print::{Plan, Versions};
-use crate::{Error, Module};
+use crate::passes::{Observer, Pass};
+use crate::print::Plan;
 
 /// What `--print-after` takes for every pass.
 const ALL: &str = "all";
-const FIRST_VERSION: &str = "input";
 
-/// `--print-after`
-#[derive(Debug, Default)]
-pub struct PrintAfter(Vec<String>);
-
-impl PrintAfter {
-    pub fn new(names: Vec<String>, pipeline: &Pipeline) -> Result<Self, Failure> {
-        let unaliased = |name: String| name.parse::<Pass>().map_or(name, |pass| pass.name().to_owned());
-        let names: Vec<_> = names.into_iter().map(unaliased).collect();
-        let known: indexmap::IndexSet<_> =
-            [ALL].into_iter().chain(pipeline.passes().iter().map(Pass::name)).collect();
-        if let Some(name) = names.iter().find(|name| !known.contains(name.as_str())) {
-            let known = Vec::from_iter(known).join(", ");
-            return Err(Failure::Usage(format!(
-                "no pass `{name}` is to run; `--print-after` can take {known}"
-            )));
+impl Job {
+    /// Has the IR printed after the passes with these names or aliases.
+    pub fn print_after(&mut self, names: Vec<String>) -> Result<(), Failure> {
+        let known = || [ALL].into_iter().chain(self.pipeline.passes().iter().map(Pass::name)).unique();
+        for name in names {
+            let name = name.parse::<Pass>().map_or(name, |pass| pass.name().to_owned());
+            if !known().contains(name.as_str()) {
+                let message =
+                    format!("no pass `{name}` is to run; `--print-after` can take {}", known().join(", "));
+                return Err(Failure::Usage(message));
+            }
+            self.printed_passes.push(name);
         }
-        Ok(Self(names))
+        Ok(())
+    }
+
+    pub fn measure<T>(&self, stage: &str, work: impl FnOnce() -> T) -> T {
+        let start = Instant::now();
+        let result = work();
+        self.times.borrow_mut().push((stage.into(), start.elapsed()));
+        result
+    }
+
+    /// Prints them on standard error, if they are wanted.
+    pub fn report_times(&self) {
+        let stages = self.times.borrow();
+        let total = ("total".to_owned(), stages.iter().map(|(_, elapsed)| *elapsed).sum());
+        for (stage, elapsed) in stages.iter().chain([&total]).filter(|_| self.is_timed) {
+            write_stderr(&format!("{:>10.3} ms  {stage}\n", elapsed.as_secs_f64() * 1e3));
+        }
     }
 }
 
-impl Observer for &PrintAfter {
-    fn after_pass(&mut self, pass: &Pass, module: &Module, changed: Changed, _: Duration) {
-        let (name, takes) = (pass.name(), |wanted| self.0.iter().any(|name| name == wanted));
+impl Observer for &Job {
+    fn after_pass(&mut self, pass: &Pass, module: &Module, changed: Changed, elapsed: Duration) {
+        let (name, takes) = (pass.name(), |wanted| self.printed_passes.iter().any(|name| name == wanted));
+        self.times.borrow_mut().push((name.into(), elapsed));
         let text = match changed {
             _ if !takes(name) && !takes(ALL) => return,
             Changed::No if !takes(name) => format!("// ==== after {name}: no change\n"),
@@ -44,44 +59,8 @@ impl Observer for &PrintAfter {
         };
         write_stderr(&text);
     }
-}
 
-/// Keeps versions. If it has none yet, the first is the result of the first pass.
-struct Keeper(Option<Versions>);
-
-impl Observer for Keeper {
-    fn after_pass(&mut self, pass: &Pass, module: &Module, changed: Changed, elapsed: Duration) {
-        match &mut self.0 {
-            Some(versions) => versions.after_pass(pass, module, changed, elapsed),
-            None => self.0 = Some(Versions::new(FIRST_VERSION, module)),
-        }
-    }
-}
-
-/// What the passes did, up to the one that failed.
-pub struct History {
-    /// The last version.
-    pub module: Module,
-    pub versions: Versions,
-    pub outcome: Result<Changed, Error>,
-}
-
-impl History {
-    /// Fails only if the input cannot be lowered.
-    pub fn of(job: &Job) -> Result<Self, Failure> {
-        let mut module = job.lower()?;
-        let first = |module: &Module| Versions::new(FIRST_VERSION, module);
-        let mut keeper = Keeper(job.form.no_structurize.then(|| first(&module)));
-        // A page shows the pass that breaks the module.
-        let has_chosen_passes = job.pipeline.passes().len() > usize::from(!job.form.no_structurize);
-        let pipeline =
-            if has_chosen_passes { job.pipeline.clone().verify_each() } else { job.pipeline.clone() };
-        let outcome = pipeline
-            .run_observed(&mut module, &mut (&mut keeper, &mut (&mut &job.print_after, &mut &job.times)));
-        let mut versions = keeper.0.unwrap_or_else(|| first(&module));
-        if let Err(error) = &outcome {
-            versions.keep_failure(&module, error);
-        }
-        Ok(Self { module, versions, outcome })
+    fn after_verify(&mut self, elapsed: Duration) {
+        self.times.borrow_mut().push(("verify".into(), elapsed));
     }
 }

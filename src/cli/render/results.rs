@@ -2,7 +2,9 @@
 
 use std::fmt::Write;
 
-use crate::launch::{Buffer, Scalar};
+use itertools::Itertools;
+
+use crate::launch::Buffer;
 
 /// A line for each buffer, with its name, its shape and its first elements.
 pub fn summary(results: &[(&Buffer, &[u8])]) -> String {
@@ -23,16 +25,14 @@ pub fn summary(results: &[(&Buffer, &[u8])]) -> String {
 fn preview(buffer: &Buffer, bytes: &[u8]) -> String {
     const SHOWN: usize = 6;
     let elements = || buffer.ty().elements(bytes);
-    let mut text = elements().take(SHOWN).map(|element| element.to_string()).collect::<Vec<_>>().join(" ");
-    if elements().len() > SHOWN {
-        let numbers = || elements().filter(|element| !element.to_f64().is_nan());
-        let order = |a: &Scalar, b: &Scalar| a.to_f64().total_cmp(&b.to_f64());
-        let range =
-            numbers().min_by(order).zip(numbers().max_by(order)).map(|(min, max)| format!("{min} to {max}"));
-        let nans = Some(elements().len() - numbers().count())
-            .filter(|&nans| nans > 0)
-            .map(|nans| format!("{nans} NaN"));
-        _ = write!(text, " .. ({})", range.into_iter().chain(nans).collect::<Vec<_>>().join(", "));
+    let first = elements().take(SHOWN).join(" ");
+    if elements().len() <= SHOWN {
+        return first;
     }
-    text
+    let numbers = || elements().filter(|element| !element.to_f64().is_nan());
+    let range = numbers().minmax_by(|a, b| a.to_f64().total_cmp(&b.to_f64())).into_option();
+    let nans = elements().len() - numbers().count();
+    let parts =
+        [range.map(|(min, max)| format!("{min} to {max}")), (nans > 0).then(|| format!("{nans} NaN"))];
+    format!("{first} .. ({})", parts.into_iter().flatten().join(", "))
 }

@@ -1,10 +1,13 @@
 //! The text of `ptxt stats`.
 
+use itertools::Itertools;
+
 use super::visible;
 use crate::Source;
-use crate::ir::{VarType, demangle};
+use crate::diagnostic::counted;
+use crate::ir::{Var, VarDef, demangle};
 use crate::isa::{FuncKind, Linkage};
-use crate::tools::{FuncStats, ModuleStats, SpaceUsage};
+use crate::tools::{ModuleStats, SpaceUsage};
 
 const LINE_WIDTH: usize = 110;
 
@@ -16,21 +19,8 @@ pub fn text(modules: &[(Source, ModuleStats)]) -> String {
     }
 }
 
-fn kind_name(func: &FuncStats) -> &'static str {
-    if func.kind == FuncKind::Kernel { "kernel" } else { "function" }
-}
-
 fn defined(stats: &ModuleStats, kind: FuncKind) -> usize {
-    stats.funcs.iter().filter(|func| func.has_body && func.kind == kind).count()
-}
-
-fn type_text(ty: &VarType) -> String {
-    let extent = |extent: &Option<u64>| extent.map_or("[]".into(), |extent| format!("[{extent}]"));
-    format!("{}{}", ty.element, ty.dimensions.iter().map(extent).collect::<String>())
-}
-
-fn counted(count: u64, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+    stats.declared_funcs().filter(|(def, func)| func.has_body && def.kind == kind).count()
 }
 
 fn listing(modules: &[(Source, ModuleStats)]) -> String {
@@ -40,8 +30,8 @@ fn listing(modules: &[(Source, ModuleStats)]) -> String {
             "{:>6}  {:>8}  {:<7}  {:<7}  {:>7}  {:>9}  {:>12}\n",
             source.number_in_dump().unwrap_or(1),
             source.first_line(),
-            stats.version.to_string(),
-            stats.arch.to_string(),
+            stats.declarations.version.to_string(),
+            stats.declarations.arch.to_string(),
             defined(stats, FuncKind::Kernel),
             defined(stats, FuncKind::Device),
             stats.instruction_count(),
@@ -81,31 +71,35 @@ fn space_text(&SpaceUsage { space, count, bytes, unsized_count }: &SpaceUsage) -
 
 fn module_text(stats: &ModuleStats) -> String {
     let mut text = String::from("module\n");
-    let target = [stats.arch.to_string()].into_iter().chain(stats.target_options.iter().cloned());
+    let (module, cx) = (&stats.declarations, stats.declarations.cx());
+    let options = module.target_options().map(|option| format!(", {}", &cx[option])).join("");
     let without_body = stats.funcs.iter().filter(|func| !func.has_body).count();
-    rows(&mut text, "version", [stats.version.to_string()]);
-    rows(&mut text, "target", [target.collect::<Vec<_>>().join(", ")]);
-    rows(&mut text, "address size", stats.address_bits.map(|bits| bits.to_string()));
+    rows(&mut text, "version", [module.version.to_string()]);
+    rows(&mut text, "target", [format!("{}{options}", module.arch)]);
+    rows(&mut text, "address size", module.address_bits.map(|bits| bits.to_string()));
     rows(&mut text, "kernels", [defined(stats, FuncKind::Kernel).to_string()]);
     rows(&mut text, "functions", [defined(stats, FuncKind::Device).to_string()]);
     rows(&mut text, "without body", (without_body > 0).then(|| without_body.to_string()));
     rows(&mut text, "instructions", [stats.instruction_count().to_string()]);
     rows(&mut text, "variables", stats.variables.iter().map(space_text));
-    for func in &stats.funcs {
+    for (def, func) in stats.declared_funcs() {
         let demangled = demangle(&func.name);
-        let formal = |(name, ty): &(String, VarType)| {
+        let formal = |(_, VarDef { name, ty, .. }): (Var, &VarDef)| {
+            let name = &cx[*name];
             let shortened =
                 name.strip_prefix(&func.name).filter(|rest| demangled.is_some() && rest.starts_with('_'));
-            let (dots, name) = shortened.map_or(("", name.as_str()), |rest| ("...", rest));
-            format!("{} {} {dots}{name}", ty.space, type_text(ty))
+            let (dots, name) = shortened.map_or(("", name), |rest| ("...", rest));
+            let extents = ty.dimensions.iter().map(|extent| format!("[{}]", extent.iter().join(""))).join("");
+            format!("{} {}{extents} {dots}{name}", ty.space, ty.element)
         };
         let size = (func.param_bytes > 0).then(|| counted(func.param_bytes, "byte"));
-        text += &format!("\n{} {}\n", kind_name(func), visible(demangled.as_ref().unwrap_or(&func.name)));
+        let kind = if def.is_kernel() { "kernel" } else { "function" };
+        text += &format!("\n{kind} {}\n", visible(demangled.as_ref().unwrap_or(&func.name)));
         rows(&mut text, "symbol", demangled.is_some().then(|| func.name.clone()));
-        rows(&mut text, "linkage", (func.linkage != Linkage::Internal).then(|| func.linkage.name().into()));
-        rows(&mut text, "directives", func.directives.iter().map(ToString::to_string));
-        rows(&mut text, "parameters", size.into_iter().chain(func.params.iter().map(formal)));
-        rows(&mut text, "results", func.results.iter().map(formal));
+        rows(&mut text, "linkage", (def.linkage != Linkage::Internal).then(|| def.linkage.name().into()));
+        rows(&mut text, "directives", def.directives.iter().map(ToString::to_string));
+        rows(&mut text, "parameters", size.into_iter().chain(def.params().map(formal)));
+        rows(&mut text, "results", def.results().map(formal));
         rows(&mut text, "memory", func.memory.iter().map(space_text));
         rows(&mut text, "registers", tally(&func.registers));
         rows(&mut text, "instructions", func.has_body.then(|| func.instruction_count().to_string()));

@@ -3,10 +3,10 @@
 use serde_json::{Value, json};
 
 use super::{FuncStats, ModuleStats, SpaceUsage};
-use crate::Source;
-use crate::ir::{VarType, demangle};
-use crate::isa::{FuncKind, Linkage};
+use crate::ir::{FuncDef, Var, VarDef, demangle};
+use crate::isa::Linkage;
 use crate::json::Format;
+use crate::{Context, Source};
 
 const FORMAT: Format = Format { name: "ptxt-stats", version: 1 };
 
@@ -29,23 +29,24 @@ fn spaces(usages: &[SpaceUsage]) -> Value {
 }
 
 fn module((source, stats): &(Source, ModuleStats)) -> Value {
+    let (module, cx) = (&stats.declarations, stats.declarations.cx());
     json!({
         "module": source.number_in_dump(),
         "line": source.first_line(),
-        "version": stats.version.to_string(),
-        "target": stats.arch.to_string(),
-        "target_options": stats.target_options,
-        "address_size": stats.address_bits,
+        "version": module.version().to_string(),
+        "target": module.arch().to_string(),
+        "target_options": module.target_options().map(|option| &cx[option]).collect::<Value>(),
+        "address_size": module.address_bits(),
         "instruction_count": stats.instruction_count(),
         "variables": spaces(&stats.variables),
-        "functions": stats.funcs.iter().map(function).collect::<Value>(),
+        "functions": stats.declared_funcs().map(|(def, func)| function(cx, def, func)).collect::<Value>(),
     })
 }
 
-fn function(func: &FuncStats) -> Value {
-    let formal = |(name, ty): &(String, VarType)| {
+fn function(cx: &Context, def: &FuncDef, func: &FuncStats) -> Value {
+    let formal = |(_, VarDef { name, ty, .. }): (Var, &VarDef)| {
         json!({
-            "name": name,
+            "name": &cx[*name],
             "space": bare(ty.space),
             "type": bare(ty.element),
             "dimensions": ty.dimensions,
@@ -56,13 +57,13 @@ fn function(func: &FuncStats) -> Value {
     json!({
         "name": func.name,
         "demangled_name": demangle(&func.name),
-        "is_kernel": func.kind == FuncKind::Kernel,
-        "linkage": if func.linkage == Linkage::Internal { "internal".into() } else { bare(func.linkage.name()) },
+        "is_kernel": def.is_kernel(),
+        "linkage": if def.linkage == Linkage::Internal { "internal".into() } else { bare(def.linkage.name()) },
         "has_body": func.has_body,
-        "directives": func.directives.iter().map(ToString::to_string).collect::<Value>(),
-        "params": func.params.iter().map(formal).collect::<Value>(),
+        "directives": def.directives.iter().map(ToString::to_string).collect::<Value>(),
+        "params": def.params().map(formal).collect::<Value>(),
         "param_bytes": func.param_bytes,
-        "results": func.results.iter().map(formal).collect::<Value>(),
+        "results": def.results().map(formal).collect::<Value>(),
         "memory": spaces(&func.memory),
         "registers": func.registers.iter().map(|&(ty, count)| (bare(ty), count)).collect::<Value>(),
         "instruction_count": func.instruction_count(),

@@ -7,12 +7,13 @@ mod json;
 use std::cmp::Reverse;
 use std::sync::Arc;
 
+use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::ir::{ConstKind, FuncDef, VarDef, VarType};
-use crate::isa::{Arch, FuncDirective, FuncKind, Linkage, RegType, StateSpace, Version};
+use crate::ir::{FuncDef, VarDef};
+use crate::isa::{RegType, StateSpace};
 use crate::syntax::ast::{Block, StatementKind};
-use crate::{Context, Diagnostic, Error, Module, syntax};
+use crate::{Context, Error, Module, syntax};
 
 /// The figures of one module.
 ///
@@ -23,60 +24,35 @@ use crate::{Context, Diagnostic, Error, Module, syntax};
 /// # Ok::<(), ptxt::Error>(())
 /// ```
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct ModuleStats {
-    /// Its `.version`.
-    pub version: Version,
-    /// The architecture in its `.target`.
-    pub arch: Arch,
-    /// What else its `.target` names, such as `debug`.
-    pub target_options: Vec<String>,
-    /// Its `.address_size`, if it has one.
-    pub address_bits: Option<u32>,
-    /// Its module-level variables.
-    pub variables: Vec<SpaceUsage>,
     /// Its kernels and functions in order, imports and aliases included.
     pub funcs: Vec<FuncStats>,
-    /// What [`Module::warnings`] gives.
-    pub warnings: Vec<Diagnostic>,
+    pub(crate) variables: Vec<SpaceUsage>,
+    /// The module without its bodies.
+    pub(crate) declarations: Module,
 }
 
 /// The figures of one kernel or function, without those of the functions that it calls.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct FuncStats {
     /// Its name, as written.
     pub name: String,
-    /// Kernel or device function.
-    pub kind: FuncKind,
-    /// Who else can see it.
-    pub linkage: Linkage,
-    /// Whether its code is in this module under this name.
-    pub has_body: bool,
-    /// `.maxntid` and the like.
-    pub directives: Vec<FuncDirective>,
-    /// The names and types of its parameters.
-    pub params: Vec<(String, VarType)>,
-    /// The names and types of its results.
-    pub results: Vec<(String, VarType)>,
     /// The size of its `.param` parameters, each at its alignment.
     pub param_bytes: u64,
-    /// The variables that it declares, apart from the slots of its calls, and those of the module that it names.
-    pub memory: Vec<SpaceUsage>,
     /// How many registers of each type it declares, the most numerous first.
     pub registers: Vec<(RegType, u64)>,
     /// How often each instruction stands in it, the most frequent first. One that names a state space, such as
     /// `ld.global`, is counted with it.
     pub instruction_mix: Vec<(String, u64)>,
+    pub(crate) has_body: bool,
+    /// The variables that it declares, apart from the slots of its calls, and those of the module that it names.
+    pub(crate) memory: Vec<SpaceUsage>,
 }
 
 /// The variables of one state space. Lists of these are in the order of the spaces' names.
-#[derive(Copy, Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct SpaceUsage {
-    /// Where they live.
+#[derive(Copy, Clone, Debug)]
+pub(crate) struct SpaceUsage {
     pub space: StateSpace,
-    /// How many there are.
     pub count: u64,
     /// The sum of their sizes, without padding.
     pub bytes: u64,
@@ -90,18 +66,18 @@ impl ModuleStats {
     /// # Errors
     /// Those of [`Module::lower_from_ptx`].
     pub fn of_ptx(cx: Arc<Context>, text: &str) -> Result<Self, Error> {
-        let mut stats = Self::of_symbols(&Module::lower_from_ptx(cx.clone(), text)?);
+        let mut module = Module::lower_from_ptx(cx, text)?;
+        let mut funcs: Vec<_> = module.funcs().map(|(_, def)| FuncStats::of(&module, def)).collect();
+        module.funcs.values_mut().for_each(|def| def.body = None);
         let tree = syntax::parse_ptx(text)?;
-        let bodies: FxHashMap<_, _> = tree
-            .functions()
-            .filter_map(|function| Some((function.name.text, function.body.as_ref()?)))
-            .collect();
-        for func in &mut stats.funcs {
+        let bodies: FxHashMap<_, _> =
+            tree.functions().filter_map(|it| Some((it.name.text, it.body.as_ref()?))).collect();
+        for func in &mut funcs {
             if let Some(body) = bodies.get(func.name.as_str()) {
-                func.count_statements(&cx, body);
+                func.count_statements(module.cx(), body);
             }
         }
-        Ok(stats)
+        Ok(Self { funcs, variables: by_space(module.vars().map(|(_, def)| def)), declarations: module })
     }
 
     /// How many instructions all its functions have.
@@ -109,16 +85,8 @@ impl ModuleStats {
         self.funcs.iter().map(FuncStats::instruction_count).sum()
     }
 
-    fn of_symbols(module: &Module) -> Self {
-        Self {
-            version: module.version(),
-            arch: module.arch(),
-            target_options: module.target_options().map(|option| module.cx()[option].into()).collect(),
-            address_bits: module.address_bits(),
-            variables: by_space(module.vars().map(|(_, def)| def)),
-            funcs: module.funcs().map(|(_, def)| FuncStats::of_symbols(module, def)).collect(),
-            warnings: module.warnings().to_vec(),
-        }
+    pub(crate) fn declared_funcs(&self) -> impl Iterator<Item = (&FuncDef, &FuncStats)> {
+        self.declarations.funcs().map(|(_, def)| def).zip(&self.funcs)
     }
 }
 
@@ -128,21 +96,14 @@ impl FuncStats {
         self.instruction_mix.iter().map(|(_, count)| count).sum()
     }
 
-    fn of_symbols(module: &Module, def: &FuncDef) -> Self {
-        let cx = module.cx();
-        let formal = |(_, formal): (_, &VarDef)| (cx[formal.name()].to_owned(), formal.ty().clone());
+    fn of(module: &Module, def: &FuncDef) -> Self {
         Self {
-            name: cx[def.name()].into(),
-            kind: def.kind(),
-            linkage: def.linkage(),
-            has_body: def.body().is_some(),
-            directives: def.directives().to_vec(),
-            params: def.params().map(formal).collect(),
-            results: def.results().map(formal).collect(),
+            name: module.cx()[def.name()].into(),
             param_bytes: def.param_bytes(),
-            memory: memory_of(module, def),
             registers: Vec::new(),
             instruction_mix: Vec::new(),
+            has_body: def.body().is_some(),
+            memory: memory_of(module, def),
         }
     }
 
@@ -170,23 +131,15 @@ impl FuncStats {
 }
 
 fn most_first<K: ToString>(counts: FxHashMap<K, u64>) -> Vec<(K, u64)> {
-    let mut counts: Vec<_> = counts.into_iter().collect();
-    counts.sort_by_cached_key(|(key, count)| (Reverse(*count), key.to_string()));
-    counts
+    counts.into_iter().sorted_by_cached_key(|(key, count)| (Reverse(*count), key.to_string())).collect()
 }
 
 fn memory_of(module: &Module, def: &FuncDef) -> Vec<SpaceUsage> {
     let Some(body) = def.body() else { return Vec::new() };
-    let named: FxHashSet<_> = body
-        .nodes()
-        .flat_map(|node| node.inputs())
-        .filter_map(|&value| match body.at(value).as_const(module.cx())? {
-            ConstKind::Var(var) => Some(var),
-            _ => None,
-        })
-        .collect();
+    let inputs = body.nodes().flat_map(|node| node.inputs());
+    let named: FxHashSet<_> = inputs.filter_map(|&value| body.at(value).as_var(module.cx())).collect();
     let own = body.vars().map(|(_, def)| def).filter(|def| def.ty().space != StateSpace::Param);
-    by_space(own.chain(named.into_iter().filter_map(|var| module.vars.get(var))))
+    by_space(own.chain(named.into_iter().filter_map(|var| module.vars.get(&var))))
 }
 
 fn by_space<'a>(variables: impl Iterator<Item = &'a VarDef>) -> Vec<SpaceUsage> {

@@ -13,7 +13,7 @@ use indicatif::{HumanCount, ProgressBar, ProgressDrawTarget, ProgressStyle};
 
 use self::launch::LaunchFlags;
 use self::printer::Printer;
-use crate::cli::failure::Failure;
+use crate::cli::failure::{Failure, InSource};
 use crate::cli::flags::PassChoice;
 use crate::cli::flags::input::{self, Input};
 use crate::cli::flags::output::write_stdout;
@@ -81,15 +81,12 @@ pub fn run(args: Args) -> Result<(), Failure> {
     let chosen = args.passes.pipeline();
     if !chosen.passes().is_empty() {
         let mut changed = module.clone();
-        Form::default()
-            .before(chosen)
-            .run(&mut changed)
-            .map_err(|error| Failure::in_source(source, error))?;
+        Form::default().before(chosen).run(&mut changed).in_source(source)?;
         versions.push(("after the passes".to_owned(), source, changed));
     }
     if let Some(other) = against {
         let module = input::lower(&cx, other)?;
-        launch.kernel_in(&module).map_err(|error| Failure::in_source(other, error))?;
+        launch.kernel_in(&module).in_source(other)?;
         versions.push((format!("with `{}`", visible(other.name())), other, module));
     }
 
@@ -99,7 +96,7 @@ pub fn run(args: Args) -> Result<(), Failure> {
     let outcome = match result {
         // A reader that stops early, as `head` does, is no failure.
         Err(RunError::Fault(fault)) if fault.kind() == FaultKind::Stopped => return Ok(()),
-        result => result.map_err(|error| report(error, source))?,
+        result => result.or_else(|error| report(error, source))?,
     };
     let written: Vec<_> = outcome.written_variables().chain(outcome.buffers()).collect();
     write_stdout(&(results::summary(&written) + &args.count(&outcome)))?;
@@ -113,7 +110,7 @@ pub fn run(args: Args) -> Result<(), Failure> {
     for (which, source, module) in &versions {
         let other = args
             .interpret(module, &launch, None)
-            .map_err(|error| report_with_text(error, source))
+            .or_else(|error| report_with_text(error, source))
             .inspect_err(|_| diagnostic::print_error(&format!("the run fails only {which}")))?;
         let differences = other.differences_from(&outcome);
         is_right &= verdict(&differences, &format!("the same {which}"), &format!("different {which}"))?;
@@ -167,16 +164,16 @@ impl Args {
 }
 
 /// For a run whose text has not been shown.
-fn report_with_text(error: RunError, source: &Source) -> Failure {
-    let text = if let RunError::Fault(fault) = &error { fault.printed() } else { "" };
-    write_stdout(&visible_lines(text)).map_or_else(Failure::from, |()| report(error, source))
+fn report_with_text(error: RunError, source: &Source) -> Result<Outcome, Failure> {
+    write_stdout(&visible_lines(if let RunError::Fault(fault) = &error { fault.printed() } else { "" }))?;
+    report(error, source)
 }
 
-fn report(error: RunError, source: &Source) -> Failure {
+fn report(error: RunError, source: &Source) -> Result<Outcome, Failure> {
     match error {
         // What has no place in the module is the launch's mistake.
-        RunError::Launch(error) if error.diagnostics()[0].primary().is_none() => error.into(),
-        RunError::Launch(error) => Failure::in_source(source, error),
+        RunError::Launch(error) if error.diagnostics()[0].primary().is_none() => Err(error.into()),
+        RunError::Launch(error) => Err(error).in_source(source),
         RunError::Fault(fault) => {
             let remedy = match fault.kind() {
                 FaultKind::StepLimit => "; `--step-limit` allows more",
@@ -184,7 +181,7 @@ fn report(error: RunError, source: &Source) -> Failure {
                 _ => "",
             };
             let help = format!("{}{remedy}", fault.diagnostic().help().unwrap_or_default());
-            Failure::in_source(source, fault.diagnostic().clone().with_help(help))
+            Err(fault.diagnostic().clone().with_help(help)).in_source(source)
         }
     }
 }

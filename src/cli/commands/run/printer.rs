@@ -1,11 +1,10 @@
 //! Shows what a kernel prints, while it runs.
 
-use std::io::{self, Write};
 use std::ops::ControlFlow;
 
-use crate::cli::flags::output::write_stdout;
+use crate::Error;
+use crate::cli::flags::output::{offer_to_stdout, write_stdout};
 use crate::cli::render::{visible, visible_lines};
-use crate::{Diagnostic, DiagnosticKind, Error};
 
 /// How much a kernel may print after the reader has left: as much as a pipe might have taken unread.
 const UNREAD_BYTES: usize = 64 << 10;
@@ -15,7 +14,7 @@ pub struct Printer {
     must_finish: bool,
     is_in_line: bool,
     unread_bytes: usize,
-    error: Option<io::Error>,
+    error: Option<Error>,
 }
 
 impl Printer {
@@ -26,10 +25,10 @@ impl Printer {
     /// Writes at once, even part of a line, since the kernel may be about to hang.
     pub fn print(&mut self, text: &str) -> ControlFlow<()> {
         let (lines, rest) = text.split_at(text.rfind('\n').map_or(0, |last| last + 1));
-        let (shown, mut stdout) = (visible_lines(lines) + &visible(rest), io::stdout().lock());
+        let shown = visible_lines(lines) + &visible(rest);
         self.is_in_line = !rest.is_empty() || self.is_in_line && lines.is_empty();
-        match stdout.write_all(shown.as_bytes()).and_then(|()| stdout.flush()) {
-            Err(error) if error.kind() == io::ErrorKind::BrokenPipe => self.unread_bytes += shown.len(),
+        match offer_to_stdout(&shown) {
+            Ok(false) => self.unread_bytes += shown.len(),
             result => self.error = result.err(),
         }
         let is_pointless = !self.must_finish && self.unread_bytes > UNREAD_BYTES;
@@ -38,11 +37,6 @@ impl Printer {
 
     /// Ends the last line.
     pub fn finish(self) -> Result<(), Error> {
-        match self.error {
-            Some(error) => {
-                Err(Diagnostic::error(DiagnosticKind::Io, format!("cannot write the output: {error}")).into())
-            }
-            None => write_stdout(if self.is_in_line { "\n" } else { "" }),
-        }
+        self.error.map_or_else(|| write_stdout(if self.is_in_line { "\n" } else { "" }), Err)
     }
 }
