@@ -46,24 +46,24 @@ pub struct Affine {
 
 impl Affine {
     /// A constant of 1 to 64 bits.
-    pub fn number(bits: u32, constant: i64) -> Self {
+    pub(crate) fn number(bits: u32, constant: i64) -> Self {
         Self { bits, terms: SmallVec::new(), constant: sign_extend(constant.cast_unsigned(), bits) }
     }
 
     /// One term of 1 to 64 bits.
-    pub fn term(bits: u32, term: AffineTerm) -> Self {
+    pub(crate) fn term(bits: u32, term: AffineTerm) -> Self {
         Self { bits, terms: smallvec![(term, 1)], constant: 0 }
     }
 
     /// A value that is not taken apart: its number if it is one, and else a term.
-    pub fn leaf(cx: &Context, value: At<'_, Value>) -> Self {
+    pub(crate) fn leaf(cx: &Context, value: At<'_, Value>) -> Self {
         let bits = value.ty().scalar_bits().map_or(64, |bits| bits.min(64));
         let number = value.as_bits(cx).map(|number| Self::number(bits, number.cast_signed()));
         number.unwrap_or_else(|| Self::term(bits, AffineTerm::Value(value.handle())))
     }
 
     /// The result of `expr`, from the forms of its operands; `None` unless it is a copy, sum, negation, product, shift or extension.
-    pub fn of_expr(
+    pub(crate) fn of_expr(
         cx: &Context,
         body: &FuncBody,
         expr: Expr,
@@ -95,7 +95,7 @@ impl Affine {
     }
 
     /// The value that an expression extends, and the number that it is then multiplied by.
-    pub fn scaled_extension(cx: &Context, body: &FuncBody, expr: Expr) -> Option<(Value, i64)> {
+    pub(crate) fn scaled_extension(cx: &Context, body: &FuncBody, expr: Expr) -> Option<(Value, i64)> {
         match (expr.op(), expr.ty()) {
             (BasicOp::Convert(to), from) if to.bits() > from.bits() => Some((expr.args()[0], 1)),
             (BasicOp::MulWide | BasicOp::MadWide, from) => {
@@ -176,7 +176,7 @@ impl AffineForms {
     }
 
     /// The forms of only these values, and of what they are computed from.
-    pub fn of_values(cx: &Context, body: &FuncBody, values: impl IntoIterator<Item = Value>) -> Self {
+    pub(crate) fn of_values(cx: &Context, body: &FuncBody, values: impl IntoIterator<Item = Value>) -> Self {
         use BasicOp::{Add, Copy, Mad, MadWide, Mul, Neg, Shl, Sub};
         let (mut all, mut is_seen) = (Self::default(), EntityMap::<Value, bool>::new());
         // Depth first: a value waits with its expression until its operands are done.
@@ -205,12 +205,12 @@ impl AffineForms {
     }
 
     /// The form of any value.
-    pub fn or_leaf(&self, cx: &Context, value: At<'_, Value>) -> Affine {
+    pub(crate) fn or_leaf(&self, cx: &Context, value: At<'_, Value>) -> Affine {
         self.of_value(value.handle()).cloned().unwrap_or_else(|| Affine::leaf(cx, value))
     }
 
     /// Gives `value` a form, for a pass that keeps the table true as it rewrites.
-    pub fn insert(&mut self, value: Value, form: Affine) {
+    pub(crate) fn insert(&mut self, value: Value, form: Affine) {
         self.indices[value] = Some(self.forms.len() as u32);
         self.forms.push(form);
     }

@@ -52,11 +52,8 @@ impl LaunchBounds {
         bounds
     }
 
-    /// Checks that a function can be launched with blocks of this size.
-    ///
-    /// # Errors
-    /// If the hardware, its `.maxntid` or its `.reqntid` does not allow them.
-    pub fn check_block(cx: &Context, def: &FuncDef, block: [u32; 3]) -> Result<(), Diagnostic> {
+    /// Checks that the hardware, and the function's `.maxntid` and `.reqntid`, allow blocks of this size.
+    pub(crate) fn check_block(cx: &Context, def: &FuncDef, block: [u32; 3]) -> Result<(), Diagnostic> {
         Launch::new("", [1; 3], block).check().map_err(|error| error.diagnostics()[0].clone())?;
         launch::check_block(&cx[def.name()], def, block)
             .map_err(|error| error.with_help("give another size, or pick other kernels"))

@@ -62,6 +62,7 @@ fn jumps(body: &FuncBody) -> Vec<(u32, u32)> {
 /// let dominators = ptxt::analysis::Dominators::of(body);
 /// assert_eq!(dominators.immediate(join), Some(first));
 /// assert!(!dominators.dominates(skipped, join));
+/// assert_eq!(ptxt::analysis::PostDominators::of(body).immediate(first), Some(join));
 /// # Ok::<(), ptxt::Error>(())
 /// ```
 #[derive(Clone, Debug)]
@@ -85,22 +86,6 @@ impl Dominators {
 }
 
 /// Which blocks a thread has to pass after another, if it leaves the function. A guarded `ret` or `exit` is a way out.
-///
-/// ```
-/// let text = ".version 8.0 .target sm_80 .address_size 64
-///     .func f(.reg .b32 x) { .reg .pred p;
-///         setp.eq.u32 p, x, 0; @p bra join;
-///         membar.gl;
-///         join: ret; }";
-/// let module = ptxt::Module::lower_from_ptx(Default::default(), text)?;
-/// let body = module.funcs().find_map(|(_, def)| def.body()).unwrap();
-/// let &[first, skipped, join] = body.blocks() else { unreachable!() };
-///
-/// let post_dominators = ptxt::analysis::PostDominators::of(body);
-/// assert_eq!(post_dominators.immediate(first), Some(join));
-/// assert!(!post_dominators.post_dominates(skipped, first));
-/// # Ok::<(), ptxt::Error>(())
-/// ```
 #[derive(Clone, Debug)]
 pub struct PostDominators(Tree);
 

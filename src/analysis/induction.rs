@@ -33,8 +33,7 @@ pub struct Induction {
 
 /// A loop repeats only while `variable + offset` compares so with `bound`.
 #[derive(Copy, Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct LoopBound {
+pub(super) struct LoopBound {
     /// The variable that is tested.
     pub induction: Induction,
     /// What has been added to it by then: the step, for a test at the end of the body.

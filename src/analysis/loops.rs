@@ -62,7 +62,7 @@ pub struct Loop {
     /// The inputs of its body that advance by a fixed step.
     pub inductions: Vec<Induction>,
     /// The tests that end it by one of those, which are the reasons for its trip count.
-    pub bounds: Vec<LoopBound>,
+    pub(super) bounds: Vec<LoopBound>,
     /// How often its body starts.
     pub trip_count: TripCount,
 }

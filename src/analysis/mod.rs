@@ -51,7 +51,8 @@ pub use call_graph::{CallGraph, CallSite, Reachability, Reference, ReferenceKind
 pub use constants::Constants;
 pub(crate) use constants::Evaluator;
 pub use dominance::{Dominators, PostDominators};
-pub use induction::{Increment, Induction, LoopBound};
+use induction::LoopBound;
+pub use induction::{Increment, Induction};
 pub use live_code::LiveCode;
 pub use liveness::Liveness;
 pub use loops::{Loop, Loops, TripCount};
@@ -62,5 +63,6 @@ pub(crate) use pointers::Conversion;
 pub use pointers::{Aliasing, Base, BaseUsage, MemoryAccess, Pointer, Pointers};
 pub use pressure::{Peak, RegisterPressure};
 pub use ranges::{IntRange, Ranges};
-pub use report::{Finding, FuncReport, Lint, RegisterSummary, Remark, SourceLine, Topic};
+pub(crate) use report::Topic;
+pub use report::{Finding, FuncReport, Lint};
 pub use uniformity::{Cause, Divergence, Uniform, Uniformity};

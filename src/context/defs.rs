@@ -211,14 +211,11 @@ impl VarType {
 
 /// What a function takes and gives, without names.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-#[non_exhaustive]
 pub struct Prototype {
-    /// Its results.
-    pub results: Vec<VarType>,
-    /// Its parameters.
-    pub params: Vec<VarType>,
+    pub(crate) results: Vec<VarType>,
+    pub(crate) params: Vec<VarType>,
     /// `.noreturn` and the like.
-    pub directives: Vec<FuncDirective>,
+    pub(crate) directives: Vec<FuncDirective>,
 }
 
 /// A place in the source that the PTX was compiled from.
@@ -228,7 +225,7 @@ pub struct LocDef {
     /// File, line and column.
     pub position: SourcePosition,
     /// Where the code at that position was inlined.
-    pub inlined: Option<InlinedAt>,
+    pub(crate) inlined: Option<InlinedAt>,
 }
 
 impl LocDef {
@@ -236,14 +233,18 @@ impl LocDef {
     pub fn new(file: u32, line: u32, column: u32) -> Self {
         Self { position: SourcePosition { file, line, column }, inlined: None }
     }
+
+    /// The place of the call that brought inlined code here, itself perhaps inlined.
+    pub fn inlined_at(&self) -> Option<Loc> {
+        self.inlined.map(|it| it.call)
+    }
 }
 
 /// The call that brought inlined code here.
 #[derive(Copy, Clone, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub struct InlinedAt {
+pub(crate) struct InlinedAt {
     /// The place of the call, itself perhaps inlined.
     pub call: Loc,
     /// A label in `.debug_str`, and the offset from it to the callee's name.
-    pub(crate) function_name: (Str, Option<i64>),
+    pub function_name: (Str, Option<i64>),
 }

@@ -11,7 +11,8 @@ use std::ops::Index;
 
 pub use attr::Attr;
 pub(crate) use attr::{AttrSet, AttrSets};
-pub use defs::{ConstDef, ConstKind, InlinedAt, LocDef, Prototype, Type, VarType};
+pub(crate) use defs::InlinedAt;
+pub use defs::{ConstDef, ConstKind, LocDef, Prototype, Type, VarType};
 pub(crate) use entity::{Arena, handles, sealed::Owner, sealed::Sealed};
 pub use entity::{EntityMap, Handle};
 pub use inst::{InstDef, Slot};

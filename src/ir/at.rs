@@ -5,10 +5,10 @@ use smallvec::SmallVec;
 use super::hints::Mark;
 use super::node::NodeDef;
 use super::{
-    BranchDef, ConstKind, Exit, Func, FuncBody, InstDef, Loc, Node, NodeKind, Op, Origin, Region, Slot, Step,
-    Type, Value,
+    BranchDef, ConstKind, Exit, Func, FuncBody, InstDef, Loc, Node, NodeKind, Op, Origin, Region, Slot, Type,
+    Value,
 };
-use crate::context::{Owner, Sealed};
+use crate::context::Sealed;
 use crate::isa::{Effects, OpcodeDef, Semantics, Shape};
 use crate::{Context, Span};
 
@@ -176,9 +176,25 @@ impl<'a> At<'a, Node> {
         self.region_handles().map(|region| self.body.at(region))
     }
 
+    /// The node itself, and then all that are nested in it.
+    pub fn subtree(self) -> impl Iterator<Item = Self> {
+        [self].into_iter().chain(self.regions().flat_map(At::all_nodes))
+    }
+
     /// The region that holds it; `None` once it has been removed.
     pub fn parent(self) -> Option<At<'a, Region>> {
         self.body.nodes[self.handle].parent.map(|region| self.body.at(region))
+    }
+
+    /// The `Select`s and `Loop`s around it, the innermost first.
+    pub fn ancestors(self) -> impl Iterator<Item = Self> {
+        let owner = |node: &Self| node.parent()?.parent();
+        std::iter::successors(owner(&self), owner)
+    }
+
+    /// The nodes after it in its region.
+    pub fn following(self) -> impl Iterator<Item = Self> {
+        std::iter::successors(self.next(), |node| node.next())
     }
 
     /// Where it comes from in the source that the PTX was compiled from.
@@ -266,10 +282,7 @@ impl<'a> At<'a, Node> {
             Op::Pragma(_) => Effects::VOLATILE,
             Op::Select(_) | Op::Mark(_) => Effects::empty(),
         };
-        self.regions().flat_map(At::walk).fold(own(self), |effects, step| match step {
-            Step::EnterNode(node) => effects | own(self.body.at(node)),
-            _ => effects,
-        })
+        self.subtree().fold(Effects::empty(), |effects, node| effects | own(node))
     }
 
     #[inline]
@@ -308,7 +321,7 @@ impl<'a> At<'a, Node> {
         }
     }
 
-    /// The value that a `Select` or a `Loop` tests.
+    /// [`At::tested`], of a node that is known to be a `Select` or a `Loop`.
     pub(crate) fn condition(self) -> Value {
         match self.op() {
             Op::Loop(_) => self.body.at(self.region(0)).outputs()[0],
@@ -317,15 +330,19 @@ impl<'a> At<'a, Node> {
     }
 
     pub(crate) fn region(self, index: usize) -> Region {
-        self.region_handles().nth(index).expect("the node has that many regions")
+        let branch = self.branch().filter(|it| index < it.region_count as usize);
+        self.body.regions.handle(branch.expect("the node has that many regions").first_region.index() + index)
     }
 
     #[inline]
-    pub(crate) fn region_handles(self) -> RegionRange {
+    pub(crate) fn region_handles(
+        self,
+    ) -> impl DoubleEndedIterator<Item = Region> + ExactSizeIterator + use<> {
         let span = |branch: &BranchDef| {
             branch.first_region.index()..branch.first_region.index() + branch.region_count as usize
         };
-        RegionRange(self.branch().map_or(0..0, span), self.body.regions.owner())
+        let owner = self.body.regions.owner();
+        self.branch().map_or(0..0, span).map(move |index| Region::new(owner, index))
     }
 
     /// Whether a wait leaves nothing in flight. Its operand, if it has one, counts the groups that may stay pending.
@@ -342,33 +359,6 @@ impl<'a> At<'a, Node> {
         })
     }
 }
-
-/// Regions with consecutive handles. Unlike a mapped range, it gets to the nth in one step.
-pub(crate) struct RegionRange(std::ops::Range<usize>, Owner);
-
-impl Iterator for RegionRange {
-    type Item = Region;
-
-    fn next(&mut self) -> Option<Region> {
-        self.0.next().map(|index| Region::new(self.1, index))
-    }
-
-    fn nth(&mut self, index: usize) -> Option<Region> {
-        self.0.nth(index).map(|index| Region::new(self.1, index))
-    }
-
-    fn size_hint(&self) -> (usize, Option<usize>) {
-        self.0.size_hint()
-    }
-}
-
-impl DoubleEndedIterator for RegionRange {
-    fn next_back(&mut self) -> Option<Region> {
-        self.0.next_back().map(|index| Region::new(self.1, index))
-    }
-}
-
-impl ExactSizeIterator for RegionRange {}
 
 /// The parts of a call.
 #[derive(Copy, Clone, Debug)]

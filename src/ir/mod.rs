@@ -44,8 +44,8 @@ pub use editor::{Editor, Snippet};
 pub use expr::Expr;
 pub(crate) use legalize::{Legalizer, call_usage};
 pub(crate) use list::List;
-pub(crate) use module::Item;
-pub use module::{Module, SourceFile};
+pub use module::Module;
+pub(crate) use module::{Item, SourceFile};
 pub use name::{NamePattern, demangle};
 pub(crate) use node::{Branch, BranchDef, Op};
 pub use node::{Exit, Node, NodeKind, Origin, Region, Test, Value};
@@ -61,7 +61,8 @@ pub use uses::{Use, Uses};
 pub use view::{Carried, LoopView, SelectView, Yield};
 pub use walk::{Changed, Step};
 
+pub(crate) use crate::context::InlinedAt;
 pub use crate::context::{
-    Attr, Const, ConstDef, ConstKind, EntityMap, Func, Handle, InlinedAt, Inst, InstDef, Intern, Loc, LocDef,
-    Opcode, Prototype, Slot, Str, Type, Var, VarType,
+    Attr, Const, ConstDef, ConstKind, EntityMap, Func, Handle, Inst, InstDef, Intern, Loc, LocDef, Opcode,
+    Prototype, Slot, Str, Type, Var, VarType,
 };

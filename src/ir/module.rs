@@ -65,15 +65,13 @@ pub(crate) enum Item {
 
 /// A `.file`: a source file that locations refer to.
 #[derive(Copy, Clone, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub struct SourceFile {
-    /// The number by which locations refer to it.
+pub(crate) struct SourceFile {
     pub index: u32,
     /// Its path, as written between the quotes.
     pub path: Str,
-    /// When it was last changed.
+
     pub timestamp: Option<u64>,
-    /// Its size.
+
     pub size_bytes: Option<u64>,
 }
 
@@ -188,8 +186,12 @@ impl Module {
         self.symbols().filter(|&symbol| !matches!(self.linkage(symbol), Linkage::Extern | Linkage::Internal))
     }
 
-    /// Its `.file`s.
-    pub fn files(&self) -> impl Iterator<Item = SourceFile> {
+    /// The path in the `.file` with this index, as written between the quotes.
+    pub fn file_path(&self, index: u32) -> Option<&str> {
+        self.files().find(|file| file.index == index).map(|file| &self.cx[file.path])
+    }
+
+    pub(crate) fn files(&self) -> impl Iterator<Item = SourceFile> {
         self.items.iter().filter_map(|item| if let Item::File(file) = item { Some(*file) } else { None })
     }
 
@@ -354,20 +356,6 @@ impl Module {
                 }
             }
         }
-    }
-
-    /// Removes the files, the debug sections, and `debug` in `.target`.
-    pub(crate) fn remove_debug_items(&mut self) -> Changed {
-        let size = |module: &Self| module.items.len() + module.target_options().count();
-        let before = size(self);
-        self.items.retain(|item| match item {
-            Item::File(_) => false,
-            Item::Section(section) => matches!(**section, Section::Metadata(_)),
-            _ => true,
-        });
-        let debug = self.cx.intern("debug");
-        self.targets.iter_mut().for_each(|target| target.retain(|&entry| entry != debug));
-        (size(self) != before).into()
     }
 
     /// Whether a function has been changed since promises such as `.uni` were last known to hold. That may also have

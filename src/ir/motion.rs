@@ -24,14 +24,6 @@ impl<'a> At<'a, Region> {
             .or_else(|| last.previous())
             .filter(|last| last.exit().is_some())
     }
-
-    /// Its nodes at any depth.
-    pub fn all_nodes(self) -> impl Iterator<Item = At<'a, Node>> {
-        self.walk().filter_map(move |step| match step {
-            super::Step::EnterNode(node) => Some(self.body.at(node)),
-            _ => None,
-        })
-    }
 }
 
 impl At<'_, Node> {

@@ -65,10 +65,7 @@ impl FuncBody {
 
     /// Every node at any depth, each before those nested in it.
     pub fn nodes(&self) -> impl Iterator<Item = At<'_, Node>> {
-        self.walk().filter_map(|step| match step {
-            Step::EnterNode(node) => Some(self.at(node)),
-            _ => None,
-        })
+        self.blocks.iter().flat_map(|&block| self.at(block).all_nodes())
     }
 }
 
@@ -77,6 +74,14 @@ impl<'a> At<'a, Region> {
     pub fn walk(self) -> impl Iterator<Item = Step> {
         let is_mark = move |step: &Step| matches!(*step, Step::EnterNode(node) if matches!(self.body.nodes[node].op, Op::Mark(_)));
         self.walk_with_marks().filter(move |step| !is_mark(step))
+    }
+
+    /// Its nodes at any depth.
+    pub fn all_nodes(self) -> impl Iterator<Item = At<'a, Node>> {
+        self.walk().filter_map(move |step| match step {
+            Step::EnterNode(node) => Some(self.body.at(node)),
+            _ => None,
+        })
     }
 
     pub(crate) fn walk_with_marks(self) -> impl Iterator<Item = Step> {

@@ -1,9 +1,8 @@
 //! The passes that can be asked for by name.
 
 use super::pass::Needs;
-use super::{
-    Pass, PassContext, branches, inline, loops, memory, optimize, pointers, prune, scalar, structurize,
-};
+use super::{Pass, PassContext, inline, optimize, prune, structurize};
+use super::{branches::*, loops::*, memory::*, pointers::*, scalar::*};
 use crate::Module;
 use crate::ir::Changed;
 
@@ -14,9 +13,9 @@ impl Pass {
             Self::on_bodies("structurize", structurize)
                 .trusted(Needs::Nothing)
                 .described(&[], "Turn the graph of blocks into nested selects and loops"),
-            on_module("strip-debug", prune::strip_debug)
+            on_module("strip-debug", Module::strip_debug)
                 .described(&[], "Remove source locations and debug sections"),
-            on_module("forget-hints", prune::forget_hints)
+            on_module("forget-hints", Module::forget_hints)
                 .described(&[], "Forget the names and the layout of the input"),
             on_module("remove-dead-globals", prune::remove_dead_globals)
                 .described(&["globaldce"], "Remove the functions and variables that no export needs"),
@@ -24,25 +23,25 @@ impl Pass {
                 &["dce", "adce"],
                 "Remove the code, values and variables that no effect depends on",
             ),
-            on_func("propagate-copies", scalar::propagate_copies)
+            on_func("propagate-copies", propagate_copies::propagate_copies)
                 .described(&["copy-prop"], "Read values where they are made, not from copies"),
-            on_func("fold-constants", scalar::fold_constants)
+            on_func("fold-constants", fold_constants::fold_constants)
                 .described(&["sccp"], "Compute what is constant, through branches and loops"),
-            on_func("simplify", scalar::simplify)
-                .with_options(scalar::SIMPLIFY_OPTIONS)
+            on_func("simplify", simplify::simplify)
+                .with_options(simplify::OPTIONS)
                 .described(&["instcombine"], "Apply identities of integer and predicate arithmetic"),
-            on_func("number-values", scalar::number_values)
+            on_func("number-values", number_values::number_values)
                 .described(&["gvn", "cse"], "Compute nothing twice"),
-            on_func("simplify-control", |func| _ = func.edit(branches::simplify_control))
+            on_func("simplify-control", |func| _ = func.edit(simplify_control::simplify_control))
                 .described(&["simplifycfg"], "Remove branches whose way is known, and loops that run once"),
-            on_func("convert-ifs", branches::convert_ifs)
-                .with_options(branches::CONVERT_OPTIONS)
+            on_func("convert-ifs", convert_ifs::convert_ifs)
+                .with_options(convert_ifs::OPTIONS)
                 .described(&["if-conversion"], "Turn small branches into `selp` and logic"),
-            on_func("rotate-loops", loops::rotate_loops)
-                .with_options(loops::ROTATE_OPTIONS)
+            on_func("rotate-loops", rotate_loops::rotate_loops)
+                .with_options(rotate_loops::OPTIONS)
                 .described(&["loop-rotate"], "Move the test of a `while` loop to its end"),
-            on_func("hoist-invariants", loops::hoist_invariants)
-                .with_options(loops::HOIST_OPTIONS)
+            on_func("hoist-invariants", hoist_invariants::hoist_invariants)
+                .with_options(hoist_invariants::OPTIONS)
                 .described(&["licm"], "Compute before a loop what its iterations do not change"),
             Self::on_module_with_options("inline-calls", |module, options| {
                 Ok(inline::inline_calls(module, options))
@@ -50,45 +49,45 @@ impl Pass {
             .trusted(Needs::Structure)
             .with_options(inline::OPTIONS)
             .described(&["inline"], "Replace calls with their callees, where that pays"),
-            on_func("promote-slots", memory::promote_slots)
-                .with_options(memory::PROMOTE_OPTIONS)
+            on_func("promote-slots", promote_slots::promote_slots)
+                .with_options(promote_slots::OPTIONS)
                 .described(&["mem2reg", "sroa"], "Keep stack slots in registers"),
-            on_func("infer-spaces", pointers::infer_spaces)
+            on_func("infer-spaces", infer_spaces::infer_spaces)
                 .described(&["infer-address-spaces"], "Give generic accesses their state spaces"),
-            on_func("forward-loads", memory::forward_loads)
-                .with_options(&[memory::WINDOW])
+            on_func("forward-loads", forward_loads::forward_loads)
+                .with_options(&[timeline::WINDOW])
                 .described(&["load-elim"], "Remove loads of what is already in a register"),
-            on_func("remove-dead-stores", memory::remove_dead_stores)
-                .with_options(memory::DEAD_STORE_OPTIONS)
+            on_func("remove-dead-stores", remove_dead_stores::remove_dead_stores)
+                .with_options(remove_dead_stores::OPTIONS)
                 .described(&["dse"], "Remove stores that nothing can read"),
-            on_func("merge-accesses", memory::merge_accesses)
-                .with_options(memory::MERGE_OPTIONS)
+            on_func("merge-accesses", merge_accesses::merge_accesses)
+                .with_options(merge_accesses::OPTIONS)
                 .described(&["load-store-vectorizer"], "Merge neighbouring loads or stores into vectors"),
-            on_func("unroll-loops", loops::unroll_loops)
-                .with_options(loops::UNROLL_OPTIONS)
+            on_func("unroll-loops", unroll_loops::unroll_loops)
+                .with_options(unroll_loops::OPTIONS)
                 .described(&["loop-unroll"], "Write out short loops whose trip count is known"),
-            on_func("remove-checks", scalar::remove_checks)
+            on_func("remove-checks", remove_checks::remove_checks)
                 .described(&["vrp"], "Remove the comparisons, clamps and masks that ranges decide"),
-            on_func("narrow-indices", scalar::narrow_indices)
+            on_func("narrow-indices", narrow_indices::narrow_indices)
                 .described(&[], "Do 64-bit arithmetic in 32 bits where it fits"),
-            on_func("cheapen-division", scalar::cheapen_division)
+            on_func("cheapen-division", cheapen_division::cheapen_division)
                 .described(&[], "Divide unsigned, in 32 bits or by multiplying, where ranges allow"),
-            on_func("share-offsets", scalar::share_offsets)
-                .with_options(scalar::SHARE_OPTIONS)
+            on_func("share-offsets", share_offsets::share_offsets)
+                .with_options(share_offsets::OPTIONS)
                 .described(&["slsr"], "Reach neighbouring addresses from one, by offsets"),
-            on_func("reduce-strength", loops::reduce_strength)
+            on_func("reduce-strength", reduce_strength::reduce_strength)
                 .described(&["loop-reduce", "lsr"], "Turn 64-bit products of a loop's counter into sums"),
-            on_func("sink-increments", loops::sink_increments)
+            on_func("sink-increments", sink_increments::sink_increments)
                 .described(&[], "Advance a loop's counter after its last read, which saves a move"),
             on_func("clean-up", optimize::clean_up)
                 .trusted(Needs::Structure)
                 .with_options(optimize::OPTIONS)
                 .described(&["canonicalize"], "Repeat the cheap passes until they find nothing"),
-            on_func("lower-pointers", pointers::lower_pointers)
+            on_func("lower-pointers", lower_pointers::lower_pointers)
                 .described(&[], "Make the base, offset and space of each address explicit"),
-            on_module("analyze-uses", pointers::analyze_uses)
+            on_module("analyze-uses", analyze_uses::analyze_uses)
                 .described(&[], "Note how each parameter, variable and slot is accessed"),
-            on_func("lift-pointers", pointers::lift_pointers)
+            on_func("lift-pointers", lift_pointers::lift_pointers)
                 .trusted(Needs::Nothing)
                 .described(&[], "Turn explicit pointers back into plain addresses"),
         ]

@@ -77,6 +77,14 @@ pub(super) fn is_no_unroll(cx: &Context, item: &Item) -> bool {
 pub(super) struct AnalysisCache {
     revision: u64,
     results: Vec<Arc<dyn Any + Send + Sync>>,
+    /// The revision in which `clean-up` last found nothing to do.
+    pub clean_revision: Option<u64>,
+}
+
+impl AnalysisCache {
+    pub fn drop_analyses(&mut self) {
+        self.results = Vec::new();
+    }
 }
 
 impl<'a> PassContext<'a> {
@@ -107,7 +115,11 @@ impl<'a> PassContext<'a> {
 
     /// An analysis of the function as it is now. The result stays usable through later edits, but knows nothing of them.
     pub fn analysis<A: Analysis>(&mut self) -> Arc<A> {
-        self.cached().unwrap_or_else(|| {
+        if self.cache.revision != self.body().revision {
+            (self.cache.revision, self.cache.results) = (self.body().revision, Vec::new());
+        }
+        let cached = self.cache.results.iter().find(|result| result.is::<A>()).cloned();
+        cached.and_then(|result| result.downcast().ok()).unwrap_or_else(|| {
             let result = Arc::new(A::compute(self));
             self.cache.results.push(result.clone());
             result
@@ -119,17 +131,10 @@ impl<'a> PassContext<'a> {
         self.def.body_mut().expect("a pass runs only on a function with a body").edit(self.cx, edit)
     }
 
-    pub(super) fn cached<A: Analysis>(&mut self) -> Option<Arc<A>> {
-        if self.cache.revision != self.body().revision {
-            *self.cache = AnalysisCache { revision: self.body().revision, results: Vec::new() };
-        }
-        self.cache.results.iter().find(|result| result.is::<A>())?.clone().downcast().ok()
-    }
-
     pub(super) fn structurize(&mut self) -> Changed {
         let changed = self.def.body_mut().map_or(Changed::No, |body| structurize(self.cx, body));
         if changed == Changed::Yes {
-            self.cache.results.clear();
+            *self.cache = AnalysisCache::default();
         }
         changed
     }

@@ -23,11 +23,11 @@ mod scalar;
 mod specialize;
 mod structurize;
 
-pub(crate) use branches::simplify_control;
+pub(crate) use branches::simplify_control::simplify_control;
 pub(crate) use context::ModuleFacts;
 pub use context::{Analysis, PassContext};
 pub use pass::{Options, Pass, PassOption};
 pub use pipeline::{Observer, Pipeline};
-pub(crate) use prune::{forget_hints, keep_only_needed, strip_debug};
+pub(crate) use prune::keep_only_needed;
 pub use specialize::Specialization;
 pub use structurize::structurize;

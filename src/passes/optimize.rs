@@ -1,22 +1,14 @@
 //! The default pipeline, `-O`.
 
-use super::branches::simplify_control;
+use super::branches::simplify_control::simplify_control;
 use super::context::InFlight;
 use super::prune::remove_dead_code;
-use super::scalar::{fold_constants, number_values, propagate_copies, simplify};
-use super::{Analysis, PassContext, PassOption, Pipeline};
+use super::scalar::{fold_constants::fold_constants, number_values::number_values};
+use super::scalar::{propagate_copies::propagate_copies, simplify::simplify};
+use super::{PassContext, PassOption, Pipeline};
 
 const ROUNDS: PassOption = PassOption::new("rounds", 4, "The most times that each of its passes runs");
 pub(super) const OPTIONS: &[PassOption] = &[ROUNDS];
-
-/// Is cached for a function in which `clean-up` has found nothing to do.
-struct IsClean;
-
-impl Analysis for IsClean {
-    fn compute(_: &mut PassContext<'_>) -> Self {
-        Self
-    }
-}
 
 /// Runs the cheap passes that only ever remove work, until they find no more.
 pub(super) fn clean_up(func: &mut PassContext<'_>) {
@@ -28,7 +20,7 @@ pub(super) fn clean_up(func: &mut PassContext<'_>) {
         number_values,
         remove_dead_code,
     ];
-    if func.cached::<IsClean>().is_some() {
+    if func.cache.clean_revision == Some(func.body().revision) {
         return;
     }
     if func.analysis::<InFlight>().0 {
@@ -41,7 +33,8 @@ pub(super) fn clean_up(func: &mut PassContext<'_>) {
         pass(func);
         idle = if func.body().revision == revision { idle + 1 } else { 0 };
         if idle == PASSES.len() {
-            return drop(func.analysis::<IsClean>());
+            func.cache.clean_revision = Some(revision);
+            return;
         }
     }
 }

@@ -117,7 +117,9 @@ impl Pipeline {
             let changed = match &pass.run {
                 Run::OnFunc(_) => run_on_funcs(group, module, &mut caches)?,
                 Run::OnModule(run) => {
-                    caches.clear();
+                    // A pass of the user's may put another body in the place of one, whose revisions start again.
+                    caches.retain(|_, _| pass.is_trusted);
+                    caches.values_mut().for_each(AnalysisCache::drop_analyses);
                     if pass.needs != Needs::Nothing {
                         all |= module.for_each_body(structurize);
                     }
@@ -177,7 +179,10 @@ fn run_on_funcs(
         |(), (func, def, mut cache)| {
             let changed = run_on_func(passes, cx, facts, def, &mut cache);
             // After a group, keeping the analyses of every function would cost more memory than it saves time.
-            (func, changed, if passes.len() == 1 { cache } else { AnalysisCache::default() })
+            if passes.len() > 1 {
+                cache.drop_analyses();
+            }
+            (func, changed, cache)
         },
     );
     results.into_iter().try_fold(Changed::No, |all, (func, changed, cache)| {

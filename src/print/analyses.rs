@@ -33,7 +33,7 @@ pub(super) fn overlays(module: &Module, funcs: &[Func], block: Option<[u32; 3]>)
         .iter()
         .flat_map(|(funcs, block)| FuncReport::of_each(module, funcs, *block))
     {
-        for remark in report.remarks() {
+        for remark in &report.remarks {
             let overlay = match remark.topic {
                 Topic::Branch(_) | Topic::Barrier(_) => &mut divergence,
                 Topic::Access { .. } => &mut memory,

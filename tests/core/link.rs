@@ -72,14 +72,13 @@ fn the_call_graph_has_targets_cycles_and_an_order() {
     assert_eq!(names(&module, graph.callers(func("leaf")).iter().map(|call| call.caller)), "even");
     assert_eq!(names(&module, all().filter(|&func| graph.is_address_taken(func))), "takes_one pointed_at");
     assert_eq!(names(&module, all().filter(|&func| graph.is_recursive(func))), "nickname even odd real");
-    assert!(graph.are_mutually_recursive(func("odd"), func("even")));
-    assert!(!graph.are_mutually_recursive(func("odd"), func("real")));
 
     let position = |func| graph.callees_first().iter().position(|&other| other == func).unwrap();
     for call in all().flat_map(|func| graph.calls(func)) {
         for &callee in graph.targets(*call) {
             assert!(
-                position(callee) < position(call.caller) || graph.are_mutually_recursive(callee, call.caller)
+                position(callee) < position(call.caller)
+                    || [callee, call.caller].iter().all(|&it| graph.is_recursive(it))
             );
         }
     }
@@ -104,7 +103,7 @@ fn a_long_chain_of_calls_overflows_no_stack() {
     let module = module(&format!(".func f0() {{}} {chain}"));
     let graph = CallGraph::of(&module);
     assert_eq!(graph.callees_first()[0], func(&module, "f0"));
-    assert_eq!(graph.reachable_from(module.find("f19999")).symbols().len(), 20_000);
+    assert_eq!(graph.reachable_from(module.find("f19999")).symbols().count(), 20_000);
 }
 
 /// Links whole texts as `a.ptx`, `b.ptx` and so on.

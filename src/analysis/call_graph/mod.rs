@@ -43,8 +43,7 @@ pub struct CallGraph {
     callers: Groups<CallSite>,
     target_lists: Vec<Vec<Func>>,
     address_taken: FxHashSet<Func>,
-    /// Of each recursive function, the number of its cycle.
-    cycles: FxHashMap<Func, usize>,
+    recursive: FxHashSet<Func>,
     callees_first: Vec<Func>,
 }
 
@@ -153,7 +152,7 @@ impl CallGraph {
             references,
             target_lists,
             address_taken,
-            cycles: FxHashMap::default(),
+            recursive: FxHashSet::default(),
             callees_first: Vec::new(),
         };
         graph.find_cycles();
@@ -194,7 +193,7 @@ impl CallGraph {
             self.callees_first.extend(funcs.clone());
             // Every call goes by way of a list, so even a function that only calls itself is not alone.
             if component.len() > 1 {
-                self.cycles.extend(funcs.map(|func| (func, first as usize)));
+                self.recursive.extend(funcs);
             }
         }
         self.callees_first.reverse();
@@ -229,12 +228,7 @@ impl CallGraph {
 
     /// Whether a call of the function can lead to another call of it.
     pub fn is_recursive(&self, func: Func) -> bool {
-        self.cycles.contains_key(&func)
-    }
-
-    /// Whether each of the two can lead to a call of the other.
-    pub fn are_mutually_recursive(&self, first: Func, second: Func) -> bool {
-        self.cycles.get(&first).is_some_and(|cycle| self.cycles.get(&second) == Some(cycle))
+        self.recursive.contains(&func)
     }
 
     /// All functions, each after those that it can call, except within a cycle of calls.

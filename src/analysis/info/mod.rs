@@ -84,12 +84,6 @@ impl<'a> BodyInfo<'a> {
         }
     }
 
-    /// `node` and every node in it.
-    pub fn nodes_in(&self, node: Node) -> impl Iterator<Item = At<'a, Node>> + use<'a> {
-        let at = self.body.at(node);
-        [at].into_iter().chain(at.regions().flat_map(At::all_nodes))
-    }
-
     #[inline]
     pub fn operation(&self, node: Node) -> Option<&Operation> {
         self.operations[node].as_ref()

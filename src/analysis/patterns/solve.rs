@@ -10,8 +10,8 @@ use crate::analysis::dataflow::{self, Facts, Forward, Lattice, Placeholders};
 use crate::analysis::info::{BodyInfo, Operation, Operator, Source};
 use crate::analysis::{Base, MemoryAccess, Offset, Pointers, Ranges, Uniformity};
 use crate::eval;
-use crate::ir::{At, EntityMap, Inst, Node, Op, Origin, Slot, Value};
-use crate::isa::{Logic, Part, Shape, SpecialReg, StateSpace, Term, mask, sign_extend};
+use crate::ir::{At, EntityMap, Inst, Node, Op, Origin, Value};
+use crate::isa::{Logic, Part, SpecialReg, StateSpace, mask, sign_extend};
 
 /// A form, or the value at which it was lost.
 pub(super) type Found = Result<Form, Value>;
@@ -167,20 +167,10 @@ impl Forms<'_> {
     fn evaluated(&mut self, inst: Inst, inputs: &[Found], index: usize, bits: u32) -> Option<Form> {
         let inputs = inputs.iter().map(|input| input.ok().filter(|form| form.is_exact()));
         let (cx, inputs) = (self.info.cx, inputs.collect::<Option<SmallVec<[Form; 4]>>>()?);
-        let meaning = self.meanings.entry(inst).or_insert_with(|| {
-            let is_plain = |operand: &Shape<Slot>| {
-                matches!(
-                    operand,
-                    Shape::Term(Term {
-                        sign: None,
-                        selector: None,
-                        offset: None,
-                        leaf: Slot::Input(_) | Slot::Output(_)
-                    })
-                )
-            };
-            cx[inst].operands().iter().all(is_plain).then(|| eval::Operation::of(&cx[cx[inst].opcode()]))?
-        });
+        let meaning = self
+            .meanings
+            .entry(inst)
+            .or_insert_with(|| cx[inst].is_plain.then(|| eval::Operation::of(&cx[cx[inst].opcode()]))?);
         let meaning = meaning.as_ref().filter(|meaning| !meaning.is_approximate())?;
         meaning.result_types().get(index)?.scalar_bits().filter(|&width| width == bits)?;
         let result = |tables: &Tables, thread: usize| {

@@ -27,7 +27,7 @@ fn function(report: &FuncReport, module: &Module, ptx: &Source, denied: &[Lint])
         object["source"] = json!(source.as_ref().map(source_line));
         object
     };
-    let (def, registers) = (module.func(report.func()), report.registers());
+    let (def, registers) = (module.func(report.func()), &report.registers);
     let made_by =
         registers.made_by.iter().map(|(line, count)| json!({ "source": source_line(line), "count": count }));
     let peak = json!({ "estimate": registers.estimate, "peak": registers.peak, "made_by": made_by.collect::<Value>() });
@@ -45,9 +45,9 @@ fn function(report: &FuncReport, module: &Module, ptx: &Source, denied: &[Lint])
         "name": module.cx()[def.name()],
         "demangled_name": def.demangled_name(module.cx()),
         "is_kernel": def.is_kernel(),
-        "block": report.block(),
+        "block": report.block,
         "registers": placed(peak, registers.span, &registers.source_line),
-        "remarks": report.remarks().iter().map(|it| placed(remark(it), it.span, &it.source_line)).collect::<Value>(),
+        "remarks": report.remarks.iter().map(|it| placed(remark(it), it.span, &it.source_line)).collect::<Value>(),
         "findings": findings.collect::<Value>(),
     })
 }

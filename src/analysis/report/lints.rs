@@ -74,7 +74,7 @@ pub struct Finding {
     /// The start of its statement in the PTX.
     pub span: Option<Span>,
     /// Its line in the source.
-    pub source_line: Option<SourceLine>,
+    pub(super) source_line: Option<SourceLine>,
     /// How many instructions do, this one included.
     pub count: usize,
     /// What is wrong.

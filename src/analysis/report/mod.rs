@@ -21,8 +21,8 @@ use crate::{Error, Module, Span, parallel};
 
 /// A line of the source that the PTX was compiled from.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-#[non_exhaustive]
-pub struct SourceLine {
+
+pub(crate) struct SourceLine {
     /// The path in its `.file`.
     pub file: Arc<str>,
     /// Its number, from 1.
@@ -31,8 +31,8 @@ pub struct SourceLine {
 
 /// What a [`Remark`] is about, with its figures.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Topic {
+
+pub(crate) enum Topic {
     /// A loop, and how often it runs.
     Loop(TripCount),
     /// A branch or a guard, and which threads go the same way there.
@@ -40,7 +40,6 @@ pub enum Topic {
     /// A barrier of the block, and which threads get there together.
     Barrier(Uniform),
     /// An access to global or shared memory.
-    #[non_exhaustive]
     Access {
         /// What its cost is counted in.
         measure: Measure,
@@ -51,8 +50,8 @@ pub enum Topic {
 
 /// One fact about one node, in words.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Remark {
+
+pub(crate) struct Remark {
     /// The node.
     pub node: Node,
     /// The start of its statement in the PTX.
@@ -71,8 +70,8 @@ pub struct Remark {
 
 /// The registers of a function.
 #[derive(Clone, Debug, Default)]
-#[non_exhaustive]
-pub struct RegisterSummary {
+
+pub(crate) struct RegisterSummary {
     /// An estimate of what `ptxas -v` reports.
     pub estimate: u32,
     /// The most that are live at once.
@@ -103,9 +102,11 @@ pub struct FuncReport {
     func: Func,
     name: String,
     is_kernel: bool,
+    /// Without one, the report assumes that the x extent is a multiple of 32.
     block: Option<[u32; 3]>,
-    registers: RegisterSummary,
-    remarks: Vec<Remark>,
+    pub(crate) registers: RegisterSummary,
+    /// One on each loop, branch, barrier and access, in the order of the code.
+    pub(crate) remarks: Vec<Remark>,
     findings: Vec<Finding>,
 }
 
@@ -166,26 +167,6 @@ impl FuncReport {
     /// The function.
     pub fn func(&self) -> Func {
         self.func
-    }
-
-    /// Its name, demangled where that is possible.
-    pub fn name(&self) -> &str {
-        &self.name
-    }
-
-    /// The size of the block. Without one, the report assumes that its x extent is a multiple of 32.
-    pub fn block(&self) -> Option<[u32; 3]> {
-        self.block
-    }
-
-    /// Its registers.
-    pub fn registers(&self) -> &RegisterSummary {
-        &self.registers
-    }
-
-    /// A remark on each loop, branch, barrier and access, in the order of the code.
-    pub fn remarks(&self) -> &[Remark] {
-        &self.remarks
     }
 
     /// The lints that it trips, in the order of the code. Like findings on one line of the source are one.

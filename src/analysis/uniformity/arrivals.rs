@@ -46,7 +46,9 @@ pub(super) fn find(
                 current = weaker(before, exits);
                 open.last_mut().into_iter().for_each(|(_, outer)| *outer = weaker(*outer, exits));
                 // Threads that leave in one iteration are missing from the next.
-                for inner in nest.take_if(|nest| *nest == node).into_iter().flat_map(|it| info.nodes_in(it)) {
+                for inner in
+                    nest.take_if(|nest| *nest == node).into_iter().flat_map(|it| body.at(it).subtree())
+                {
                     arrivals[inner.handle()] = weaker(arrivals[inner.handle()], current);
                 }
             }

@@ -113,15 +113,6 @@ impl Uniformity {
         Self::with_info(&info, &Ranges::with_info(&info, bounds), &Pointers::of(cx, def), bounds)
     }
 
-    pub(super) fn with_info(
-        info: &BodyInfo<'_>,
-        ranges: &Ranges,
-        pointers: &Pointers,
-        bounds: &LaunchBounds,
-    ) -> Self {
-        solve::solve(info, ranges, pointers, bounds)
-    }
-
     /// How uniform a value is where it is made.
     pub fn of_value(&self, value: Value) -> Uniform {
         self.facts[value].map_or(Uniform::Nowhere, |fact| fact.uniform)

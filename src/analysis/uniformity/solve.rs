@@ -59,26 +59,28 @@ struct DivergenceAnalysis<'a> {
     invalidated: Vec<Node>,
 }
 
-pub(super) fn solve(
-    info: &BodyInfo<'_>,
-    ranges: &Ranges,
-    pointers: &Pointers,
-    bounds: &LaunchBounds,
-) -> Uniformity {
-    let (body, (kinds, branches, invalidated)) = (info.body, Default::default());
-    let temporal = temporal::find(info);
-    let mut analysis =
-        DivergenceAnalysis { info, ranges, pointers, bounds, kinds, temporal, branches, invalidated };
-    let solved = body.is_structured().then(|| dataflow::forward(body, &mut analysis));
-    let mut facts = EntityMap::with_len(body.values.len());
-    for (value, def) in body.values.iter() {
-        facts[value] = Some(match (&solved, def.origin) {
-            (Some(solved), Origin::Input(_) | Origin::Output(_)) => solved[value],
-            _ => analysis.initial(body.at(value)),
-        });
+impl Uniformity {
+    pub(in crate::analysis) fn with_info(
+        info: &BodyInfo<'_>,
+        ranges: &Ranges,
+        pointers: &Pointers,
+        bounds: &LaunchBounds,
+    ) -> Self {
+        let (body, (kinds, branches, invalidated)) = (info.body, Default::default());
+        let temporal = temporal::find(info);
+        let mut analysis =
+            DivergenceAnalysis { info, ranges, pointers, bounds, kinds, temporal, branches, invalidated };
+        let solved = body.is_structured().then(|| dataflow::forward(body, &mut analysis));
+        let mut facts = EntityMap::with_len(body.values.len());
+        for (value, def) in body.values.iter() {
+            facts[value] = Some(match (&solved, def.origin) {
+                (Some(solved), Origin::Input(_) | Origin::Output(_)) => solved[value],
+                _ => analysis.initial(body.at(value)),
+            });
+        }
+        let DivergenceAnalysis { temporal, branches, .. } = analysis;
+        Self { facts, temporal, arrivals: arrivals::find(info, &branches), branches }
     }
-    let DivergenceAnalysis { temporal, branches, .. } = analysis;
-    Uniformity { facts, temporal, arrivals: arrivals::find(info, &branches), branches }
 }
 
 impl Forward for DivergenceAnalysis<'_> {
@@ -119,7 +121,7 @@ impl Forward for DivergenceAnalysis<'_> {
         self.branches[node] = uniform;
         if let Some(nest) = self.temporal.note(node, uniform) {
             let first = self.invalidated.len();
-            self.invalidated.extend(self.info.nodes_in(nest).map(At::handle));
+            self.invalidated.extend(self.info.body.at(nest).subtree().map(At::handle));
             self.invalidated[first..].reverse();
         }
         let cause = if at.as_loop().is_some() { Cause::LoopExit(node) } else { Cause::Branch(node) };

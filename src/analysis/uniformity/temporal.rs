@@ -39,10 +39,11 @@ impl Temporal {
     }
 
     fn add_nest(&mut self, info: &BodyInfo<'_>, nest: Node, mixes_everywhere: bool) {
-        if !mixes_everywhere && !info.nodes_in(nest).any(|node| self.mixes_iterations[node.handle()]) {
+        if !mixes_everywhere && !info.body.at(nest).subtree().any(|node| self.mixes_iterations[node.handle()])
+        {
             return;
         }
-        for node in info.nodes_in(nest) {
+        for node in info.body.at(nest).subtree() {
             self.nests[node.handle()] = Some(nest);
             self.mixes_iterations[node.handle()] |= mixes_everywhere;
             let outputs = node.outputs().iter().filter(|_| node.handle() != nest);

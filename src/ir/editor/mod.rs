@@ -7,6 +7,7 @@ mod in_place;
 mod regions;
 mod rewrite;
 mod snippet;
+mod strip;
 
 use std::ops::{Deref, DerefMut};
 

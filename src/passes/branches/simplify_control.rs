@@ -23,7 +23,7 @@ fn only_region_run(e: &Editor<'_>, node: Node) -> Option<Region> {
     let arm = condition.as_bits(e.cx()).and_then(|bits| test.arm_for(bits));
     match at.as_loop() {
         Some(view) => Some(view.body()).filter(|body| arm == Some(1) || body.final_exit().is_some()),
-        None => at.regions().nth(arm?),
+        None => Some(at.as_select()?.arm(arm?)),
     }
     .map(At::handle)
 }

@@ -9,8 +9,7 @@ use crate::ir::{At, Editor, Exit, FuncBody, Node, Position, Region, Test, Type, 
 
 /// Whether the only `ret`, if there is one, is the last node of the function.
 pub(super) fn returns_at_end(body: &FuncBody) -> bool {
-    let is_nested = |node: At<'_, Node>| node.parent().is_some_and(|region| region.handle() != body.root());
-    !body.nodes().any(|node| node.exit() == Some(Exit::Return) && is_nested(node))
+    !body.nodes().any(|node| node.exit() == Some(Exit::Return) && node.ancestors().next().is_some())
 }
 
 pub(super) fn remove_returns(e: &mut Editor<'_>) {
@@ -50,7 +49,7 @@ pub(super) fn remove_returns(e: &mut Editor<'_>) {
 /// Puts the nodes after `node` under a test of the flag in `returned`, and gives the state at the end of their region.
 fn skip_rest(e: &mut Editor<'_>, node: Node, returned: &[Value], later: &[Value]) -> Vec<Value> {
     let region = e.at(node).parent().expect("the node is in a region").handle();
-    let rest = std::iter::successors(e.at(node).next(), |next| next.next()).map(At::handle).collect();
+    let rest = e.at(node).following().map(At::handle).collect();
     let select = e.builder(Position::After(node)).select(Test::If, returned[0], |_, _| Ok(Vec::new()));
     let select = select.expect("no arm fails");
     e.move_all(rest, Position::End(e.at(select).region(1)));

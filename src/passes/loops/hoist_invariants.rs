@@ -78,7 +78,7 @@ fn hoist(e: &mut Editor<'_>, mut spare_registers: usize) {
 fn loops_with_calls(cx: &Context, body: &FuncBody) -> EntityMap<Node, bool> {
     let mut has_call = EntityMap::new();
     for call in body.nodes().filter(|node| node.call(cx).is_some()) {
-        let owners = std::iter::successors(Some(call), |node| node.parent()?.parent()).map(At::handle);
+        let owners = call.ancestors().map(At::handle);
         owners.take_while(|&owner| !std::mem::replace(&mut has_call[owner], true)).for_each(drop);
     }
     has_call

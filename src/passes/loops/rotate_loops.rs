@@ -74,7 +74,7 @@ fn move_exit_after_loop(e: &mut Editor<'_>, node: Node, select: Node) -> Option<
         return None;
     }
     let (exit, region, condition) = (exit.handle(), region.handle(), e.at(node).tested_use());
-    let rest = std::iter::successors(at.next(), |next| next.next()).map(At::handle).collect();
+    let rest = at.following().map(At::handle).collect();
     e.move_all(rest, Position::End(repeating.handle()));
     e.map_outputs(region, |e, place, value| {
         let mut sources = [value; 2];

@@ -45,7 +45,7 @@ fn better_place(
         Use::RegionOutput(inner, _) => body.at(inner).parent().filter(|_| inner != region).map(At::handle),
     };
     let last = body.at(uses.get(present).iter().rev().find_map(reader)?);
-    let mut owners = std::iter::successors(Some(last), |node| node.parent()?.parent());
+    let mut owners = [last].into_iter().chain(last.ancestors());
     let target = owners.find(|node| node.parent().is_some_and(|parent| parent.handle() == region))?;
     let points = &order.nodes[target.handle()];
     let has_selector =

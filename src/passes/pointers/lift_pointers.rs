@@ -3,7 +3,7 @@
 use crate::isa::{BasicOp, ScalarType};
 use crate::passes::PassContext;
 
-/// Undoes [`lower_pointers`](super::lower_pointers()), so that the function can be lifted to PTX.
+/// Undoes [`lower_pointers`](super::lower_pointers), so that the function can be lifted to PTX.
 pub(crate) fn lift_pointers(func: &mut PassContext<'_>) {
     let cx = func.cx();
     func.edit(|e| {

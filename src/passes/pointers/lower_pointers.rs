@@ -16,7 +16,7 @@ use crate::passes::prune::remove_dead_code;
 
 /// Rewrites the addresses of a function as `ptr` instructions, and removes the code that is then dead.
 ///
-/// The module cannot be lifted until [`lift_pointers`](super::lift_pointers()) has run.
+/// The module cannot be lifted until [`lift_pointers`](super::lift_pointers) has run.
 pub(crate) fn lower_pointers(func: &mut PassContext<'_>) {
     let pointers = func.analysis::<Pointers>();
     if func.edit(|e| lower(e, &pointers)) == Changed::Yes {

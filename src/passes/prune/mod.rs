@@ -1,11 +1,7 @@
 //! Passes that only remove what no run can tell is there.
 
-mod forget_hints;
 mod remove_dead_code;
 mod remove_dead_globals;
-mod strip_debug;
 
-pub(crate) use forget_hints::forget_hints;
 pub(crate) use remove_dead_code::remove_dead_code;
 pub(crate) use remove_dead_globals::{is_known_to_host, keep_only_needed, remove_dead_globals};
-pub(crate) use strip_debug::strip_debug;

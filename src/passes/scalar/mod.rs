@@ -1,22 +1,13 @@
 //! Passes on the arithmetic of integers and predicates.
 
-mod cheapen_division;
-mod fold_constants;
-mod narrow_indices;
-mod number_values;
-mod propagate_copies;
-mod remove_checks;
-mod share_offsets;
-mod simplify;
-
-pub(super) use cheapen_division::cheapen_division;
-pub(super) use fold_constants::fold_constants;
-pub(super) use narrow_indices::narrow_indices;
-pub(super) use number_values::number_values;
-pub(super) use propagate_copies::propagate_copies;
-pub(super) use remove_checks::remove_checks;
-pub(super) use share_offsets::{OPTIONS as SHARE_OPTIONS, share_offsets};
-pub(super) use simplify::{OPTIONS as SIMPLIFY_OPTIONS, simplify};
+pub(super) mod cheapen_division;
+pub(super) mod fold_constants;
+pub(super) mod narrow_indices;
+pub(super) mod number_values;
+pub(super) mod propagate_copies;
+pub(super) mod remove_checks;
+pub(super) mod share_offsets;
+pub(super) mod simplify;
 
 use crate::ir::{Builder, Editor, EntityMap, Expr, Node, Value};
 

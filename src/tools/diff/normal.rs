@@ -16,7 +16,7 @@ use crate::isa::{BasicOp, Linkage, Number};
 use crate::{Context, Module, flow, passes};
 
 pub(super) fn normalize(module: &mut Module) {
-    passes::strip_debug(module);
+    Module::strip_debug(module);
     module.warnings.clear();
     let cx = module.cx.clone();
     let mut pragmas: Vec<_> = module

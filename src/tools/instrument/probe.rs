@@ -45,7 +45,7 @@ impl Probe {
     /// The probe, and the functions that it names, however indirectly.
     pub fn needs(&self, graph: &CallGraph) -> Vec<Func> {
         let needed = graph.reachable_from([Symbol::Func(self.func)]);
-        needed.symbols().iter().filter_map(|symbol| symbol.as_func()).collect()
+        needed.symbols().filter_map(|symbol| symbol.as_func()).collect()
     }
 
     /// Gives the probe its own copy of each function that it shares with the code to be instrumented.

@@ -38,7 +38,7 @@ pub(super) enum Site {
 
 impl Edit {
     pub const ON_SYMBOLS: &[Self] =
-        &[Self::Pass(|module| _ = passes::strip_debug(module)), Self::RemoveSymbols, Self::IsolateFuncs];
+        &[Self::Pass(|module| _ = Module::strip_debug(module)), Self::RemoveSymbols, Self::IsolateFuncs];
 
     pub const IN_SYMBOLS: &[Self] = &[
         Self::RemoveEffects,
@@ -52,7 +52,7 @@ impl Edit {
         Self::RemoveDirectives,
         Self::RemoveInitializers,
         Self::ShortenNames,
-        Self::Pass(|module| _ = passes::forget_hints(module)),
+        Self::Pass(|module| _ = Module::forget_hints(module)),
         Self::Pass(|module| module.items.retain(|item| !matches!(item, Item::Pragma(_)))),
     ];
 

@@ -71,10 +71,7 @@ fn is_candidate(usage: BaseUsage<'_>) -> bool {
 
 /// Each access may become a value of every `Select` and `Loop` around it, which would not be linear in a deep nest.
 fn is_too_deep(body: &FuncBody, accesses: &[Promoted], most_mean_depth: usize) -> bool {
-    let owners = |access: &Promoted| {
-        std::iter::successors(body.at(access.node).parent(), |region| region.parent()?.parent())
-    };
-    let mut crossings = accesses.iter().flat_map(owners);
+    let mut crossings = accesses.iter().flat_map(|access| body.at(access.node).ancestors());
     crossings.nth(most_mean_depth * (body.nodes.len() + 1_024)).is_some()
 }
 
