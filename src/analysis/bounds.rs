@@ -4,12 +4,10 @@ use std::ops::RangeInclusive;
 
 use crate::ir::FuncDef;
 use crate::isa::FuncDirective;
-use crate::launch::{self, Launch};
+use crate::launch::{self, LARGEST_BLOCK, LARGEST_GRID, Launch};
 use crate::{Context, Diagnostic};
 
 const MOST_THREADS: u32 = 1024;
-const LARGEST_BLOCK: [u32; 3] = [1024, 1024, 64];
-const LARGEST_GRID: [u32; 3] = [(1 << 31) - 1, 65_535, 65_535];
 
 /// What is known of the sizes of the block and the grid. The default is the limits of the hardware.
 ///

@@ -26,22 +26,14 @@ impl Calculation {
         use IntKind::*;
         let opcode = OpcodeDef::resolve(spelling, &[]);
         let is_bitwise = match opcode.semantics() {
-            Semantics::Int(op) => matches!(
-                op.kind,
-                And | Or
-                    | Xor
-                    | Not
-                    | Lop3
-                    | Shl
-                    | Shr
-                    | FunnelLeft
-                    | FunnelRight
-                    | Prmt
-                    | Bfe
-                    | Bfi
-                    | Brev
-                    | Szext
-            ),
+            Semantics::Int(op) => {
+                let is_logic = matches!(op.kind, And | Or | Xor | Not | Lop3);
+                is_logic
+                    || matches!(
+                        op.kind,
+                        Shl | Shr | FunnelLeft | FunnelRight | Prmt | Bfe | Bfi | Brev | Szext
+                    )
+            }
             Semantics::Convert(op) => !(op.to.is_float() || op.from.is_float() || op.saturates),
             Semantics::Choose(op) => !op.by_sign,
             Semantics::Float(op) => op.kind == FloatKind::CopySign,

@@ -17,7 +17,7 @@ pub enum RunError {
 }
 
 /// What a thread did wrong, or what the interpreter cannot do for it.
-#[derive(Copy, Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Copy, Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum FaultKind {
     /// An access lies outside every allocation of the state spaces that it may use, or writes to a read-only one.
@@ -46,53 +46,50 @@ pub enum FaultKind {
 
 /// A thread that cannot go on, and the node at which it stands.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Fault(pub(super) Box<FaultParts>);
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) struct FaultParts {
-    pub kind: FaultKind,
-    pub func: Func,
-    pub node: Option<Node>,
-    pub block: [u32; 3],
-    pub thread: [u32; 3],
-    pub diagnostic: Diagnostic,
-    pub printed: String,
+pub struct Fault {
+    pub(super) kind: FaultKind,
+    pub(super) func: Func,
+    pub(super) node: Option<Node>,
+    pub(super) block: [u32; 3],
+    pub(super) thread: [u32; 3],
+    pub(super) diagnostic: Diagnostic,
+    pub(super) printed: String,
 }
 
 impl Fault {
     /// What went wrong.
     pub fn kind(&self) -> FaultKind {
-        self.0.kind
+        self.kind
     }
 
     /// The function that the thread is in.
     pub fn func(&self) -> Func {
-        self.0.func
+        self.func
     }
 
     /// The node that it stands at; `None` before the first node of the function, or after the last.
     pub fn node(&self) -> Option<Node> {
-        self.0.node
+        self.node
     }
 
     /// Its `%ctaid`.
     pub fn block(&self) -> [u32; 3] {
-        self.0.block
+        self.block
     }
 
     /// Its `%tid`.
     pub fn thread(&self) -> [u32; 3] {
-        self.0.thread
+        self.thread
     }
 
     /// The whole story, which points at the instruction and at the calls that led to it in the PTX text.
     pub fn diagnostic(&self) -> &Diagnostic {
-        &self.0.diagnostic
+        &self.diagnostic
     }
 
     /// What the kernel had printed until then, as [`Outcome::printed`](super::Outcome::printed) gives it.
     pub fn printed(&self) -> &str {
-        &self.0.printed
+        &self.printed
     }
 }
 
@@ -155,7 +152,6 @@ impl fmt::Display for RunError {
     }
 }
 
-impl std::error::Error for Fault {}
 impl std::error::Error for RunError {}
 
 impl From<Error> for RunError {
@@ -164,17 +160,11 @@ impl From<Error> for RunError {
     }
 }
 
-impl From<Fault> for RunError {
-    fn from(fault: Fault) -> Self {
-        Self::Fault(fault)
-    }
-}
-
 impl From<RunError> for Error {
     fn from(error: RunError) -> Self {
         match error {
             RunError::Launch(error) => error,
-            RunError::Fault(fault) => fault.0.diagnostic.into(),
+            RunError::Fault(fault) => fault.diagnostic.into(),
         }
     }
 }

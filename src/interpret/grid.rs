@@ -37,7 +37,6 @@ pub(super) struct Device<'p> {
     pub worked_bytes: u64,
     pub printer: Option<&'p mut Printer<'p>>,
     pub transcript: Transcript,
-    variables: IndexMap<Var, Variable, FxBuildHasher>,
     /// Whether a thread has read memory, in this round, as one does that waits for it to change.
     pub has_polled: bool,
 }
@@ -56,23 +55,6 @@ struct Block {
 }
 
 impl<'p> Device<'p> {
-    pub fn new(program: &'p Program<'p>, memory: Memory, observer: Option<&'p mut dyn Observer>) -> Self {
-        Self {
-            program,
-            variables: variables_at_start(program, &memory),
-            memory,
-            observer,
-            step_limit: u64::MAX,
-            allows_undefined: false,
-            step_count: 0,
-            instruction_count: 0,
-            worked_bytes: 0,
-            printer: None,
-            transcript: Transcript::default(),
-            has_polled: false,
-        }
-    }
-
     pub fn run_grid(&mut self, report: &mut dyn FnMut(Progress)) -> Result<(), RunError> {
         let block_count = self.block_count();
         let (mut resident, mut spare) = (Vec::<Block>::new(), Vec::new());
@@ -86,7 +68,7 @@ impl<'p> Device<'p> {
             if started < block_count && (resident.is_empty() || is_wanted && fits) {
                 match spare.pop().map_or_else(|| self.new_block(), Ok) {
                     Ok(mut block) => {
-                        self.start(&mut block, started)?;
+                        self.start(&mut block, started).map_err(RunError::Fault)?;
                         resident.push(block);
                         started += 1;
                     }
@@ -95,7 +77,7 @@ impl<'p> Device<'p> {
                 }
             }
             for mut block in std::mem::take(&mut resident) {
-                if self.take_turn(&mut block)? {
+                if self.take_turn(&mut block).map_err(RunError::Fault)? {
                     blocks_done += 1;
                     spare.push(block);
                 } else {
@@ -107,7 +89,8 @@ impl<'p> Device<'p> {
         Ok(())
     }
 
-    pub fn into_outcome(mut self) -> Outcome {
+    /// `variables` are as they were at the start.
+    pub fn into_outcome(mut self, mut variables: Variables) -> Outcome {
         let mut buffers = Vec::new();
         for &(extent, area) in &self.memory.globals {
             let Area { bytes, is_written, .. } = std::mem::take(&mut self.memory.areas[area]);
@@ -117,20 +100,15 @@ impl<'p> Device<'p> {
                     let shape = Buffer::zeroed(given.name(), given.ty(), given.count());
                     buffers.push((shape.with_compare(given.compare()), bytes));
                 }
-                Allocation::Var(var) if let Some(variable) = self.variables.get_mut(&var) => {
+                Allocation::Var(var) if let Some(variable) = variables.get_mut(&var) => {
                     (variable.bytes, variable.is_written) = (Some(bytes), is_written);
                 }
                 _ => {}
             }
         }
         let Self { transcript, instruction_count, step_count, .. } = self;
-        Outcome {
-            buffers,
-            variables: self.variables.into_values().collect(),
-            transcript,
-            instruction_count,
-            step_count,
-        }
+        let variables = variables.into_values().collect();
+        Outcome { buffers, variables, transcript, instruction_count, step_count }
     }
 
     fn block_count(&self) -> u64 {
@@ -173,13 +151,16 @@ impl<'p> Device<'p> {
             return Ok(false);
         }
         // One that is stuck by itself explains why the others wait at a barrier.
-        let stuck = warps.iter_mut().filter(|warp| !warp.has_ended()).min_by_key(|warp| warp.is_at_barrier());
+        let stuck =
+            warps.iter_mut().filter(|warp| !warp.has_ended()).min_by_key(|warp| warp.barrier.is_some());
         stuck.map_or(Ok(true), |warp| Err(Executor::new(self, state, warp).deadlock()))
     }
 }
 
 /// The `.global` variables that the module defines, in its order.
-fn variables_at_start(program: &Program<'_>, memory: &Memory) -> IndexMap<Var, Variable, FxBuildHasher> {
+type Variables = IndexMap<Var, Variable, FxBuildHasher>;
+
+pub(super) fn variables_at_start(program: &Program<'_>, memory: &Memory) -> Variables {
     let reached: FxHashMap<_, _> = memory
         .globals
         .iter()

@@ -69,7 +69,7 @@ pub(super) struct Extent {
 }
 
 /// Allocations in the order of their addresses, which count from the start of a window or of a frame.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct Window {
     extents: Vec<Extent>,
     gap_bytes: u64,
@@ -84,14 +84,7 @@ pub(super) struct Window {
 
 impl Window {
     fn with_gap(gap_bytes: u64) -> Self {
-        Self {
-            extents: Vec::new(),
-            gap_bytes,
-            span_bytes: 0,
-            size_bytes: 0,
-            variable_bytes: 0,
-            align_bytes: 1,
-        }
+        Self { gap_bytes, align_bytes: 1, ..Self::default() }
     }
 
     /// That of a function, which may be called again and again.
@@ -160,7 +153,7 @@ pub(super) struct Layout {
 
 impl Layout {
     /// Has room for any of `variables`. `None` if there is too much dynamic shared memory.
-    pub fn new(dynamic_shared_bytes: u64, variables: &[&VarDef], spacing: Spacing) -> Option<Self> {
+    pub fn new(dynamic_bytes: u64, variables: &[&VarDef], spacing: Spacing) -> Option<Self> {
         let gap_bytes = |space, span_bytes: u64| {
             let sizes: Vec<_> = (variables.iter().filter(|def| def.ty().space == space))
                 .map(|def| def.size_bytes().unwrap_or(0).saturating_add(def.ty().alignment_bytes().into()))
@@ -168,12 +161,7 @@ impl Layout {
             widest_gap(sizes.iter().copied().fold(span_bytes, u64::saturating_sub), sizes.len())
         };
         let mut shared = Window::with_gap(LEAST_GAP_BYTES);
-        shared.add(
-            Allocation::DynamicShared,
-            StateSpace::Shared,
-            dynamic_shared_bytes,
-            DYNAMIC_SHARED_START,
-        )?;
+        shared.add(Allocation::DynamicShared, StateSpace::Shared, dynamic_bytes, DYNAMIC_SHARED_START)?;
         if spacing == Spacing::Wide {
             shared.gap_bytes = gap_bytes(StateSpace::Shared, MOST_BYTES.saturating_sub(shared.span_bytes));
         }

@@ -164,16 +164,26 @@ impl<'a> Interpreter<'a> {
         launch.check()?;
         self.module.verify()?;
         let (program, memory) = compile::compile(self.module, launch, self.observer.is_some())?;
-        let observer = self.observer.as_mut().map(|observer| &mut **observer as _);
-        let mut device = grid::Device::new(&program, memory, observer);
-        (device.step_limit, device.allows_undefined) = (self.step_limit, self.allows_undefined);
-        device.printer = self.printer.as_mut().map(|printer| &mut **printer as _);
+        let variables = grid::variables_at_start(&program, &memory);
+        let mut device = grid::Device {
+            program: &program,
+            memory,
+            observer: self.observer.as_mut().map(|observer| &mut **observer as _),
+            printer: self.printer.as_mut().map(|printer| &mut **printer as _),
+            step_limit: self.step_limit,
+            allows_undefined: self.allows_undefined,
+            step_count: 0,
+            instruction_count: 0,
+            worked_bytes: 0,
+            transcript: transcript::Transcript::default(),
+            has_polled: false,
+        };
         let mut result =
             device.run_grid(&mut |progress| self.progress.iter_mut().for_each(|report| report(progress)));
         if let Err(RunError::Fault(fault)) = &mut result {
-            fault.0.printed = device.transcript.text();
+            fault.printed = device.transcript.text();
         }
-        result.map(|()| device.into_outcome())
+        result.map(|()| device.into_outcome(variables))
     }
 }
 

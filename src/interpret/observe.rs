@@ -109,7 +109,7 @@ impl fmt::Debug for Warp<'_> {
 }
 
 /// One lane's access to memory. It is aligned, and lies within one allocation.
-#[derive(Copy, Clone, Debug, PartialEq, Eq)]
+#[derive(Copy, Clone, Debug)]
 #[non_exhaustive]
 pub struct LaneAccess {
     /// The lane.
@@ -145,7 +145,7 @@ pub enum Allocation {
 }
 
 /// How far a run has come.
-#[derive(Copy, Clone, Debug, PartialEq, Eq)]
+#[derive(Copy, Clone, Debug)]
 #[non_exhaustive]
 pub struct Progress {
     /// How many blocks have ended.

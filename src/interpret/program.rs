@@ -72,37 +72,26 @@ pub(super) struct Step {
 }
 
 pub(super) enum Action {
-    Compute {
-        calculation: Box<Calculation>,
-        inputs: Regs,
-        outputs: Regs,
-    },
+    /// From the first registers into the second.
+    Compute(Box<Calculation>, Regs, Regs),
     Move {
         to: Reg,
         from: Reg,
     },
     Special {
         to: Reg,
-        reg: SpecialReg,
-        axis: usize,
+        /// With the axis that is read.
+        from: (SpecialReg, usize),
     },
     ActiveMask(Reg),
-    /// Faults unless the generic address of each of `lanes` is in one of `spaces`.
-    RequireSpace {
-        address: Address,
-        spaces: &'static [StateSpace],
-        lanes: u32,
-    },
-    /// Faults unless all running lanes hold the same in `reg`, which is their `what`.
-    RequireUniform {
-        reg: Reg,
-        what: &'static str,
-    },
+    /// Faults unless the generic address is in one of these spaces, in each lane of the mask.
+    RequireSpace(Address, &'static [StateSpace], u32),
+    /// Faults unless all running lanes hold the same in the register, which the text names.
+    RequireUniform(Reg, &'static str),
     Load {
         from: Address,
         element_bytes: usize,
         to: Regs,
-        polls: bool,
     },
     /// An element that is `None` is left as it was.
     Store {
@@ -129,8 +118,8 @@ pub(super) enum Action {
     StackSave(Reg),
     StackRestore(Reg),
     Collective(Box<Collective>),
-    /// Gives other threads a turn sooner.
-    Sleep,
+    /// Gives other threads a turn sooner, since the lanes may be waiting for one.
+    Poll,
     Nothing,
     Jump(u32),
     /// The jump back to the start of a loop.
@@ -200,8 +189,8 @@ pub(super) enum CollectiveKind {
     Warp(WarpOp),
     /// Its inputs are the barrier's number, its count of threads or 0, and perhaps a predicate.
     Barrier(BarrierKind),
-    LoadMatrix(MatrixOp),
-    StoreMatrix(MatrixOp),
+    /// `ldmatrix` or `stmatrix`.
+    Tiles(MatrixOp),
     Transpose,
     Multiply(Box<Product>),
     Fragment(FragmentAccess),
@@ -210,7 +199,7 @@ pub(super) enum CollectiveKind {
 impl CollectiveKind {
     /// Whether it loads, stores or multiplies matrices, which takes every lane that the warp started with.
     pub fn is_on_matrices(&self) -> bool {
-        matches!(self, Self::LoadMatrix(_) | Self::StoreMatrix(_) | Self::Multiply(_) | Self::Fragment(_))
+        matches!(self, Self::Tiles(_) | Self::Multiply(_) | Self::Fragment(_))
     }
 }
 

@@ -3,6 +3,7 @@
 //! Threads may print in another order in each run, so texts are matched by their thread. A digest stands for all of
 //! them, also for those that were only handed to a printer.
 
+use std::collections::BTreeMap;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
 use super::Difference;
@@ -55,12 +56,12 @@ impl Transcript {
         String::from_utf8_lossy(&self.text).into_owned()
     }
 
-    fn by_turn(&self) -> Vec<(Turn, &[u8])> {
+    fn by_turn(&self) -> BTreeMap<Turn, &[u8]> {
         let mut start = 0;
-        let cut = |&(turn, end)| (turn, &self.text[std::mem::replace(&mut start, end)..end]);
-        let mut texts: Vec<_> = self.prints.iter().map(cut).collect();
-        texts.sort_unstable();
-        texts
+        self.prints
+            .iter()
+            .map(|&(turn, end)| (turn, &self.text[std::mem::replace(&mut start, end)..end]))
+            .collect()
     }
 
     pub fn difference_from(&self, reference: &Self) -> Option<Difference> {
@@ -68,18 +69,16 @@ impl Transcript {
             return None;
         }
         let (got, want) = (self.by_turn(), reference.by_turn());
-        let mut turns: Vec<_> = got.iter().chain(&want).map(|&(turn, _)| turn).collect();
-        turns.sort_unstable();
-        // `None` if it is not known what was printed then, if anything.
-        let text = |texts: &[(Turn, &[u8])], is_cut: bool, turn| match texts
-            .binary_search_by_key(&turn, |it| it.0)
-        {
-            Ok(index) => Some(Some(String::from_utf8_lossy(texts[index].1).into_owned())),
-            Err(_) => (!is_cut).then_some(None),
-        };
-        let pair = |turn| text(&got, self.is_cut, turn).zip(text(&want, reference.is_cut, turn));
-        let (got, want) =
-            turns.into_iter().filter_map(pair).find(|(got, want)| got != want).unwrap_or_default();
-        Some(Difference::Printed { got, want })
+        // Of a run whose text was cut, it is not known what it printed at a turn that it lacks.
+        let is_known =
+            |turn| (got.contains_key(turn) || !self.is_cut) && (want.contains_key(turn) || !reference.is_cut);
+        let first = got
+            .keys()
+            .chain(want.keys())
+            .filter(|&turn| is_known(turn) && got.get(turn) != want.get(turn))
+            .min();
+        let text =
+            |texts: &BTreeMap<_, &[u8]>| Some(String::from_utf8_lossy(texts.get(first?)?).into_owned());
+        Some(Difference::Printed { got: text(&got), want: text(&want) })
     }
 }

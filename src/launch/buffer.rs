@@ -11,7 +11,7 @@ use crate::{Diagnostic, Error};
 
 /// An allocation in global memory, aligned to 256 bytes.
 ///
-/// Its name is made of letters, digits, `_`, `-` and `.`. [`Launch::check`](super::Launch::check) finds what is wrong with one.
+/// Its name is made of letters, digits, `_`, `-` and `.`.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Buffer {
     name: String,
@@ -48,11 +48,10 @@ pub enum Contents {
 }
 
 /// When two elements count as the same. Each [`Buffer`] has its own rule.
-#[derive(Copy, Clone, Debug, Default, PartialEq)]
+#[derive(Copy, Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub enum Compare {
     /// When their bits are.
-    #[default]
     Exact,
     /// When `|got - want| <= abs + rel * |want|`, or both are NaN.
     Tolerance {
@@ -100,10 +99,7 @@ impl Buffer {
     }
 
     /// A buffer with the type, the length and the contents of a NumPy array.
-    ///
-    /// # Errors
-    /// If the file's header cannot be read, or the array is not of little-endian numbers in C order.
-    pub fn from_npy(name: impl Into<String>, path: impl AsRef<Path>) -> Result<Self, Error> {
+    pub(super) fn from_npy(name: impl Into<String>, path: impl AsRef<Path>) -> Result<Self, Error> {
         let path = path.as_ref();
         let header = File::open(path).and_then(|file| npy::read_header(BufReader::new(file)));
         let (ty, count) = header.map_err(|error| unreadable(path, &error))?;
@@ -150,12 +146,12 @@ impl Buffer {
     }
 
     /// What it should hold after the run.
-    pub fn expected(&self) -> Option<&Contents> {
+    pub(crate) fn expected(&self) -> Option<&Contents> {
         self.expected.as_ref()
     }
 
     /// How its elements are compared.
-    pub fn compare(&self) -> Compare {
+    pub(crate) fn compare(&self) -> Compare {
         self.compare
     }
 
@@ -173,33 +169,29 @@ impl Buffer {
                 mistake(format!("`{}` cannot name a buffer", self.name.escape_debug())).with_help(help)
             );
         }
+        let Self { name, ty, .. } = self;
         for contents in self.contents() {
-            match *contents {
+            let complaint = match *contents {
                 Contents::Random { min, max, .. } if min > max => {
-                    return Err(mistake(format!(
-                        "`{}` is random from {min} to {max}, which is empty",
-                        self.name
-                    )));
+                    format!("is random from {min} to {max}, which is empty")
                 }
                 // The whole range stands for any bits, whatever the type.
-                Contents::Random { min: i64::MIN, max: i64::MAX, scale: 1.0, .. } if !self.ty.is_float() => {}
-                Contents::Random { min, max, scale, .. } => {
-                    if let Some(end) = [min, max].into_iter().find(|&end| self.scaled(end, scale).is_none()) {
-                        let times = if scale == 1.0 { String::new() } else { format!(" times {scale}") };
-                        let Self { name, ty, .. } = self;
-                        return Err(mistake(format!("`{name}` holds `{ty}`, which cannot be {end}{times}")));
-                    }
+                Contents::Random { min: i64::MIN, max: i64::MAX, scale: 1.0, .. } if !ty.is_float() => {
+                    continue;
                 }
-                Contents::Repeat(scalar) if scalar.ty() != self.ty => {
-                    return Err(mistake(format!(
-                        "`{}` holds `{}`, not `{}`",
-                        self.name,
-                        self.ty,
-                        scalar.ty()
-                    )));
+                Contents::Random { min, max, scale, .. }
+                    if let Some(end) =
+                        [min, max].into_iter().find(|&end| self.scaled(end, scale).is_none()) =>
+                {
+                    let times = if scale == 1.0 { String::new() } else { format!(" times {scale}") };
+                    format!("holds `{ty}`, which cannot be {end}{times}")
                 }
-                _ => {}
-            }
+                Contents::Repeat(scalar) if scalar.ty() != *ty => {
+                    format!("holds `{ty}`, not `{}`", scalar.ty())
+                }
+                _ => continue,
+            };
+            return Err(mistake(format!("`{name}` {complaint}")));
         }
         Ok(())
     }

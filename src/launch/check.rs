@@ -1,5 +1,7 @@
 //! Holds a launch against its kernel, as the driver does.
 
+use itertools::Itertools;
+
 use super::{Arg, Launch, mistake};
 use crate::ir::{Func, FuncDef, VarDef};
 use crate::isa::{FuncDirective, StateSpace};
@@ -22,14 +24,10 @@ impl Launch {
         check_block(name, kernel, self.block)?;
         let (param_count, arg_count) = (kernel.params().len(), self.args.len());
         if param_count != arg_count {
-            let types: Vec<_> = kernel.params().map(|(_, param)| describe(param)).collect();
+            let types = kernel.params().map(|(_, param)| describe(param)).join(", ");
             let error =
                 mistake(format!("the number of arguments is {arg_count}, but `{name}` takes {param_count}"));
-            return Err(if types.is_empty() {
-                error
-            } else {
-                error.with_help(format!("they are {}", types.join(", ")))
-            });
+            return Err(if types.is_empty() { error } else { error.with_help(format!("they are {types}")) });
         }
         let mut pairs = kernel.params().zip(&self.args).enumerate();
         pairs.try_for_each(|(index, ((_, param), arg))| check_arg(name, index, param, arg))

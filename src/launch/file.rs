@@ -17,7 +17,7 @@ impl Launch {
     /// Running it reads only files under its folder, and under those of [`Launch::with_data_dir`].
     ///
     /// # Errors
-    /// If the file cannot be read, is not a launch file, or fails [`Launch::check`].
+    /// If the file cannot be read, is not a launch file, or describes a launch that no GPU takes.
     pub fn read(path: impl AsRef<Path>) -> Result<Self, Error> {
         let source = Source::read(&path)?;
         let folder = path.as_ref().parent().unwrap_or(Path::new(""));
@@ -27,18 +27,27 @@ impl Launch {
     /// Parses the text of a launch file whose paths are relative to `folder`, and have to stay under it.
     ///
     /// # Errors
-    /// If it is not a launch file, or fails [`Launch::check`].
+    /// If it is not a launch file, or describes a launch that no GPU takes.
     pub fn from_json(text: &str, folder: impl AsRef<Path>) -> Result<Self, Error> {
         let malformed = |error: serde_json::Error| mistake(format!("not a launch file: {error}"));
         let text = text.trim_start_matches('\u{feff}').trim_end_matches('\0');
-        serde_json::from_str::<Header>(text).map_err(malformed)?.check()?;
+        let Header { format, format_version } = serde_json::from_str(text).map_err(malformed)?;
+        if let Some(format) = format.filter(|format| format != FORMAT) {
+            return Err(
+                mistake(format!("not a launch file: its `format` is {format:?}, not {FORMAT:?}")).into()
+            );
+        }
+        if let Some(version) = format_version.filter(|&version| version != FORMAT_VERSION) {
+            let message = format!(
+                "the launch file has `format_version` {version}, and this ptxt reads {FORMAT_VERSION}"
+            );
+            return Err(mistake(message).into());
+        }
         let mut file: LaunchJson = serde_json::from_str(text).map_err(malformed)?;
         let entry = file.entry.take().ok_or_else(|| mistake("not a launch file: missing field `entry`"))?;
         if file.bench.as_ref().is_some_and(|bench| bench.entry.is_some() || bench.bench.is_some()) {
-            return Err(mistake(
-                "`bench` launches the same kernel, and has no `entry` or `bench` of its own",
-            )
-            .into());
+            let message = "`bench` launches the same kernel, and has no `entry` or `bench` of its own";
+            return Err(mistake(message).into());
         }
         let bench = file.bench.take().map(|bench| bench.into_launch(&entry, folder.as_ref())).transpose()?;
         Ok(Self { bench: bench.map(Box::new), ..file.into_launch(&entry, folder.as_ref())? })
@@ -51,23 +60,6 @@ impl Launch {
 struct Header {
     format: Option<String>,
     format_version: Option<u32>,
-}
-
-impl Header {
-    fn check(self) -> Result<(), Diagnostic> {
-        let message = match (self.format, self.format_version) {
-            (Some(format), _) if format != FORMAT => {
-                format!("not a launch file: its `format` is {format:?}, not {FORMAT:?}")
-            }
-            (_, Some(version)) if version != FORMAT_VERSION => {
-                format!(
-                    "the launch file has `format_version` {version}, and this ptxt reads {FORMAT_VERSION}"
-                )
-            }
-            _ => return Ok(()),
-        };
-        Err(mistake(message))
-    }
 }
 
 /// An unknown key is refused, so that a later release can give it a meaning.

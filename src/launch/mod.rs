@@ -44,6 +44,9 @@ use crate::ir::Func;
 use crate::source::{io_error, place_under};
 use crate::{Diagnostic, DiagnosticKind, Error, Module};
 
+pub(crate) const LARGEST_BLOCK: [u32; 3] = [1024, 1024, 64];
+pub(crate) const LARGEST_GRID: [u32; 3] = [i32::MAX as u32, 65_535, 65_535];
+
 /// One launch of a kernel: built in code, as [the module](self) shows, or read from a launch file.
 ///
 /// ```
@@ -67,30 +70,14 @@ pub struct Launch {
 impl Launch {
     /// A launch of the kernel that PTX calls `entry`, on `grid` blocks of `block` threads, with no arguments yet.
     pub fn new(entry: impl Into<String>, grid: [u32; 3], block: [u32; 3]) -> Self {
-        let (buffers, args) = (Vec::new(), Vec::new());
-        Self {
-            entry: entry.into(),
-            grid,
-            block,
-            shared_bytes: 0,
-            buffers,
-            args,
-            bench: None,
-            data_dirs: None,
-        }
+        let (shared_bytes, buffers, args, bench, data_dirs) = Default::default();
+        Self { entry: entry.into(), grid, block, shared_bytes, buffers, args, bench, data_dirs }
     }
 
     /// A launch of a kernel of `module`. Without a `block` it takes the kernel's `.reqntid`, or else one thread.
     pub fn of_kernel(module: &Module, kernel: Func, grid: [u32; 3], block: Option<[u32; 3]>) -> Self {
         let block = block.or_else(|| required_block(module.func(kernel))).unwrap_or([1; 3]);
         Self::new(&module.cx()[module.name(kernel)], grid, block)
-    }
-
-    /// Names another kernel.
-    #[must_use]
-    pub fn with_entry(mut self, entry: impl Into<String>) -> Self {
-        self.entry = entry.into();
-        self
     }
 
     /// Sets the size of each block's dynamic shared memory.
@@ -163,7 +150,7 @@ impl Launch {
     }
 
     /// The files that its buffers start as, or should end as.
-    pub fn files(&self) -> impl Iterator<Item = &Path> {
+    pub(crate) fn files(&self) -> impl Iterator<Item = &Path> {
         self.buffers.iter().flat_map(Buffer::contents).filter_map(|contents| match contents {
             Contents::File(path) => Some(path.as_path()),
             _ => None,
@@ -190,13 +177,9 @@ impl Launch {
     }
 
     /// Checks what can be checked without the kernel and without reading a file.
-    ///
-    /// # Errors
-    /// If no GPU takes the grid or the block, a buffer's name is not allowed or is taken, its type cannot hold its
-    /// contents, or a pointer names no buffer.
-    pub fn check(&self) -> Result<(), Error> {
-        check_extents("grid", self.grid, [i32::MAX as u32, 65_535, 65_535])?;
-        check_extents("block", self.block, [1024, 1024, 64])?;
+    pub(crate) fn check(&self) -> Result<(), Error> {
+        check_extents("grid", self.grid, LARGEST_GRID)?;
+        check_extents("block", self.block, LARGEST_BLOCK)?;
         let threads: u32 = self.block.iter().product();
         if threads > 1024 {
             return Err(mistake(format!("the block has {threads} threads, and at most 1024 fit")).into());

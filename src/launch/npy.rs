@@ -15,9 +15,8 @@ pub(super) fn read_header(reader: impl Read) -> io::Result<(DataType, u64)> {
     let refuse = io::Error::other::<&str>;
     let text = read_text(reader)?
         .ok_or_else(|| refuse("it does not start with the whole header of a NumPy array"))?;
-    let header = Header::parse(&text);
-    let Header { descr, is_in_c_order, count } =
-        header.ok_or_else(|| refuse("it is no plain NumPy array of a size that fits in memory"))?;
+    let (descr, is_in_c_order, count) =
+        parse(&text).ok_or_else(|| refuse("it is no plain NumPy array of a size that fits in memory"))?;
     if !is_in_c_order {
         return Err(refuse("the array is in Fortran order; save `numpy.ascontiguousarray` of it"));
     }
@@ -43,28 +42,19 @@ fn read_text(mut reader: impl Read) -> io::Result<Option<String>> {
     Ok(text.map(|text| String::from_utf8_lossy(&text).replace(char::is_whitespace, "").replace('"', "'")))
 }
 
-struct Header<'a> {
-    descr: &'a str,
-    is_in_c_order: bool,
-    count: u64,
-}
-
-impl<'a> Header<'a> {
-    /// Python 2 wrote `u'<f4'` and `2L`.
-    fn parse(text: &'a str) -> Option<Self> {
-        let value = |key: &str| Some(text.rsplit_once(&format!("'{key}':"))?.1.trim_start_matches('u'));
-        let (descr, _) = value("descr")?.strip_prefix('\'')?.split_once('\'')?;
-        let (shape, _) = value("shape")?.strip_prefix('(')?.split_once(')')?;
-        let extents =
-            shape.split_terminator(',').map(|extent| extent.trim_end_matches('L').parse::<u64>().ok());
-        let extents: Vec<_> = extents.collect::<Option<_>>()?;
-        let is_in_c_order = match value("fortran_order")?.split([',', '}']).next()? {
-            "False" => true,
-            "True" => extents.iter().filter(|&&extent| extent > 1).count() < 2,
-            _ => return None,
-        };
-        Some(Self { descr, is_in_c_order, count: extents.into_iter().try_fold(1, u64::checked_mul)? })
-    }
+/// The type, whether the elements are in C order, and their number. Python 2 wrote `u'<f4'` and `2L`.
+fn parse(text: &str) -> Option<(&str, bool, u64)> {
+    let value = |key: &str| Some(text.rsplit_once(&format!("'{key}':"))?.1.trim_start_matches('u'));
+    let (descr, _) = value("descr")?.strip_prefix('\'')?.split_once('\'')?;
+    let (shape, _) = value("shape")?.strip_prefix('(')?.split_once(')')?;
+    let extents = shape.split_terminator(',').map(|extent| extent.trim_end_matches('L').parse::<u64>().ok());
+    let extents: Vec<_> = extents.collect::<Option<_>>()?;
+    let is_in_c_order = match value("fortran_order")?.split([',', '}']).next()? {
+        "False" => true,
+        "True" => extents.iter().filter(|&&extent| extent > 1).count() < 2,
+        _ => return None,
+    };
+    Some((descr, is_in_c_order, extents.into_iter().try_fold(1, u64::checked_mul)?))
 }
 
 /// What `numpy.dtype` makes of a code such as `<f4` or `d`, or of a name such as `int32`.

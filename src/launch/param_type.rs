@@ -100,11 +100,8 @@ impl<'a> KernelParam<'a> {
             if let Some(Assumption::Scalar(known)) = Assumption::parse(line)
                 && known.index == self.index
             {
-                return if known.value.ty().is_float() {
-                    Reading::Float(known.value.ty())
-                } else {
-                    Reading::Integer
-                };
+                let ty = known.value.ty();
+                return if ty.is_float() { Reading::Float(ty) } else { Reading::Integer };
             }
         }
         let waiting = vec![Trace { func: kernel, holder: Holder::Memory((Ok(param), 0)), is_altered: false }];
@@ -113,11 +110,8 @@ impl<'a> KernelParam<'a> {
         while let Some(trace) = tracer.waiting.pop() {
             match module.func(trace.func).body() {
                 Some(body) if seen.insert(trace) => {
-                    tracer.follow(
-                        body,
-                        readers.entry(trace.func).or_insert_with(|| Readers::of(module.cx(), body)),
-                        trace,
-                    );
+                    let readers = readers.entry(trace.func).or_insert_with(|| Readers::of(module.cx(), body));
+                    tracer.follow(body, readers, trace);
                 }
                 body => tracer.found.is_lost |= body.is_none(),
             }
@@ -196,27 +190,18 @@ impl Tracer<'_> {
                 for &node in base.ok().and_then(|var| readers.mentions.get(&var)).into_iter().flatten() {
                     let passed = self.callee_param(body, body.at(node), cell);
                     self.found.is_lost |= passed.is_none();
-                    self.waiting.extend(passed.map(|(func, cell)| Trace {
-                        func,
-                        holder: Holder::Memory(cell),
-                        ..trace
-                    }));
+                    self.waiting.extend(passed.map(|(func, holder)| Trace { func, holder, ..trace }));
                 }
             }
         }
     }
 
     /// The callee that a slot is passed to, and the cell there.
-    fn callee_param(
-        &self,
-        body: &FuncBody,
-        node: At<'_, Node>,
-        (slot, offset): Cell,
-    ) -> Option<(Func, Cell)> {
+    fn callee_param(&self, body: &FuncBody, node: At<'_, Node>, cell: Cell) -> Option<(Func, Holder)> {
         let (cx, call) = (self.module.cx(), node.call(self.module.cx())?);
-        let position = call.args().position(|arg| body.at(arg).as_var(cx) == slot.ok())?;
+        let position = call.args().position(|arg| body.at(arg).as_var(cx) == cell.0.ok())?;
         let callee = call.direct_callee()?;
-        Some((callee, (Ok(self.module.func(callee).params().nth(position)?.0), offset)))
+        Some((callee, Holder::Memory((Ok(self.module.func(callee).params().nth(position)?.0), cell.1))))
     }
 
     /// Notes the type of a node that only carries the value on to `next`.

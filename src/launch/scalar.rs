@@ -3,6 +3,8 @@
 use std::fmt;
 use std::str::FromStr;
 
+use itertools::Itertools;
+
 use super::mistake;
 use crate::Diagnostic;
 use crate::eval::FloatFormat;
@@ -12,7 +14,7 @@ use crate::isa::{mask, sign_extend};
 macro_rules! data_types {
     ($($variant:ident $name:literal $rust:ty,)*) => {
         /// The type of a scalar argument, or of a buffer's elements.
-        #[derive(Copy, Clone, Debug, PartialEq, Eq, Hash)]
+        #[derive(Copy, Clone, Debug, PartialEq, Eq)]
         #[non_exhaustive]
         pub enum DataType {
             $(#[doc = concat!("`", $name, "`")] $variant,)*
@@ -22,7 +24,7 @@ macro_rules! data_types {
             const ALL: &[Self] = &[$(Self::$variant),*];
 
             /// The spelling, which has no dot.
-            pub const fn name(self) -> &'static str {
+            const fn name(self) -> &'static str {
                 match self { $(Self::$variant => $name,)* }
             }
 
@@ -78,8 +80,7 @@ impl FromStr for DataType {
 
     fn from_str(name: &str) -> Result<Self, Diagnostic> {
         Self::ALL.iter().copied().find(|ty| ty.name() == name).ok_or_else(|| {
-            let names: Vec<_> = Self::ALL.iter().map(|ty| ty.name()).collect();
-            mistake(format!("`{name}` is not one of the types {}", names.join(", ")))
+            mistake(format!("`{name}` is not one of the types {}", Self::ALL.iter().join(", ")))
         })
     }
 }
@@ -91,7 +92,7 @@ impl fmt::Display for DataType {
 }
 
 /// A typed number. Rust's integers and floats convert with `into()`. Two are equal if their bits are.
-#[derive(Copy, Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Copy, Clone, Debug, PartialEq, Eq)]
 pub struct Scalar {
     ty: DataType,
     bits: u64,

@@ -120,7 +120,7 @@ pub fn save(kernel: &Kernel, outcome: Option<&Outcome>, parent: &Path) -> PathBu
     };
     let buffers = launch.buffers().iter().map(|buffer| {
         let name = buffer.name();
-        let mut entry = json!({"name": name, "type": buffer.ty().name(), "count": buffer.count()});
+        let mut entry = json!({"name": name, "type": buffer.ty().to_string(), "count": buffer.count()});
         match buffer.initial() {
             Contents::Fill(byte) => entry["fill"] = json!(byte),
             Contents::Bytes(bytes) => entry["input"] = write(format!("{name}.in.bin"), bytes),
@@ -151,7 +151,7 @@ pub fn save(kernel: &Kernel, outcome: Option<&Outcome>, parent: &Path) -> PathBu
 fn arg_json(arg: &Arg) -> Value {
     match arg {
         Arg::Scalar(scalar) => {
-            json!({"type": scalar.ty().name(), "value": scalar.to_string().parse::<Value>().unwrap()})
+            json!({"type": scalar.ty().to_string(), "value": scalar.to_string().parse::<Value>().unwrap()})
         }
         Arg::Pointer { buffer, offset_bytes } => {
             json!({"type": "ptr", "buffer": buffer, "offset": offset_bytes})
@@ -174,7 +174,7 @@ fn saved_kernels_can_be_replayed() {
             ptxt::launch::Launch::read(save(&kernel, Some(&judge.reference), &parent).join("case.json"))
                 .unwrap();
         assert_eq!(launch.args(), kernel.launch.args());
-        assert!(launch.buffers().iter().all(|buffer| buffer.expected().is_some()));
+        assert!(launch.has_expectations());
         assert!(judge.reference.differences_from_expected(&launch).unwrap().is_empty());
     }
 }

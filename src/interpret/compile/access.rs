@@ -69,7 +69,7 @@ impl FuncCompiler<'_, '_> {
         {
             let address = self.address(operand, None)?;
             let lane_count = if let Semantics::Matrix(op) = semantics { op.address_lanes() } else { 32 };
-            self.push(Action::RequireSpace { address, spaces, lanes: u32::MAX >> (32 - lane_count) });
+            self.push(Action::RequireSpace(address, spaces, u32::MAX >> (32 - lane_count)));
         }
         Ok(())
     }
@@ -77,13 +77,9 @@ impl FuncCompiler<'_, '_> {
     pub fn convert_address(&mut self, inst: InstNode<'_>, op: AddressOp) -> Compiled<()> {
         let (to, from, space) = (self.result(inst)?, self.scalar(&inst.operands[1])?, op.space.state_space());
         if op.kind != AddressKind::IsInSpace {
-            let base = window_start(space).map_or(0, |_| GENERIC_BASE);
-            let base = self.number(base);
-            self.compute_into(
-                to,
-                if op.kind == AddressKind::FromGeneric { "sub.u64" } else { "add.u64" },
-                &[from, base],
-            );
+            let base = self.number(window_start(space).map_or(0, |_| GENERIC_BASE));
+            let spelling = if op.kind == AddressKind::FromGeneric { "sub.u64" } else { "add.u64" };
+            self.compute_into(to, spelling, &[from, base]);
             return Ok(());
         }
         let shift = self.number(WINDOW_BITS.into());
@@ -112,10 +108,12 @@ impl FuncCompiler<'_, '_> {
             return Err(Unsupported::instruction());
         }
         if op.kind == AccessKind::LoadUniform {
-            self.push(Action::RequireUniform { reg: from.base, what: "address" });
+            self.push(Action::RequireUniform(from.base, "address"));
         }
-        let polls = inst.def.effects().contains(Effects::VOLATILE);
-        self.push(Action::Load { from, element_bytes, to: regs(&to), polls });
+        if inst.def.effects().contains(Effects::VOLATILE) {
+            self.push(Action::Poll);
+        }
+        self.push(Action::Load { from, element_bytes, to: regs(&to) });
         to.into_iter().filter(|_| op.ty.is_signed()).for_each(|part| self.extend_sign(part, op.ty.bits()));
         Ok(())
     }

@@ -6,7 +6,7 @@ use super::inst::{InstNode, regs};
 use super::{Compiled, Unsupported, matrix, part_widths};
 use crate::interpret::program::{Action, Collective, CollectiveKind, FragmentAccess, Regs};
 use crate::ir::Slot;
-use crate::isa::{Access, BarrierKind, MatrixKind, OtherKind, Semantics, Shape, Term};
+use crate::isa::{Access, BarrierKind, MatrixKind, MatrixOp, OtherKind, Semantics, Shape, Term};
 
 impl FuncCompiler<'_, '_> {
     pub fn collective(&mut self, inst: InstNode<'_>) -> Compiled<()> {
@@ -50,8 +50,7 @@ impl FuncCompiler<'_, '_> {
                 Some(CollectiveKind::Warp(op))
             }
             Semantics::Matrix(op) => match op.kind {
-                MatrixKind::Load => op.is_8_by_8().then_some(CollectiveKind::LoadMatrix(op)),
-                MatrixKind::Store => op.is_8_by_8().then_some(CollectiveKind::StoreMatrix(op)),
+                MatrixKind::Load | MatrixKind::Store => op.is_8_by_8().then_some(CollectiveKind::Tiles(op)),
                 MatrixKind::Transpose => Some(CollectiveKind::Transpose),
                 MatrixKind::Mma | MatrixKind::Wmma => {
                     matrix::product(op, register_count).map(Box::new).map(CollectiveKind::Multiply)
@@ -64,14 +63,12 @@ impl FuncCompiler<'_, '_> {
         let outputs = match kind {
             CollectiveKind::Sync
             | CollectiveKind::Barrier(BarrierKind::Arrive | BarrierKind::Sync)
-            | CollectiveKind::StoreMatrix(_)
+            | CollectiveKind::Tiles(MatrixOp { kind: MatrixKind::Store, .. })
             | CollectiveKind::Fragment(FragmentAccess { kind: Access::Write, .. }) => Regs::new(),
             _ => regs(&self.written(operands.split_off_first().ok_or_else(Unsupported::instruction)?)?),
         };
         let mut inputs = Regs::new();
-        if let CollectiveKind::LoadMatrix(_) | CollectiveKind::StoreMatrix(_) | CollectiveKind::Fragment(_) =
-            kind
-        {
+        if let CollectiveKind::Tiles(_) | CollectiveKind::Fragment(_) = kind {
             let address = operands.split_off_first().ok_or_else(Unsupported::instruction)?;
             let address = self.address(address, inst.opcode.state_space())?;
             inputs.push(self.sum(address));
@@ -88,14 +85,8 @@ impl FuncCompiler<'_, '_> {
         }
         // Before sm_70 the lanes of a warp share one program counter.
         let is_aligned = is_aligned || self.builder.program.module.arch().number() < 70;
-        self.push(Action::Collective(Box::new(Collective {
-            kind,
-            members,
-            is_aligned,
-            inputs,
-            outputs,
-            combine,
-        })));
+        let collective = Collective { kind, members, is_aligned, inputs, outputs, combine };
+        self.push(Action::Collective(Box::new(collective)));
         Ok(())
     }
 }

@@ -5,6 +5,8 @@
 
 use std::cmp::Reverse;
 
+use itertools::Itertools;
+
 use super::function::FuncCompiler;
 use super::{Compiled, Unsupported};
 use crate::flow::{BlockEnd, Cfg, Graph, Loops};
@@ -96,7 +98,7 @@ impl FuncCompiler<'_, '_> {
                 let test = node.branch().expect("only a `Select` or a `Loop` branches").test.clone();
                 let targets = cfg.successors(block).iter().copied().map(label_of).collect();
                 if node.is_promised_uniform() && self.builder.checks_promises {
-                    self.push(Action::RequireUniform { reg: condition, what: "condition" });
+                    self.push(Action::RequireUniform(condition, "condition"));
                 }
                 self.push_counted(Action::Branch { condition, test, targets });
             }
@@ -111,10 +113,6 @@ impl FuncCompiler<'_, '_> {
     }
 
     fn values(&mut self, values: &[Value]) -> Compiled<Parts> {
-        let mut parts = Parts::new();
-        for &value in values {
-            parts.extend(self.value(value)?);
-        }
-        Ok(parts)
+        values.iter().map(|&value| self.value(value)).flatten_ok().collect()
     }
 }

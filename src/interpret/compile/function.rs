@@ -2,14 +2,14 @@
 
 use rustc_hash::FxHashMap;
 
-use super::slots::Lifetime;
+use super::slots::Slots;
 use super::variables::size_of_var;
 use super::{Compiled, ProgramBuilder, Unsupported, too_large};
 use crate::Context;
 use crate::flow::{Cfg, Copies};
 use crate::interpret::Allocation;
 use crate::interpret::layout::Window;
-use crate::interpret::program::{Action, Call, Function, Passed, Reg, Step};
+use crate::interpret::program::{Action, Call, Function, Passed, Step};
 use crate::ir::{At, EntityMap, Exit, Func, FuncBody, FuncDef, Node, Value, Var, VarDef};
 use crate::isa::{FuncKind, Shape, StateSpace};
 
@@ -21,10 +21,7 @@ pub(super) struct FuncCompiler<'l, 'a> {
     pub function: Function,
     /// Where each variable on the stack lies in the frame.
     pub frame_offsets: FxHashMap<Var, u64>,
-    pub lifetimes: EntityMap<Value, Lifetime>,
-    pub free_slots: Vec<Reg>,
-    /// The slots that are free again after the current node.
-    pub temporaries: Vec<Reg>,
+    pub slots: Slots,
     pub node: Option<Node>,
 }
 
@@ -38,20 +35,9 @@ pub(super) fn compile(builder: &mut ProgramBuilder<'_>, func: Func) -> Function 
     };
     let function = Function { func, steps, slot_count: 1, frame, params, values, post_dominators };
     let Some(body) = def.body() else { return function };
-    let (frame_offsets, lifetimes, free_slots, temporaries) = Default::default();
+    let (frame_offsets, slots, node) = Default::default();
     let cx = module.cx();
-    let mut compiler = FuncCompiler {
-        builder,
-        cx,
-        def,
-        body,
-        function,
-        frame_offsets,
-        lifetimes,
-        free_slots,
-        temporaries,
-        node: None,
-    };
+    let mut compiler = FuncCompiler { builder, cx, def, body, function, frame_offsets, slots, node };
     compiler.lay_out(&Cfg::of(cx, body, Copies::Kept));
     if !compiler.builder.is_observed {
         compiler.function.values = EntityMap::new();
@@ -139,7 +125,7 @@ impl<'a> FuncCompiler<'_, 'a> {
         let (results, args) = (passed(&operands[0], true)?, passed(&operands[2], false)?);
         let callee = self.scalar(&operands[1])?;
         if node.is_promised_uniform() && self.builder.checks_promises {
-            self.push(Action::RequireUniform { reg: callee, what: "callee" });
+            self.push(Action::RequireUniform(callee, "callee"));
         }
         self.push(Action::Call(Box::new(Call { callee, args, results })));
         Ok(())

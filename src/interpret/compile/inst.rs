@@ -67,7 +67,7 @@ impl<'a> FuncCompiler<'_, 'a> {
             }
             Other(StackSave) => Action::StackSave(self.result(inst)?),
             Other(StackRestore) => Action::StackRestore(self.scalar(&operands[0])?),
-            Other(Sleep) => Action::Sleep,
+            Other(Sleep) => Action::Poll,
             // A policy only steers caches.
             Other(CreatePolicy) => Action::Move { to: self.result(inst)?, from: self.number(0) },
             // Every access is seen by all threads at once, and no other grid runs.
@@ -101,11 +101,7 @@ impl<'a> FuncCompiler<'_, 'a> {
             outputs.extend(self.value(inst.node.outputs()[inst.def.output_count - 1])?);
         }
         let ty = calculation.operation.result_types()[0];
-        self.push(Action::Compute {
-            calculation: Box::new(calculation),
-            inputs: regs(&inputs),
-            outputs: regs(&outputs),
-        });
+        self.push(Action::Compute(Box::new(calculation), regs(&inputs), regs(&outputs)));
         if matches!(ty, Type::Reg(ty) if ty.scalar().is_signed()) {
             self.extend_sign(outputs[0], width_of(ty));
         }

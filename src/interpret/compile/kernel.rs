@@ -16,12 +16,11 @@ pub(super) fn find(module: &Module, launch: &Launch) -> Result<Func, Diagnostic>
     if module.address_bits() == Some(32) {
         return Err(mistake("the interpreter does not model 32-bit addresses"));
     }
-    let needs_clusters = |directive: &FuncDirective| matches!(directive, FuncDirective::ReqNCtaPerCluster(blocks) if blocks.iter().any(|&extent| extent > 1));
-    if module.func(kernel).directives().iter().any(needs_clusters) {
-        let name = launch.entry();
-        return Err(mistake(format!(
-            "`{name}` needs clusters of blocks, which the interpreter does not model"
-        )));
+    for directive in module.func(kernel).directives() {
+        if matches!(directive, FuncDirective::ReqNCtaPerCluster(blocks) if blocks.iter().any(|&n| n > 1)) {
+            let complaint = "needs clusters of blocks, which the interpreter does not model";
+            return Err(mistake(format!("`{}` {complaint}", launch.entry())));
+        }
     }
     launch.check_against(module.func(kernel)).map(|()| kernel)
 }

@@ -1,5 +1,6 @@
 //! Turns values and operands into registers, with steps for what PTX writes around them.
 
+use itertools::Itertools;
 use rustc_hash::FxHashSet;
 
 use super::function::FuncCompiler;
@@ -7,7 +8,6 @@ use super::slots::Lifetime;
 use super::variables::narrowed;
 use super::{Compiled, Unsupported, part_widths};
 use crate::interpret::calculation::width_of;
-use crate::interpret::execute::is_modelled;
 use crate::interpret::layout::{GENERIC_BASE, window_start};
 use crate::interpret::program::{Action, Address, FRAME_BASE, Part, Parts, Reg};
 use crate::interpret::word::Word;
@@ -26,11 +26,7 @@ impl<'a> FuncCompiler<'_, 'a> {
     /// Adds a step that computes an instruction into `to`.
     pub fn compute_into(&mut self, to: Reg, spelling: &str, inputs: &[Reg]) {
         let calculation = self.builder.calculation(spelling).ok().expect("basic instructions are modelled");
-        self.push(Action::Compute {
-            calculation: Box::new(calculation),
-            inputs: inputs.into(),
-            outputs: [to][..].into(),
-        });
+        self.push(Action::Compute(Box::new(calculation), inputs.into(), [to][..].into()));
     }
 
     pub fn compute(&mut self, spelling: &str, inputs: &[Reg]) -> Reg {
@@ -51,7 +47,7 @@ impl<'a> FuncCompiler<'_, 'a> {
                 Origin::Undef => self.builder.constant(Word::undefined(width)),
                 Origin::Const(_) if !parts.is_empty() => self.number(0),
                 Origin::Const(_) => self.constant(at, width)?,
-                _ if self.lifetimes[value] == Lifetime::WholeCall => self.new_slot(),
+                _ if self.slots.lifetimes[value] == Lifetime::WholeCall => self.new_slot(),
                 _ => self.shared_slot(),
             };
             parts.push(Part { reg, width });
@@ -178,11 +174,7 @@ impl<'a> FuncCompiler<'_, 'a> {
     }
 
     pub fn read_all(&mut self, operands: &[Shape<Slot>]) -> Compiled<Parts> {
-        let mut parts = Parts::new();
-        for operand in operands {
-            parts.extend(self.read(operand)?);
-        }
-        Ok(parts)
+        operands.iter().map(|operand| self.read(operand)).flatten_ok().collect()
     }
 
     pub fn scalar(&mut self, operand: &Shape<Slot>) -> Compiled<Reg> {
@@ -222,22 +214,19 @@ impl<'a> FuncCompiler<'_, 'a> {
                 let ty = self.var_def(var).ty().as_register().ok_or_else(Unsupported::instruction)?;
                 Ok(selected(self.builder.variable(var, ty), ty, selector))
             }
-            Slot::Special(reg) => self.special(reg, selector),
+            Slot::Special(reg) => Ok(self.special(reg, selector)),
             Slot::Output(_) | Slot::Sink => Err(Unsupported::instruction()),
         }
     }
 
-    fn special(&mut self, reg: SpecialReg, selector: Option<Selector>) -> Compiled<Parts> {
-        if !is_modelled(reg) {
-            return Err(Unsupported(format!("reads `{}`, which the interpreter does not model", reg.name())));
-        }
+    fn special(&mut self, reg: SpecialReg, selector: Option<Selector>) -> Parts {
         let axes = selector.and_then(Selector::lane).map_or(0..reg.ty().lanes(), |axis| axis..axis + 1);
         let part = |axis: u8| {
             let to = self.temporary();
-            self.push(Action::Special { to, reg, axis: axis.into() });
+            self.push(Action::Special { to, from: (reg, axis.into()) });
             Part { reg: to, width: width_of(Type::Reg(reg.ty())) }
         };
-        Ok(axes.map(part).collect())
+        axes.map(part).collect()
     }
 
     /// Copies as if all of `from` were read before any of `to` is written.
@@ -259,12 +248,6 @@ impl<'a> FuncCompiler<'_, 'a> {
 /// One lane of a vector, if that is what the selector picks.
 fn selected(parts: Parts, ty: Type, selector: Option<Selector>) -> Parts {
     let is_vector = ty.reg_type().is_some_and(|ty| ty.lanes() > 1);
-    match selector
-        .and_then(Selector::lane)
-        .filter(|_| is_vector)
-        .and_then(|lane| parts.get(usize::from(lane)))
-    {
-        Some(&part) => [part].into(),
-        None => parts,
-    }
+    let lane = selector.and_then(Selector::lane).filter(|_| is_vector);
+    lane.and_then(|lane| parts.get(usize::from(lane)).copied()).map_or(parts, |part| [part].into())
 }

@@ -3,7 +3,7 @@
 use super::function::FuncCompiler;
 use crate::flow::{BlockEnd, Cfg};
 use crate::interpret::program::Reg;
-use crate::ir::{Node, Value};
+use crate::ir::{EntityMap, Node, Value};
 
 /// How long a value needs its registers.
 #[derive(Copy, Clone, Default, PartialEq)]
@@ -14,6 +14,14 @@ pub(super) enum Lifetime {
     Local { block: u32, last: Option<Node> },
 }
 
+#[derive(Default)]
+pub(super) struct Slots {
+    pub lifetimes: EntityMap<Value, Lifetime>,
+    free: Vec<Reg>,
+    /// Those that are free again after the current node.
+    temporaries: Vec<Reg>,
+}
+
 impl FuncCompiler<'_, '_> {
     pub fn new_slot(&mut self) -> Reg {
         self.function.slot_count += 1;
@@ -21,13 +29,13 @@ impl FuncCompiler<'_, '_> {
     }
 
     pub fn shared_slot(&mut self) -> Reg {
-        self.free_slots.pop().unwrap_or_else(|| self.new_slot())
+        self.slots.free.pop().unwrap_or_else(|| self.new_slot())
     }
 
     /// A register that lasts until the end of the node.
     pub fn temporary(&mut self) -> Reg {
         let slot = self.shared_slot();
-        self.temporaries.push(slot);
+        self.slots.temporaries.push(slot);
         slot
     }
 
@@ -36,20 +44,16 @@ impl FuncCompiler<'_, '_> {
         for &block in blocks {
             for &node in cfg.nodes(block) {
                 for &output in self.body.at(node).outputs() {
-                    self.lifetimes[output] = Lifetime::Local { block, last: Some(node) };
+                    self.slots.lifetimes[output] = Lifetime::Local { block, last: Some(node) };
                 }
             }
         }
         for &block in blocks {
-            let body = self.body;
-            let in_nodes = cfg
-                .nodes(block)
-                .iter()
-                .flat_map(|&node| body.at(node).inputs().iter().map(move |&input| (input, Some(node))));
-            for (value, last) in
-                in_nodes.chain(self.read_at_end(cfg, block).into_iter().map(|value| (value, None)))
-            {
-                self.lifetimes[value] = match self.lifetimes[value] {
+            let (body, at_end) =
+                (self.body, self.read_at_end(cfg, block).into_iter().map(|value| (value, None)));
+            let reads = |&node: &Node| body.at(node).inputs().iter().map(move |&input| (input, Some(node)));
+            for (value, last) in cfg.nodes(block).iter().flat_map(reads).chain(at_end) {
+                self.slots.lifetimes[value] = match self.slots.lifetimes[value] {
                     Lifetime::Local { block: home, .. } if home == block => Lifetime::Local { block, last },
                     _ => Lifetime::WholeCall,
                 };
@@ -68,10 +72,10 @@ impl FuncCompiler<'_, '_> {
     /// Frees the temporaries, and those of `values` that `last` was the last to read.
     pub fn release(&mut self, values: &[Value], last: Option<Node>) {
         for &value in values {
-            if matches!(self.lifetimes[value], Lifetime::Local { last: known, .. } if known == last) {
-                self.free_slots.extend(self.function.values[value].drain(..).map(|part| part.reg));
+            if matches!(self.slots.lifetimes[value], Lifetime::Local { last: known, .. } if known == last) {
+                self.slots.free.extend(self.function.values[value].drain(..).map(|part| part.reg));
             }
         }
-        self.free_slots.append(&mut self.temporaries);
+        self.slots.free.append(&mut self.slots.temporaries);
     }
 }

@@ -10,10 +10,7 @@ use crate::interpret::word::{Word, lanes_of};
 use crate::isa::{self, Update};
 
 impl Executor<'_, '_> {
-    pub(super) fn load(&mut self, from: &Address, element_bytes: usize, to: &[Reg], polls: bool) -> Attempt {
-        if polls {
-            self.note_poll();
-        }
+    pub(super) fn load(&mut self, from: &Address, element_bytes: usize, to: &[Reg]) -> Attempt {
         let (size_bytes, lanes) = (element_bytes * to.len(), self.group.lanes);
         if let Some((area, offsets)) = self.locate_together(from, size_bytes) {
             for (element, &to) in to.iter().enumerate() {
@@ -37,11 +34,8 @@ impl Executor<'_, '_> {
         for (element, from) in from.iter().enumerate().filter_map(|(element, &from)| Some((element, from?))) {
             let register = self.warp.registers(self.group.frame, &self.device.program.constants).get(from);
             for lane in lanes_of(register.tainted & self.group.lanes) {
-                self.require_storable(
-                    spots[lane],
-                    lane,
-                    register.get(lane).field(0, 8 * element_bytes as u32),
-                )?;
+                let stored = register.get(lane).field(0, 8 * element_bytes as u32);
+                self.require_storable(spots[lane], lane, stored)?;
             }
             for lane in lanes_of(self.group.lanes) {
                 self.device.memory.write(spots[lane], element, element_bytes, register.get(lane));

@@ -3,6 +3,7 @@
 use smallvec::SmallVec;
 
 use super::Executor;
+use super::locate::Request;
 use crate::interpret::fault::{Attempt, FaultKind};
 use crate::interpret::memory::Spot;
 use crate::interpret::program::{Address, Reg};
@@ -39,8 +40,8 @@ impl Executor<'_, '_> {
             if length > 0 {
                 self.require_defined(self.reg(from.base).tainted & 1 << lane, "has an undefined address")?;
                 let address = self.reg(from.base).bits[lane].wrapping_add(from.offset);
-                let (_, source) =
-                    self.locate_aligned(from.space, address, lane, (length, size_bytes), isa::Access::Read)?;
+                let whole = Request::new(from.space, address, lane, size_bytes, isa::Access::Read);
+                let (_, source) = self.locate(Request { size_bytes: length as u64, ..whole })?;
                 bytes[..length]
                     .copy_from_slice(&self.device.memory.areas[source.area].bytes[source.offset..][..length]);
             }
@@ -53,12 +54,8 @@ impl Executor<'_, '_> {
                 return Err(FaultKind::OutOfMemory.in_lane(lane, complaint));
             }
             self.device.memory.budget.reserve(&mut self.warp.copies, 1).map_err(|why| why.in_lane(lane))?;
-            self.warp.copies.push(PendingCopy {
-                lane,
-                group: self.warp.commits[lane],
-                to: spots[lane],
-                bytes,
-            });
+            let (group, to) = (self.warp.commits[lane], spots[lane]);
+            self.warp.copies.push(PendingCopy { lane, group, to, bytes });
         }
         Ok(())
     }

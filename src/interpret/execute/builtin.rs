@@ -3,12 +3,14 @@
 use std::ops::ControlFlow;
 
 use super::Executor;
+use super::locate::Request;
 use crate::interpret::Allocation;
 use crate::interpret::fault::{Attempt, FaultKind};
 use crate::interpret::printf::{self, Arguments};
 use crate::interpret::program::Call;
 use crate::interpret::transcript::Turn;
 use crate::interpret::word::{Word, lanes_of};
+use crate::isa::Access;
 use crate::limits::{MAX_PRINTED_BYTES, MAX_PRINTF_BYTES};
 
 /// How much of the text that a printer gets is also kept, to show where two runs differ.
@@ -35,12 +37,10 @@ impl Executor<'_, '_> {
                 ("malloc", &[size_bytes]) => require_defined().map(|()| self.allocate(size_bytes))?,
                 ("free", &[address]) => require_defined().and_then(|()| self.free(lane, address))?,
                 ("__assertfail", &[condition, file, line, ..]) => {
-                    let (condition, file) = (
-                        self.string(lane, condition, MAX_PRINTF_BYTES)?,
-                        self.string(lane, file, MAX_PRINTF_BYTES)?,
-                    );
-                    let (condition, file) =
-                        (String::from_utf8_lossy(&condition), String::from_utf8_lossy(&file));
+                    let [condition, file] =
+                        [condition, file].map(|text| self.string(lane, text, MAX_PRINTF_BYTES));
+                    let [condition, file] =
+                        [condition?, file?].map(|text| String::from_utf8_lossy(&text).into_owned());
                     return Err(FaultKind::Trap
                         .in_lane(lane, format!("reports that `{condition}` is false at {file}:{line}")));
                 }
@@ -109,11 +109,8 @@ impl Executor<'_, '_> {
     }
 
     fn number_at(&self, lane: usize, address: u64, size_bytes: usize) -> Attempt<u64> {
-        let word = self.device.memory.read(
-            self.locate_bytes(None, address, lane, (size_bytes, size_bytes))?,
-            0,
-            size_bytes,
-        );
+        let (_, spot) = self.locate_unseen(Request::new(None, address, lane, size_bytes, Access::Read))?;
+        let word = self.device.memory.read(spot, 0, size_bytes);
         self.require_defined(u32::from(word.unknown != 0) << lane, "prints an undefined value")
             .map(|()| word.bits)
     }

@@ -1,6 +1,7 @@
 //! Calls and returns, and each thread's stack.
 
 use super::Executor;
+use super::locate::Request;
 use super::schedule::Group;
 use crate::interpret::Allocation;
 use crate::interpret::fault::{Attempt, FaultKind};
@@ -10,7 +11,7 @@ use crate::interpret::layout::{
 use crate::interpret::memory::Spot;
 use crate::interpret::program::{Action, Address, Call, FRAME_BASE, Passed, Program, Reg};
 use crate::interpret::word::{Register, Word, lanes_of, lanes_where};
-use crate::isa::{FuncKind, StateSpace};
+use crate::isa::{Access, FuncKind, StateSpace};
 use crate::limits::{MAX_CALL_DEPTH, MAX_STACK_BYTES};
 
 /// One call by some lanes of a warp.
@@ -26,11 +27,11 @@ pub(super) struct Frame {
 /// One thread's local memory. Offsets count from the start of its window.
 pub(super) struct Stack {
     pub area: usize,
-    segments: Vec<Segment>,
+    pub segments: Vec<Segment>,
 }
 
 #[derive(Copy, Clone)]
-struct Segment {
+pub(super) struct Segment {
     start: u64,
     span_bytes: u64,
     /// Where its bytes start and end in the stack's area.
@@ -40,14 +41,6 @@ struct Segment {
 }
 
 impl Stack {
-    pub fn new(area: usize) -> Self {
-        Self { area, segments: Vec::new() }
-    }
-
-    pub fn clear(&mut self) {
-        self.segments.clear();
-    }
-
     fn top(&self) -> u64 {
         self.segments.last().map_or(0, |last| last.start + last.span_bytes)
     }
@@ -58,13 +51,8 @@ impl Stack {
         let Segment { start, span_bytes, bytes: [first_byte, _], function } =
             self.segments[after.checked_sub(1)?];
         let Some(function) = function else {
-            return Some(Extent {
-                start,
-                size_bytes: span_bytes,
-                first_byte,
-                allocation: Allocation::Stack,
-                space: StateSpace::Local,
-            });
+            let (allocation, space) = (Allocation::Stack, StateSpace::Local);
+            return Some(Extent { start, size_bytes: span_bytes, first_byte, allocation, space });
         };
         let extent = program.functions[function].frame.nearest(offset - start)?;
         Some(Extent { start: start + extent.start, first_byte: first_byte + extent.first_byte, ..*extent })
@@ -113,7 +101,7 @@ impl Executor<'_, '_> {
         let depth = caller.map_or(0, |caller| self.warp.frames[caller.frame].depth + 1);
         if depth > MAX_CALL_DEPTH {
             return Err(
-                FaultKind::OutOfMemory.in_lane(lane, format!("nests calls more than {MAX_CALL_DEPTH} deep"))
+                self.problem(FaultKind::OutOfMemory, format!("nests calls more than {MAX_CALL_DEPTH} deep"))
             );
         }
         let budget = &mut self.device.memory.budget;
@@ -122,16 +110,15 @@ impl Executor<'_, '_> {
             self.warp.frames.push(Frame::default());
             self.warp.frames.len() - 1
         });
-        let mut slots = std::mem::take(&mut self.warp.frames[frame].slots);
-        let missing = function.slot_count.saturating_sub(slots.len());
-        self.warp.frames[frame] = Frame { function: index, slots: Vec::new(), caller, depth };
+        let new = &mut self.warp.frames[frame];
+        (new.function, new.caller, new.depth) = (index, caller, depth);
+        let missing = function.slot_count.saturating_sub(new.slots.len());
         // A register gets room for undefined bits only once it has some.
         budget
             .charge_with_shadow((missing * size_of::<Register>()) as u64)
             .map_err(|why| why.in_lane(lane))?;
-        slots.reserve_exact(missing);
-        slots.resize_with(slots.len() + missing, Register::default);
-        self.warp.frames[frame].slots = slots;
+        new.slots.reserve_exact(missing);
+        new.slots.extend(std::iter::repeat_n(Register::default(), missing));
         for lane in lanes_of(self.group.lanes) {
             let base =
                 self.push_segment(lane, function.frame.span_bytes, function.frame.align_bytes, Some(index))?;
@@ -162,7 +149,7 @@ impl Executor<'_, '_> {
             let name = &program.module.cx()[def.name()];
             if (call.args.len(), call.results.len()) != (def.params().len(), def.results().len()) {
                 return Err(
-                    FaultKind::BadOperand.in_lane(lane, format!("does not fit the signature of `{name}`"))
+                    self.problem(FaultKind::BadOperand, format!("does not fit the signature of `{name}`"))
                 );
             }
             if function.steps.is_empty() {
@@ -211,7 +198,9 @@ impl Executor<'_, '_> {
 
     fn slot_at(&self, frame: usize, address: Address, lane: usize, size_bytes: usize) -> Attempt<Spot> {
         let base = self.warp.registers(frame, &self.device.program.constants).get(address.base).bits[lane];
-        self.locate_bytes(address.space, base.wrapping_add(address.offset), lane, (size_bytes, 1))
+        let request =
+            Request::new(address.space, base.wrapping_add(address.offset), lane, size_bytes, Access::Read);
+        Ok(self.locate_unseen(Request { align_bytes: 1, ..request })?.1)
     }
 
     /// Replaces `bytes` with one word for each byte of an argument or a result.

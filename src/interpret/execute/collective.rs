@@ -11,7 +11,7 @@ use super::schedule::Group;
 use crate::interpret::fault::{Attempt, FaultKind};
 use crate::interpret::program::{Action, Collective, CollectiveKind, Reg};
 use crate::interpret::word::{Register, Word, lanes_of, lanes_where};
-use crate::isa::{AddressSpace, BarrierKind, MatrixOp, WarpKind, WarpMode, WarpOp};
+use crate::isa::{BarrierKind, WarpKind, WarpMode, WarpOp};
 
 impl<'p> Executor<'_, 'p> {
     pub(super) fn collective_of(&self, group: Group) -> &'p Collective {
@@ -72,7 +72,7 @@ impl<'p> Executor<'_, 'p> {
         self.require_one_instruction(&parts)?;
         if collective.kind.is_on_matrices() && party != self.warp.lanes {
             let complaint = format!("needs the lanes {:#010x}, which have ended", self.warp.lanes & !party);
-            return Err(FaultKind::Divergence.in_lane(self.group.first_lane(), complaint));
+            return Err(self.problem(FaultKind::Divergence, complaint));
         }
         let mut inputs: Vec<_> =
             collective.inputs.iter().map(|&input| self.reg_of(self.group, input).clone()).collect();
@@ -144,38 +144,22 @@ impl<'p> Executor<'_, 'p> {
             }
             Warp(WarpOp { kind: WarpKind::MatchAll, .. }) => {
                 let are_equal = equal_to(leader) == party;
-                let words = [
-                    unless_tainted(if are_equal { party } else { 0 }, 32),
-                    unless_tainted(are_equal.into(), 1),
-                ];
-                words.map(Register::splat).into()
+                let mask = unless_tainted(if are_equal { party } else { 0 }, 32);
+                [mask, unless_tainted(are_equal.into(), 1)].map(Register::splat).into()
             }
             Warp(WarpOp { kind: WarpKind::Reduce, ty, .. }) => {
                 let combine = collective.combine.as_ref().expect("a reduction has an operation");
                 // Even a lone float has to pass through `min` or `max`, which makes a NaN canonical.
                 let again = ty.is_some_and(|ty| ty.is_float()).then_some(leader);
                 let words = lanes_of(party).chain(again).map(|lane| inputs[0].get(lane));
-                words
-                    .reduce(|all, word| combine.apply(&[all, word])[0])
-                    .map(Register::splat)
-                    .into_iter()
-                    .collect()
+                Vec::from_iter(words.reduce(|all, word| combine.apply(&[all, word])[0]).map(Register::splat))
             }
             Warp(WarpOp { kind: WarpKind::Elect, .. }) => {
                 vec![Register::splat((leader as u64).into()), each(&|lane| u64::from(lane == leader).into())]
             }
             Warp(WarpOp { kind: WarpKind::ActiveMask, .. }) => unreachable!("`activemask` waits for no lane"),
             CollectiveKind::Barrier(arrival) => return self.barrier(arrival, party, inputs),
-            CollectiveKind::LoadMatrix(MatrixOp { space, transposes, .. }) => self.load_tiles(
-                space.map(AddressSpace::state_space),
-                transposes,
-                &inputs[0],
-                collective.outputs.len(),
-            )?,
-            CollectiveKind::StoreMatrix(MatrixOp { space, transposes, .. }) => {
-                self.store_tiles(space.map(AddressSpace::state_space), transposes, &inputs[0], &inputs[1..])?;
-                Vec::new()
-            }
+            CollectiveKind::Tiles(op) => self.access_tiles(op, inputs, collective.outputs.len())?,
             CollectiveKind::Transpose => vec![super::matrix::transposed(&inputs[0])],
             CollectiveKind::Multiply(ref product) => super::matrix::multiply(product, inputs),
             CollectiveKind::Fragment(access) => self.access_fragment(access, inputs)?,

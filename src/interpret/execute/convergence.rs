@@ -62,7 +62,7 @@ impl Executor<'_, '_> {
         if let Some(other) = parts.iter().find(is_apart) {
             let complaint = format!("is aligned, but the lanes {:#010x} run one elsewhere", other.lanes);
             self.group = aligned;
-            return Err(FaultKind::Divergence.in_lane(aligned.first_lane(), complaint));
+            return Err(self.problem(FaultKind::Divergence, complaint));
         }
         self.warp.has_strayed &= parts.iter().fold(0, |lanes, part| lanes | part.lanes) != self.warp.live;
         Ok(())
@@ -75,7 +75,7 @@ impl Executor<'_, '_> {
         let Some(&waiter) = self.warp.groups.iter().find(is_skipped) else { return Ok(()) };
         let complaint = format!("is aligned, but the lanes {:#010x} go past it", self.group.lanes);
         self.group = waiter;
-        Err(FaultKind::Divergence.in_lane(waiter.first_lane(), complaint))
+        Err(self.problem(FaultKind::Divergence, complaint))
     }
 
     #[cold]

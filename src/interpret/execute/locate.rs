@@ -1,5 +1,7 @@
 //! Finds the bytes that an address names, or says why it names none.
 
+use itertools::Itertools;
+
 use super::Executor;
 use crate::eval::Lanes;
 use crate::interpret::fault::{Attempt, FaultKind, Problem};
@@ -8,7 +10,33 @@ use crate::interpret::memory::{Memory, Spot};
 use crate::interpret::program::Address;
 use crate::interpret::word::{for_each_lane, lanes_of};
 use crate::interpret::{Allocation, LaneAccess};
-use crate::isa::{self, StateSpace};
+use crate::isa::{Access, StateSpace};
+
+/// The bytes that one lane asks for.
+#[derive(Copy, Clone)]
+pub(super) struct Request {
+    pub space: Option<StateSpace>,
+    pub address: u64,
+    pub lane: usize,
+    pub size_bytes: u64,
+    pub align_bytes: u64,
+    pub kind: Access,
+}
+
+impl Request {
+    /// A naturally aligned one.
+    #[inline(always)]
+    pub fn new(
+        space: Option<StateSpace>,
+        address: u64,
+        lane: usize,
+        size_bytes: usize,
+        kind: Access,
+    ) -> Self {
+        let (address, size_bytes) = (address & address_mask(space), size_bytes as u64);
+        Self { space, address, lane, size_bytes, align_bytes: size_bytes, kind }
+    }
+}
 
 /// An allocation as one lane sees it.
 #[derive(Copy, Clone)]
@@ -76,7 +104,7 @@ impl Executor<'_, '_> {
     }
 
     /// Faults unless the generic address of each of `lanes` is in one of `spaces`.
-    pub(super) fn require_space(&self, address: &Address, spaces: &[StateSpace], lanes: u32) -> Attempt {
+    pub(super) fn require_space(&self, address: Address, spaces: &[StateSpace], lanes: u32) -> Attempt {
         let base = self.reg(address.base);
         for lane in lanes_of(lanes & self.group.lanes & !base.tainted) {
             let address = base.bits[lane].wrapping_add(address.offset);
@@ -84,8 +112,7 @@ impl Executor<'_, '_> {
             let window = window_at(address.wrapping_sub(GENERIC_BASE)).filter(|&it| it != StateSpace::Param);
             let space = window.unwrap_or(StateSpace::Global);
             if !spaces.contains(&space) {
-                let allowed =
-                    spaces.iter().map(|space| format!("`{space}`")).collect::<Vec<_>>().join(" or ");
+                let allowed = spaces.iter().map(|space| format!("`{space}`")).join(" or ");
                 let complaint = format!("has an address of `{space}` memory, but works only on {allowed}");
                 return Err(FaultKind::OutOfBounds.in_lane(lane, complaint));
             }
@@ -93,40 +120,27 @@ impl Executor<'_, '_> {
         Ok(())
     }
 
-    /// Checks one lane's access, which no observer sees, and gives its place and its offset there.
-    fn check(
-        &self,
-        space: Option<StateSpace>,
-        address: u64,
-        lane: usize,
-        (size_bytes, align_bytes): (usize, usize),
-        kind: isa::Access,
-    ) -> Attempt<(Place, u64)> {
+    /// Checks an access, which no observer sees.
+    pub(super) fn locate_unseen(&self, request: Request) -> Attempt<(Place, Spot)> {
+        let Request { space, address, lane, size_bytes, align_bytes, kind } = request;
         let place = self.place(space, address, lane);
         let is_allowed = |place: &Place| {
-            kind == isa::Access::Read || ![Memory::CONSTANTS, Memory::PARAMS].contains(&place.first_byte.area)
+            kind == Access::Read || ![Memory::CONSTANTS, Memory::PARAMS].contains(&place.first_byte.area)
         };
         (place.filter(is_allowed))
-            .and_then(|place| Some((place, place.offset_of(address, size_bytes as u64, align_bytes as u64)?)))
-            .ok_or_else(|| {
-                self.bad_access(place, space, address, lane, (size_bytes as u64, align_bytes as u64), kind)
+            .and_then(|place| {
+                Some((place, place.spot_at(place.offset_of(address, size_bytes, align_bytes)?)))
             })
+            .ok_or_else(|| self.bad_access(place, request))
     }
 
     #[cold]
-    fn bad_access(
-        &self,
-        place: Option<Place>,
-        space: Option<StateSpace>,
-        address: u64,
-        lane: usize,
-        (size_bytes, align_bytes): (u64, u64),
-        kind: isa::Access,
-    ) -> Box<Problem> {
+    fn bad_access(&self, place: Option<Place>, request: Request) -> Box<Problem> {
+        let Request { space, address, lane, size_bytes, align_bytes, kind } = request;
         let verb = match kind {
-            isa::Access::Read => "reads",
-            isa::Access::Write => "writes",
-            isa::Access::ReadWrite => "updates",
+            Access::Read => "reads",
+            Access::Write => "writes",
+            Access::ReadWrite => "updates",
         };
         let access = format!("{verb} {size_bytes} byte{}", if size_bytes == 1 { "" } else { "s" });
         let Some(place @ Place { extent, .. }) = place else {
@@ -155,10 +169,8 @@ impl Executor<'_, '_> {
             Allocation::Var(var) => {
                 let mut defs = program.functions.iter().map(|function| program.module.func(function.func));
                 let in_function = defs.find_map(|def| def.header_var(var).or(def.body()?.vars.get(&var)));
-                format!(
-                    "`{}`",
-                    &program.module.cx()[in_function.unwrap_or_else(|| program.module.var(var)).name()]
-                )
+                let def = in_function.unwrap_or_else(|| program.module.var(var));
+                format!("`{}`", &program.module.cx()[def.name()])
             }
             Allocation::DynamicShared => "dynamic shared memory".to_owned(),
             Allocation::Stack => "a result of `alloca`".to_owned(),
@@ -166,50 +178,19 @@ impl Executor<'_, '_> {
         }
     }
 
-    /// Where bytes are that a call or a built-in function moves.
-    pub(super) fn locate_bytes(
-        &self,
-        space: Option<StateSpace>,
-        address: u64,
-        lane: usize,
-        sizes: (usize, usize),
-    ) -> Attempt<Spot> {
-        self.check(space, address, lane, sizes, isa::Access::Read)
-            .map(|(place, offset)| place.spot_at(offset))
-    }
-
-    /// Checks and reports one lane's naturally aligned access.
-    pub(super) fn locate(
-        &mut self,
-        space: Option<StateSpace>,
-        address: u64,
-        lane: usize,
-        size_bytes: usize,
-        kind: isa::Access,
-    ) -> Attempt<Spot> {
-        self.locate_aligned(space, address, lane, (size_bytes, size_bytes), kind).map(|(_, spot)| spot)
-    }
-
-    /// [`Executor::locate`] for `sizes` of the access and of its alignment.
-    pub(super) fn locate_aligned(
-        &mut self,
-        space: Option<StateSpace>,
-        address: u64,
-        lane: usize,
-        sizes: (usize, usize),
-        kind: isa::Access,
-    ) -> Attempt<(Place, Spot)> {
-        let address = address & address_mask(space);
-        let (place, offset_bytes) = self.check(space, address, lane, sizes, kind)?;
-        self.device.memory.areas[place.first_byte.area].is_written |= kind != isa::Access::Read;
+    /// Checks and reports an access.
+    pub(super) fn locate(&mut self, request: Request) -> Attempt<(Place, Spot)> {
+        let Request { address, lane, size_bytes, kind, .. } = request;
+        let (place, spot) = self.locate_unseen(request)?;
+        self.device.memory.areas[spot.area].is_written |= kind != Access::Read;
         if self.device.observer.is_some() {
-            let (node, size_bytes) =
-                (self.step_of(self.group).node.expect("an access is a node"), sizes.0 as u64);
-            let Extent { space, allocation, .. } = place.extent;
+            let node = self.step_of(self.group).node.expect("an access is a node");
+            let Extent { space, allocation, start, .. } = place.extent;
+            let offset_bytes = address - start;
             let access = LaneAccess { lane, space, address, size_bytes, kind, allocation, offset_bytes };
             self.observe(|observer, warp| observer.access(warp, node, &access));
         }
-        Ok((place, place.spot_at(offset_bytes)))
+        Ok((place, spot))
     }
 
     /// [`Executor::locate`] for every running lane. Most find their address in the allocation of the lane before.
@@ -218,14 +199,14 @@ impl Executor<'_, '_> {
         &mut self,
         address: &Address,
         size_bytes: usize,
-        kind: isa::Access,
+        kind: Access,
     ) -> Attempt<[Spot; 32]> {
         let bases = *self.defined(address.base, "has an undefined address")?;
         let address_of = |lane: usize| bases[lane].wrapping_add(address.offset) & address_mask(address.space);
         let (mut spots, mut left) = ([Spot::default(); 32], self.group.lanes);
         while let Some(first) = lanes_of(left).next() {
             let (place, spot) =
-                self.locate_aligned(address.space, address_of(first), first, (size_bytes, size_bytes), kind)?;
+                self.locate(Request::new(address.space, address_of(first), first, size_bytes, kind))?;
             (spots[first], left) = (spot, left & (left - 1));
             if place.is_on_stack || self.device.observer.is_some() {
                 continue;

@@ -2,12 +2,12 @@
 
 use super::Executor;
 use super::convergence::require_equal;
+use super::locate::Request;
 use crate::eval::FloatFormat;
 use crate::interpret::fault::Attempt;
-use crate::interpret::memory::Spot;
 use crate::interpret::program::{Fragment, FragmentAccess, Product, per_register};
 use crate::interpret::word::{Register, Word};
-use crate::isa::{Access, Encoding, InstType, Logic, Rounding, StateSpace, mask, sign_extend};
+use crate::isa::{Access, Encoding, InstType, Logic, MatrixOp, Rounding, mask, sign_extend};
 
 /// What `ldmatrix`, `stmatrix` and `movmatrix` hold in each register.
 const TILE: Fragment = Fragment {
@@ -61,50 +61,32 @@ impl Fragment {
 }
 
 impl Executor<'_, '_> {
-    /// The row whose address `lane` gives.
-    fn tile_row(
+    /// `ldmatrix` into `load_count` registers, or `stmatrix`. `inputs` are the address of a row in each lane, and then the
+    /// tiles to be stored.
+    pub(super) fn access_tiles(
         &mut self,
-        space: Option<StateSpace>,
-        addresses: &Register,
-        lane: usize,
-        kind: Access,
-    ) -> Attempt<Spot> {
-        self.require_defined(addresses.tainted & 1 << lane, "has an undefined address")?;
-        self.locate(space, addresses.bits[lane], lane, TILE_ROW_BYTES, kind)
-    }
-
-    pub(super) fn load_tiles(
-        &mut self,
-        space: Option<StateSpace>,
-        transposes: bool,
-        addresses: &Register,
-        count: usize,
+        op: MatrixOp,
+        inputs: &[Register],
+        load_count: usize,
     ) -> Attempt<Vec<Register>> {
-        let mut tiles = vec![Register::default(); count];
-        for row in 0..8 * count {
-            let spot = self.tile_row(space, addresses, row, Access::Read)?;
-            (0..4).for_each(|pair| {
-                tiles[row / 8].set(row % 8 * 4 + pair, self.device.memory.read(spot, pair, 4))
-            });
-        }
-        Ok(if transposes { tiles.iter().map(transposed).collect() } else { tiles })
-    }
-
-    pub(super) fn store_tiles(
-        &mut self,
-        space: Option<StateSpace>,
-        transposes: bool,
-        addresses: &Register,
-        tiles: &[Register],
-    ) -> Attempt {
-        for (index, tile) in tiles.iter().enumerate() {
-            let tile = if transposes { &transposed(tile) } else { tile };
-            for row in 0..8 {
-                let spot = self.tile_row(space, addresses, 8 * index + row, Access::Write)?;
-                (0..4).for_each(|pair| self.device.memory.write(spot, pair, 4, tile.get(4 * row + pair)));
+        let (addresses, space) = (&inputs[0], op.space.map(|space| space.state_space()));
+        let oriented = |tiles: &[Register]| {
+            if op.transposes { tiles.iter().map(transposed).collect() } else { tiles.to_vec() }
+        };
+        let (stored, mut loaded) = (oriented(&inputs[1..]), vec![Register::default(); load_count]);
+        let kind = if stored.is_empty() { Access::Read } else { Access::Write };
+        for row in 0..8 * load_count.max(stored.len()) {
+            self.require_defined(addresses.tainted & 1 << row, "has an undefined address")?;
+            let (_, spot) =
+                self.locate(Request::new(space, addresses.bits[row], row, TILE_ROW_BYTES, kind))?;
+            for (pair, lane) in (row % 8 * 4..).take(4).enumerate() {
+                match stored.get(row / 8) {
+                    Some(tile) => self.device.memory.write(spot, pair, 4, tile.get(lane)),
+                    None => loaded[row / 8].set(lane, self.device.memory.read(spot, pair, 4)),
+                }
             }
         }
-        Ok(())
+        Ok(oriented(&loaded))
     }
 
     /// `wmma.load` or `wmma.store`. `inputs` are the address, the stride, and for a store the fragment.
@@ -123,8 +105,8 @@ impl Executor<'_, '_> {
             let (lane, (major, minor)) =
                 (fragment.home(position).1, if has_whole_lines { position } else { (index, line) });
             let bit = (major as u64 * inputs[1].bits[lane] + minor as u64) * u64::from(width);
-            let spot =
-                self.locate(space, inputs[0].bits[lane].wrapping_add(bit / 8), lane, size_bytes, kind)?;
+            let address = inputs[0].bits[lane].wrapping_add(bit / 8);
+            let (_, spot) = self.locate(Request::new(space, address, lane, size_bytes, kind))?;
             if kind == Access::Read {
                 loaded.push(self.device.memory.read(spot, 0, size_bytes).field(bit as u32 % 8, width));
             } else {

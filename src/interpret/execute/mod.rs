@@ -23,10 +23,9 @@ pub(super) use barrier::Barriers;
 pub(super) use convergence::PostDominators;
 pub(super) use mbarrier::PENDING_COUNT_MASK;
 pub(super) use schedule::WarpState;
-pub(super) use special::is_modelled;
 
 use super::calculation::Calculation;
-use super::fault::{Attempt, FaultKind};
+use super::fault::{Attempt, FaultKind, Problem};
 use super::grid::{BlockState, Device};
 use super::program::{Action, Function, Reg, Step};
 use super::word::{Register, Word, lanes_of, lanes_where};
@@ -97,6 +96,11 @@ impl<'a, 'p> Executor<'a, 'p> {
         self.reg_mut(to).assign(lanes, bits);
     }
 
+    /// A fault of the first running lane.
+    fn problem(&self, kind: FaultKind, predicate: impl Into<String>) -> Box<Problem> {
+        kind.in_lane(self.group.first_lane(), predicate)
+    }
+
     /// Faults if any of `tainted` lanes is, since `what` would depend on undefined bits.
     #[inline]
     fn require_defined(&self, tainted: u32, what: &str) -> Attempt {
@@ -140,19 +144,15 @@ impl<'a, 'p> Executor<'a, 'p> {
             }
             let mut jump = None;
             match &step.action {
-                Action::Compute { calculation, inputs, outputs } => {
-                    self.compute(calculation, inputs, outputs)
-                }
+                Action::Compute(calculation, inputs, outputs) => self.compute(calculation, inputs, outputs),
                 &Action::Move { to, from } => self.copy(to, from),
-                &Action::Special { to, reg, axis } => self.assign(to, &self.special(reg, axis)),
+                &Action::Special { to, from: (reg, axis) } => self.assign(to, &self.special(reg, axis)?),
                 &Action::ActiveMask(to) => self.assign(to, &[self.group.lanes.into(); 32]),
-                Action::RequireSpace { address, spaces, lanes } => {
-                    self.require_space(address, spaces, *lanes)?
+                &Action::RequireSpace(address, spaces, lanes) => {
+                    self.require_space(address, spaces, lanes)?
                 }
-                &Action::RequireUniform { reg, what } => self.require_uniform(reg, what)?,
-                Action::Load { from, element_bytes, to, polls } => {
-                    self.load(from, *element_bytes, to, *polls)?
-                }
+                &Action::RequireUniform(reg, what) => self.require_uniform(reg, what)?,
+                Action::Load { from, element_bytes, to } => self.load(from, *element_bytes, to)?,
                 Action::Store { to, element_bytes, from } => self.store(to, *element_bytes, from)?,
                 Action::Atomic(atomic) => self.atomic(atomic)?,
                 Action::AsyncCopy { to, from, size_bytes, source_bytes } => {
@@ -165,7 +165,7 @@ impl<'a, 'p> Executor<'a, 'p> {
                 &Action::StackSave(to) => self.save_stack(to),
                 &Action::StackRestore(from) => self.restore_stack(from)?,
                 Action::Collective(_) => return self.join_collective(),
-                Action::Sleep => self.note_poll(),
+                Action::Poll => self.note_poll(),
                 Action::Nothing => {}
                 &Action::Jump(target) => jump = Some(target),
                 &Action::Repeat(target) => {
@@ -186,10 +186,8 @@ impl<'a, 'p> Executor<'a, 'p> {
                 Action::Call(call) => return self.call(call),
                 Action::Return(results) => return self.leave(results),
                 Action::Exit => return self.exit(),
-                Action::Trap(what) => return Err(FaultKind::Trap.in_lane(self.group.first_lane(), *what)),
-                Action::Unsupported(why) => {
-                    return Err(FaultKind::Unsupported.in_lane(self.group.first_lane(), why));
-                }
+                Action::Trap(what) => return Err(self.problem(FaultKind::Trap, *what)),
+                Action::Unsupported(why) => return Err(self.problem(FaultKind::Unsupported, why)),
                 Action::Report { values, ends_node } => self.observe(|observer, warp| {
                     values.iter().for_each(|&value| observer.value(warp, value));
                     step.node.filter(|_| *ends_node).into_iter().for_each(|node| observer.node(warp, node));

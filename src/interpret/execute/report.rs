@@ -1,7 +1,7 @@
 //! Tells the story of a fault: which thread, at which instruction, from which line of the source.
 
 use super::Executor;
-use crate::interpret::fault::{Fault, FaultKind, FaultParts, Problem};
+use crate::interpret::fault::{Fault, FaultKind, Problem};
 use crate::interpret::grid::thread_at;
 use crate::interpret::program::Action;
 use crate::ir::{At, Exit, Node, NodeKind};
@@ -59,15 +59,7 @@ impl Executor<'_, '_> {
         for span in spans.into_iter().take(MOST_CALLERS) {
             diagnostic = diagnostic.also(span, "called from here");
         }
-        Fault(Box::new(FaultParts {
-            kind,
-            func,
-            node: node.map(At::handle),
-            block,
-            thread,
-            diagnostic,
-            printed: String::new(),
-        }))
+        Fault { kind, func, node: node.map(At::handle), block, thread, diagnostic, printed: String::new() }
     }
 }
 

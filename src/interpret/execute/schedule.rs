@@ -61,7 +61,7 @@ pub(in crate::interpret) struct WarpState {
     /// How often each lane has printed.
     pub(super) prints: [u64; 32],
     /// The barrier at which the warp has arrived and waits.
-    pub(super) barrier: Option<usize>,
+    pub barrier: Option<usize>,
     resting: u32,
     /// Whether lanes have gone ahead of resting ones, and no aligned instruction has joined all of them since.
     pub(super) has_strayed: bool,
@@ -75,16 +75,12 @@ impl WarpState {
     pub fn new(index: usize, program: &Program<'_>, memory: &mut Memory) -> Result<Self, Exhausted> {
         let variable_bytes = 2 * program.variable_widths.len() * size_of::<Register>();
         memory.budget.charge((size_of::<Self>() + 32 * size_of::<Stack>() + variable_bytes) as u64)?;
-        let stacks = (0..32).map(|_| memory.new_area().map(Stack::new)).collect::<Result<_, _>>()?;
-        Ok(Self { index, stacks, ..Self::default() })
+        let stacks = (0..32).map(|_| memory.new_area().map(|area| Stack { area, segments: Vec::new() }));
+        Ok(Self { index, stacks: stacks.collect::<Result<_, _>>()?, ..Self::default() })
     }
 
     pub fn has_ended(&self) -> bool {
         self.live == 0
-    }
-
-    pub fn is_at_barrier(&self) -> bool {
-        self.barrier.is_some()
     }
 
     pub fn begin_turn(&mut self) {
@@ -145,7 +141,7 @@ impl Executor<'_, '_> {
         warp.variables =
             program.variable_widths.iter().map(|&width| Register::splat(Word::undefined(width))).collect();
         self.device.worked_bytes += 2 * size_of_val(&warp.variables[..]) as u64;
-        warp.stacks.iter_mut().for_each(Stack::clear);
+        warp.stacks.iter_mut().for_each(|stack| stack.segments.clear());
         warp.prints = [0; 32];
         (warp.resting, warp.has_strayed, warp.patience_used) = (0, false, 0);
         self.group.lanes = warp.live;
@@ -228,8 +224,7 @@ impl Executor<'_, '_> {
         if self.device.step_count + self.device.worked_bytes / BYTES_PER_STEP <= limit {
             return Ok(());
         }
-        Err(FaultKind::StepLimit
-            .in_lane(self.group.first_lane(), format!("is still running after {limit} steps")))
+        Err(self.problem(FaultKind::StepLimit, format!("is still running after {limit} steps")))
     }
 
     /// Ends the running threads, for which others may have been waiting.

@@ -2,89 +2,52 @@
 
 use super::Executor;
 use crate::eval::Lanes;
+use crate::interpret::fault::{Attempt, FaultKind};
 use crate::interpret::grid::{SM_COUNT, thread_at};
-use crate::isa::SpecialReg as Reg;
-use crate::isa::mask;
+use crate::isa::{SpecialReg as Reg, mask};
 
 /// On a GPU, dynamic shared memory follows the variables at this alignment.
 const DYNAMIC_ALIGN_BYTES: u64 = 16;
 
-/// The thread that reads a special register: all that its value depends on.
-#[derive(Default)]
-struct Reader {
-    lane: u32,
-    warp: u64,
-    block_number: u64,
-    /// These four are along the axis that is read.
-    thread: u32,
-    threads: u32,
-    block: u32,
-    blocks: u32,
-    is_real_axis: bool,
-    steps: u64,
-    dynamic_shared_bytes: u64,
-    shared_bytes: u64,
-}
-
-fn value(reg: Reg, at: &Reader) -> Option<u64> {
-    Some(match reg {
-        Reg::Tid => at.thread.into(),
-        Reg::NTid => at.threads.into(),
-        Reg::CtaId | Reg::ClusterId => at.block.into(),
-        Reg::NCtaId | Reg::NClusterId => at.blocks.into(),
-        Reg::LaneId => at.lane.into(),
-        Reg::WarpId => at.warp,
-        Reg::NWarpId => 64,
-        Reg::SmId => at.block_number % SM_COUNT,
-        Reg::NSmId => SM_COUNT,
-        Reg::IsExplicitCluster | Reg::ClusterCtaId | Reg::ClusterCtaRank | Reg::CurrentGraphExec => 0,
-        Reg::GridId | Reg::ClusterNCtaRank => 1,
-        Reg::ClusterNCtaId => at.is_real_axis.into(),
-        Reg::LaneMaskEq => 1 << at.lane,
-        Reg::LaneMaskLt => (1 << at.lane) - 1,
-        Reg::LaneMaskLe => (2 << at.lane) - 1,
-        Reg::LaneMaskGe => u64::from(u32::MAX << at.lane),
-        Reg::LaneMaskGt => u64::from((u32::MAX - 1) << at.lane),
-        Reg::Clock64 | Reg::GlobalTimer => at.steps,
-        Reg::Clock | Reg::GlobalTimerLo => at.steps & mask(32),
-        Reg::ClockHi | Reg::GlobalTimerHi => at.steps >> 32,
-        Reg::DynamicSmemSize => at.dynamic_shared_bytes,
-        Reg::TotalSmemSize => at.shared_bytes,
-        _ => return None,
-    })
-}
-
-pub(in crate::interpret) fn is_modelled(reg: Reg) -> bool {
-    value(reg, &Reader::default()).is_some()
-}
-
 impl Executor<'_, '_> {
-    pub(super) fn special(&self, reg: Reg, axis: usize) -> Lanes {
-        let (launch, layout) = (self.device.program.launch, &self.device.program.layout);
-        let along = |extents: [u32; 3]| extents.get(axis).copied().unwrap_or(0);
-        // PTX ISA, "%total_smem_size".
-        let unit_bytes =
-            if (30..80).contains(&self.device.program.module.arch().number()) { 256 } else { 128 };
-        let shared_bytes = layout.shared.variable_bytes.next_multiple_of(DYNAMIC_ALIGN_BYTES)
-            + u64::from(launch.shared_bytes());
-        let mut reader = Reader {
-            warp: self.warp.index as u64,
-            block_number: self.block.number,
-            threads: along(launch.block()),
-            block: along(self.block.coordinates),
-            blocks: along(launch.grid()),
-            is_real_axis: axis < 3,
-            steps: self.device.step_count,
-            dynamic_shared_bytes: launch.shared_bytes().into(),
-            shared_bytes: shared_bytes.next_multiple_of(unit_bytes),
-            ..Reader::default()
-        };
-        std::array::from_fn(|lane| {
-            reader.lane = lane as u32;
-            if reg == Reg::Tid {
-                reader.thread = along(thread_at(launch.block(), self.warp.index, lane));
+    pub(super) fn special(&self, reg: Reg, axis: usize) -> Attempt<Lanes> {
+        let (program, launch, steps) =
+            (self.device.program, self.device.program.launch, self.device.step_count);
+        let along = |extents: [u32; 3]| u64::from(extents.get(axis).copied().unwrap_or(0));
+        let by_lane = |value: &dyn Fn(usize) -> u64| Ok(std::array::from_fn(value));
+        let in_all_lanes = match reg {
+            Reg::Tid => return by_lane(&|lane| along(thread_at(launch.block(), self.warp.index, lane))),
+            Reg::LaneId => return by_lane(&|lane| lane as u64),
+            Reg::LaneMaskEq => return by_lane(&|lane| 1 << lane),
+            Reg::LaneMaskLt => return by_lane(&|lane| (1 << lane) - 1),
+            Reg::LaneMaskLe => return by_lane(&|lane| (2 << lane) - 1),
+            Reg::LaneMaskGe => return by_lane(&|lane| (u32::MAX << lane).into()),
+            Reg::LaneMaskGt => return by_lane(&|lane| ((u32::MAX - 1) << lane).into()),
+            Reg::NTid => along(launch.block()),
+            Reg::CtaId | Reg::ClusterId => along(self.block.coordinates),
+            Reg::NCtaId | Reg::NClusterId => along(launch.grid()),
+            Reg::WarpId => self.warp.index as u64,
+            Reg::NWarpId => 64,
+            Reg::SmId => self.block.number % SM_COUNT,
+            Reg::NSmId => SM_COUNT,
+            Reg::IsExplicitCluster | Reg::ClusterCtaId | Reg::ClusterCtaRank | Reg::CurrentGraphExec => 0,
+            Reg::GridId | Reg::ClusterNCtaRank => 1,
+            Reg::ClusterNCtaId => along([1; 3]),
+            Reg::Clock64 | Reg::GlobalTimer => steps,
+            Reg::Clock | Reg::GlobalTimerLo => steps & mask(32),
+            Reg::ClockHi | Reg::GlobalTimerHi => steps >> 32,
+            Reg::DynamicSmemSize => launch.shared_bytes().into(),
+            Reg::TotalSmemSize => {
+                // PTX ISA, "%total_smem_size".
+                let unit_bytes = if (30..80).contains(&program.module.arch().number()) { 256 } else { 128 };
+                let static_bytes = program.layout.shared.variable_bytes.next_multiple_of(DYNAMIC_ALIGN_BYTES);
+                (static_bytes + u64::from(launch.shared_bytes())).next_multiple_of(unit_bytes)
             }
-            value(reg, &reader).expect("only modelled registers are compiled")
-        })
+            _ => {
+                let complaint = format!("reads `{}`, which the interpreter does not model", reg.name());
+                return Err(self.problem(FaultKind::Unsupported, complaint));
+            }
+        };
+        Ok([in_all_lanes; 32])
     }
 }

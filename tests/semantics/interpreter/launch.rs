@@ -61,7 +61,7 @@ fn a_bad_launch_file_says_why() {
 fn a_launch_that_does_not_fit_is_refused() {
     let (plain, fitting) = (kernel("mov.u32 r, 0;"), || launch(1, 2));
     let table = [
-        (plain.clone(), fitting().with_entry("j"), "no kernel `j` (did you mean `k`?)"),
+        (plain.clone(), Launch::new("j", [1; 3], [1; 3]), "no kernel `j` (did you mean `k`?)"),
         (plain.clone(), fitting().with_args([1.into()]), "is 3, but `k` takes 2"),
         (
             plain.clone(),
