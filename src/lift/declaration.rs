@@ -7,7 +7,7 @@ use crate::syntax::ast::{self, Declaration, Declarator, Function, Signature};
 use crate::{Context, Span};
 
 /// A declaration of one name, without linkage or an initialiser.
-pub(super) fn declaration<'a>(name: &'a str, ty: &VarType) -> Declaration<'a> {
+pub(crate) fn declaration<'a>(name: &'a str, ty: &VarType) -> Declaration<'a> {
     let VarType { space, bank, element, align_bytes, pointer, .. } = *ty;
     let names = vec![Declarator {
         name: name.into(),
@@ -44,7 +44,7 @@ pub(super) fn as_range<'a>(
     Some(declared)
 }
 
-pub(super) fn variable<'a>(
+pub(crate) fn variable<'a>(
     cx: &'a Context,
     name: &'a str,
     def: &VarDef,

@@ -15,6 +15,7 @@ mod namespace;
 
 use std::path::Path;
 
+pub(crate) use declaration::{declaration, variable};
 pub(crate) use func::lift_func;
 pub(crate) use items::{lost_debug_info, write_module};
 pub(crate) use namespace::Namespace;

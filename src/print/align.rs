@@ -4,24 +4,22 @@
 
 use std::ops::Range;
 
-use rustc_hash::FxHashMap;
 use similar::{Algorithm, DiffTag, capture_diff_slices};
 
 use super::layout::Sheet;
-use super::pairing::Kinship;
+use super::pairing::Relation;
 
 /// Comparing text is quadratic at worst, so the rows of a longer stretch are simply put side by side.
 const MOST_COMPARED_ROWS: usize = 2_000;
 
 /// For each row of `new`, the row of `old` that stands beside it. Those rise.
-pub(super) fn match_rows(old: &Sheet, new: &Sheet, kinship: Kinship<'_>) -> Vec<Option<usize>> {
-    let old_rows: FxHashMap<_, _> =
-        old.rows.iter().zip(0..).filter_map(|(row, index)| Some((row.key?, index))).collect();
+pub(super) fn match_rows(old: &Sheet, new: &Sheet, relation: Relation<'_>) -> Vec<Option<usize>> {
+    let old_rows = old.rows_by_key();
     let same = new
         .rows
         .iter()
         .zip(0..)
-        .filter_map(|(row, index)| Some((*old_rows.get(&kinship.old_key(row.key?)?)?, index)));
+        .filter_map(|(row, index)| Some((*old_rows.get(&relation.old_key(row.key?)?)?, index)));
     let mut matches = vec![None; new.rows.len()];
     let mut done = (0, 0);
     for (old_index, new_index) in longest_rising(&same.collect::<Vec<_>>()) {

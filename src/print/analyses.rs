@@ -29,21 +29,16 @@ pub(super) fn overlays(module: &Module, funcs: &[Func], block: Option<[u32; 3]>)
         block.is_some_and(|block| LaunchBounds::check_block(module.cx(), module.func(func), block).is_ok())
     };
     let (sized, others): (Vec<_>, Vec<_>) = structured.into_iter().partition(fits);
-    for report in [(sized, block), (others, None)]
-        .iter()
-        .flat_map(|(funcs, block)| FuncReport::of_each(module, funcs, *block))
-    {
+    let reports = [FuncReport::of_each(module, &sized, block), FuncReport::of_each(module, &others, None)];
+    for report in reports.iter().flatten() {
         for remark in &report.remarks {
             let overlay = match remark.topic {
                 Topic::Branch(_) | Topic::Barrier(_) => &mut divergence,
                 Topic::Access { .. } => &mut memory,
                 Topic::Loop(_) => &mut loops,
             };
-            overlay.add(
-                report.func(),
-                remark.node,
-                Fact::new(&remark.label, remark.heat).with_detail(&remark.detail),
-            );
+            let fact = Fact::new(&remark.label, remark.heat).with_detail(&remark.detail);
+            overlay.add(report.func(), remark.node, fact);
         }
     }
 

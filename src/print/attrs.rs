@@ -113,14 +113,10 @@ fn subject_rows(sheet: &Sheet) -> impl Fn(&Sheet, Subject) -> Option<usize> + us
 
 /// Where each statement starts in the PTX text, in order, with its row. That of a loop is the branch that repeats it.
 pub(super) fn statement_rows(sheet: &Sheet, body: &FuncBody) -> Vec<(u32, usize)> {
-    let repeats = sheet.rows.iter().enumerate().filter_map(|(index, row)| match row.key {
-        Some(Key::Repeat(node)) => Some((node, index)),
-        _ => None,
-    });
-    let repeats: FxHashMap<_, _> = repeats.collect();
+    let rows = sheet.rows_by_key();
     let statements = body.nodes.iter().filter_map(|(node, _)| {
         let row = sheet.node_rows[node]? as usize;
-        Some((body.at(node).span()?.start(), repeats.get(&node).copied().unwrap_or(row)))
+        Some((body.at(node).span()?.start(), rows.get(&Key::Repeat(node)).copied().unwrap_or(row)))
     });
     let mut statements: Vec<_> = statements.collect();
     statements.sort();

@@ -1,7 +1,5 @@
 //! Two versions as one text: the lines that differ, marked `-` and `+`, among their neighbours and all that encloses them.
 
-use std::fmt::{self, Display};
-
 use anstyle::{AnsiColor, Style};
 use similar::{Algorithm, DiffTag, capture_diff_slices};
 
@@ -32,16 +30,7 @@ struct Line<'a> {
 
 impl Document<'_> {
     /// What differs between the first two columns of each function, as a unified diff shows it. Empty if nothing does.
-    pub fn changes(&self) -> impl Display {
-        fmt::from_fn(|f| self.write_changes(f, Colors::None))
-    }
-
-    /// [`Document::changes`] with ANSI colours, for a terminal.
-    pub fn colored_changes(&self) -> impl Display {
-        fmt::from_fn(|f| self.write_changes(f, Colors::Ansi))
-    }
-
-    fn write_changes(&self, f: &mut fmt::Formatter<'_>, colors: Colors) -> fmt::Result {
+    pub(crate) fn changes(&self, colors: Colors) -> String {
         let mut out = String::new();
         for section in &self.sections {
             let [old, new, ..] = &section.columns[..] else { continue };
@@ -59,7 +48,7 @@ impl Document<'_> {
             out.push('\n');
             write_lines(&mut out, &lines, colors);
         }
-        f.write_str(&out)
+        out
     }
 }
 

@@ -3,14 +3,12 @@
 use std::fmt;
 use std::ops::Range;
 
-use rustc_hash::FxHashMap;
-
 use super::attrs::{self, AttrsByFunc};
 use super::layout::{self, Globals, Names, Notation, Sheet, ShortNames, ValueNames};
-use super::pairing::Kinship;
+use super::pairing::Relation;
 use super::symbols::{self, Lineage};
 use super::{Plan, align, analyses};
-use crate::ir::{FuncBody, Symbol};
+use crate::ir::FuncBody;
 use crate::parallel;
 
 /// A [`Plan`] that has been laid out. Its `Display` is the plain text.
@@ -43,25 +41,21 @@ impl Section {
     }
 
     /// Adds the next version.
-    fn push(&mut self, mut sheet: Sheet, kinship: Kinship<'_>) {
+    fn push(&mut self, mut sheet: Sheet, relation: Relation<'_>) {
         match self.columns.last_mut() {
             Some(last) if last.sheet.reads_as(&sheet) => {
                 sheet.attrs.splice(..0, std::mem::take(&mut last.sheet.attrs));
                 (last.sheet, last.versions.end) = (sheet, last.versions.end + 1);
             }
             Some(last) => {
-                let (version, matches) = (last.versions.end, align::match_rows(&last.sheet, &sheet, kinship));
+                let (version, matches) =
+                    (last.versions.end, align::match_rows(&last.sheet, &sheet, relation));
                 self.columns.push(Column { versions: version..version + 1, sheet, matches });
             }
             None => {
                 self.columns.push(Column { versions: 0..1, matches: vec![None; sheet.rows.len()], sheet })
             }
         }
-    }
-
-    fn with_sorted_attrs(mut self) -> Self {
-        self.columns.iter_mut().for_each(|column| column.sheet.attrs.sort_by_key(|&(row, _)| row));
-        self
     }
 }
 
@@ -77,28 +71,19 @@ impl<'a> Document<'a> {
             plan.overlays.extend(analyses::overlays(plan.versions[last].module, &funcs, plan.block));
         }
         let short_names = match plan.notation {
-            Notation::Readable => ShortNames::of(plan.versions.iter().map(|version| version.module)),
+            Notation::Readable => layout::short_names(plan.versions.iter().map(|version| version.module)),
             Notation::Canonical => ShortNames::default(),
         };
-        let numbers: Vec<FxHashMap<Symbol, u32>> = (0..plan.versions.len())
-            .map(|version| {
-                lineages
-                    .iter()
-                    .zip(0..)
-                    .filter_map(|(lineage, number)| Some((lineage.0[version]?, number)))
-                    .collect()
-            })
-            .collect();
-        let versions = plan.versions.iter().zip(&numbers).enumerate().map(|(index, (version, numbers))| {
+        let versions = plan.versions.iter().enumerate().map(|(index, version)| {
+            let mut globals = Globals::new(version.module, plan.notation, &short_names);
+            globals
+                .numbers
+                .extend(lineages.iter().zip(0..).filter_map(|(it, number)| Some((it.0[index]?, number))));
             let warnings = if index == 0 { version.module.warnings() } else { &[] };
             let added = if index + 1 == plan.versions.len() { plan.diagnostics.as_slice() } else { &[] };
-            let diagnostics = match plan.notation {
-                Notation::Readable => {
-                    attrs::of_diagnostics(version.module, warnings.iter().chain(added.iter().copied()))
-                }
-                Notation::Canonical => AttrsByFunc::default(),
-            };
-            (Globals::new(version.module, plan.notation, &short_names, numbers), diagnostics)
+            let shown =
+                warnings.iter().chain(added.iter().copied()).filter(|_| plan.notation == Notation::Readable);
+            (globals, attrs::of_diagnostics(version.module, shown))
         });
         let layout = Layout { plan: &plan, lineages: &lineages, versions: versions.collect() };
 
@@ -109,7 +94,9 @@ impl<'a> Document<'a> {
             |&number| number.map_or(0, |number| layout.node_count(number)),
             || (),
             |(), number| {
-                number.map_or_else(|| layout.declarations(), |number| layout.func(number)).with_sorted_attrs()
+                let mut section = number.map_or_else(|| layout.declarations(), |number| layout.func(number));
+                section.columns.iter_mut().for_each(|column| column.sheet.attrs.sort_by_key(|&(row, _)| row));
+                section
             },
         );
         Self { plan, lineages, short_names, sections }
@@ -160,17 +147,16 @@ impl Layout<'_> {
     fn declarations(&self) -> Section {
         let mut section = Section { symbol: None, columns: Vec::new() };
         let is_declaration = |number: u32| !self.lineages[number as usize].has_code(self.plan);
-        for (globals, diagnostics) in &self.versions {
+        for (version, (globals, diagnostics)) in self.versions.iter().enumerate() {
             let mut sheet = layout::lay_out_declarations(globals, is_declaration);
             let on_module = diagnostics.get(&None).into_iter().flatten().map(|(_, attr)| (0, attr.clone()));
             let on_imports = sheet.rows.iter().enumerate().filter_map(|(index, row)| {
                 let Some(layout::Key::Symbol(number)) = row.key else { return None };
-                let (func, _) = self.lineages[number as usize]
-                    .func(self.plan, section.columns.last().map_or(0, |last| last.versions.end))?;
+                let (func, _) = self.lineages[number as usize].func(self.plan, version)?;
                 Some(diagnostics.get(&Some(func))?.iter().map(move |(_, attr)| (index, attr.clone())))
             });
             sheet.attrs = on_module.chain(on_imports.flatten()).collect();
-            section.push(sheet, Kinship::Unrelated);
+            section.push(sheet, Relation::Unrelated);
         }
         section
     }
@@ -190,20 +176,18 @@ impl Layout<'_> {
                 continue;
             }
             let Some((func, def)) = lineage.func(self.plan, version) else {
-                section.push(Sheet::default(), Kinship::Unrelated);
+                section.push(Sheet::default(), Relation::Unrelated);
                 continue;
             };
-            let (body, kinship) = (
-                def.body().unwrap_or(&no_body),
-                lineage.kinship(self.plan, version.saturating_sub(1), version),
-            );
-            if matches!(kinship, Kinship::Unrelated) {
+            let (body, relation) =
+                (globals.body(def), lineage.relation(self.plan, version.saturating_sub(1), version));
+            if matches!(relation, Relation::Unrelated) {
                 old_names = ValueNames::default();
             }
-            let names = Names::of(globals, def, body, old_names, kinship.old_values(old_body, body));
+            let names = Names::after(globals, def, old_names, relation.old_values(old_body, body));
             let mut sheet = layout::lay_out_func(&names, func);
 
-            let keeps_handles = matches!(kinship, Kinship::SameHandles);
+            let keeps_handles = matches!(relation, Relation::SameHandles);
             let mut all = match self.plan.notation {
                 Notation::Readable => attrs::added_since(body, keeps_handles.then_some(old_body)),
                 Notation::Canonical => Vec::new(),
@@ -213,7 +197,7 @@ impl Layout<'_> {
                 section.columns.last_mut().filter(|_| keeps_handles).map(|column| &mut column.sheet);
             attrs::attach(&mut sheet, body, earlier, all);
 
-            section.push(sheet, kinship);
+            section.push(sheet, relation);
             (old_body, old_names) = (body, names.values);
         }
         section

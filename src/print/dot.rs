@@ -3,10 +3,10 @@
 use std::fmt::{self, Display, Write};
 
 use super::Document;
-use super::layout::{Globals, Names, Sheet, plain_node, test};
+use super::layout::{Globals, Names, Sheet, case, cases, plain_node, test};
 use crate::Error;
 use crate::flow::{BlockEnd, Cfg, Copies};
-use crate::ir::{NodeKind, Test, Type};
+use crate::ir::Type;
 
 /// Graphviz refuses a string of more than 16 kB, so a label keeps this many lines of this many characters.
 const MOST_LINES: usize = 60;
@@ -24,18 +24,17 @@ impl Document<'_> {
     pub fn render_to_dot(&self) -> Result<String, Error> {
         let Some(version) = self.plan.versions.last() else { return Ok("digraph {}\n".into()) };
         version.module.verify()?;
-        let numbers = Default::default();
-        let globals = Globals::new(version.module, self.plan.notation, &self.short_names, &numbers);
+        let globals = Globals::new(version.module, self.plan.notation, &self.short_names);
         let graphs = fmt::from_fn(|f| {
             for (number, lineage) in self.lineages.iter().enumerate() {
-                let Some((_, def)) = lineage.func(&self.plan, self.plan.versions.len() - 1) else { continue };
-                let Some(body) = def.body() else { continue };
+                let last = lineage.func(&self.plan, self.plan.versions.len() - 1);
+                let Some((_, def)) = last.filter(|(_, def)| def.body().is_some()) else { continue };
                 writeln!(
                     f,
                     "  subgraph cluster_{number} {{\n    label=\"{}\";",
                     escaped(self.short_name(number))
                 )?;
-                graph(f, number, &Names::of(&globals, def, body, Default::default(), |_| None))?;
+                graph(f, number, &Names::of(&globals, def))?;
                 writeln!(f, "  }}")?;
             }
             Ok(())
@@ -71,29 +70,21 @@ fn graph(f: &mut fmt::Formatter<'_>, func: usize, names: &Names<'_>) -> fmt::Res
             plain_node(&mut text, names, node);
             text.end_row(None);
         }
-        let mut tested = None;
-        if let BlockEnd::Branch { node, .. } = end
-            && let NodeKind::Select(kind) | NodeKind::Loop(kind) = body.at(node).kind()
-        {
-            test(&mut text, names, body.at(node), kind);
+        let branch = if let BlockEnd::Branch { node, .. } = end { Some(body.at(node)) } else { None };
+        if let Some(node) = branch {
+            test(&mut text, names, node);
             text.end_row(None);
-            tested = Some(kind);
         } else if end == BlockEnd::Return {
             names.values(text.put("return "), body.at(body.root()).outputs());
             text.end_row(None);
         }
         writeln!(f, "    f{func}_{number} [label=\"{}\"];", label(&text))?;
 
-        let mut cases = vec![Vec::new(); cfg.successors(block).len()];
-        if let Some(Test::Switch(table)) = tested {
-            table.iter().enumerate().for_each(|(index, &arm)| cases[arm as usize].push(index));
-        }
+        let cases = branch.map(cases).unwrap_or_default();
         for (arm, mut target) in cfg.successors(block).iter().copied().enumerate() {
             let mut text = Sheet::default();
-            match tested {
-                Some(Test::Switch(_)) => {
-                    text.put("case ").list(&cases[arm], |out, case| _ = out.put_shown(case)).end_row(None)
-                }
+            match branch {
+                Some(_) if let Some(indices) = cases.get(arm) => case(&mut text, indices).end_row(None),
                 Some(_) => text.put(if arm == 0 { "then" } else { "else" }).end_row(None),
                 None => copies(&mut text, block),
             }

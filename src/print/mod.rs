@@ -40,5 +40,5 @@ pub use html::Html;
 pub use overlay::{Fact, Overlay};
 pub(crate) use pairing::Pairing;
 pub use plan::Plan;
-pub use sources::SourceFiles;
+pub(crate) use text::Colors;
 pub use versions::Versions;

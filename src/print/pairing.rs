@@ -11,7 +11,7 @@ use crate::ir::{Func, FuncBody, Node, Region, Value};
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Pairing {
     /// From the new to the old.
-    funcs: FxHashMap<Func, (Func, FxHashMap<Node, Node>)>,
+    pub(super) funcs: FxHashMap<Func, (Func, FxHashMap<Node, Node>)>,
 }
 
 impl Pairing {
@@ -19,26 +19,18 @@ impl Pairing {
     pub fn pair(&mut self, old: Func, new: Func, nodes: impl IntoIterator<Item = (Node, Node)>) {
         self.funcs.insert(new, (old, nodes.into_iter().map(|(old, new)| (new, old)).collect()));
     }
-
-    pub(super) fn old_func(&self, new: Func) -> Option<Func> {
-        self.funcs.get(&new).map(|&(old, _)| old)
-    }
-
-    pub(super) fn kinship(&self, new: Func) -> Kinship<'_> {
-        self.funcs.get(&new).map_or(Kinship::Unrelated, |(_, nodes)| Kinship::Paired(nodes))
-    }
 }
 
 /// How a function's handles relate to those in the version before.
 #[derive(Copy, Clone)]
-pub(super) enum Kinship<'a> {
+pub(super) enum Relation<'a> {
     SameHandles,
     /// From the new nodes to the old.
     Paired(&'a FxHashMap<Node, Node>),
     Unrelated,
 }
 
-impl Kinship<'_> {
+impl Relation<'_> {
     pub fn old_key(self, key: Key) -> Option<Key> {
         match (self, key) {
             (Self::SameHandles, _) | (_, Key::Symbol(_) | Key::Signature | Key::End) => Some(key),

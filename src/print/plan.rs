@@ -1,7 +1,8 @@
 //! What to show.
 
 use super::layout::Notation;
-use super::{Document, Overlay, Pairing, SourceFiles};
+use super::sources::SourceFiles;
+use super::{Document, Overlay, Pairing};
 use crate::analysis::LaunchBounds;
 use crate::ir::{NamePattern, Symbol};
 use crate::{Diagnostic, Module, Source};
@@ -30,7 +31,7 @@ pub struct Plan<'a> {
     pub(super) roots: Option<Vec<Symbol>>,
     pub(super) title: Option<String>,
     pub(super) ptx: Option<&'a Source>,
-    pub(super) source_files: Option<&'a SourceFiles>,
+    pub(super) source_files: SourceFiles,
     pub(super) diagnostics: Vec<&'a Diagnostic>,
     pub(super) overlays: Vec<Overlay>,
     pub(super) analyzes: bool,
@@ -64,7 +65,7 @@ impl<'a> Plan<'a> {
             roots: None,
             title: None,
             ptx: None,
-            source_files: None,
+            source_files: SourceFiles::default(),
             diagnostics: Vec::new(),
             overlays: Vec::new(),
             analyzes: false,
@@ -98,7 +99,7 @@ impl<'a> Plan<'a> {
         Ok(self.only(funcs))
     }
 
-    /// Numbers the values, keeps names mangled, folds nothing and shows no attributes, as the `Display` of a [`Module`] does.
+    /// Numbers the values, keeps names mangled and shows no attributes, as the `Display` of a [`Module`] does.
     ///
     /// That text depends on no hint, so two modules can be compared by it.
     pub fn canonical(self) -> Self {
@@ -113,11 +114,6 @@ impl<'a> Plan<'a> {
     /// Puts the text that the first version was lowered from beside the IR of the page.
     pub fn with_ptx(self, ptx: &'a Source) -> Self {
         Self { ptx: Some(ptx), ..self }
-    }
-
-    /// Puts the lines that the last version's locations name beside the IR of the page.
-    pub fn with_source_files(self, files: &'a SourceFiles) -> Self {
-        Self { source_files: Some(files), ..self }
     }
 
     /// Shows diagnostics about the last version, each at the node or the statement that it points at, or else atop the module.
@@ -146,16 +142,12 @@ impl<'a> Plan<'a> {
     pub fn with_block(self, block: [u32; 3]) -> Result<Self, Diagnostic> {
         if let Some(&Version { module, .. }) = self.versions.first() {
             let picked = match &self.roots {
-                Some(roots) => roots
-                    .iter()
-                    .filter(|&&root| module.contains(root))
-                    .filter_map(|root| root.as_func())
-                    .collect(),
+                Some(roots) => roots.iter().filter_map(|root| root.as_func()).collect(),
                 None => module.funcs_matching(&[])?,
             };
-            picked
-                .into_iter()
-                .try_for_each(|func| LaunchBounds::check_block(module.cx(), module.func(func), block))?;
+            for def in picked.iter().filter_map(|func| module.funcs.get(func)) {
+                LaunchBounds::check_block(module.cx(), def, block)?;
+            }
         }
         Ok(Self { block: Some(block), ..self })
     }

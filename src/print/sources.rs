@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use indexmap::IndexMap;
 use rustc_hash::FxHashMap;
 
+use super::Plan;
 use crate::source::place_under;
 use crate::{Diagnostic, DiagnosticKind, Error, Module, Source};
 
@@ -15,15 +16,12 @@ const MAX_FILE_BYTES: u64 = 16 << 20;
 /// How many of a path's last parts are tried under a folder.
 const MOST_PARTS: usize = 32;
 
-/// The texts of a module's `.file`s, for [`Plan::with_source_files`](super::Plan::with_source_files).
+/// The texts of a module's `.file`s.
 #[derive(Clone, Debug, Default)]
-pub struct SourceFiles {
-    /// The numbers of the texts that were given, and of those that were found, by the index of the `.file`.
-    given: FxHashMap<u32, usize>,
+pub(super) struct SourceFiles {
+    /// The place in `texts` of each `.file`'s text, by its index.
     found: FxHashMap<u32, usize>,
-    texts: Vec<SourceText>,
-    /// The number of the text of each file that was read.
-    read: IndexMap<PathBuf, usize>,
+    texts: IndexMap<PathBuf, SourceText>,
     matches: Vec<Match>,
 }
 
@@ -37,7 +35,7 @@ struct Match {
     place: PathBuf,
     text: usize,
     /// How many last parts the two paths share, and whether those are all of `named`.
-    fit: (usize, bool),
+    score: (usize, bool),
 }
 
 #[derive(Clone, Debug)]
@@ -46,30 +44,30 @@ pub(super) struct SourceText {
     pub lines: Vec<Box<str>>,
 }
 
-impl SourceFiles {
-    /// No files yet.
-    pub fn new() -> Self {
-        Self::default()
-    }
-
-    /// Gives the `.file` with this index its text.
-    pub fn insert(&mut self, index: u32, source: &Source) {
-        let text = self.add_text(source.name().into(), source);
-        self.given.insert(index, text);
-    }
-
-    /// Looks for the files of `module` under `folder`, and says how many of them it supplies.
+impl Plan<'_> {
+    /// Looks for the `.file`s of the last version under `folder`, and says how many of them it supplies. The page
+    /// shows their lines beside the IR.
     ///
     /// The module may come from another machine, so the longest end of each path that names a file is taken. It may
     /// come from anyone, so nothing outside `folder` is read, through `..` or a link, and nothing hidden inside it.
     ///
     /// Among namesakes, in this folder and in earlier ones, a file and a `.file` go together only if their paths end
-    /// more alike than either does with another. Where that leaves a doubt, the `.file` has no text.
+    /// more alike than either does with another. Where that is ambiguous, the `.file` has no text.
     ///
     /// # Errors
     /// If `folder` is no folder.
-    pub fn find_under(&mut self, folder: impl AsRef<Path>, module: &Module) -> Result<usize, Error> {
-        let folder = folder.as_ref();
+    pub fn find_sources_under(&mut self, folder: impl AsRef<Path>) -> Result<usize, Error> {
+        self.versions.last().map_or(Ok(0), |last| self.source_files.find_under(folder.as_ref(), last.module))
+    }
+
+    /// The files that [`Plan::find_sources_under`] has read.
+    pub fn source_paths(&self) -> impl Iterator<Item = &Path> {
+        self.source_files.texts.keys().map(PathBuf::as_path)
+    }
+}
+
+impl SourceFiles {
+    fn find_under(&mut self, folder: &Path, module: &Module) -> Result<usize, Error> {
         let root = folder.read_dir().and_then(|_| folder.canonicalize()).map_err(|error| {
             Diagnostic::error(
                 DiagnosticKind::Io,
@@ -87,49 +85,38 @@ impl SourceFiles {
             let Some(text) = self.read_once(&root, real) else { continue };
             let shared =
                 place.iter().rev().zip(parts.iter().rev()).take_while(|(here, there)| here == *there);
-            let fit = (shared.clone().count(), shared.count() == parts.len());
-            self.matches.push(Match { index: file.index, named: parts.join("/"), place, text, fit });
+            let score = (shared.clone().count(), shared.count() == parts.len());
+            self.matches.push(Match { index: file.index, named: parts.join("/"), place, text, score });
         }
 
         let have_one_text =
             |a: &Match, b: &Match| a.text == b.text || self.texts[a.text].lines == self.texts[b.text].lines;
         let for_name = winners(&self.matches, |it| &it.named, have_one_text);
         let for_place = winners(&self.matches, |it| &it.place, |a, b| a.named == b.named);
-        let is_sure =
-            |it: &&Match| for_name[&it.named] == Some(it.fit) && for_place[&it.place] == Some(it.fit);
-        self.found = self.matches.iter().filter(is_sure).map(|it| (it.index, it.text)).collect();
-        Ok(self.matches[count_before..].iter().filter(is_sure).count())
-    }
-
-    /// The files that [`find_under`](Self::find_under) has read.
-    pub fn paths(&self) -> impl Iterator<Item = &Path> {
-        self.read.keys().map(PathBuf::as_path)
+        let is_unambiguous =
+            |it: &&Match| for_name[&it.named] == Some(it.score) && for_place[&it.place] == Some(it.score);
+        self.found = self.matches.iter().filter(is_unambiguous).map(|it| (it.index, it.text)).collect();
+        Ok(self.matches[count_before..].iter().filter(is_unambiguous).count())
     }
 
     /// The number of a file's text, and the text.
     pub(super) fn get(&self, index: u32) -> Option<(usize, &SourceText)> {
-        self.given.get(&index).or(self.found.get(&index)).map(|&number| (number, &self.texts[number]))
+        self.found.get(&index).map(|&number| (number, &self.texts[number]))
     }
 
     fn read_once(&mut self, root: &Path, real: PathBuf) -> Option<usize> {
-        if let Some(&text) = self.read.get(&real) {
-            return Some(text);
+        if let known @ Some(_) = self.texts.get_index_of(&real) {
+            return known;
         }
-        let text =
-            self.add_text(real.strip_prefix(root).ok()?.to_string_lossy().into(), &Source::read(&real).ok()?);
-        self.read.insert(real, text);
-        Some(text)
-    }
-
-    fn add_text(&mut self, name: String, source: &Source) -> usize {
+        let (name, source) =
+            (real.strip_prefix(root).ok()?.to_string_lossy().into(), Source::read(&real).ok()?);
         // Compilers take a CR alone for a line's end too.
-        let lines = source.text().lines().flat_map(|line| line.split('\r'));
-        self.texts.push(SourceText { name, lines: lines.map(Box::from).collect() });
-        self.texts.len() - 1
+        let lines = source.text().lines().flat_map(|line| line.split('\r')).map(Box::from).collect();
+        Some(self.texts.insert_full(real, SourceText { name, lines }).0)
     }
 }
 
-/// For each key the best fit among its matches, or `None` if two that have it do not agree.
+/// For each key the best score among its matches, or `None` if two that have it do not agree.
 fn winners<'a, K: Hash + Eq>(
     matches: &'a [Match],
     key: impl Fn(&'a Match) -> K,
@@ -138,13 +125,13 @@ fn winners<'a, K: Hash + Eq>(
     let mut best = FxHashMap::default();
     for found in matches {
         let (leader, is_agreed) = best.entry(key(found)).or_insert((found, true));
-        match found.fit.cmp(&leader.fit) {
+        match found.score.cmp(&leader.score) {
             Ordering::Greater => (*leader, *is_agreed) = (found, true),
             Ordering::Equal => *is_agreed &= agree(found, leader),
             Ordering::Less => {}
         }
     }
-    best.into_iter().map(|(key, (leader, is_agreed))| (key, is_agreed.then_some(leader.fit))).collect()
+    best.into_iter().map(|(key, (leader, is_agreed))| (key, is_agreed.then_some(leader.score))).collect()
 }
 
 /// Undoes `\\`, and the octal escapes in which nvcc writes what is not ASCII. Any other backslash is one of Windows.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Plan;
-use super::pairing::Kinship;
+use super::pairing::Relation;
 use crate::analysis::CallGraph;
 use crate::ir::{Func, FuncDef, Symbol};
 
@@ -31,13 +31,15 @@ impl Lineage {
     }
 
     /// How it relates to what it was in `earlier`.
-    pub fn kinship<'a>(&self, plan: &Plan<'a>, earlier: usize, version: usize) -> Kinship<'a> {
+    pub fn relation<'a>(&self, plan: &Plan<'a>, earlier: usize, version: usize) -> Relation<'a> {
         match (plan.pairing, self.0[version]) {
-            (Some(pairing), Some(Symbol::Func(func))) if earlier != version => pairing.kinship(func),
-            (_, symbol) if symbol == self.0[earlier] && share_handles(plan, earlier, version) => {
-                Kinship::SameHandles
+            (Some(pairing), Some(Symbol::Func(func))) if earlier != version => {
+                pairing.funcs.get(&func).map_or(Relation::Unrelated, |(_, nodes)| Relation::Paired(nodes))
             }
-            _ => Kinship::Unrelated,
+            (_, symbol) if symbol == self.0[earlier] && share_handles(plan, earlier, version) => {
+                Relation::SameHandles
+            }
+            _ => Relation::Unrelated,
         }
     }
 }
@@ -52,9 +54,9 @@ pub(super) fn lineages(plan: &Plan<'_>) -> Vec<Lineage> {
     let (mut by_symbol, mut by_name) = (FxHashMap::default(), FxHashMap::default());
     for (index, version) in plan.versions.iter().enumerate() {
         let module = version.module;
-        let name = |symbol| &module.cx[module.name(symbol)];
+        let name = |symbol: Symbol| (&module.cx[module.name(symbol)], symbol.as_func().is_some());
         let old_symbol = |symbol| match (plan.pairing, symbol) {
-            (Some(pairing), Symbol::Func(func)) => pairing.old_func(func).map(Symbol::Func),
+            (Some(pairing), Symbol::Func(func)) => pairing.funcs.get(&func).map(|&(old, _)| old.into()),
             _ => Some(symbol).filter(|_| share_handles(plan, index.saturating_sub(1), index)),
         };
         let mut continues = |number: Option<&usize>, symbol| {
@@ -62,9 +64,7 @@ pub(super) fn lineages(plan: &Plan<'_>) -> Vec<Lineage> {
         };
         let mut rest: Vec<_> = module.symbols().collect();
         rest.retain(|&symbol| !continues(old_symbol(symbol).and_then(|old| by_symbol.get(&old)), symbol));
-        rest.retain(|&symbol| {
-            !continues(by_name.get(&(name(symbol), matches!(symbol, Symbol::Func(_)))), symbol)
-        });
+        rest.retain(|&symbol| !continues(by_name.get(&name(symbol)), symbol));
         for symbol in rest {
             all.push(Lineage(
                 (0..plan.versions.len()).map(|other| (other == index).then_some(symbol)).collect(),
@@ -73,9 +73,7 @@ pub(super) fn lineages(plan: &Plan<'_>) -> Vec<Lineage> {
         let present =
             || all.iter().enumerate().filter_map(|(number, lineage)| Some((lineage.0[index]?, number)));
         by_symbol = present().collect();
-        by_name = present()
-            .map(|(symbol, number)| ((name(symbol), matches!(symbol, Symbol::Func(_))), number))
-            .collect();
+        by_name = present().map(|(symbol, number)| (name(symbol), number)).collect();
     }
     if let Some(roots) = &plan.roots {
         keep_reachable(plan, roots.iter().copied().collect(), &mut all);
@@ -92,11 +90,7 @@ fn keep_reachable(plan: &Plan<'_>, roots: FxHashSet<Symbol>, all: &mut Vec<Linea
         CallGraph::of(version.module).reachable_from(rooted.iter().filter_map(|lineage| lineage.0[index]))
     });
     let reached: Vec<_> = reached.collect();
-    all.retain(|lineage| {
-        lineage
-            .0
-            .iter()
-            .zip(&reached)
-            .any(|(symbol, reached)| symbol.is_some_and(|symbol| reached.contains(symbol)))
-    });
+    let is_reached =
+        |(version, symbol): (usize, &Option<Symbol>)| symbol.is_some_and(|it| reached[version].contains(it));
+    all.retain(|lineage| lineage.0.iter().enumerate().any(is_reached));
 }

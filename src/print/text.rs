@@ -5,13 +5,13 @@ use std::fmt::{self, Display};
 use anstyle::AnsiColor;
 
 use super::document::Section;
-use super::layout::{self, Escaped, Globals, HANG, INDENT, MAX_INDENT, Names, Notation, Row, Sheet, Style};
+use super::layout::{self, Escaped, Globals, HANG, INDENT, MAX_INDENT, Names, Notation, Sheet, Style};
 use super::{Document, Plan};
-use crate::ir::{Func, FuncBody};
+use crate::ir::Func;
 use crate::{Module, Severity};
 
 #[derive(Copy, Clone, PartialEq, Eq)]
-pub(super) enum Colors {
+pub(crate) enum Colors {
     None,
     Ansi,
 }
@@ -46,12 +46,8 @@ impl Document<'_> {
                 let names: Vec<_> = self.version_names(column).collect();
                 let absence = if column.sheet.rows.is_empty() { ": not there" } else { "" };
                 *out += if index > 0 { "\n" } else { "" };
-                paint(
-                    out,
-                    &format!("// ==== {}{absence}", Escaped(&names.join(", "))),
-                    anstyle::Style::new().bold(),
-                    colors,
-                );
+                let heading = format!("// ==== {}{absence}", Escaped(&names.join(", ")));
+                paint(out, &heading, anstyle::Style::new().bold(), colors);
                 out.push('\n');
             }
             write_sheet(out, &column.sheet, colors);
@@ -81,7 +77,7 @@ fn write_sheet(out: &mut String, sheet: &Sheet, colors: Colors) {
         } else {
             sheet.for_each_piece(row, shown, put);
         }
-        if let Some(label) = fold_label(sheet, row) {
+        if let Some(label) = sheet.fold_label(row) {
             paint(out, &format!(" {label}"), color(Style::Comment), colors);
         }
         out.push('\n');
@@ -92,21 +88,11 @@ fn write_sheet(out: &mut String, sheet: &Sheet, colors: Colors) {
                 Some(Severity::Error) => AnsiColor::Red,
             };
             indent(out);
-            paint(
-                out,
-                &format!("// {}: {}", attr.label(), Escaped(&attr.to_string())),
-                color.on_default().bold(),
-                colors,
-            );
+            let comment = format!("// {}: {}", attr.label(), Escaped(&attr.to_string()));
+            paint(out, &comment, color.on_default().bold(), colors);
             out.push('\n');
         }
     }
-}
-
-/// What stands for the part of a row that is folded away, if any is.
-pub(super) fn fold_label(sheet: &Sheet, row: &Row) -> Option<String> {
-    let lines = sheet.text(row.fold..row.text.end).matches('\n').count();
-    (lines > 0).then(|| format!(".. {lines} more lines"))
 }
 
 pub(super) fn paint(out: &mut String, text: &str, style: anstyle::Style, colors: Colors) {
@@ -158,13 +144,9 @@ impl Module {
     pub fn display_func(&self, func: Func) -> impl Display {
         fmt::from_fn(move |f| {
             let Some(def) = self.funcs.get(&func) else { return writeln!(f, "func @{}", layout::MISSING) };
-            let (short_names, numbers, no_body) =
-                (Default::default(), Default::default(), FuncBody::new(Default::default()));
-            let globals = Globals::new(self, Notation::Canonical, &short_names, &numbers);
-            let names =
-                Names::of(&globals, def, def.body().unwrap_or(&no_body), Default::default(), |_| None);
-            let mut text = String::new();
-            write_sheet(&mut text, &layout::lay_out_func(&names, func), Colors::None);
+            let (short_names, mut text) = (Default::default(), String::new());
+            let globals = Globals::new(self, Notation::Canonical, &short_names);
+            write_sheet(&mut text, &layout::lay_out_func(&Names::of(&globals, def), func), Colors::None);
             f.write_str(&text)
         })
     }

@@ -45,7 +45,7 @@ fn a_local_that_hides_a_global_gets_its_own_name() {
     );
     let printed = lower(&text).to_string();
     assert!(
-        printed.contains("local @x.2: b8\n  st.shared.u8 [@x], 1\n  st.local.u8 [@x.2], 2\n"),
+        printed.contains(".local .b8 @x.2\n  st.shared.u8 [@x], 1\n  st.local.u8 [@x.2], 2\n"),
         "{printed}"
     );
 }
@@ -63,7 +63,7 @@ fn a_long_initialiser_wraps_and_loses_nothing() {
     let numbers = (0..10_000).map(|number| number.to_string()).collect::<Vec<_>>().join(", ");
     let printed = lower(&format!("{HEADER}.global .u32 x[] = {{{numbers}}};")).to_string();
     assert!(printed.lines().all(|line| line.len() <= 110));
-    assert!(printed.replace("\n    ", " ").ends_with(&format!("global @x: u32[] = {{{numbers}}}\n")));
+    assert!(printed.replace("\n    ", " ").ends_with(&format!(".global .u32 @x[] = {{{numbers}}}\n")));
 }
 
 #[test]

@@ -6,7 +6,7 @@ use std::io::Read;
 use base64::Engine;
 use ptxt::ir::{Attr, Changed, Func, NamePattern, Position, Subject, Symbol, Test, Type, Use};
 use ptxt::passes::{Pass, Pipeline, structurize};
-use ptxt::print::{Fact, Overlay, Plan, SourceFiles, Versions};
+use ptxt::print::{Fact, Overlay, Plan, Versions};
 use ptxt::{Diagnostic, DiagnosticKind, Module, Source};
 
 use crate::{HEADER, body, body_mut, find, lower, module};
@@ -105,9 +105,12 @@ fn names_are_demangled_and_overloads_told_apart() {
         .entry f() { .shared .b8 _ZZ1fvE4tile[4]; call _Z1ff; call _Z1fi; ret; }",
     );
     let printed = text(Plan::for_module(&module));
-    for wanted in
-        ["// f(int)\nfunc @f.2()", "// f(float)\nfunc @f.3()", "shared @tile:", "call @f.3()\n  call @f.2()"]
-    {
+    for wanted in [
+        "// f(int)\nfunc @f.2()",
+        "// f(float)\nfunc @f.3()",
+        ".shared .b8 @tile[4]",
+        "call @f.3()\n  call @f.2()",
+    ] {
         assert!(printed.contains(wanted), "{wanted}: {printed}");
     }
 }
@@ -124,7 +127,7 @@ fn a_long_initialiser_is_folded_and_text_reads_as_text() {
         "{printed}"
     );
     assert!(
-        printed.contains(r#"@s: b8[5] = c"%d\"\n""#) && printed.contains("{65, 66, 67, 68}"),
+        printed.contains(r#"@s[5] = {37, 100, 34, 10}  // "%d\"\n""#) && printed.contains("{65, 66, 67, 68}"),
         "{printed}"
     );
     assert!(page(Plan::for_module(&module)).contains("998, 999}</details>"));
@@ -284,7 +287,7 @@ fn symbols_may_come_go_and_be_renamed() {
     }
     let lines = lines(&page(Plan::for_versions([("1", &before), ("2", &after)])));
     assert_has(&lines, "removed func @gone() { | blank");
-    assert_has(&lines, "global @b: u32 | changed global @c: u32");
+    assert_has(&lines, ".global .u32 @b | changed .global .u32 @c");
     assert_eq!(text(Plan::for_versions([("", &before); 0])), "");
     page(Plan::for_versions([("", &before); 0]));
 }
@@ -327,7 +330,7 @@ fn only_keeps_what_the_roots_refer_to() {
     let plan = Plan::for_module(&module).only([module.find("operands").unwrap()]);
     page(plan.clone());
     let printed = text(plan);
-    assert!(printed.contains("func @wide::add(") && printed.contains("shared @dynamic"), "{printed}");
+    assert!(printed.contains("func @wide::add(") && printed.contains("@dynamic[]"), "{printed}");
     assert!(!printed.contains("@control") && !printed.contains("@squares"), "{printed}");
 }
 
@@ -346,7 +349,7 @@ fn text_from_outside_stays_text() {
     let source = Source::new(
         EVIL,
         format!(
-            "{HEADER}.file 1 \"<script>&'.cu\"\n.entry k() {{ // {EVIL}\n.loc 1 1 0\n.pragma \"<script>\"; ret; }}"
+            "{HEADER}.file 1 \"<script>/&'.cu\"\n.entry k() {{ // {EVIL}\n.loc 1 1 0\n.pragma \"<script>\"; ret; }}"
         ),
     );
     let mut module = lower(source.text());
@@ -357,22 +360,17 @@ fn text_from_outside_stays_text() {
     let mut versions = Versions::new(EVIL, &module);
     module.rename(Symbol::Func(func), EVIL);
     versions.keep(EVIL, &module);
-    let (mut files, mut overlay) = (SourceFiles::new(), Overlay::new(EVIL, EVIL));
+    let (folder, mut overlay) = (tempfile::tempdir().unwrap(), Overlay::new(EVIL, EVIL));
     let errors = [Diagnostic::error(DiagnosticKind::Ir, EVIL).at_node(body(&module).at(node))];
-    files.insert(1, &Source::new(EVIL, EVIL));
+    std::fs::write(folder.path().join("&'.cu"), EVIL).unwrap();
+    let mut plan = versions.plan();
+    assert_eq!(plan.find_sources_under(folder.path()).unwrap(), 1);
     overlay.add(func, node, Fact::new(EVIL, 1.0).with_detail(EVIL));
-    let page = page(
-        versions
-            .plan()
-            .with_title(EVIL)
-            .with_ptx(&source)
-            .with_source_files(&files)
-            .with_diagnostics(&errors)
-            .with_overlay(overlay),
-    );
+    let page = page(plan.with_title(EVIL).with_ptx(&source).with_diagnostics(&errors).with_overlay(overlay));
     assert!(!page.contains("script>") && !page.contains("'\"&"));
-    // Title twice, versions twice, overlay four times, name four times, error twice, source twice, and the PTX.
-    assert_eq!(page.matches("&lt;/script&gt;&lt;/noscript&gt;&lt;script&gt;&#39;&quot;&amp;\\").count(), 17);
+    // Title twice, versions twice, overlay four times, name four times, error twice, the source, and the PTX.
+    assert_eq!(page.matches("&lt;/script&gt;&lt;/noscript&gt;&lt;script&gt;&#39;&quot;&amp;\\").count(), 16);
+    assert!(page.contains("<h4>&amp;&#39;.cu</h4>"));
 }
 
 #[test]

@@ -50,9 +50,9 @@ fn compare(args: &Args) -> Result<bool, Failure> {
     let document = diff.document();
     let page = args.html.as_ref().map(|file| (file, document.render_to_html().page()));
     let text = if args.output.takes_color() {
-        document.colored_changes().to_string()
+        document.changes(crate::print::Colors::Ansi)
     } else {
-        document.changes().to_string()
+        document.changes(crate::print::Colors::None)
     };
     args.output.write_with(&text, page)?;
     Ok(diff.is_empty())

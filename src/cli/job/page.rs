@@ -12,7 +12,7 @@ use crate::cli::flags::{EXTENTS, KernelChoice, parse_extents};
 use crate::cli::render::diagnostic;
 use crate::ir::Changed;
 use crate::passes::{Observer, Pass};
-use crate::print::{Plan, SourceFiles, Versions};
+use crate::print::{Plan, Versions};
 use crate::{Diagnostic, DiagnosticKind, Error, Module, Source};
 
 /// Above this, the analyses would keep the user waiting.
@@ -62,9 +62,9 @@ impl Page {
 
     fn write(&self, source: &Source, last: &Module, plan: Plan, file: Option<&OutFile>) -> Result<(), Error> {
         let kernels = &self.kernels.patterns;
-        let plan = self.block.into_iter().try_fold(plan.only_matching(kernels)?, Plan::with_block)?;
-        let source_files = self.source_files(last)?;
-        let plan = plan.with_ptx(source).with_source_files(&source_files);
+        let mut plan = self.block.into_iter().try_fold(plan.only_matching(kernels)?, Plan::with_block)?;
+        self.find_sources(&mut plan, last)?;
+        let plan = plan.with_ptx(source);
         let is_small = source.text().len() <= MOST_ANALYZED_BYTES || !kernels.is_empty();
         let plan = if is_small || self.overlays { plan.analyze() } else { plan };
         // The process is about to end, which frees it far sooner than dropping it would.
@@ -78,10 +78,9 @@ impl Page {
         }
     }
 
-    fn source_files(&self, module: &Module) -> Result<SourceFiles, Error> {
-        let mut files = SourceFiles::default();
+    fn find_sources(&self, plan: &mut Plan<'_>, module: &Module) -> Result<(), Error> {
         for folder in &self.source_dir {
-            if files.find_under(folder, module)? == 0 {
+            if plan.find_sources_under(folder)? == 0 {
                 let help = match module.files().next() {
                     Some(file) => format!(
                         "the module's first is `{}`; namesakes count only if their folders tell them apart",
@@ -100,8 +99,7 @@ impl Page {
                 );
             }
         }
-        files.paths().try_for_each(|path| spare(path, "it is a source file of the module"))?;
-        Ok(files)
+        Ok(plan.source_paths().try_for_each(|path| spare(path, "it is a source file of the module"))?)
     }
 }
 

@@ -108,6 +108,7 @@ struct Column {
 struct Picture<'p> {
     cx: &'p Context,
     table: &'p Table<'p>,
+    rows: FxHashMap<Key, usize>,
     /// With the number of its column, and its height there.
     figures: Vec<(usize, i64, Figure)>,
     /// For each column the one around it, which comes earlier, and its place in that.
@@ -117,8 +118,15 @@ struct Picture<'p> {
 }
 
 pub(super) fn draw(out: &mut String, cx: &Context, body: &FuncBody, table: &Table<'_>) {
-    let mut picture =
-        Picture { cx, table, figures: Vec::new(), places: vec![(0, 0, 0)], open: vec![Default::default()] };
+    let rows = table.section.last_column().sheet.rows_by_key();
+    let mut picture = Picture {
+        cx,
+        table,
+        rows,
+        figures: Vec::new(),
+        places: vec![(0, 0, 0)],
+        open: vec![Default::default()],
+    };
     if body.is_structured() {
         picture.regions(body);
     } else {
@@ -127,14 +135,16 @@ pub(super) fn draw(out: &mut String, cx: &Context, body: &FuncBody, table: &Tabl
     picture.write(out);
 }
 
+fn pill_reach(text: &str) -> i64 {
+    BOX_REACH.max(4 * text.len() as i64)
+}
+
 fn is_selector(body: &FuncBody, value: Value) -> bool {
     body.values.contains(value) && body.at(value).ty() == Type::Selector
 }
 
 impl Picture<'_> {
     fn regions(&mut self, body: &FuncBody) {
-        let repeats: FxHashMap<_, _> =
-            self.lines_by_key(|key| if let Key::Repeat(node) = key { Some(node) } else { None });
         let mut steps = body.walk();
         while let Some(step) = steps.next() {
             match step {
@@ -171,14 +181,10 @@ impl Picture<'_> {
                     let (regions, line) = (std::mem::take(self.finished()), self.line(node));
                     let is_selector = tested(body.at(node)).is_some_and(|value| is_selector(body, value));
                     match body.at(node).kind() {
-                        NodeKind::Loop(_) => self.close_loop(
-                            regions[0],
-                            line,
-                            Figure::Diamond {
-                                line: repeats.get(&node).copied().unwrap_or(line),
-                                is_selector,
-                            },
-                        ),
+                        NodeKind::Loop(_) => {
+                            let repeat = self.line_of(Key::Repeat(node)).unwrap_or(line);
+                            self.close_loop(regions[0], line, Figure::Diamond { line: repeat, is_selector });
+                        }
                         _ => self.close_select(regions, Figure::Diamond { line, is_selector }),
                     }
                 }
@@ -214,11 +220,7 @@ impl Picture<'_> {
     fn exit(&mut self, node: Node, word: &str) {
         self.end_run();
         self.step_down();
-        self.stack(
-            Figure::Pill { line: self.line(node), text: word.into() },
-            BOX_REACH.max(4 * word.len() as i64),
-            BOX_HEIGHT,
-        );
+        self.stack(Figure::Pill { line: self.line(node), text: word.into() }, pill_reach(word), BOX_HEIGHT);
         self.column().has_exited = true;
     }
 
@@ -271,11 +273,10 @@ impl Picture<'_> {
 
     /// Jumps forward pass on the right, and jumps back on the left.
     fn blocks(&mut self, body: &FuncBody) {
-        let lines = self.lines_by_key(|key| if let Key::Block(block) = key { Some(block) } else { None });
         let step = BOX_HEIGHT + 2 * GAP;
         let numbers: FxHashMap<Region, i64> = body.blocks().iter().copied().zip(0..).collect();
         for (&block, number) in body.blocks().iter().zip(0..) {
-            let (top, line) = (number * step, lines.get(&block).copied().unwrap_or(0));
+            let (top, line) = (number * step, self.line_of(Key::Block(block)).unwrap_or(0));
             self.column().height = top;
             self.stack(Figure::Pill { line, text: format!("bb{number}") }, BOX_REACH, BOX_HEIGHT);
             for distance in
@@ -296,9 +297,8 @@ impl Picture<'_> {
         }
     }
 
-    fn lines_by_key<K: std::hash::Hash + Eq>(&self, pick: impl Fn(Key) -> Option<K>) -> FxHashMap<K, usize> {
-        let rows = self.table.section.last_column().sheet.rows.iter().enumerate();
-        rows.filter_map(|(index, row)| Some((pick(row.key?)?, self.table.line_of_last(index)))).collect()
+    fn line_of(&self, key: Key) -> Option<usize> {
+        self.rows.get(&key).map(|&row| self.table.line_of_last(row))
     }
 
     fn line(&self, node: Node) -> usize {
@@ -350,49 +350,38 @@ impl Picture<'_> {
         let (mut frames, mut edges, mut arrows, mut shapes) =
             (Vec::new(), String::new(), String::new(), String::new());
         let id = &self.table.id;
-        let link = |line: &usize, class: &str| {
-            format!("<a href=\"#{id}-{line}\" class=\"{class}\" tabindex=\"-1\">")
+        let link = |line: usize, class: &str, shape: String| {
+            format!("<a href=\"#{id}-{line}\" class=\"{class}\" tabindex=\"-1\">{shape}</a>\n")
+        };
+        let rect = |x, y, width, height| {
+            format!("<rect x=\"{x}\" y=\"{y}\" width=\"{width}\" height=\"{height}\"/>")
         };
         for (column, top, figure) in &self.figures {
             let (x, y) = (self.places[*column].1, self.places[*column].2 + top);
             let labelled = |text: &str, reach: i64, height: i64| {
-                let (left, width, middle) = (x - reach, 2 * reach, y + height / 2);
-                format!(
-                    "<rect x=\"{left}\" y=\"{y}\" width=\"{width}\" height=\"{height}\"/><text x=\"{x}\" y=\"{middle}\">{}</text>",
-                    Text(text)
-                )
+                let rect = rect(x - reach, y, 2 * reach, height);
+                format!("{rect}<text x=\"{x}\" y=\"{}\">{}</text>", y + height / 2, Text(text))
             };
             match figure {
                 Figure::Box(run) => {
-                    let ((class, words), shape) =
-                        (run.work.names(), labelled(&run.count.to_string(), BOX_REACH, run.height()));
-                    markup!(
-                        &mut shapes,
-                        "{}<title>{}{words}</title>{shape}</a>\n",
-                        link(&run.line, class),
-                        counted(run.count, "instruction")
-                    );
+                    let ((class, words), count) = (run.work.names(), counted(run.count, "instruction"));
+                    let shape = labelled(&run.count.to_string(), BOX_REACH, run.height());
+                    shapes += &link(run.line, class, format!("<title>{count}{words}</title>{shape}"));
                 }
                 Figure::Pill { line, text } => {
-                    markup!(
-                        &mut shapes,
-                        "{}{}</a>\n",
-                        link(line, "pill"),
-                        labelled(text, BOX_REACH.max(4 * text.len() as i64), BOX_HEIGHT)
-                    );
+                    shapes += &link(*line, "pill", labelled(text, pill_reach(text), BOX_HEIGHT))
                 }
-                Figure::Diamond { line, is_selector } => {
-                    let (link, r) =
-                        (link(line, if *is_selector { "selector" } else { "test" }), DIAMOND_REACH);
-                    markup!(&mut shapes, "{link}<path d=\"M{x} {y}l{r} {r}-{r} {r}-{r}-{r}z\"/></a>\n");
+                &Figure::Diamond { line, is_selector } => {
+                    let shape = format!("<path d=\"M{x} {y}l{r} {r}-{r} {r}-{r}-{r}z\"/>", r = DIAMOND_REACH);
+                    shapes += &link(line, if is_selector { "selector" } else { "test" }, shape);
                 }
                 Figure::Edge { steps, has_arrow: false } => markup!(&mut edges, "M{x} {y}{steps}"),
                 Figure::Edge { steps, has_arrow: true } => {
                     markup!(&mut arrows, "<path d=\"M{x} {y}{steps}\" marker-end=\"url(#{id}~arrow)\"/>");
                 }
-                Figure::Frame { line, left, right, height } => {
-                    let (link, x, width) = (link(line, "loop"), x - left, left + right);
-                    frames.push(format!("{link}<title>a loop</title><rect x=\"{x}\" y=\"{y}\" width=\"{width}\" height=\"{height}\"/></a>\n"));
+                &Figure::Frame { line, left, right, height } => {
+                    let shape = rect(x - left, y, left + right, height);
+                    frames.push(link(line, "loop", format!("<title>a loop</title>{shape}")));
                 }
             }
         }

@@ -1,11 +1,10 @@
 //! The list of kernels, functions and variables.
 
-use super::Page;
-use super::markup::{Groups, Text, counted, grouped, markup};
+use super::Html;
+use super::markup::{Text, counted, grouped, in_groups, markup};
 use crate::ir::{FuncBody, NodeKind, Symbol};
-use crate::isa::FuncKind;
 
-impl Page<'_> {
+impl Html<'_> {
     pub(super) fn index(&self, out: &mut String) {
         let document = self.document;
         let mut lists = [("Kernels", "instructions"), ("Functions", "instructions"), ("Variables", "bytes")]
@@ -15,18 +14,15 @@ impl Page<'_> {
             let (version, symbol) = lineage.latest();
             let module = document.plan.versions[version].module;
             let (list, size) = match symbol {
-                Symbol::Func(func) => {
-                    let def = module.func(func);
-                    (usize::from(def.kind != FuncKind::Kernel), def.body().map(instruction_count))
-                }
+                Symbol::Func(func) => (
+                    usize::from(!module.func(func).is_kernel()),
+                    module.func(func).body().map(instruction_count),
+                ),
                 Symbol::Var(var) => (2, module.var(var).ty.size_bytes()),
             };
             let section = sections.next_if(|section| section.symbol == Some(number));
-            let note_count = section
-                .iter()
-                .flat_map(|section| &section.columns)
-                .map(|column| column.sheet.attrs.len() as u64)
-                .sum();
+            let columns = section.map_or(&[][..], |section| &section.columns);
+            let note_count = columns.iter().map(|column| column.sheet.attrs.len() as u64).sum();
             let mut entry = format!(
                 "<a href=\"#{}\" title=\"{}\"><span>{}</span>",
                 self.id(Some(number)),
@@ -35,7 +31,7 @@ impl Page<'_> {
             );
             if note_count > 0 {
                 markup!(&mut entry, "<b>{}</b>", counted(note_count, "note"));
-            } else if section.is_some_and(|section| section.columns.len() > 1) {
+            } else if columns.len() > 1 {
                 entry += "<b>changed</b>";
             }
             markup!(&mut entry, "<small>{}</small></a>\n", size.map_or("–".into(), grouped));
@@ -45,12 +41,7 @@ impl Page<'_> {
         *out += "<nav aria-label=\"Symbols\"><input type=\"search\" placeholder=\"Search\" aria-label=\"Search the symbols\" hidden>\n";
         for ((heading, unit), entries) in lists.into_iter().filter(|(_, entries)| !entries.is_empty()) {
             markup!(out, "<section><h2>{heading}<small>{unit}</small></h2>\n");
-            let mut groups = Groups::default();
-            for (index, entry) in entries.iter().enumerate() {
-                groups.next_line(out, entries.len() - index);
-                *out += entry;
-            }
-            groups.end(out);
+            in_groups(out, 0..entries.len(), |out, index| *out += &entries[index]);
             *out += "</section>\n";
         }
         *out += "<p hidden>No symbol matches.</p></nav>\n";
@@ -59,10 +50,8 @@ impl Page<'_> {
     /// The demangled name and the symbol, which a search looks through too.
     fn long_names(&self, number: usize) -> String {
         let name = self.document.symbol_name(number);
-        self.document
-            .short_names
-            .get(name)
-            .map_or_else(|| name.into(), |names| format!("{} · {name}", names.whole))
+        let demangled = self.document.short_names.get(name);
+        demangled.map_or_else(|| name.into(), |names| format!("{} · {name}", names.whole))
     }
 }
 

@@ -1,6 +1,7 @@
 //! The one way by which text gets into a page.
 
 use std::fmt::{self, Display};
+use std::ops::Range;
 
 /// Appends formatted markup to a string. Text from outside goes through [`Text`].
 macro_rules! markup {
@@ -52,32 +53,16 @@ fn escape(out: &mut impl fmt::Write, text: &str, line_break: &str) -> fmt::Resul
     out.write_str(&text[done..])
 }
 
-/// Puts lines into groups, which the browser lays out only once they come into view.
-#[derive(Default)]
-pub(super) struct Groups {
-    line_count: usize,
-}
-
-impl Groups {
+/// Writes `lines` in groups, which the browser lays out only once they come into view.
+pub(super) fn in_groups(out: &mut String, lines: Range<usize>, mut write: impl FnMut(&mut String, usize)) {
     /// `page.css` guesses the height of a group from this.
     const LINES: usize = 100;
-
-    /// Call it before each line. `left` counts that line and those to come.
-    pub fn next_line(&mut self, out: &mut String, left: usize) {
-        if self.line_count.is_multiple_of(Self::LINES) {
-            out.push_str(if self.line_count > 0 { "</div>" } else { "" });
-            // The first is in view anyway, and the height of a short one would be guessed wrong.
-            out.push_str(if self.line_count > 0 && left >= Self::LINES {
-                "<div class=\"lazy\">"
-            } else {
-                "<div>"
-            });
-        }
-        self.line_count += 1;
-    }
-
-    pub fn end(self, out: &mut String) {
-        out.push_str(if self.line_count > 0 { "</div>" } else { "" });
+    for start in lines.clone().step_by(LINES) {
+        // The first is in view anyway, and the height of a short one would be guessed wrong.
+        *out +=
+            if start > lines.start && start + LINES <= lines.end { "<div class=\"lazy\">" } else { "<div>" };
+        (start..lines.end.min(start + LINES)).for_each(|line| write(out, line));
+        *out += "</div>";
     }
 }
 

@@ -37,63 +37,56 @@ const SCRIPT: &str = include_str!("page.js");
 const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'";
 
 /// A [`Document`] as HTML. Each method renders it anew.
-#[derive(Copy, Clone, Debug)]
+#[derive(Debug)]
 pub struct Html<'a> {
     document: &'a Document<'a>,
+    /// Keeps the ids of one fragment apart from those of another.
+    id_prefix: String,
 }
 
 impl Document<'_> {
     /// The document as a page, or as a part of one.
     pub fn render_to_html(&self) -> Html<'_> {
-        Html { document: self }
+        Html { document: self, id_prefix: String::new() }
     }
 }
 
 impl Html<'_> {
     /// A whole page.
-    pub fn page(self) -> String {
+    pub fn page(&self) -> String {
         self.page_pieces().concat()
     }
 
     /// One element with its own style and script, to be put into another page such as a notebook.
     ///
     /// It styles nothing outside itself and leaves the page's address alone. A page may hold several.
-    pub fn fragment(self) -> String {
+    pub fn fragment(&self) -> String {
         let columns = self.document.sections.iter().flat_map(|section| &section.columns);
         let texts: Vec<_> =
             columns.flat_map(|column| column.sheet.rows.iter().map(|row| column.sheet.code(row))).collect();
         let id_prefix = format!("x{:x}", rustc_hash::FxBuildHasher.hash_one(texts) as u32);
-        Page { document: self.document, id_prefix }.pieces("fragment").concat()
+        Html { document: self.document, id_prefix }.pieces("fragment").concat()
     }
 
     /// Writes the page to a file, whole or not at all.
     ///
     /// # Errors
     /// As [`write_file`](crate::write_file).
-    pub fn write_to_file(self, path: impl AsRef<Path>) -> Result<(), Error> {
+    pub fn write_to_file(&self, path: impl AsRef<Path>) -> Result<(), Error> {
         crate::output::write_pieces(path.as_ref(), &self.page_pieces())
     }
 
-    fn page_pieces(self) -> Vec<String> {
-        let page = Page { document: self.document, id_prefix: String::new() };
+    fn page_pieces(&self) -> Vec<String> {
         let head = format!(
             "<!doctype html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n\
              <meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n\
              <meta http-equiv=\"Content-Security-Policy\" content=\"{POLICY}\">\n\
              <title>{}</title>\n</head>\n<body style=\"margin:0\">\n",
-            Text(page.title())
+            Text(self.title())
         );
-        [head].into_iter().chain(page.pieces("page")).chain(["</body>\n</html>\n".into()]).collect()
+        [head].into_iter().chain(self.pieces("page")).chain(["</body>\n</html>\n".into()]).collect()
     }
-}
 
-struct Page<'a> {
-    document: &'a Document<'a>,
-    /// Keeps the ids of one fragment apart from those of another.
-    id_prefix: String,
-}
-
-impl Page<'_> {
     fn title(&self) -> &str {
         let plan = &self.document.plan;
         let file_name = plan.ptx.and_then(|ptx| ptx.name().rsplit(['/', '\\']).next());
@@ -129,11 +122,10 @@ impl Page<'_> {
         start += "<main tabindex=\"-1\">\n";
         for (section, rendered) in self.document.sections.iter().zip(&sections) {
             for (line, error) in &rendered.errors {
+                let (id, error) = (self.id(section.symbol), Text(error));
                 markup!(
                     &mut start,
-                    "<a class=\"note error\" href=\"#{}-{line}\"><b>error</b> {}</a>\n",
-                    self.id(section.symbol),
-                    Text(error)
+                    "<a class=\"note error\" href=\"#{id}-{line}\"><b>error</b> {error}</a>\n"
                 );
             }
         }
@@ -159,12 +151,8 @@ impl Page<'_> {
         }
         *out += "<div class=\"switches\" hidden><div role=\"group\" aria-label=\"Panes\">";
         let switch = |out: &mut String, name: &str, label: &str, title: &str, is_on: bool| {
-            markup!(
-                out,
-                "<button data-switch=\"{name}\" aria-pressed=\"{is_on}\" title=\"{}\">{}</button>",
-                Text(title),
-                Text(label)
-            );
+            markup!(out, "<button data-switch=\"{name}\" aria-pressed=\"{is_on}\"");
+            markup!(out, " title=\"{}\">{}</button>", Text(title), Text(label));
         };
         // Columns need the room.
         let has_room = self.document.sections.iter().all(|section| section.columns.len() == 1);

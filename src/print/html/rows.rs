@@ -1,17 +1,17 @@
 //! The IR of a section: a line for each row, or with several versions for the rows that stand side by side.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use rustc_hash::FxHashSet;
 
-use super::Page;
-use super::markup::{Groups, Text, counted, markup, push_text};
+use super::Html;
+use super::markup::{Text, counted, in_groups, markup, push_text};
 use crate::ir::Node;
-use crate::print::Fact;
 use crate::print::align::{self, Line};
 use crate::print::document::Section;
 use crate::print::layout::{Key, Local, Row, Sheet, Style};
-use crate::print::text::fold_label;
+use crate::print::{Document, Fact};
 
 /// How many unchanged lines stay in view around a change, and how many more it takes to be worth a fold.
 const CONTEXT_LINES: usize = 3;
@@ -19,38 +19,50 @@ const CONTEXT_LINES: usize = 3;
 const HOTTEST: f32 = 4.0;
 
 pub(super) struct Table<'a> {
-    pub page: &'a Page<'a>,
+    pub page: &'a Html<'a>,
     pub section: &'a Section,
     pub id: String,
     lines: Vec<Line>,
     /// For each column, the line of each row.
     row_lines: Vec<Vec<usize>>,
+    /// What the ids in each column start with.
+    scopes: Vec<String>,
+    pub info: Vec<LineInfo<'a>>,
 }
 
-/// What the panes add to each line.
-pub(super) struct Trimmings {
+/// What a line has besides its rows.
+#[derive(Clone, Default)]
+pub(super) struct LineInfo<'a> {
     /// The number of its first line in the PTX.
-    pub ptx_lines: Vec<Option<usize>>,
+    pub ptx_line: Option<usize>,
     /// The numbers of its source text, and of the line in that.
-    pub source_lines: Vec<Option<(usize, u32)>>,
-}
-
-impl Trimmings {
-    pub fn new(line_count: usize) -> Self {
-        Self { ptx_lines: vec![None; line_count], source_lines: vec![None; line_count] }
-    }
+    pub source_line: Option<(usize, u32)>,
+    /// If it opens a region of the last version, the first line after that region.
+    region_end: Option<usize>,
+    /// The hottest fact of each overlay, by its number.
+    facts: BTreeMap<usize, &'a Fact>,
 }
 
 impl<'a> Table<'a> {
-    pub fn of(page: &'a Page<'a>, section: &'a Section) -> Self {
+    pub fn of(page: &'a Html<'a>, section: &'a Section) -> Self {
+        let (id, count) = (page.id(section.symbol), section.columns.len());
         let lines = align::table(section.columns.iter().map(|column| column.matches.as_slice()));
-        let row_lines = (0..section.columns.len())
-            .map(|column| (0..lines.len()).filter(|&line| lines[line][column].is_some()).collect());
-        Self { page, section, id: page.id(section.symbol), row_lines: row_lines.collect(), lines }
-    }
-
-    pub fn line_count(&self) -> usize {
-        self.lines.len()
+        let row_lines = (0..count)
+            .map(|column| (0..lines.len()).filter(|&line| lines[line][column].is_some()).collect())
+            .collect();
+        let scopes = (0..count - 1).map(|column| format!("{id}v{column}")).chain([id.clone()]).collect();
+        let mut table = Self {
+            page,
+            section,
+            id,
+            row_lines,
+            scopes,
+            info: vec![LineInfo::default(); lines.len()],
+            lines,
+        };
+        table.find_region_ends();
+        table.find_facts();
+        table
     }
 
     /// Lines are numbered from 0, as in their ids.
@@ -67,22 +79,11 @@ impl<'a> Table<'a> {
         self.section.last_column().sheet.node_rows[node].map(|row| self.line_of_last(row as usize))
     }
 
-    pub fn write(&self, out: &mut String, trimmings: &Trimmings) {
+    pub fn write(&self, out: &mut String) {
         let (document, columns) = (self.page.document, &self.section.columns);
-        let scopes = (0..columns.len()).map(|column| match column + 1 == columns.len() {
-            true => self.id.clone(),
-            false => format!("{}v{column}", self.id),
-        });
-        let writer = LineWriter {
-            table: self,
-            trimmings,
-            scopes: scopes.collect(),
-            region_ends: self.region_ends(),
-            facts: self.facts(),
-        };
         if columns.len() == 1 {
             *out += "<div class=\"ir\">";
-            writer.lines(out, 0..self.lines.len());
+            self.write_lines(out, 0..self.lines.len());
             return *out += "</div>\n";
         }
 
@@ -102,17 +103,17 @@ impl<'a> Table<'a> {
         *out += "</div>\n";
         let mut done = 0;
         for stretch in self.unchanged_stretches() {
-            writer.lines(out, done..stretch.start);
+            self.write_lines(out, done..stretch.start);
             markup!(
                 out,
                 "<details class=\"same\"><summary>{}</summary>",
                 counted(stretch.len() as u64, "unchanged line")
             );
-            writer.lines(out, stretch.clone());
+            self.write_lines(out, stretch.clone());
             *out += "</details>\n";
             done = stretch.end;
         }
-        writer.lines(out, done..self.lines.len());
+        self.write_lines(out, done..self.lines.len());
         *out += "</div>\n";
     }
 
@@ -147,121 +148,86 @@ impl<'a> Table<'a> {
         stretches.filter(|stretch| stretch.len() > CONTEXT_LINES).collect()
     }
 
-    /// For a line that opens a region of the last version, the first line after that region.
-    fn region_ends(&self) -> Vec<Option<usize>> {
-        let (rows, mut ends) = (&self.section.last_column().sheet.rows, vec![None; self.lines.len()]);
-        let mut open: Vec<usize> = Vec::new();
+    fn find_region_ends(&mut self) {
+        let (rows, mut open) = (&self.section.last_column().sheet.rows, Vec::<usize>::new());
         for (index, row) in rows.iter().enumerate() {
             while let Some(opener) = open.pop_if(|&mut opener| rows[opener].depth >= row.depth) {
                 if index > opener + 1
                     && matches!(rows[opener].key, Some(Key::Node(_) | Key::Arm(..) | Key::Block(_)))
                 {
-                    ends[self.line_of_last(opener)] = Some(self.line_of_last(index));
+                    let line = self.line_of_last(opener);
+                    self.info[line].region_end = Some(self.line_of_last(index));
                 }
             }
             open.push(index);
         }
-        ends
     }
 
-    /// For each overlay, the hottest fact of each line.
-    pub fn facts(&self) -> Vec<Vec<Option<&'a Fact>>> {
-        let document = self.page.document;
-        let func = self.section.symbol.and_then(|number| {
-            document.lineages[number].func(&document.plan, document.plan.versions.len() - 1)
-        });
-        let overlays = document.plan.overlays.iter().map(|overlay| {
-            let mut hottest: Vec<Option<&Fact>> = vec![None; self.lines.len()];
-            for (node, fact) in func.and_then(|(func, _)| overlay.facts.get(&func)).into_iter().flatten() {
-                if let Some(line) = self
-                    .line_of_node(*node)
-                    .filter(|&line| hottest[line].is_none_or(|known| known.heat < fact.heat))
-                {
-                    hottest[line] = Some(fact);
-                }
+    fn find_facts(&mut self) -> Option<()> {
+        let Document { plan, lineages, .. } = self.page.document;
+        let (func, _) = lineages[self.section.symbol?].func(plan, plan.versions.len() - 1)?;
+        for (number, overlay) in plan.overlays.iter().enumerate() {
+            for (node, fact) in overlay.facts.get(&func).into_iter().flatten() {
+                let Some(line) = self.line_of_node(*node) else { continue };
+                let hottest = self.info[line].facts.entry(number).or_insert(fact);
+                *hottest = if hottest.heat < fact.heat { fact } else { hottest };
             }
-            hottest
-        });
-        overlays.collect()
-    }
-}
-
-struct LineWriter<'w> {
-    table: &'w Table<'w>,
-    trimmings: &'w Trimmings,
-    /// What the ids in each column start with.
-    scopes: Vec<String>,
-    region_ends: Vec<Option<usize>>,
-    facts: Vec<Vec<Option<&'w Fact>>>,
-}
-
-impl LineWriter<'_> {
-    fn lines(&self, out: &mut String, lines: Range<usize>) {
-        let mut groups = Groups::default();
-        for line in lines.clone() {
-            groups.next_line(out, lines.end - line);
-            self.line(out, line);
         }
-        groups.end(out);
+        Some(())
+    }
+
+    fn write_lines(&self, out: &mut String, lines: Range<usize>) {
+        in_groups(out, lines, |out, line| self.line(out, line));
     }
 
     fn line(&self, out: &mut String, line: usize) {
-        let (table, mut digits) = (self.table, itoa::Buffer::new());
-        let id = [&table.id, "-", digits.format(line)];
+        let (info, mut digits) = (&self.info[line], itoa::Buffer::new());
+        let id = [&self.id, "-", digits.format(line)];
         push_all(push_all(out, &["<div class=\"line\" id=\""]), &id).push('"');
-        if let Some(end) = self.region_ends[line] {
+        if let Some(end) = info.region_end {
             markup!(out, " data-end=\"{end}\"");
         }
-        if let Some((text, number)) = self.trimmings.source_lines[line] {
-            markup!(out, " data-source=\"{}+{text}.{number}\"", table.id);
+        if let Some((text, number)) = info.source_line {
+            markup!(out, " data-source=\"{}+{text}.{number}\"", self.id);
         }
         *out += "><a class=\"number\" tabindex=\"-1\"";
-        let mut keys = (0..self.scopes.len()).filter_map(|column| table.cell(line, column)?.1.key);
+        let mut keys = (0..self.scopes.len()).filter_map(|column| self.cell(line, column)?.1.key);
         if let Some(Key::Symbol(number)) = keys.next_back().filter(|&key| self.is_last_declaration(line, key))
         {
-            markup!(out, " id=\"{}\"", table.page.id(Some(number as usize)));
+            markup!(out, " id=\"{}\"", self.page.id(Some(number as usize)));
         }
         push_all(push_all(out, &[" href=\"#"]), &id).push_str("\">");
-        if let Some(number) = self.trimmings.ptx_lines[line] {
+        if let Some(number) = info.ptx_line {
             *out += itoa::Buffer::new().format(number);
         }
         *out += "</a>";
-        (0..self.scopes.len()).for_each(|column| self.cell(out, line, column));
+        (0..self.scopes.len()).for_each(|column| self.write_cell(out, line, column));
         *out += "</div>\n";
     }
 
     /// A declaration that moved is on two lines, and only one can have its id.
     fn is_last_declaration(&self, line: usize, key: Key) -> bool {
         let Key::Symbol(number) = key else { return false };
-        let version = self.table.page.document.lineages[number as usize].latest().0;
-        let column = self.table.section.columns.partition_point(|column| column.versions.end <= version);
-        self.table.cell(line, column).is_some_and(|(_, row)| row.key == Some(key))
+        let version = self.page.document.lineages[number as usize].latest().0;
+        let column = self.section.columns.partition_point(|column| column.versions.end <= version);
+        self.cell(line, column).is_some_and(|(_, row)| row.key == Some(key))
     }
 
-    fn cell(&self, out: &mut String, line: usize, column: usize) {
-        let table = self.table;
-        let Some((sheet, row)) = table.cell(line, column) else {
+    fn write_cell(&self, out: &mut String, line: usize, column: usize) {
+        let Some((sheet, row)) = self.cell(line, column) else {
             return *out += "<div class=\"blank\"></div>";
         };
-        let before = column.checked_sub(1).and_then(|column| table.cell(line, column));
-        let differs = table.differs(line, column);
+        let before = column.checked_sub(1).and_then(|column| self.cell(line, column));
+        let differs = self.differs(line, column);
         let is_last = column + 1 == self.scopes.len();
         let state = match before {
-            _ if !is_last && table.cell(line, column + 1).is_none() => " removed",
+            _ if !is_last && self.cell(line, column + 1).is_none() => " removed",
             None if differs => " added",
             _ if differs => " changed",
             _ => "",
         };
-        push_all(
-            out,
-            &[
-                "<div class=\"code",
-                state,
-                "\" style=\"--depth:",
-                itoa::Buffer::new().format(row.depth),
-                "\">",
-            ],
-        );
+        push_all(out, &["<div class=\"code", state, "\" style=\"--depth:"]);
+        push_all(out, &[itoa::Buffer::new().format(row.depth), "\">"]);
         if is_last {
             self.facts(out, line);
         }
@@ -286,20 +252,19 @@ impl LineWriter<'_> {
             push_text(push_all(out, &["<small class=\"where\">"]), sheet.text(row.code_end..row.text.end));
             *out += "</small>";
         }
-        if let Some(label) = fold_label(sheet, row) {
+        if let Some(label) = sheet.fold_label(row) {
             markup!(out, "<details class=\"more\"><summary>{label}</summary>");
             words(out, row.fold + 1..row.text.end);
             *out += "</details>";
         }
-        for attr in table.lines[line][column].into_iter().flat_map(|row| sheet.attrs_on(row)) {
+        for attr in self.lines[line][column].into_iter().flat_map(|row| sheet.attrs_on(row)) {
             markup!(out, "<p class=\"note {0}\"><b>{0}</b> {1}</p>", attr.label(), Text(&attr.to_string()));
         }
         *out += "</div>";
     }
 
     fn facts(&self, out: &mut String, line: usize) {
-        for (number, facts) in self.facts.iter().enumerate().rev() {
-            let Some(fact) = facts[line] else { continue };
+        for (number, fact) in self.info[line].facts.iter().rev() {
             markup!(out, "<span class=\"fact overlay{number} heat{}\"", (fact.heat * HOTTEST).round() as u8);
             if !fact.detail.is_empty() {
                 markup!(out, " data-detail=\"{}\"", Text(&fact.detail));
@@ -320,7 +285,7 @@ impl LineWriter<'_> {
             Style::Missing => ("<s>", "</s>"),
             Style::Global(None) => ("<span class=\"name\">", "</span>"),
             Style::Global(Some(number)) => {
-                markup!(out, "<a class=\"name\" href=\"#{}\"", self.table.page.id(Some(number as usize)));
+                markup!(out, "<a class=\"name\" href=\"#{}\"", self.page.id(Some(number as usize)));
                 (">", "</a>")
             }
             Style::Def(local) | Style::Use(local) => {
@@ -335,7 +300,7 @@ impl LineWriter<'_> {
                         push_text(push_all(out, &[".."]), bare)
                     }
                     Local::Value(_) => push_text(push_all(out, &["."]), text),
-                    Local::Label => push_text(push_all(out, &[":"]), text),
+                    Local::Block => push_text(push_all(out, &[":"]), text),
                     Local::Var(number) => markup!(out, "@{number}\" class=\"name"),
                 }
                 ("\">", close)
@@ -348,7 +313,7 @@ impl LineWriter<'_> {
 }
 
 #[inline]
-fn push_all<'o>(out: &'o mut String, pieces: &[&str]) -> &'o mut String {
+pub(super) fn push_all<'o>(out: &'o mut String, pieces: &[&str]) -> &'o mut String {
     pieces.iter().for_each(|piece| *out += piece);
     out
 }

@@ -8,10 +8,9 @@ use flate2::write::GzEncoder;
 
 use super::index::instruction_count;
 use super::markup::{Text, counted, markup, push_lines};
-use super::rows::{Table, Trimmings};
-use super::{Page, errors, flow, glossary, panes};
+use super::rows::Table;
+use super::{Html, errors, flow, glossary, panes};
 use crate::Context;
-use crate::isa::FuncKind;
 use crate::print::document::Section;
 use crate::print::layout::Style;
 use crate::print::text::Colors;
@@ -31,23 +30,20 @@ pub(super) struct Rendered<'a> {
     pub has_source: bool,
 }
 
-impl<'a> Page<'a> {
+impl<'a> Html<'a> {
     pub(super) fn section(&self, section: &'a Section, form: Form) -> Rendered<'a> {
-        let (document, table) = (self.document, Table::of(self, section));
+        let (document, mut table) = (self.document, Table::of(self, section));
         let (mut inside, mut beside) = (String::from("<div class=\"inside\">\n"), String::new());
-        let mut trimmings = Trimmings::new(table.line_count());
         let last = section.last_column();
         let last_module = document.plan.versions[last.versions.end - 1].module;
         let last_body = document.body(section, last.versions.end - 1);
         if let Some(body) = last_body {
             flow::draw(&mut inside, &last_module.cx, body, &table);
-            if let Some(files) = document.plan.source_files {
-                panes::source(&mut beside, files, &last_module.cx, body, &table, &mut trimmings);
-            }
+            panes::source(&mut beside, &last_module.cx, body, &mut table);
         }
         let has_source = !beside.is_empty();
-        panes::ptx(&mut beside, &table, &mut trimmings);
-        table.write(&mut inside, &trimmings);
+        panes::ptx(&mut beside, &mut table);
+        table.write(&mut inside);
         if !beside.is_empty() {
             markup!(&mut inside, "<aside>{beside}</aside>");
         }
@@ -60,11 +56,8 @@ impl<'a> Page<'a> {
         let has_news =
             section.columns.len() > 1 || !last.sheet.attrs.is_empty() || document.sections.len() == 1;
         let is_open = form == Form::Markup && (section.symbol.is_some() || has_news);
-        let mut html = format!(
-            "<details class=\"symbol\" id=\"{}\"{}><summary>",
-            table.id,
-            if is_open { " open" } else { "" }
-        );
+        let open = if is_open { " open" } else { "" };
+        let mut html = format!("<details class=\"symbol\" id=\"{}\"{open}><summary>", table.id);
         self.heading(&mut html, section);
         html += "</summary>\n";
         match form {
@@ -92,30 +85,22 @@ impl<'a> Page<'a> {
         let document = self.document;
         let (kind, name, mut facts) = match section.symbol {
             None => {
-                let declared = document.lineages.len() + 1 - document.sections.len();
+                let declared = (document.lineages.len() + 1 - document.sections.len()) as u64;
                 (
                     "module",
                     "Declarations",
-                    if declared > 0 { counted(declared as u64, "symbol") } else { String::new() },
+                    if declared > 0 { counted(declared, "symbol") } else { String::new() },
                 )
             }
             Some(number) => {
                 let lineage = &document.lineages[number];
-                let is_kernel = lineage
-                    .func(&document.plan, lineage.latest().0)
-                    .is_some_and(|(_, def)| def.kind == FuncKind::Kernel);
+                let is_kernel =
+                    lineage.func(&document.plan, lineage.latest().0).is_some_and(|(_, def)| def.is_kernel());
                 let count = |version| document.body(section, version).map_or(0, instruction_count);
-                let last = count(document.plan.versions.len() - 1);
-                let from = if section.columns.len() > 1 && count(0) != last {
-                    format!("{} → ", count(0))
-                } else {
-                    String::new()
-                };
-                (
-                    if is_kernel { "kernel" } else { "func" },
-                    document.short_name(number),
-                    from + &counted(last, "instruction"),
-                )
+                let (first, last) = (count(0), count(document.plan.versions.len() - 1));
+                let from = if first != last { format!("{first} → ") } else { String::new() };
+                let kind = if is_kernel { "kernel" } else { "func" };
+                (kind, document.short_name(number), from + &counted(last, "instruction"))
             }
         };
         if document.plan.versions.len() > 1 && section.columns.len() == 1 {

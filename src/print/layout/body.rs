@@ -2,12 +2,14 @@
 
 use rustc_hash::FxHashSet;
 
-use super::declaration::{self, directives, qualifiers, storage, value_type};
+use super::declaration::{self, directives, ptx, value_type};
 use super::inst::{self, plain_node};
 use super::{Escaped, Key, Names, Sheet, Style};
 use crate::context::Sealed;
 use crate::ir::{At, ConstKind, Func, Loc, Node, NodeKind, Region, Step, Symbol, Test, Value, Var, VarDef};
-use crate::isa::{FuncKind, StateSpace};
+use crate::isa::StateSpace;
+use crate::lift;
+use crate::syntax::Writer;
 
 /// How many lines of a demangled name show before it is folded.
 const NAME_LINES: usize = 1;
@@ -20,8 +22,8 @@ pub fn lay_out_func(names: &Names<'_>, func: Func) -> Sheet {
     }
     signature(&mut out, names, func, Key::Signature);
     if names.globals.module.func(func).body().is_some() {
-        let (slots, callees, cases) = Default::default();
-        BodyPrinter { names, out: &mut out, loc: None, slots, callees, cases }.body();
+        BodyPrinter { names, out: &mut out, loc: None, slots: FxHashSet::default(), cases: Vec::new() }
+            .body();
         out.put("}").end_row(Key::End);
     }
     out
@@ -33,26 +35,23 @@ pub(super) fn signature(out: &mut Sheet, names: &Names<'_>, func: Func, key: Key
     let mut inputs = names.body.at(names.body.root()).inputs().iter().copied();
     let params: Vec<_> =
         def.params().map(|param| (param, param.1.ty.as_register().and_then(|_| inputs.next()))).collect();
-    let formal = |out: &mut Sheet, ((var, formal), value): ((Var, &VarDef), Option<Value>)| {
-        match (value, formal.ty.as_register()) {
-            (Some(value), _) => names.typed(out, value),
-            (None, Some(ty)) => _ = out.show(Style::Type, value_type(ty)),
-            // Only a body refers to a parameter, and only there is its name unique.
-            (None, None) if def.body().is_none() => {
-                storage(
-                    out,
-                    Some(&|out| names.symbol(out, Symbol::Var(var), |_| Style::Global(None))),
-                    &formal.ty,
-                );
-            }
-            (None, None) => {
-                storage(out, Some(&|out| names.symbol(out, Symbol::Var(var), Style::Def)), &formal.ty)
-            }
+    // Only a body refers to a parameter, and only there is its name unique.
+    let role = if def.body().is_some() { Style::Def } else { |_| Style::Global(None) };
+    let formal = |out: &mut Sheet, ((var, formal), value): ((Var, &VarDef), Option<Value>)| match (
+        value,
+        formal.ty.as_register(),
+    ) {
+        (Some(value), _) => names.typed(out, value),
+        (None, Some(ty)) => _ = out.show(Style::Type, value_type(ty)),
+        (None, None) => {
+            _ = ptx(out, lift::declaration("@", &formal.ty), |out| names.symbol(out, var.into(), role))
         }
     };
+    let mut attributes = String::new();
+    Writer::new(&mut attributes).attributes(&def.attributes);
     let start = |out: &mut Sheet| {
-        qualifiers(out, def.linkage, &def.attributes);
-        out.keyword(if def.kind == FuncKind::Kernel { "kernel" } else { "func" });
+        declaration::linkage(out, def.linkage);
+        ptx(out.keyword(if def.is_kernel() { "kernel" } else { "func" }), &attributes, |_| {});
         names.globals.symbol(out.put(" "), Symbol::Func(func));
         out.put("(");
     };
@@ -90,9 +89,8 @@ struct BodyPrinter<'p, 'a> {
     out: &'p mut Sheet,
     /// The last location that was shown.
     loc: Option<Loc>,
-    /// What has been declared so far, of that which is declared at its first use.
+    /// The `.param` slots that have been declared so far.
     slots: FxHashSet<Var>,
-    callees: FxHashSet<Value>,
     /// The indices that lead to each arm of the open switches that is still to come, the next one last.
     cases: Vec<Vec<usize>>,
 }
@@ -134,9 +132,9 @@ impl<'a> BodyPrinter<'_, 'a> {
     fn enter_node(&mut self, node: At<'a, Node>) {
         let names = self.names;
         match node.kind() {
-            NodeKind::Select(test) => {
+            NodeKind::Select(_) => {
                 self.outputs(node);
-                inst::test(self.out, self.names, node, test);
+                inst::test(self.out, names, node);
                 self.out.put(" {");
             }
             NodeKind::Loop(_) => {
@@ -155,11 +153,8 @@ impl<'a> BodyPrinter<'_, 'a> {
             _ => plain_node(self.out, names, node),
         }
         self.end_statement(node);
-        if let NodeKind::Select(Test::Switch(table)) = node.kind() {
-            let first = self.cases.len();
-            self.cases.resize(first + node.regions().len(), Vec::new());
-            table.iter().enumerate().for_each(|(index, &arm)| self.cases[first + arm as usize].push(index));
-            self.cases[first..].reverse();
+        if let NodeKind::Select(Test::Switch(_)) = node.kind() {
+            self.cases.extend(inst::cases(node).into_iter().rev());
             self.out.depth += 1;
         }
     }
@@ -177,10 +172,9 @@ impl<'a> BodyPrinter<'_, 'a> {
                 out.put(":").end_row(Key::Block(handle));
             }
             Some((node, NodeKind::Select(Test::Switch(_)), arm)) => {
-                let cases = self.cases.pop().expect("each arm of a switch has its cases");
-                out.keyword("case").put(if cases.is_empty() { " none" } else { " " });
-                out.list(cases, |out, case| _ = out.show(Style::Literal, case));
-                out.put(":").end_row(Key::Arm(node, arm));
+                inst::case(out, &self.cases.pop().expect("each arm of a switch has its cases"))
+                    .put(":")
+                    .end_row(Key::Arm(node, arm));
             }
             Some((node, _, arm @ 1..)) if !is_blank(region) => {
                 out.put("} ").keyword("else").put(" {").end_row(Key::Arm(node, arm));
@@ -193,18 +187,20 @@ impl<'a> BodyPrinter<'_, 'a> {
     fn leave_region(&mut self, region: At<'a, Region>) {
         let mut outputs = given(region);
         self.declare_inputs(outputs);
-        if let Some(node) = region.parent().filter(|_| !outputs.is_empty())
-            && let NodeKind::Loop(test) = node.kind()
+        if let Some(view) = region.parent().and_then(At::as_loop)
+            && outputs.len() > view.carried().len()
         {
-            // Not through `LoopView`, which takes the lists to be of the right lengths.
-            let next;
-            (next, outputs) = outputs[1..].split_at(node.inputs().len().min(outputs.len() - 1));
-            self.out.keyword("repeat").put(" ");
-            inst::test(self.out, self.names, node, test);
-            if !next.is_empty() {
-                self.names.values(self.out.put(" ").keyword("with").put(" "), next);
+            inst::test(self.out.keyword("repeat").put(" "), self.names, view.node());
+            if view.carried().len() > 0 {
+                let next = view.carried().map(|carried| carried.next);
+                self.out
+                    .put(" ")
+                    .keyword("with")
+                    .put(" ")
+                    .list(next, |out, next| self.names.value(out, next));
             }
-            self.out.end_row(Key::Repeat(node.handle()));
+            self.out.end_row(Key::Repeat(view.node().handle()));
+            outputs = &outputs[1 + view.carried().len()..];
         }
         if !outputs.is_empty() {
             self.names.values(self.out.keyword("yield").put(" "), outputs);
@@ -215,12 +211,10 @@ impl<'a> BodyPrinter<'_, 'a> {
 
     /// Writes a two-way `Select` as one row, if that is short and holds at most one instruction.
     fn guard(&mut self, node: At<'a, Node>) -> bool {
-        let NodeKind::Select(test @ (Test::If | Test::IfNot | Test::InRange(_))) = node.kind() else {
-            return false;
-        };
         let is_small = |arm: At<'_, Region>| arm.nodes().nth(1).is_none();
         let inner = || node.regions().flat_map(At::nodes);
-        if !node.regions().all(is_small)
+        if !matches!(node.kind(), NodeKind::Select(Test::If | Test::IfNot | Test::InRange(_)))
+            || !node.regions().all(is_small)
             || inner().any(|inner| {
                 inner.regions().len() > 0 || inner.loc().is_some_and(|loc| Some(loc) != node.loc())
             })
@@ -233,7 +227,7 @@ impl<'a> BodyPrinter<'_, 'a> {
             .chain(node.regions().map(given))
             .for_each(|read| self.declare_inputs(read));
         self.outputs(node);
-        inst::test(self.out, self.names, node, test);
+        inst::test(self.out, self.names, node);
         for (index, arm) in node.regions().enumerate().filter(|&(index, arm)| index == 0 || !is_blank(arm)) {
             if index > 0 {
                 self.out.put(" ").keyword("else");
@@ -268,49 +262,31 @@ impl<'a> BodyPrinter<'_, 'a> {
         self.out.node_rows[node.handle()] = Some(self.out.rows.len() as u32);
         self.out.end_row(Key::Node(node.handle()));
         if let Some(loc) = node.loc().filter(|&loc| self.loc.replace(loc) != Some(loc)) {
-            self.out.comment(self.names.globals.loc(loc));
+            self.out.comment(format_args!("// {}", self.names.globals.loc(loc)));
         }
     }
 
-    /// What belongs to a call is declared where it is first used, since a function may have thousands.
+    /// A call's slots are declared where they are first used, since a function may have thousands.
     fn declare_inputs(&mut self, read: &[Value]) {
         let names = self.names;
         for &value in read {
-            match names.constant(value) {
-                Some(&ConstKind::Var(var)) => {
-                    if let Some(def) =
-                        names.body.vars.get(&var).filter(|def| is_call_slot(def) && self.slots.insert(var))
-                    {
-                        self.variable(var, def);
-                    }
-                }
-                Some(ConstKind::Prototype(prototype)) if self.callees.insert(value) => {
-                    names.callees(self.out, value, Style::Def);
-                    declaration::prototype(self.out.equals(), prototype);
-                    self.out.end_row(None);
-                }
-                Some(ConstKind::CallTargets(funcs)) if self.callees.insert(value) => {
-                    names.callees(self.out, value, Style::Def);
-                    self.out
-                        .equals()
-                        .put("{")
-                        .list(funcs, |out, &func| names.globals.symbol(out, Symbol::Func(func)));
-                    self.out.put("}").end_row(None);
-                }
-                _ => {}
+            if let Some(&ConstKind::Var(var)) = names.constant(value)
+                && let Some(def) = names.body.vars.get(&var).filter(|def| is_call_slot(def))
+                && self.slots.insert(var)
+            {
+                self.variable(var, def);
             }
         }
     }
 
     fn variable(&mut self, var: Var, def: &VarDef) {
-        let names = self.names;
-        declaration::variable(
-            self.out,
-            names.globals,
-            (Key::Var(var), def),
-            &|out| names.symbol(out, Symbol::Var(var), Style::Def),
-            &|out, symbol| names.symbol(out, symbol, Style::Use),
-        );
+        declaration::variable(self.out, self.names.cx, Key::Var(var), def, |out, used| {
+            self.names.symbol(
+                out,
+                used.unwrap_or(var.into()),
+                if used.is_some() { Style::Use } else { Style::Def },
+            )
+        });
     }
 }
 

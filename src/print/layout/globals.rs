@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use super::short_names::{Demangled, ShortNames};
 use super::{Escaped, Sheet, Style};
 use crate::Module;
-use crate::ir::{Loc, Symbol};
+use crate::ir::{FuncBody, FuncDef, Loc, Symbol};
 use crate::isa::SourcePosition;
 
 /// In place of a symbol, a block or a value that is used but is not there.
@@ -27,18 +27,15 @@ pub struct Globals<'a> {
     pub notation: Notation,
     short_names: &'a ShortNames<'a>,
     /// The symbols that the document shows.
-    pub numbers: &'a FxHashMap<Symbol, u32>,
+    pub numbers: FxHashMap<Symbol, u32>,
+    /// Stands in for the body of a function that has none.
+    no_body: FuncBody,
     /// The last part of each source file's path, where that is short and no other file's.
     file_names: FxHashMap<u32, &'a str>,
 }
 
 impl<'a> Globals<'a> {
-    pub fn new(
-        module: &'a Module,
-        notation: Notation,
-        short_names: &'a ShortNames<'a>,
-        numbers: &'a FxHashMap<Symbol, u32>,
-    ) -> Self {
+    pub fn new(module: &'a Module, notation: Notation, short_names: &'a ShortNames<'a>) -> Self {
         const LONGEST_FILE_NAME_BYTES: usize = 64;
         let mut owners = FxHashMap::default();
         for file in module.files() {
@@ -47,7 +44,12 @@ impl<'a> Globals<'a> {
         }
         owners.retain(|name, _| (1..=LONGEST_FILE_NAME_BYTES).contains(&name.len()));
         let file_names = owners.into_iter().filter_map(|(name, owner)| Some((owner?, name))).collect();
-        Self { module, notation, short_names, numbers, file_names }
+        let (numbers, no_body) = (FxHashMap::default(), FuncBody::new(Default::default()));
+        Self { module, notation, short_names, numbers, no_body, file_names }
+    }
+
+    pub fn body(&'a self, def: &'a FuncDef) -> &'a FuncBody {
+        def.body().unwrap_or(&self.no_body)
     }
 
     pub fn demangled(&self, symbol: Symbol) -> Option<&'a Demangled> {

@@ -1,6 +1,6 @@
 //! What a node says on its own row: instructions, calls, jumps, exits, pragmas and tests.
 
-use super::{MISSING, Names, Quoted, Sheet, Style};
+use super::{MISSING, Names, Sheet, Style};
 use crate::ir::{At, Exit, InstDef, Node, NodeKind, Slot, Test, Value};
 use crate::isa::{Shape, Sign};
 
@@ -19,9 +19,7 @@ pub fn plain_node(out: &mut Sheet, names: &Names<'_>, node: At<'_, Node>) {
             out.keyword(exit_word(exit)).put(if node.inputs().is_empty() { "" } else { " " });
             names.values(out, node.inputs());
         }
-        NodeKind::Pragma(text) => {
-            _ = out.keyword("pragma").put(" ").show(Style::Literal, Quoted(&names.cx[text]))
-        }
+        NodeKind::Pragma(text) => _ = out.keyword("pragma").string(&names.cx[text]),
         NodeKind::Select(_) | NodeKind::Loop(_) => unreachable!("a plain node has no regions"),
     }
 }
@@ -32,7 +30,8 @@ pub fn tested(node: At<'_, Node>) -> Option<Value> {
 }
 
 /// The test of a `Select` or a `Loop`.
-pub fn test(out: &mut Sheet, names: &Names<'_>, node: At<'_, Node>, test: &Test) {
+pub fn test(out: &mut Sheet, names: &Names<'_>, node: At<'_, Node>) {
+    let Some(test) = node.test() else { return };
     out.keyword(match (test, node.is_promised_uniform()) {
         (Test::Switch(_), true) => "switch.uni",
         (Test::Switch(_), false) => "switch",
@@ -51,6 +50,19 @@ pub fn test(out: &mut Sheet, names: &Names<'_>, node: At<'_, Node>, test: &Test)
             false => out.put(" in ").show(Style::Literal, format_args!("#{first}..=#{last}")),
         };
     }
+}
+
+/// The indices that lead to each arm of a switch; nothing for any other node.
+pub fn cases(node: At<'_, Node>) -> Vec<Vec<usize>> {
+    let Some(test @ Test::Switch(table)) = node.test() else { return Vec::new() };
+    let mut cases = vec![Vec::new(); test.arm_count()];
+    table.iter().enumerate().for_each(|(index, &arm)| cases[arm as usize].push(index));
+    cases
+}
+
+pub fn case<'o>(out: &'o mut Sheet, indices: &[usize]) -> &'o mut Sheet {
+    out.keyword("case").put(if indices.is_empty() { " none" } else { " " });
+    out.list(indices, |out, index| _ = out.show(Style::Literal, index))
 }
 
 pub fn exit_word(exit: Exit) -> &'static str {

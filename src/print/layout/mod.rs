@@ -12,10 +12,9 @@ mod short_names;
 
 pub(super) use body::lay_out_func;
 pub(super) use escape::Escaped;
-use escape::Quoted;
 pub(super) use globals::{Globals, MISSING, Notation};
-pub(super) use inst::{exit_word, plain_node, test, tested};
+pub(super) use inst::{case, cases, exit_word, plain_node, test, tested};
 pub(super) use module::lay_out_declarations;
 pub(super) use names::{Names, ValueNames};
 pub(super) use sheet::{HANG, INDENT, Key, Local, MAX_INDENT, Row, Sheet, Style};
-pub(super) use short_names::ShortNames;
+pub(super) use short_names::{ShortNames, short_names};

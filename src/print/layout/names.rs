@@ -2,7 +2,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::declaration::{number, value_type};
+use super::declaration::{directives, number, unnamed, value_type};
 use super::short_names::{claim, shorten};
 use super::{Escaped, Globals, Local, MISSING, Notation, Sheet, Style};
 use crate::Context;
@@ -55,25 +55,26 @@ pub struct Names<'a> {
     pub values: ValueNames,
     blocks: FxHashMap<Region, usize>,
     vars: FxHashMap<Var, (u32, String)>,
-    /// The prototypes and lists of targets that indirect calls name.
-    callees: FxHashMap<Value, usize>,
     mentioned: FxHashSet<Symbol>,
 }
 
 impl<'a> Names<'a> {
+    pub fn of(globals: &'a Globals<'a>, def: &'a FuncDef) -> Self {
+        Self::after(globals, def, ValueNames::default(), |_| None)
+    }
+
     /// A value gets the name that its `predecessor` has in `earlier`, if it has one.
-    pub fn of(
+    pub fn after(
         globals: &'a Globals<'a>,
         def: &'a FuncDef,
-        body: &'a FuncBody,
         mut earlier: ValueNames,
         predecessor: impl Fn(Value) -> Option<Value>,
     ) -> Self {
-        let cx = &*globals.module.cx;
+        let (cx, body) = (&*globals.module.cx, globals.body(def));
         let blocks = body.blocks().iter().copied().zip(0..).collect();
         let mut inherited = std::mem::replace(&mut earlier.names, EntityMap::with_len(body.values.len()));
-        let (vars, callees, mentioned) = Default::default();
-        let mut names = Self { globals, cx, body, values: earlier, blocks, vars, callees, mentioned };
+        let (vars, mentioned) = Default::default();
+        let mut names = Self { globals, cx, body, values: earlier, blocks, vars, mentioned };
         for step in body.walk() {
             let (made, read) = match step {
                 Step::EnterRegion(region) => (body.at(region).inputs(), body.at(region).outputs()),
@@ -101,10 +102,6 @@ impl<'a> Names<'a> {
         match self.constant(value) {
             Some(&ConstKind::Var(var)) => _ = self.mentioned.insert(Symbol::Var(var)),
             Some(&ConstKind::Func(func)) => _ = self.mentioned.insert(Symbol::Func(func)),
-            Some(ConstKind::Prototype(_) | ConstKind::CallTargets(_)) => {
-                let next = self.callees.len();
-                self.callees.entry(value).or_insert(next);
-            }
             _ => {}
         }
     }
@@ -122,7 +119,7 @@ impl<'a> Names<'a> {
         self.mentioned.contains(&Symbol::Var(var))
     }
 
-    /// `role` says whether this is its declaration or a use, as it does for blocks and callees.
+    /// `role` says whether this is its declaration or a use, as it does for blocks.
     pub fn symbol(&self, out: &mut Sheet, symbol: Symbol, role: fn(Local) -> Style) {
         match symbol {
             Symbol::Var(var) if let Some((number, name)) = self.vars.get(&var) => {
@@ -134,13 +131,9 @@ impl<'a> Names<'a> {
 
     pub fn block(&self, out: &mut Sheet, block: Region, role: fn(Local) -> Style) {
         match self.blocks.get(&block) {
-            Some(number) => out.show(role(Local::Label), format_args!("bb{number}")),
+            Some(number) => out.show(role(Local::Block), format_args!("bb{number}")),
             None => out.word(Style::Missing, MISSING),
         };
-    }
-
-    pub fn callees(&self, out: &mut Sheet, value: Value, role: fn(Local) -> Style) {
-        out.show(role(Local::Label), format_args!("callees{}", self.callees[&value]));
     }
 
     /// A value where it is read.
@@ -164,7 +157,16 @@ impl<'a> Names<'a> {
             }
             Some(&ConstKind::Var(var)) => self.symbol(out, Symbol::Var(var), Style::Use),
             Some(&ConstKind::Func(func)) => self.globals.symbol(out, Symbol::Func(func)),
-            Some(ConstKind::Prototype(_) | ConstKind::CallTargets(_)) => self.callees(out, value, Style::Use),
+            Some(ConstKind::CallTargets(funcs)) => {
+                out.put("{").list(funcs, |out, &func| self.globals.symbol(out, func.into())).put("}");
+            }
+            Some(ConstKind::Prototype(prototype)) => {
+                out.keyword("func").put("(").list(&prototype.params, unnamed);
+                if !prototype.results.is_empty() {
+                    out.put(") -> (").list(&prototype.results, unnamed);
+                }
+                directives(out.put(")"), &prototype.directives);
+            }
         }
     }
 

@@ -3,8 +3,9 @@
 use std::fmt::{Display, Write};
 use std::ops::Range;
 
-use pretty::{Arena, DocAllocator};
+use rustc_hash::FxHashMap;
 
+use super::Escaped;
 use crate::ir::{Attr, EntityMap, Node, Opcode, Region, Value, Var};
 use crate::isa::SpecialReg;
 
@@ -14,8 +15,6 @@ pub const INDENT: &str = "  ";
 pub const MAX_INDENT: usize = 24;
 /// How far the further lines of a wrapped row hang.
 pub const HANG: &str = "    ";
-/// A document takes far more memory than its text, so a huge list is laid out in parts of this many pieces.
-const PIECES_PER_DOCUMENT: usize = 4096;
 
 /// What a word is.
 #[derive(Copy, Clone, Debug, PartialEq, Eq)]
@@ -39,8 +38,7 @@ pub enum Local {
     Value(Value),
     /// A variable or a parameter, by its place in the function.
     Var(u32),
-    /// A block, or the callees of an indirect call.
-    Label,
+    Block,
 }
 
 /// What a row stands for. Rows of two versions are lined up by these, so no two in a sheet are equal.
@@ -88,12 +86,6 @@ pub struct Row {
     marks: Range<usize>,
 }
 
-#[derive(Clone, Debug)]
-struct Mark {
-    text: Range<usize>,
-    style: Style,
-}
-
 /// One version of a function, or of a module's declarations.
 #[derive(Default)]
 pub struct Sheet {
@@ -105,7 +97,7 @@ pub struct Sheet {
     /// The depth of the row that is being written.
     pub depth: usize,
     text: String,
-    marks: Vec<Mark>,
+    marks: Vec<(Range<usize>, Style)>,
     /// Just after the `=` of the row that is being written.
     after_equals: Option<usize>,
     wants_paragraph: bool,
@@ -129,7 +121,7 @@ impl Sheet {
     pub fn styled(&mut self, style: Style, write: impl FnOnce(&mut Self) -> &mut Self) -> &mut Self {
         let start = self.text.len();
         write(self);
-        self.marks.push(Mark { text: start..self.text.len(), style });
+        self.marks.push((start..self.text.len(), style));
         self
     }
 
@@ -146,10 +138,19 @@ impl Sheet {
         self.word(Style::Keyword, text)
     }
 
-    /// The `=` of an assignment. A row's first is the best place to wrap it.
+    /// A space, and text from the input in quotes.
+    pub fn string(&mut self, text: &str) -> &mut Self {
+        self.put(" ").show(Style::Literal, format_args!("\"{}\"", Escaped(text)))
+    }
+
+    /// Says that an `=` comes next. A row's first is the best place to wrap it.
+    pub fn mark_equals(&mut self) -> &mut Self {
+        self.after_equals.get_or_insert(self.text.len() + "=".len());
+        self
+    }
+
     pub fn equals(&mut self) -> &mut Self {
-        self.after_equals.get_or_insert(self.text.len() + " =".len());
-        self.put(" = ")
+        self.put(" ").mark_equals().put("= ")
     }
 
     /// Writes `items` with commas between them.
@@ -201,7 +202,7 @@ impl Sheet {
 
     /// Adds a comment to the last row.
     pub fn comment(&mut self, text: impl Display) {
-        self.styled(Style::Comment, |out| out.put("  // ").put_shown(text));
+        self.styled(Style::Comment, |out| out.put("  ").put_shown(text));
         let row = self.rows.last_mut().expect("a comment follows a row");
         (row.text.end, row.fold, row.marks.end) = (self.text.len(), self.text.len(), self.marks.len());
     }
@@ -223,32 +224,25 @@ impl Sheet {
         WIDTH - self.depth.min(MAX_INDENT) * INDENT.len()
     }
 
-    /// Breaks first after the `=`, then after commas. Only spaces become line breaks, so every mark keeps its place.
+    /// Breaks first after the `=`, then after commas outside strings. Only spaces become line breaks, so every mark
+    /// keeps its place.
     fn wrap(&mut self) {
-        let start = self.row_start().0;
+        let (start, width) = (self.row_start().0, self.room() - HANG.len());
         let text = self.text.split_off(start);
-        let (mut left, right) = match self.after_equals {
-            Some(end) => (Some(&text[..end - start]), &text[end - start + 1..]),
-            None => (None, text.as_str()),
-        };
-        let pieces = |text| str::split_inclusive(text, ", ");
-        let (mut right, width) = (pieces(right).peekable(), self.room() - HANG.len());
-        loop {
-            let arena = Arena::<()>::new();
-            let filled = |pieces: Vec<_>| {
-                let piece = |piece: &str| arena.text(piece.strip_suffix(' ').unwrap_or(piece).to_owned());
-                arena.intersperse(pieces.into_iter().map(piece), arena.softline())
-            };
-            let mut document = filled(right.by_ref().take(PIECES_PER_DOCUMENT).collect());
-            if let Some(left) = left.take() {
-                document = filled(pieces(left).collect()).append(arena.line().append(document).group());
+        let (left, right) = text.split_at(self.after_equals.map_or(0, |end| end + 1 - start));
+        let (mut column, mut quotes) = (0, 0);
+        for side in [left, right] {
+            for (index, piece) in side.split_inclusive(", ").enumerate() {
+                let needed = if index == 0 { side } else { piece }.trim_end().len();
+                if column > 0 && column + needed > width && quotes % 2 == 0 {
+                    self.text.pop();
+                    self.text.push('\n');
+                    column = 0;
+                }
+                self.text.push_str(piece);
+                column += piece.len();
+                quotes += piece.matches('"').count();
             }
-            document.render_fmt(width, &mut self.text).expect("writing to a string cannot fail");
-            if right.peek().is_none() {
-                // The last piece may have lost a space.
-                return self.text.push_str(&text[self.text.len() - start..]);
-            }
-            self.text.push('\n');
         }
     }
 }
@@ -259,20 +253,24 @@ impl Sheet {
         &self.text[range]
     }
 
+    pub fn rows_by_key(&self) -> FxHashMap<Key, usize> {
+        self.rows.iter().enumerate().filter_map(|(index, row)| Some((row.key?, index))).collect()
+    }
+
     /// The styled words of a row.
     pub fn words(&self, row: &Row) -> impl Iterator<Item = (&str, Style)> {
-        self.marks[row.marks.clone()].iter().map(|mark| (self.text(mark.text.clone()), mark.style))
+        self.marks[row.marks.clone()].iter().map(|(text, style)| (self.text(text.clone()), *style))
     }
 
     /// Gives all the text of `part` of a row, piece by piece.
     #[inline]
     pub fn for_each_piece(&self, row: &Row, part: Range<usize>, mut visit: impl FnMut(&str, Option<Style>)) {
         let mut done = part.start;
-        for mark in &self.marks[row.marks.clone()] {
-            let (start, end) = (mark.text.start.max(part.start), mark.text.end.min(part.end));
+        for (text, style) in &self.marks[row.marks.clone()] {
+            let (start, end) = (text.start.max(part.start), text.end.min(part.end));
             if start < end {
                 visit(&self.text[done..start], None);
-                visit(&self.text[start..end], Some(mark.style));
+                visit(&self.text[start..end], Some(*style));
                 done = end;
             }
         }
@@ -287,6 +285,12 @@ impl Sheet {
     pub fn attrs_on(&self, row: usize) -> impl Iterator<Item = &Attr> {
         let from = &self.attrs[self.attrs.partition_point(|&(known, _)| known < row)..];
         from.iter().take_while(move |&&(known, _)| known == row).map(|(_, attr)| attr)
+    }
+
+    /// What stands for the part of a row that is folded away, if any is.
+    pub fn fold_label(&self, row: &Row) -> Option<String> {
+        let lines = self.text(row.fold..row.text.end).matches('\n').count();
+        (lines > 0).then(|| format!(".. {lines} more lines"))
     }
 
     /// Whether the two read the same, attributes apart.

@@ -7,36 +7,27 @@ use crate::Module;
 use crate::ir::demangle;
 
 /// A distinct short name for each mangled one, which holds in every version.
-#[derive(Default)]
-pub struct ShortNames<'a> {
-    by_symbol_name: FxHashMap<&'a str, Demangled>,
-}
+pub type ShortNames<'a> = FxHashMap<&'a str, Demangled>;
 
 pub struct Demangled {
     pub short: String,
     pub whole: String,
 }
 
-impl<'a> ShortNames<'a> {
-    pub fn of(modules: impl Iterator<Item = &'a Module>) -> Self {
-        let names = modules.flat_map(|module| module.symbols().map(|symbol| &module.cx[module.name(symbol)]));
-        let names: Vec<_> = names.collect();
-        let mut counts: FxHashMap<String, u32> = names.iter().map(|&name| (name.to_owned(), 1)).collect();
-        let mut by_symbol_name = FxHashMap::default();
-        for name in names {
-            if !by_symbol_name.contains_key(name)
-                && let Some(whole) = demangle(name)
-            {
-                let short = claim(&mut counts, &shorten(&whole));
-                by_symbol_name.insert(name, Demangled { short, whole });
-            }
+pub fn short_names<'a>(modules: impl Iterator<Item = &'a Module>) -> ShortNames<'a> {
+    let names = modules.flat_map(|module| module.symbols().map(|symbol| &module.cx[module.name(symbol)]));
+    let names: Vec<_> = names.collect();
+    let mut counts: FxHashMap<String, u32> = names.iter().map(|&name| (name.to_owned(), 1)).collect();
+    let mut by_symbol_name = FxHashMap::default();
+    for name in names {
+        if !by_symbol_name.contains_key(name)
+            && let Some(whole) = demangle(name)
+        {
+            let short = claim(&mut counts, &shorten(&whole));
+            by_symbol_name.insert(name, Demangled { short, whole });
         }
-        Self { by_symbol_name }
     }
-
-    pub fn get(&self, symbol_name: &str) -> Option<&Demangled> {
-        self.by_symbol_name.get(symbol_name)
-    }
+    by_symbol_name
 }
 
 /// `name`, and for its namesakes `name.2` and so on: a suffix that no PTX name can have.

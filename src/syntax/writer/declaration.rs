@@ -9,7 +9,7 @@ impl Writer<'_> {
         if linkage == Linkage::Internal { self } else { self.text(linkage.name()).text(" ") }
     }
 
-    fn attributes(&mut self, attributes: &[SymbolAttribute]) {
+    pub(crate) fn attributes(&mut self, attributes: &[SymbolAttribute]) {
         if !attributes.is_empty() {
             self.text(" .attribute(").separated(attributes, ", ", |writer, attribute| match attribute {
                 SymbolAttribute::Managed => _ = writer.text(".managed"),

@@ -189,6 +189,6 @@ impl Diff {
 
 impl fmt::Display for Diff {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.document().changes().fmt(f)
+        self.document().changes(crate::print::Colors::None).fmt(f)
     }
 }
