@@ -70,14 +70,16 @@ fn write_sheet(out: &mut String, sheet: &Sheet, colors: Colors) {
                 paint(out, line, style.map(color).unwrap_or_default(), colors);
             }
         };
-        let shown = row.text.start..row.fold;
+        // Only a page can open a fold, so text folds nothing but comments.
+        let is_comment = sheet.code(row).starts_with("//");
+        let shown = row.text.start..if is_comment { row.fold } else { row.text.end };
         // Without colours, only a comment that is wrapped needs its style.
-        if colors == Colors::None && !sheet.text(shown.clone()).starts_with("//") {
+        if colors == Colors::None && !is_comment {
             put(sheet.text(shown), None);
         } else {
             sheet.for_each_piece(row, shown, put);
         }
-        if let Some(label) = sheet.fold_label(row) {
+        if let Some(label) = sheet.fold_label(row).filter(|_| is_comment) {
             paint(out, &format!(" {label}"), color(Style::Comment), colors);
         }
         out.push('\n');

@@ -122,5 +122,8 @@ fn deep_nesting_gives_linear_text() {
 fn a_parameter_drops_the_name_of_its_function() {
     let text = format!("{HEADER}.entry k(.param .u8 k_a, .param .u8 a, .param .u8 k_, .param .u8 ka) {{ }}");
     let printed = lower(&text).to_string();
-    assert!(printed.contains("@k(param @a: u8, param @a.2: u8, param @k_: u8, param @ka: u8)"), "{printed}");
+    assert!(
+        printed.contains("@k(.param .u8 @a, .param .u8 @a.2, .param .u8 @k_, .param .u8 @ka)"),
+        "{printed}"
+    );
 }

@@ -116,16 +116,13 @@ fn names_are_demangled_and_overloads_told_apart() {
 }
 
 #[test]
-fn a_long_initialiser_is_folded_and_text_reads_as_text() {
+fn a_long_initialiser_is_folded_on_a_page_and_text_reads_as_text() {
     let numbers = (0..1000).map(|number| number.to_string()).collect::<Vec<_>>().join(", ");
     let module = module(&format!(
         ".global .u32 x[] = {{{numbers}}}; .global .b8 s[5] = {{37, 100, 34, 10}}; .global .b8 t[4] = {{65, 66, 67, 68}};"
     ));
     let printed = text(Plan::for_module(&module));
-    assert!(
-        printed.contains(" more lines\n") && !printed.contains("999") && printed.lines().count() < 9,
-        "{printed}"
-    );
+    assert!(printed.contains("998, 999}\n"), "{printed}");
     assert!(
         printed.contains(r#"@s[5] = {37, 100, 34, 10}  // "%d\"\n""#) && printed.contains("{65, 66, 67, 68}"),
         "{printed}"

@@ -15,7 +15,7 @@ pub const MISSING: &str = "<missing>";
 
 #[derive(Copy, Clone, Debug, PartialEq, Eq)]
 pub enum Notation {
-    /// Values are named after their registers, symbols are demangled, and long lists are folded.
+    /// Values are named after their registers, and symbols are demangled.
     Readable,
     /// Values are numbered, and all else is spelt out. No hint and no attribute shows.
     Canonical,
