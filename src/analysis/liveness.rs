@@ -27,13 +27,14 @@ pub struct Liveness {
     owner: crate::context::Owner,
     /// Of each value, the half-open ranges of points at which it needs a register.
     ranges: Vec<flow::Ranges>,
-    /// Each node with the point at which it reads, by rising points.
+    /// Each node with the point at which it reads, in the order of the code.
     pub(super) reads: Vec<(Node, u32)>,
     read_points: EntityMap<Node, Option<u32>>,
 }
 
 impl Liveness {
-    /// Analyses a function in either form. The time is the sum, over its values, of the blocks that each is live in.
+    /// Analyses a function in either form. The time is the sum, over its values, of the blocks that each is live in;
+    /// a loop that does not write the value counts as one.
     pub fn of(cx: &Context, body: &FuncBody) -> Self {
         let cfg = Cfg::of(cx, body, Copies::Kept);
         let blocks = cfg.reachable(&[]);

@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use super::NONE;
+use super::{Graph, NONE};
 use crate::context::EntityMap;
 use crate::ir::hints::Mark;
 use crate::ir::{FuncBody, Node, Op, Region, Step, Value};
@@ -21,7 +21,7 @@ pub(crate) struct Cfg<'a> {
     pub detached: Vec<u32>,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub(crate) struct Block<'a> {
     /// Instructions, calls, pragmas and marks, and last perhaps an exit.
     pub(super) nodes: Range<u32>,
@@ -33,7 +33,7 @@ pub(crate) struct Block<'a> {
     pub order: (u32, u32),
 }
 
-#[derive(Copy, Clone, Debug, PartialEq, Eq)]
+#[derive(Copy, Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) enum BlockEnd {
     Jump(u32),
     /// The test of a `Select` or `Loop`, with one target for each arm from `first_target` on.
@@ -43,9 +43,18 @@ pub(crate) enum BlockEnd {
         target_count: u32,
     },
     /// Its last node is an exit.
+    #[default]
     Exit,
     /// The end of the root region, whose outputs the function returns.
     Return,
+}
+
+impl BlockEnd {
+    /// The node whose test it is.
+    #[inline]
+    pub fn branch(self) -> Option<Node> {
+        if let Self::Branch { node, .. } = self { Some(node) } else { None }
+    }
 }
 
 /// Whether the copies on threaded edges matter. In an exact function, each one is from a register to itself.
@@ -115,6 +124,25 @@ impl<'a> Cfg<'a> {
             }
             BlockEnd::Exit | BlockEnd::Return => &mut [],
         }
+    }
+
+    /// The node whose test ends a block, if that has two arms, and where they lead.
+    #[inline]
+    pub fn two_way_branch(&self, block: u32) -> Option<(Node, [u32; 2])> {
+        self.blocks[block as usize].end.branch().zip(self.successors(block).try_into().ok())
+    }
+
+    /// How many edges from `blocks` lead to each block.
+    pub fn entry_counts(&self, blocks: &[u32]) -> Vec<u32> {
+        let mut counts = vec![0; self.blocks.len()];
+        blocks.iter().flat_map(|&block| self.successors(block)).for_each(|&next| counts[next as usize] += 1);
+        counts
+    }
+
+    /// The graph of the edges that start at `blocks`, in that order.
+    pub fn graph(&self, blocks: impl Iterator<Item = u32>) -> Graph {
+        let edges = blocks.flat_map(|from| self.successors(from).iter().map(move |&to| (from, to)));
+        Graph::new(self.blocks.len(), &edges.collect::<Vec<_>>())
     }
 
     /// The blocks that the entry or one of `roots` leads to, in the order of their layout.
@@ -220,13 +248,7 @@ impl<'a> Cutter<'a> {
     }
 
     fn new_block(&mut self) -> u32 {
-        self.cfg.blocks.push(Block {
-            nodes: 0..0,
-            destinations: &[],
-            sources: &[],
-            end: BlockEnd::Exit,
-            order: (0, 0),
-        });
+        self.cfg.blocks.push(Block::default());
         self.cfg.blocks.len() as u32 - 1
     }
 

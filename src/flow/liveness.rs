@@ -2,14 +2,16 @@
 //!
 //! That graph is no longer in SSA form: clones of glue copy to the same variable. A copy counts as a use only if
 //! its destination is live, or values that went different ways would seem to be live together.
-//! Each variable is followed back from its uses, so the time is the sum of the blocks that each is live in.
+//!
+//! Each variable is followed back from its uses. One that is live in a loop which does not write it is live in all of that
+//! loop, whose points are one range. So the time is the sum of the blocks that each is live in, with such a loop as one.
 
 use std::collections::BinaryHeap;
 
 use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
-use super::{BlockEnd, Cfg, NONE};
+use super::{BlockEnd, Cfg, Graph, Loops, NONE};
 use crate::Context;
 use crate::context::Sealed;
 use crate::groups::Groups;
@@ -54,7 +56,7 @@ pub(crate) struct Liveness {
     pub ranges: Vec<Ranges>,
     /// The copies at the ends of blocks whose destinations are read: block, destination and source.
     pub copies: Vec<(u32, Value, Value)>,
-    /// The first point of each block, and the one after its last.
+    /// The first point of each block, and the one after its last. The blocks of a loop follow each other.
     pub extents: Vec<(u32, u32)>,
 }
 
@@ -69,8 +71,10 @@ const POINTS: u32 = 4;
 struct VariableInfo {
     /// The point at which a node or the function's entry writes it, or else the last copy to it.
     written_at: u32,
-    /// Its index among the destinations of the copies that write it, if copies do.
-    copy_index: u32,
+    /// The place of that point's block in the layout.
+    place: u32,
+    /// The first destination of the parallel copies that write it, and its own index among them, if copies do.
+    copied: Option<(Value, u32)>,
     /// The last of the reads that have not been followed yet.
     last_read: u32,
 }
@@ -86,35 +90,41 @@ struct Solver<'a> {
     body: &'a FuncBody,
     cfg: &'a Cfg<'a>,
     variables: Vec<VariableInfo>,
+    /// The place in the layout of the block that is being scanned.
+    place: u32,
     reads: Vec<Read>,
     /// Latest first, so that most variables are followed once, after all copies from them are known.
-    waiting: BinaryHeap<(u32, Variable)>,
+    waiting: BinaryHeap<(u32, u32, Variable)>,
     seen_copies: FxHashSet<(u32, Value)>,
     result: Liveness,
 }
 
 impl Liveness {
-    /// `blocks` are the reachable ones, in any order; ranges are fewest if it is that of the code.
+    /// `blocks` are the reachable ones, in the order of their layout.
     pub fn new(cx: &Context, body: &FuncBody, cfg: &Cfg<'_>, blocks: &[u32]) -> Self {
         let count = body.values.len() + body.at(body.root()).outputs().len();
+        let graph = cfg.graph(blocks.iter().copied());
+        let loops = Loops::new(&graph);
+        let mut order = vec![0; blocks.len()];
+        blocks.iter().for_each(|&block| order[loops.position[block as usize] as usize] = block);
+        let (mut extents, mut point) = (vec![(0, 0); cfg.blocks.len()], 0);
+        for &block in &order {
+            // The entry starts by writing the parameters.
+            let end = point + POINTS * (u32::from(block == 0) + cfg.nodes(block).len() as u32 + 1);
+            extents[block as usize] = (std::mem::replace(&mut point, end), end);
+        }
         let mut solver = Solver {
             body,
             cfg,
-            variables: vec![VariableInfo { written_at: 0, copy_index: NONE, last_read: NONE }; count],
+            variables: vec![VariableInfo { written_at: 0, place: 0, copied: None, last_read: NONE }; count],
+            place: 0,
             reads: Vec::new(),
             waiting: BinaryHeap::new(),
             seen_copies: FxHashSet::default(),
-            result: Self {
-                ranges: vec![Ranges::new(); count],
-                copies: Vec::new(),
-                extents: vec![(0, 0); cfg.blocks.len()],
-            },
+            result: Self { ranges: vec![Ranges::new(); count], copies: Vec::new(), extents },
         };
         solver.scan(cx, blocks);
-        let edges = blocks
-            .iter()
-            .flat_map(|&block| cfg.successors(block).iter().map(move |&next| (next as usize, block)));
-        solver.solve(&Groups::new(cfg.blocks.len(), edges));
+        solver.solve(&graph, &loops, &order);
         solver.result
     }
 
@@ -123,25 +133,21 @@ impl Liveness {
     pub fn reads<'a>(&self, cfg: &'a Cfg<'_>, block: u32) -> impl Iterator<Item = (Node, u32)> + 'a {
         let last = self.extents[block as usize].1 - POINTS + READ;
         let first = last - POINTS * cfg.nodes(block).len() as u32;
-        let test = if let BlockEnd::Branch { node, .. } = cfg.blocks[block as usize].end {
-            Some(node)
-        } else {
-            None
-        };
+        let test = cfg.blocks[block as usize].end.branch();
         cfg.nodes(block).iter().copied().chain(test).zip((first..).step_by(POINTS as usize))
     }
 }
 
 impl Solver<'_> {
-    /// Numbers the points, and notes each write and each read by a node.
+    /// Notes each write and each read by a node.
     fn scan(&mut self, cx: &Context, blocks: &[u32]) {
         let (body, cfg) = (self.body, self.cfg);
-        let mut point = 0;
         let mut tied = FxHashSet::default();
         // Clones share their lists of destinations, which can be long.
         let mut seen_lists = FxHashSet::default();
-        for &block in blocks {
-            let start = point;
+        for (place, &block) in (0..).zip(blocks) {
+            let mut point = self.result.extents[block as usize].0;
+            self.place = place;
             if block == 0 {
                 body.at(body.root())
                     .inputs()
@@ -178,21 +184,21 @@ impl Solver<'_> {
                 }
                 BlockEnd::Jump(_) | BlockEnd::Exit => {}
             }
-            if def.destinations.first().is_some_and(|&first| seen_lists.insert(first)) {
+            if let Some(&first) = def.destinations.first().filter(|&&first| seen_lists.insert(first)) {
                 for (index, to) in (0..).zip(def.destinations) {
                     let info = &mut self.variables[to.index()];
-                    (info.written_at, info.copy_index) = (point + WRITE, index);
+                    (info.written_at, info.place, info.copied) = (point + WRITE, place, Some((first, index)));
                 }
             }
-            point += POINTS;
-            self.result.extents[block as usize] = (start, point);
         }
+        self.result.ranges[body.values.len()..].iter_mut().for_each(|of_result| of_result.sort_unstable());
         let is_read = (0..).zip(&self.variables).filter(|(_, info)| info.last_read != NONE);
-        self.waiting = is_read.map(|(index, info)| (info.written_at, Variable(index))).collect();
+        self.waiting = is_read.map(|(index, info)| (info.place, info.written_at, Variable(index))).collect();
     }
 
     fn write(&mut self, variable: Variable, point: u32, live_until: u32) {
-        self.variables[variable.0 as usize].written_at = point;
+        let info = &mut self.variables[variable.0 as usize];
+        (info.written_at, info.place) = (point, self.place);
         let ranges = &mut self.result.ranges[variable.0 as usize];
         if ranges.last().is_some_and(|last| last.1 == live_until) {
             ranges.pop();
@@ -208,23 +214,47 @@ impl Solver<'_> {
         }
     }
 
-    fn solve(&mut self, predecessors: &Groups<u32>) {
+    /// `order` has the blocks by their points.
+    fn solve(&mut self, graph: &Graph, loops: &Loops, order: &[u32]) {
+        let nest = loops.reducible_nest(order);
+        let copy_points = order.iter().filter_map(|&block| {
+            let first = self.cfg.blocks[block as usize].destinations.first()?;
+            Some((first.index(), self.result.extents[block as usize].1 - 1))
+        });
+        let copy_points = Groups::new(self.variables.len(), copy_points);
+        let loop_extent = |extents: &[(u32, u32)], header: u32| {
+            let last = order[loops.extent(header).end as usize - 1];
+            (extents[header as usize].0, extents[last as usize].1)
+        };
         let mut live_in_during = vec![0u32; self.cfg.blocks.len()];
         let mut live_out_during = live_in_during.clone();
         let (mut needs, mut ranges) = (Vec::new(), Vec::<(u32, u32)>::new());
         let mut round = 0;
-        while let Some((_, variable)) = self.waiting.pop() {
+        while let Some((.., variable)) = self.waiting.pop() {
             round += 1;
             let value = self.body.values.handle(variable.0 as usize);
-            let VariableInfo { written_at, copy_index, mut last_read } = self.variables[value.index()];
+            let VariableInfo { written_at, copied, mut last_read, .. } = self.variables[value.index()];
+            let writes =
+                copied.map_or(std::slice::from_ref(&written_at), |(first, _)| &copy_points[first.index()]);
+            let copy_index = copied.map_or(NONE, |(_, index)| index);
             self.variables[value.index()].last_read = NONE;
             while let Some(read) = self.reads.get(last_read as usize) {
                 needs.push((read.block, read.point + 1));
                 last_read = read.previous;
             }
             ranges.extend(self.result.ranges[value.index()].drain(..));
-            while let Some((block, until)) = needs.pop() {
-                let start = self.result.extents[block as usize].0;
+            while let Some((inner, until)) = needs.pop() {
+                let extents = &self.result.extents;
+                let has_no_write = |(start, end)| {
+                    writes.get(writes.partition_point(|&at| at < start)).is_none_or(|&at| at >= end)
+                };
+                let block =
+                    nest.highest(inner, |header| header != 0 && has_no_write(loop_extent(extents, header)));
+                let (start, until) = if block == inner {
+                    (extents[block as usize].0, until)
+                } else {
+                    loop_extent(extents, block)
+                };
                 if copy_index == NONE && (start..until).contains(&written_at) {
                     ranges.push((written_at, until));
                     continue;
@@ -237,7 +267,7 @@ impl Solver<'_> {
                 if std::mem::replace(&mut live_in_during[block as usize], round) == round {
                     continue;
                 }
-                for &before in &predecessors[block as usize] {
+                for &before in graph.predecessors(block) {
                     if std::mem::replace(&mut live_out_during[before as usize], round) == round {
                         continue;
                     }
@@ -270,7 +300,8 @@ impl Solver<'_> {
         let was_waiting = self.variables[from.index()].last_read != NONE;
         self.read(from, block, self.result.extents[block as usize].1 - POINTS + READ);
         if !was_waiting && self.variables[from.index()].last_read != NONE {
-            self.waiting.push((self.variables[from.index()].written_at, from.into()));
+            let VariableInfo { place, written_at, .. } = self.variables[from.index()];
+            self.waiting.push((place, written_at, from.into()));
         }
     }
 }

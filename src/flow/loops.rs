@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use super::{Graph, NONE};
+use super::{Ancestors, Graph, NONE};
 
 pub(crate) struct Loops {
     /// The header of the innermost loop around each vertex, not counting a loop that the vertex heads.
@@ -76,10 +76,19 @@ impl Loops {
     /// The headers of the loops that `vertex` is in, innermost first.
     pub fn around(&self, vertex: u32) -> impl Iterator<Item = u32> {
         let outer = |vertex: u32| Some(self.outer[vertex as usize]).filter(|&outer| outer != NONE);
-        std::iter::successors(
-            if self.is_header(vertex) { Some(vertex) } else { outer(vertex) },
-            move |&header| outer(header),
-        )
+        std::iter::successors(Some(vertex), move |&inner| outer(inner)).filter(|&it| self.is_header(it))
+    }
+
+    /// The tree in which a vertex's parent is the header of the innermost reducible loop around it, or else the entry.
+    /// `order` has the vertices by position.
+    pub fn reducible_nest(&self, order: &[u32]) -> Ancestors {
+        let mut parents = vec![0; self.outer.len()];
+        for &vertex in order.iter().filter(|&&vertex| self.outer[vertex as usize] != NONE) {
+            let outer = self.outer[vertex as usize];
+            parents[vertex as usize] =
+                if self.is_irreducible[outer as usize] { parents[outer as usize] } else { outer };
+        }
+        Ancestors::new(parents.len(), &order[1..], |vertex| parents[vertex as usize])
     }
 
     /// The positions of the loop that `header` heads.

@@ -1,5 +1,6 @@
 //! Control flow as a graph: dominators, loops, the threaded graph of either form, liveness and registers.
 
+mod ancestors;
 mod cfg;
 mod dominators;
 mod graph;
@@ -8,6 +9,7 @@ mod loops;
 mod registers;
 mod thread;
 
+pub(crate) use ancestors::Ancestors;
 pub(crate) use cfg::{BlockEnd, Cfg, Copies};
 pub(crate) use dominators::Dominators;
 pub(crate) use graph::{Graph, NONE};

@@ -11,7 +11,7 @@
 use rustc_hash::FxHashMap;
 
 use crate::context::EntityMap;
-use crate::flow::{Dominators, Graph, Loops};
+use crate::flow::{Ancestors, Dominators, Graph, Loops};
 use crate::groups::Groups;
 use crate::ir::hints::Reg;
 use crate::ir::{FuncBody, Node, Region, Value};
@@ -46,10 +46,8 @@ struct BlockState {
 
 pub(super) struct Reaching<'g> {
     graph: &'g Graph,
-    dominators: &'g Dominators,
+    dominator_tree: Ancestors,
     loops: Loops,
-    /// For each block a dominator, chosen so that any other is O(log n) steps away (Myers' skew-binary lists, 1983).
-    shortcuts: Vec<u32>,
     /// For each block, the jumps to it with the blocks that they end.
     entries: Groups<(u32, Node)>,
     states: Vec<BlockState>,
@@ -61,17 +59,9 @@ impl<'g> Reaching<'g> {
     pub fn new(
         body: &FuncBody,
         graph: &'g Graph,
-        dominators: &'g Dominators,
+        dominators: &Dominators,
         numbers: &EntityMap<Region, u32>,
     ) -> Self {
-        let (mut shortcuts, mut depths) = (vec![0; graph.len()], vec![0; graph.len()]);
-        for &block in &graph.preorder[1..] {
-            let parent = dominators.immediate(block) as usize;
-            let (near, far) = (shortcuts[parent] as usize, shortcuts[shortcuts[parent] as usize] as usize);
-            let is_even = depths[parent] - depths[near] == depths[near] - depths[far];
-            (shortcuts[block as usize], depths[block as usize]) =
-                (if is_even { far } else { parent } as u32, depths[parent] + 1);
-        }
         let mut entries = Vec::with_capacity(2 * graph.len());
         for &block in &graph.preorder {
             body.at(body.blocks[block as usize])
@@ -79,9 +69,10 @@ impl<'g> Reaching<'g> {
         }
         Self {
             graph,
-            dominators,
+            dominator_tree: Ancestors::new(graph.len(), &graph.preorder[1..], |block| {
+                dominators.immediate(block)
+            }),
             loops: Loops::new(graph),
-            shortcuts,
             entries: Groups::new(graph.len(), entries.iter().copied()),
             states: vec![BlockState::default(); graph.len()],
             anchors: Vec::new(),
@@ -168,11 +159,7 @@ impl<'g> Reaching<'g> {
             }
             for &before in self.graph.predecessors(block) {
                 let BlockState { written, anchor, .. } = self.states[before as usize];
-                let key = if written.is_some() {
-                    (before, true)
-                } else {
-                    (anchor.expect("the value was demanded"), false)
-                };
+                let key = (written.and(Some(before)).or(anchor).expect("it was demanded"), written.is_some());
                 let source = *vertices.entry(key).or_insert_with(|| {
                     edges.push((0, values.len() as u32));
                     values.push(written);
@@ -225,12 +212,7 @@ impl<'g> Reaching<'g> {
                 .find(|&header| self.loops.extent(header).contains(next_write))
                 .map_or(floor, position);
         }
-        let mut anchor = block;
-        while anchor != 0 && position(self.dominators.immediate(anchor)) >= floor {
-            let shortcut = self.shortcuts[anchor as usize];
-            anchor = if position(shortcut) >= floor { shortcut } else { self.dominators.immediate(anchor) };
-        }
-        anchor
+        self.dominator_tree.highest(block, |dominator| position(dominator) >= floor)
     }
 
     fn at_entry(&self, block: u32) -> Value {
@@ -244,10 +226,7 @@ impl<'g> Reaching<'g> {
 
     fn heads_loop_with_write(&self, block: u32) -> bool {
         let extent = self.loops.extent(block);
-        let first_inside = || {
-            self.write_positions
-                .get(self.write_positions.partition_point(|&position| position < extent.start))
-        };
-        !extent.is_empty() && first_inside().is_some_and(|position| extent.contains(position))
+        let before = |end: u32| self.write_positions.partition_point(|&position| position < end);
+        !extent.is_empty() && before(extent.start) < before(extent.end)
     }
 }

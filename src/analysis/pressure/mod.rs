@@ -142,7 +142,7 @@ impl RegisterPressure {
 
 /// The number of registers at each point. Those of an owner are live while any value that shares them is.
 fn live_registers(liveness: &Liveness, storage: &Storage, sharers: &Groups<Value>) -> Vec<u32> {
-    let point_count = liveness.reads.last().map_or(0, |&(_, read)| read as usize + 2);
+    let point_count = liveness.reads.iter().map(|&(_, read)| read as usize + 2).max().unwrap_or(0);
     let mut changes = vec![0i32; point_count + 1];
     let mut ranges = Vec::new();
     for owner in liveness.values() {

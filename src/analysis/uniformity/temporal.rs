@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 
 use super::{Divergence, Uniform};
 use crate::analysis::info::BodyInfo;
-use crate::flow::{BlockEnd, Cfg, Copies, Graph, Loops, NONE};
+use crate::flow::{BlockEnd, Cfg, Copies, Loops, NONE};
 use crate::ir::{EntityMap, Node, Step, Value};
 
 /// The loop nests that have such nodes. There, a value of the nest is no more uniform than the nest's branches.
@@ -59,9 +59,7 @@ pub(super) fn find(info: &BodyInfo<'_>) -> Temporal {
         return found;
     }
     let cfg = Cfg::of(info.cx, info.body, Copies::Kept);
-    let edges =
-        (0..cfg.blocks.len() as u32).flat_map(|from| cfg.successors(from).iter().map(move |&to| (from, to)));
-    let graph = Graph::new(cfg.blocks.len(), &edges.collect::<Vec<_>>());
+    let graph = cfg.graph(0..cfg.blocks.len() as u32);
     let loops = Loops::new(&graph);
     let (mut depths, mut blocks) = (vec![0u32; graph.len()], EntityMap::<Node, Option<u32>>::new());
     for &block in &graph.reverse_postorder {

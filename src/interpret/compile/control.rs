@@ -9,15 +9,14 @@ use itertools::Itertools;
 
 use super::function::FuncCompiler;
 use super::{Compiled, Unsupported};
-use crate::flow::{BlockEnd, Cfg, Graph, Loops};
+use crate::flow::{BlockEnd, Cfg, Loops};
 use crate::interpret::program::{Action, Parts};
 use crate::ir::{Op, Value};
 
 impl FuncCompiler<'_, '_> {
     pub fn lay_out(&mut self, cfg: &Cfg<'_>) {
         let count = cfg.blocks.len();
-        let edges = (0..count as u32).flat_map(|from| cfg.successors(from).iter().map(move |&to| (from, to)));
-        let graph = Graph::new(count, &edges.collect::<Vec<_>>());
+        let graph = cfg.graph(0..count as u32);
         let loops = Loops::new(&graph);
         // Each block is a label, and so, `count` higher, is the end of the loop that it heads.
         let mut order = Vec::new();

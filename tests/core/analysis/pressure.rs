@@ -14,6 +14,18 @@ fn pressure(module: &Module) -> RegisterPressure {
 }
 
 #[test]
+fn each_counter_of_a_deep_nest_is_live_in_its_own_loop() {
+    const DEPTH: u32 = 3_000;
+    let head = |n| format!("mov.u32 i{n}, 0; L{n}: setp.ge.u32 p, i{n}, 3; @p bra E{n};\n");
+    let tail = |n| format!("add.u32 i{n}, i{n}, 1; bra L{n}; E{n}:\n");
+    let code: String = (0..DEPTH).map(head).chain((0..DEPTH).rev().map(tail)).collect();
+    let module = module(&format!(".entry k() {{ .reg .b32 i<{DEPTH}>; .reg .pred p; {code} ret; }}"));
+    let (pressure, cx) = (pressure(&module), module.cx());
+    let adds = crate::body(&module).nodes().filter(|it| it.opcode(cx).is_some_and(|it| it.name() == "add"));
+    assert!(adds.map(|add| pressure.of_node(add.handle())).eq((1..=DEPTH).rev().map(Some)));
+}
+
+#[test]
 fn only_general_registers_count() {
     let code = "
         setp.lt.u32 %p1, %t, %n;            //= 1
