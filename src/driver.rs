@@ -4,6 +4,9 @@ use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 
+use itertools::Itertools;
+use rustc_hash::FxHashMap;
+
 use crate::ir::FuncDef;
 use crate::lift::{self, Namespace};
 use crate::passes::{ModuleFacts, Pipeline};
@@ -46,23 +49,13 @@ pub fn transform_ptx(cx: Arc<Context>, text: &str, pipeline: &Pipeline) -> Resul
         |(globals, facts), scratch, lowered| {
             let mut def = FuncDef { body: Some(lowered.body), ..lowered.module.func(lowered.func).clone() };
             pipeline.run_on_func(&cx, *facts, &mut def)?;
-            lift::lift_func(
-                lowered.module,
-                globals,
-                lowered.ordinal,
-                &def,
-                def.body().expect("it has a body"),
-                scratch,
-            )
+            lift::lift_func(lowered.module, globals, lowered.ordinal, &def, scratch)
         },
     )?;
     verify::check_symbols(&module)?;
-    let lost = lift::lost_debug_info(
-        &module,
-        lifted.iter().all(|(_, body)| body.as_ref().is_ok_and(|body| body.is_exact)),
-    );
-    let bodies =
-        lifted.into_iter().map(|(func, lifted)| Ok((func, lifted?))).collect::<Result<_, Diagnostic>>()?;
+    let bodies: FxHashMap<_, _> =
+        lifted.into_iter().map(|(func, it)| it.map(|it| (func, it))).try_collect()?;
+    let lost = lift::lost_debug_info(&module, bodies.values().all(|body| body.is_exact));
     let pieces = lift::write_module(&module, bodies)?;
     Ok(Transformed { pieces, warnings: module.warnings.into_iter().chain(lost).collect() })
 }

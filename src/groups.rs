@@ -18,10 +18,8 @@ impl<T: Copy> Groups<T> {
         for key in 2..starts.len() {
             starts[key] += starts[key - 1];
         }
-        let mut items = pairs
-            .clone()
-            .next()
-            .map_or(Vec::new(), |(_, filler)| vec![filler; starts[key_count + 1] as usize]);
+        let len = starts[key_count + 1] as usize;
+        let mut items = pairs.clone().next().map_or(Vec::new(), |(_, filler)| vec![filler; len]);
         pairs.for_each(|(key, item)| {
             items[starts[key + 1] as usize] = item;
             starts[key + 1] += 1;

@@ -130,11 +130,8 @@ impl<'a> StagedFiles<'a> {
         };
         permissions.into_iter().try_for_each(|permissions| file.set_permissions(permissions))?;
         write(&file)?;
-        self.0.push(Staged {
-            path,
-            target,
-            contents: name.map_or(Temporary::Unnamed(file), Temporary::Named),
-        });
+        let contents = name.map_or(Temporary::Unnamed(file), Temporary::Named);
+        self.0.push(Staged { path, target, contents });
         Ok(())
     }
 }

@@ -48,10 +48,8 @@ impl Source {
     pub fn read(path: impl AsRef<Path>) -> Result<Self, Error> {
         let name = path.as_ref().display().to_string();
         let opened = fs::File::open(path).and_then(|file| Ok((file.metadata()?.len(), file)));
-        match opened {
-            Ok((length, file)) => Self::read_sized(name, file, length),
-            Err(error) => Err(io_error("read", &name, &error)),
-        }
+        let (length, file) = opened.map_err(|error| io_error("read", &name, &error))?;
+        Self::read_sized(name, file, length)
     }
 
     /// Reads a stream, such as standard input, to its end.
@@ -66,10 +64,8 @@ impl Source {
         let limit = MAX_INPUT_BYTES as u64;
         if expected_bytes <= limit {
             let mut bytes = Vec::with_capacity(expected_bytes as usize);
-            reader
-                .take(limit + 1)
-                .read_to_end(&mut bytes)
-                .map_err(|error| io_error("read", &name, &error))?;
+            let read = reader.take(limit + 1).read_to_end(&mut bytes);
+            read.map_err(|error| io_error("read", &name, &error))?;
             if bytes.len() <= MAX_INPUT_BYTES {
                 return Ok(Self::from_bytes(name, bytes));
             }

@@ -29,8 +29,7 @@ impl Graph {
         let successors = Groups::new(vertex_count, edges.iter().map(|&(from, to)| (from as usize, to)));
         let mut number = vec![NONE; vertex_count];
         let (mut tree_parent, mut tree_end) = (number.clone(), number.clone());
-        let (mut preorder, mut postorder) =
-            (Vec::with_capacity(vertex_count), Vec::with_capacity(vertex_count));
+        let [mut preorder, mut postorder] = [vertex_count; 2].map(Vec::with_capacity);
         number[0] = 0;
         preorder.push(0);
         let mut stack = vec![(0, successors[0].len() as u32)];
@@ -52,17 +51,10 @@ impl Graph {
             }
         }
         postorder.reverse();
+        let reverse_postorder = postorder;
         let live_edges = edges.iter().filter(|&&(from, _)| number[from as usize] != NONE);
         let predecessors = Groups::new(vertex_count, live_edges.map(|&(from, to)| (to as usize, from)));
-        Self {
-            successors,
-            predecessors,
-            preorder,
-            reverse_postorder: postorder,
-            number,
-            tree_parent,
-            tree_end,
-        }
+        Self { successors, predecessors, preorder, reverse_postorder, number, tree_parent, tree_end }
     }
 
     /// The graph of a function's blocks, numbered as in [`FuncBody::blocks`], and each block's number.

@@ -60,14 +60,14 @@ impl Registers {
         merger.merge_carries(body, &copies)?;
         copies.retain(|&(_, from)| matches!(body.at(from).origin(), Origin::Input(_) | Origin::Output(_)));
         let in_flight = values_in_flight(cx, body, nodes(), &end_copies);
-        for &(to, from) in copies.iter().filter(|&&(_, from)| in_flight[from]) {
-            if !merger.merge(to, from.into()) {
-                return Err(unliftable(
-                    body,
-                    from,
-                    "a register in flight would have to be copied before its wait",
-                ));
-            }
+        if let Some(&(_, from)) =
+            copies.iter().find(|&&(to, from)| in_flight[from] && !merger.merge(to, from.into()))
+        {
+            return Err(unliftable(
+                body,
+                from,
+                "a register in flight would have to be copied before its wait",
+            ));
         }
         merger.merge_by_source_register(body);
         copies.iter().for_each(|&(to, from)| _ = merger.merge(to, from.into()));
@@ -97,17 +97,9 @@ impl Registers {
         blocks: &[u32],
         is_live_into: impl Fn(Class, u32) -> bool,
     ) -> FxHashMap<usize, usize> {
-        let mut entry_counts = vec![0u32; cfg.blocks.len()];
-        blocks
-            .iter()
-            .flat_map(|&block| cfg.successors(block))
-            .for_each(|&next| entry_counts[next as usize] += 1);
+        let entry_counts = cfg.entry_counts(blocks);
         let taker = |&block: &u32| {
-            let (BlockEnd::Branch { node, .. }, &[first, second]) =
-                (cfg.blocks[block as usize].end, cfg.successors(block))
-            else {
-                return None;
-            };
+            let (node, [first, second]) = cfg.two_way_branch(block)?;
             let tested = self.class(body.at(node).condition());
             let (arm, _) = [(first, second), (second, first)].into_iter().find(|&(arm, other)| {
                 let moves = self.moves_at_end(arm);
@@ -167,45 +159,33 @@ impl Merger {
 
     fn merge_carries(&mut self, body: &FuncBody, copies: &[(Variable, Value)]) -> Result<(), Diagnostic> {
         let is_carry = |value: Value| body.at(value).ty() == Type::Carry;
-        if let Some(&(_, from)) = copies
-            .iter()
-            .find(|&&(_, from)| is_carry(from) && matches!(body.at(from).origin(), Origin::Const(_)))
-        {
+        let is_constant = |value: Value| matches!(body.at(value).origin(), Origin::Const(_));
+        if let Some(&(_, from)) = copies.iter().find(|&&(_, from)| is_carry(from) && is_constant(from)) {
             return Err(unliftable(body, from, "the carry cannot be a constant"));
         }
-        let mut carries = body.values.iter().map(|(value, _)| value).filter(|&value| is_carry(value));
+        let mut carries = body.values.handles().filter(|&value| is_carry(value));
         let Some(first) = carries.next() else { return Ok(()) };
-        match carries.find(|&carry| !self.merge(first.into(), carry.into())) {
-            Some(carry) => {
-                Err(unliftable(body, carry, "two carries are live at once, and there is only one flag"))
-            }
-            None => Ok(()),
-        }
+        let Some(second) = carries.find(|&carry| !self.merge(first.into(), carry.into())) else {
+            return Ok(());
+        };
+        Err(unliftable(body, second, "two carries are live at once, and there is only one flag"))
     }
 
     /// The first variable to claim a register keeps it, and the others join it if they can. The header claims first.
     fn merge_by_source_register(&mut self, body: &FuncBody) {
-        let results = body
-            .hints
-            .result_regs
-            .iter()
-            .enumerate()
-            .map(|(index, &reg)| (Variable::result(body, index), reg));
+        let results =
+            (0..).map(|index| Variable::result(body, index)).zip(body.hints.result_regs.iter().copied());
         let with_reg = |value: Value| Some((Variable::from(value), body.values[value].reg?));
         let params = body.at(body.root()).inputs().iter().filter_map(|&param| with_reg(param));
         // An undefined value has no range, and a value that a pass removed has none either: neither may claim a name.
-        let is_live = |&(value, _): &(Value, _)| {
+        let is_live = |&value: &Value| {
             !self.ranges[value.index()].is_empty()
                 || self.parents[value.index()] as usize != value.index()
                 || self.merged.contains_key(&(value.index() as u32))
         };
-        let live: Vec<_> =
-            body.values.iter().filter(is_live).filter_map(|(value, _)| with_reg(value)).collect();
-        let undefined = body
-            .values
-            .iter()
-            .filter(|(_, def)| def.origin == Origin::Undef)
-            .filter_map(|(value, _)| with_reg(value));
+        let live: Vec<_> = body.values.handles().filter(is_live).filter_map(with_reg).collect();
+        let is_undef = |&value: &Value| body.at(value).origin() == Origin::Undef;
+        let undefined = body.values.handles().filter(is_undef).filter_map(with_reg);
         let mut owners = EntityMap::<Reg, Option<Variable>>::with_len(body.hints.regs.len());
         for (variable, reg) in results.chain(params).chain(live).chain(undefined) {
             let class = find(&mut self.parents, variable.0) as usize;
@@ -298,8 +278,5 @@ fn values_in_flight(
 
 fn unliftable(body: &FuncBody, value: Value, message: &str) -> Diagnostic {
     let diagnostic = Diagnostic::error(DiagnosticKind::Ir, message);
-    match body.at(value).origin() {
-        Origin::Output(node) => diagnostic.at_node(body.at(node)),
-        _ => diagnostic,
-    }
+    body.at(value).maker().into_iter().fold(diagnostic, Diagnostic::at_node)
 }

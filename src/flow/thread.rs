@@ -6,24 +6,20 @@
 //! cloned. If a pass puts code where threads with different selectors meet, the tests after it stay, and the selector
 //! gets a register like any other value.
 
+use std::ops::RangeInclusive;
+
 use super::{BlockEnd, Cfg, Copies, NONE};
 use crate::Context;
 use crate::groups::Groups;
-use crate::ir::{FuncBody, Origin, Test, Type, Value};
+use crate::ir::{FuncBody, Test, Type, Value};
 
 /// What a block is to a thread that knows its selector.
-#[derive(Copy, Clone)]
-enum Passage {
+enum Passage<'a> {
     /// It has code, or sets the selector anew: the thread enters it as it is.
     Closed,
     Jump(u32),
-    Test {
-        selector: Value,
-        first: u32,
-        last: u32,
-        inside: u32,
-        outside: u32,
-    },
+    /// The test of a selector, and the blocks for a number inside and outside its range.
+    Test(Value, &'a RangeInclusive<u32>, [u32; 2]),
 }
 
 /// Where the last thread that passed a block went on from it.
@@ -38,7 +34,7 @@ struct Trail {
 struct Threader<'c, 'a> {
     cfg: &'c mut Cfg<'a>,
     copies: Copies,
-    passages: Vec<Passage>,
+    passages: Vec<Passage<'c>>,
     /// The copies to selectors at the end of each block, as destination and source.
     selector_copies: Groups<(Value, Value)>,
     trails: Vec<Option<Trail>>,
@@ -47,25 +43,18 @@ struct Threader<'c, 'a> {
 }
 
 pub(super) fn thread_selectors(cx: &Context, body: &FuncBody, cfg: &mut Cfg<'_>, copies: Copies) {
-    let constant = |value: Value| match body.at(value).origin() {
-        Origin::Const(_) => body.at(value).as_literal(cx).map(|number| number as u32),
-        _ => None,
-    };
+    let constant = |value: Value| body.at(value).as_literal(cx).map(|number| number as u32);
     let count = cfg.blocks.len();
     let (mut passages, mut selector_copies, mut setters) =
         (Vec::with_capacity(count), Vec::new(), Vec::new());
     for block in 0..count {
-        let mut passage = match (cfg.blocks[block].end, cfg.successors(block as u32)) {
+        let mut passage = match (cfg.blocks[block].end, cfg.two_way_branch(block as u32)) {
             (BlockEnd::Jump(next), _) => Passage::Jump(next),
-            (BlockEnd::Branch { node, .. }, &[inside, outside])
-                if let Some(Test::InRange(range)) = body.at(node).branch().map(|branch| &branch.test) =>
-            {
+            (_, Some((node, arms))) if let Some(Test::InRange(range)) = body.at(node).test() => {
                 let selector = body.at(node).condition();
                 match constant(selector) {
-                    Some(number) => Passage::Jump(if range.contains(&number) { inside } else { outside }),
-                    None => {
-                        Passage::Test { selector, first: *range.start(), last: *range.end(), inside, outside }
-                    }
+                    Some(number) => Passage::Jump(arms[usize::from(!range.contains(&number))]),
+                    None => Passage::Test(selector, range, arms),
                 }
             }
             _ => Passage::Closed,
@@ -78,7 +67,7 @@ pub(super) fn thread_selectors(cx: &Context, body: &FuncBody, cfg: &mut Cfg<'_>,
             def.destinations.iter().zip(def.sources).filter(|(to, _)| body.at(**to).ty() == Type::Selector)
         {
             selector_copies.push((block, (to, from)));
-            if let (Some(number), Passage::Jump(next)) = (constant(from), passage) {
+            if let (Some(number), &Passage::Jump(next)) = (constant(from), &passage) {
                 setters.push((number, block as u32, to, next));
                 passage = Passage::Closed;
             }
@@ -105,12 +94,8 @@ impl Threader<'_, '_> {
         loop {
             let after = match self.passages[next as usize] {
                 Passage::Jump(after) => after,
-                Passage::Test { selector: tested, first, last, inside, outside } if tested == selector => {
-                    if (first..=last).contains(&number) {
-                        inside
-                    } else {
-                        outside
-                    }
+                Passage::Test(tested, range, arms) if tested == selector => {
+                    arms[usize::from(!range.contains(&number))]
                 }
                 _ => break,
             };

@@ -364,6 +364,15 @@ impl Module {
         self.funcs.values().filter_map(FuncDef::body).any(|body| body.has_stale_promises)
     }
 
+    /// A variable of a function's body, of its header or of the module.
+    pub(crate) fn var_seen_from<'a>(&'a self, def: &'a FuncDef, body: &'a FuncBody, var: Var) -> &'a VarDef {
+        body.vars.get(&var).or_else(|| def.header_var(var)).unwrap_or_else(|| self.var(var))
+    }
+
+    pub(crate) fn has_target_option(&self, option: &str) -> bool {
+        self.target_options().any(|own| &self.cx[own] == option)
+    }
+
     pub(crate) fn set_linkage(&mut self, symbol: Symbol, linkage: Linkage) {
         match symbol {
             Symbol::Func(func) => {

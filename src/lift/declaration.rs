@@ -1,7 +1,7 @@
 //! Variables, parameters and function headers as syntax.
 
 use crate::ir::hints::RangeMember;
-use crate::ir::{FuncDef, Initializer, Prototype, Symbol, Var, VarDef, VarType, is_part_of_type};
+use crate::ir::{FuncDef, InitialAddress, Initializer, Prototype, Symbol, Var, VarDef, VarType};
 use crate::isa::{FuncDirective, Linkage};
 use crate::syntax::ast::{self, Declaration, Declarator, Function, Signature};
 use crate::{Context, Span};
@@ -9,12 +9,8 @@ use crate::{Context, Span};
 /// A declaration of one name, without linkage or an initialiser.
 pub(crate) fn declaration<'a>(name: &'a str, ty: &VarType) -> Declaration<'a> {
     let VarType { space, bank, element, align_bytes, pointer, .. } = *ty;
-    let names = vec![Declarator {
-        name: name.into(),
-        range: None,
-        dimensions: ty.dimensions.clone(),
-        initializer: None,
-    }];
+    let dimensions = ty.dimensions.clone();
+    let names = vec![Declarator { name: name.into(), range: None, dimensions, initializer: None }];
     Declaration {
         linkage: Linkage::Internal,
         space,
@@ -31,10 +27,10 @@ pub(crate) fn declaration<'a>(name: &'a str, ty: &VarType) -> Declaration<'a> {
 /// The declaration of a whole range in place of that of its first member; `None` for the other members.
 pub(super) fn as_range<'a>(
     cx: &'a Context,
-    def: &VarDef,
+    range: Option<RangeMember>,
     mut declared: Declaration<'a>,
 ) -> Option<Declaration<'a>> {
-    match def.range {
+    match range {
         Some(RangeMember::First { stem, count }) => {
             (declared.names[0].name, declared.names[0].range) = (cx[stem].into(), Some(count))
         }
@@ -50,13 +46,9 @@ pub(crate) fn variable<'a>(
     def: &VarDef,
     name_of: &mut impl FnMut(Symbol) -> &'a str,
 ) -> Declaration<'a> {
-    let mut declared = Declaration {
-        linkage: def.linkage,
-        attributes: def.attributes.clone(),
-        ..declaration(name, &def.ty)
-    };
+    let mut declared = declaration(name, &def.ty);
     declared.names[0].initializer = def.initializer.as_ref().map(|first| initializer(cx, first, name_of));
-    declared
+    Declaration { linkage: def.linkage, attributes: def.attributes.clone(), ..declared }
 }
 
 fn initializer<'a>(
@@ -77,13 +69,9 @@ fn initializer<'a>(
             }
             Some(&Initializer::Number(number)) => ast::Initializer::Number(number),
             Some(Initializer::Address(address)) => {
-                let (name, is_generic) = (name_of(address.symbol).into(), address.is_generic);
-                ast::Initializer::Address(Box::new(ast::InitialAddress {
-                    name,
-                    is_generic,
-                    offset: address.offset,
-                    mask: address.mask,
-                }))
+                let InitialAddress { symbol, is_generic, offset, mask } = **address;
+                let name = name_of(symbol).into();
+                ast::Initializer::Address(Box::new(ast::InitialAddress { name, is_generic, offset, mask }))
             }
             Some(Initializer::Fields(fields)) => ast::Initializer::Fields(
                 fields.iter().map(|&(field, value)| (cx[field].into(), cx[value].into())).collect(),
@@ -93,25 +81,15 @@ fn initializer<'a>(
     }
 }
 
-#[derive(Copy, Clone, PartialEq, Eq)]
-pub(super) enum Header {
-    /// Ahead of the definition, which alone has the directives that tune it.
-    Forward,
-    Whole,
-}
-
 pub(super) fn header<'a>(
     cx: &'a Context,
     def: &FuncDef,
-    kind: Header,
     name_of: impl Fn(Var, &VarDef) -> &'a str,
 ) -> Function<'a> {
     let declare = |list: &[(Var, VarDef)]| {
         list.iter().map(|(var, def)| declaration(name_of(*var, def), &def.ty)).collect()
     };
-    let directives = with_spans(
-        def.directives.iter().filter(|directive| kind == Header::Whole || is_part_of_type(directive)),
-    );
+    let directives = with_spans(&def.directives);
     let signature = Signature { results: declare(&def.results), params: declare(&def.params), directives };
     Function {
         linkage: def.linkage,
@@ -125,13 +103,10 @@ pub(super) fn header<'a>(
 
 pub(super) fn prototype_signature(prototype: &Prototype) -> Signature<'static> {
     let declare = |list: &[VarType]| list.iter().map(|ty| declaration("_", ty)).collect();
-    Signature {
-        results: declare(&prototype.results),
-        params: declare(&prototype.params),
-        directives: with_spans(prototype.directives.iter()),
-    }
+    let Prototype { results, params, directives } = prototype;
+    Signature { results: declare(results), params: declare(params), directives: with_spans(directives) }
 }
 
-fn with_spans<'d>(directives: impl Iterator<Item = &'d FuncDirective>) -> Vec<(FuncDirective, Span)> {
-    directives.map(|directive| (directive.clone(), Span::default())).collect()
+fn with_spans(directives: &[FuncDirective]) -> Vec<(FuncDirective, Span)> {
+    directives.iter().map(|directive| (directive.clone(), Span::default())).collect()
 }

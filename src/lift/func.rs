@@ -3,12 +3,12 @@
 use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashSet};
 
-use super::declaration::{Header, as_range, header, prototype_signature, variable};
+use super::declaration::{as_range, header, prototype_signature, variable};
 use super::layout::{Action, CallScopes, Layout};
 use super::locs::{self, Locs};
 use super::names::Names;
 use super::namespace::Namespace;
-use crate::flow::{BlockEnd, Cfg, Copies, Registers, Variable};
+use crate::flow::{Cfg, Copies, Registers, Variable};
 use crate::ir::hints::{BranchHint, ExitHint, Mark};
 use crate::ir::{ConstKind, Exit, FuncBody, FuncDef, Legalizer, Loc, Node, Op, Symbol, Test, Value, Var};
 use crate::syntax::ast::{Declaration, Ident, StatementKind};
@@ -65,10 +65,9 @@ pub(crate) fn lift_func(
     globals: &Namespace<'_>,
     ordinal: usize,
     def: &FuncDef,
-    body: &FuncBody,
     scratch: &mut Scratch,
 ) -> Result<LiftedFunc, Diagnostic> {
-    let cx = &*module.cx;
+    let (cx, body) = (&*module.cx, def.body().expect("only a definition is lifted"));
     let exact_names = body.hints.is_exact.then(|| Names::exact(module, def, body));
     let exact_names =
         exact_names.filter(|names| module.new_names.is_empty() || !names.hides_any(&module.new_names));
@@ -82,13 +81,12 @@ pub(crate) fn lift_func(
         verify::check_body(module, def, body, &mut scratch.legalizer)?;
     }
     let mut cfg = Cfg::of(cx, body, if is_exact { Copies::Ignored } else { Copies::Kept });
-    let registers = (!is_exact)
-        .then(|| Registers::assign(cx, def, body, &cfg))
-        .transpose()
-        .map_err(|error| verify::in_func(module, def, body, error))?;
+    let locate = |error| verify::in_func(module, def, body, error);
+    let registers =
+        (!is_exact).then(|| Registers::assign(cx, def, body, &cfg)).transpose().map_err(locate)?;
     let layout = Layout::new(cx, body, &mut cfg, registers.as_ref());
     let call_scopes = if is_exact { CallScopes::default() } else { layout.call_scopes(cx, body, &cfg) };
-    let scoped: FxHashSet<Var> = call_scopes.starts.values().flat_map(|(slots, _)| slots).copied().collect();
+    let scoped: FxHashSet<Var> = call_scopes.values().flat_map(|(slots, _)| slots).copied().collect();
     let mut names = match &registers {
         Some(registers) => Names::fresh(module, def, body, registers, globals, |var| scoped.contains(&var)),
         None => exact_names.expect("a function without assigned registers is exact"),
@@ -119,7 +117,7 @@ pub(crate) fn lift_func(
     declarations.extend(func.names.declare_all().filter(|_| !is_exact));
     let FuncWriter { names, .. } = func;
     if let Some(&lost) = names.symbols.iter().find(|&&symbol| !module.contains(symbol)) {
-        return Err(verify::in_func(module, def, body, verify::missing_symbol(lost)));
+        return Err(locate(verify::missing_symbol(lost)));
     }
     let mut text = String::with_capacity(
         scratch.code.len() + 64 * declarations.len() + (cx[def.name].len() + 48) * (2 + def.params.len()),
@@ -129,12 +127,12 @@ pub(crate) fn lift_func(
         def.assumptions.iter().for_each(|line| text.extend(["//   ", line, "\n"]));
     }
     let mut writer = Writer::new(&mut text);
-    writer.function_header(&header(cx, def, Header::Whole, |var, _| names.vars[&var]));
+    writer.function_header(&header(cx, def, |var, _| names.vars[&var]));
     writer.open_block();
     let needs_gap = !declarations.is_empty() && !scratch.code.is_empty();
-    declarations
-        .into_iter()
-        .for_each(|declared| writer.statement(&StatementKind::Variables(Box::new(declared))));
+    for declared in declarations {
+        writer.statement(&StatementKind::Variables(Box::new(declared)));
+    }
     if needs_gap {
         writer.blank_line();
     }
@@ -154,14 +152,10 @@ fn name_labels<'a>(
 ) -> Vec<Option<&'a str>> {
     let mut labels = vec![None; cfg.blocks.len()];
     for placed in &layout.placed {
-        let Some(Mark::Block(source)) =
-            cfg.nodes(placed.block).first().and_then(|&first| body.at(first).mark())
-        else {
-            continue;
-        };
+        let mark = cfg.nodes(placed.block).first().and_then(|&first| body.at(first).mark());
+        let Some(Mark::Block(source)) = mark else { continue };
         let label = body.hints.blocks[source as usize].label.map(|label| &cx[label]);
-        labels[placed.block as usize] =
-            label.map(|label| names.fresh.as_mut().map_or(label, |fresh| fresh.namespace.claim(label)));
+        labels[placed.block as usize] = label.map(|label| names.label(label));
     }
     let targets =
         layout.placed.iter().map(|placed| placed.block as usize).filter(|&block| layout.is_target[block]);
@@ -196,38 +190,43 @@ impl<'a, 'w> FuncWriter<'a, 'w> {
     /// The writer, ready for a line of code.
     #[inline]
     pub fn line(&mut self) -> &mut Writer<'w> {
-        if matches!(
-            std::mem::replace(&mut self.spacing, Spacing::InCode),
-            Spacing::InDeclarations | Spacing::AfterBranch
-        ) {
+        if matches!(self.spacing, Spacing::InDeclarations | Spacing::AfterBranch) {
             self.writer.blank_line();
         }
+        self.spacing = Spacing::InCode;
         &mut self.writer
     }
 
-    fn declaration(&mut self, declared: &StatementKind<'_>) {
+    fn declaration(&mut self, declared: Declaration<'_>) {
+        let declared = StatementKind::Variables(Box::new(declared));
         if matches!(self.spacing, Spacing::Start | Spacing::InDeclarations) {
             self.spacing = Spacing::InDeclarations;
-            return self.writer.statement(declared);
+            return self.writer.statement(&declared);
         }
-        self.line().statement(declared);
+        self.line().statement(&declared);
+    }
+
+    fn label_of(&self, block: u32) -> &'a str {
+        self.labels[block as usize].expect("each target has a label")
     }
 
     fn action(&mut self, action: Action, guard: Guard<'a>) {
         match action {
             Action::Jump { target, is_uniform } => {
-                let label = self.labels[target as usize].expect("each target has a label");
-                self.plain(guard, if is_uniform { "bra.uni" } else { "bra" }, &[Word::Name(label)]);
-                self.spacing = Spacing::AfterBranch;
+                self.plain(
+                    guard,
+                    if is_uniform { "bra.uni" } else { "bra" },
+                    &[Word::Name(self.label_of(target))],
+                );
             }
-            Action::Run(node) => self.node(node, guard),
+            Action::Run(node) => return self.node(node, guard),
             Action::Switch(block) => self.switch(block, guard),
             Action::Return => {
                 self.copies(Variable::result_copies(self.body, self.body.at(self.body.root()).outputs()));
                 self.plain(guard, "ret", &[]);
-                self.spacing = Spacing::AfterBranch;
             }
         }
+        self.spacing = Spacing::AfterBranch;
     }
 
     #[inline]
@@ -264,13 +263,13 @@ impl<'a, 'w> FuncWriter<'a, 'w> {
     }
 
     fn open_call_scope(&mut self, node: Node) {
-        let Some((slots, last)) = self.call_scopes.starts.remove(&node) else { return };
+        let Some((slots, last)) = self.call_scopes.remove(&node) else { return };
         self.line().open_block();
         for &slot in &slots {
             let name = self.names.fresh_mut().namespace.claim(&self.cx[self.body.vars[&slot].name]);
             self.names.vars.insert(slot, name);
-            let declared = StatementKind::Variables(Box::new(self.declare_var(slot)));
-            self.line().statement(&declared);
+            let declared = self.declare_var(slot);
+            self.declaration(declared);
         }
         self.open_scope = Some((slots, last));
     }
@@ -296,9 +295,7 @@ impl<'a, 'w> FuncWriter<'a, 'w> {
     }
 
     fn switch(&mut self, block: u32, guard: Guard<'a>) {
-        let BlockEnd::Branch { node, .. } = self.cfg.blocks[block as usize].end else {
-            unreachable!("a switch is a branch")
-        };
+        let node = self.cfg.blocks[block as usize].end.branch().expect("a switch is a branch");
         let branch = self.body.at(node).branch().expect("a branch has a test");
         let Test::Switch(entries) = &branch.test else { unreachable!("a switch has a table") };
         let mut table = match branch.hint {
@@ -307,12 +304,7 @@ impl<'a, 'w> FuncWriter<'a, 'w> {
         };
         if let Some(fresh) = &mut self.names.fresh {
             table = fresh.namespace.claim(table);
-            let label = |&arm: &u32| {
-                Ident::from(
-                    self.labels[self.cfg.successors(block)[arm as usize] as usize]
-                        .expect("each target has a label"),
-                )
-            };
+            let label = |&arm: &u32| Ident::from(self.label_of(self.cfg.successors(block)[arm as usize]));
             let declared = StatementKind::BranchTargets(table.into(), entries.iter().map(label).collect());
             self.line().statement(&declared);
             self.follow_loc(node);
@@ -321,12 +313,8 @@ impl<'a, 'w> FuncWriter<'a, 'w> {
         let is_float =
             index.ty().reg_type().is_some_and(|ty| ty.scalar().is_float()) && self.names.fresh.is_some();
         let index = if is_float { self.in_register(index.handle()) } else { self.names.word(index.handle()) };
-        self.plain(
-            guard,
-            if branch.is_uniform { "brx.idx.uni" } else { "brx.idx" },
-            &[index, Word::Name(table)],
-        );
-        self.spacing = Spacing::AfterBranch;
+        let opcode = if branch.is_uniform { "brx.idx.uni" } else { "brx.idx" };
+        self.plain(guard, opcode, &[index, Word::Name(table)]);
     }
 
     fn mark(&mut self, mark: Mark) {
@@ -340,12 +328,12 @@ impl<'a, 'w> FuncWriter<'a, 'w> {
             Mark::Block(_) | Mark::Jump { .. } | Mark::Goto(_) => {}
             Mark::OpenScope => self.line().open_block(),
             Mark::CloseScope => self.line().close_block(),
-            Mark::DeclareRegs(decl) => self.declaration(&StatementKind::Variables(Box::new(
-                self.names.declare(decl).expect("only local registers have marks"),
-            ))),
+            Mark::DeclareRegs(decl) => {
+                self.declaration(self.names.declare(decl).expect("only local registers have marks"))
+            }
             Mark::DeclareVar(var) => {
-                if let Some(declared) = as_range(cx, &self.body.vars[&var], self.declare_var(var)) {
-                    self.declaration(&StatementKind::Variables(Box::new(declared)));
+                if let Some(declared) = as_range(cx, self.body.vars[&var].range, self.declare_var(var)) {
+                    self.declaration(declared);
                 }
             }
             Mark::DeclareCallees(value) => _ = self.declare_callees(value),
@@ -354,10 +342,8 @@ impl<'a, 'w> FuncWriter<'a, 'w> {
                 let label = |&block: &u32| {
                     Ident::from(&cx[hints.blocks[block as usize].label.expect("a jump table names labels")])
                 };
-                self.line().statement(&StatementKind::BranchTargets(
-                    cx[table.name].into(),
-                    table.targets.iter().map(label).collect(),
-                ));
+                let labels = table.targets.iter().map(label).collect();
+                self.line().statement(&StatementKind::BranchTargets(cx[table.name].into(), labels));
             }
             Mark::Promise(text) => self.pragma(&cx[text]),
         }
@@ -370,10 +356,7 @@ impl<'a, 'w> FuncWriter<'a, 'w> {
 
     /// Writes the `.callprototype` or `.calltargets` that `value` is, and gives its label.
     pub fn declare_callees(&mut self, value: Value) -> &'a str {
-        let mut label = self.names.callees_label(value);
-        if let Some(fresh) = &mut self.names.fresh {
-            label = fresh.namespace.claim(label);
-        }
+        let label = self.names.label(self.names.callees_label(value));
         let declared = match self.body.at(value).as_const(self.cx) {
             Some(ConstKind::Prototype(prototype)) => {
                 StatementKind::CallPrototype(label.into(), Box::new(prototype_signature(prototype)))
@@ -389,12 +372,8 @@ impl<'a, 'w> FuncWriter<'a, 'w> {
     }
 
     fn follow_loc(&mut self, node: Node) {
-        if let Some(loc) = self
-            .body
-            .at(node)
-            .loc()
-            .filter(|&loc| self.names.fresh.is_some() && self.locs.current != Some(loc))
-        {
+        let loc = self.body.at(node).loc();
+        if let Some(loc) = loc.filter(|_| self.names.fresh.is_some() && self.locs.current != loc) {
             self.set_loc(loc);
         }
     }

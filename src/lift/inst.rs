@@ -1,5 +1,6 @@
 //! Writes instructions: those of the IR, and the moves and tests that leaving SSA form takes.
 
+use itertools::iproduct;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -19,13 +20,9 @@ impl<'a> FuncWriter<'a, '_> {
         let def = &cx[inst];
         let mut overrides = Overrides::new();
         if self.names.fresh.is_some() {
-            let plan = self
-                .legalizer
-                .legalize(self.module, self.body, node, inst)
-                .expect("the function was verified");
-            overrides.extend(
-                plan.illegal_inputs.into_iter().map(|input| (input, self.in_register(at.inputs()[input]))),
-            );
+            let plan = self.legalizer.legalize(self.module, self.body, node, inst);
+            let illegal = plan.expect("the function was verified").illegal_inputs;
+            overrides.extend(illegal.into_iter().map(|input| (input, self.in_register(at.inputs()[input]))));
             // A tied value's own register is free from the copy on, so other mentions of it read the copy.
             let copies: FxHashMap<_, _> =
                 at.ties(cx).map(|(input, output)| (at.inputs()[input], at.outputs()[output])).collect();
@@ -44,7 +41,7 @@ impl<'a> FuncWriter<'a, '_> {
     pub fn call(&mut self, node: Node, inst: Inst, is_uniform: bool, guard: Guard<'a>) {
         let (cx, at) = (self.cx, self.body.at(node));
         let is_indirect = at.call(cx).is_some_and(|call| call.targets().is_some());
-        let callee = callee_index(cx[inst].operands());
+        let callee = if let Shape::Term(term) = &cx[inst].operands()[1] { Some(term.leaf) } else { None };
         let mut overrides = Overrides::new();
         let rewritten = if self.names.fresh.is_some() { at.inputs() } else { &[] };
         for (index, &input) in rewritten.iter().enumerate() {
@@ -54,7 +51,7 @@ impl<'a> FuncWriter<'a, '_> {
                     overrides.push((index, Word::Name(self.declare_callees(input))));
                     continue;
                 }
-                Some(_) if callee == Some(index) => is_indirect,
+                Some(_) if callee == Some(Slot::Input(index)) => is_indirect,
                 Some(_) if is_indirect && index + 1 == rewritten.len() => false,
                 Some(&ConstKind::Var(var)) => {
                     !matches!(cx.var_facts(var).space, StateSpace::Param | StateSpace::Reg)
@@ -66,9 +63,9 @@ impl<'a> FuncWriter<'a, '_> {
                 overrides.push((index, self.in_register(input)));
             }
         }
-        let is_written =
-            |(index, operand): &(usize, &Shape<Slot>)| *index != 0 || !operand.parts().is_empty();
-        let operands = cx[inst].operands().iter().enumerate().filter(is_written).map(|(_, operand)| operand);
+        // An empty list of results is left out.
+        let operands =
+            cx[inst].operands().iter().skip(usize::from(cx[inst].operands()[0].parts().is_empty()));
         self.shaped(guard, if is_uniform { "call.uni" } else { "call" }, node, operands, &overrides);
     }
 
@@ -95,11 +92,7 @@ impl<'a> FuncWriter<'a, '_> {
         let (inputs, outputs) = (at.inputs(), at.outputs());
         self.line().start_instruction(guard, opcode);
         self.writer.end_instruction(opcode, operands, &mut |slot| match *slot {
-            Slot::Input(input)
-                if let Some(&(_, word)) = overrides.iter().find(|(index, _)| *index == input) =>
-            {
-                word
-            }
+            Slot::Input(input) if let Some(&(_, word)) = overrides.iter().find(|it| it.0 == input) => word,
             Slot::Input(input) | Slot::Variable { input, .. } => self.names.word(inputs[input]),
             Slot::Output(output) | Slot::Update { output, .. } => self.names.register(outputs[output]),
             Slot::Special(reg) => Word::Name(reg.name()),
@@ -123,13 +116,12 @@ impl<'a> FuncWriter<'a, '_> {
     pub fn guard(&mut self, node: Node, arm: usize) -> (Word<'a>, bool) {
         let at = self.body.at(node);
         let tested = self.in_register(at.condition());
-        match &at.branch().expect("the node has a test").test {
+        match at.test().expect("the node has a test") {
             Test::If => (tested, arm != 0),
             Test::IfNot => (tested, arm == 0),
             Test::InRange(range) => {
-                let (holds, bound) = (self.names.temporary(Type::PRED), |bound: u32| {
-                    Word::Number(Number::Signed(bound.into()))
-                });
+                let holds = self.names.temporary(Type::PRED);
+                let bound = |bound: u32| Word::Number(Number::Signed(bound.into()));
                 self.plain(None, "setp.ge.u32", &[holds, tested, bound(*range.start())]);
                 self.plain(None, "setp.le.and.u32", &[holds, tested, bound(*range.end()), holds]);
                 (holds, arm != 0)
@@ -173,10 +165,7 @@ impl<'a> FuncWriter<'a, '_> {
             .for_each(|&writer| readers[writer] += 1);
         let mut is_done = vec![false; moves.len()];
         // All chains first, from their ends. What is then left are cycles.
-        for (first, is_cycle) in [false, true]
-            .into_iter()
-            .flat_map(|is_cycle| (0..moves.len()).map(move |index| (index, is_cycle)))
-        {
+        for (is_cycle, first) in iproduct!([false, true], 0..moves.len()) {
             if is_done[first] || (readers[first] != 0) != is_cycle {
                 continue;
             }
@@ -190,10 +179,8 @@ impl<'a> FuncWriter<'a, '_> {
             while let Some(index) = next {
                 let Move { to, from } = moves[index];
                 let writer = writers.get(&source(index)).copied();
-                let (destination, word) = (
-                    self.names.class(to),
-                    saved.filter(|_| writer == Some(first)).unwrap_or_else(|| self.names.word(from)),
-                );
+                let destination = self.names.class(to);
+                let word = saved.filter(|_| writer == Some(first)).unwrap_or_else(|| self.names.word(from));
                 self.mov(registers.info(to).ty, destination, word);
                 is_done[index] = true;
                 next = writer.filter(|&writer| {
@@ -226,12 +213,5 @@ impl<'a> FuncWriter<'a, '_> {
             let term = |word| Term { selector: Selector::from_name(lane), ..Term::new(word) };
             self.terms(None, opcode, [term(to), term(from)].into_iter());
         }
-    }
-}
-
-fn callee_index(operands: &[Shape<Slot>]) -> Option<usize> {
-    match operands[1] {
-        Shape::Term(Term { leaf: Slot::Input(index), .. }) => Some(index),
-        _ => None,
     }
 }

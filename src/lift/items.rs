@@ -2,13 +2,15 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::declaration::{Header, as_range, declaration, header, variable};
+use super::declaration::{as_range, declaration, header, variable};
 use super::func::LiftedFunc;
 use crate::ir::hints::Redeclaration;
-use crate::ir::{Datum, Func, Item, Section, Symbol, Var, VarType};
+use crate::ir::{
+    Datum, Func, Item, Section, SectionAddress, SourceFile, Symbol, Var, VarType, is_part_of_type,
+};
 use crate::isa::{Linkage, SymbolAttribute};
 use crate::syntax::Writer;
-use crate::syntax::ast::{self, Declaration, ItemKind, SectionEntry};
+use crate::syntax::ast::{self, ItemKind, SectionEntry};
 use crate::{Context, Diagnostic, DiagnosticKind, Module, Span};
 
 /// Items of one group follow each other without a blank line.
@@ -72,31 +74,21 @@ pub(crate) fn write_module(
             }
             Item::Declare(ref again) => writer.redeclare(again),
             Item::Define(Symbol::Func(func)) => writer.declare_func(func, &module.func(func).attributes),
-            Item::Alias(alias) => {
-                let Some((def, aliasee)) =
-                    module.funcs.get(&alias).and_then(|def| Some((def, def.alias_of?)))
-                else {
-                    continue;
-                };
-                writer.item(
-                    Group::Alone,
-                    ItemKind::Alias(cx[def.name].into(), cx[module.func(aliasee).name].into()),
-                );
+            Item::Alias(alias)
+                if let Some(aliasee) = module.funcs.get(&alias).and_then(|def| def.alias_of) =>
+            {
+                let [alias, aliasee] = [alias, aliasee].map(|func| cx[module.name(func)].into());
+                writer.item(Group::Alone, ItemKind::Alias(alias, aliasee));
             }
             Item::Pragma(text) => writer.item(Group::Alone, ItemKind::Pragma(vec![&cx[text]])),
-            Item::File(file) => {
-                let file = ast::File {
-                    index: file.index,
-                    path: &cx[file.path],
-                    timestamp: file.timestamp,
-                    size_bytes: file.size_bytes,
-                };
+            Item::File(SourceFile { index, path, timestamp, size_bytes }) => {
+                let file = ast::File { index, path: &cx[path], timestamp, size_bytes };
                 writer.item(Group::Files, ItemKind::File(file));
             }
             Item::Section(ref section) if is_debug_true || !section.describes_code(cx) => {
                 writer.section(section)
             }
-            Item::Section(_) => {}
+            Item::Section(_) | Item::Alias(_) => {}
         }
     }
     pieces.push(writer.out);
@@ -105,10 +97,9 @@ pub(crate) fn write_module(
 
 /// Line information needs no section: what else those of a module without `debug` hold is not missed.
 pub(crate) fn lost_debug_info(module: &Module, are_bodies_exact: bool) -> Option<Diagnostic> {
-    let is_lost = (module.has_lost_names || !are_bodies_exact)
-        && module.target_options().any(|option| &module.cx[option] == "debug");
+    let is_lost = (module.has_lost_names || !are_bodies_exact) && module.has_target_option("debug");
     let message = "the debug information no longer fits the code, and is left out; line information stays";
-    is_lost.then(|| Diagnostic::error(DiagnosticKind::Ir, message).with_severity(crate::Severity::Warning))
+    is_lost.then(|| Diagnostic::warning(DiagnosticKind::Ir, message))
 }
 
 impl ItemWriter<'_> {
@@ -147,11 +138,12 @@ impl ItemWriter<'_> {
         if self.declared.insert(Symbol::Func(func))
             || self.attributes.get(&func).is_some_and(|last| last != attributes)
         {
-            let kind = if self.bodies.contains_key(&func) { Header::Forward } else { Header::Whole };
-            let declared = ast::Function {
-                attributes: attributes.to_vec(),
-                ..header(cx, def, kind, |_, param| &cx[param.name])
-            };
+            let mut declared = header(cx, def, |_, param| &cx[param.name]);
+            declared.attributes = attributes.to_vec();
+            // The definition alone has the directives that tune it.
+            if self.bodies.contains_key(&func) {
+                declared.signature.directives.retain(|(directive, _)| is_part_of_type(directive));
+            }
             self.item(Group::Alone, ItemKind::Function(Box::new(declared)));
             self.attributes.insert(func, attributes.to_vec());
         }
@@ -161,11 +153,8 @@ impl ItemWriter<'_> {
     fn declare_extern(&mut self, var: Var, ty: &VarType, attributes: &[SymbolAttribute]) -> bool {
         let def = self.module.var(var);
         if def.linkage != Linkage::Internal {
-            let declared = Declaration {
-                linkage: Linkage::Extern,
-                attributes: attributes.to_vec(),
-                ..declaration(&self.cx[def.name], ty)
-            };
+            let mut declared = declaration(&self.cx[def.name], ty);
+            (declared.linkage, declared.attributes) = (Linkage::Extern, attributes.to_vec());
             self.item(Group::Variables, ItemKind::Variables(Box::new(declared)));
             self.declared.insert(Symbol::Var(var));
         }
@@ -200,9 +189,7 @@ impl ItemWriter<'_> {
                     let def = module.var(var);
                     let declared = variable(cx, &cx[def.name], def, &mut |symbol| &cx[module.name(symbol)]);
                     let keeps_range = module.keeps_var_ranges && !module.has_lost_names;
-                    if let Some(declared) =
-                        if keeps_range { as_range(cx, def, declared) } else { Some(declared) }
-                    {
+                    if let Some(declared) = as_range(cx, def.range.filter(|_| keeps_range), declared) {
                         self.item(Group::Variables, ItemKind::Variables(Box::new(declared)));
                     }
                     self.declared.insert(Symbol::Var(var));
@@ -215,31 +202,29 @@ impl ItemWriter<'_> {
 
     fn section(&mut self, section: &Section) {
         let cx = self.cx;
-        let (name, data) = match section {
-            Section::Debug { name, data } => (name, data),
-            Section::DwarfLine(line) => return self.item(Group::DwarfLines, ItemKind::Dwarf(line)),
+        match section {
+            &Section::Debug { name, ref data } => self.debug_section(&cx[name], data),
+            Section::DwarfLine(line) => self.item(Group::DwarfLines, ItemKind::Dwarf(line)),
             Section::Metadata(text) => {
-                return self
-                    .item(Group::Alone, ItemKind::Metadata(ast::Metadata { text, labels: Vec::new() }));
+                self.item(Group::Alone, ItemKind::Metadata(ast::Metadata { text, labels: Vec::new() }))
             }
-            Section::IntermediateSource(text) => {
-                return self.item(Group::Alone, ItemKind::IntermediateSource(text));
-            }
-        };
+            Section::IntermediateSource(text) => self.item(Group::Alone, ItemKind::IntermediateSource(text)),
+        }
+    }
+
+    fn debug_section(&mut self, name: &str, data: &[Datum]) {
+        let cx = self.cx;
         self.start(Group::Alone);
         let mut writer = Writer::new(&mut self.out);
-        writer.open_section(&cx[*name]);
+        writer.open_section(name);
         for datum in data {
             writer.section_entry(&match datum {
                 &Datum::Label(label) => SectionEntry::Label(Box::new(cx[label].into())),
                 &Datum::Number(ty, value) => SectionEntry::Number(ty, value),
                 Datum::Address(ty, address) => {
-                    let (name, minus) =
-                        (cx[address.name].into(), address.minus.map(|minus| cx[minus].into()));
-                    SectionEntry::Address(
-                        *ty,
-                        Box::new(ast::SectionAddress { name, minus, offset: address.offset }),
-                    )
+                    let SectionAddress { name, minus, offset } = **address;
+                    let (name, minus) = (cx[name].into(), minus.map(|minus| cx[minus].into()));
+                    SectionEntry::Address(*ty, Box::new(ast::SectionAddress { name, minus, offset }))
                 }
             });
         }

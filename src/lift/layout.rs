@@ -1,11 +1,12 @@
 //! Puts the blocks in order, and decides how each one gets to its successors.
 
+use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
 use crate::Context;
 use crate::flow::{BlockEnd, Cfg, NONE, Registers, Variable};
 use crate::ir::hints::{BranchHint, Mark};
-use crate::ir::{ConstKind, Exit, FuncBody, Node, Op, Test, Var};
+use crate::ir::{Exit, FuncBody, Node, Op, Test, Var};
 use crate::isa::StateSpace;
 
 /// A block in its place.
@@ -45,11 +46,7 @@ impl Layout {
         bypass_empty_blocks(cfg, has_moves);
         let cfg = &*cfg;
         let mut blocks = cfg.reachable(if registers.is_none() { &cfg.detached } else { &[] });
-        let mut entry_counts = vec![0u32; cfg.blocks.len()];
-        blocks
-            .iter()
-            .flat_map(|&block| cfg.successors(block))
-            .for_each(|&next| entry_counts[next as usize] += 1);
+        let entry_counts = cfg.entry_counts(&blocks);
 
         let as_guarded = |select: Node, arm: u32, other: u32| {
             let end = cfg.blocks[arm as usize].end;
@@ -65,11 +62,7 @@ impl Layout {
         let mut guards = vec![None; cfg.blocks.len()];
         let mut is_folded = vec![false; cfg.blocks.len()];
         for (place, &block) in blocks.iter().enumerate() {
-            let (BlockEnd::Branch { node, .. }, &[first, second]) =
-                (cfg.blocks[block as usize].end, cfg.successors(block))
-            else {
-                continue;
-            };
+            let Some((node, [first, second])) = cfg.two_way_branch(block) else { continue };
             let branch = body.at(node).branch().expect("a branch has a test");
             // `@p bra L; ret;` is better than `@!p ret; bra L;`.
             let falls_into_exit = |arm: u32, other: u32| {
@@ -91,11 +84,8 @@ impl Layout {
         blocks.retain(|&block| !is_folded[block as usize]);
 
         let nexts = blocks.iter().skip(1).copied().chain([NONE]);
-        let placed: Vec<_> = blocks
-            .iter()
-            .zip(nexts)
-            .map(|(&block, next)| place(body, cfg, block, next, guards[block as usize]))
-            .collect();
+        let place = |(&block, next)| place(body, cfg, block, next, guards[block as usize]);
+        let placed: Vec<_> = blocks.iter().zip(nexts).map(place).collect();
         let mut is_target = vec![false; cfg.blocks.len()];
         for action in placed.iter().flat_map(Placed::actions) {
             match action {
@@ -112,49 +102,36 @@ impl Layout {
     /// Gives the `.param` slots of calls `{ }` scopes like nvcc's: each from the first to the last node that names a
     /// slot, joined where they overlap. A slot whose nodes have a label between them gets none.
     pub fn call_scopes(&self, cx: &Context, body: &FuncBody, cfg: &Cfg<'_>) -> CallScopes {
-        // For each slot, its first and last mention, each as the node with its place and its run of unlabelled code.
-        let mut mentions = FxHashMap::<Var, [(usize, usize, Node); 2]>::default();
-        let (mut place, mut run) = (0, 0);
+        // The nodes that name a slot, each with its run of unlabelled code; and for each slot, the first and last of those.
+        let (mut users, mut spans, mut run) = (Vec::new(), FxHashMap::<Var, [usize; 2]>::default(), 0);
         for placed in self.placed.iter().filter(|_| !body.vars.is_empty()) {
             run += usize::from(self.is_target[placed.block as usize]);
-            let guarded = placed
-                .actions()
-                .filter_map(|action| if let Action::Run(node) = action { Some(node) } else { None });
+            let guarded =
+                placed.actions().filter_map(|it| if let Action::Run(node) = it { Some(node) } else { None });
             for node in cfg.nodes(placed.block).iter().copied().chain(guarded) {
-                place += 1;
-                call_slots(cx, body, node).for_each(|slot| {
-                    mentions.entry(slot).or_insert([(place, run, node); 2])[1] = (place, run, node)
-                });
+                let place = users.len();
+                for slot in call_slots(cx, body, node) {
+                    users.resize(place + 1, (node, run));
+                    spans.entry(slot).or_insert([place; 2])[1] = place;
+                }
             }
         }
-        let mut spans: Vec<_> = body
-            .vars
-            .keys()
-            .enumerate()
-            .filter_map(|(order, slot)| Some((*mentions.get(slot)?, order, *slot)))
-            .filter(|([first, last], ..)| first.1 == last.1)
-            .collect();
-        spans.sort_by_key(|([first, _], ..)| first.0);
-        let mut scopes = CallScopes::default();
-        let mut rest = &mut spans[..];
-        while let Some(&([first, mut last], ..)) = rest.first() {
-            let mut count = 0;
-            while let Some(([_, end], ..)) = rest.get(count).filter(|([start, _], ..)| start.0 <= last.0) {
-                (last, count) = (if end.0 > last.0 { *end } else { last }, count + 1);
+        let scopes = body.vars.keys().filter_map(|slot| Some((*spans.get(slot)?, vec![*slot])));
+        let scopes = scopes.filter(|&([first, last], _)| users[first].1 == users[last].1);
+        let joined = scopes.sorted_by_key(|(span, _)| span[0]).coalesce(|(span, mut slots), (next, more)| {
+            if next[0] > span[1] {
+                return Err(((span, slots), (next, more)));
             }
-            let members = rest.split_off_mut(..count).expect("they were counted");
-            members.sort_by_key(|&(_, order, _)| order);
-            scopes.starts.insert(first.2, (members.iter().map(|&(.., slot)| slot).collect(), last.2));
-        }
-        scopes
+            slots.extend(more);
+            Ok(([span[0], span[1].max(next[1])], slots))
+        });
+        let scopes = joined.update(|(_, slots)| slots.sort_by_key(|slot| body.vars.get_index_of(slot)));
+        scopes.map(|([first, last], slots)| (users[first].0, (slots, users[last].0))).collect()
     }
 }
 
-#[derive(Default)]
-pub(super) struct CallScopes {
-    /// By the node before which each opens: its slots, and the node after which it closes.
-    pub starts: FxHashMap<Node, (Vec<Var>, Node)>,
-}
+/// By the node before which each scope opens: its slots, and the node after which it closes.
+pub(super) type CallScopes = FxHashMap<Node, (Vec<Var>, Node)>;
 
 impl Placed {
     fn actions(&self) -> impl Iterator<Item = Action> {
@@ -163,7 +140,7 @@ impl Placed {
 }
 
 fn is_switch(body: &FuncBody, end: BlockEnd) -> bool {
-    matches!(end, BlockEnd::Branch { node, .. } if body.at(node).branch().is_some_and(|branch| matches!(branch.test, Test::Switch(_))))
+    matches!(end.branch().and_then(|node| body.at(node).test()), Some(Test::Switch(_)))
 }
 
 fn place(body: &FuncBody, cfg: &Cfg<'_>, block: u32, next: u32, guard: Option<(usize, Action)>) -> Placed {
@@ -182,7 +159,7 @@ fn place(body: &FuncBody, cfg: &Cfg<'_>, block: u32, next: u32, guard: Option<(u
             let hinted =
                 if let BranchHint::JumpsTo(arm) = branch.hint { Some(usize::from(arm)) } else { None };
             let falls_through = |taken: &usize| targets[1 - taken] == next;
-            // Failing all else, name the arm that lowering will take for the named one, so that trips agree.
+            // Failing all else, name the arm that lowering will take for the named one, so that round trips agree.
             let usual = usize::from(matches!(body.at(node).op(), Op::Select(_)));
             let taken = hinted
                 .filter(falls_through)
@@ -222,10 +199,8 @@ fn takes_guard(
 }
 
 fn call_slots(cx: &Context, body: &FuncBody, node: Node) -> impl Iterator<Item = Var> {
-    body.at(node).inputs().iter().filter_map(|&input| match *body.at(input).as_const(cx)? {
-        ConstKind::Var(var) if body.vars.get(&var)?.ty.space == StateSpace::Param => Some(var),
-        _ => None,
-    })
+    let named = body.at(node).inputs().iter().filter_map(|&input| body.at(input).as_var(cx));
+    named.filter(|var| body.vars.get(var).is_some_and(|def| def.ty.space == StateSpace::Param))
 }
 
 /// Leads every edge past the blocks that do nothing but jump. Of a cycle of those, one block stays.

@@ -55,8 +55,8 @@ impl Module {
             defined.enumerate().collect(),
             |(_, (_, _, body))| body.nodes.len(),
             func::Scratch::default,
-            |scratch, (ordinal, (func, def, body))| {
-                Ok((func, lift_func(self, &globals, ordinal, def, body, scratch)?))
+            |scratch, (ordinal, (func, def, _))| {
+                Ok((func, lift_func(self, &globals, ordinal, def, scratch)?))
             },
         );
         let pieces =

@@ -13,8 +13,8 @@ use crate::flow::{Class, Registers};
 use crate::ir::hints::{DeclKind, Reg, RegDecl};
 use crate::ir::{ConstKind, FuncBody, FuncDef, Origin, Str, Symbol, Type, Value, Var, VarType};
 use crate::isa::{Number, RegType, ScalarType, StateSpace};
-use crate::syntax::Word;
 use crate::syntax::ast::Declaration;
+use crate::syntax::{Word, split_number};
 use crate::{Context, Module};
 
 pub(super) struct Names<'a> {
@@ -71,12 +71,9 @@ impl<'a> Names<'a> {
             def.params().chain(def.results()).chain(body.vars().filter(|&(var, _)| !has_scope(var)));
         let vars: FxHashMap<_, _> =
             declared.map(|(var, def)| (var, namespace.claim(&cx[def.name]))).collect();
-        let header = def
-            .params()
-            .chain(def.results())
-            .filter(|(_, def)| def.ty.space == StateSpace::Reg)
-            .map(|(var, _)| vars[&var])
-            .collect();
+        let in_registers =
+            def.params().chain(def.results()).filter(|(_, def)| def.ty.space == StateSpace::Reg);
+        let header = in_registers.map(|(var, _)| vars[&var]).collect();
         let mut growing = FxHashMap::default();
         let mut decls = Vec::with_capacity(body.hints.decls.len());
         for (_, decl) in body.hints.decls.iter() {
@@ -90,35 +87,26 @@ impl<'a> Names<'a> {
                 _ => (&cx[decl.name], false),
             });
         }
-        let fresh = Fresh {
-            registers,
-            namespace,
-            classes: vec![None; registers.class_count()],
-            header,
-            growing,
-            added: Vec::new(),
-        };
+        let classes = vec![None; registers.class_count()];
+        let fresh = Fresh { registers, namespace, classes, header, growing, added: Vec::new() };
         Self { cx, module, body, symbols: IndexSet::default(), decls, vars, fresh: Some(fresh) }
     }
 
     /// Whether a name that an exact function declares would hide one of `symbols`.
     pub fn hides_any(&self, symbols: &[Str]) -> bool {
-        let labels = self
-            .body
-            .hints
-            .blocks
-            .iter()
-            .filter_map(|block| block.label)
-            .chain(self.body.hints.jump_tables.iter().map(|table| table.name));
-        let own = labels
-            .map(|label| &self.cx[label])
-            .chain(self.vars.values().copied())
-            .chain(self.decls.iter().map(|decl| decl.0));
-        let wanted: FxHashSet<_> = (symbols.iter().map(|&symbol| &self.cx[symbol]))
-            .flat_map(|name| [Some(name), crate::syntax::split_number(name).map(|(stem, _)| stem)])
-            .flatten()
-            .collect();
-        own.into_iter().any(|name| wanted.contains(name))
+        let (cx, hints) = (self.cx, &self.body.hints);
+        let names = symbols.iter().map(|&symbol| &cx[symbol]);
+        let stems = names.clone().filter_map(|name| Some(split_number(name)?.0));
+        let wanted: FxHashSet<_> = names.chain(stems).collect();
+        let labels = hints.blocks.iter().filter_map(|block| block.label);
+        let labels = labels.chain(hints.jump_tables.iter().map(|table| table.name)).map(|label| &cx[label]);
+        let mut own = labels.chain(self.vars.values().copied()).chain(self.decls.iter().map(|decl| decl.0));
+        own.any(|name| wanted.contains(name))
+    }
+
+    /// What to call a label that the source called `wanted`.
+    pub fn label(&mut self, wanted: &'a str) -> &'a str {
+        self.fresh.as_mut().map_or(wanted, |fresh| fresh.namespace.claim(wanted))
     }
 
     #[inline(always)]
@@ -146,17 +134,14 @@ impl<'a> Names<'a> {
 
     /// The label of a `.callprototype` or `.calltargets`.
     pub fn callees_label(&self, value: Value) -> &'a str {
-        let hints = &self.body.hints;
         self.body.values[value]
             .reg
-            .map_or("prototype", |reg| &self.cx[hints.decls[hints.regs[reg].decl].name])
+            .map_or("prototype", |reg| self.decls[self.body.hints.regs[reg].decl.index()].0)
     }
 
     /// The name of a symbol of the function or of the module. That one is missing is reported at the end.
     pub fn symbol(&mut self, symbol: Symbol) -> &'a str {
-        if let Symbol::Var(var) = symbol
-            && let Some(name) = self.vars.get(&var)
-        {
+        if let Some(name) = symbol.as_var().and_then(|var| self.vars.get(&var)) {
             return name;
         }
         self.symbols.insert(symbol);

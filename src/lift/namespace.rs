@@ -84,10 +84,8 @@ impl<'a> Namespace<'a> {
         let base = if is_identifier(wanted) { wanted } else { "$name" };
         loop {
             let suffix = *self.suffixes.entry(base).and_modify(|suffix| *suffix += 1).or_insert(1);
-            if let Some(name) = [format!("{base}_{suffix}"), format!("{base}_{suffix}_")]
-                .iter()
-                .find(|name| is_free(self, name))
-            {
+            let variants = [format!("{base}_{suffix}"), format!("{base}_{suffix}_")];
+            if let Some(name) = variants.iter().find(|name| is_free(self, name)) {
                 return &self.cx[self.cx.intern(name.as_str())];
             }
         }
@@ -104,13 +102,9 @@ impl<'a> Namespace<'a> {
     /// Whether no single name is among the first `count` of `stem`.
     fn has_room(&self, stem: &str, count: u32) -> bool {
         // Special registers that end in a number, such as `%pm0` and `%clock64`, have one of these stems.
-        let hides_special = || {
-            stem.len() > 2
-                && SpecialReg::all().any(|reg| {
-                    reg.name().starts_with(stem)
-                        && split_number(reg.name()).is_some_and(|(own, _)| own == stem)
-                })
-        };
+        let has_stem =
+            |name: &str| name.starts_with(stem) && split_number(name).is_some_and(|it| it.0 == stem);
+        let hides_special = || stem.len() > 2 && SpecialReg::all().map(SpecialReg::name).any(has_stem);
         self.least_numbered.get(stem).is_none_or(|&least| least >= count)
             && self.outer.map_or_else(|| !hides_special(), |outer| outer.has_room(stem, count))
     }

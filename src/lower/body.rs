@@ -13,19 +13,20 @@ use super::inst::Caches;
 use super::items::{Job, Outline};
 use super::rules::{self, Place};
 use super::scope::{Meaning, Scopes};
-use super::{Report, flight, ssa};
+use super::{Report, flight, name_error, ssa, type_error, version_error};
 use crate::context::Sealed;
 use crate::flow::Graph;
 use crate::ir::hints::{DeclKind, Mark, RegDecl, RegDeclDef, RegDef};
 use crate::ir::{
-    FuncBody, FuncDef, InlinedAt, Loc, LocDef, Node, Op, Origin, Region, Symbol, Type, Value, Var, VarType,
+    FuncBody, FuncDef, InlinedAt, Loc, LocDef, Node, Op, Origin, Region, Symbol, Test, Type, Value, Var,
+    VarDef,
 };
-use crate::isa::{Pragma, SourcePosition, StateSpace};
+use crate::isa::{Pragma, RegType, SourcePosition, StateSpace};
 use crate::syntax::BodySink;
 use crate::syntax::ast::{
     self, Declaration, Declarator, Ident, Item, ItemKind, Operand, Statement, StatementKind,
 };
-use crate::{Context, Diagnostic, DiagnosticKind, Severity, Span, syntax};
+use crate::{Context, Diagnostic, Severity, Span, syntax};
 
 pub(super) struct Lowered<'a> {
     pub body: Option<Box<FuncBody>>,
@@ -138,12 +139,8 @@ pub(super) fn lower_body<'a>(
         detach_unreachable(&mut body, &graph, &numbers);
         body.hints.is_exact = true;
     }
-    Lowered {
-        body: is_whole.then(|| Box::new(body)),
-        syntax_errors,
-        diagnostics: report.diagnostics,
-        nested_items,
-    }
+    let body = is_whole.then(|| Box::new(body));
+    Lowered { body, syntax_errors, diagnostics: report.diagnostics, nested_items }
 }
 
 impl<'a> BodySink<'a> for BodyLowerer<'_, 'a> {
@@ -206,8 +203,7 @@ impl<'a> BodyLowerer<'_, 'a> {
             StatementKind::Label(name) => self.label(*name),
             StatementKind::Variables(declaration) => {
                 for declarator in &declaration.names {
-                    let result = self.variables(declaration, declarator);
-                    self.report.take(result);
+                    self.variables(declaration, declarator).unwrap_or_else(|error| self.report.add(error));
                 }
             }
             StatementKind::Loc(loc) => self.set_loc(loc),
@@ -233,11 +229,8 @@ impl<'a> BodyLowerer<'_, 'a> {
             module.targets.last().is_some_and(|last| last.iter().any(|&known| &self.cx[known] == entry.text))
         };
         if matches!(&item.kind, ItemKind::Target(entries) if !entries.iter().all(is_known)) {
-            let error = Diagnostic::error(
-                DiagnosticKind::Version,
-                "ptxt cannot represent a `.target` that changes inside a function",
-            );
-            return Err(error.at(item.span, "").with_help("give the whole module this target"));
+            let message = "ptxt cannot represent a `.target` that changes inside a function";
+            return Err(version_error(item.span, message).with_help("give the whole module this target"));
         }
         self.nested_items.push(item.clone());
         Ok(())
@@ -245,16 +238,13 @@ impl<'a> BodyLowerer<'_, 'a> {
 
     fn pragma(&mut self, text: &'a str, span: Span) {
         let interned = self.caches.string(self.cx, text);
-        let op = match Pragma::from_text(text) {
-            Pragma::UsedBytesMask(_) => Op::Mark(Mark::Promise(interned)),
-            Pragma::Unknown => {
-                let warning =
-                    Diagnostic::error(DiagnosticKind::Name, format!("unknown pragma `{text}`")).at(span, "");
-                self.report.add(warning.with_severity(Severity::Warning));
-                Op::Pragma(interned)
-            }
-            _ => Op::Pragma(interned),
-        };
+        let pragma = Pragma::from_text(text);
+        if pragma == Pragma::Unknown {
+            self.report
+                .add(name_error(span, format!("unknown pragma `{text}`")).with_severity(Severity::Warning));
+        }
+        let is_promise = matches!(pragma, Pragma::UsedBytesMask(_));
+        let op = if is_promise { Op::Mark(Mark::Promise(interned)) } else { Op::Pragma(interned) };
         self.append(op, &[], self.block);
     }
 
@@ -283,10 +273,7 @@ impl<'a> BodyLowerer<'_, 'a> {
         let module = &self.outline.module;
         self.report.check_rule(rules::check_variable(module, Place::Body, declaration, declarator));
         if let Some(ty) = declaration.element.data().filter(|_| declaration.space == StateSpace::Reg) {
-            let kind = DeclKind::Local { ty, align_bytes: declaration.align_bytes };
-            let decl = self.declare_registers(declarator.name.text, declarator.range, kind, Type::Reg(ty));
-            self.declare(declarator.name, declarator.range, Meaning::Regs(decl));
-            self.mark(Mark::DeclareRegs(decl));
+            self.declare_local_registers(declarator.name, declarator.range, ty, declaration.align_bytes);
             return Ok(());
         }
         for name in expand_range(self.cx, &self.outline.budget, declarator.name, declarator.range)? {
@@ -294,20 +281,12 @@ impl<'a> BodyLowerer<'_, 'a> {
             let var = self.cx.new_var(def.facts());
             self.declare(name, None, Meaning::Var(var));
             self.mark(Mark::DeclareVar(var));
-            let initializer = lower_initializer(self.cx, declarator, &def.ty, &mut |name| match self
-                .scopes
-                .find(name.text)
-            {
-                Some((binding, _)) => match binding.meaning {
-                    Meaning::Var(var) => Ok(Symbol::Var(var)),
-                    _ => Err(Diagnostic::error(
-                        DiagnosticKind::Type,
-                        format!("`{}` has no address", name.text),
-                    )
-                    .at(name.span, "")),
-                },
+            let mut resolve = |name: Ident<'a>| match self.scopes.find(name.text).map(|(it, _)| it.meaning) {
+                Some(Meaning::Var(var)) => Ok(Symbol::Var(var)),
+                Some(_) => Err(type_error(name.span, format!("`{}` has no address", name.text))),
                 None => self.outline.resolve_or_suggest(name, || self.caches.take_explanation()),
-            });
+            };
+            let initializer = lower_initializer(self.cx, declarator, &def.ty, &mut resolve);
             def.initializer = self.report.take(initializer).flatten();
             let verdict = rules::check_initializer(module, &def);
             self.report.check_rule(verdict.map_err(|error| error.at(name.span, "")));
@@ -317,8 +296,22 @@ impl<'a> BodyLowerer<'_, 'a> {
     }
 
     pub fn declare(&mut self, name: Ident<'a>, count: Option<u32>, meaning: Meaning) {
-        let result = self.scopes.declare(name, count, meaning);
-        self.report.take(result);
+        self.report.take(self.scopes.declare(name, count, meaning));
+    }
+
+    /// What a `.reg` statement does for one of its names.
+    pub fn declare_local_registers(
+        &mut self,
+        name: Ident<'a>,
+        count: Option<u32>,
+        ty: RegType,
+        align_bytes: Option<u32>,
+    ) -> RegDecl {
+        let decl =
+            self.declare_registers(name.text, count, DeclKind::Local { ty, align_bytes }, Type::Reg(ty));
+        self.declare(name, count, Meaning::Regs(decl));
+        self.mark(Mark::DeclareRegs(decl));
+        decl
     }
 
     pub fn declare_registers(
@@ -362,15 +355,9 @@ impl<'a> BodyLowerer<'_, 'a> {
         *self.carry.insert(carry)
     }
 
-    /// The storage of a parameter, or of a variable of the function or the module.
-    pub fn var_type(&self, var: Var) -> &VarType {
-        &self
-            .body
-            .vars
-            .get(&var)
-            .or_else(|| self.def.header_var(var))
-            .unwrap_or_else(|| self.outline.module.var(var))
-            .ty
+    /// A parameter, or a variable of the function or the module.
+    pub fn var(&self, var: Var) -> &VarDef {
+        self.outline.module.var_seen_from(self.def, &self.body, var)
     }
 
     pub fn mark(&mut self, mark: Mark) {
@@ -385,8 +372,16 @@ impl<'a> BodyLowerer<'_, 'a> {
         node
     }
 
+    /// A `Select` for the current statement, at the end of the block.
+    #[inline]
+    pub fn append_select(&mut self, test: Test, condition: Value) -> Node {
+        let select = self.body.new_select(test, condition);
+        self.place(select, self.block);
+        select
+    }
+
     #[inline(always)]
-    pub fn place(&mut self, node: Node, region: Region) {
+    fn place(&mut self, node: Node, region: Region) {
         let def = &mut self.body.nodes[node];
         (def.loc, def.text_offset) = (self.loc, self.text_offset);
         self.body.link(node, region, None);

@@ -6,14 +6,15 @@ use super::declaration::formals;
 use super::inst::Plan;
 use super::operand::{Resolved, resolve_number};
 use super::scope::Meaning;
+use super::type_error;
 use crate::ir::hints::{DeclKind, ExitHint, Mark};
 use crate::ir::{
     CallMismatch, ConstDef, ConstKind, Exit, Formals, Op, Origin, Passed, Prototype, Symbol, Type, Value,
     VarType, call_usage, check_call,
 };
-use crate::isa::{Arg, FuncKind, RegType, Shape, Term};
+use crate::isa::{Arg, FuncKind, Shape, Term};
 use crate::syntax::ast::{Ident, Instruction, Operand, OperandKind, Signature};
-use crate::{Diagnostic, DiagnosticKind, Span};
+use crate::{Diagnostic, Span};
 
 impl<'s, 'a> BodyLowerer<'s, 'a> {
     pub fn call_prototype(&mut self, name: Ident<'a>, signature: &Signature<'a>) {
@@ -29,7 +30,7 @@ impl<'s, 'a> BodyLowerer<'s, 'a> {
             match self.outline.resolve_or_suggest(target, || self.caches.take_explanation())? {
                 Symbol::Func(func) => Ok(func),
                 Symbol::Var(_) => {
-                    Err(type_error(format!("`{}` is not a function", target.text), target.span))
+                    Err(type_error(target.span, format!("`{}` is not a function", target.text)))
                 }
             }
         });
@@ -59,11 +60,8 @@ impl<'s, 'a> BodyLowerer<'s, 'a> {
         let callee = rest.split_off_first();
         let args = take_list(&mut rest);
         let (Some(callee), [] | [_]) = (callee, rest) else {
-            return Err(type_error(
-                "a call is written `call (results), callee, (arguments), prototype;`",
-                span,
-            )
-            .with_help("all but the callee may be left out"));
+            let message = "a call is written `call (results), callee, (arguments), prototype;`";
+            return Err(type_error(span, message).with_help("all but the callee may be left out"));
         };
         let operands = results.iter().chain([callee]).chain(args).chain(rest);
         let leaves = operands.map(|operand| self.call_operand(operand)).collect::<Result<Vec<_>, _>>()?;
@@ -71,46 +69,25 @@ impl<'s, 'a> BodyLowerer<'s, 'a> {
             (&leaves[..results.len()], &leaves[results.len() + 1..][..args.len()]);
         let targets = rest.first().map(|operand| (leaves[leaves.len() - 1], operand.span));
         let formals = self.formals(leaves[results.len()], callee.span, targets)?;
-        self.check_passed(
-            "result",
-            results,
-            result_leaves,
-            formals.as_ref().map(|formals| &formals.results[..]),
-            span,
-        )?;
-        self.check_passed(
-            "argument",
-            args,
-            arg_leaves,
-            formals.as_ref().map(|formals| &formals.params[..]),
-            span,
-        )?;
-        self.check_call_slots(
-            result_leaves,
-            results.iter().zip(result_leaves).chain(args.iter().zip(arg_leaves)),
-        );
+        let (formal_results, formal_params) =
+            formals.as_ref().map(|it| (&it.results[..], &it.params[..])).unzip();
+        self.check_passed("result", results, result_leaves, formal_results, span)?;
+        self.check_passed("argument", args, arg_leaves, formal_params, span)?;
+        self.check_call_slots(results, result_leaves);
+        self.check_call_slots(args, arg_leaves);
+        let slot = |&leaf| if let Resolved::Var(var) = leaf { Some(var) } else { None };
+        self.call_results.extend(result_leaves.iter().filter_map(slot));
 
         let term = |leaf: &Resolved| Shape::Term(Term::new(leaf.arg(self.cx)));
         let list = |leaves: &[Resolved]| Shape::List(leaves.iter().map(term).collect());
         let mut shapes = vec![list(result_leaves), term(&leaves[results.len()]), list(arg_leaves)];
         shapes.extend(targets.map(|(leaf, _)| term(&leaf)));
         let literal_type = |index: usize| {
-            formals
-                .as_ref()?
-                .params
-                .get(index)?
-                .element
-                .data()
-                .map(RegType::scalar)
-                .filter(|_| !matches!(arg_leaves[index], Resolved::Var(_)))
+            let ty = formal_params?.get(index)?.element.data()?;
+            (!matches!(arg_leaves[index], Resolved::Var(_))).then(|| ty.scalar())
         };
-        let plan = Plan::new(
-            self.cx,
-            self.cx.opcode("call"),
-            &shapes,
-            &leaves,
-            Some(&call_usage(&shapes, literal_type)),
-        );
+        let usage = call_usage(&shapes, literal_type);
+        let plan = Plan::new(self.cx, self.cx.opcode("call"), &shapes, &leaves, Some(&usage));
         let region = self.guarded_region(guard);
         let node = self.build(Op::Call { inst: plan.inst, is_uniform }, &plan, &leaves, region);
         if guard.is_some() {
@@ -128,7 +105,7 @@ impl<'s, 'a> BodyLowerer<'s, 'a> {
             (&OperandKind::Number(number, _), _) => Ok(resolve_number(number)),
             (OperandKind::Sink, _) => Ok(Resolved::Sink),
             (_, Some(name)) => self.resolve(name),
-            _ => Err(type_error("a call takes plain names and numbers", operand.span)),
+            _ => Err(type_error(operand.span, "a call takes plain names and numbers")),
         }
     }
 
@@ -144,12 +121,12 @@ impl<'s, 'a> BodyLowerer<'s, 'a> {
             (Resolved::Func(func), _, None) if cx.func_kind(func) == FuncKind::Device => {
                 Ok(Some(Formals::of_func(module.func(func))))
             }
-            (Resolved::Func(_), _, None) => Err(type_error("a kernel cannot be called", span)),
+            (Resolved::Func(_), _, None) => Err(type_error(span, "a kernel cannot be called")),
             (Resolved::Func(_), _, Some((_, span))) => {
-                Err(type_error("a direct call takes no prototype", span))
+                Err(type_error(span, "a direct call takes no prototype"))
             }
             (_, Arg::Reg(_), None) => {
-                Err(type_error("an indirect call needs a prototype or a list of targets", span)
+                Err(type_error(span, "an indirect call needs a prototype or a list of targets")
                     .with_help("declare a `.callprototype`, and name it last"))
             }
             (_, Arg::Reg(_), Some((Resolved::Var(_), _))) => Ok(None),
@@ -160,10 +137,10 @@ impl<'s, 'a> BodyLowerer<'s, 'a> {
                 Ok(self.body.at(value).as_const(cx).and_then(|targets| Formals::of_targets(module, targets)))
             }
             (_, Arg::Reg(_), Some((_, span))) => Err(type_error(
-                "expected a `.callprototype`, a `.calltargets` list or a table of functions",
                 span,
+                "expected a `.callprototype`, a `.calltargets` list or a table of functions",
             )),
-            _ => Err(type_error("only a function or a register can be called", span)),
+            _ => Err(type_error(span, "only a function or a register can be called")),
         }
     }
 
@@ -177,14 +154,14 @@ impl<'s, 'a> BodyLowerer<'s, 'a> {
     ) -> Result<(), Diagnostic> {
         let passed = leaves.iter().map(|&leaf| match (leaf, leaf.arg(self.cx)) {
             (_, Arg::Reg(ty)) => Passed::Reg(ty),
-            (Resolved::Var(var), _) => Passed::Slot(self.var_type(var)),
+            (Resolved::Var(var), _) => Passed::Slot(&self.var(var).ty),
             (Resolved::Int(_) | Resolved::F32(_) | Resolved::F64(_), _) => Passed::Literal,
             (Resolved::Sink, _) => Passed::Sink,
             _ => Passed::Other,
         });
         let result = check_call(noun, &passed.collect::<Vec<_>>(), formals);
         result.map_err(|CallMismatch { message, index }| {
-            type_error(message, index.map_or(span, |index| operands[index].span))
+            type_error(index.map_or(span, |index| operands[index].span), message)
         })
     }
 }
@@ -193,8 +170,4 @@ fn take_list<'o, 'a>(operands: &mut &'o [Operand<'a>]) -> &'o [Operand<'a>] {
     let [Operand { kind: OperandKind::List(parts), .. }, rest @ ..] = *operands else { return &[] };
     *operands = rest;
     parts
-}
-
-fn type_error(message: impl Into<String>, span: Span) -> Diagnostic {
-    Diagnostic::error(DiagnosticKind::Type, message).at(span, "")
 }

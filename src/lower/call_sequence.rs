@@ -5,10 +5,11 @@
 
 use super::body::BodyLowerer;
 use super::operand::Resolved;
+use super::type_error;
 use crate::ir::{Opcode, Var};
 use crate::isa::{OtherKind, Semantics, StateSpace};
 use crate::syntax::ast::{Instruction, NameUse, Operand, OperandKind};
-use crate::{Context, Diagnostic, DiagnosticKind, Span};
+use crate::{Context, Span};
 
 /// How an instruction uses a slot, or a `.param` result of its function.
 #[derive(Copy, Clone, PartialEq, Eq)]
@@ -57,35 +58,22 @@ impl<'a> BodyLowerer<'_, 'a> {
             ),
             _ => return,
         };
-        let Some(def) = self.body.vars.get(&var).or_else(|| self.def.header_var(var)) else { return };
-        self.report.add_tolerable(misuse(&self.cx[def.name], problem, span).with_help(help));
+        let name = &self.cx[self.var(var).name];
+        self.report.add_tolerable(type_error(span, format!("`{name}` {problem}")).with_help(help));
     }
 
-    /// Notes the results of a call, and holds it to passing only slots.
-    pub fn check_call_slots<'o>(
-        &mut self,
-        results: &[Resolved],
-        passed: impl Iterator<Item = (&'o Operand<'a>, &'o Resolved)>,
-    ) where
-        'a: 'o,
-    {
-        for (operand, &leaf) in passed {
+    /// Holds the results or the arguments of a call to being slots, if they are in `.param`.
+    pub fn check_call_slots(&mut self, operands: &[Operand<'a>], leaves: &[Resolved]) {
+        for (operand, &leaf) in operands.iter().zip(leaves) {
             if let (OperandKind::Name(NameUse { name, .. }), Resolved::Var(var)) = (&operand.kind, leaf)
                 && self.cx.var_facts(var).space == StateSpace::Param
                 && !self.body.vars.contains_key(&var)
             {
-                let problem = "is in this function's own signature, and cannot stand in a call";
+                let message =
+                    format!("`{name}` is in this function's own signature, and cannot stand in a call");
                 let help = "copy it through a `.param` variable of the body";
-                self.report.add_tolerable(misuse(name, problem, operand.span).with_help(help));
+                self.report.add_tolerable(type_error(operand.span, message).with_help(help));
             }
         }
-        let slots =
-            results.iter().filter_map(|&leaf| if let Resolved::Var(var) = leaf { Some(var) } else { None });
-        self.call_results.extend(slots);
     }
-}
-
-#[cold]
-fn misuse(name: &str, problem: &str, span: Span) -> Diagnostic {
-    Diagnostic::error(DiagnosticKind::Type, format!("`{name}` {problem}")).at(span, "")
 }

@@ -8,11 +8,12 @@ use super::body::BodyLowerer;
 use super::declaration::expand_range;
 use super::operand::{Resolved, resolve_number};
 use super::scope::Meaning;
+use super::{name_error, type_error};
 use crate::context::EntityMap;
 use crate::flow::{Graph, NONE};
 use crate::ir::hints::{BranchHint, ExitHint, JumpTable, Mark, SourceBlock};
 use crate::ir::{Exit, FuncBody, Node, Op, Opcode, Region, Test, Value};
-use crate::isa::{Control, ScalarType};
+use crate::isa::{Control, RegType, ScalarType};
 use crate::syntax::ast::{Ident, Instruction, NameUse, Operand, OperandKind};
 use crate::{Diagnostic, DiagnosticKind, Span};
 
@@ -81,21 +82,22 @@ impl<'a> BodyLowerer<'_, 'a> {
     pub fn resolve_labels(&mut self) {
         let start = self.jumps.scope_starts.pop();
         for (name, mention) in self.jumps.pending.split_off(start.unwrap_or(0)) {
-            let error = |message: String| Diagnostic::error(DiagnosticKind::Name, message).at(name.span, "");
-            match self.scopes.find(name.text).map(|(binding, _)| (binding.meaning, binding.name.span)) {
+            let Ident { text, span } = name;
+            match self.scopes.find(text).map(|(binding, _)| (binding.meaning, binding.name.span)) {
                 Some((Meaning::Label(block), _)) => {
                     self.jumps.targets[mention] = block;
                     self.body.hints.blocks[block as usize].is_target = true;
                 }
-                Some((_, declared)) => self
-                    .report
-                    .add(error(format!("`{}` is not a label", name.text)).also(declared, "declared here")),
+                Some((_, declared)) => {
+                    let error = name_error(span, format!("`{text}` is not a label"));
+                    self.report.add(error.also(declared, "declared here"));
+                }
                 None if start.is_some() => self.jumps.pending.push((name, mention)),
                 None if self.report.is_full() => {}
-                None => self.report.add(
-                    self.scopes
-                        .explain(name.text, error(format!("the label `{}` is not defined", name.text))),
-                ),
+                None => {
+                    let error = name_error(span, format!("the label `{text}` is not defined"));
+                    self.report.add(self.scopes.explain(text, error));
+                }
             }
         }
     }
@@ -107,11 +109,10 @@ impl<'a> BodyLowerer<'_, 'a> {
             let labels: FxHashSet<_> =
                 self.body.hints.blocks.iter().filter_map(|block| Some(&self.cx[block.label?])).collect();
             for name in self.jumps.kept_names.iter().filter(|name| labels.contains(name.text)) {
-                let error = Diagnostic::error(
-                    DiagnosticKind::Type,
-                    "ptxt cannot represent an unknown instruction that names a label",
+                let message = "ptxt cannot represent an unknown instruction that names a label";
+                self.report.add(
+                    Diagnostic::error(DiagnosticKind::Type, message).at(name.span, "it may be a branch"),
                 );
-                self.report.add(error.at(name.span, "it may be a branch"));
             }
         }
         if self.report.error_count > 0 {
@@ -134,11 +135,7 @@ impl<'a> BodyLowerer<'_, 'a> {
             }));
         }
         if entries.is_empty() {
-            return Err(Diagnostic::error(
-                DiagnosticKind::Type,
-                format!("the jump table `{}` is empty", name.text),
-            )
-            .at(name.span, ""));
+            return Err(type_error(name.span, format!("the jump table `{}` is empty", name.text)));
         }
         let index = self.jumps.tables.len() as u32;
         self.jumps.tables.push((entries.into(), arms));
@@ -151,15 +148,9 @@ impl<'a> BodyLowerer<'_, 'a> {
     pub fn expand_targets(&self, targets: &[Ident<'a>]) -> Result<Vec<Ident<'a>>, Diagnostic> {
         let mut expanded = Vec::with_capacity(targets.len());
         for &target in targets {
-            match target.as_range() {
-                Some((text, count)) => expanded.extend(expand_range(
-                    self.cx,
-                    &self.outline.budget,
-                    Ident { text, ..target },
-                    Some(count),
-                )?),
-                None => expanded.push(target),
-            }
+            let (stem, count) = target.as_range().unzip();
+            let name = Ident { text: stem.unwrap_or(target.text), ..target };
+            expanded.extend(expand_range(self.cx, &self.outline.budget, name, count)?);
         }
         Ok(expanded)
     }
@@ -187,10 +178,7 @@ impl<'a> BodyLowerer<'_, 'a> {
                 def.promises_uniform()
             }
         };
-        let expected = |operands: &str| {
-            Err(Diagnostic::error(DiagnosticKind::Type, format!("`{}` takes {operands}", def.name()))
-                .at(span, ""))
-        };
+        let expected = |operands: &str| Err(type_error(span, format!("`{}` takes {operands}", def.name())));
         let exit = match (control, &instruction.operands[..]) {
             (Control::Call, _) => return self.call(instruction, guard, is_uniform, span),
             (Control::Branch, [target]) if let Some(target) = plain_name(target) => {
@@ -214,11 +202,8 @@ impl<'a> BodyLowerer<'_, 'a> {
         }
         let region = self.guarded_region(guard);
         let results = if exit == Exit::Return { self.results.clone() } else { Vec::new() };
-        self.append(
-            Op::Exit(exit, if is_uniform { ExitHint::Uniform } else { ExitHint::None }),
-            &results,
-            region,
-        );
+        let hint = if is_uniform { ExitHint::Uniform } else { ExitHint::None };
+        self.append(Op::Exit(exit, hint), &results, region);
         match guard {
             Some(_) => self.promise_uniform_guard(is_uniform),
             None => self.start_unreached_block(),
@@ -248,8 +233,7 @@ impl<'a> BodyLowerer<'_, 'a> {
         let next = self.body.new_region();
         if let Some((predicate, is_negated)) = guard {
             // The code that follows comes first, as it does in the text.
-            let select = self.body.new_select(if is_negated { Test::If } else { Test::IfNot }, predicate);
-            self.place(select, self.block);
+            let select = self.append_select(if is_negated { Test::If } else { Test::IfNot }, predicate);
             let branch = self.body.branch_mut(select).expect("it is a `Select`");
             (branch.is_uniform, branch.hint) = (is_uniform, BranchHint::JumpsTo(1));
             self.append(Op::Goto(next), &[], self.body.at(select).region(0));
@@ -271,31 +255,21 @@ impl<'a> BodyLowerer<'_, 'a> {
         let Some(Meaning::JumpTable(table)) =
             self.scopes.find(table.text).map(|(binding, _)| binding.meaning)
         else {
-            let error = Diagnostic::error(
-                DiagnosticKind::Name,
-                format!("no `.branchtargets` list `{}` is declared above", table.text),
-            );
-            return Err(self.scopes.explain(table.text, error.at(table.span, "")));
+            let message = format!("no `.branchtargets` list `{}` is declared above", table.text);
+            return Err(self.scopes.explain(table.text, name_error(table.span, message)));
         };
         self.outline.budget.spend(self.jumps.tables[table as usize].0.len())?;
         let leaf = match &index.kind {
             &OperandKind::Number(number, _) => Some(resolve_number(number)),
             _ => plain_name(index).map(|name| self.resolve(name)).transpose()?,
         };
+        let is_index = |ty: RegType| ty.bits() == 32 && ty.lanes() == 1 && !ty.scalar().is_float();
         let index = match leaf {
-            Some(Resolved::Reg(value, ty))
-                if ty.bits() == 32 && ty.lanes() == 1 && !ty.scalar().is_float() =>
-            {
-                value
-            }
+            Some(Resolved::Reg(value, ty)) if is_index(ty) => value,
             Some(leaf @ Resolved::Int(_)) => self.constant(leaf, ScalarType::U32),
             None | Some(Resolved::Var(_)) => self.read_into_register(index, ScalarType::U32)?,
             Some(_) => {
-                return Err(Diagnostic::error(
-                    DiagnosticKind::Type,
-                    "the index of `brx.idx` is a 32-bit integer",
-                )
-                .at(index.span, ""));
+                return Err(type_error(index.span, "the index of `brx.idx` is a 32-bit integer"));
             }
         };
         let next = self.body.new_region();
@@ -309,15 +283,12 @@ impl<'a> BodyLowerer<'_, 'a> {
             self.start_block(guarded);
         }
         let (entries, arms) = self.jumps.tables[table as usize].clone();
-        let select = self.body.new_select(Test::Switch(entries), index);
-        self.place(select, self.block);
+        let select = self.append_select(Test::Switch(entries), index);
         let branch = self.body.branch_mut(select).expect("it is a `Select`");
         (branch.is_uniform, branch.hint) = (is_uniform, BranchHint::Table(table));
-        self.body
-            .at(select)
-            .region_handles()
-            .zip(arms)
-            .for_each(|(arm, mention)| self.goto_label(mention, arm));
+        for (arm, mention) in self.body.at(select).region_handles().zip(arms) {
+            self.goto_label(mention, arm);
+        }
         self.start_marked_block(next);
         Ok(())
     }

@@ -1,12 +1,13 @@
 //! Declarations of variables and parameters, with their initialisers.
 
 use super::budget::Budget;
+use super::type_error;
 use crate::ir::hints::RangeMember;
 use crate::ir::{InitialAddress, Initializer, Symbol, VarDef, VarType};
 use crate::isa::{ElementType, Linkage, Number, RegType, ScalarType, StateSpace};
 use crate::syntax::ast::{self, Declaration, Declarator, Ident};
 use crate::syntax::split_number;
-use crate::{Context, Diagnostic, DiagnosticKind};
+use crate::{Context, Diagnostic};
 
 pub(super) fn var_type(declaration: &Declaration<'_>, declarator: &Declarator<'_>) -> VarType {
     let Declaration { space, bank, element, align_bytes, pointer, .. } = *declaration;
@@ -60,8 +61,7 @@ pub(super) fn check_declarator(
     declarator: &Declarator<'_>,
 ) -> Result<(), Diagnostic> {
     let (name, space) = (declarator.name.text, declaration.space);
-    let error =
-        |message: String| Err(Diagnostic::error(DiagnosticKind::Type, message).at(declarator.name.span, ""));
+    let error = |message: String| Err(type_error(declarator.name.span, message));
     let is_predicate = declaration.element.data().is_some_and(|ty| ty.scalar() == ScalarType::Pred);
     let is_unsized = declarator.dimensions.iter().any(|extent| extent.unwrap_or(0) == 0);
     if declaration.align_bytes.is_some_and(|align_bytes| !align_bytes.is_power_of_two()) {
@@ -99,11 +99,7 @@ pub(super) fn lower_initializer<'a>(
         ty.element.data().map(RegType::lanes).filter(|&lanes| lanes > 1).map(|lanes| Some(u64::from(lanes)));
     let extents: Vec<_> = ty.dimensions.iter().copied().chain(lanes).collect();
     let error = |message: &str| {
-        Diagnostic::error(
-            DiagnosticKind::Type,
-            format!("the initialiser of `{}` {message}", declarator.name.text),
-        )
-        .at(declarator.name.span, "")
+        type_error(declarator.name.span, format!("the initialiser of `{}` {message}", declarator.name.text))
     };
 
     // The lists that are open, each with what has been made of it.
@@ -135,12 +131,8 @@ pub(super) fn lower_initializer<'a>(
             }
             Some(ast::Initializer::Address(address)) => {
                 let ast::InitialAddress { name, is_generic, offset, mask } = **address;
-                Initializer::Address(Box::new(InitialAddress {
-                    symbol: resolve(name)?,
-                    is_generic,
-                    offset,
-                    mask,
-                }))
+                let symbol = resolve(name)?;
+                Initializer::Address(Box::new(InitialAddress { symbol, is_generic, offset, mask }))
             }
             Some(ast::Initializer::Fields(fields)) => Initializer::Fields(
                 fields.iter().map(|(field, value)| (cx.intern(field.text), cx.intern(value.text))).collect(),

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Report, rules};
+use super::{Report, rules, version_error};
 use crate::isa::{Arch, Version};
 use crate::syntax::ast::{Ident, Item, ItemKind};
 use crate::{Context, Diagnostic, DiagnosticKind, Module, Span, syntax};
@@ -83,22 +83,19 @@ fn first_word(text: &str, span: Span) -> Span {
 }
 
 fn check_version(version: Version, span: Span, report: &mut Report) {
-    let error = |message: String| Diagnostic::error(DiagnosticKind::Version, message).at(span, "");
+    let error = |message: String| version_error(span, message);
     if version > Version::NEWEST {
-        report.add_tolerable(
-            error(format!(
-                "`.version {version}` is newer than {}, the newest that ptxt knows",
-                Version::NEWEST
-            ))
-            .with_help(format!("if the module needs nothing newer, write `.version {}`", Version::NEWEST)),
-        );
+        let newest = Version::NEWEST;
+        let message = format!("`.version {version}` is newer than {newest}, the newest that ptxt knows");
+        let help = format!("if the module needs nothing newer, write `.version {newest}`");
+        report.add_tolerable(error(message).with_help(help));
     } else if !version.exists() {
         report.add(error(format!("there is no PTX version {version}")));
     }
 }
 
 fn check_target(entry: &Ident<'_>, version: Option<Version>, report: &mut Report) -> Option<Arch> {
-    let error = |message: String| Diagnostic::error(DiagnosticKind::Version, message).at(entry.span, "");
+    let error = |message: String| version_error(entry.span, message);
     let arch = Arch::from_name(entry.text);
     match (arch.and_then(Arch::since), version) {
         (Some(since), Some(version)) if version < since => report.add_tolerable(

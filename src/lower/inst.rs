@@ -8,13 +8,11 @@ use smallvec::SmallVec;
 
 use super::body::BodyLowerer;
 use super::call_sequence::ParamUse;
-use super::operand::{Flat, Resolved, Undeclared, VALUES, shape_of};
-use super::rules;
-use super::scope::Meaning;
+use super::operand::{Flat, Resolved, VALUES, shape_of};
+use super::{name_error, rules};
 use crate::context::{Leaf, Sealed, opaque_usage};
-use crate::ir::hints::{DeclKind, Mark};
 use crate::ir::{
-    ConstDef, Inst, InstDef, Loc, LocDef, Node, Op, Opcode, Origin, Region, Slot, Str, Test, Type, Value,
+    ConstDef, Inst, InstDef, Loc, LocDef, Node, Op, Opcode, Origin, Region, Slot, Str, Test, Value,
 };
 use crate::isa::{Arg, Control, Mismatch, Place, ScalarType, Shape, Usage, Version};
 use crate::syntax::ast::{Guard, Instruction, Operand, OperandKind};
@@ -151,20 +149,13 @@ impl<'a> BodyLowerer<'_, 'a> {
     pub fn instruction(&mut self, instruction: &Instruction<'a>, span: Span) -> Result<(), Diagnostic> {
         let known = self.caches.opcode(self.cx, &instruction.opcode);
         let KnownOpcode { opcode, control, .. } = self.caches.opcodes[known];
-        let guard = match &instruction.guard {
-            Some(guard) => Some(self.guard(guard)?),
-            None => None,
-        };
+        let guard = instruction.guard.as_ref().map(|guard| self.guard(guard)).transpose()?;
         if let Some(control) = control {
             return self.control(control, opcode, instruction, guard, span);
         }
-        let is_newer = self.outline.module.version > Version::NEWEST
-            && self.report.tolerable_severity == Severity::Warning;
-        let undeclared = if is_newer { Undeclared::IsKept } else { Undeclared::IsError };
         let mut flat = std::mem::take(&mut self.caches.flat);
         flat.clear();
-        let flattened =
-            instruction.operands.iter().try_for_each(|operand| self.flatten(operand, &mut flat, undeclared));
+        let flattened = instruction.operands.iter().try_for_each(|operand| self.flatten(operand, &mut flat));
         if flattened.is_err() {
             self.report_if_opaque(opcode, instruction, span);
         }
@@ -275,7 +266,7 @@ impl<'a> BodyLowerer<'_, 'a> {
     fn report_if_opaque(&mut self, opcode: Opcode, instruction: &Instruction<'a>, span: Span) -> bool {
         if self.cx[opcode].is_pointer() {
             let message = "`ptr` is an instruction of the IR, not of PTX";
-            self.report.add(Diagnostic::error(DiagnosticKind::Name, message).at(instruction.opcode_span, ""));
+            self.report.add(name_error(instruction.opcode_span, message));
             return true;
         }
         let Some(mismatch) = self.cx[opcode].why_opaque() else { return false };
@@ -300,10 +291,9 @@ impl<'a> BodyLowerer<'_, 'a> {
             Place::Operand(index) => instruction.operands.get(index).map_or(span, |operand| operand.span),
             Place::Leaf(index) => {
                 let mut spans = Vec::new();
-                instruction
-                    .operands
-                    .iter()
-                    .for_each(|operand| shape_of(operand).for_each_leaf(&mut |span, _| spans.push(*span)));
+                for operand in &instruction.operands {
+                    shape_of(operand).for_each_leaf(&mut |span, _| spans.push(*span));
+                }
                 spans.get(index).copied().unwrap_or(span)
             }
             Place::Instruction => span,
@@ -360,13 +350,10 @@ impl<'a> BodyLowerer<'_, 'a> {
 
     #[inline]
     pub fn constant(&mut self, leaf: Resolved, ty: ScalarType) -> Value {
-        let intern =
-            || self.cx.intern(ConstDef::new(ty.into(), leaf.constant().expect("the leaf is a constant")));
-        *self
-            .caches
-            .constants
-            .entry((leaf, ty))
-            .or_insert_with(|| self.body.constant_value(intern(), ty.into()))
+        *self.caches.constants.entry((leaf, ty)).or_insert_with(|| {
+            let def = ConstDef::new(ty.into(), leaf.constant().expect("the leaf is a constant"));
+            self.body.constant_value(self.cx.intern(def), ty.into())
+        })
     }
 
     fn guard(&mut self, guard: &Guard<'a>) -> Result<(Value, bool), Diagnostic> {
@@ -397,30 +384,12 @@ impl<'a> BodyLowerer<'_, 'a> {
         let is_free = |name: &String| {
             self.scopes.find(name).is_none() && !self.outline.globals.contains_key(name.as_str())
         };
-        let name = (self.body.hints.decls.len()..)
-            .map(|number| format!("%tested_{number}_"))
-            .find(is_free)
-            .expect("some name is free");
-        let name = &self.cx[self.cx.intern(name.as_str())];
-        let decl = self.declare_registers(
-            name,
-            None,
-            DeclKind::Local { ty: ty.into(), align_bytes: None },
-            Type::scalar(ty),
-        );
-        self.declare(name.into(), None, Meaning::Regs(decl));
-        self.mark(Mark::DeclareRegs(decl));
-        let destination = Operand { kind: OperandKind::Name(name.into()), span: operand.span };
-        let opcode = format!("mov{ty}").into();
-        self.instruction(
-            &Instruction {
-                guard: None,
-                opcode,
-                opcode_span: operand.span,
-                operands: vec![destination, operand.clone()],
-            },
-            operand.span,
-        )?;
+        let mut names = (self.body.hints.decls.len()..).map(|number| format!("%tested_{number}_"));
+        let name = &self.cx[self.cx.intern(names.find(is_free).expect("some name is free").as_str())];
+        let decl = self.declare_local_registers(name.into(), None, ty.into(), None);
+        let (opcode, span) = (format!("mov{ty}").into(), operand.span);
+        let operands = vec![Operand { kind: OperandKind::Name(name.into()), span }, operand.clone()];
+        self.instruction(&Instruction { guard: None, opcode, opcode_span: span, operands }, span)?;
         Ok(self.register(decl, 0).0)
     }
 
@@ -428,8 +397,7 @@ impl<'a> BodyLowerer<'_, 'a> {
     #[inline]
     pub fn guarded_region(&mut self, guard: Option<(Value, bool)>) -> Region {
         let Some((predicate, is_negated)) = guard else { return self.block };
-        let select = self.body.new_select(if is_negated { Test::IfNot } else { Test::If }, predicate);
-        self.place(select, self.block);
+        let select = self.append_select(if is_negated { Test::IfNot } else { Test::If }, predicate);
         self.body.at(select).region(0)
     }
 

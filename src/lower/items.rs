@@ -7,10 +7,10 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::budget::Budget;
 use super::declaration::{check_declarator, expand_range, formals, lower_initializer, lower_variable};
 use super::rules::{self, Place};
-use super::{Report, header};
+use super::{Report, header, name_error, type_error};
 use crate::ir::hints::Redeclaration;
 use crate::ir::{self, Datum, Func, FuncDef, Section, SectionAddress, SourceFile, Symbol, VarType};
-use crate::isa::{FuncKind, Linkage, Pragma, SpecialReg, StateSpace, SymbolAttribute, Version};
+use crate::isa::{Linkage, Pragma, SpecialReg, StateSpace, SymbolAttribute, Version};
 use crate::syntax::ast::{self, Declaration, Declarator, Function, Ident, Item, ItemKind, SectionEntry};
 use crate::{Context, Diagnostic, DiagnosticKind, Module, Span};
 
@@ -70,8 +70,7 @@ impl<'i, 'a> Outline<'i, 'a> {
             file_spans,
         };
         for item in items {
-            let result = outline.item(item, report);
-            report.take(result);
+            outline.item(item, report).unwrap_or_else(|error| report.add(error));
             if report.is_full() {
                 outline.jobs.clear();
                 return outline;
@@ -90,13 +89,8 @@ impl<'i, 'a> Outline<'i, 'a> {
         for (_, def) in self.module.funcs().filter(|(_, def)| def.linkage != Linkage::Extern) {
             let (name, global) = (&self.cx[def.name], self.globals[&self.cx[def.name]]);
             if !global.is_defined {
-                let error = Diagnostic::error(
-                    DiagnosticKind::Name,
-                    format!("`{name}` is declared, but never defined"),
-                );
-                report.add_tolerable(
-                    error.at(global.span, "").with_help("if another module defines it, declare it `.extern`"),
-                );
+                let error = name_error(global.span, format!("`{name}` is declared, but never defined"));
+                report.add_tolerable(error.with_help("if another module defines it, declare it `.extern`"));
             }
         }
     }
@@ -112,7 +106,7 @@ impl<'i, 'a> Outline<'i, 'a> {
         name: Ident<'_>,
         may_search: impl FnOnce() -> bool,
     ) -> Result<Symbol, Diagnostic> {
-        let error = |message: String| Diagnostic::error(DiagnosticKind::Name, message).at(name.span, "");
+        let error = |message: String| name_error(name.span, message);
         match self.globals.get(name.text) {
             Some(global) if global.span.start() <= name.span.start() => Ok(global.symbol),
             Some(global) => Err(error(format!("`{}` is used before it is declared", name.text))
@@ -136,18 +130,14 @@ impl<'i, 'a> Outline<'i, 'a> {
             ItemKind::Alias(alias, aliasee) => return self.alias(*alias, *aliasee, report),
             ItemKind::Variables(declaration) => {
                 for declarator in &declaration.names {
-                    let result = self.variables(declaration, declarator, report);
-                    report.take(result);
+                    self.variables(declaration, declarator, report).unwrap_or_else(|error| report.add(error));
                 }
                 return Ok(());
             }
             ItemKind::Pragma(strings) => {
                 for &text in strings {
                     if Pragma::from_text(text) == Pragma::Unknown {
-                        report.add_tolerable(
-                            Diagnostic::error(DiagnosticKind::Name, format!("unknown pragma `{text}`"))
-                                .at(item.span, ""),
-                        );
+                        report.add_tolerable(name_error(item.span, format!("unknown pragma `{text}`")));
                     }
                     report.check_rule(rules::check_pragma(text).map_err(|error| error.at(item.span, "")));
                     self.module.items.push(ir::Item::Pragma(cx.intern(text)));
@@ -172,24 +162,17 @@ impl<'i, 'a> Outline<'i, 'a> {
     fn file(&mut self, file: &ast::File<'_>, span: Span) -> Result<(), Diagnostic> {
         let ast::File { index, path, timestamp, size_bytes } = *file;
         if let Some(first) = self.file_spans.insert(index, span) {
-            return Err(Diagnostic::error(DiagnosticKind::Name, format!("file {index} is declared twice"))
-                .at(span, "")
+            return Err(name_error(span, format!("file {index} is declared twice"))
                 .also(first, "first declared here"));
         }
-        self.module.items.push(ir::Item::File(SourceFile {
-            index,
-            path: self.cx.intern(path),
-            timestamp,
-            size_bytes,
-        }));
+        let path = self.cx.intern(path);
+        self.module.items.push(ir::Item::File(SourceFile { index, path, timestamp, size_bytes }));
         Ok(())
     }
 
     fn declare(&mut self, name: Ident<'a>, symbol: Symbol, is_defined: bool) {
-        self.globals.insert(
-            name.text,
-            Global { symbol, span: name.span, item: self.module.items.len() - 1, is_defined },
-        );
+        let item = self.module.items.len() - 1;
+        self.globals.insert(name.text, Global { symbol, span: name.span, item, is_defined });
     }
 
     /// Makes this the place of a symbol that was only declared so far, and what its last place said a hint.
@@ -217,11 +200,10 @@ impl<'i, 'a> Outline<'i, 'a> {
         report.check_rule(rules::check_variable(&self.module, Place::Module, declaration, declarator));
         let space = declaration.space;
         let misplaced = || {
-            Diagnostic::error(
-                DiagnosticKind::Type,
+            type_error(
+                declarator.name.span,
                 format!("a `{space}` variable cannot be declared outside a function"),
             )
-            .at(declarator.name.span, "")
         };
         match space {
             StateSpace::Param => report.add(misplaced()),
@@ -254,19 +236,13 @@ impl<'i, 'a> Outline<'i, 'a> {
                     if known.dimensions.len() != def.ty.dimensions.len()
                         || extents.into_iter().any(|(old, new)| old != new && old.min(new).unwrap_or(0) > 0)
                     {
-                        report.add_tolerable(conflict(
-                            name,
-                            first,
-                            "has other extents than its earlier declaration",
-                        ));
+                        let problem = "has other extents than its earlier declaration";
+                        report.add_tolerable(conflict(name, first, problem));
                     }
                     self.has_redeclared_range |= def.range.or(self.module.var(var).range).is_some();
                     if is_defined {
-                        let again = Redeclaration {
-                            symbol: Symbol::Var(var),
-                            ty: Some(def.ty),
-                            attributes: def.attributes,
-                        };
+                        let (ty, attributes) = (Some(def.ty), def.attributes);
+                        let again = Redeclaration { symbol: var.into(), ty, attributes };
                         self.module.items.push(ir::Item::Declare(Box::new(again)));
                         continue;
                     }
@@ -276,10 +252,8 @@ impl<'i, 'a> Outline<'i, 'a> {
                 }
                 Some(first) => return Err(conflict(name, first.span, "is defined twice")),
             };
-            let initializer =
-                lower_initializer(self.cx, declarator, &self.module.var(var).ty, &mut |name| {
-                    self.resolve(name)
-                })?;
+            let ty = &self.module.var(var).ty;
+            let initializer = lower_initializer(self.cx, declarator, ty, &mut |name| self.resolve(name))?;
             self.module.var_mut(var).initializer = initializer;
             let verdict = rules::check_initializer(&self.module, self.module.var(var));
             report.check_rule(verdict.map_err(|error| error.at(name.span, "")));
@@ -326,7 +300,7 @@ impl<'i, 'a> Outline<'i, 'a> {
         if let Some(body) = &function.body {
             if self.module.func(func).linkage == Linkage::Extern {
                 let message = format!("`{}` is `.extern`, and so cannot have a body", name.text);
-                return Err(Diagnostic::error(DiagnosticKind::Name, message).at(name.span, ""));
+                return Err(name_error(name.span, message));
             }
             self.jobs.push(Job { func, function, span: body.span });
         }
@@ -338,28 +312,21 @@ impl<'i, 'a> Outline<'i, 'a> {
         let mut def = FuncDef::new(cx, function.kind, function.name.text);
         (def.linkage, def.attributes) = (function.linkage, function.attributes.clone());
         def.span = Some(function.name.span);
-        let place =
-            Place::Formal { of_kernel: function.kind == FuncKind::Kernel, has_body: function.body.is_some() };
+        let of_kernel = def.is_kernel();
+        let place = Place::Formal { of_kernel, has_body: function.body.is_some() };
         for declaration in signature.results.iter().chain(&signature.params) {
             for declarator in &declaration.names {
                 report.take(check_declarator(declaration, declarator));
                 report.check_rule(rules::check_variable(&self.module, place, declaration, declarator));
             }
-            if function.kind == FuncKind::Kernel && declaration.space != StateSpace::Param {
-                report.add(
-                    Diagnostic::error(DiagnosticKind::Type, "a kernel's parameters are in `.param`")
-                        .at(declaration.span, ""),
-                );
+            if of_kernel && declaration.space != StateSpace::Param {
+                report.add(type_error(declaration.span, "a kernel's parameters are in `.param`"));
             }
         }
         formals(&signature.results).for_each(|(name, ty)| _ = def.add_result(cx, name.text, ty));
         formals(&signature.params).for_each(|(name, ty)| _ = def.add_param(cx, name.text, ty));
         for (directive, span) in &signature.directives {
-            if let Some(problem) = directive.availability(
-                function.kind == FuncKind::Kernel,
-                self.module.version,
-                self.module.arch,
-            ) {
+            if let Some(problem) = directive.availability(of_kernel, self.module.version, self.module.arch) {
                 report.add_tolerable(problem.at(*span, ""));
             }
             def.directives.push(directive.clone());
@@ -391,14 +358,12 @@ impl<'i, 'a> Outline<'i, 'a> {
 }
 
 fn refuse_special(name: Ident<'_>) -> Result<(), Diagnostic> {
-    let error = |_| Diagnostic::error(DiagnosticKind::Name, format!("`{}` is a special register", name.text));
-    SpecialReg::from_name(name.text).map(error).map_or(Ok(()), |error| Err(error.at(name.span, "")))
+    let error = |_| name_error(name.span, format!("`{}` is a special register", name.text));
+    SpecialReg::from_name(name.text).map(error).map_or(Ok(()), Err)
 }
 
 fn conflict(name: Ident<'_>, first: Span, problem: &str) -> Diagnostic {
-    Diagnostic::error(DiagnosticKind::Name, format!("`{}` {problem}", name.text))
-        .at(name.span, "")
-        .also(first, "first declared here")
+    name_error(name.span, format!("`{}` {problem}", name.text)).also(first, "first declared here")
 }
 
 fn datum(cx: &Context, entry: &SectionEntry<'_>) -> Datum {

@@ -23,12 +23,15 @@ mod ssa;
 use std::path::Path;
 use std::sync::Arc;
 
+use itertools::Itertools;
 use rustc_hash::FxHashSet;
 
 use crate::error::first_of_each_severity;
 use crate::ir::{Func, FuncBody};
-use crate::syntax::ast::{Item, ItemKind};
-use crate::{Context, Diagnostic, DiagnosticKind, Error, Module, Severity, Source, limits, parallel, syntax};
+use crate::syntax::ast::ItemKind;
+use crate::{
+    Context, Diagnostic, DiagnosticKind, Error, Module, Severity, Source, Span, limits, parallel, syntax,
+};
 
 impl Module {
     /// Lowers PTX text. Its functions are graphs of blocks until [`structurize`](crate::passes::structurize) runs.
@@ -79,7 +82,22 @@ impl Module {
 /// assert_eq!(found[0].kind(), ptxt::DiagnosticKind::Name);
 /// ```
 pub fn check(cx: Arc<Context>, text: &str) -> Vec<Diagnostic> {
-    first_of_each_severity(lower(&cx, text, Severity::Error, &|_| (), &|(), (), _| ()).diagnostics)
+    first_of_each_severity(lower(&cx, text, Severity::Error, |_| (), |(), (), _| ()).2)
+}
+
+#[cold]
+fn name_error(span: Span, message: impl Into<String>) -> Diagnostic {
+    Diagnostic::error(DiagnosticKind::Name, message).at(span, "")
+}
+
+#[cold]
+fn type_error(span: Span, message: impl Into<String>) -> Diagnostic {
+    Diagnostic::error(DiagnosticKind::Type, message).at(span, "")
+}
+
+#[cold]
+fn version_error(span: Span, message: impl Into<String>) -> Diagnostic {
+    Diagnostic::error(DiagnosticKind::Version, message).at(span, "")
 }
 
 /// Collects the findings about one part of a module, up to the limit.
@@ -144,8 +162,7 @@ pub(crate) fn lower_each<P: Sync, S: Default, R: Send>(
     prepare: impl Fn(&Module) -> P,
     consume: impl Fn(&P, &mut S, LoweredBody<'_>) -> R + Sync,
 ) -> Result<(Module, Vec<(Func, R)>), Error> {
-    let Outcome { mut module, results, diagnostics, .. } =
-        lower(cx, text, Severity::Warning, &prepare, &consume);
+    let (mut module, results, diagnostics) = lower(cx, text, Severity::Warning, prepare, consume);
     if diagnostics.iter().any(Diagnostic::is_error) {
         return Err(Error::in_text(diagnostics, text));
     }
@@ -153,84 +170,59 @@ pub(crate) fn lower_each<P: Sync, S: Default, R: Send>(
     Ok((module, results))
 }
 
-struct Outcome<'a, R> {
-    module: Module,
-    results: Vec<(Func, R)>,
-    diagnostics: Vec<Diagnostic>,
-    nested_items: Vec<Item<'a>>,
-}
-
-fn lower<'a, P: Sync, S: Default, R: Send>(
-    cx: &'a Arc<Context>,
-    text: &'a str,
+/// The module without its bodies, what became of those, and all findings.
+fn lower<P: Sync, S: Default, R: Send>(
+    cx: &Arc<Context>,
+    text: &str,
     tolerable_severity: Severity,
-    prepare: &impl Fn(&Module) -> P,
-    consume: &(impl Fn(&P, &mut S, LoweredBody<'_>) -> R + Sync),
-) -> Outcome<'a, R> {
+    prepare: impl Fn(&Module) -> P,
+    consume: impl Fn(&P, &mut S, LoweredBody<'_>) -> R + Sync,
+) -> (Module, Vec<(Func, R)>, Vec<Diagnostic>) {
     let mut syntax_errors = Vec::new();
-    let items = syntax::parse_outline(text, &mut syntax_errors).items;
-    let outcome = lower_items(cx, text, &items, &syntax_errors, tolerable_severity, prepare, consume);
-    if outcome.nested_items.is_empty() {
-        return outcome;
-    }
-    // A body may declare a function, which is a symbol of the whole module. That is rare enough to start again.
-    let (mut nested, mut all) = (outcome.nested_items.into_iter().peekable(), Vec::new());
-    for item in items {
-        all.extend(std::iter::from_fn(|| nested.next_if(|inner| inner.span.start() < item.span.end())));
-        all.push(item);
-    }
-    lower_items(cx, text, &all, &syntax_errors, tolerable_severity, prepare, consume)
-}
+    let mut items = syntax::parse_outline(text, &mut syntax_errors).items;
+    let mut has_nested_items = false;
+    let (module, mut diagnostics, bodies) = loop {
+        let mut report = Report::new(tolerable_severity);
+        let (module, rest) = header::lower_header(cx, &items, text, &mut report);
+        if !syntax_errors.is_empty() {
+            report.diagnostics.retain(|found| found.kind() != DiagnosticKind::Syntax);
+            report.error_count = report.diagnostics.iter().filter(|found| found.is_error()).count();
+        }
+        let mut outline = items::Outline::new(cx, module, rest, budget::Budget::for_text(text), &mut report);
+        assumptions::read_assumptions(&mut outline.module, text, &items, &outline.jobs);
 
-fn lower_items<'a, P: Sync, S: Default, R: Send>(
-    cx: &'a Arc<Context>,
-    text: &'a str,
-    items: &[Item<'a>],
-    syntax_errors: &[Diagnostic],
-    tolerable_severity: Severity,
-    prepare: &impl Fn(&Module) -> P,
-    consume: &(impl Fn(&P, &mut S, LoweredBody<'_>) -> R + Sync),
-) -> Outcome<'a, R> {
-    let mut report = Report::new(tolerable_severity);
-    let (module, rest) = header::lower_header(cx, items, text, &mut report);
-    if !syntax_errors.is_empty() {
-        report.diagnostics.retain(|found| found.kind() != DiagnosticKind::Syntax);
-        report.error_count = report.diagnostics.iter().filter(|found| found.is_error()).count();
-    }
-    let mut outline = items::Outline::new(cx, module, rest, budget::Budget::for_text(text), &mut report);
-    assumptions::read_assumptions(&mut outline.module, text, items, &outline.jobs);
+        let is_whole = report.error_count == 0 && !syntax_errors.iter().any(Diagnostic::is_error);
+        let (module, prepared) = (&outline.module, prepare(&outline.module));
+        let mut bodies = parallel::map(
+            outline.jobs.iter().enumerate().collect(),
+            |(_, job)| job.weight(),
+            <(inst::Caches<'_>, S)>::default,
+            |(caches, scratch), (ordinal, job)| {
+                let mut lowered = body::lower_body(cx, &outline, job, text, caches, tolerable_severity);
+                let whole = lowered.body.take().filter(|_| is_whole);
+                let whole = whole.map(|body| LoweredBody { module, func: job.func, ordinal, body });
+                (whole.map(|whole| (job.func, consume(&prepared, scratch, whole))), lowered)
+            },
+        );
+        if let Err(error) = outline.budget.spend(0) {
+            return (outline.module, Vec::new(), vec![error]);
+        }
+        let nested = bodies.iter_mut().flat_map(|(_, lowered)| lowered.nested_items.drain(..));
+        let nested: Vec<_> = nested.filter(|item| !matches!(item.kind, ItemKind::Target(_))).collect();
+        if nested.is_empty() || std::mem::replace(&mut has_nested_items, true) {
+            break (outline.module, report.diagnostics, bodies);
+        }
+        // A body may declare a function, which is a symbol of the whole module. That is rare enough to start again.
+        items =
+            nested.into_iter().merge_by(items, |inner, item| inner.span.start() < item.span.end()).collect();
+    };
 
-    let is_whole = report.error_count == 0 && !syntax_errors.iter().any(Diagnostic::is_error);
-    let prepared = prepare(&outline.module);
-    let bodies = parallel::map(
-        outline.jobs.iter().enumerate().collect(),
-        |(_, job)| job.weight(),
-        <(inst::Caches<'_>, S)>::default,
-        |(caches, scratch), (ordinal, job)| {
-            let mut lowered = body::lower_body(cx, &outline, job, text, caches, tolerable_severity);
-            let whole = lowered.body.take().filter(|_| is_whole);
-            let whole =
-                whole.map(|body| LoweredBody { module: &outline.module, func: job.func, ordinal, body });
-            (whole.map(|whole| (job.func, consume(&prepared, scratch, whole))), lowered)
-        },
-    );
-
-    let module = outline.module;
-    if let Err(error) = outline.budget.spend(0) {
-        return Outcome { module, results: Vec::new(), diagnostics: vec![error], nested_items: Vec::new() };
-    }
-    let (mut syntax_errors, mut diagnostics, mut nested_items) =
-        (syntax_errors.to_vec(), report.diagnostics, Vec::new());
     let mut results = Vec::with_capacity(bodies.len());
     for (result, lowered) in bodies {
         results.extend(result);
         syntax_errors.extend(lowered.syntax_errors);
         diagnostics.extend(lowered.diagnostics);
-        nested_items.extend(
-            lowered.nested_items.into_iter().filter(|item| !matches!(item.kind, ItemKind::Target(_))),
-        );
     }
-
     // What did not parse may have declared a name, and errors about that name would only mislead.
     if syntax_errors.iter().any(Diagnostic::is_error) {
         diagnostics.retain(|found| found.kind() != DiagnosticKind::Name);
@@ -240,10 +232,6 @@ fn lower_items<'a, P: Sync, S: Default, R: Send>(
     diagnostics.sort_by_key(|found| found.primary().map(|label| label.span().start()));
     // Each thread warns about an unknown instruction once, however many threads there are.
     let mut warned = FxHashSet::default();
-    let mut report = Report::new(tolerable_severity);
-    diagnostics
-        .into_iter()
-        .filter(|found| found.is_error() || warned.insert(found.message().to_owned()))
-        .for_each(|found| report.add(found));
-    Outcome { module, results, diagnostics: report.diagnostics, nested_items }
+    diagnostics.retain(|found| found.is_error() || warned.insert(found.message().to_owned()));
+    (module, results, diagnostics)
 }

@@ -2,12 +2,13 @@
 
 use super::body::BodyLowerer;
 use super::scope::Meaning;
+use super::{name_error, type_error};
 use crate::context::{Leaf, Sealed};
 use crate::ir::hints::RegDecl;
 use crate::ir::{ConstKind, Func, Str, Symbol, Type, Value, Var};
-use crate::isa::{Arg, Number, RegType, Shape, Sign, SpecialReg, Term};
+use crate::isa::{Arg, Number, RegType, Shape, Sign, SpecialReg, Term, Version};
 use crate::syntax::ast::{Ident, NameUse, Operand, OperandKind};
-use crate::{Context, Diagnostic, DiagnosticKind, Span};
+use crate::{Context, Diagnostic, Severity, Span};
 
 /// What one leaf of an operand turned out to be.
 #[derive(Copy, Clone, Debug, PartialEq, Eq, Hash)]
@@ -118,47 +119,29 @@ impl Flat {
     }
 }
 
-/// What to make of a name that nothing declares.
-#[derive(Copy, Clone, PartialEq, Eq)]
-pub(super) enum Undeclared {
-    IsError,
-    /// In PTX newer than the table, it may be a new special register or keyword.
-    IsKept,
-}
-
 impl<'a> BodyLowerer<'_, 'a> {
     #[inline(always)]
-    pub fn flatten(
-        &mut self,
-        operand: &Operand<'a>,
-        flat: &mut Flat,
-        undeclared: Undeclared,
-    ) -> Result<(), Diagnostic> {
+    pub fn flatten(&mut self, operand: &Operand<'a>, flat: &mut Flat) -> Result<(), Diagnostic> {
         if let OperandKind::Name(NameUse { sign: None, name, selector: None, offset: None }) = operand.kind
             && let Some((decl, number)) = self.scopes.find_quickly(name)
+            && let leaf @ Resolved::Reg(_, ty) = self.resolve_register(decl, number)
         {
-            let (value, ty) = self.typed_register(decl, number);
-            flat.leaves.push(Resolved::Reg(value, ty));
+            flat.leaves.push(leaf);
             flat.key.push(REG | type_word(ty));
             return Ok(());
         }
-        self.flatten_any(operand, flat, undeclared)
+        self.flatten_any(operand, flat)
     }
 
     #[inline(always)]
-    fn typed_register(&mut self, decl: RegDecl, number: u32) -> (Value, RegType) {
+    fn resolve_register(&mut self, decl: RegDecl, number: u32) -> Resolved {
         let (value, Type::Reg(ty)) = self.register(decl, number) else {
             unreachable!("only registers have names")
         };
-        (value, ty)
+        Resolved::Reg(value, ty)
     }
 
-    fn flatten_any(
-        &mut self,
-        operand: &Operand<'a>,
-        flat: &mut Flat,
-        undeclared: Undeclared,
-    ) -> Result<(), Diagnostic> {
+    fn flatten_any(&mut self, operand: &Operand<'a>, flat: &mut Flat) -> Result<(), Diagnostic> {
         match &operand.kind {
             OperandKind::Name(name) => {
                 let ident = Ident { text: name.name, span: operand.span };
@@ -166,10 +149,10 @@ impl<'a> BodyLowerer<'_, 'a> {
                     Ok(Resolved::Callees(_)) => {
                         let message =
                             format!("`{}` is a label, which only an indirect `call` takes", name.name);
-                        return Err(Diagnostic::error(DiagnosticKind::Type, message).at(operand.span, ""));
+                        return Err(type_error(operand.span, message));
                     }
                     Ok(leaf) => leaf,
-                    Err(error) => self.keep_undeclared(ident, error, undeclared)?,
+                    Err(error) => self.keep_undeclared(ident, error)?,
                 };
                 flat.push(self.cx, leaf);
                 if name.sign.is_some() || name.selector.is_some() || name.offset.is_some() {
@@ -183,11 +166,11 @@ impl<'a> BodyLowerer<'_, 'a> {
             }
             &OperandKind::Number(number, _) => flat.push(self.cx, resolve_number(number)),
             OperandKind::Sink => flat.push(self.cx, Resolved::Sink),
-            OperandKind::Vector(parts) => self.flatten_parts(0, parts, flat, undeclared)?,
-            OperandKind::Pair(parts) => self.flatten_parts(1, parts, flat, undeclared)?,
-            OperandKind::Address(parts) => self.flatten_parts(2, parts, flat, undeclared)?,
-            OperandKind::Element(parts) => self.flatten_parts(3, parts, flat, undeclared)?,
-            OperandKind::List(parts) => self.flatten_parts(4, parts, flat, undeclared)?,
+            OperandKind::Vector(parts) => self.flatten_parts(0, parts, flat)?,
+            OperandKind::Pair(parts) => self.flatten_parts(1, parts, flat)?,
+            OperandKind::Address(parts) => self.flatten_parts(2, parts, flat)?,
+            OperandKind::Element(parts) => self.flatten_parts(3, parts, flat)?,
+            OperandKind::List(parts) => self.flatten_parts(4, parts, flat)?,
         }
         Ok(())
     }
@@ -197,10 +180,9 @@ impl<'a> BodyLowerer<'_, 'a> {
         bracket: u16,
         parts: &[Operand<'a>],
         flat: &mut Flat,
-        undeclared: Undeclared,
     ) -> Result<(), Diagnostic> {
         flat.key.push(OPEN | bracket);
-        parts.iter().try_for_each(|part| self.flatten(part, flat, undeclared))?;
+        parts.iter().try_for_each(|part| self.flatten(part, flat))?;
         flat.key.push(CLOSE);
         Ok(())
     }
@@ -208,23 +190,16 @@ impl<'a> BodyLowerer<'_, 'a> {
     #[inline]
     pub fn resolve(&mut self, name: Ident<'a>) -> Result<Resolved, Diagnostic> {
         if let Some((decl, number)) = self.scopes.find_quickly(name.text) {
-            let (value, ty) = self.typed_register(decl, number);
-            return Ok(Resolved::Reg(value, ty));
+            return Ok(self.resolve_register(decl, number));
         }
         let Some((binding, number)) = self.scopes.find(name.text) else { return self.resolve_outside(name) };
         match binding.meaning {
-            Meaning::Regs(decl) => {
-                let (value, ty) = self.typed_register(decl, number);
-                Ok(Resolved::Reg(value, ty))
-            }
+            Meaning::Regs(decl) => Ok(self.resolve_register(decl, number)),
             Meaning::Var(var) => Ok(Resolved::Var(var)),
             Meaning::Callees(value) => Ok(Resolved::Callees(value)),
             Meaning::Label(_) | Meaning::JumpTable(_) => {
-                let error = Diagnostic::error(
-                    DiagnosticKind::Type,
-                    format!("`{}` is a label, which only `bra` and `brx.idx` take", name.text),
-                );
-                Err(error.at(name.span, "").also(binding.name.span, "defined here"))
+                let message = format!("`{}` is a label, which only `bra` and `brx.idx` take", name.text);
+                Err(type_error(name.span, message).also(binding.name.span, "defined here"))
             }
         }
     }
@@ -242,29 +217,22 @@ impl<'a> BodyLowerer<'_, 'a> {
         if self.outline.metadata_labels.contains(name.text) {
             return Ok(Resolved::Name(self.cx.intern(name.text)));
         }
-        let error = Diagnostic::error(DiagnosticKind::Name, format!("`{}` is not declared", name.text))
-            .at(name.span, "");
+        let error = name_error(name.span, format!("`{}` is not declared", name.text));
         if !self.caches.take_explanation() {
             return Err(error);
         }
         let specials = SpecialReg::all().map(|reg| -> &str { reg.name() });
-        Err(self.scopes.explain(
-            name.text,
-            error.suggest(name.text, specials.chain(self.outline.globals.keys().copied())),
-        ))
+        let error = error.suggest(name.text, specials.chain(self.outline.globals.keys().copied()));
+        Err(self.scopes.explain(name.text, error))
     }
 
+    /// In PTX newer than the table, a name that nothing declares may be a new special register or keyword.
     #[cold]
-    fn keep_undeclared(
-        &mut self,
-        name: Ident<'a>,
-        error: Diagnostic,
-        undeclared: Undeclared,
-    ) -> Result<Resolved, Diagnostic> {
-        if undeclared == Undeclared::IsError
-            || self.scopes.find(name.text).is_some()
-            || self.outline.globals.contains_key(name.text)
-        {
+    fn keep_undeclared(&mut self, name: Ident<'a>, error: Diagnostic) -> Result<Resolved, Diagnostic> {
+        let is_declared =
+            self.scopes.find(name.text).is_some() || self.outline.globals.contains_key(name.text);
+        let is_newer = self.outline.module.version > Version::NEWEST;
+        if is_declared || !is_newer || self.report.tolerable_severity == Severity::Error {
             return Err(error);
         }
         self.report.add_tolerable(error);

@@ -5,11 +5,12 @@
 
 use rustc_hash::FxHashMap;
 
+use super::name_error;
 use crate::ir::hints::RegDecl;
 use crate::ir::{Value, Var};
 use crate::syntax::ast::Ident;
 use crate::syntax::split_number;
-use crate::{Diagnostic, DiagnosticKind, Span};
+use crate::{Diagnostic, Span};
 
 #[derive(Copy, Clone, Debug)]
 pub(super) enum Meaning {
@@ -126,11 +127,8 @@ impl<'a> Scopes<'a> {
         if let Some(count) = count {
             let Meaning::Regs(decl) = meaning else { unreachable!("only registers are kept as ranges") };
             self.quick.set(name.text, Some((count, decl)));
-            first = first.or(self
-                .least_numbered
-                .get(&(name.text, depth))
-                .filter(|least| least.0 < count)
-                .map(|least| least.1));
+            let least = self.least_numbered.get(&(name.text, depth)).filter(|least| least.0 < count);
+            first = first.or(least.map(|least| least.1));
         } else if let Some((stem, number)) = split_number(name.text) {
             if let Some(range) = self.range_with(stem, number) {
                 self.quick.set(stem, None);
@@ -145,9 +143,7 @@ impl<'a> Scopes<'a> {
         } else {
             format!("`{}` is declared", name.text)
         };
-        let error = Diagnostic::error(DiagnosticKind::Name, format!("{what} twice in one scope"))
-            .at(name.span, "")
-            .also(first, "first here");
+        let error = name_error(name.span, format!("{what} twice in one scope")).also(first, "first here");
         Err(error.with_help("rename one, or give each its own `{ }`"))
     }
 
@@ -199,11 +195,8 @@ impl<'a> Scopes<'a> {
                 if count == 0 { "nothing".to_owned() } else { format!("`{stem}0` to `{stem}{}`", count - 1) };
             return error.also(range.name.span, format!("`{stem}<{count}>` declares {members}"));
         }
-        let in_ranges = self
-            .ranges
-            .keys()
-            .filter_map(|stem| Some(format!("{stem}{}", numbered?.1)))
-            .filter(|name| self.find(name).is_some());
+        let renumbered = self.ranges.keys().filter_map(|stem| Some(format!("{stem}{}", numbered?.1)));
+        let in_ranges = renumbered.filter(|name| self.find(name).is_some());
         error.suggest(name, in_ranges.chain(self.singles.keys().map(|&single| single.to_owned())))
     }
 }

@@ -1,6 +1,6 @@
 //! Checks the structure of one function, and that each value is visible where it is read.
 
-use super::{broken, in_func, missing_symbol};
+use super::{broken, ensure, in_func, missing_symbol};
 use crate::context::EntityMap;
 use crate::flow::{Dominators, Graph};
 use crate::ir::{
@@ -27,38 +27,15 @@ pub(crate) fn check_body(
     body: &FuncBody,
     legalizer: &mut Legalizer,
 ) -> Result<(), Diagnostic> {
-    check(module, def, body, legalizer).map_err(|error| in_func(module, def, body, error))
-}
-
-fn check(
-    module: &Module,
-    def: &FuncDef,
-    body: &FuncBody,
-    legalizer: &mut Legalizer,
-) -> Result<(), Diagnostic> {
+    let locate = |error| in_func(module, def, body, error);
     let mut is_target = EntityMap::<Region, bool>::new();
     body.blocks[1..].iter().for_each(|&block| is_target[block] = true);
     for &block in &body.blocks {
-        check_block_end(body.at(block), block == body.root(), &is_target)?;
+        check_block_end(body.at(block), block == body.root(), &is_target).map_err(locate)?;
     }
     let (graph, _) = Graph::of_blocks(body);
-    let mut checker = Checker {
-        module,
-        def,
-        body,
-        legalizer,
-        dominators: Dominators::new(&graph),
-        block: 0,
-        homes: EntityMap::with_len(body.values.len()),
-    };
-    checker.match_types("the parameters", body.at(body.root()).inputs(), def.reg_params())?;
-    let initial = body.vars().filter_map(|(_, def)| def.initializer()).flat_map(Initializer::symbols);
-    initial.into_iter().try_for_each(|symbol| checker.check_symbol(symbol))?;
-    for &block in &graph.reverse_postorder {
-        checker.block = block;
-        body.at(body.blocks[block as usize]).walk().try_for_each(|step| checker.step(step))?;
-    }
-    Ok(())
+    let (dominators, homes) = (Dominators::new(&graph), EntityMap::with_len(body.values.len()));
+    Checker { module, def, body, legalizer, dominators, block: 0, homes }.check(&graph).map_err(locate)
 }
 
 fn check_block_end(
@@ -73,16 +50,23 @@ fn check_block_end(
         }
         last => count > 0 || is_root || last.is_some_and(|last| last.exit().is_some()),
     };
-    if !is_whole {
-        return Err(broken("a block ends in neither an exit, a jump nor a `Select` of jumps"));
-    }
-    if block.gotos().iter().any(|&(_, target)| !is_target[target]) {
-        return Err(broken("a jump leads to no block, or back to the root"));
-    }
-    Ok(())
+    ensure(is_whole, "a block ends in neither an exit, a jump nor a `Select` of jumps")?;
+    let has_targets = block.gotos().iter().all(|&(_, target)| is_target[target]);
+    ensure(has_targets, "a jump leads to no block, or back to the root")
 }
 
 impl Checker<'_> {
+    fn check(&mut self, graph: &Graph) -> Result<(), Diagnostic> {
+        let body = self.body;
+        self.match_types("the parameters", body.at(body.root()).inputs(), self.def.reg_params())?;
+        let mut initial = body.vars().filter_map(|(_, def)| def.initializer()).flat_map(Initializer::symbols);
+        initial.try_for_each(|symbol| self.check_symbol(symbol))?;
+        graph.reverse_postorder.iter().try_for_each(|&block| {
+            self.block = block;
+            body.at(body.blocks[block as usize]).walk().try_for_each(|step| self.step(step))
+        })
+    }
+
     fn step(&mut self, step: Step) -> Result<(), Diagnostic> {
         let body = self.body;
         match step {
@@ -114,9 +98,7 @@ impl Checker<'_> {
 
     fn read(&mut self, values: &[Value]) -> Result<(), Diagnostic> {
         for &value in values {
-            if !self.body.values.contains(value) {
-                return Err(broken("a value of another function is read"));
-            }
+            ensure(self.body.values.contains(value), "a value of another function is read")?;
             if self.homes[value]
                 .is_some_and(|home| home == self.block || self.dominators.dominates(home, self.block))
             {
@@ -143,34 +125,23 @@ impl Checker<'_> {
     }
 
     fn check_symbol(&self, symbol: Symbol) -> Result<(), Diagnostic> {
-        let is_own = matches!(symbol, Symbol::Var(var) if self.body.vars.contains_key(&var) || self.def.header_var(var).is_some_and(|def| def.ty.as_register().is_none()));
+        let is_in_header = |var| self.def.header_var(var).is_some_and(|def| def.ty.as_register().is_none());
+        let is_own =
+            symbol.as_var().is_some_and(|var| self.body.vars.contains_key(&var) || is_in_header(var));
         if is_own || self.module.contains(symbol) { Ok(()) } else { Err(missing_symbol(symbol)) }
     }
 
     /// Exits and jumps end their regions, and jumps leave only blocks.
     fn check_place(&self, node: At<'_, Node>) -> Result<(), Diagnostic> {
-        let body = self.body;
-        let is_last = |node: Node| {
-            std::iter::successors(body.nodes[node].next, |&next| body.nodes[next].next)
-                .all(|next| body.at(next).mark().is_some())
-        };
-        let ends_block = |node: At<'_, Node>| {
-            body.nodes[node.handle()].next.is_none()
-                && node.parent().is_some_and(|region| region.parent().is_none())
-        };
-        let ends_arm = || {
-            body.nodes[node.handle()].next.is_none()
-                && node
-                    .parent()
-                    .and_then(At::<Region>::parent)
-                    .is_some_and(|owner| matches!(owner.op(), Op::Select(_)) && ends_block(owner))
-        };
+        // Marks may follow an exit, but not a jump.
+        let is_last = |node: &At<'_, Node>| self.body.nodes[node.handle()].next.is_none();
         match node.op() {
-            Op::Exit(..) if !is_last(node.handle()) => {
-                Err(broken("an exit is not the last node of its region"))
-            }
-            Op::Goto(_) if !ends_block(node) && !ends_arm() => {
-                Err(broken("a jump does not end a block, or an arm of the `Select` that ends one"))
+            Op::Exit(..) => ensure(node.next().is_none(), "an exit is not the last node of its region"),
+            Op::Goto(_) => {
+                let ends_block = owner(node)
+                    .is_none_or(|it| it.as_select().is_some() && is_last(&it) && owner(it).is_none());
+                let message = "a jump does not end a block, or an arm of the `Select` that ends one";
+                ensure(is_last(&node) && ends_block, message)
             }
             _ => Ok(()),
         }
@@ -179,24 +150,17 @@ impl Checker<'_> {
     fn check_region_outputs(&self, region: At<'_, Region>) -> Result<(), Diagnostic> {
         let Some(owner) = region.parent() else {
             let is_root = region.handle() == self.body.root();
-            return self.match_types(
-                "the results",
-                region.outputs(),
-                self.def.reg_results().filter(|_| is_root),
-            );
+            let expected = self.def.reg_results().filter(|_| is_root);
+            return self.match_types("the results", region.outputs(), expected);
         };
         if matches!(owner.op(), Op::Select(_)) {
             return self.match_types("the outputs of an arm", region.outputs(), self.types(owner.outputs()));
         }
-        let Some((&condition, rest)) = region.outputs().split_first() else {
-            return Err(broken("a loop has no condition"));
-        };
+        let (&condition, rest) =
+            region.outputs().split_first().ok_or_else(|| broken("a loop has no condition"))?;
         self.check_test(owner, condition)?;
-        self.match_types(
-            "the outputs of a loop",
-            rest,
-            self.types(region.inputs()).chain(self.types(owner.outputs())),
-        )
+        let expected = self.types(region.inputs()).chain(self.types(owner.outputs()));
+        self.match_types("the outputs of a loop", rest, expected)
     }
 
     pub fn types(&self, values: &[Value]) -> impl Iterator<Item = Type> {
@@ -214,19 +178,20 @@ impl Checker<'_> {
         for (index, expected) in expected.enumerate() {
             count += 1;
             let Some(at) = values.get(index).map(|&value| self.body.at(value)) else { continue };
-            if !expected.accepts(at.ty()) {
-                return Err(broken(format!(
-                    "among {what}, number {} is `{}` where `{expected}` is expected",
-                    index + 1,
-                    at.ty()
-                )));
-            }
+            let (number, found) = (index + 1, at.ty());
+            let message =
+                format_args!("among {what}, number {number} is `{found}` where `{expected}` is expected");
+            ensure(expected.accepts(found), message)?;
             self.check_copyable(at)?;
         }
-        if count == values.len() {
-            Ok(())
-        } else {
-            Err(broken(format!("{what} are {} values where {count} are expected", values.len())))
-        }
+        ensure(
+            count == values.len(),
+            format_args!("{what} are {} values where {count} are expected", values.len()),
+        )
     }
+}
+
+/// The `Select` or `Loop` that a node is directly in.
+fn owner(node: At<'_, Node>) -> Option<At<'_, Node>> {
+    node.parent()?.parent()
 }

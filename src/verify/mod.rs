@@ -3,13 +3,15 @@
 mod body;
 mod node;
 
+use std::fmt::Display;
+
 use rustc_hash::FxHashSet;
 
 pub(crate) use body::check_body;
 
 use crate::flow::{Cfg, Copies, Registers};
-use crate::ir::{At, FuncBody, FuncDef, Initializer, Legalizer, Node, NodeKind, Symbol, Type};
-use crate::isa::{FuncKind, Linkage, SpecialReg, StateSpace};
+use crate::ir::{At, FuncBody, FuncDef, Legalizer, Node, NodeKind, Symbol, Type, VarDef};
+use crate::isa::{Linkage, SpecialReg, StateSpace};
 use crate::syntax::is_identifier;
 use crate::{Context, Diagnostic, DiagnosticKind, Error, Module, parallel};
 
@@ -55,48 +57,46 @@ fn check_uncopyable(cx: &Context, def: &FuncDef, body: &FuncBody) -> Result<(), 
 pub(crate) fn check_symbols(module: &Module) -> Result<(), Diagnostic> {
     let mut names = FxHashSet::default();
     for symbol in module.symbols() {
-        let name = module.name(symbol);
-        let ensure = |holds: bool, problem: &str| {
-            if holds { Ok(()) } else { Err(broken(format!("`{}` {problem}", &module.cx[name]))) }
+        let name = &module.cx[module.name(symbol)];
+        let problem = match symbol {
+            _ if !is_identifier(name) => Some("is not a name that PTX allows"),
+            _ if SpecialReg::from_name(name).is_some() => Some("is the name of a special register"),
+            _ if !names.insert(module.name(symbol)) => Some("is the name of two symbols"),
+            Symbol::Var(var) => problem_of_var(module, module.var(var)),
+            Symbol::Func(func) => problem_of_func(module, module.func(func)),
         };
-        ensure(is_identifier(&module.cx[name]), "is not a name that PTX allows")?;
-        ensure(SpecialReg::from_name(&module.cx[name]).is_none(), "is the name of a special register")?;
-        ensure(names.insert(name), "is the name of two symbols")?;
-        let is_import = module.linkage(symbol) == Linkage::Extern;
-        match symbol {
-            Symbol::Var(var) => {
-                let def = module.var(var);
-                ensure(def.initializer.is_none() || !is_import, "is an import, but has an initialiser")?;
-                ensure(
-                    def.initializer.is_none()
-                        || matches!(def.ty.space, StateSpace::Global | StateSpace::Const),
-                    "has an initialiser, but is neither `.global` nor `.const`",
-                )?;
-                ensure(
-                    def.initializer.iter().flat_map(Initializer::symbols).all(|used| module.contains(used)),
-                    "holds the address of a symbol that the module lacks",
-                )?;
-            }
-            Symbol::Func(func) => {
-                let def = module.func(func);
-                ensure(
-                    def.body.is_none() || (!is_import && def.alias_of.is_none()),
-                    "is an import or an alias, but has a body",
-                )?;
-                ensure(
-                    def.alias_of.is_none_or(|aliasee| module.contains(aliasee)),
-                    "is an alias of a function that the module lacks",
-                )?;
-                let is_launchable = def.results.is_empty()
-                    && def.params().all(|(_, param)| param.ty.space == StateSpace::Param);
-                ensure(
-                    def.kind != FuncKind::Kernel || is_launchable,
-                    "is a kernel, but has results or a parameter outside `.param`",
-                )?;
-            }
-        }
+        problem.map_or(Ok(()), |problem| Err(broken(format!("`{name}` {problem}"))))?;
     }
     Ok(())
+}
+
+fn problem_of_var(module: &Module, def: &VarDef) -> Option<&'static str> {
+    let has_all_symbols = def.initializer()?.symbols().all(|used| module.contains(used));
+    if def.linkage == Linkage::Extern {
+        Some("is an import, but has an initialiser")
+    } else if !matches!(def.ty.space, StateSpace::Global | StateSpace::Const) {
+        Some("has an initialiser, but is neither `.global` nor `.const`")
+    } else {
+        (!has_all_symbols).then_some("holds the address of a symbol that the module lacks")
+    }
+}
+
+fn problem_of_func(module: &Module, def: &FuncDef) -> Option<&'static str> {
+    let is_launchable =
+        def.results.is_empty() && def.params().all(|(_, it)| it.ty.space == StateSpace::Param);
+    if def.body.is_some() && (def.linkage == Linkage::Extern || def.alias_of.is_some()) {
+        Some("is an import or an alias, but has a body")
+    } else if def.alias_of.is_some_and(|aliasee| !module.contains(aliasee)) {
+        Some("is an alias of a function that the module lacks")
+    } else {
+        (def.is_kernel() && !is_launchable)
+            .then_some("is a kernel, but has results or a parameter outside `.param`")
+    }
+}
+
+/// Fails with `message` unless a rule `holds`.
+fn ensure(holds: bool, message: impl Display) -> Result<(), Diagnostic> {
+    if holds { Ok(()) } else { Err(broken(message.to_string())) }
 }
 
 fn broken(message: impl Into<String>) -> Diagnostic {

@@ -249,6 +249,7 @@ fn a_conflict_names_both_places() {
             "is `.global .u32` at a.ptx:4:23, but is `.const .u32`",
         ),
         (".visible .global .u32 v[] = {1};", ".extern .global .u32 v[2];", "but is `.global .u32[2]`"),
+        (".visible .global .u32 v[0] = {1};", ".extern .global .u32 v[2];", "but is `.global .u32[2]`"),
         (
             ".extern .global .attribute(.managed) .u32 v;",
             ".visible .global .u32 v;",

@@ -5,7 +5,7 @@ use itertools::Itertools;
 use super::visible;
 use crate::Source;
 use crate::diagnostic::counted;
-use crate::ir::{Var, VarDef, demangle};
+use crate::ir::{Var, VarDef, demangle, describe_type};
 use crate::isa::{FuncKind, Linkage};
 use crate::tools::{ModuleStats, SpaceUsage};
 
@@ -89,8 +89,7 @@ fn module_text(stats: &ModuleStats) -> String {
             let shortened =
                 name.strip_prefix(&func.name).filter(|rest| demangled.is_some() && rest.starts_with('_'));
             let (dots, name) = shortened.map_or(("", name), |rest| ("...", rest));
-            let extents = ty.dimensions.iter().map(|extent| format!("[{}]", extent.iter().join(""))).join("");
-            format!("{} {}{extents} {dots}{name}", ty.space, ty.element)
+            format!("{} {} {dots}{name}", ty.space, describe_type(ty))
         };
         let size = (func.param_bytes > 0).then(|| counted(func.param_bytes, "byte"));
         let kind = if def.is_kernel() { "kernel" } else { "function" };

@@ -65,15 +65,12 @@ pub(in crate::lower) fn check_directives(signature: &Signature<'_>) -> Verdict {
                 "needs both `.reqntid` and `.reqnctapercluster`"
             }
             NoReturn if !signature.results.is_empty() => "is not for a function that has results",
-            Pragma(strings) => {
-                return strings
-                    .iter()
-                    .try_for_each(|text| check_pragma(text))
-                    .map_err(|error| error.at(*span, ""));
+            Pragma(strings) if let Err(error) = strings.iter().try_for_each(|text| check_pragma(text)) => {
+                return Err(error.at(*span, ""));
             }
             _ => return Ok(()),
         };
-        forbid(true, || format!("`{directive}` {problem}")).map_err(|error| error.at(*span, ""))
+        Err(crate::lower::type_error(*span, format!("`{directive}` {problem}")))
     })
 }
 

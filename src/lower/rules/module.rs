@@ -1,9 +1,10 @@
 //! What the header and the pragmas outside bodies may say.
 
 use super::{Verdict, forbid, require};
+use crate::Module;
 use crate::isa::{Arch, Pragma, ptx};
+use crate::lower::version_error;
 use crate::syntax::ast::{Ident, Item, ItemKind};
-use crate::{Diagnostic, DiagnosticKind, Module};
 
 /// `header` holds the items that open the module, and `rest` the others.
 pub(in crate::lower) fn check_header(module: &Module, header: &[Item<'_>], rest: &[Item<'_>]) -> Verdict {
@@ -20,9 +21,8 @@ pub(in crate::lower) fn check_header(module: &Module, header: &[Item<'_>], rest:
         }
     }
     let find = |option: &str| entries.iter().find(|entry| entry.text == option);
-    let wrong = |entry: &Ident<'_>, problem: &str| {
-        Diagnostic::error(DiagnosticKind::Version, format!("`{}` {problem}", entry.text)).at(entry.span, "")
-    };
+    let wrong =
+        |entry: &Ident<'_>, problem: &str| version_error(entry.span, format!("`{}` {problem}", entry.text));
     let is_arch = |entry: &Ident<'_>| Arch::from_name(entry.text).is_some();
     if entries.iter().position(is_arch).is_some_and(|index| index > 0) {
         return Err(wrong(&entries[0], "must follow the architecture"));

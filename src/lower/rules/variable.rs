@@ -80,8 +80,7 @@ fn check_storage(
                 "`{name}` is a `{element}`, and so must be a `.global` of the module or a kernel's parameter"
             )
         })?;
-        let is_independent =
-            module.target_options().any(|option| &module.cx[option] == "texmode_independent");
+        let is_independent = module.has_target_option("texmode_independent");
         return forbid(element == ElementType::SamplerRef && !is_independent && !is_prototype, || {
             "a `.samplerref` needs `texmode_independent` in `.target`".into()
         });
@@ -136,50 +135,44 @@ fn check_qualifiers(module: &Module, place: Place, declaration: &Declaration<'_>
 pub(in crate::lower) fn check_initializer(module: &Module, def: &VarDef) -> Verdict {
     let Some(whole) = &def.initializer else { return Ok(()) };
     let (name, ty) = (&module.cx[def.name], &def.ty);
-    let forbid = |is_broken: bool, problem: &str| {
-        forbid(is_broken, || format!("the initialiser of `{name}` {problem}"))
+    let error = |problem: &str| {
+        Diagnostic::error(DiagnosticKind::Type, format!("the initialiser of `{name}` {problem}"))
     };
     let (scalar, lanes) = ty.element.data().map_or((None, 1), |data| (Some(data.scalar()), data.lanes()));
     let leaf_depth = ty.dimensions.len() + usize::from(lanes > 1);
     let mut lists = vec![(std::slice::from_ref(whole), 0)];
     while let Some((elements, depth)) = lists.pop() {
         for element in elements {
-            match element {
+            let is_vector = lanes > 1 && depth + 1 == leaf_depth;
+            let problem = match element {
+                Initializer::List(inner) if is_vector && inner.len() != usize::from(lanes) => {
+                    "must give every lane of a vector"
+                }
+                Initializer::List(inner) if depth == 0 && is_unsized(&ty.dimensions) && inner.is_empty() => {
+                    "is empty, which leaves the array without a size"
+                }
                 Initializer::List(inner) => {
-                    let is_vector = lanes > 1 && depth + 1 == leaf_depth;
-                    forbid(
-                        is_vector && inner.len() != usize::from(lanes),
-                        "must give every lane of a vector",
-                    )?;
-
-                    forbid(
-                        depth == 0 && is_unsized(&ty.dimensions) && inner.is_empty(),
-                        "is empty, which leaves the array without a size",
-                    )?;
                     lists.push((inner, depth + 1));
+                    continue;
                 }
-                _ if depth < leaf_depth && scalar.is_some() => {
-                    forbid(true, "needs a level of braces for each dimension")?
+                _ if depth < leaf_depth && scalar.is_some() => "needs a level of braces for each dimension",
+                Initializer::Number(_) if matches!(scalar, Some(ScalarType::F16 | ScalarType::F16x2)) => {
+                    "is not allowed for half precision; declare it `.b16` or `.b32` and give its bits"
                 }
-                Initializer::Number(_) => forbid(
-                    matches!(scalar, Some(ScalarType::F16 | ScalarType::F16x2)),
-                    "is not allowed for half precision; declare it `.b16` or `.b32` and give its bits",
-                )?,
-                Initializer::Address(address) => {
-                    address_problem(module, address, scalar)
-                        .map_or(Ok(()), |problem| forbid(true, problem))?;
+                Initializer::Address(address) if let Some(why) = address_problem(module, address, scalar) => {
+                    why
+                }
+                Initializer::Fields(_) if scalar.is_some() => {
+                    "names fields, which only textures, samplers and surfaces have"
                 }
                 Initializer::Fields(fields) => {
-                    forbid(
-                        scalar.is_some(),
-                        "names fields, which only textures, samplers and surfaces have",
-                    )?;
-                    for field in fields.iter().map(|&(field, _)| &module.cx[field]) {
-                        forbid(!FIELDS.contains(&field), &format!("names the unknown field `{field}`"))
-                            .map_err(|error| error.suggest(field, FIELDS))?;
-                    }
+                    let mut names = fields.iter().map(|&(field, _)| &module.cx[field]);
+                    let Some(field) = names.find(|name| !FIELDS.contains(name)) else { continue };
+                    return Err(error(&format!("names the unknown field `{field}`")).suggest(field, FIELDS));
                 }
-            }
+                _ => continue,
+            };
+            return Err(error(problem));
         }
     }
     Ok(())

@@ -2,10 +2,12 @@
 
 use std::cell::OnceCell;
 
+use itertools::Itertools;
 use rustc_hash::FxHashSet;
 
 use crate::Module;
-use crate::ir::{FuncDef, Initializer, Slot, Symbol, Var, VarDef, VarType, describe_type, mixes_with};
+use crate::diagnostic::counted;
+use crate::ir::{FuncDef, Slot, Symbol, Var, VarDef, VarType, describe_type, mixes_with};
 use crate::isa::{FuncDirective, Linkage, Shape, SymbolAttribute};
 
 pub(super) struct Agreement<'a> {
@@ -65,15 +67,12 @@ impl<'a> Agreement<'a> {
     }
 
     fn can_stand_for(&self, chosen: Var, other: Var, common_sizes: &FxHashSet<u64>) -> bool {
-        let (a, b) = (&self.module.var(chosen).ty, &self.module.var(other).ty);
+        let [chosen_def, other_def] = [chosen, other].map(|var| self.module.var(var));
+        let (a, b) = (&chosen_def.ty, &other_def.ty);
         let (Some(element), Some(other_element)) = (a.element.data(), b.element.data()) else {
             return (a.space, a.element, &a.dimensions) == (b.space, b.element, &b.dimensions);
         };
-        let has_room = match (
-            self.module.var(other).linkage,
-            size_bytes(self.module.var(chosen)),
-            size_bytes(self.module.var(other)),
-        ) {
+        let has_room = match (other_def.linkage, size_bytes(chosen_def), size_bytes(other_def)) {
             (Linkage::Common, Some(size), Some(needed)) => size >= needed,
             (Linkage::Extern, Some(size), Some(needed)) if common_sizes.contains(&needed) => size >= needed,
             (_, Some(size), Some(expected)) => size == expected,
@@ -87,13 +86,7 @@ impl<'a> Agreement<'a> {
 
 /// `None` for an array that leaves its size to another declaration, or to the launch.
 pub(super) fn size_bytes(def: &VarDef) -> Option<u64> {
-    let mut ty = def.ty.clone();
-    if let (Some(extent @ None), Some(Initializer::List(items))) =
-        (ty.dimensions.first_mut(), &def.initializer)
-    {
-        *extent = Some(items.len() as u64);
-    }
-    ty.size_bytes().filter(|&size| size > 0)
+    def.size_bytes().filter(|&size| size > 0)
 }
 
 fn declared(ty: &VarType) -> String {
@@ -131,13 +124,8 @@ fn of_funcs(a: &FuncDef, b: &FuncDef) -> Option<[String; 2]> {
         let is_abi = |it: &&FuncDirective| {
             matches!(it, FuncDirective::AbiPreserve(_) | FuncDirective::AbiPreserveControl(_))
         };
-        let mut listed: Vec<_> = def.directives.iter().filter(is_abi).map(|it| format!("`{it}`")).collect();
-        listed.sort_unstable();
-        if listed.is_empty() {
-            "has no `.abi_preserve`".into()
-        } else {
-            format!("has {}", listed.join(" and "))
-        }
+        let listed = def.directives.iter().filter(is_abi).map(|it| format!("`{it}`")).sorted().join(" and ");
+        format!("has {}", if listed.is_empty() { "no `.abi_preserve`" } else { &listed })
     });
     if conventions[0] != conventions[1] {
         return Some(conventions);
@@ -151,37 +139,31 @@ fn of_funcs(a: &FuncDef, b: &FuncDef) -> Option<[String; 2]> {
         };
         layout(a) == layout(b) && elements_mix
     };
-    [("result", &a.results, &b.results), ("parameter", &a.params, &b.params)].into_iter().find_map(
-        |(noun, a, b)| {
-            if a.len() != b.len() {
-                return Some([a, b].map(|list| {
-                    format!("has {} {noun}{}", list.len(), if list.len() == 1 { "" } else { "s" })
-                }));
-            }
-            let index = a.iter().zip(b).position(|((_, a), (_, b))| !fits(&a.ty, &b.ty))?;
-            Some([a, b].map(|list| format!("has {} as {noun} {index}", declared(&list[index].1.ty))))
-        },
-    )
+    let lists = [("result", &a.results, &b.results), ("parameter", &a.params, &b.params)];
+    lists.into_iter().find_map(|(noun, a, b)| {
+        if a.len() != b.len() {
+            return Some([a, b].map(|list| format!("has {}", counted(list.len(), noun))));
+        }
+        let index = a.iter().zip(b).position(|((_, a), (_, b))| !fits(&a.ty, &b.ty))?;
+        Some([a, b].map(|list| format!("has {} as {noun} {index}", declared(&list[index].1.ty))))
+    })
 }
 
 fn uses_of_vars(module: &Module) -> Uses {
-    let mut uses = Uses::default();
+    let (cx, mut uses) = (&*module.cx, Uses::default());
     for body in module.funcs().filter_map(|(_, def)| def.body()) {
         for node in body.nodes() {
-            if node.opcode(&module.cx).is_some_and(|opcode| opcode.has_unified_address()) {
-                uses.unified
-                    .extend(node.inputs().iter().filter_map(|&input| body.at(input).as_var(&module.cx)));
+            if node.opcode(cx).is_some_and(|opcode| opcode.has_unified_address()) {
+                uses.unified.extend(node.inputs().iter().filter_map(|&input| body.at(input).as_var(cx)));
             }
-            let mut shapes: Vec<_> =
-                node.inst(&module.cx).into_iter().flat_map(|inst| inst.operands()).collect();
+            let mut shapes: Vec<_> = node.inst(cx).into_iter().flat_map(|inst| inst.operands()).collect();
             while let Some(shape) = shapes.pop() {
                 shapes.extend(shape.parts());
                 if let Shape::Element(parts) = shape
                     && let Shape::Term(array) = &parts[0]
                     && let Slot::Input(input) = array.leaf
-                    && let Some(var) = body.at(node.inputs()[input]).as_var(&module.cx)
                 {
-                    uses.indexed.insert(var);
+                    uses.indexed.extend(body.at(node.inputs()[input]).as_var(cx));
                 }
             }
         }

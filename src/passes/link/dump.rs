@@ -1,5 +1,7 @@
 //! Finds the module of a `cuobjdump` dump that defines some kernels.
 
+use itertools::Itertools;
+
 use super::exports::pick;
 use crate::ir::NamePattern;
 use crate::{Diagnostic, DiagnosticKind, Error, Source, syntax};
@@ -22,9 +24,7 @@ pub fn find_in_dump(dump: &Source, patterns: &[NamePattern]) -> Result<Source, E
         defined.extend(functions.map(|function| (index, function.kind, function.name.text)));
     }
     let in_dump = |error: Diagnostic| Error::from(error).with_file_name(dump.name());
-    let mut holders = pick(patterns, &defined).map_err(in_dump)?;
-    holders.sort_unstable();
-    holders.dedup();
+    let holders = pick(patterns, &defined).map_err(in_dump)?.into_iter().sorted().dedup().collect_vec();
     if let [only] = holders[..] {
         return Ok(modules[only].clone());
     }
@@ -35,10 +35,6 @@ pub fn find_in_dump(dump: &Source, patterns: &[NamePattern]) -> Result<Source, E
         });
         format!("{}{}", index + 1, target.unwrap_or_default())
     };
-    let listed: Vec<_> = holders.iter().map(describe).collect();
-    let error = Diagnostic::error(
-        DiagnosticKind::Name,
-        format!("there are matches in modules {}", listed.join(", ")),
-    );
-    Err(in_dump(error.with_help("choose one with `--module N`")))
+    let message = format!("there are matches in modules {}", holders.iter().map(describe).join(", "));
+    Err(in_dump(Diagnostic::error(DiagnosticKind::Name, message).with_help("choose one with `--module N`")))
 }

@@ -1,7 +1,9 @@
 //! Cuts a module down to some of its symbols, and all that those need.
 
+use itertools::Itertools;
 use rustc_hash::FxHashSet;
 
+use super::is_kernel;
 use super::lines::keep_only_lines;
 use crate::analysis::CallGraph;
 use crate::ir::{Changed, Initializer, NamePattern, Symbol, Var};
@@ -28,12 +30,9 @@ pub fn minimize_exports(module: &mut Module, roots: &[Symbol]) -> Changed {
     kept.extend(
         holders.iter().flat_map(|&var| held(var)).filter(|var| holders.contains(var)).map(Symbol::Var),
     );
-    for symbol in module.exports().filter(|symbol| !kept.contains(symbol)).collect::<Vec<_>>() {
-        match symbol {
-            // The driver launches a kernel that another one names, so it has to go on seeing it.
-            Symbol::Func(func) if module.func(func).is_kernel() => continue,
-            _ => module.set_linkage(symbol, Linkage::Internal),
-        }
+    // The driver launches a kernel that another one names, so it has to go on seeing it.
+    for symbol in module.exports().filter(|&it| !kept.contains(&it) && !is_kernel(module, it)).collect_vec() {
+        module.set_linkage(symbol, Linkage::Internal);
         changed = Changed::Yes;
     }
     // ptxas drops a private function that nothing needs, though it was asked for.
@@ -59,9 +58,7 @@ pub fn extract(module: &mut Module, patterns: &[NamePattern]) -> Result<(), Erro
         defined.map(|(func, def)| (Symbol::Func(func), def.kind, &module.cx[def.name])).collect();
     let roots = pick(patterns, &defined)?;
     for &root in &roots {
-        if module.linkage(root) == Linkage::Internal
-            && !matches!(root, Symbol::Func(func) if module.func(func).is_kernel())
-        {
+        if module.linkage(root) == Linkage::Internal && !is_kernel(module, root) {
             module.set_linkage(root, Linkage::Visible);
         }
     }
@@ -82,13 +79,9 @@ pub(super) fn pick<T: Copy>(
     if let Ok(picked) = NamePattern::pick(patterns, "kernel", kernels()) {
         return Ok(picked);
     }
-    let mut picked = Vec::new();
-    for pattern in patterns.chunks(1) {
+    let pick_one = |pattern| {
         let noun = "kernel or function";
-        picked.extend(
-            NamePattern::pick(pattern, noun, kernels())
-                .or_else(|_| NamePattern::pick(pattern, noun, all()))?,
-        );
-    }
-    Ok(picked)
+        NamePattern::pick(pattern, noun, kernels()).or_else(|_| NamePattern::pick(pattern, noun, all()))
+    };
+    patterns.chunks(1).map(pick_one).flatten_ok().collect()
 }

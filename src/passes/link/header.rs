@@ -1,6 +1,6 @@
 //! The one header under which the code of several modules means what it did.
 
-use std::collections::BTreeSet;
+use itertools::{Itertools, iproduct};
 
 use super::place;
 use crate::ir::{Item, Legalizer, Op};
@@ -14,34 +14,29 @@ const FIRST_RAISED_ARCH: u16 = 20;
 const FIRST_WITH_INDEPENDENT_THREADS: u16 = 70;
 
 type Input<'a> = (Module, &'a Source);
+/// Says what a module has in one respect.
+type Describe = fn(&Module) -> String;
 
 /// An empty module with the latest version of the inputs, and `target` or else the least target that can run them all.
 ///
 /// There has to be an input.
 pub(super) fn common_header(inputs: &[Input<'_>], target: Option<Arch>) -> Result<Module, Diagnostic> {
     let first = &inputs[0];
-    for input in inputs {
-        if address_bits(&input.0) != address_bits(&first.0) {
-            let help = "a module without `.address_size` has 32-bit addresses";
-            return Err(differ(
-                [input, first],
-                |module| format!("{}-bit addresses", address_bits(module)),
-                help,
-            ));
-        }
-        for describe in [modes, unknown_pragmas] {
-            if describe(&input.0) != describe(&first.0) {
-                return Err(differ([input, first], describe, "that holds for all the code of a module"));
-            }
+    let everywhere = "that holds for all the code of a module";
+    let shared: [(Describe, _); 3] = [
+        (addresses, "a module without `.address_size` has 32-bit addresses"),
+        (modes, everywhere),
+        (unknown_pragmas, everywhere),
+    ];
+    for (input, (describe, help)) in iproduct!(inputs, shared) {
+        if describe(&input.0) != describe(&first.0) {
+            return Err(differ([input, first], describe, help));
         }
     }
     let arch = target.map_or_else(|| common_arch(inputs), |arch| check_asked_arch(inputs, arch))?;
     let model = inputs.iter().find(|(module, _)| module.arch == arch);
     let latest = inputs.iter().max_by_key(|(module, _)| module.version).unwrap_or(first);
-    let version = arch
-        .since()
-        .filter(|_| model.is_none())
-        .map_or(latest.0.version, |since| since.max(latest.0.version));
+    let version = arch.since().filter(|_| model.is_none()).into_iter().fold(latest.0.version, Version::max);
     let newest = inputs.iter().max_by_key(|(module, _)| module.arch.number()).unwrap_or(first);
 
     let mut header = Module::new(first.0.cx.clone(), version, arch);
@@ -52,13 +47,11 @@ pub(super) fn common_header(inputs: &[Input<'_>], target: Option<Arch>) -> Resul
     }
     for input in inputs {
         let module = &input.0;
-        let refuse = |other: &Input<'_>, describe: fn(&Module) -> String, help: &str| {
-            Err(match describe(&other.0) == describe(&header) {
-                true => differ([input, other], describe, help),
-                false => {
-                    refusal(input, describe, &format!("the linked module needs {}", describe(&header)), help)
-                }
-            })
+        let refuse = |other: &Input<'_>, describe: Describe, help: &str| {
+            if describe(&other.0) == describe(&header) {
+                return Err(differ([input, other], describe, help));
+            }
+            Err(refusal(input, describe, &format!("the linked module needs {}", describe(&header)), help))
         };
         if module.arch.number() < FIRST_RAISED_ARCH && module.arch != arch {
             let help = "code for a target before `sm_20` computes something else on a later one";
@@ -105,20 +98,11 @@ fn check_asked_arch(inputs: &[Input<'_>], arch: Arch) -> Result<Arch, Diagnostic
     Err(refusal(input, target_of, &format!("`{arch}` cannot run that"), help))
 }
 
-fn differ(
-    [input, (other, source)]: [&Input<'_>; 2],
-    describe: fn(&Module) -> String,
-    help: &str,
-) -> Diagnostic {
+fn differ([input, (other, source)]: [&Input<'_>; 2], describe: Describe, help: &str) -> Diagnostic {
     refusal(input, describe, &format!("`{}` has {}", source.name(), describe(other)), help)
 }
 
-fn refusal(
-    (module, source): &Input<'_>,
-    describe: fn(&Module) -> String,
-    but: &str,
-    help: &str,
-) -> Diagnostic {
+fn refusal((module, source): &Input<'_>, describe: Describe, but: &str, help: &str) -> Diagnostic {
     let message = format!("`{}` has {}, but {but}", source.name(), describe(module));
     Diagnostic::error(DiagnosticKind::Version, message).with_help(help)
 }
@@ -127,13 +111,13 @@ fn target_of(module: &Module) -> String {
     format!("`.target {}`", module.arch)
 }
 
-fn address_bits(module: &Module) -> u32 {
-    module.address_bits.unwrap_or(32)
+fn addresses(module: &Module) -> String {
+    format!("{}-bit addresses", module.address_bits.unwrap_or(32))
 }
 
 /// The options of `.target` that change what code means.
 fn modes(module: &Module) -> String {
-    let has = |option: &str| module.target_options().any(|own| &module.cx[own] == option);
+    let has = |option: &str| module.has_target_option(option);
     let textures = if has("texmode_independent") { "texmode_independent" } else { "texmode_unified" };
     format!("`{textures}{}`", if has("map_f64_to_f32") { ", map_f64_to_f32" } else { "" })
 }
@@ -146,13 +130,14 @@ fn unknown_pragmas(module: &Module) -> String {
         }
         _ => None,
     });
-    let unknown: Vec<_> = unknown.collect::<BTreeSet<_>>().into_iter().collect();
-    if unknown.is_empty() { "no unknown pragma".into() } else { unknown.join(" and ") }
+    let unknown = unknown.sorted().dedup().join(" and ");
+    if unknown.is_empty() { "no unknown pragma".into() } else { unknown }
 }
 
 /// A later version or target also takes instructions away, such as `shfl` without `.sync`.
 fn check_instructions((module, source): &Input<'_>, header: &Module) -> Result<(), Diagnostic> {
-    if (module.version, module.arch) == (header.version, header.arch) {
+    let (version, arch) = (header.version, header.arch);
+    if (module.version, module.arch) == (version, arch) {
         return Ok(());
     }
     let mut legalizer = Legalizer::default();
@@ -162,10 +147,7 @@ fn check_instructions((module, source): &Input<'_>, header: &Module) -> Result<(
                 && let Some(problem) = legalizer.legalize(header, body, node.handle(), inst)?.unavailable
             {
                 let message = format!("{}: {}", place(source, node.span()), problem.message());
-                let help = format!(
-                    "the linked module needs `.version {}` and `.target {}`",
-                    header.version, header.arch
-                );
+                let help = format!("the linked module needs `.version {version}` and `.target {arch}`");
                 return Err(Diagnostic::error(DiagnosticKind::Version, message).with_help(help));
             }
         }

@@ -8,7 +8,7 @@ use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use crate::ir::hints::Mark;
-use crate::ir::{Datum, FuncDef, InlinedAt, Item, Loc, LocDef, Op, Section, SourceFile, Str, Symbol};
+use crate::ir::{Datum, InlinedAt, Item, Loc, LocDef, Op, Section, SourceFile, Str};
 use crate::isa::{ScalarType, SourcePosition};
 use crate::{Context, Module};
 
@@ -39,9 +39,7 @@ impl LineTables {
             moved: FxHashMap::default(),
             tables: self,
         };
-        for symbol in module.symbols().collect::<Vec<_>>() {
-            let Symbol::Func(func) = symbol else { continue };
-            let Some(body) = module.funcs.get_mut(&func).and_then(FuncDef::body_mut) else { continue };
+        for body in module.defs_in_order().filter_map(|(_, def)| def.body_mut()) {
             let mut intermediate = Vec::new();
             for (index, node) in body.nodes.defs_mut().iter_mut().enumerate() {
                 node.loc = node.loc.filter(|_| node.parent.is_some()).map(|loc| mover.loc(loc));
@@ -66,9 +64,8 @@ impl LineTables {
             data.extend(name.into_iter().chain([0]).map(|byte| Datum::Number(ScalarType::B8, byte.into())));
         }
         if !data.is_empty() {
-            module
-                .items
-                .push(Item::Section(Arc::new(Section::Debug { name: module.cx.intern(".debug_str"), data })));
+            let section = Section::Debug { name: module.cx.intern(".debug_str"), data };
+            module.items.push(Item::Section(Arc::new(section)));
         }
     }
 }
@@ -90,12 +87,10 @@ struct Strings {
 impl Strings {
     fn of(module: &Module) -> Self {
         let mut strings = Self::default();
-        for item in &module.items {
-            let Item::Section(section) = item else { continue };
-            let (Section::Debug { name, data }, false) = (&**section, section.describes_code(&module.cx))
-            else {
-                continue;
-            };
+        let sections =
+            module.items.iter().filter_map(|it| if let Item::Section(it) = it { Some(it) } else { None });
+        for section in sections.filter(|section| !section.describes_code(&module.cx)) {
+            let Section::Debug { name, data } = &**section else { continue };
             strings.labels.entry(*name).or_insert(strings.bytes.len());
             for datum in data {
                 match *datum {

@@ -50,9 +50,8 @@ pub fn merge_for<'a>(
     for (number, (mut module, source)) in (1..).zip(inputs) {
         for symbol in module.symbols().filter(|&symbol| module.linkage(symbol) != Linkage::Internal) {
             let earlier = module.places.get(&symbol).cloned();
-            merged
-                .places
-                .insert(symbol, earlier.unwrap_or_else(|| (place(source, module.span(symbol)), module.arch)));
+            let here = || (place(source, module.span(symbol)), module.arch);
+            merged.places.insert(symbol, earlier.unwrap_or_else(here));
         }
         if !all_refuse_unrolling {
             confine_no_unroll(&mut module);
@@ -74,17 +73,12 @@ pub fn merge_for<'a>(
 
 fn check_inputs(inputs: &[(Module, &Source)]) -> Result<(), Diagnostic> {
     let refuse = |message: String| Err(Diagnostic::error(DiagnosticKind::Ir, message));
-    let Some((first, first_source)) = inputs.first() else {
-        return refuse("there is no module to link".into());
-    };
+    let Some(first) = inputs.first() else { return refuse("there is no module to link".into()) };
     let (mut symbols, mut with_metadata) = (FxHashSet::default(), None);
     for (module, source) in inputs {
         let name = source.name();
-        if !Arc::ptr_eq(&module.cx, &first.cx) {
-            return refuse(format!(
-                "`{name}` and `{}` were lowered in different contexts",
-                first_source.name()
-            ));
+        if !Arc::ptr_eq(&module.cx, &first.0.cx) {
+            return refuse(format!("`{name}` and `{}` were lowered in different contexts", first.1.name()));
         }
         if !module.symbols().all(|symbol| symbols.insert(symbol)) {
             return refuse(format!("`{name}` is a clone of another input, and has to be lowered anew"));

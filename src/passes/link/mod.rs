@@ -33,7 +33,7 @@ pub use exports::{extract, minimize_exports};
 pub use merge::{merge, merge_for};
 pub use resolve::{missing_imports, resolve_imports};
 
-use crate::ir::NamePattern;
+use crate::ir::{NamePattern, Symbol};
 use crate::isa::Arch;
 use crate::{Error, Module, Source, Span};
 
@@ -75,4 +75,8 @@ fn place(source: &Source, span: Option<Span>) -> String {
         Some((line, column)) => format!("{}:{line}:{column}", source.name()),
         None => source.name().to_owned(),
     }
+}
+
+fn is_kernel(module: &Module, symbol: Symbol) -> bool {
+    symbol.as_func().is_some_and(|func| module.func(func).is_kernel())
 }

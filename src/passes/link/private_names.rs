@@ -4,32 +4,27 @@ use std::cmp::Reverse;
 
 use rustc_hash::FxHashSet;
 
-use super::place;
-use crate::ir::Symbol;
+use super::{is_kernel, place};
 use crate::isa::Linkage;
 use crate::passes::prune::is_known_to_host;
-use crate::{Diagnostic, DiagnosticKind, Module, Severity, Source};
+use crate::{Diagnostic, DiagnosticKind, Module, Source};
 
 /// A name stays with an import or export, or else with the first kernel, the first variable that the host can look up, or
 /// the first of the rest. So a lookup by name finds what it would after nvlink. Gives a warning for each renamed kernel.
 pub(super) fn make_names_distinct(inputs: &mut [(Module, &Source)]) -> Vec<Diagnostic> {
-    let (mut taken, mut private_names, mut private) =
-        (FxHashSet::default(), FxHashSet::default(), Vec::new());
-    for (index, (module, _)) in inputs.iter().enumerate() {
-        for symbol in module.symbols() {
-            if module.linkage(symbol) == Linkage::Internal {
-                private_names.insert(module.name(symbol));
-                let is_kernel = matches!(symbol, Symbol::Func(func) if module.func(func).is_kernel());
-                private.push((is_kernel, is_known_to_host(module, symbol), index, symbol));
-            } else {
-                taken.insert(module.name(symbol));
-            }
-        }
-    }
-    private.sort_by_key(|&(is_kernel, is_known, ..)| Reverse((is_kernel, is_known)));
+    let symbols = inputs
+        .iter()
+        .enumerate()
+        .flat_map(|(index, (it, _))| it.symbols().map(move |symbol| (index, it, symbol)));
+    let (mut private, public): (Vec<_>, _) =
+        symbols.partition(|&(_, it, symbol)| it.linkage(symbol) == Linkage::Internal);
+    let [mut taken, private_names]: [FxHashSet<_>; 2] =
+        [&public, &private].map(|list| list.iter().map(|&(_, it, symbol)| it.name(symbol)).collect());
+    private.sort_by_key(|&(_, it, symbol)| Reverse((is_kernel(it, symbol), is_known_to_host(it, symbol))));
+    let private: Vec<_> = private.into_iter().map(|(index, _, symbol)| (index, symbol)).collect();
 
     let mut warnings = Vec::new();
-    for (is_kernel, _, index, symbol) in private {
+    for (index, symbol) in private {
         let (module, source) = &mut inputs[index];
         let (cx, name) = (module.cx.clone(), module.name(symbol));
         if taken.insert(name) {
@@ -40,12 +35,12 @@ pub(super) fn make_names_distinct(inputs: &mut [(Module, &Source)]) -> Vec<Diagn
             .find(|new| !private_names.contains(new) && taken.insert(*new))
             .expect("some name is free");
         module.rename(symbol, &cx[free]);
-        if is_kernel {
+        if is_kernel(module, symbol) {
             let place = place(source, module.span(symbol));
             let message = format!("{place}: the private kernel `{}` is now `{}`", &cx[name], &cx[free]);
-            let warning =
-                Diagnostic::error(DiagnosticKind::Name, message).with_help("another module has its name");
-            warnings.push(warning.with_severity(Severity::Warning));
+            warnings.push(
+                Diagnostic::warning(DiagnosticKind::Name, message).with_help("another module has its name"),
+            );
         }
     }
     warnings

@@ -13,7 +13,7 @@ use crate::analysis::{CallGraph, RegisterPressure};
 use crate::flow::Graph;
 use crate::ir::{Changed, Func, Initializer, Item, Symbol, demangle};
 use crate::isa::{Linkage, StateSpace};
-use crate::{Diagnostic, DiagnosticKind, Error, Module, Severity};
+use crate::{Diagnostic, DiagnosticKind, Error, Module};
 
 /// The system calls that ptxas and the driver supply.
 const PROVIDED_NAMES: [&str; 6] = ["vprintf", "vfprintf", "malloc", "free", "__assertfail", "__profile"];
@@ -85,10 +85,8 @@ fn put_vars_first(module: &mut Module) {
         Item::Declare(again) => again.symbol.as_var().is_none(),
         _ => true,
     });
-    module.items.splice(
-        ..0,
-        order[1..].iter().rev().map(|&vertex| Item::Define(Symbol::Var(vars[vertex as usize - 1]))),
-    );
+    let ordered = order[1..].iter().rev().map(|&vertex| vars[vertex as usize - 1]);
+    module.items.splice(..0, ordered.map(Symbol::Var).map(Item::Define));
 }
 
 /// Of the symbols with one name, the greatest is kept.
@@ -208,9 +206,7 @@ pub fn missing_imports(module: &Module) -> Vec<Diagnostic> {
         let message =
             format!("{} is imported{}, and no module defines it", quoted(module, symbol), at(module, symbol));
         let help = format!("{user} needs it; add its module, or assemble with `ptxas -c` and link later");
-        Some(
-            Diagnostic::error(DiagnosticKind::Name, message).with_help(help).with_severity(Severity::Warning),
-        )
+        Some(Diagnostic::warning(DiagnosticKind::Name, message).with_help(help))
     };
     crate::error::first_of_each_severity(missing.into_iter().filter_map(warn).collect())
 }

@@ -9,12 +9,11 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::SmallVec;
 
 use super::plan::{Part, Planner};
-use super::tree::{Item, Tree};
+use super::tree::{Item, LoopInfo, Tree};
 use crate::Context;
 use crate::context::EntityMap;
-use crate::flow::NONE;
 use crate::ir::hints::{BranchHint, Reg};
-use crate::ir::{FuncBody, List, Node, Op, Origin, Region, Step, Test, Type, Value};
+use crate::ir::{At, FuncBody, List, Node, Op, Origin, Region, Step, Test, Type, Value};
 
 /// Where an argument waits. A thread heads for one block at a time, so inputs that were one register share a slot.
 #[derive(Copy, Clone, PartialEq, Eq, Hash)]
@@ -72,7 +71,7 @@ struct Emitter<'a> {
     is_closed: EntityMap<Region, bool>,
     undefs: FxHashMap<Type, Value>,
     /// For each loop that is being filled, the latch whose branch becomes its test.
-    latches: Vec<Item>,
+    latches: Vec<Option<Item>>,
     /// The selectors that are outputs, oldest first, and which selectors something needs.
     selector_outputs: Vec<Value>,
     is_needed: EntityMap<Value, bool>,
@@ -176,12 +175,8 @@ impl Emitter<'_> {
         }
         self.frame().clear();
         let has_gotos = !self.tree.graph.successors(block).is_empty();
-        let select = self
-            .body
-            .at(region)
-            .last()
-            .filter(|last| has_gotos && matches!(last.op(), Op::Select(_)))
-            .map(|last| last.handle());
+        let select =
+            self.body.at(region).last().filter(|it| has_gotos && it.as_select().is_some()).map(At::handle);
         // The arms are rewritten when their turn comes.
         select.into_iter().for_each(|select| self.body.unlink(select));
         self.rewrite_uses(region);
@@ -195,7 +190,7 @@ impl Emitter<'_> {
         let Some(select) = select else { return };
         self.rewrite_list(self.body.nodes[select].inputs);
         self.append(select);
-        if self.latches.last() != Some(&block) {
+        if self.latches.last() != Some(&Some(block)) {
             self.tasks.push(Task::EndSelect(select));
             self.tasks.extend(
                 (0..self.body.at(select).regions().len()).rev().map(|index| Task::Arm(block, select, index)),
@@ -269,12 +264,7 @@ impl Emitter<'_> {
 
     fn begin_loop(&mut self, item: Item) {
         let (tree, info) = (self.tree, self.tree.loop_info(item).expect("the item is a loop"));
-        let mut carried: Vec<_> = self
-            .slots_of(tree.blocks[info.header as usize])
-            .into_iter()
-            .map(|(input, slot)| (slot, self.body.at(input).ty()))
-            .collect();
-        carried.extend(info.is_irreducible.then_some((Slot::Selector, Type::Selector)));
+        let carried = self.carried_slots(info);
         let initial: Vec<_> = carried.iter().map(|&(slot, ty)| self.take(slot, ty)).collect();
         let node = self.body.new_loop(Test::InRange(tree.info(item).number..=tree.info(item).end), &initial);
         self.append(node);
@@ -289,25 +279,24 @@ impl Emitter<'_> {
         self.schedule(tree.nested(item), tree.last_entry(info));
         let is_last =
             |latch: &Item| matches!(self.tasks[first_task], Task::Part(Part::Item(last)) if last == *latch);
-        self.latches.push(
-            tree.only_latch(info)
-                .filter(is_last)
-                .filter(|&latch| self.is_plain_branch(latch))
-                .unwrap_or(NONE),
-        );
+        let latch = tree.only_latch(info).filter(|latch| is_last(latch) && self.is_plain_branch(*latch));
+        self.latches.push(latch);
+    }
+
+    /// What a loop passes from one iteration to the next: the inputs of its header, and the selector if it has side entries.
+    fn carried_slots(&self, info: &LoopInfo) -> SmallVec<[(Slot, Type); 4]> {
+        let slots = self.slots_of(self.tree.blocks[info.header as usize]).into_iter();
+        let selector = info.is_irreducible.then_some((Slot::Selector, Type::Selector));
+        slots.map(|(input, slot)| (slot, self.body.at(input).ty())).chain(selector).collect()
     }
 
     /// Whether a block ends in a two-way branch on a predicate, with nothing on its edges.
     fn is_plain_branch(&self, block: Item) -> bool {
-        self.body.at(self.tree.blocks[block as usize]).last().is_some_and(|last| {
-            last.branch().is_some_and(|branch| matches!(branch.test, Test::If | Test::IfNot))
+        let tree = self.tree;
+        self.body.at(tree.blocks[block as usize]).last().is_some_and(|last| {
+            matches!(last.test(), Some(Test::If | Test::IfNot))
                 && last.regions().all(|arm| arm.nodes_and_marks().count() == 1)
-                && self
-                    .tree
-                    .graph
-                    .successors(block)
-                    .iter()
-                    .all(|&target| self.tree.arm_item(block, target).is_none())
+                && tree.graph.successors(block).iter().all(|&target| tree.arm_item(block, target).is_none())
         })
     }
 
@@ -315,21 +304,16 @@ impl Emitter<'_> {
         let info = self.tree.loop_info(item).expect("the item is a loop");
         let latch = self.latches.pop().expect("the loop was begun");
         let region = self.frame().region;
-        let (condition, exit_arm) = if latch == NONE {
-            (self.needed_selector(), None)
-        } else {
-            self.take_over_branch(node, latch, info.header)
-        };
+        let (condition, exit_arm) =
+            latch.map(|latch| self.take_over_branch(node, latch, info.header)).unzip();
+        let condition = condition.unwrap_or_else(|| self.needed_selector());
         self.body.push_region_output(region, condition);
-        let slots = self.slots_of(self.tree.blocks[info.header as usize]).into_iter().map(|(_, slot)| slot);
-        for (index, slot) in slots.chain(info.is_irreducible.then_some(Slot::Selector)).enumerate() {
-            let at = self.body.at(node);
-            let (initial, ty) = (at.inputs()[index], self.body.at(self.body.at(region).inputs()[index]).ty());
-            self.is_needed[initial] |= slot == Slot::Selector;
+        for (index, (slot, ty)) in self.carried_slots(info).into_iter().enumerate() {
+            self.is_needed[self.body.at(node).inputs()[index]] |= slot == Slot::Selector;
             let next = self.take(slot, ty);
             self.body.push_region_output(region, next);
         }
-        if let Some(arm) = exit_arm {
+        if let Some((latch, arm)) = latch.zip(exit_arm) {
             self.frame().clear();
             self.jump(latch, arm);
         }
@@ -339,16 +323,12 @@ impl Emitter<'_> {
     }
 
     /// Makes the latch's branch the loop's own test, and takes its back edge. Gives the condition, and the other arm.
-    fn take_over_branch(&mut self, node: Node, latch: Item, header: Item) -> (Value, Option<Region>) {
+    fn take_over_branch(&mut self, node: Node, latch: Item, header: Item) -> (Value, Region) {
         let region = self.frame().region;
         let select = self.body.at(region).last().expect("the latch's branch ends the loop");
         let back = usize::from(self.tree.graph.successors(latch)[0] != header);
-        let (condition, arms, old) = (
-            select.condition(),
-            [select.region(back), select.region(1 - back)],
-            select.branch().expect("a branch").clone(),
-        );
-        let select = select.handle();
+        let (condition, arms) = (select.condition(), [select.region(back), select.region(1 - back)]);
+        let (old, select) = (select.branch().expect("a branch").clone(), select.handle());
         let new = self.body.branch_mut(node).expect("a loop is a branch");
         new.test = if (old.test == Test::If) == (back == 0) { Test::If } else { Test::IfNot };
         new.is_uniform = old.is_uniform;
@@ -360,7 +340,7 @@ impl Emitter<'_> {
         self.body.set_attr_set(node.into(), self.body.attr_set(select.into()));
         self.body.unlink(select);
         self.jump(latch, arms[0]);
-        (condition, Some(arms[1]))
+        (condition, arms[1])
     }
 
     /// Ends the innermost region, keeping the slots that a later block wants, with values that are visible in it.
@@ -490,16 +470,9 @@ impl Emitter<'_> {
     fn remove_unneeded_selectors(&mut self) {
         for &selector in self.selector_outputs.iter().rev() {
             let at = self.body.at(selector).maker().expect("it was made as an output");
-            let index = at
-                .outputs()
-                .iter()
-                .position(|&output| output == selector)
-                .expect("it is among its node's outputs");
+            let index = at.outputs().iter().position(|&it| it == selector).expect("its maker has it");
             if self.is_needed[selector] {
-                let from_end = at.outputs().len() - index;
-                at.regions().for_each(|region| {
-                    self.is_needed[region.outputs()[region.outputs().len() - from_end]] = true
-                });
+                at.regions().for_each(|region| self.is_needed[region.yield_for(index).value] = true);
             } else {
                 self.body.erase_output(at.handle(), index);
             }

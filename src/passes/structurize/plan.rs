@@ -78,14 +78,9 @@ impl Planner {
     fn add_tests(&mut self, tree: &Tree, tested: &[Range<usize>], fan_out: usize) {
         for group in tested.chunks(tested.len().div_ceil(fan_out).max(1)) {
             let (first, last) = (self.sequence[group[0].start], self.sequence[group[group.len() - 1].start]);
-            let entries = |item| {
-                tree.info(item).number..=if tree.loop_info(item).is_some() {
-                    tree.info(item).end
-                } else {
-                    tree.info(item).number
-                }
-            };
-            self.parts.push(Part::Test(*entries(first).start()..=*entries(last).end()));
+            let end =
+                if tree.loop_info(last).is_some() { tree.info(last).end } else { tree.info(last).number };
+            self.parts.push(Part::Test(tree.info(first).number..=end));
             match group {
                 [stretch] => {
                     self.parts.extend(self.sequence[stretch.clone()].iter().map(|&item| Part::Item(item)))

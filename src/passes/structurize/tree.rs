@@ -1,9 +1,11 @@
 //! Places every block and loop in a tree, and numbers them in the order in which they will be emitted.
 
+use smallvec::SmallVec;
+
 use crate::context::EntityMap;
 use crate::flow::{Dominators, Graph, Loops, NONE};
 use crate::groups::Groups;
-use crate::ir::{FuncBody, Op, Region};
+use crate::ir::{At, FuncBody, Region};
 
 /// This many early exits in a row become siblings. Fewer read better as a nest, which needs no selector.
 const LONG_CHAIN: u32 = 8;
@@ -11,7 +13,7 @@ const LONG_CHAIN: u32 = 8;
 /// A block, by its index among the function's blocks, or after all blocks a loop.
 pub(super) type Item = u32;
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub(super) struct ItemInfo {
     /// The loop that it is directly in.
     level: Item,
@@ -27,16 +29,15 @@ pub(super) struct ItemInfo {
     pub reach: u32,
 }
 
-#[derive(Clone)]
+#[derive(Default)]
 pub(super) struct LoopInfo {
     pub header: Item,
     pub is_irreducible: bool,
     /// The items in it that a jump from outside enters.
     side_entries: Vec<Item>,
-    back_edge_count: u32,
+    /// The sources of its back edges.
+    latches: SmallVec<[Item; 2]>,
     exit_count: u32,
-    /// The source of its last back edge.
-    latch: Item,
     /// The source of its last exit.
     last_exiting: Item,
 }
@@ -65,10 +66,8 @@ impl Tree {
         let edges = levels.collapse(&graph, &forest);
         let Levels { items, loops, loop_of_header, order, jumps, .. } = levels;
         let dominators = Dominators::new(&Graph::new(items.len(), &edges));
-        let children = Groups::new(
-            items.len(),
-            order[1..].iter().map(|&item| (dominators.immediate(item) as usize, item)),
-        );
+        let by_dominator = order[1..].iter().map(|&item| (dominators.immediate(item) as usize, item));
+        let children = Groups::new(items.len(), by_dominator);
         let blocks = body.blocks.clone();
         let mut tree = Self {
             blocks,
@@ -95,11 +94,6 @@ impl Tree {
         &self.items[item as usize]
     }
 
-    /// What a jump to `block` from outside any loop that it heads arrives at.
-    pub fn outermost(&self, block: Item) -> Item {
-        if self.loop_of_header[block as usize] == NONE { block } else { self.loop_of_header[block as usize] }
-    }
-
     /// The number that a thread has to get to before a jump is done: for a back edge, the end of the loop.
     pub fn destination(&self, from: Item, to: Item) -> u32 {
         if self.forest.is_back_edge(from, to) {
@@ -111,11 +105,8 @@ impl Tree {
 
     /// The block whose branch is both the only back edge and the only exit of a loop.
     pub fn only_latch(&self, info: &LoopInfo) -> Option<Item> {
-        let is_simple = !info.is_irreducible
-            && info.back_edge_count == 1
-            && info.exit_count == 1
-            && info.latch == info.last_exiting;
-        is_simple.then_some(info.latch)
+        let &[latch] = &info.latches[..] else { return None };
+        (!info.is_irreducible && info.exit_count == 1 && info.last_exiting == latch).then_some(latch)
     }
 
     /// The greatest number at which a jump from outside enters a loop.
@@ -133,13 +124,23 @@ impl Tree {
         stack.extend(roots.rev());
         while let Some(item) = stack.pop() {
             sequence.push(item);
-            stack.extend(self.children_of(item).rev().filter(|&child| !self.is_nested_in(child, item)));
+            stack.extend(self.followers(item).rev());
         }
     }
 
     /// The items that stand directly in a loop or in the arms of a block, and that nothing else there dominates.
     pub fn nested(&self, item: Item) -> impl DoubleEndedIterator<Item = Item> {
         self.children_of(item).filter(move |&child| self.is_nested_in(child, item))
+    }
+
+    /// The items that it immediately dominates and that stand after it in its region.
+    fn followers(&self, item: Item) -> impl DoubleEndedIterator<Item = Item> {
+        self.children_of(item).filter(move |&child| !self.is_nested_in(child, item))
+    }
+
+    /// The blocks that a block jumps to. A loop has none of its own.
+    fn targets(&self, item: Item) -> &[Item] {
+        if self.loop_info(item).is_some() { &[] } else { self.graph.successors(item) }
     }
 
     fn children_of(&self, item: Item) -> impl DoubleEndedIterator<Item = Item> {
@@ -167,8 +168,7 @@ impl Tree {
         let mut is_early_exit = vec![false; count];
         for &item in order.iter().rev() {
             let index = item as usize;
-            let arm_count =
-                if self.loop_info(item).is_some() { 0 } else { self.graph.successors(item).len() };
+            let arm_count = self.targets(item).len();
             for &child in &self.children[index] {
                 escapes_to[index] = escapes_to[index].min(escapes_to[child as usize]);
                 self.items[child as usize].is_in_arm =
@@ -176,7 +176,7 @@ impl Tree {
             }
             let in_arms = || self.children_of(item).filter(|&child| self.info(child).is_in_arm);
             let escapes = |child: &Item| escapes_to[*child as usize] < depths[*child as usize];
-            let follower = self.children_of(item).rev().find(|&child| !self.is_nested_in(child, item));
+            let follower = self.followers(item).next_back();
             let longest = in_arms().max_by_key(|&child| chains[child as usize]);
             // Arms that only leave the function need not have the others nested beside them.
             let fall_through = match in_arms().filter(escapes).count() {
@@ -213,37 +213,23 @@ impl Tree {
             }
             self.items[item as usize].number = next;
             next += 1;
-            stack.extend(
-                self.children_of(item)
-                    .rev()
-                    .filter(|&child| !self.is_nested_in(child, item))
-                    .map(|child| (child, false)),
-            );
+            stack.extend(self.followers(item).rev().map(|child| (child, false)));
             stack.push((item, true));
             if self.loop_info(item).is_some() {
                 stack.extend(self.nested(item).rev().map(|child| (child, false)));
-            } else {
-                let arms = self
-                    .graph
-                    .successors(item)
-                    .iter()
-                    .rev()
-                    .filter_map(|&target| self.arm_item(item, target));
-                stack.extend(arms.map(|child| (child, false)));
             }
+            let arms = self.targets(item).iter().filter_map(|&target| self.arm_item(item, target));
+            stack.extend(arms.rev().map(|child| (child, false)));
         }
 
         let mut first_jumps = vec![NONE; next as usize];
         let mut subtree_reach = vec![0; self.items.len()];
         for &item in order.iter().rev() {
             let mut reach = self.nested(item).map(|child| subtree_reach[child as usize]).max().unwrap_or(0);
-            if self.loop_info(item).is_none() {
-                for &target in self.graph.successors(item) {
-                    let destination = self.destination(item, target);
-                    reach = reach.max(destination);
-                    first_jumps[destination as usize] =
-                        first_jumps[destination as usize].min(self.info(item).number);
-                }
+            for destination in self.targets(item).iter().map(|&target| self.destination(item, target)) {
+                reach = reach.max(destination);
+                let first = &mut first_jumps[destination as usize];
+                *first = self.info(item).number.min(*first);
             }
             self.items[item as usize].reach = reach;
             subtree_reach[item as usize] =
@@ -259,8 +245,9 @@ impl Tree {
 
     /// The item that stands in the arm with which `from` jumps to `target`.
     pub fn arm_item(&self, from: Item, target: Item) -> Option<Item> {
-        Some(self.outermost(target))
-            .filter(|&item| self.info(item).is_in_arm && self.dominators.immediate(item) == from)
+        // A jump to a header from outside arrives at its loop.
+        let item = Some(self.loop_of_header[target as usize]).filter(|&it| it != NONE).unwrap_or(target);
+        (self.info(item).is_in_arm && self.dominators.immediate(item) == from).then_some(item)
     }
 }
 
@@ -279,50 +266,30 @@ struct Levels {
 impl Levels {
     fn new(body: &FuncBody, graph: &Graph, forest: &Loops) -> Self {
         let block_count = graph.len();
-        let blank = ItemInfo {
-            level: NONE,
-            loop_depth: 0,
-            entry_count: 0,
-            is_in_arm: false,
-            number: 0,
-            end: 0,
-            reach: 0,
-        };
+        let blank = ItemInfo { level: NONE, ..ItemInfo::default() };
         let (mut items, mut loops, mut loop_of_header) =
-            (vec![blank.clone(); block_count], Vec::new(), vec![NONE; block_count]);
+            (vec![blank; block_count], Vec::new(), vec![NONE; block_count]);
         let mut order = Vec::with_capacity(block_count);
         let inside = |items: &[ItemInfo], level: Item| ItemInfo {
             level,
             loop_depth: items.get(level as usize).map_or(0, |outer| outer.loop_depth + 1),
-            ..blank.clone()
+            ..ItemInfo::default()
         };
         for &block in &graph.reverse_postorder {
             let mut level =
                 loop_of_header.get(forest.outer[block as usize] as usize).copied().unwrap_or(NONE);
             if forest.is_header(block) {
                 let is_irreducible = forest.is_irreducible[block as usize];
-                loops.push(LoopInfo {
-                    header: block,
-                    is_irreducible,
-                    side_entries: Vec::new(),
-                    back_edge_count: 0,
-                    exit_count: 0,
-                    latch: NONE,
-                    last_exiting: NONE,
-                });
+                loops.push(LoopInfo { header: block, is_irreducible, ..LoopInfo::default() });
                 items.push(inside(&items, level));
                 level = items.len() as u32 - 1;
                 loop_of_header[block as usize] = level;
                 order.push(level);
             } else if let [from] = *graph.predecessors(block) {
                 // A block that only leaves the function stays beside the branch to it, and so needs no way out of a loop.
-                let is_exit = body
-                    .at(body.blocks[block as usize])
-                    .last()
-                    .is_some_and(|last| matches!(last.op(), Op::Exit(..)));
-                if is_exit
-                    && !graph.successors(from).iter().take(2).any(|&other| forest.is_back_edge(from, other))
-                {
+                let is_exit = body.at(body.blocks[block as usize]).last().and_then(At::exit).is_some();
+                let mut others = graph.successors(from).iter().take(2);
+                if is_exit && !others.any(|&other| forest.is_back_edge(from, other)) {
                     level = items[from as usize].level;
                 }
             }
@@ -357,7 +324,7 @@ impl Levels {
                 self.jumps.push((from, target));
                 if forest.is_back_edge(from, to) {
                     let info = &mut self.loops[self.loop_of_header[to as usize] as usize - self.block_count];
-                    (info.back_edge_count, info.latch) = (info.back_edge_count + 1, from);
+                    info.latches.push(from);
                 } else {
                     self.items[target as usize].entry_count += 1;
                     edges.push((source, target));

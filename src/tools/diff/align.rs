@@ -9,8 +9,8 @@ use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use similar::{Algorithm, DiffOp, capture_diff};
 
 use super::joins::Joins;
-use super::words::Speller;
-use crate::ir::{At, ConstKind, EntityMap, Func, FuncBody, FuncDef, Node, Value, Var};
+use super::words::{Speller, locals};
+use crate::ir::{At, EntityMap, Func, FuncBody, FuncDef, Node, Value, Var};
 use crate::{Context, Module};
 
 const ROUNDS: usize = 4;
@@ -108,8 +108,7 @@ impl ReadPairs {
         for read in reads.chain(results) {
             open.push(read);
             while let Some((a, b)) = open.pop() {
-                if let (Some(&ConstKind::Var(a)), Some(&ConstKind::Var(b))) =
-                    (old.at(a).as_const(old_cx), new.at(b).as_const(new_cx))
+                if let Some((a, b)) = old.at(a).as_var(old_cx).zip(new.at(b).as_var(new_cx))
                     && old.vars.contains_key(&a)
                     && new.vars.contains_key(&b)
                     && !pairs.vars.contains_key(&b)
@@ -140,9 +139,7 @@ fn local_names(sides: [(&Context, &FuncDef); 2], vars: &FxHashMap<Var, Var>) -> 
     partners.extend(formals.map(|((new, _), (old, _))| (new, old)));
     let (mut names, mut counts) = (<[FxHashMap<Var, String>; 2]>::default(), FxHashMap::default());
     for (side, (cx, def)) in sides.into_iter().enumerate() {
-        for (var, local) in
-            def.results().chain(def.params()).chain(def.body().into_iter().flat_map(FuncBody::vars))
-        {
+        for (var, local) in locals(def) {
             let name = match partners.get(&var).filter(|_| side == 1) {
                 Some(partner) => names[0][partner].clone(),
                 None => match *counts.entry(&cx[local.name]).and_modify(|count| *count += 1).or_insert(1) {

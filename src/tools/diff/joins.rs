@@ -2,7 +2,9 @@
 //!
 //! Their order among their neighbours follows the numbering of registers, and means nothing.
 
-use crate::ir::{At, EntityMap, FuncBody, Node, Origin, Value};
+use itertools::Itertools;
+
+use crate::ir::{At, EntityMap, FuncBody, Node, Origin, Region, Value};
 
 /// Where each such value stands in its list.
 pub(super) struct Joins(EntityMap<Value, usize>);
@@ -46,25 +48,16 @@ impl Joins {
     /// Sorts each list of joins by `rank`, and removes those that have none.
     pub fn reorder<R: Ord>(body: &mut FuncBody, rank: impl Fn(Value) -> Option<R>) {
         let order = |values: &[Value]| {
-            let mut kept: Vec<_> =
-                (0..values.len()).filter(|&position| rank(values[position]).is_some()).collect();
-            kept.sort_by_cached_key(|&position| rank(values[position]));
-            kept
+            let kept = values.iter().positions(|&value| rank(value).is_some());
+            kept.sorted_by_cached_key(|&position| rank(values[position])).collect_vec()
         };
         let owners: Vec<_> = body.nodes().filter(|node| node.branch().is_some()).map(At::handle).collect();
         for node in owners {
             let at = body.at(node);
             let results = order(at.outputs());
             let outputs: Vec<_> = results.iter().map(|&position| at.outputs()[position]).collect();
-            let mut given: Vec<(_, Vec<_>)> = at
-                .regions()
-                .map(|region| {
-                    (
-                        region.handle(),
-                        results.iter().map(|&position| region.yield_for(position).value).collect(),
-                    )
-                })
-                .collect();
+            let yielded = |arm: At<'_, Region>| results.iter().map(|&it| arm.yield_for(it).value).collect();
+            let mut given: Vec<(_, Vec<_>)> = at.regions().map(|arm| (arm.handle(), yielded(arm))).collect();
             if let Some(view) = at.as_loop() {
                 let carried =
                     order(view.body().inputs()).into_iter().map(|position| view.carried_at(position));

@@ -15,7 +15,6 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use crate::analysis::CallGraph;
 use crate::ir::{Item, NamePattern, Symbol};
-
 use crate::print::{Document, Pairing, Plan};
 use crate::{Diagnostic, Error, Module, parallel};
 
@@ -77,31 +76,25 @@ pub fn diff(old: (&str, Module), new: (&str, Module), patterns: &[NamePattern]) 
         });
     }
     let size = |pair: &[Option<Symbol>; 2]| {
-        pair[0]
-            .and_then(Symbol::as_func)
-            .and_then(|func| modules[0].func(func).body())
-            .map_or(0, |body| body.nodes.len())
+        let func = pair[0].and_then(Symbol::as_func);
+        func.and_then(|func| modules[0].func(func).body()).map_or(0, |body| body.nodes.len())
     };
-    let verdicts = parallel::map(
-        namesakes.values().copied().collect(),
-        size,
-        || (),
-        |(), pair| match pair {
-            [Some(old), Some(new)] => (words::words_of(&modules[0], old)
-                != words::words_of(&modules[1], new))
-            .then_some(SymbolChange::Modified),
-            [Some(_), None] => Some(SymbolChange::Removed),
-            [None, _] => Some(SymbolChange::Added),
-        },
-    );
+    let words = |side: usize, symbol| words::words_of(&modules[side], symbol);
+    let compare = |(): &mut (), pair: [Option<Symbol>; 2]| match pair {
+        [Some(old), Some(new)] => (words(0, old) != words(1, new)).then_some(SymbolChange::Modified),
+        [Some(_), None] => Some(SymbolChange::Removed),
+        [None, _] => Some(SymbolChange::Added),
+    };
+    let verdicts = parallel::map(namesakes.values().copied().collect(), size, || (), compare);
 
     let mut pairing = Pairing::default();
     for (&pair, verdict) in namesakes.values().zip(&verdicts) {
-        if verdict.is_none() {
-            modules
-                .iter_mut()
-                .zip(pair.into_iter().flatten())
-                .for_each(|(module, symbol)| keep_only_declaration(module, symbol));
+        // Of what is the same, only the declaration is shown.
+        for (module, symbol) in modules.iter_mut().zip(pair).filter(|_| verdict.is_none()) {
+            match symbol.expect("both sides have it") {
+                Symbol::Func(func) => module.func_mut(func).body = None,
+                Symbol::Var(var) => module.var_mut(var).initializer = None,
+            }
         }
         if let [Some(Symbol::Func(old)), Some(Symbol::Func(new))] = pair {
             pairing.pair(old, new, align::align(&mut modules, [old, new]));
@@ -111,15 +104,9 @@ pub fn diff(old: (&str, Module), new: (&str, Module), patterns: &[NamePattern]) 
         module.items.retain(|item| !matches!(item, Item::Define(_)));
         module.items.extend(namesakes.values().filter_map(|pair| pair[side]).map(Item::Define));
     }
-    keep_on_both_sides(
-        &mut modules,
-        namesakes.keys().zip(&verdicts).filter(|(_, verdict)| verdict.is_some()).map(|(&name, _)| name),
-    );
-    let changes = namesakes
-        .keys()
-        .zip(verdicts)
-        .filter_map(|(&name, verdict)| Some((name.to_owned(), verdict?)))
-        .collect();
+    let changes = namesakes.keys().zip(verdicts).filter_map(|(&name, it)| Some((name.to_owned(), it?)));
+    let changes: Vec<_> = changes.collect();
+    keep_on_both_sides(&mut modules, changes.iter().map(|(name, _)| name.as_str()));
     let has_header_changed = words::header_of(&modules[0]) != words::header_of(&modules[1]);
     Ok(Diff { names, modules, pairing, has_header_changed, changes })
 }
@@ -153,17 +140,8 @@ fn keep_on_both_sides<'a>(modules: &mut [Module; 2], names: impl IntoIterator<It
         }
     }
     for (module, (by_name, _)) in modules.iter_mut().zip(&sides) {
-        by_name
-            .iter()
-            .filter(|(name, _)| !kept.contains(**name))
-            .for_each(|(_, &symbol)| module.remove(symbol));
-    }
-}
-
-fn keep_only_declaration(module: &mut Module, symbol: Symbol) {
-    match symbol {
-        Symbol::Func(func) => module.func_mut(func).body = None,
-        Symbol::Var(var) => module.var_mut(var).initializer = None,
+        let unneeded = by_name.iter().filter(|(name, _)| !kept.contains(**name));
+        unneeded.for_each(|(_, &symbol)| module.remove(symbol));
     }
 }
 

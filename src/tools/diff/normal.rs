@@ -3,30 +3,24 @@
 //! Names of values stay, for showing. The result is only for comparing: it need not lift.
 
 use indexmap::IndexSet;
+use itertools::Itertools;
 use rustc_hash::FxBuildHasher;
 
 use super::joins::Joins;
 use crate::context::Sealed;
 use crate::ir::{
-    BranchDef, Changed, ConstKind, FuncBody, Initializer, Item, Node, Op, Step, Symbol, Test, Type, Use,
-    Value, VarDef,
+    BranchDef, Changed, FuncBody, Initializer, Item, Node, Op, Step, Str, Symbol, Test, Type, Use, Value,
+    VarDef,
 };
 use crate::isa::{BasicOp, Linkage, Number};
-
 use crate::{Context, Module, flow, passes};
 
 pub(super) fn normalize(module: &mut Module) {
     Module::strip_debug(module);
     module.warnings.clear();
     let cx = module.cx.clone();
-    let mut pragmas: Vec<_> = module
-        .items
-        .iter()
-        .filter_map(|item| if let Item::Pragma(text) = *item { Some(text) } else { None })
-        .collect();
-    pragmas.sort_by_key(|&text| &cx[text]);
-    pragmas.dedup();
-    module.items = pragmas.into_iter().map(Item::Pragma).chain(module.symbols().map(Item::Define)).collect();
+    let pragmas = pragmas(module).sorted_by_key(|&text| &cx[text]).dedup();
+    module.items = pragmas.map(Item::Pragma).chain(module.symbols().map(Item::Define)).collect();
     module.vars.values_mut().for_each(drop_defaults);
     for def in module.funcs.values_mut() {
         // Of two directives of one name ptxas takes the last, so those keep their order.
@@ -51,14 +45,15 @@ pub(super) fn normalize(module: &mut Module) {
     });
 }
 
+pub(super) fn pragmas(module: &Module) -> impl Iterator<Item = Str> {
+    module.items.iter().filter_map(|item| if let Item::Pragma(text) = *item { Some(text) } else { None })
+}
+
 /// Leaves out a natural alignment, and the zeros that end an initialiser.
 fn drop_defaults(def: &mut VarDef) {
-    let is_zero = |item: &Initializer| {
-        matches!(
-            item,
-            Initializer::Number(Number::Signed(0) | Number::Unsigned(0) | Number::F32(0) | Number::F64(0))
-        )
-    };
+    use Number::{F32, F64, Signed, Unsigned};
+    let is_zero =
+        |it: &Initializer| matches!(it, Initializer::Number(Signed(0) | Unsigned(0) | F32(0) | F64(0)));
     if let Some(Initializer::List(items)) = &mut def.initializer {
         if let Some(extent @ (None | Some(0))) = def.ty.dimensions.first_mut() {
             *extent = Some(items.len() as u64);
@@ -134,12 +129,8 @@ fn number_selectors(cx: &Context, body: &mut FuncBody) {
     let group = |groups: &mut [u32], value: Value| flow::find(groups, value.index() as u32);
     let mut settings = Vec::new();
     for step in body.walk() {
-        for (index, &source) in body
-            .reads_at(step)
-            .iter()
-            .enumerate()
-            .filter(|&(_, &source)| body.at(source).ty() == Type::Selector)
-        {
+        let reads = body.reads_at(step).iter().enumerate();
+        for (index, &source) in reads.filter(|&(_, &source)| body.at(source).ty() == Type::Selector) {
             let place = match step {
                 Step::EnterNode(node) | Step::LeaveNode(node) => Use::NodeInput(node, index),
                 Step::EnterRegion(region) | Step::LeaveRegion(region) => Use::RegionOutput(region, index),
@@ -154,10 +145,8 @@ fn number_selectors(cx: &Context, body: &mut FuncBody) {
             }
         }
     }
-    let mut targets: Vec<_> =
-        settings.iter().map(|&(_, selector, target)| (group(&mut groups, selector), target)).collect();
-    targets.sort_unstable();
-    targets.dedup();
+    let targets = settings.iter().map(|&(_, selector, target)| (group(&mut groups, selector), target));
+    let targets = targets.sorted_unstable().dedup().collect_vec();
     // How many targets of the group are at most `target`.
     let mut rank = |selector: Value, target: i64| {
         let group = group(&mut groups, selector);
@@ -169,9 +158,7 @@ fn number_selectors(cx: &Context, body: &mut FuncBody) {
         body.set_use(place, number);
     }
     let tests = body.nodes().filter_map(|node| Some((node.handle(), node.tested()?)));
-    for (node, tested) in
-        tests.filter(|&(_, tested)| body.at(tested).as_const(cx).is_none()).collect::<Vec<_>>()
-    {
+    for (node, tested) in tests.filter(|&(_, tested)| body.at(tested).as_const(cx).is_none()).collect_vec() {
         if let Some(BranchDef { test: Test::InRange(range), .. }) = body.branch_mut(node) {
             *range = 1 + rank(tested, i64::from(*range.start()) - 1)..=rank(tested, (*range.end()).into());
         }
@@ -180,12 +167,8 @@ fn number_selectors(cx: &Context, body: &mut FuncBody) {
 
 /// Keeps the variables that the code names, in that order.
 fn order_vars(cx: &Context, body: &mut FuncBody) {
-    let mut named = IndexSet::<_, FxBuildHasher>::default();
-    for value in body.walk().flat_map(|step| body.reads_at(step)) {
-        if let Some(&ConstKind::Var(var)) = body.at(*value).as_const(cx) {
-            named.insert(var);
-        }
-    }
+    let mut named: IndexSet<_, FxBuildHasher> =
+        body.walk().flat_map(|step| body.reads_at(step)).filter_map(|&it| body.at(it).as_var(cx)).collect();
     let mut declared = std::mem::take(&mut body.vars);
     let mut next = 0;
     while let Some(&var) = named.get_index(next) {

@@ -6,10 +6,11 @@ use std::mem::{Discriminant, discriminant};
 
 use rustc_hash::FxHashMap;
 
+use super::normal::pragmas;
 use crate::Module;
 use crate::ir::{
-    At, ConstKind, EntityMap, Exit, FuncBody, FuncDef, Initializer, Item, Node, Op, Origin, Prototype, Slot,
-    Step, Symbol, Test, Type, Value, Var, VarDef, VarType,
+    At, ConstKind, EntityMap, Exit, FuncBody, FuncDef, Initializer, Node, Op, Origin, Prototype, Slot, Step,
+    Symbol, Test, Type, Value, Var, VarDef, VarType,
 };
 use crate::isa::{
     Arch, FuncDirective, FuncKind, Linkage, Number, Selector, Shape, Sign, SpecialReg, SymbolAttribute,
@@ -64,10 +65,13 @@ pub(super) struct Speller<'a> {
 
 /// What a module says of all its code.
 pub(super) fn header_of(module: &Module) -> (Version, Arch, Option<u32>, Vec<&str>) {
-    let pragmas =
-        module.items.iter().filter_map(|item| if let Item::Pragma(text) = *item { Some(text) } else { None });
-    let texts: Vec<_> = module.target_options().chain(pragmas).map(|text| &module.cx[text]).collect();
+    let texts = module.target_options().chain(pragmas(module)).map(|text| &module.cx[text]).collect();
     (module.version, module.arch, module.address_bits, texts)
+}
+
+/// The results, parameters and variables of a function.
+pub(super) fn locals(def: &FuncDef) -> impl Iterator<Item = (Var, &VarDef)> {
+    def.results().chain(def.params()).chain(def.body().into_iter().flat_map(FuncBody::vars))
 }
 
 /// All that a symbol means, apart from its name.
@@ -86,13 +90,11 @@ impl<'a> Speller<'a> {
     }
 
     fn func(&mut self, def: &'a FuncDef) {
-        let locals =
-            || def.results().chain(def.params()).chain(def.body().into_iter().flat_map(FuncBody::vars));
-        self.locals = locals().map(|(var, _)| var).zip(0..).collect();
+        self.locals = locals(def).map(|(var, _)| var).zip(0..).collect();
         self.words
             .extend([Word::Symbol(def.linkage, &def.attributes), Word::Func(def.kind, &def.directives)]);
         self.words.extend([def.results.len(), def.params.len(), self.locals.len()].map(Word::Count));
-        locals().for_each(|(_, local)| self.var(local));
+        locals(def).for_each(|(_, local)| self.var(local));
         def.alias_of.into_iter().for_each(|aliasee| self.symbol(Symbol::Func(aliasee)));
         let Some(body) = def.body() else { return };
         let mut numbers = 0..;
@@ -138,12 +140,8 @@ impl<'a> Speller<'a> {
                     open.extend(items);
                 }
                 Initializer::Fields(fields) => {
-                    self.words.extend(
-                        fields
-                            .iter()
-                            .flat_map(|&(field, value)| [field, value])
-                            .map(|text| Word::Text(&cx[text])),
-                    );
+                    let texts = fields.iter().flat_map(|&(field, value)| [field, value]);
+                    self.words.extend(texts.map(|text| Word::Text(&cx[text])));
                 }
             }
         }
@@ -184,8 +182,8 @@ impl<'a> Speller<'a> {
         shape.parts().iter().for_each(|part| self.operand(body, node, part));
         let Shape::Term(term) = shape else { return };
         let cx = &*self.module.cx;
-        let is_zero = |slot: &Slot| matches!(*slot, Slot::Input(input) if body.at(node.inputs()[input]).as_literal(cx) == Some(0));
-        let offset = term.offset.filter(|slot| !is_zero(slot));
+        let is_zero = |input: usize| body.at(node.inputs()[input]).as_literal(cx) == Some(0);
+        let offset = term.offset.filter(|&slot| !matches!(slot, Slot::Input(input) if is_zero(input)));
         self.words.push(Word::Term(term.sign, term.selector, offset.is_some()));
         for slot in [term.leaf].into_iter().chain(offset) {
             match slot {

@@ -1,9 +1,9 @@
 //! One access to memory at a site, and the code that computes its address.
 
 use crate::analysis::MemoryAccess;
-use crate::ir::{At, Builder, ConstKind, FuncDef, Node, Operand, Slot, Type, Value, Var};
+use crate::ir::{At, Builder, FuncBody, FuncDef, Node, Operand, Slot, Type, Value, Var, VarType};
 use crate::isa::{Shape, StateSpace, Term, mask};
-use crate::{Diagnostic, Module};
+use crate::{Context, Diagnostic, Module};
 
 #[derive(Copy, Clone, Debug)]
 pub(super) struct SiteAccess {
@@ -33,24 +33,14 @@ impl SiteAccess {
         let (cx, body) = (module.cx(), def.body()?);
         let node = body.at(found.node());
         let value = node.inputs()[found.operand.input?];
-        let Some(&ConstKind::Var(var)) = body.at(value).as_const(cx) else {
-            return (!found.operand.is_indexed).then_some(Self {
-                found,
-                base: Base::Value(value),
-                index: None,
-            });
+        let Some(var) = body.at(value).as_var(cx) else {
+            let base = Base::Value(value);
+            return (!found.operand.is_indexed).then_some(Self { found, base, index: None });
         };
         let ty = body.vars.get(&var).or_else(|| def.header_var(var)).or_else(|| module.vars.get(&var))?.ty();
         let has_window = matches!(ty.space, StateSpace::Shared | StateSpace::Local | StateSpace::Const);
         let base = Base::Var(var, Some(ty.space).filter(|_| has_window && found.operand.space.is_none()));
-        let index = match found.operand.is_indexed {
-            true => {
-                let (value, addend) = index_of(module, node)?;
-                let addend = addend.map_or(Some(0), |addend| body.at(addend).as_literal(cx))?;
-                Some(Index { value, addend, element_bytes: ty.element.data()?.bits().div_ceil(8) })
-            }
-            false => None,
-        };
+        let index = if found.operand.is_indexed { Some(Index::of(cx, body, node, ty)?) } else { None };
         Some(Self { found, base, index })
     }
 
@@ -78,13 +68,16 @@ impl SiteAccess {
     }
 }
 
-/// The index of the node's `array[index]`, and what is added to it.
-fn index_of(module: &Module, node: At<'_, Node>) -> Option<(Value, Option<Value>)> {
-    let element =
-        node.inst(module.cx())?.operands().iter().find(|operand| matches!(operand, Shape::Element(_)))?;
-    let &[_, Shape::Term(Term { leaf, offset, .. })] = element.parts() else { return None };
-    let input = |slot| if let Slot::Input(input) = slot { Some(node.inputs()[input]) } else { None };
-    Some((input(leaf)?, offset.and_then(input)))
+impl Index {
+    /// That of the node's `array[index]`, where `array` has the type `ty`.
+    fn of(cx: &Context, body: &FuncBody, node: At<'_, Node>, ty: &VarType) -> Option<Self> {
+        let element =
+            node.inst(cx)?.operands().iter().find(|operand| matches!(operand, Shape::Element(_)))?;
+        let &[_, Shape::Term(Term { leaf, offset, .. })] = element.parts() else { return None };
+        let input = |slot| if let Slot::Input(input) = slot { Some(node.inputs()[input]) } else { None };
+        let addend = offset.and_then(input).map_or(Some(0), |addend| body.at(addend).as_literal(cx))?;
+        Some(Self { value: input(leaf)?, addend, element_bytes: ty.element.data()?.bits().div_ceil(8) })
+    }
 }
 
 fn width_of(b: &Builder<'_>, value: Value) -> u32 {

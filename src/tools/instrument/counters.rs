@@ -13,10 +13,7 @@ pub(super) fn add(module: &mut Module, kind: SiteKind, sites: &[Site]) -> Result
     for (index, site) in sites.iter().enumerate() {
         let body = site.body_mut(module);
         let node = body.at(site.node());
-        let test = node
-            .branch()
-            .filter(|_| kind == SiteKind::Branch)
-            .map(|branch| (branch.test.clone(), node.condition()));
+        let test = node.test().filter(|_| kind == SiteKind::Branch).cloned().zip(node.tested());
         let position = match node.kind() {
             NodeKind::Loop(_) => Position::End(node.region(0)),
             _ => Position::Before(site.node()),
@@ -35,12 +32,8 @@ pub(super) fn add(module: &mut Module, kind: SiteKind, sites: &[Site]) -> Result
         let before = b.value("and.b32", Type::B32, [warp.active, lower_lanes])?;
         let is_first = b.value("setp.eq.u32", Type::PRED, [before.into(), Operand::from(0)])?;
         for (slot, amount) in (index * width..).zip(amounts) {
-            super::guarded(
-                b,
-                is_first,
-                "red.global.add.u64",
-                [Operand::address(counters, 8 * slot as i64), amount.into()],
-            )?;
+            let counter = Operand::address(counters, 8 * slot as i64);
+            super::guarded(b, is_first, "red.global.add.u64", [counter, amount.into()])?;
         }
     }
     Ok(())

@@ -16,7 +16,7 @@ pub use self::sites::{Site, SiteKind, Sites};
 use crate::analysis::CallGraph;
 use crate::ir::{Builder, Func, Operand, Symbol, Test, Value, Var, VarDef, VarType};
 use crate::isa::{ScalarType, StateSpace, Version};
-use crate::{Diagnostic, DiagnosticKind, Error, Module, Severity};
+use crate::{Diagnostic, DiagnosticKind, Error, Module};
 
 /// What [`instrument`] is to add.
 ///
@@ -89,18 +89,16 @@ impl Instrumentation {
 /// or if the probe and the instrumented code share a function that cannot be copied.
 /// The module is then as it was. A pattern that matches nothing is no error, and adds to [`Module::warnings`].
 pub fn instrument(module: &mut Module, wanted: &Instrumentation) -> Result<Sites, Error> {
+    use SiteKind::*;
     let probe = wanted.probe.as_ref().map(|(_, func)| probe::Probe::of(module, *func)).transpose()?;
     let graph = CallGraph::of(module);
     let probing = probe.as_ref().map(|probe| probe.needs(&graph)).unwrap_or_default();
     let chosen = chosen_funcs(module, &graph, wanted, &probing);
     let sites = Sites::find(module, &chosen, wanted);
-    let asked = [
-        (SiteKind::Block, wanted.counts_blocks),
-        (SiteKind::Branch, wanted.counts_branches),
-        (SiteKind::Access, wanted.trace.is_some()),
-    ];
-    let kinds = asked.into_iter().filter(|&(_, is_asked)| is_asked).map(|(kind, _)| kind);
-    let mut names = kinds.clone().filter_map(SiteKind::variable);
+    let asked = [(Block, wanted.counts_blocks), (Branch, wanted.counts_branches)];
+    let counted = asked.into_iter().filter_map(|(kind, is_asked)| is_asked.then_some(kind));
+    let mut names =
+        counted.clone().chain(wanted.trace.as_ref().map(|_| Access)).filter_map(SiteKind::variable);
     if let Some(name) = names.find(|name| module.find(name).is_some()) {
         let error = Diagnostic::error(DiagnosticKind::Name, format!("the module already has `{name}`"));
         return Err(error.with_help("instrument the original, with all that you want at once").into());
@@ -111,29 +109,20 @@ pub fn instrument(module: &mut Module, wanted: &Instrumentation) -> Result<Sites
     }
     let probe = probe.map(|probe| probe.apart_from(&chosen, module, &graph)).transpose()?;
 
-    for kind in kinds {
-        match wanted.trace {
-            Some((_, capacity)) if kind == SiteKind::Access => {
-                trace::add(module, sites.by_kind(kind), capacity)?
-            }
-            _ => counters::add(module, kind, sites.by_kind(kind))?,
-        }
+    for kind in counted {
+        counters::add(module, kind, sites.by_kind(kind))?;
     }
-    if let Some(probe) = probe {
-        probe.add_calls(module, sites.by_kind(SiteKind::Probe))?;
+    let unmatched = |kind, pattern: &str| {
+        let message = format!("nothing to instrument matches `{pattern}`");
+        sites.by_kind(kind).is_empty().then(|| Diagnostic::warning(DiagnosticKind::Name, message))
+    };
+    if let Some((pattern, capacity)) = &wanted.trace {
+        trace::add(module, sites.by_kind(Access), *capacity)?;
+        module.warnings.extend(unmatched(Access, pattern));
     }
-    let patterns = [
-        (SiteKind::Access, wanted.trace.as_ref().map(|(pattern, _)| pattern)),
-        (SiteKind::Probe, wanted.probe.as_ref().map(|(pattern, _)| pattern)),
-    ];
-    for pattern in patterns
-        .into_iter()
-        .filter(|&(kind, _)| sites.by_kind(kind).is_empty())
-        .filter_map(|(_, pattern)| pattern)
-    {
-        let warning =
-            Diagnostic::error(DiagnosticKind::Name, format!("nothing to instrument matches `{pattern}`"));
-        module.warnings.push(warning.with_severity(Severity::Warning));
+    if let Some((probe, (pattern, _))) = probe.zip(wanted.probe.as_ref()) {
+        probe.add_calls(module, sites.by_kind(Probe))?;
+        module.warnings.extend(unmatched(Probe, pattern));
     }
     Ok(sites)
 }

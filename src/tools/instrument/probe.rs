@@ -5,8 +5,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::Site;
 use crate::analysis::CallGraph;
 use crate::ir::{
-    At, Builder, ConstDef, ConstKind, EntityMap, Func, FuncBody, Node, Operand, Position, Symbol, Type, Use,
-    Value, VarDef, VarType,
+    At, ConstDef, ConstKind, EntityMap, Func, FuncBody, Node, Operand, Position, Symbol, Type, Use, Value,
+    VarDef, VarType,
 };
 use crate::isa::{Linkage, StateSpace};
 use crate::{Context, Diagnostic, DiagnosticKind, Module};
@@ -157,27 +157,21 @@ fn keep_carries_in_registers(cx: &Context, body: &mut FuncBody) -> Result<(), Di
         nodes.into_iter().filter(|&node| last_carry(body, body.at(node).inputs()).is_some()).collect();
     body.map_uses(|value| saved[value].unwrap_or(value));
     // What is left of this type only passes a carry on, through branches and loops.
-    let passing: Vec<_> = body
-        .values
-        .iter()
-        .filter(|(value, def)| def.ty == Type::Carry && saved[*value].is_none())
-        .map(|(value, _)| value)
-        .collect();
-    passing.into_iter().for_each(|value| body.values[value].ty = Type::B32);
+    for value in body.values.handles() {
+        if body.at(value).ty() == Type::Carry && saved[value].is_none() {
+            body.values[value].ty = Type::B32;
+        }
+    }
     for (save, carry) in saves {
         set_last_input(body, save, carry);
     }
     for node in readers {
         let bit = *body.at(node).inputs().last().expect("the carry is an input");
-        let carry = set_carry(&mut body.builder(cx, Position::Before(node)), bit)?;
-        set_last_input(body, node, carry);
+        let operands = [Operand::result(Type::B32), bit.into(), (-1).into()];
+        let sum = body.builder(cx, Position::Before(node)).inst("add.cc.u32", operands)?;
+        set_last_input(body, node, body.at(sum).outputs()[1]);
     }
     Ok(())
-}
-
-fn set_carry(b: &mut Builder<'_>, bit: Value) -> Result<Value, Diagnostic> {
-    let sum = b.inst("add.cc.u32", [Operand::result(Type::B32), bit.into(), (-1).into()])?;
-    Ok(b.at(sum).outputs()[1])
 }
 
 fn set_last_input(body: &mut FuncBody, node: Node, value: Value) {

@@ -5,7 +5,7 @@ use wildmatch::WildMatch;
 use super::Instrumentation;
 use super::access::SiteAccess;
 use crate::analysis::{Base, MemoryAccess, Pointers};
-use crate::ir::{At, EntityMap, Exit, Func, FuncBody, Loc, Node, NodeKind, Op, Step, Str, Test};
+use crate::ir::{At, EntityMap, Exit, Func, FuncBody, Loc, Node, NodeKind, Op, Str, Test};
 use crate::isa::StateSpace;
 use crate::{Context, Module, Span};
 
@@ -101,28 +101,15 @@ impl Sites {
             for node in body.nodes() {
                 let mut add = |kind: SiteKind, access| {
                     let (func_name, opcode) = (def.name(), spelling(cx, node).unwrap_or("bra").to_owned());
-                    let site = Site {
-                        func,
-                        node: node.handle(),
-                        func_name,
-                        opcode,
-                        span: node.span(),
-                        loc: node.loc(),
-                        access,
-                    };
-                    sites.0[kind as usize].push(site);
+                    let (span, loc, node) = (node.span(), node.loc(), node.handle());
+                    sites.0[kind as usize].push(Site { func, node, func_name, opcode, span, loc, access });
                 };
                 let all = pointers.as_ref().map_or(&[][..], |pointers| pointers.accesses_of(node.handle()));
                 let is_param = |access: &&MemoryAccess| access.operand.space == Some(StateSpace::Param);
-                let mut accesses = all
-                    .iter()
-                    .filter(|access| !is_param(access))
-                    .filter_map(|&access| SiteAccess::of(module, def, access));
+                let others = all.iter().filter(|access| !is_param(access));
+                let mut accesses = others.filter_map(|&access| SiteAccess::of(module, def, access));
                 let matches = |pattern: &Option<Pattern>| {
-                    pattern
-                        .as_ref()
-                        .zip(spelling(cx, node))
-                        .is_some_and(|(pattern, text)| pattern.matches(text))
+                    pattern.as_ref().zip(spelling(cx, node)).is_some_and(|(it, text)| it.matches(text))
                 };
                 if wanted.counts_blocks && starts[node.handle()] {
                     add(SiteKind::Block, None);
@@ -193,11 +180,8 @@ fn is_branch(node: At<'_, Node>) -> bool {
 /// The first node of each run of code that threads enter only at its top.
 fn block_starts(body: &FuncBody) -> EntityMap<Node, bool> {
     let mut starts = EntityMap::new();
-    let regions =
-        body.walk().filter_map(|step| if let Step::EnterRegion(region) = step { Some(region) } else { None });
-    for region in
-        regions.map(|region| body.at(region)).filter(|region| !region.parent().is_some_and(is_guard))
-    {
+    let nested = body.nodes().filter(|&node| !is_guard(node)).flat_map(At::regions);
+    for region in body.blocks.iter().map(|&block| body.at(block)).chain(nested) {
         let mut is_in_block = false;
         for node in region.nodes() {
             let is_code = match node.kind() {

@@ -29,15 +29,10 @@ pub(super) fn add(module: &mut Module, sites: &[Site], capacity: u32) -> Result<
             let record =
                 b.value("mad.lo.u64", Type::B64, [number.into(), Operand::from(RECORD_BYTES), start.into()])?;
             let site_and_thread = Operand::vector([b.int(Type::B32, index.into()), thread]);
-            let fields = [("u64", address.into()), ("v2.u32", site_and_thread), ("u64", block.into())];
-            for (offset, (ty, value)) in (HEADER_BYTES..).step_by(8).zip(fields) {
-                super::guarded(
-                    b,
-                    has_room,
-                    &format!("st.global.{ty}"),
-                    [Operand::address(record, offset), value],
-                )?;
-            }
+            let field = |index: i64| Operand::address(record, HEADER_BYTES + 8 * index);
+            super::guarded(b, has_room, "st.global.u64", [field(0), address.into()])?;
+            super::guarded(b, has_room, "st.global.v2.u32", [field(1), site_and_thread])?;
+            super::guarded(b, has_room, "st.global.u64", [field(2), block.into()])?;
         }
     }
     Ok(())

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashSet;
 
-use crate::ir::{At, ConstKind, Editor, FuncBody, Initializer, Node, Step, Symbol, Test, Type, Value, Var};
+use crate::ir::{At, Editor, FuncBody, Initializer, Node, Step, Symbol, Test, Type, Value, Var};
 use crate::isa::StateSpace;
 use crate::{Context, passes};
 
@@ -27,18 +27,14 @@ pub(super) enum Arm {
 }
 
 fn vars_in(cx: &Context, body: &FuncBody, values: &[Value]) -> impl Iterator<Item = Var> {
-    values.iter().filter_map(|&value| {
-        if let ConstKind::Var(var) = body.at(value).as_const(cx)? { Some(*var) } else { None }
-    })
+    values.iter().filter_map(|&value| body.at(value).as_var(cx))
 }
 
 /// The variables that the code, or an initialiser in it, names.
 pub(super) fn named_vars(cx: &Context, body: &FuncBody) -> FxHashSet<Var> {
-    let mut named: FxHashSet<_> =
-        body.walk().flat_map(|step| vars_in(cx, body, body.reads_at(step))).collect();
     let held = body.vars().filter_map(|(_, def)| def.initializer()).flat_map(Initializer::symbols);
-    named.extend(held.filter_map(Symbol::as_var));
-    named
+    let read = body.walk().flat_map(|step| vars_in(cx, body, body.reads_at(step)));
+    read.chain(held.filter_map(Symbol::as_var)).collect()
 }
 
 fn remove_unused_vars(e: &mut Editor<'_>) {

@@ -1,11 +1,12 @@
 //! The ways to make a module smaller, and the sites at which each can be tried.
 
+use itertools::{Itertools, iproduct};
 use rustc_hash::FxHashSet;
 
 use super::code::{self, Arm, Filler};
 use crate::Module;
 use crate::analysis::CallGraph;
-use crate::ir::{At, Func, Item, Node, Symbol, Var};
+use crate::ir::{At, Func, FuncBody, FuncDef, Item, Node, Symbol, Var};
 use crate::isa::{Linkage, StateSpace};
 use crate::passes::{self, keep_only_needed};
 
@@ -69,10 +70,10 @@ impl Edit {
         match self {
             Self::Pass(_) => vec![Site::Module],
             Self::RemoveSymbols | Self::ShortenNames => module.symbols().map(Site::Symbol).collect(),
-            Self::IsolateFuncs => bodies()
-                .filter(|(_, def, _)| !def.is_kernel())
-                .map(|(func, ..)| Site::Symbol(Symbol::Func(func)))
-                .collect(),
+            Self::IsolateFuncs => {
+                let device = bodies().filter(|(_, def, _)| !def.is_kernel());
+                device.map(|(func, ..)| Site::Symbol(func.into())).collect()
+            }
             Self::RemoveEffects => {
                 nodes(&|node| node.branch().is_none() && node.effects(&module.cx).must_run())
             }
@@ -80,11 +81,8 @@ impl Edit {
             Self::TakeArm(_) => nodes(&|node| node.branch().is_some()),
             Self::RemoveParams => {
                 let graph = CallGraph::of(module);
-                let named: FxHashSet<_> = module
-                    .symbols()
-                    .flat_map(|symbol| graph.references(symbol))
-                    .map(|found| found.to)
-                    .collect();
+                let references = module.symbols().flat_map(|symbol| graph.references(symbol));
+                let named: FxHashSet<_> = references.map(|found| found.to).collect();
                 let uncalled = bodies().filter(|(func, ..)| !named.contains(&Symbol::Func(*func)));
                 let unused = uncalled.flat_map(|(_, def, body)| {
                     let used = code::named_vars(&module.cx, body);
@@ -94,16 +92,14 @@ impl Edit {
                 });
                 unused.map(|(var, _)| Site::Param(var)).collect()
             }
-            Self::RemoveDirectives => bodies()
-                .flat_map(|(func, def, _)| {
-                    (0..def.directives.len()).map(move |index| Site::Directive(func, index))
-                })
-                .collect(),
+            Self::RemoveDirectives => {
+                let indices = bodies().flat_map(|(func, def, _)| iproduct!([func], 0..def.directives.len()));
+                indices.map(|(func, index)| Site::Directive(func, index)).collect()
+            }
             Self::RemoveInitializers => {
-                let sized = module
-                    .vars()
-                    .filter(|(_, def)| def.initializer.is_some() && def.ty.size_bytes().is_some());
-                sized.map(|(var, _)| Site::Symbol(Symbol::Var(var))).collect()
+                let sized =
+                    module.vars().filter(|(_, def)| def.initializer().and(def.ty.size_bytes()).is_some());
+                sized.map(|(var, _)| Site::Symbol(var.into())).collect()
             }
         }
     }
@@ -112,24 +108,18 @@ impl Edit {
         let cx = module.cx.clone();
         let (chosen, others): (Vec<_>, Vec<_>) =
             module.symbols().partition(|&symbol| sites.contains(&Site::Symbol(symbol)));
-        let edited: FxHashSet<_> = sites
-            .iter()
-            .filter_map(|site| if let Site::Node(func, _) = site { Some(*func) } else { None })
-            .collect();
-        let bodies = module.funcs.iter_mut().filter(|(func, _)| edited.contains(func));
-        let bodies = bodies.filter_map(|(&func, def)| {
-            Some((def.body_mut()?, move |node| sites.contains(&Site::Node(func, node))))
-        });
+        let func_of = |site: &Site| if let Site::Node(func, _) = *site { Some(func) } else { None };
+        let mut edit_bodies = |edit: &dyn Fn(&mut FuncBody, &dyn Fn(Node) -> bool)| {
+            for func in sites.iter().filter_map(func_of).unique() {
+                let body =
+                    module.funcs.get_mut(&func).and_then(FuncDef::body_mut).expect("a node is in a body");
+                edit(body, &|node| sites.contains(&Site::Node(func, node)));
+            }
+        };
         match self {
-            Self::RemoveEffects => {
-                bodies.for_each(|(body, is_chosen)| code::remove_nodes(&cx, body, is_chosen, Filler::Nearest))
-            }
-            Self::RemoveNodes(filler) => {
-                bodies.for_each(|(body, is_chosen)| code::remove_nodes(&cx, body, is_chosen, filler))
-            }
-            Self::TakeArm(arm) => {
-                bodies.for_each(|(body, is_chosen)| code::take_arms(&cx, body, is_chosen, arm))
-            }
+            Self::RemoveEffects => Self::RemoveNodes(Filler::Nearest).apply(module, sites),
+            Self::RemoveNodes(with) => edit_bodies(&|body, picks| code::remove_nodes(&cx, body, picks, with)),
+            Self::TakeArm(arm) => edit_bodies(&|body, picks| code::take_arms(&cx, body, picks, arm)),
             Self::Pass(run) => run(module),
             Self::RemoveSymbols => _ = keep_only_needed(module, others),
             Self::IsolateFuncs => {
@@ -137,11 +127,8 @@ impl Edit {
                 keep_only_needed(module, chosen);
             }
             Self::RemoveParams => {
-                for def in module.funcs.values_mut() {
-                    let lists = [&mut def.results, &mut def.params];
-                    lists
-                        .into_iter()
-                        .for_each(|list| list.retain(|(var, _)| !sites.contains(&Site::Param(*var))));
+                for list in module.funcs.values_mut().flat_map(|def| [&mut def.results, &mut def.params]) {
+                    list.retain(|(var, _)| !sites.contains(&Site::Param(*var)));
                 }
             }
             Self::RemoveDirectives => {
@@ -152,13 +139,10 @@ impl Edit {
                     });
                 }
             }
-            Self::RemoveInitializers => {
-                module
-                    .vars
-                    .iter_mut()
-                    .filter(|(var, _)| sites.contains(&Site::Symbol(Symbol::Var(**var))))
-                    .for_each(|(_, def)| def.initializer = None);
-            }
+            Self::RemoveInitializers => chosen
+                .into_iter()
+                .filter_map(Symbol::as_var)
+                .for_each(|var| module.var_mut(var).initializer = None),
             Self::ShortenNames => shorten_names(module, &chosen),
         }
     }
@@ -171,11 +155,8 @@ fn shorten_names(module: &mut Module, symbols: &[Symbol]) {
     let mut numbers = 0..;
     for &symbol in symbols {
         let stem = if matches!(symbol, Symbol::Func(_)) { 'f' } else { 'g' };
-        let name = numbers
-            .by_ref()
-            .map(|number| format!("{stem}{number}"))
-            .find(|name| !taken.contains(name.as_str()));
-        let name = name.expect("some name is free");
+        let mut names = numbers.by_ref().map(|number| format!("{stem}{number}"));
+        let name = names.find(|name| !taken.contains(name.as_str())).expect("some name is free");
         if module.linkage(symbol) != Linkage::Extern && name.len() < cx[module.name(symbol)].len() {
             module.rename(symbol, &name);
         }
@@ -198,10 +179,7 @@ fn run_built_in(module: &mut Module, name: &str) {
 /// Removes the code, the variables and the private symbols that nothing uses.
 pub(super) fn tidy(module: &mut Module) {
     run_built_in(module, "remove-dead-code");
-    let kernels = module
-        .funcs()
-        .filter(|(_, def)| def.is_kernel() && def.body.is_some())
-        .map(|(func, _)| Symbol::Func(func));
-    let roots: Vec<_> = module.exports().chain(kernels).collect();
+    let kernels = module.funcs().filter(|(_, def)| def.is_kernel() && def.body.is_some());
+    let roots: Vec<_> = module.exports().chain(kernels.map(|(func, _)| func.into())).collect();
     keep_only_needed(module, roots);
 }

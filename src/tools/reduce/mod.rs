@@ -77,26 +77,17 @@ pub fn reduce(
         Err(Diagnostic::error(DiagnosticKind::Io, message).with_help(help).into())
     };
     if let Verdict::Fails(reason) = test(text)? {
-        return refuse(
-            "the test fails on the input",
-            &reason,
-            "it has to succeed for as long as the module shows what you seek",
-        );
+        let help = "it has to succeed for as long as the module shows what you seek";
+        return refuse("the test fails on the input", &reason, help);
     }
     let empty = Module::new(module.cx.clone(), module.version, module.arch).lift_to_ptx()?;
     if test(&empty)? == Verdict::Passes {
-        return refuse(
-            "the test passes on an empty module",
-            "",
-            "make it look at the file that it is given, and at why a tool fails",
-        );
+        let help = "make it look at the file that it is given, and at why a tool fails";
+        return refuse("the test passes on an empty module", "", help);
     }
     if let Verdict::Fails(reason) = test(&lifted)? {
-        return refuse(
-            "the test fails on the input's round trip",
-            &reason,
-            "it may depend on comments or layout; try it on the output of `ptxt opt`",
-        );
+        let help = "it may depend on comments or layout; try it on the output of `ptxt opt`";
+        return refuse("the test fails on the input's round trip", &reason, help);
     }
 
     let best = Reduction { line_count: lifted.lines().count(), text: lifted, run_count: 3, is_new: true };
@@ -104,16 +95,8 @@ pub fn reduce(
     let known_warnings = module.warnings().iter().map(|warning| warning.message().to_owned()).collect();
     let hasher = RandomState::new();
     let seen = [hasher.hash_one(&empty)].into_iter().collect();
-    let mut search = Search {
-        module,
-        best,
-        known_warnings,
-        seen,
-        hasher,
-        tidies: false,
-        test: &mut test,
-        observe: &mut observe,
-    };
+    let (test, observe) = (&mut test, &mut observe);
+    let mut search = Search { module, best, known_warnings, seen, hasher, test, observe };
     search.run()?;
     Ok(search.best)
 }
@@ -126,8 +109,6 @@ struct Search<'a> {
     /// The hashes of the candidates so far.
     seen: FxHashSet<u64>,
     hasher: RandomState,
-    /// Whether each edit also removes the code and the symbols that it leaves unused.
-    tidies: bool,
     test: &'a mut dyn FnMut(&str) -> Result<Verdict, Error>,
     observe: &'a mut dyn FnMut(&Reduction) -> Result<(), Error>,
 }
@@ -140,11 +121,9 @@ impl Search<'_> {
             let mut tidied = self.module.clone();
             edits::tidy(&mut tidied);
             if self.offer(tidied)? != Offer::Failed {
-                self.tidies = true;
-                self.descend()?;
+                self.descend(edits::tidy)?;
             }
-            self.tidies = false;
-            self.descend()?;
+            self.descend(|_| {})?;
             if size(&self.best.text) == before {
                 return Ok(());
             }
@@ -152,12 +131,12 @@ impl Search<'_> {
     }
 
     /// Whole symbols go first, since that is cheap. The other edits take turns, so that none works finely on what another
-    /// can remove wholesale.
-    fn descend(&mut self) -> Result<(), Error> {
+    /// can remove wholesale. `tidy` follows each edit.
+    fn descend(&mut self, tidy: fn(&mut Module)) -> Result<(), Error> {
         for edits in [Edit::ON_SYMBOLS, Edit::IN_SYMBOLS] {
             let mut parts = 1;
             while edits.iter().try_fold(false, |can_split, &edit| {
-                Ok::<_, Error>(self.try_parts(edit, parts)? | can_split)
+                Ok::<_, Error>(self.try_parts(edit, parts, tidy)? | can_split)
             })? {
                 parts *= 2;
             }
@@ -166,7 +145,7 @@ impl Search<'_> {
     }
 
     /// Tries an edit on each of so many parts of its sites, and says whether those could be smaller.
-    fn try_parts(&mut self, edit: Edit, parts: usize) -> Result<bool, Error> {
+    fn try_parts(&mut self, edit: Edit, parts: usize, tidy: fn(&mut Module)) -> Result<bool, Error> {
         let sites = edit.sites(&self.module);
         let mut remaining: FxHashSet<Site> = sites.iter().copied().collect();
         // Last to first, so that readers go before what they read.
@@ -177,9 +156,7 @@ impl Search<'_> {
             }
             let mut candidate = self.module.clone();
             edit.apply(&mut candidate, &part);
-            if self.tidies {
-                edits::tidy(&mut candidate);
-            }
+            tidy(&mut candidate);
             if self.offer(candidate)? == Offer::Taken {
                 remaining = edit.sites(&self.module).into_iter().collect();
             }
