@@ -216,7 +216,8 @@ impl Solver<'_> {
 
     /// `order` has the blocks by their points.
     fn solve(&mut self, graph: &Graph, loops: &Loops, order: &[u32]) {
-        let nest = loops.reducible_nest(order);
+        // A loop with side entries has more predecessors than those of its header.
+        let nest = loops.nest(graph, |header| !loops.is_irreducible[header as usize]);
         let copy_points = order.iter().filter_map(|&block| {
             let first = self.cfg.blocks[block as usize].destinations.first()?;
             Some((first.index(), self.result.extents[block as usize].1 - 1))

@@ -79,16 +79,13 @@ impl Loops {
         std::iter::successors(Some(vertex), move |&inner| outer(inner)).filter(|&it| self.is_header(it))
     }
 
-    /// The tree in which a vertex's parent is the header of the innermost reducible loop around it, or else the entry.
-    /// `order` has the vertices by position.
-    pub fn reducible_nest(&self, order: &[u32]) -> Ancestors {
-        let mut parents = vec![0; self.outer.len()];
-        for &vertex in order.iter().filter(|&&vertex| self.outer[vertex as usize] != NONE) {
-            let outer = self.outer[vertex as usize];
-            parents[vertex as usize] =
-                if self.is_irreducible[outer as usize] { parents[outer as usize] } else { outer };
-        }
-        Ancestors::new(parents.len(), &order[1..], |vertex| parents[vertex as usize])
+    /// The tree in which a vertex's parent heads the innermost loop around it that `counts`, or else is the entry.
+    pub fn nest(&self, graph: &Graph, counts: impl Fn(u32) -> bool) -> Ancestors {
+        Ancestors::new(graph, |tree, vertex| match self.outer[vertex as usize] {
+            NONE => 0,
+            outer if counts(outer) => outer,
+            outer => tree.parent(outer),
+        })
     }
 
     /// The positions of the loop that `header` heads.

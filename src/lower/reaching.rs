@@ -47,6 +47,7 @@ struct BlockState {
 pub(super) struct Reaching<'g> {
     graph: &'g Graph,
     dominator_tree: Ancestors,
+    loop_tree: Ancestors,
     loops: Loops,
     /// For each block, the jumps to it with the blocks that they end.
     entries: Groups<(u32, Node)>,
@@ -67,12 +68,12 @@ impl<'g> Reaching<'g> {
             body.at(body.blocks[block as usize])
                 .for_each_goto(|goto, target| entries.push((numbers[target] as usize, (block, goto))));
         }
+        let loops = Loops::new(graph);
         Self {
             graph,
-            dominator_tree: Ancestors::new(graph.len(), &graph.preorder[1..], |block| {
-                dominators.immediate(block)
-            }),
-            loops: Loops::new(graph),
+            dominator_tree: Ancestors::new(graph, |_, block| dominators.immediate(block)),
+            loop_tree: loops.nest(graph, |_| true),
+            loops,
             entries: Groups::new(graph.len(), entries.iter().copied()),
             states: vec![BlockState::default(); graph.len()],
             anchors: Vec::new(),
@@ -207,10 +208,10 @@ impl<'g> Reaching<'g> {
         let later = self.write_positions.partition_point(|&write| write < position(block));
         let mut floor = later.checked_sub(1).map_or(0, |earlier| self.write_positions[earlier] + 1);
         if let Some(next_write) = self.write_positions.get(later) {
-            let mut headers = self.loops.around(block).take_while(|&header| position(header) >= floor);
-            floor = headers
-                .find(|&header| self.loops.extent(header).contains(next_write))
-                .map_or(floor, position);
+            let has_write = |header: u32| self.loops.extent(header).contains(next_write);
+            let without = self.loop_tree.highest(block, |header| header != 0 && !has_write(header));
+            floor =
+                floor.max(position(if has_write(block) { block } else { self.loop_tree.parent(without) }));
         }
         self.dominator_tree.highest(block, |dominator| position(dominator) >= floor)
     }
