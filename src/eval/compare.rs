@@ -2,34 +2,9 @@
 
 use super::number::{Int, pack};
 use super::{FloatFormat, Inputs, Results, Signature};
-use crate::isa::Condition::{self, *};
+use crate::isa::Condition::*;
 use crate::isa::ScalarType::Pred;
 use crate::isa::{ChooseOp, CompareKind, CompareOp, Rounding, mask};
-
-impl Condition {
-    /// Whether a comparison holds. A class never does.
-    #[inline(always)]
-    pub(super) fn holds<T: PartialOrd>(self, a: T, b: T) -> bool {
-        let (less, equal, greater) = (a < b, a == b, a > b);
-        match self {
-            Eq => equal,
-            Ne => less | greater,
-            Lt => less,
-            Le => less | equal,
-            Gt => greater,
-            Ge => greater | equal,
-            Equ => !(less | greater),
-            Neu => !equal,
-            Ltu => !(greater | equal),
-            Leu => !greater,
-            Gtu => !(less | equal),
-            Geu => !less,
-            Ordered => less | equal | greater,
-            Unordered => !(less | equal | greater),
-            Finite | Infinite | Number | NotANumber | Normal | Subnormal => false,
-        }
-    }
-}
 
 impl CompareOp {
     pub(super) fn signature(self) -> Option<Signature> {

@@ -1,9 +1,8 @@
 //! The opcodes that address arithmetic and control flow are made of, as a short view of their [`Semantics`].
 
-use super::format::bit_type;
 use super::{
-    ChooseOp, CompareKind, CompareOp, ConvertOp, InstType, IntKind, IntOp, MoveOp, Part, ScalarType,
-    Semantics,
+    ChooseOp, CompareKind, CompareOp, Condition, ConvertOp, InstType, IntKind, IntOp, MoveOp, Part,
+    ScalarType, Semantics,
 };
 
 /// What a plain integer, logic or move instruction does. Saturating, packed and carrying forms have none.
@@ -110,15 +109,9 @@ impl Comparison {
     }
 
     /// Whether it holds of these two.
+    #[inline]
     pub fn holds<T: Ord>(self, a: T, b: T) -> bool {
-        match self {
-            Self::Eq => a == b,
-            Self::Ne => a != b,
-            Self::Lt => a < b,
-            Self::Le => a <= b,
-            Self::Gt => a > b,
-            Self::Ge => a >= b,
-        }
+        Condition::from(self).holds(a, b)
     }
 }
 
@@ -205,7 +198,9 @@ impl BasicOp {
     /// The instruction for sources of type `ty`. Where signs do not matter, any type of that width will do.
     pub(crate) fn semantics(self, ty: ScalarType) -> Semantics {
         let ty = InstType::from(match self {
-            Self::And | Self::Or | Self::Xor | Self::Not | Self::Shl => bit_type(ty.bits()).unwrap_or(ty),
+            Self::And | Self::Or | Self::Xor | Self::Not | Self::Shl => {
+                ScalarType::with_bits(ty.bits()).unwrap_or(ty)
+            }
             Self::Add | Self::Sub | Self::Neg | Self::Mul | Self::Mad => ty.with_sign(true),
             Self::Copy | Self::Choose => ty,
             _ => ty.with_sign(ty.is_signed()),

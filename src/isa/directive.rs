@@ -1,6 +1,6 @@
 //! What directives say of a declaration or a statement. They hold no names, so the AST and the IR share them.
 
-use super::requirement::ptx;
+use super::requirement::{Requirement, ptx};
 use super::{Arch, ElementType, StateSpace, Version};
 use crate::{Diagnostic, DiagnosticKind};
 
@@ -43,11 +43,11 @@ pub enum FuncDirective {
 }
 
 impl FuncDirective {
-    /// Why this cannot stand on a kernel, or on a `.func` or a prototype, in such a module.
-    pub(crate) fn availability(&self, is_kernel: bool, version: Version, arch: Arch) -> Option<Diagnostic> {
+    /// Its name; whether it is only for kernels or only for other functions; and what it asks of the module.
+    fn row(&self) -> (&'static str, Option<bool>, Requirement) {
         const KERNEL: Option<bool> = Some(true);
         const FUNC: Option<bool> = Some(false);
-        let (name, only_on, requirement) = match self {
+        match self {
             Self::MaxNReg(_) => (".maxnreg", KERNEL, ptx(1, 3)),
             Self::MaxNTid(_) => (".maxntid", KERNEL, ptx(1, 3)),
             Self::ReqNTid(_) => (".reqntid", KERNEL, ptx(2, 1)),
@@ -64,13 +64,20 @@ impl FuncDirective {
             Self::Pragma(_) => (".pragma", None, ptx(2, 0)),
             Self::Language(_) => (".language", None, ptx(9, 2)),
             Self::LocalMaxNReg(_) => (".local_maxnreg", None, ptx(8, 8)),
-        };
+        }
+    }
+
+    pub(crate) fn name(&self) -> &'static str {
+        self.row().0
+    }
+
+    /// Why this cannot stand on a kernel, or on a `.func` or a prototype, in such a module.
+    pub(crate) fn availability(&self, is_kernel: bool, version: Version, arch: Arch) -> Option<Diagnostic> {
+        let (name, only_on, requirement) = self.row();
         if only_on == Some(!is_kernel) {
             let place = if is_kernel { "a `.func`" } else { "an `.entry`" };
-            return Some(Diagnostic::error(
-                DiagnosticKind::Syntax,
-                format!("`{name}` is allowed only on {place}"),
-            ));
+            let message = format!("`{name}` is allowed only on {place}");
+            return Some(Diagnostic::error(DiagnosticKind::Syntax, message));
         }
         if matches!(self, Self::MaxNCtaPerSm(_)) && version >= Version::new(2, 1) {
             let error =

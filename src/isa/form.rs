@@ -29,7 +29,8 @@ pub struct Form {
     pub(super) opcodes: &'static str,
     /// The name in the manual, where it is not the opcode.
     pub(super) name: Option<&'static str>,
-    pub(super) slots: &'static [&'static str],
+    /// The row's own, between two lists that it may share with other rows.
+    slots: [Slots; 3],
     pub(super) operands: &'static [OperandForm],
     pub(super) rules: &'static [Rule],
     pub(super) effects: Effects,
@@ -40,11 +41,16 @@ pub struct Form {
     pub(super) commits: Option<AsyncGroup>,
 }
 
+/// Places for modifiers: see [`Form::modifiers`].
+pub(super) type Slots = &'static [&'static str];
+
 /// What the slots of a row cannot say. Conditions are those of [`Spelling::satisfies`].
 #[derive(Copy, Clone, Debug)]
 pub(super) enum Rule {
     /// Where the condition holds, one of the words must be there.
     Needs(&'static str, &'static str),
+    /// If one of either list is there, one of the other must be.
+    Together(&'static str, &'static str),
     /// Where the condition holds, none of the words may be there.
     Excludes(&'static str, &'static str),
     /// Any of these words must come straight after the opcode.
@@ -70,7 +76,7 @@ impl Form {
             filter: WordFilter::EMPTY.with(opcode),
             opcodes: opcode,
             name: None,
-            slots: &[],
+            slots: [&[]; 3],
             operands: &[],
             rules: &[],
             effects,
@@ -88,8 +94,26 @@ impl Form {
     /// Modifiers may be written in any order, except that types keep their order among themselves, as do
     /// state spaces and matrix layouts.
     #[must_use]
-    pub const fn modifiers(mut self, slots: &'static [&'static str]) -> Self {
-        self.slots = slots;
+    pub const fn modifiers(self, slots: &'static [&'static str]) -> Self {
+        self.with_slots(1, slots)
+    }
+
+    /// Sets the modifiers that come before the row's own.
+    pub(super) const fn starting(self, slots: Slots) -> Self {
+        self.with_slots(0, slots)
+    }
+
+    /// Sets the modifiers that come after the row's own.
+    pub(super) const fn ending(self, slots: Slots) -> Self {
+        self.with_slots(2, slots)
+    }
+
+    pub(super) fn slots(&self) -> impl Iterator<Item = &'static str> + Clone {
+        self.slots.iter().copied().flatten().copied()
+    }
+
+    const fn with_slots(mut self, list: usize, slots: Slots) -> Self {
+        self.slots[list] = slots;
         let mut rest = slots;
         while let [slot, tail @ ..] = rest {
             (self.filter, rest) = (self.filter.with(slot), tail);
@@ -139,12 +163,13 @@ impl Form {
         Self { waits_for: Some(group), ..self }
     }
 
-    /// Calls `visit` on each rule, with shared groups opened.
+    /// Calls `visit` on each rule, with those that stand for several opened.
     pub(super) fn for_each_rule(&self, visit: &mut impl FnMut(Rule)) {
         fn walk(rules: &[Rule], visit: &mut impl FnMut(Rule)) {
             for &rule in rules {
                 match rule {
                     Rule::All(group) => walk(group, visit),
+                    Rule::Together(a, b) => walk(&[Rule::Needs(a, b), Rule::Needs(b, a)], visit),
                     _ => visit(rule),
                 }
             }

@@ -54,14 +54,8 @@ impl Format {
 
     /// The result of a `.wide` multiplication.
     pub fn doubled(self) -> Self {
-        use ScalarType::{S16, S32, S64, U16, U32, U64};
-        Self::plain(match self.holder {
-            U16 => U32,
-            S16 => S32,
-            U32 => U64,
-            S32 => S64,
-            other => other,
-        })
+        let wide = ScalarType::with_bits(2 * self.bits);
+        wide.map_or(self, |wide| Self::plain(wide.with_sign(self.holder.is_signed())))
     }
 
     /// What one register of a matrix fragment holds: narrow elements are packed into 32 bits.
@@ -97,9 +91,4 @@ impl Format {
             _ => is_integer,
         }
     }
-}
-
-/// The bit-size type of this width.
-pub(super) fn bit_type(bits: u32) -> Option<ScalarType> {
-    ScalarType::ALL.iter().copied().find(|ty| ty.is_bits() && ty.bits() == bits)
 }

@@ -31,6 +31,11 @@ impl Mismatch {
         Self { diagnostic: Diagnostic::error(kind, message), label: label.into(), place }
     }
 
+    /// Gives an error its place.
+    pub(super) fn at(place: Place) -> impl FnOnce(Diagnostic) -> Self {
+        |diagnostic| Self { diagnostic, label: String::new(), place }
+    }
+
     pub(super) fn with_help(self, help: impl Into<String>) -> Self {
         Self { diagnostic: self.diagnostic.with_help(help), ..self }
     }

@@ -6,6 +6,7 @@ use super::form::Rule;
 use super::format::Format;
 use super::mismatch::either;
 use super::spelling::{Spelling, WordFilter, choices, space_named};
+use super::table::REPEATABLE;
 use super::{Form, Mismatch, Place};
 use crate::DiagnosticKind;
 
@@ -70,9 +71,9 @@ pub(super) fn fits(form: &Form, spelling: &Spelling) -> bool {
 fn flaws(form: &Form, opcode: &str, spelling: &Spelling, enough: usize) -> SmallVec<[Flaw; 4]> {
     let words = &spelling.words;
     let first = opcode.bytes().filter(|&byte| byte == b'.').count() + 1;
-    let mut flaws = SmallVec::new();
+    let (slots, mut flaws) = (SmallVec::<[_; 16]>::from_iter(form.slots()), SmallVec::new());
     // For each slot the word that fills it, and for each sequence its latest slot and word.
-    let mut filled: SmallVec<[Option<usize>; 16]> = smallvec![None; form.slots.len()];
+    let mut filled: SmallVec<[Option<usize>; 16]> = smallvec![None; slots.len()];
     let mut latest: [Option<(usize, usize)>; 4] = [None; 4];
 
     for (index, &word) in words.iter().enumerate().skip(first) {
@@ -82,25 +83,23 @@ fn flaws(form: &Form, opcode: &str, spelling: &Spelling, enough: usize) -> Small
         let sequence = Sequence::of(word);
         let after = sequence.and_then(|sequence| latest[sequence as usize]);
         let start = after.map_or(0, |(slot, _)| slot + 1);
-        let has_word = |&slot: &usize| choices(form.slots[slot]).any(|choice| choice == word);
+        let has_word = |&slot: &usize| choices(slots[slot]).any(|choice| choice == word);
         let mut free = (start..filled.len()).filter(|&slot| filled[slot].is_none());
         // In a sequence a word may not skip a slot that has to be filled: it is wrong for that slot.
         let due = sequence.and_then(|_| {
-            let mut free = free.clone();
-            free.find(|&slot| {
-                !form.slots[slot].starts_with('{') && Sequence::of_slot(form.slots[slot]) == sequence
-            })
+            free.clone()
+                .find(|&slot| !slots[slot].starts_with('{') && Sequence::of_slot(slots[slot]) == sequence)
         });
         let slot = match (free.find(|slot| due.is_none_or(|due| *slot <= due) && has_word(slot)), due) {
             (Some(slot), _) => slot,
             (None, Some(due)) => {
-                flaws.push(Flaw::Unknown(index, Some(form.slots[due])));
+                flaws.push(Flaw::Unknown(index, Some(slots[due])));
                 due
             }
             (None, None) => {
                 let slot = (0..filled.len()).rfind(has_word);
                 flaws.push(match (slot.map(|slot| filled[slot]), after) {
-                    (Some(Some(other)), _) if words[other] == word && may_repeat(word) => continue,
+                    (Some(Some(other)), _) if words[other] == word && REPEATABLE.contains(&word) => continue,
                     (Some(Some(other)), _) => Flaw::Conflict(other, index),
                     (Some(None), Some((_, other))) => Flaw::Order(other, index),
                     _ => Flaw::Unknown(index, None),
@@ -114,11 +113,8 @@ fn flaws(form: &Form, opcode: &str, spelling: &Spelling, enough: usize) -> Small
         }
     }
 
-    for (slot, _) in
-        form.slots.iter().zip(filled).filter(|(slot, word)| word.is_none() && !slot.starts_with('{'))
-    {
-        flaws.push(Flaw::Missing(slot, None));
-    }
+    let missing = slots.iter().zip(filled).filter(|(slot, word)| word.is_none() && !slot.starts_with('{'));
+    flaws.extend(missing.map(|(slot, _)| Flaw::Missing(slot, None)));
     if flaws.len() >= enough {
         return flaws;
     }
@@ -139,11 +135,6 @@ fn flaws(form: &Form, opcode: &str, spelling: &Spelling, enough: usize) -> Small
         });
     });
     flaws
-}
-
-/// ptxas refuses most modifiers the second time, but not these.
-fn may_repeat(word: &str) -> bool {
-    super::table::REPEATABLE.contains(&word)
 }
 
 /// Says what is wrong with a spelling that fits none of `forms`, going by the nearest of them.
@@ -174,7 +165,7 @@ pub(super) fn explain<'f>(spelling: &Spelling, forms: impl Iterator<Item = &'f F
     let nearest: Vec<Flaw> = (all.iter().filter(|(form, flaws)| Some(rank(form, flaws)) == least))
         .filter_map(|(_, flaws)| flaws.first().copied())
         .collect();
-    let known = related.iter().flat_map(|(form, _)| form.slots).flat_map(|slot| choices(slot));
+    let known = related.iter().flat_map(|(form, _)| form.slots()).flat_map(choices);
     describe(spelling, opcode, &nearest, known)
 }
 

@@ -254,12 +254,7 @@ impl OpcodeDef {
                         name if name.starts_with('%') => format!("`{name}`"),
                         name => format!("`{}` with a `{name}` operand", self.name()),
                     };
-                    let result = need.requirement.check(subject, version, arch);
-                    result.map_err(|diagnostic| Mismatch {
-                        diagnostic,
-                        label: String::new(),
-                        place: need.place,
-                    })
+                    need.requirement.check(subject, version, arch).map_err(Mismatch::at(need.place))
                 })
             });
             if result.is_ok() {
@@ -278,9 +273,10 @@ impl OpcodeDef {
         arch: Arch,
     ) -> Result<(), Mismatch> {
         let whole = || Place::Spelling(0..self.spelling.len());
-        let at = |place| move |diagnostic| Mismatch { diagnostic, label: String::new(), place };
-        let mut verdict =
-            form.requirement.check(|| format!("`{}`", self.spelling), version, arch).map_err(at(whole()));
+        let mut verdict = form
+            .requirement
+            .check(|| format!("`{}`", self.spelling), version, arch)
+            .map_err(Mismatch::at(whole()));
         let mut visit = |rule| match rule {
             _ if verdict.is_err() => {}
             Rule::Since(condition, requirement)
@@ -292,7 +288,7 @@ impl OpcodeDef {
                     None => format!("`{}`", self.spelling),
                 };
                 let place = cause.map_or_else(whole, |word| Place::Spelling(spelling.range(word)));
-                verdict = requirement.check(subject, version, arch).map_err(at(place));
+                verdict = requirement.check(subject, version, arch).map_err(Mismatch::at(place));
             }
             Rule::Until(requirement, instead) if requirement.is_met(version, arch) => {
                 let message = format!(

@@ -24,14 +24,17 @@ pub struct OperandForm {
 
 /// The type of an [`OperandForm`].
 #[derive(Copy, Clone, Debug)]
-pub struct OperandType(TypeSource);
+pub struct OperandType(pub(super) TypeSource);
 
 #[derive(Copy, Clone, Debug)]
-enum TypeSource {
+pub(super) enum TypeSource {
     Fixed(ScalarType),
+    /// A `.b32` register, and no other type.
     Untyped,
     Suffix(u8),
+    /// Twice as wide as a suffix.
     Doubled(u8),
+    /// A register of a matrix fragment whose elements have the type of a suffix.
     Packed(u8),
 }
 
@@ -142,20 +145,6 @@ impl OperandType {
     /// The same type, whatever the modifiers.
     pub const fn fixed(ty: ScalarType) -> Self {
         Self(TypeSource::Fixed(ty))
-    }
-
-    pub(super) const fn untyped() -> Self {
-        Self(TypeSource::Untyped)
-    }
-
-    /// Twice as wide as a suffix.
-    pub(super) const fn doubled(index: u8) -> Self {
-        Self(TypeSource::Doubled(index))
-    }
-
-    /// A register of a matrix fragment whose elements have the type of a suffix.
-    pub(super) const fn packed(index: u8) -> Self {
-        Self(TypeSource::Packed(index))
     }
 
     pub(super) fn format(self, spelling: &Spelling) -> Format {

@@ -21,6 +21,12 @@ impl Version {
         Self { major, minor }
     }
 
+    /// Reads `8.8`, whether or not such a version exists.
+    pub(crate) fn from_name(name: &str) -> Option<Self> {
+        let (major, minor) = name.split_once('.')?;
+        Some(Self::new(major.parse().ok()?, minor.parse().ok()?))
+    }
+
     /// The number before the dot.
     pub const fn major(self) -> u16 {
         self.major

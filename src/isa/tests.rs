@@ -285,9 +285,9 @@ fn packed_operands_take_numbers_only_where_ptxas_does() {
 
 #[test]
 fn every_row_with_sync_or_aligned_is_convergent() {
-    for form in table::forms().filter(|form| {
-        form.slots.iter().flat_map(|slot| choices(slot)).any(|word| matches!(word, ".sync" | ".aligned"))
-    }) {
+    for form in table::forms()
+        .filter(|form| form.slots().flat_map(choices).any(|word| matches!(word, ".sync" | ".aligned")))
+    {
         assert!(form.effects.contains(Effects::CONVERGENT), "{}", form.opcodes);
     }
 }
@@ -298,7 +298,7 @@ fn rules_name_only_words_that_some_row_has() {
     let mut known = rustc_hash::FxHashSet::default();
     for form in table::forms() {
         known.extend(choices(form.opcodes).flat_map(|opcode| Spelling::new(opcode).words));
-        known.extend(form.slots.iter().flat_map(|slot| choices(slot)));
+        known.extend(form.slots().flat_map(choices));
     }
     let check = |condition: &str| {
         for word in condition.split(' ').flat_map(|clause| choices(clause.trim_start_matches('!'))) {

@@ -2,32 +2,50 @@
 
 use std::fmt;
 
-macro_rules! scalar_types {
-    ($($variant:ident $name:literal $bits:literal,)*) => {
-        /// A type that a register or a variable can be declared with.
-        ///
-        /// Formats that only instructions name, such as `.bf16` or `.e4m3x2`, live in bit-size registers.
+/// Declares enums whose variants have one spelling each.
+macro_rules! spelt_enums {
+    ($($(#[$doc:meta])* enum $name:ident { $($(#[$variant_doc:meta])* $variant:ident $word:literal,)* })*) => {$(
+        $(#[$doc])*
         #[derive(Copy, Clone, Debug, PartialEq, Eq, Hash)]
         #[non_exhaustive]
-        pub enum ScalarType {
-            $(#[doc = concat!("`", $name, "`")] $variant,)*
+        pub enum $name {
+            $(#[doc = concat!("`", $word, "`\n")] $(#[$variant_doc])* $variant,)*
         }
 
-        impl ScalarType {
-            pub(crate) const ALL: &[Self] = &[$(Self::$variant),*];
-
-            /// The type spelt `name`, dot included.
+        impl $name {
+            /// The one spelt `name`, dot included.
             pub fn from_name(name: &str) -> Option<Self> {
                 match name {
-                    $($name => Some(Self::$variant),)*
+                    $($word => Some(Self::$variant),)*
                     _ => None,
                 }
             }
 
             /// The spelling, dot included.
             pub const fn name(self) -> &'static str {
-                match self { $(Self::$variant => $name,)* }
+                match self { $(Self::$variant => $word,)* }
             }
+        }
+
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str(self.name())
+            }
+        }
+    )*};
+}
+
+macro_rules! scalar_types {
+    ($($variant:ident $name:literal $bits:literal,)*) => {
+        spelt_enums! {
+            /// A type that a register or a variable can be declared with.
+            ///
+            /// Formats that only instructions name, such as `.bf16` or `.e4m3x2`, live in bit-size registers.
+            enum ScalarType { $($variant $name,)* }
+        }
+
+        impl ScalarType {
+            pub(crate) const ALL: &[Self] = &[$(Self::$variant),*];
 
             /// The width; 1 for a predicate.
             pub const fn bits(self) -> u32 {
@@ -127,45 +145,12 @@ impl From<ScalarType> for RegType {
     }
 }
 
-/// Where a variable lives.
-#[derive(Copy, Clone, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum StateSpace {
-    /// `.reg`
-    Reg,
-    /// `.const`
-    Const,
-    /// `.global`
-    Global,
-    /// `.local`
-    Local,
-    /// `.param`
-    Param,
-    /// `.shared`
-    Shared,
-    /// `.tex`, before PTX 1.5.
-    Tex,
-}
-
-impl StateSpace {
-    /// The space spelt `name`, dot included.
-    pub fn from_name(name: &str) -> Option<Self> {
-        [Self::Reg, Self::Const, Self::Global, Self::Local, Self::Param, Self::Shared, Self::Tex]
-            .into_iter()
-            .find(|space| space.name() == name)
-    }
-
-    /// The spelling, dot included.
-    pub const fn name(self) -> &'static str {
-        match self {
-            Self::Reg => ".reg",
-            Self::Const => ".const",
-            Self::Global => ".global",
-            Self::Local => ".local",
-            Self::Param => ".param",
-            Self::Shared => ".shared",
-            Self::Tex => ".tex",
-        }
+spelt_enums! {
+    /// Where a variable lives.
+    enum StateSpace {
+        Reg ".reg", Const ".const", Global ".global", Local ".local", Param ".param", Shared ".shared",
+        /// Before PTX 1.5.
+        Tex ".tex",
     }
 }
 
@@ -219,24 +204,12 @@ impl Linkage {
     }
 }
 
-impl fmt::Display for ScalarType {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.name())
-    }
-}
-
 impl fmt::Display for RegType {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         if self.lanes > 1 {
             write!(f, ".v{} ", self.lanes)?;
         }
         self.scalar.fmt(f)
-    }
-}
-
-impl fmt::Display for StateSpace {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.name())
     }
 }
 

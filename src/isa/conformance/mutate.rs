@@ -59,7 +59,7 @@ impl Mutator {
         for form in table::forms() {
             for opcode in choices(form.opcodes) {
                 // The hundreds of `wgmma` shapes would crowd out the rest.
-                let words = form.slots.iter().flat_map(|slot| choices(slot).take(20));
+                let words = form.slots().flat_map(|slot| choices(slot).take(20));
                 kin.entry(Spelling::new(opcode).words[0]).or_default().extend(words);
             }
         }

@@ -5,7 +5,7 @@ use std::fmt;
 use fastrand::Rng;
 
 use crate::isa::form::Rule;
-use crate::isa::format::{Format, bit_type};
+use crate::isa::format::Format;
 use crate::isa::operand::{Allows, Count, Layout, Selectors, Space, Values};
 use crate::isa::requirement::{Requirement, ptx};
 use crate::isa::spelling::{Spelling, choices};
@@ -127,7 +127,7 @@ impl Valid {
     fn attempt(form: &Form, rng: &mut Rng) -> Option<Self> {
         let mut text = pick(choices(form.opcodes), rng).to_owned();
         let keep_percent = rng.u8(10..90);
-        for slot in form.slots {
+        for slot in form.slots() {
             if !slot.starts_with('{') || rng.u8(0..100) < keep_percent {
                 text += pick(choices(slot), rng);
             }
@@ -234,9 +234,11 @@ impl OperandWriter<'_, '_> {
                 self.scalar(operand, format)
             }
             Layout::Vector(count) => self.vector(operand, format, count.of(self.spelling)),
-            Layout::Split => {
-                self.vector(operand, Format::plain(bit_type(format.bits / 2).expect("half a type")), 2)
-            }
+            Layout::Split => self.vector(
+                operand,
+                Format::plain(ScalarType::with_bits(format.bits / 2).expect("half a type")),
+                2,
+            ),
             Layout::Address(space) => self.address(space),
             Layout::Bracketed(parts) => format!("[{}]", self.list(parts)),
             Layout::Handle([ElementType::TexRef, ..]) if self.rng.bool() => {
@@ -270,7 +272,8 @@ impl OperandWriter<'_, '_> {
         let bits = format.holder.bits();
         let bits =
             if operand.allows.contains(Allows::WIDER) && bits < 32 && self.rng.bool() { 32 } else { bits };
-        bit_type(bits).filter(|_| bits != format.holder.bits() || self.rng.bool()).unwrap_or(format.holder)
+        let untyped = ScalarType::with_bits(bits).filter(|ty| ty.is_bits());
+        untyped.filter(|_| bits != format.holder.bits() || self.rng.bool()).unwrap_or(format.holder)
     }
 
     fn number(&mut self, operand: &OperandForm, format: Format) -> Option<String> {

@@ -179,6 +179,30 @@ impl FloatOp {
 }
 
 impl Condition {
+    /// Whether a comparison holds. A class never does.
+    #[inline(always)]
+    pub(crate) fn holds<T: PartialOrd>(self, a: T, b: T) -> bool {
+        use Condition::*;
+        let (less, equal, greater) = (a < b, a == b, a > b);
+        match self {
+            Eq => equal,
+            Ne => less | greater,
+            Lt => less,
+            Le => less | equal,
+            Gt => greater,
+            Ge => greater | equal,
+            Equ => !(less | greater),
+            Neu => !equal,
+            Ltu => !(greater | equal),
+            Leu => !greater,
+            Gtu => !(less | equal),
+            Geu => !less,
+            Ordered => less | equal | greater,
+            Unordered => !(less | equal | greater),
+            Finite | Infinite | Number | NotANumber | Normal | Subnormal => false,
+        }
+    }
+
     /// The same test as a comparison of integers, if it is one.
     pub fn comparison(self) -> Option<Comparison> {
         use Comparison::*;

@@ -14,7 +14,7 @@ fn resolve(spelling: &str) -> OpcodeDef {
 
 /// For each choice of each slot of `form`, some spellings that have it.
 fn spellings(form: &Form, rng: &mut Rng) -> BTreeSet<String> {
-    let slots: Vec<_> = [form.opcodes].into_iter().chain(form.slots.iter().copied()).collect();
+    let slots: Vec<_> = [form.opcodes].into_iter().chain(form.slots()).collect();
     let mut found = BTreeSet::new();
     for (wanted_slot, wanted) in
         slots.iter().enumerate().flat_map(|(at, slot)| choices(slot).map(move |it| (at, it)))

@@ -9,6 +9,7 @@ const TYPES: &str = ".b16|.b32|.b64|.u16|.u32|.u64|.s16|.s32|.s64|.f32|.f64";
 const COMBINED: OperandForm = read("c", PRED).with(".and|.or|.xor !.bf16|.bf16x2");
 const COMBINED_REGISTER: OperandForm = COMBINED.register_only().with(".and|.or|.xor .bf16|.bf16x2");
 const SET: &[OperandForm] = &[write("d", T), read("a", T1), read("b", T1), COMBINED, COMBINED_REGISTER];
+const PREDICATES: OperandForm = write("p", PRED).or_sink().bar(&write("q", PRED).or_sink().optional());
 const BRAIN: Rule = All(&[Excludes(BRAIN_HALVES, ".ftz"), Since(BRAIN_HALVES, ptx(7, 8).sm(90))]);
 
 const SUITS_SOURCE: Rule = Holds(
@@ -43,34 +44,18 @@ fn suits_half_result(spelling: &Spelling) -> bool {
 const FLUSHES_SINGLE: Rule = Holds(flushes_single_source, "`.ftz` needs an `.f32` source");
 
 pub static FORMS: &[Form] = &[
-    row("set", PURE).modifiers(&[COMPARISON, COMBINE, FTZ, ".u32|.s32|.f32", TYPES]).operands(SET).rules(&[
+    pure("set", &[COMPARISON, COMBINE, FTZ, ".u32|.s32|.f32", TYPES], SET).rules(&[
         SUITS_SOURCE,
         FLUSHES_SINGLE,
         Since(".ftz", ptx(1, 4)),
     ]),
-    row("set", PURE)
-        .modifiers(&[".eq|.ne|.lt|.le|.gt|.ge|.lo|.ls|.hi|.hs", ".u8x4|.s8x4|.u16x2|.s16x2"])
-        .operands(BINARY)
+    pure("set", &[".eq|.ne|.lt|.le|.gt|.ge|.lo|.ls|.hi|.hs", ".u8x4|.s8x4|.u16x2|.s16x2"], BINARY)
         .rules(&[Needs(".lo|.ls|.hi|.hs", ".u8x4|.u16x2")])
         .requires(SM_107F),
-    row("setp", PURE)
-        .modifiers(&[COMPARISON, COMBINE, FTZ, TYPES])
-        .operands(&[
-            write("p", PRED).or_sink().bar(&write("q", PRED).or_sink().optional()),
-            read("a", T),
-            read("b", T),
-            COMBINED,
-        ])
+    pure("setp", &[COMPARISON, COMBINE, FTZ, TYPES], &[PREDICATES, read("a", T), read("b", T), COMBINED])
         .rules(&[SUITS_SOURCE, Needs(".ftz", ".f32"), Since(".ftz", ptx(1, 4))]),
-    row("selp", PURE).modifiers(&[TYPES]).operands(&[
-        write("d", T),
-        read("a", T),
-        read("b", T),
-        read("c", PRED),
-    ]),
-    row("slct", PURE)
-        .modifiers(&[FTZ, TYPES, ".s32|.f32"])
-        .operands(&[write("d", T), read("a", T), read("b", T), read("c", T1)])
+    pure("selp", &[TYPES], &[write("d", T), read("a", T), read("b", T), read("c", PRED)]),
+    pure("slct", &[FTZ, TYPES, ".s32|.f32"], &[write("d", T), read("a", T), read("b", T), read("c", T1)])
         .rules(&[FLUSHES_SINGLE, Since(".ftz", ptx(1, 4))]),
     // Half precision.
     row("set", PURE)
@@ -91,20 +76,13 @@ pub static FORMS: &[Form] = &[
             ),
         ])
         .requires(ptx(4, 2).sm(53)),
-    row("set", PURE)
-        .modifiers(&[FLOAT_COMPARISON, COMBINE, FTZ, ".u16|.s16|.u32|.s32", ".f16|.bf16"])
-        .operands(SET)
+    pure("set", &[FLOAT_COMPARISON, COMBINE, FTZ, ".u16|.s16|.u32|.s32", ".f16|.bf16"], SET)
         .rules(&[BRAIN])
         .requires(ptx(6, 5).sm(53)),
-    row("set", PURE)
-        .modifiers(&[FLOAT_COMPARISON, COMBINE, FTZ, ".f16x2|.u32|.s32", ".f16x2"])
-        .operands(SET)
+    pure("set", &[FLOAT_COMPARISON, COMBINE, FTZ, ".f16x2|.u32|.s32", ".f16x2"], SET)
         .rules(&[Since(WORD, ptx(6, 5))])
         .requires(ptx(4, 2).sm(53)),
-    row("set", PURE)
-        .modifiers(&[FLOAT_COMPARISON, COMBINE, ".bf16x2|.u32|.s32", ".bf16x2"])
-        .operands(SET)
-        .requires(ptx(7, 8).sm(90)),
+    pure("set", &[FLOAT_COMPARISON, COMBINE, ".bf16x2|.u32|.s32", ".bf16x2"], SET).requires(ptx(7, 8).sm(90)),
     row("setp", PURE)
         .modifiers(&[FLOAT_COMPARISON, COMBINE, FTZ, ".f16|.bf16"])
         .operands(&[write("p", PRED).or_sink(), read("a", T), read("b", T), COMBINED, COMBINED_REGISTER])
@@ -112,13 +90,7 @@ pub static FORMS: &[Form] = &[
         .requires(ptx(4, 2).sm(53)),
     row("setp", PURE)
         .modifiers(&[FLOAT_COMPARISON, COMBINE, FTZ, ".f16x2|.bf16x2"])
-        .operands(&[
-            write("p", PRED).or_sink().bar(&write("q", PRED).or_sink().optional()),
-            read("a", T),
-            read("b", T),
-            COMBINED,
-            COMBINED_REGISTER,
-        ])
+        .operands(&[PREDICATES, read("a", T), read("b", T), COMBINED, COMBINED_REGISTER])
         .rules(&[BRAIN])
         .requires(ptx(4, 2).sm(53)),
 ];

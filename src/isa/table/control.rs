@@ -3,7 +3,7 @@
 use super::vocabulary::*;
 use crate::isa::Control;
 
-const UNIFORM: &[&str] = &["{.uni}"];
+const UNIFORM: Slots = &["{.uni}"];
 
 pub static FORMS: &[Form] = &[
     row("bra", Effects::CONTROL).modifiers(UNIFORM).control(Control::Branch),

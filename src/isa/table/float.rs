@@ -5,100 +5,67 @@
 use super::vocabulary::*;
 
 const FLOATS: &str = ".f32|.f64";
+const ADD_ROUNDING: &str = "add a rounding modifier such as `.rn`";
 const SINGLE_ONLY: Rule =
     All(&[Needs(".ftz|.sat", ".f32"), Since(".rm|.rp", ptx(1, 0).sm(13)), Since(".ftz", ptx(1, 4))]);
 const IEEE_ROUNDING: &[Rule] =
     &[SINGLE_ONLY, Since(".f32", ptx(1, 4).sm(20)), Since(".rz|.rm|.rp", ptx(1, 4).sm(20))];
 const PAIRS: Requirement = ptx(8, 6).sm(100);
-const NAN: Rule = Since(".NaN", ptx(7, 0).sm(80));
+const NAN: Rule = Since(".NaN", AMPERE);
 
 pub static FORMS: &[Form] = &[
     row("testp", PURE)
         .modifiers(&[".finite|.infinite|.number|.notanumber|.normal|.subnormal", FLOATS])
         .operands(&[write("p", PRED), read("a", T)])
-        .requires(ptx(2, 0).sm(20)),
-    row("copysign", PURE).modifiers(&[FLOATS]).operands(BINARY).requires(ptx(2, 0).sm(20)),
-    row("add|sub|mul", PURE)
-        .modifiers(&[MAYBE_ROUND, FTZ, SAT, FLOATS])
-        .operands(BINARY)
+        .requires(FERMI),
+    pure("copysign", &[FLOATS], BINARY).requires(FERMI),
+    pure("add|sub|mul", &[MAYBE_ROUND, FTZ, SAT, FLOATS], BINARY)
         .rules(&[SINGLE_ONLY, Since(".rm|.rp .f32", ptx(1, 0).sm(20))]),
-    row("add|sub|mul", PURE).modifiers(&[MAYBE_ROUND, FTZ, ".f32x2"]).operands(BINARY).requires(PAIRS),
-    row("fma", PURE)
-        .modifiers(&[ROUND, FTZ, SAT, FLOATS])
-        .operands(TERNARY)
-        .rules(&[SINGLE_ONLY, Since(".f32", ptx(2, 0).sm(20))])
+    pure("add|sub|mul", &[MAYBE_ROUND, FTZ, ".f32x2"], BINARY).requires(PAIRS),
+    pure("fma", &[ROUND, FTZ, SAT, FLOATS], TERNARY)
+        .rules(&[SINGLE_ONLY, Since(".f32", FERMI)])
         .requires(ptx(1, 4)),
-    row("fma", PURE).modifiers(&[ROUND, FTZ, ".f32x2"]).operands(TERNARY).requires(PAIRS),
-    row("mad", PURE)
-        .modifiers(&[ROUND, FTZ, SAT, FLOATS])
-        .operands(TERNARY)
-        .rules(&[SINGLE_ONLY, Since(".f32", ptx(2, 0).sm(20))]),
-    row("mad", PURE)
-        .modifiers(&[FTZ, SAT, ".f32"])
-        .operands(TERNARY)
-        .rules(&[SINGLE_ONLY, Until(ptx(3, 2).sm(20), "add a rounding modifier such as `.rn`")]),
-    row("mad", PURE)
-        .modifiers(&[".f64"])
-        .operands(TERNARY)
-        .rules(&[Until(ptx(1, 4), "add a rounding modifier such as `.rn`")]),
-    row("div", PURE)
-        .modifiers(&[".approx|.full", FTZ, ".f32"])
-        .operands(BINARY)
-        .rules(&[Leads(".full")])
-        .requires(ptx(1, 4)),
-    row("div", PURE).modifiers(&[ROUND, FTZ, FLOATS]).operands(BINARY).rules(IEEE_ROUNDING),
-    row("div", PURE)
-        .modifiers(&[FLOATS])
-        .operands(BINARY)
+    pure("fma", &[ROUND, FTZ, ".f32x2"], TERNARY).requires(PAIRS),
+    pure("mad", &[ROUND, FTZ, SAT, FLOATS], TERNARY).rules(&[SINGLE_ONLY, Since(".f32", FERMI)]),
+    pure("mad", &[FTZ, SAT, ".f32"], TERNARY).rules(&[SINGLE_ONLY, Until(ptx(3, 2).sm(20), ADD_ROUNDING)]),
+    pure("mad", &[".f64"], TERNARY).rules(&[Until(ptx(1, 4), ADD_ROUNDING)]),
+    pure("div", &[".approx|.full", FTZ, ".f32"], BINARY).rules(&[Leads(".full")]).requires(ptx(1, 4)),
+    pure("div", &[ROUND, FTZ, FLOATS], BINARY).rules(IEEE_ROUNDING),
+    pure("div", &[FLOATS], BINARY)
         .rules(&[Until(ptx(1, 4), "add a rounding modifier such as `.rn`, or `.approx` or `.full`")]),
-    row("abs|neg", PURE).modifiers(&[FTZ, FLOATS]).operands(UNARY).rules(&[SINGLE_ONLY]),
-    row("min|max", PURE).modifiers(&[FTZ, "{.NaN}", "{.xorsign}", "{.abs}", ".f32"]).operands(BINARY).rules(
-        &[
-            SINGLE_ONLY,
-            NAN,
-            Needs(".xorsign", ".abs"),
-            Needs(".abs", ".xorsign"),
-            Since(".xorsign", ptx(7, 2).sm(86)),
-        ],
-    ),
+    pure("abs|neg", &[FTZ, FLOATS], UNARY).rules(&[SINGLE_ONLY]),
+    pure("min|max", &[FTZ, "{.NaN}", "{.xorsign}", "{.abs}", ".f32"], BINARY).rules(&[
+        SINGLE_ONLY,
+        NAN,
+        XOR_SIGN,
+    ]),
     row("min|max", PURE).modifiers(&[FTZ, "{.NaN}", "{.abs}", ".f32"]).operands(&[
         write("d", T),
         read("a", T),
         read("b", T),
         read("c", T).requires(&ptx(8, 8).sm(100)),
     ]),
-    row("min|max", PURE).modifiers(&[".f64"]).operands(BINARY),
-    row("rcp|sqrt", PURE).modifiers(&[ROUND, FTZ, FLOATS]).operands(UNARY).rules(&[
+    pure("min|max", &[".f64"], BINARY),
+    pure("rcp|sqrt", &[ROUND, FTZ, FLOATS], UNARY).rules(&[
         All(IEEE_ROUNDING),
         Since(".f32|.rz|.rm|.rp", ptx(2, 0)),
         Since("rcp", ptx(1, 4)),
     ]),
-    row("rcp|sqrt|rsqrt|lg2|ex2", PURE)
-        .modifiers(&[".approx", FTZ, ".f32"])
-        .operands(UNARY)
+    pure("rcp|sqrt|rsqrt|lg2|ex2", &[".approx", FTZ, ".f32"], UNARY).requires(ptx(1, 4)),
+    pure("rcp", &[".approx|.rn|.rz|.rm|.rp", ".ftz", ".f64"], UNARY)
+        .rules(&[Since(".approx", ptx(2, 1).sm(20)), Since("!.rn", FERMI)])
         .requires(ptx(1, 4)),
-    row("rcp", PURE)
-        .modifiers(&[".approx|.rn|.rz|.rm|.rp", ".ftz", ".f64"])
-        .operands(UNARY)
-        .rules(&[Since(".approx", ptx(2, 1).sm(20)), Since("!.rn", ptx(2, 0).sm(20))])
-        .requires(ptx(1, 4)),
-    row("rsqrt", PURE)
-        .modifiers(&[".approx", FTZ, ".f64"])
-        .operands(UNARY)
+    pure("rsqrt", &[".approx", FTZ, ".f64"], UNARY)
         .rules(&[Since(".ftz", ptx(4, 0).sm(20))])
         .requires(ptx(1, 4)),
-    row("rcp|sqrt", PURE).modifiers(&[FLOATS]).operands(UNARY).rules(&[
+    pure("rcp|sqrt", &[FLOATS], UNARY).rules(&[
         Excludes("rcp", ".f64"),
         Until(ptx(1, 4), "add a rounding modifier such as `.rn`, or `.approx`"),
     ]),
-    row("sin|cos", PURE)
-        .modifiers(&[".approx", FTZ, "{.2pi}", ".f32"])
-        .operands(UNARY)
+    pure("sin|cos", &[".approx", FTZ, "{.2pi}", ".f32"], UNARY)
         .rules(&[Needs(".2pi", ".ftz"), Since(".2pi", ptx(9, 5))])
         .requires(ptx(1, 4)),
-    row("rsqrt|sin|cos|lg2|ex2", PURE)
-        .modifiers(&[FLOATS])
-        .operands(UNARY)
+    pure("rsqrt|sin|cos|lg2|ex2", &[FLOATS], UNARY)
         .rules(&[Needs(".f64", "rsqrt"), Until(ptx(1, 4), "add `.approx`")]),
-    row("tanh", PURE).modifiers(&[".approx", ".f32"]).operands(UNARY).requires(ptx(7, 0).sm(75)),
+    pure("tanh", &[".approx", ".f32"], UNARY).requires(ptx(7, 0).sm(75)),
 ];

@@ -7,9 +7,9 @@ const SHIFT: &[OperandForm] = &[write("d", T), read("a", T), read("b", U32)];
 const LOOK_UP_TABLE: OperandForm = constant("immLut");
 
 pub static FORMS: &[Form] = &[
-    row("and|or|xor", PURE).modifiers(&[TYPES]).operands(BINARY),
-    row("not", PURE).modifiers(&[TYPES]).operands(UNARY),
-    row("cnot", PURE).modifiers(&[BITS]).operands(UNARY),
+    pure("and|or|xor", &[TYPES], BINARY),
+    pure("not", &[TYPES], UNARY),
+    pure("cnot", &[BITS], UNARY),
     row("lop3", PURE)
         .modifiers(&[".b32"])
         .operands(&[write("d", T).or_sink(), read("a", T), read("b", T), read("c", T), LOOK_UP_TABLE])
@@ -30,6 +30,6 @@ pub static FORMS: &[Form] = &[
         .operands(&[write("d", T), read("a", T), read("b", T), read("c", U32)])
         .rules(&[Leads(".l|.r")])
         .requires(ptx(3, 1).sm(32)),
-    row("shl", PURE).modifiers(&[BITS]).operands(SHIFT),
-    row("shr", PURE).modifiers(&[".b16|.b32|.b64|.u16|.u32|.u64|.s16|.s32|.s64"]).operands(SHIFT),
+    pure("shl", &[BITS], SHIFT),
+    pure("shr", &[".b16|.b32|.b64|.u16|.u32|.u64|.s16|.s32|.s64"], SHIFT),
 ];

@@ -10,10 +10,8 @@ const PHASE: &str = "{.phase_type::primary|.phase_type::conditional}";
 const MULTICAST: &str = "{.multicast::cluster::32b}";
 const ARRIVE: &str = "mbarrier.arrive|mbarrier.arrive_drop";
 const ARRIVE_AND_EXPECT: &str = "mbarrier.arrive.expect_tx|mbarrier.arrive_drop.expect_tx";
-const ARRIVE_HERE: &[&str] = &["{.release|.relaxed}", NEAR, OWN, MULTICAST, ".b64"];
-const ARRIVE_THERE: &[&str] = &["{.release|.relaxed}", NEAR, ".shared::cluster", MULTICAST, ".b64"];
-const WAIT: &[&str] = &[PHASE, "{.acquire|.relaxed}", NEAR, OWN, ".b64"];
-const AMPERE: Requirement = ptx(7, 0).sm(80);
+const ARRIVE_HERE: Slots = &["{.release|.relaxed}", NEAR, OWN, MULTICAST, ".b64"];
+const ARRIVE_THERE: Slots = &["{.release|.relaxed}", NEAR, ".shared::cluster", MULTICAST, ".b64"];
 const HOPPER: Requirement = ptx(8, 0).sm(90);
 const REPORTS: Requirement = ptx(9, 3).sm(90);
 
@@ -31,14 +29,21 @@ const REPORT: OperandForm = write("reportValue", B8).optional_with(".phase_type:
 const TIME_LIMIT: OperandForm = read("suspendTimeHint", U32).optional_with(".try_wait");
 
 const ORDERING: Rule = All(&[
-    Needs(".acquire|.release|.relaxed", NEAR),
-    Needs(NEAR, ".acquire|.release|.relaxed"),
+    Together(".acquire|.release|.relaxed", NEAR),
     Excludes(MULTICAST, OWN),
     Since(".acquire|.release|.relaxed|.shared::cluster", ptx(8, 0)),
     Since(".relaxed .arrive|.arrive_drop|.test_wait|.try_wait", ptx(8, 6).sm(90)),
     Since(MULTICAST, SM_107F),
 ]);
 const WAITING: Rule = All(&[ORDERING, Since(".try_wait", ptx(7, 8).sm(90)), Since(PHASE, REPORTS)]);
+
+const fn update(opcodes: &'static str, modifiers: Slots) -> Form {
+    row(opcodes, ORDERED).modifiers(modifiers).rules(&[ORDERING]).requires(HOPPER)
+}
+
+const fn wait(opcodes: &'static str) -> Form {
+    update(opcodes, &[PHASE, "{.acquire|.relaxed}", NEAR, OWN, ".b64"]).rules(&[WAITING]).requires(AMPERE)
+}
 
 pub static FORMS: &[Form] = &[
     row("mbarrier.init", ORDERED)
@@ -47,61 +52,33 @@ pub static FORMS: &[Form] = &[
         .rules(&[Since(LAYOUT, REPORTS)])
         .requires(AMPERE),
     row("mbarrier.inval", ORDERED).modifiers(&[OWN, ".b64"]).operands(&[ADDRESS]).requires(AMPERE),
-    row("mbarrier.expect_tx|mbarrier.complete_tx", ORDERED)
-        .modifiers(&["{.relaxed}", NEAR, ANY, MULTICAST, ".b64"])
-        .operands(&[ADDRESS, TX_COUNT, CTA_MASK])
-        .rules(&[ORDERING])
-        .requires(HOPPER),
-    row(ARRIVE, ORDERED)
-        .modifiers(ARRIVE_HERE)
+    update("mbarrier.expect_tx|mbarrier.complete_tx", &["{.relaxed}", NEAR, ANY, MULTICAST, ".b64"])
+        .operands(&[ADDRESS, TX_COUNT, CTA_MASK]),
+    update(ARRIVE, ARRIVE_HERE)
         .operands(&[STATE, ADDRESS, COUNT.optional().requires(&ptx(7, 8).sm(90)), CTA_MASK])
-        .rules(&[ORDERING])
         .requires(AMPERE),
-    row(ARRIVE, ORDERED)
-        .modifiers(ARRIVE_THERE)
-        .operands(&[NO_STATE, ADDRESS, COUNT.optional(), CTA_MASK])
-        .rules(&[ORDERING])
-        .requires(HOPPER),
-    row(ARRIVE_AND_EXPECT, ORDERED)
-        .modifiers(ARRIVE_HERE)
-        .operands(&[STATE, ADDRESS, TX_COUNT, CTA_MASK])
-        .rules(&[ORDERING])
-        .requires(HOPPER),
-    row(ARRIVE_AND_EXPECT, ORDERED)
-        .modifiers(ARRIVE_THERE)
-        .operands(&[NO_STATE, ADDRESS, TX_COUNT, CTA_MASK])
-        .rules(&[ORDERING])
-        .requires(HOPPER),
-    row(ARRIVE, ORDERED)
-        .modifiers(&[".noComplete", "{.release}", "{.cta}", OWN, ".b64"])
+    update(ARRIVE, ARRIVE_THERE).operands(&[NO_STATE, ADDRESS, COUNT.optional(), CTA_MASK]),
+    update(ARRIVE_AND_EXPECT, ARRIVE_HERE).operands(&[STATE, ADDRESS, TX_COUNT, CTA_MASK]),
+    update(ARRIVE_AND_EXPECT, ARRIVE_THERE).operands(&[NO_STATE, ADDRESS, TX_COUNT, CTA_MASK]),
+    update(ARRIVE, &[".noComplete", "{.release}", "{.cta}", OWN, ".b64"])
         .operands(&[STATE, ADDRESS, COUNT])
-        .rules(&[ORDERING])
         .requires(AMPERE),
     row("cp.async.mbarrier.arrive", ORDERED)
         .modifiers(&["{.noinc}", OWN, ".b64"])
         .operands(&[ADDRESS])
         .rules(&[Since(".shared::cta", ptx(7, 8))])
         .requires(AMPERE),
-    row("mbarrier.test_wait|mbarrier.try_wait", ORDERED)
-        .modifiers(WAIT)
+    wait("mbarrier.test_wait|mbarrier.try_wait")
         .operands(&[COMPLETE, REPORT, ADDRESS, read("state", T), TIME_LIMIT])
-        .rules(&[WAITING, Needs(".phase_type::conditional", ".parity")])
-        .requires(AMPERE),
-    row("mbarrier.test_wait.parity", ORDERED)
+        .rules(&[WAITING, Needs(".phase_type::conditional", ".parity")]),
+    wait("mbarrier.test_wait.parity")
         .named("mbarrier.test_wait")
-        .modifiers(WAIT)
         .operands(&[COMPLETE, REPORT, ADDRESS, PARITY])
-        .rules(&[WAITING])
         .requires(ptx(7, 1).sm(80)),
-    row("mbarrier.try_wait.parity", ORDERED)
+    wait("mbarrier.try_wait.parity")
         .named("mbarrier.try_wait")
-        .modifiers(WAIT)
-        .operands(&[COMPLETE, REPORT, ADDRESS, PARITY, TIME_LIMIT])
-        .rules(&[WAITING])
-        .requires(AMPERE),
-    row("mbarrier.pending_count", PURE)
-        .modifiers(&["{.layout::v0}", ".b64"])
-        .operands(&[write("count", U32), read("state", T)])
+        .operands(&[COMPLETE, REPORT, ADDRESS, PARITY, TIME_LIMIT]),
+    pure("mbarrier.pending_count", &["{.layout::v0}", ".b64"], &[write("count", U32), read("state", T)])
         .rules(&[Since(LAYOUT, REPORTS)])
         .requires(AMPERE),
     row("mbarrier.check_layout", HINT)

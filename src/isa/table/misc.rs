@@ -3,7 +3,7 @@
 use super::vocabulary::*;
 use crate::isa::Control;
 
-const SIZE: &[&str] = &[".u32|.u64"];
+const SIZE: Slots = &[".u32|.u64"];
 const STACK: Requirement = ptx(7, 3).sm(52);
 
 pub static FORMS: &[Form] = &[

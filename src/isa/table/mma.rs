@@ -1,7 +1,7 @@
 //! PTX ISA, "Warp Level Matrix Multiply-Accumulate Instructions": `mma`, `mma.sp` and moves of matrices.
 
 use super::vocabulary::*;
-use super::wmma::sums;
+use super::wmma::{DOUBLES, sums};
 
 const SPARSE: &str = ".sp|.sp::ordered_metadata";
 const SUM: &str = ".f16|.f32";
@@ -10,8 +10,6 @@ const NARROW: &str = ".e4m3|.e5m2|.e3m2|.e2m3|.e2m1";
 const FINITE: &str = "{.satfinite}";
 const SHARED: &str = "{.shared|.shared::cta}";
 const MATRICES: &str = ".x1|.x2|.x4";
-const AMPERE: Requirement = ptx(7, 0).sm(80);
-const FIRST_SPARSE: Requirement = ptx(7, 1).sm(80);
 const NARROW_KINDS: Requirement = ptx(8, 7).on(SM_120F);
 const BYTE_MATRICES: Requirement = ptx(8, 6).on(FAMILIES);
 
@@ -40,7 +38,7 @@ fn sparsity_selectors(spelling: &Spelling) -> usize {
 }
 
 fn matrices(spelling: &Spelling) -> usize {
-    spelling.number(".x", "").unwrap_or(1) * if spelling.has(".m16n16") { 2 } else { 1 }
+    repeats(spelling) * if spelling.has(".m16n16") { 2 } else { 1 }
 }
 
 const MULTIPLY: &[OperandForm] = &[
@@ -64,8 +62,6 @@ const BY_QUARTERS: &[OperandForm] = &[
     read("b", F16X2).vector(2),
     read("c", packed(3)).vector_of(|spelling| 4 * sums::<3>(spelling)),
 ];
-const LOAD: &[OperandForm] = &[write("r", B32).vector_of(matrices), address("p")];
-const STORE: &[OperandForm] = &[address("p"), read("r", B32).vector_of(matrices).register_only()];
 
 const SAME_SUMS: Rule =
     Holds(|spelling| spelling.format(0) == spelling.format(3), "`d` and `c` must have the same type");
@@ -78,278 +74,116 @@ const FOUR_BIT_SCALES: Rule = All(&[
     Since(".scale_vec::4X .ue8m0", ptx(9, 1)),
 ]);
 
-const fn dense(modifiers: &'static [&'static str]) -> Form {
-    row("mma", COLLECTIVE).modifiers(modifiers).operands(MULTIPLY)
+// The layouts and types of a product. Dense and sparse forms share most.
+const F16: Slots = &[".row", ".col", SUM, ".f16", ".f16", SUM];
+const TF32: Slots = &[".row", ".col", ".f32", ".tf32", ".tf32", ".f32"];
+const BF16: Slots = &[".row", ".col", ".f32", ".bf16", ".bf16", ".f32"];
+const I8: Slots = &[".row", ".col", FINITE, ".s32", ".u8|.s8", ".u8|.s8", ".s32"];
+const I4: Slots = &[".row", ".col", FINITE, ".s32", ".u4|.s4", ".u4|.s4", ".s32"];
+const B1: Slots = &[".row", ".col", ".s32", ".b1", ".b1", ".s32", ".xor|.and", ".popc"];
+const F8F6F4: Slots = &[".row", ".col", ".kind::f8f6f4", SUM, NARROW, NARROW, SUM];
+const MXF4: Slots = &[
+    ".row",
+    ".col",
+    ".kind::mxf4|.kind::mxf4nvf4",
+    ".block_scale",
+    "{.scale_vec::2X|.scale_vec::4X}",
+    ".f32",
+    ".e2m1",
+    ".e2m1",
+    ".f32",
+    ".ue8m0|.ue4m3",
+];
+const MXF8F6F4: Slots = &[
+    ".row",
+    ".col",
+    ".kind::mxf8f6f4",
+    ".block_scale",
+    "{.scale_vec::1X}",
+    ".f32",
+    NARROW,
+    NARROW,
+    ".f32",
+    ".ue8m0",
+];
+
+const fn dense(shapes: Slots, types: Slots) -> Form {
+    row("mma", COLLECTIVE).starting(WHOLE_WARP).modifiers(shapes).ending(types).operands(MULTIPLY)
 }
 
-const fn sparse(modifiers: &'static [&'static str]) -> Form {
-    dense(modifiers).named("mma.sp").rules(&[ORDERED_METADATA]).requires(FIRST_SPARSE)
+const fn sparse(shapes: Slots, types: Slots) -> Form {
+    let form = dense(shapes, types).named("mma.sp").starting(&[SPARSE, ".sync", ".aligned"]);
+    form.rules(&[ORDERED_METADATA]).requires(ptx(7, 1).sm(80))
 }
+
+const fn ordered_sparse(shapes: Slots, types: Slots) -> Form {
+    sparse(shapes, types).starting(&[".sp::ordered_metadata", ".sync", ".aligned"]).requires(NARROW_KINDS)
+}
+
+const LOAD: Form = row("ldmatrix", LOADS.union(COLLECTIVE))
+    .starting(WHOLE_WARP)
+    .operands(&[write("r", B32).vector_of(matrices), address("p")]);
+const STORE: Form = row("stmatrix", STORES.union(COLLECTIVE))
+    .starting(WHOLE_WARP)
+    .operands(&[address("p"), read("r", B32).vector_of(matrices).register_only()]);
 
 pub static FORMS: &[Form] = &[
-    dense(&[".sync", ".aligned", ".m8n8k4", ".row|.col", ".row|.col", SUM, ".f16", ".f16", SUM])
+    dense(&[".m8n8k4"], &[".row|.col", ".row|.col", SUM, ".f16", ".f16", SUM])
         .operands(BY_QUARTERS)
         .rules(&[Holds(
             |spelling| sums::<0>(spelling) >= sums::<3>(spelling),
             "`d` must be `.f32` if `c` is",
         )])
         .requires(ptx(6, 4).sm(70)),
-    dense(&[".sync", ".aligned", ".m16n8k8|.m16n8k16", ".row", ".col", SUM, ".f16", ".f16", SUM])
+    dense(&[".m16n8k8|.m16n8k16"], F16)
         .rules(&[SAME_SUMS, Since(".m16n8k16", AMPERE)])
         .requires(ptx(6, 5).sm(75)),
-    dense(&[".sync", ".aligned", ".m16n8k4|.m16n8k8", ".row", ".col", ".f32", ".tf32", ".tf32", ".f32"])
-        .requires(AMPERE),
-    dense(&[".sync", ".aligned", ".m16n8k8|.m16n8k16", ".row", ".col", ".f32", ".bf16", ".bf16", ".f32"])
-        .requires(AMPERE),
-    dense(&[".sync", ".aligned", ".m16n8k16|.m16n8k32", ".row", ".col", SUM, FP8, FP8, SUM])
+    dense(&[".m16n8k4|.m16n8k8"], TF32).requires(AMPERE),
+    dense(&[".m16n8k8|.m16n8k16"], BF16).requires(AMPERE),
+    dense(&[".m16n8k16|.m16n8k32"], &[".row", ".col", SUM, FP8, FP8, SUM])
         .rules(&[SAME_SUMS, Since(".m16n8k16|.f16", ptx(8, 7))])
         .requires(ptx(8, 4).sm(89)),
-    dense(&[".sync", ".aligned", ".m16n8k32", ".row", ".col", ".kind::f8f6f4", SUM, NARROW, NARROW, SUM])
+    dense(&[".m16n8k32"], F8F6F4)
         .rules(&[SAME_SUMS, BELOW_A_BYTE, Since(".f16", ptx(8, 7))])
         .requires(ptx(8, 6).on(FAMILIES)),
-    dense(&[
-        ".sync",
-        ".aligned",
-        ".m16n8k64",
-        ".row",
-        ".col",
-        ".kind::mxf4|.kind::mxf4nvf4",
-        ".block_scale",
-        "{.scale_vec::2X|.scale_vec::4X}",
-        ".f32",
-        ".e2m1",
-        ".e2m1",
-        ".f32",
-        ".ue8m0|.ue4m3",
-    ])
-    .rules(&[FOUR_BIT_SCALES])
-    .requires(NARROW_KINDS),
-    dense(&[
-        ".sync",
-        ".aligned",
-        ".m16n8k32",
-        ".row",
-        ".col",
-        ".kind::mxf8f6f4",
-        ".block_scale",
-        "{.scale_vec::1X}",
-        ".f32",
-        NARROW,
-        NARROW,
-        ".f32",
-        ".ue8m0",
-    ])
-    .requires(NARROW_KINDS),
-    dense(&[
-        ".sync",
-        ".aligned",
-        ".m8n8k4|.m16n8k4|.m16n8k8|.m16n8k16",
-        ".row",
-        ".col",
-        MAYBE_ROUND,
-        ".f64",
-        ".f64",
-        ".f64",
-        ".f64",
-    ])
-    .rules(&[Since("!.m8n8k4", ptx(7, 8).sm(90))])
-    .requires(AMPERE),
-    dense(&[
-        ".sync",
-        ".aligned",
-        ".m8n8k16|.m16n8k16|.m16n8k32",
-        ".row",
-        ".col",
-        FINITE,
-        ".s32",
-        ".u8|.s8",
-        ".u8|.s8",
-        ".s32",
-    ])
-    .rules(&[Since("!.m8n8k16", AMPERE)])
-    .requires(ptx(6, 5).sm(75)),
-    dense(&[
-        ".sync",
-        ".aligned",
-        ".m8n8k32|.m16n8k32|.m16n8k64",
-        ".row",
-        ".col",
-        FINITE,
-        ".s32",
-        ".u4|.s4",
-        ".u4|.s4",
-        ".s32",
-    ])
-    .rules(&[Since("!.m8n8k32", AMPERE)])
-    .requires(ptx(6, 5).sm(75)),
-    dense(&[
-        ".sync",
-        ".aligned",
-        ".m8n8k128|.m16n8k128|.m16n8k256",
-        ".row",
-        ".col",
-        ".s32",
-        ".b1",
-        ".b1",
-        ".s32",
-        ".xor|.and",
-        ".popc",
-    ])
-    .rules(&[Since("!.m8n8k128", AMPERE), Since(".and", ptx(7, 1).sm(80))])
-    .requires(ptx(7, 0).sm(75)),
-    row("ldmatrix", LOADS.union(COLLECTIVE))
-        .modifiers(&[".sync", ".aligned", ".m8n8", MATRICES, "{.trans}", SHARED, ".b16"])
-        .operands(LOAD)
+    dense(&[".m16n8k64"], MXF4).rules(&[FOUR_BIT_SCALES]).requires(NARROW_KINDS),
+    dense(&[".m16n8k32"], MXF8F6F4).requires(NARROW_KINDS),
+    dense(&[".m8n8k4|.m16n8k4|.m16n8k8|.m16n8k16", ".row", ".col"], DOUBLES)
+        .rules(&[Since("!.m8n8k4", ptx(7, 8).sm(90))])
+        .requires(AMPERE),
+    dense(&[".m8n8k16|.m16n8k16|.m16n8k32"], I8)
+        .rules(&[Since("!.m8n8k16", AMPERE)])
         .requires(ptx(6, 5).sm(75)),
-    row("ldmatrix", LOADS.union(COLLECTIVE))
-        .modifiers(&[".sync", ".aligned", ".m16n16", ".x1|.x2", ".trans", SHARED, ".b8"])
-        .operands(LOAD)
+    dense(&[".m8n8k32|.m16n8k32|.m16n8k64"], I4)
+        .rules(&[Since("!.m8n8k32", AMPERE)])
+        .requires(ptx(6, 5).sm(75)),
+    dense(&[".m8n8k128|.m16n8k128|.m16n8k256"], B1)
+        .rules(&[Since("!.m8n8k128", AMPERE), Since(".and", ptx(7, 1).sm(80))])
+        .requires(ptx(7, 0).sm(75)),
+    LOAD.modifiers(&[".m8n8", MATRICES, "{.trans}", SHARED, ".b16"]).requires(ptx(6, 5).sm(75)),
+    LOAD.modifiers(&[".m16n16", ".x1|.x2", ".trans", SHARED, ".b8"]).requires(BYTE_MATRICES),
+    LOAD.modifiers(&[".m8n16|.m16n16", MATRICES, "{.trans}", SHARED, ".b8x16", ".b6x16_p32|.b4x16_p64"])
+        .rules(&[Together(".m16n16", ".trans"), Excludes(".m16n16", ".x4")])
         .requires(BYTE_MATRICES),
-    row("ldmatrix", LOADS.union(COLLECTIVE))
-        .modifiers(&[
-            ".sync",
-            ".aligned",
-            ".m8n16|.m16n16",
-            MATRICES,
-            "{.trans}",
-            SHARED,
-            ".b8x16",
-            ".b6x16_p32|.b4x16_p64",
-        ])
-        .operands(LOAD)
-        .rules(&[Needs(".m16n16", ".trans"), Needs(".trans", ".m16n16"), Excludes(".m16n16", ".x4")])
-        .requires(BYTE_MATRICES),
-    row("ldmatrix", LOADS.union(COLLECTIVE))
-        .modifiers(&[".sync", ".aligned", ".m8n16", MATRICES, SHARED, ".s8", ".s4"])
-        .operands(LOAD)
-        .requires(ptx(9, 4).on(SM_90A_AND_FAMILIES)),
-    row("stmatrix", STORES.union(COLLECTIVE))
-        .modifiers(&[".sync", ".aligned", ".m8n8", MATRICES, "{.trans}", SHARED, ".b16"])
-        .operands(STORE)
-        .requires(ptx(7, 8).sm(90)),
-    row("stmatrix", STORES.union(COLLECTIVE))
-        .modifiers(&[".sync", ".aligned", ".m16n8", MATRICES, ".trans", SHARED, ".b8"])
-        .operands(STORE)
-        .requires(BYTE_MATRICES),
+    LOAD.modifiers(&[".m8n16", MATRICES, SHARED, ".s8", ".s4"]).requires(ptx(9, 4).on(SM_90A_AND_FAMILIES)),
+    STORE.modifiers(&[".m8n8", MATRICES, "{.trans}", SHARED, ".b16"]).requires(ptx(7, 8).sm(90)),
+    STORE.modifiers(&[".m16n8", MATRICES, ".trans", SHARED, ".b8"]).requires(BYTE_MATRICES),
     row("movmatrix", COLLECTIVE)
         .modifiers(&[".sync", ".aligned", ".m8n8", ".trans", ".b16"])
         .operands(&[write("d", B32), read("a", B32).register_only()])
         .requires(ptx(7, 8).sm(75)),
-    sparse(&[SPARSE, ".sync", ".aligned", ".m16n8k16|.m16n8k32", ".row", ".col", SUM, ".f16", ".f16", SUM])
-        .rules(&[ORDERED_METADATA, SAME_SUMS]),
-    sparse(&[
-        SPARSE,
-        ".sync",
-        ".aligned",
-        ".m16n8k16|.m16n8k32",
-        ".row",
-        ".col",
-        ".f32",
-        ".bf16",
-        ".bf16",
-        ".f32",
-    ]),
-    sparse(&[
-        SPARSE,
-        ".sync",
-        ".aligned",
-        ".m16n8k8|.m16n8k16",
-        ".row",
-        ".col",
-        ".f32",
-        ".tf32",
-        ".tf32",
-        ".f32",
-    ]),
-    sparse(&[SPARSE, ".sync", ".aligned", ".m16n8k64", ".row", ".col", ".f32", FP8, FP8, ".f32"])
-        .requires(ptx(8, 4).sm(89)),
-    sparse(&[
-        ".sp::ordered_metadata",
-        ".sync",
-        ".aligned",
-        ".m16n8k64",
-        ".row",
-        ".col",
-        ".f16",
-        FP8,
-        FP8,
-        ".f16",
-    ])
-    .requires(NARROW_KINDS),
-    sparse(&[
-        ".sp::ordered_metadata",
-        ".sync",
-        ".aligned",
-        ".m16n8k64",
-        ".row",
-        ".col",
-        ".kind::f8f6f4",
-        SUM,
-        NARROW,
-        NARROW,
-        SUM,
-    ])
-    .rules(&[SAME_SUMS, BELOW_A_BYTE, Since(".f16", NARROW_KINDS)])
-    .requires(ptx(8, 6).on(FAMILIES)),
-    sparse(&[
-        ".sp::ordered_metadata",
-        ".sync",
-        ".aligned",
-        ".m16n8k128",
-        ".row",
-        ".col",
-        ".kind::mxf4|.kind::mxf4nvf4",
-        ".block_scale",
-        "{.scale_vec::2X|.scale_vec::4X}",
-        ".f32",
-        ".e2m1",
-        ".e2m1",
-        ".f32",
-        ".ue8m0|.ue4m3",
-    ])
-    .rules(&[FOUR_BIT_SCALES])
-    .requires(ptx(8, 7).on(&[Arch::specific(120), Arch::specific(121)])),
-    sparse(&[
-        ".sp::ordered_metadata",
-        ".sync",
-        ".aligned",
-        ".m16n8k64",
-        ".row",
-        ".col",
-        ".kind::mxf8f6f4",
-        ".block_scale",
-        "{.scale_vec::1X}",
-        ".f32",
-        NARROW,
-        NARROW,
-        ".f32",
-        ".ue8m0",
-    ])
-    .requires(NARROW_KINDS),
-    sparse(&[
-        SPARSE,
-        ".sync",
-        ".aligned",
-        ".m16n8k32|.m16n8k64",
-        ".row",
-        ".col",
-        FINITE,
-        ".s32",
-        ".u8|.s8",
-        ".u8|.s8",
-        ".s32",
-    ]),
-    sparse(&[
-        SPARSE,
-        ".sync",
-        ".aligned",
-        ".m16n8k64|.m16n8k128",
-        ".row",
-        ".col",
-        FINITE,
-        ".s32",
-        ".u4|.s4",
-        ".u4|.s4",
-        ".s32",
-    ]),
+    sparse(&[".m16n8k16|.m16n8k32"], F16).rules(&[ORDERED_METADATA, SAME_SUMS]),
+    sparse(&[".m16n8k16|.m16n8k32"], BF16),
+    sparse(&[".m16n8k8|.m16n8k16"], TF32),
+    sparse(&[".m16n8k64"], &[".row", ".col", ".f32", FP8, FP8, ".f32"]).requires(ptx(8, 4).sm(89)),
+    ordered_sparse(&[".m16n8k64"], &[".row", ".col", ".f16", FP8, FP8, ".f16"]),
+    ordered_sparse(&[".m16n8k64"], F8F6F4)
+        .rules(&[SAME_SUMS, BELOW_A_BYTE, Since(".f16", NARROW_KINDS)])
+        .requires(ptx(8, 6).on(FAMILIES)),
+    ordered_sparse(&[".m16n8k128"], MXF4)
+        .rules(&[FOUR_BIT_SCALES])
+        .requires(ptx(8, 7).on(&[Arch::specific(120), Arch::specific(121)])),
+    ordered_sparse(&[".m16n8k64"], MXF8F6F4),
+    sparse(&[".m16n8k32|.m16n8k64"], I8),
+    sparse(&[".m16n8k64|.m16n8k128"], I4),
 ];

@@ -11,6 +11,9 @@ const L1_PRIORITY: &str =
 const L2_PRIORITY: &str = "{.L2::evict_normal|.L2::evict_first|.L2::evict_last}";
 const PRIMARY_PRIORITY: &str = ".L2::evict_last|.L2::evict_normal|.L2::evict_first|.L2::evict_unchanged";
 const SECONDARY_PRIORITY: &str = "{.L2::evict_first|.L2::evict_unchanged}";
+const LOAD_SPACE: &str =
+    "{.const|.global|.local|.param|.param::entry|.param::func|.shared|.shared::cta|.shared::cluster}";
+const STORE_SPACE: &str = "{.global|.local|.param|.param::func|.shared|.shared::cta|.shared::cluster}";
 const LOAD_CACHING: &str = "{.ca|.cg|.cs|.lu|.cv}";
 const STORE_CACHING: &str = "{.wb|.cg|.cs|.wt}";
 const NOT_GLOBAL: &str =
@@ -21,9 +24,11 @@ const LOADED: OperandForm = write("d", T).vector_by_modifier().or_wider();
 /// A lane that is `_` is not stored.
 const STORED: OperandForm = read("b", T).vector_by_modifier().or_wider().or_sink();
 const SHUFFLED: OperandForm = write("d", T).bar(&write("p", PRED).or_sink().optional());
+const POLICY: OperandForm = write("cache-policy", T);
 const POINTER: OperandForm = read("a", T).allow(Allows::SYMBOL);
 
-fn vector_bits(spelling: &Spelling) -> usize {
+/// 0 if there is no type.
+pub fn vector_bits(spelling: &Spelling) -> usize {
     Count::OfModifier.of(spelling) * spelling.format(0).map_or(0, |format| format.bits as usize)
 }
 
@@ -44,8 +49,7 @@ const ACCESS: Rule = All(&[
         |spelling| vector_bits(spelling) == 256 || spelling.find(L2_PRIORITY).is_none(),
         "only a 256-bit access has an `.L2::evict` priority",
     ),
-    Needs(".relaxed|.acquire|.release", SCOPE),
-    Needs(SCOPE, ".relaxed|.acquire|.release"),
+    Together(".relaxed|.acquire|.release", SCOPE),
     Excludes(".relaxed|.acquire|.release|.volatile", ".const|.param|.param::entry|.param::func"),
     Excludes(".relaxed|.acquire|.release", ".local"),
     Excludes(".relaxed|.acquire|.release|.volatile", ".ca|.cg|.cs|.lu|.cv|.wb|.wt"),
@@ -56,8 +60,8 @@ const ACCESS: Rule = All(&[
     Excludes(UNIFIED, NOT_GLOBAL),
     Excludes(PREFETCH_SIZE, NOT_GLOBAL),
     Since(".volatile", ptx(1, 1)),
-    Since("!.global|.const|.local|.param|.shared", ptx(2, 0).sm(20)),
-    Since(".ca|.cg|.cs|.lu|.cv|.wb|.wt", ptx(2, 0).sm(20)),
+    Since("!.global|.const|.local|.param|.shared", FERMI),
+    Since(".ca|.cg|.cs|.lu|.cv|.wb|.wt", FERMI),
     Since(".weak|.relaxed|.acquire|.release", CONSISTENCY),
     Since(L1_PRIORITY, ptx(7, 4).sm(70)),
     Since(PREFETCH_SIZE, ptx(7, 4).sm(75)),
@@ -69,7 +73,19 @@ const ACCESS: Rule = All(&[
     Since(".volatile .local", ptx(9, 1)),
 ]);
 const MMIO: &[Rule] = &[Since(".b128", ptx(8, 4)), Since(".acquire|.release", ptx(9, 3))];
-const WINDOWS: &[Rule] = &[Since(".const", ptx(3, 1)), Since(".param|.param::entry", ptx(7, 7).sm(70))];
+const HINTED_LOAD: Slots = &[L1_PRIORITY, L2_PRIORITY, CACHE_HINT, PREFETCH_SIZE, VECTOR, TYPES, UNIFIED];
+
+const PREFETCH: Form = row("prefetch", HINT).operands(&[address("a")]);
+
+/// It names the window of a state space in generic addresses.
+const fn windowed(opcode: &'static str) -> Form {
+    const VERSIONS: &[Rule] = &[Since(".const", ptx(3, 1)), Since(".param|.param::entry", ptx(7, 7).sm(70))];
+    row(opcode, PURE).starting(&[WINDOW]).rules(VERSIONS).requires(FERMI)
+}
+
+const fn create_policy(opcode: &'static str) -> Form {
+    row(opcode, PURE).named("createpolicy").requires(ptx(7, 4).sm(80))
+}
 
 pub static FORMS: &[Form] = &[
     row("mov", PURE)
@@ -95,24 +111,10 @@ pub static FORMS: &[Form] = &[
         .modifiers(&[".sync", SHUFFLE, ".b32"])
         .operands(&[SHUFFLED, read("a", T), read("b", T), read("c", T), MEMBER_MASK])
         .requires(ptx(6, 0).sm(30)),
-    row("prmt", PURE)
-        .modifiers(&[".b32", "{.f4e|.b4e|.rc8|.ecl|.ecr|.rc16}"])
-        .operands(TERNARY)
-        .requires(ptx(2, 0).sm(20)),
+    pure("prmt", &[".b32", "{.f4e|.b4e|.rc8|.ecl|.ecr|.rc16}"], TERNARY).requires(FERMI),
     row("ld", LOADS)
-        .modifiers(&[
-            "{.weak|.volatile|.relaxed|.acquire}",
-            MAYBE_SCOPE,
-            "{.const|.global|.local|.param|.param::entry|.param::func|.shared|.shared::cta|.shared::cluster}",
-            LOAD_CACHING,
-            L1_PRIORITY,
-            L2_PRIORITY,
-            CACHE_HINT,
-            PREFETCH_SIZE,
-            VECTOR,
-            TYPES,
-            UNIFIED,
-        ])
+        .modifiers(&["{.weak|.volatile|.relaxed|.acquire}", MAYBE_SCOPE, LOAD_SPACE, LOAD_CACHING])
+        .ending(HINTED_LOAD)
         .operands(&[LOADED, address("a"), CACHE_POLICY])
         .rules(&[ACCESS]),
     row("ld", LOADS)
@@ -126,18 +128,8 @@ pub static FORMS: &[Form] = &[
         .rules(&[Needs(".nc", ".global"), AT_MOST_128_BITS, Excludes(".proxy::readonly", ".b128")])
         .requires(ptx(9, 4).sm(90)),
     row("ld", LOADS)
-        .modifiers(&[
-            ".global",
-            "{.ca|.cg|.cs}",
-            ".nc",
-            L1_PRIORITY,
-            L2_PRIORITY,
-            CACHE_HINT,
-            PREFETCH_SIZE,
-            VECTOR,
-            TYPES,
-            UNIFIED,
-        ])
+        .modifiers(&[".global", "{.ca|.cg|.cs}", ".nc"])
+        .ending(HINTED_LOAD)
         .operands(&[LOADED, address("a"), CACHE_POLICY])
         .rules(&[ACCESS])
         .requires(ptx(3, 1).sm(32)),
@@ -146,19 +138,10 @@ pub static FORMS: &[Form] = &[
         .modifiers(&["{.global}", "{.v2|.v4}", TYPES, UNIFIED])
         .operands(&[LOADED, address("a")])
         .rules(&[AT_MOST_128_BITS])
-        .requires(ptx(2, 0).sm(20)),
+        .requires(FERMI),
     row("st", STORES)
-        .modifiers(&[
-            "{.weak|.volatile|.relaxed|.release}",
-            MAYBE_SCOPE,
-            "{.global|.local|.param|.param::func|.shared|.shared::cta|.shared::cluster}",
-            STORE_CACHING,
-            L1_PRIORITY,
-            L2_PRIORITY,
-            CACHE_HINT,
-            VECTOR,
-            TYPES,
-        ])
+        .modifiers(&["{.weak|.volatile|.relaxed|.release}", MAYBE_SCOPE, STORE_SPACE, STORE_CACHING])
+        .ending(&[L1_PRIORITY, L2_PRIORITY, CACHE_HINT, VECTOR, TYPES])
         .operands(&[address("a"), STORED, CACHE_POLICY])
         .rules(&[ACCESS]),
     row("st", STORES)
@@ -178,13 +161,7 @@ pub static FORMS: &[Form] = &[
         .rules(&[AT_MOST_128_BITS, Excludes(".cluster", ".shared|.shared::cta"), Since(".b128", ptx(9, 2))])
         .requires(ptx(8, 1).sm(90)),
     row("st.async", ORDERED)
-        .modifiers(&[
-            "{.mmio}",
-            ".release",
-            ".gpu|.sys",
-            "{.global}",
-            ".b8|.b16|.b32|.b64|.u8|.u16|.u32|.u64|.s8|.s16|.s32|.s64|.f32|.f64",
-        ])
+        .modifiers(&["{.mmio}", ".release", ".gpu|.sys", "{.global}", UP_TO_64_BITS])
         .operands(&[address("a"), read("b", T)])
         .rules(&[Needs(".mmio", ".sys")])
         .requires(ptx(8, 7).sm(100)),
@@ -201,23 +178,11 @@ pub static FORMS: &[Form] = &[
         .operands(&[address("a"), read("size", U32).register_only(), constant("initval").one_of(&[0])])
         .requires(ptx(9, 0).sm(100)),
     // Hints change no value, but a pass has to keep them.
-    row("prefetch", HINT)
-        .modifiers(&["{.global|.local}", ".L1|.L2"])
-        .operands(&[address("a")])
-        .requires(ptx(2, 0).sm(20)),
-    row("prefetch", HINT)
-        .modifiers(&["{.global}", ".L2::evict_last|.L2::evict_normal"])
-        .operands(&[address("a")])
-        .requires(ptx(7, 4).sm(80)),
-    row("prefetch", HINT)
-        .modifiers(&["{.global}", ".L1::32B", ".valid_addr"])
-        .operands(&[address("a")])
-        .requires(ptx(9, 4).sm(90)),
-    row("prefetch", HINT)
-        .modifiers(&["{.const|.param}", ".tensormap"])
-        .operands(&[address("a")])
-        .requires(ptx(8, 0).sm(90)),
-    row("prefetchu", HINT).modifiers(&[".L1"]).operands(&[address("a")]).requires(ptx(2, 0).sm(20)),
+    PREFETCH.modifiers(&["{.global|.local}", ".L1|.L2"]).requires(FERMI),
+    PREFETCH.modifiers(&["{.global}", ".L2::evict_last|.L2::evict_normal"]).requires(ptx(7, 4).sm(80)),
+    PREFETCH.modifiers(&["{.global}", ".L1::32B", ".valid_addr"]).requires(ptx(9, 4).sm(90)),
+    PREFETCH.modifiers(&["{.const|.param}", ".tensormap"]).requires(ptx(8, 0).sm(90)),
+    row("prefetchu", HINT).modifiers(&[".L1"]).operands(&[address("a")]).requires(FERMI),
     row("applypriority", HINT)
         .modifiers(&["{.global}", ".L2::evict_normal"])
         .operands(&[address("a"), constant("size").one_of(&[128])])
@@ -226,54 +191,22 @@ pub static FORMS: &[Form] = &[
         .modifiers(&["{.global}", ".L2"])
         .operands(&[address("a"), constant("size").one_of(&[128])])
         .requires(ptx(7, 4).sm(80)),
-    row("createpolicy.range", PURE)
-        .named("createpolicy")
+    create_policy("createpolicy.range")
         .modifiers(&["{.global}", PRIMARY_PRIORITY, SECONDARY_PRIORITY, ".b64"])
-        .operands(&[
-            write("cache-policy", T),
-            address("a"),
-            read("primary-size", U32),
-            read("total-size", U32),
-        ])
-        .requires(ptx(7, 4).sm(80)),
-    row("createpolicy.fractional", PURE)
-        .named("createpolicy")
+        .operands(&[POLICY, address("a"), read("primary-size", U32), read("total-size", U32)]),
+    create_policy("createpolicy.fractional")
         .modifiers(&[PRIMARY_PRIORITY, SECONDARY_PRIORITY, ".b64"])
-        .operands(&[write("cache-policy", T), read("fraction", F32).values(Values::Fraction).optional()])
-        .requires(ptx(7, 4).sm(80)),
-    row("createpolicy.cvt", PURE)
-        .named("createpolicy")
+        .operands(&[POLICY, read("fraction", F32).values(Values::Fraction).optional()]),
+    create_policy("createpolicy.cvt")
         .modifiers(&[".L2", ".b64"])
-        .operands(&[write("cache-policy", T), read("access-property", T)])
-        .requires(ptx(7, 4).sm(80)),
-    row("isspacep", PURE)
-        .modifiers(&[WINDOW])
-        .operands(&[write("p", PRED), read("a", U64)])
-        .rules(WINDOWS)
-        .requires(ptx(2, 0).sm(20)),
-    row("isspacep", PURE)
-        .modifiers(&[WINDOW])
-        .operands(&[write("p", PRED), read("a", U32)])
-        .rules(WINDOWS)
-        .requires(ptx(2, 0).sm(20)),
+        .operands(&[POLICY, read("access-property", T)]),
+    windowed("isspacep").operands(&[write("p", PRED), read("a", U64)]),
+    windowed("isspacep").operands(&[write("p", PRED), read("a", U32)]),
     // ptxas no longer compiles 32-bit generic addresses.
-    row("cvta", PURE)
-        .modifiers(&[WINDOW, ".u64"])
-        .operands(&[write("p", T), POINTER])
-        .rules(WINDOWS)
-        .requires(ptx(2, 0).sm(20)),
-    row("cvta.to", PURE)
-        .named("cvta")
-        .modifiers(&[WINDOW, ".u64"])
-        .operands(&[write("p", T), read("a", T)])
-        .rules(WINDOWS)
-        .requires(ptx(2, 0).sm(20)),
-    row("mapa", PURE)
-        .modifiers(&["{.shared::cluster}", SIZE])
-        .operands(&[write("d", T), POINTER, read("b", U32)])
+    windowed("cvta").modifiers(&[".u64"]).operands(&[write("p", T), POINTER]),
+    windowed("cvta.to").named("cvta").modifiers(&[".u64"]).operands(&[write("p", T), read("a", T)]),
+    pure("mapa", &["{.shared::cluster}", SIZE], &[write("d", T), POINTER, read("b", U32)])
         .requires(ptx(7, 8).sm(90)),
-    row("getctarank", PURE)
-        .modifiers(&["{.shared::cluster}", ".u32|.u64|.s32|.s64"])
-        .operands(&[write("d", U32), POINTER])
+    pure("getctarank", &["{.shared::cluster}", ".u32|.u64|.s32|.s64"], &[write("d", U32), POINTER])
         .requires(ptx(7, 8).sm(90)),
 ];

@@ -1,11 +1,14 @@
 //! PTX ISA, "TensorCore 5th Generation Family Instructions".
 
+use super::async_copy::{LONG_MASK, MULTICAST, SHORT_MASK};
 use super::vocabulary::*;
 
 const GROUP: &str = ".cta_group::1|.cta_group::2";
 const SHAPE: &str = ".16x64b|.16x128b|.16x256b|.32x32b|.16x32bx2";
 const REPEAT: &str = ".x1|.x2|.x4|.x8|.x16|.x32|.x64|.x128";
 const KIND: &str = ".kind::f16|.kind::tf32|.kind::f8f6f4|.kind::i8|.kind::ti16";
+const SCALED_KIND: &str = ".kind::mxf8f6f4|.kind::mxf4|.kind::mxf4nvf4";
+const SCALE_VECTOR: &str = "{.scale_vec::1X|.scale_vec::2X|.scale_vec::4X|.block16|.block32}";
 const COLLECT_A: &str =
     "{.collector::a::fill|.collector::a::use|.collector::a::lastuse|.collector::a::discard}";
 const COLLECT_B: &str =
@@ -19,16 +22,9 @@ const FIRST: Requirement = ptx(8, 6).on(SM_100F_110F);
 const SPECIFIC: Requirement =
     ptx(8, 6).on(&[Arch::specific(100), Arch::specific(103), Arch::specific(107), Arch::specific(110)]);
 
-fn repeats(spelling: &Spelling) -> usize {
-    spelling.number(".x", "").unwrap_or(1)
-}
-
 fn registers(spelling: &Spelling) -> usize {
-    repeats(spelling)
-        * [(".16x128b", 2), (".16x256b", 4)]
-            .iter()
-            .find(|(shape, _)| spelling.has(shape))
-            .map_or(1, |&(_, each)| each)
+    let each = [(".16x128b", 2), (".16x256b", 4)].into_iter().find(|(shape, _)| spelling.has(shape));
+    repeats(spelling) * each.map_or(1, |(_, count)| count)
 }
 
 const fn tensor_address(name: &'static str) -> OperandForm {
@@ -83,16 +79,7 @@ const PLAIN: Form = row("tcgen05.mma", ORDERED)
     .rules(&[KINDS, Excludes(".ashift", ".collector::a::fill|.collector::a::use")])
     .requires(FIRST);
 const SCALED: Form = row("tcgen05.mma", ORDERED)
-    .modifiers(&[
-        "{.sp}",
-        GROUP,
-        ".kind::mxf8f6f4|.kind::mxf4|.kind::mxf4nvf4",
-        ".block_scale",
-        "{.scale_vec::1X|.scale_vec::2X|.scale_vec::4X|.block16|.block32}",
-        LOOK_UP,
-        COLLECT_A,
-        COLLECT_B,
-    ])
+    .modifiers(&["{.sp}", GROUP, SCALED_KIND, ".block_scale", SCALE_VECTOR, LOOK_UP, COLLECT_A, COLLECT_B])
     .rules(&[
         KINDS,
         Needs(".scale_vec::1X", ".kind::mxf8f6f4"),
@@ -130,33 +117,15 @@ pub static FORMS: &[Form] = &[
         .requires(FIRST),
     row("tcgen05.ld.red", BARRIER)
         .named("tcgen05.ld")
-        .modifiers(&[
-            ".sync",
-            ".aligned",
-            ".32x32b|.16x32bx2",
-            ".x2|.x4|.x8|.x16|.x32|.x64|.x128",
-            ".min|.max",
-            "{.abs}",
-            "{.NaN}",
-            ".f32|.u32|.s32",
-        ])
+        .starting(&[".sync", ".aligned", ".32x32b|.16x32bx2", ".x2|.x4|.x8|.x16|.x32|.x64|.x128"])
+        .modifiers(&[".min|.max", "{.abs}", "{.NaN}", ".f32|.u32|.s32"])
         .operands(&[LOADED, REDUCED, ADDRESS, SPLIT])
         .rules(&[Needs(".abs|.NaN", ".f32")])
         .requires(ptx(8, 8).on(&[Arch::family(103), Arch::family(110)])),
     row("tcgen05.ld.spcompress|tcgen05.ld.red.spcompress", BARRIER)
         .named("tcgen05.ld")
-        .modifiers(&[
-            ".sync",
-            ".aligned",
-            ".32x32b",
-            ".x4|.x8|.x16|.x32|.x64|.x128",
-            ".min|.max",
-            ".sp::2:4",
-            "{.abs}",
-            "{.NaN}",
-            ".f32",
-            ".b2",
-        ])
+        .starting(&[".sync", ".aligned", ".32x32b", ".x4|.x8|.x16|.x32|.x64|.x128"])
+        .modifiers(&[".min|.max", ".sp::2:4", "{.abs}", "{.NaN}", ".f32", ".b2"])
         .operands(COMPRESSED)
         .rules(&[Needs(".NaN", ".red")])
         .requires(ptx(9, 4).on(SM_107A)),
@@ -171,12 +140,12 @@ pub static FORMS: &[Form] = &[
         .requires(FIRST),
     row("tcgen05.wait::ld", BARRIER)
         .named("tcgen05.wait")
-        .modifiers(&[".sync", ".aligned"])
+        .modifiers(WHOLE_WARP)
         .waits_for(AsyncGroup::TensorLoad)
         .requires(FIRST),
     row("tcgen05.wait::st", BARRIER)
         .named("tcgen05.wait")
-        .modifiers(&[".sync", ".aligned"])
+        .modifiers(WHOLE_WARP)
         .waits_for(AsyncGroup::TensorStore)
         .requires(FIRST),
     row("tcgen05.cp", ORDERED)
@@ -189,12 +158,9 @@ pub static FORMS: &[Form] = &[
         ])
         .operands(&[ADDRESS, read("s-desc", U64)])
         .rules(&[
-            Needs(".64x128b", ".warpx2::02_13|.warpx2::01_23"),
-            Needs(".warpx2::02_13|.warpx2::01_23", ".64x128b"),
-            Needs(".32x128b", ".warpx4"),
-            Needs(".warpx4", ".32x128b"),
-            Needs(".b8x16", ".b6x16_p32|.b4x16_p64"),
-            Needs(".b6x16_p32|.b4x16_p64", ".b8x16"),
+            Together(".64x128b", ".warpx2::02_13|.warpx2::01_23"),
+            Together(".32x128b", ".warpx4"),
+            Together(".b8x16", ".b6x16_p32|.b4x16_p64"),
         ])
         .requires(FIRST),
     row("tcgen05.shift", ORDERED).modifiers(&[GROUP, ".down"]).operands(&[ADDRESS]).requires(SPECIFIC),
@@ -217,14 +183,10 @@ pub static FORMS: &[Form] = &[
             ".mbarrier::arrive::one",
             "{.sync_restrict::shared::read::mma::a}",
             "{.shared::cluster}",
-            "{.multicast::cluster|.multicast::cluster::16b|.multicast::cluster::32b}",
+            MULTICAST,
             ".b64",
         ])
-        .operands(&[
-            address("mbar"),
-            read("ctaMask", U16).between(0, 0xffff).with(".multicast::cluster|.multicast::cluster::16b"),
-            read("ctaMask", U32).with(".multicast::cluster::32b"),
-        ])
+        .operands(&[address("mbar"), SHORT_MASK, LONG_MASK])
         .rules(&[
             Since(".multicast::cluster::16b", ptx(9, 4)),
             Since(".sync_restrict::shared::read::mma::a|.multicast::cluster::32b", SM_107F),

@@ -7,7 +7,6 @@ use crate::isa::OperandType;
 const TEXEL_TYPES: &str = ".u32|.s32|.f16|.f32|.f16x2";
 const SURFACE_GEOMETRY: &str = ".1d|.2d|.3d|.a1d|.a2d";
 const MIPMAP: &str = "{.base|.level|.grad}";
-const CLAMP: &str = ".trap|.clamp|.zero";
 
 /// The dimensions of one image.
 fn dimensions(spelling: &Spelling) -> usize {
@@ -60,8 +59,7 @@ const GRADIENT_Y: OperandForm = read("dPdy", F32).vector_of(padded_dimensions).w
 
 const FETCH_RULES: &[Rule] = &[
     Leads(MIPMAP),
-    Needs(".v2", ".f16x2"),
-    Needs(".f16x2", ".v2"),
+    Together(".v2", ".f16x2"),
     Excludes(".2dms|.a2dms", ".level|.grad"),
     Since(".a1d|.a2d", ptx(2, 3)),
     Since(".cube", ptx(3, 0)),
@@ -75,7 +73,7 @@ const VOLUMES: Rule = Since(".3d|.a1d|.a2d", ptx(3, 0).sm(20));
 const SURFACE_RULES: &[Rule] = &[
     Excludes(".v4", ".b64"),
     Since(".clamp|.zero", ptx(2, 0)),
-    Since(".ca|.cg|.cs|.cv|.wb|.wt", ptx(2, 0).sm(20)),
+    Since(".ca|.cg|.cs|.cv|.wb|.wt", FERMI),
     VOLUMES,
 ];
 const QUERY_RULES: &[Rule] = &[
@@ -86,22 +84,85 @@ const QUERY_RULES: &[Rule] = &[
     Since(".memory_layout", ptx(4, 2)),
 ];
 
+const TEXTURE_QUERY: &str = ".width|.height|.depth|.channel_data_type|.channel_order|.normalized_coords|\
+    .array_size|.num_mipmap_levels|.num_samples|.memory_layout|.filter_mode|\
+    .addr_mode_0|.addr_mode_1|.addr_mode_2";
+const SURFACE_QUERY: &str =
+    ".width|.height|.depth|.channel_data_type|.channel_order|.array_size|.memory_layout";
+const EITHER: OperandForm = TEXTURE.layout(Layout::Handle(&[TexRef, SamplerRef]));
+const LONE_SAMPLER: OperandForm = TEXTURE.layout(Layout::Handle(&[SamplerRef]));
+
+const fn surface(opcode: &'static str, name: &'static str, effects: Effects) -> Form {
+    row(opcode, effects)
+        .named(name)
+        .starting(&[SURFACE_GEOMETRY])
+        .ending(&[".trap|.clamp|.zero"])
+        .requires(FERMI)
+}
+
+const fn store(opcode: &'static str) -> Form {
+    const OPERANDS: &[OperandForm] = &[SURFACE_POINT, read("c", T).vector_by_modifier().or_wider()];
+    surface(opcode, "sust", STORES)
+        .starting(&[SURFACE_GEOMETRY, "{.wb|.cg|.cs|.wt}", "{.v2|.v4}"])
+        .operands(OPERANDS)
+}
+
+const fn reduction(opcode: &'static str) -> Form {
+    const OPERANDS: &[OperandForm] = &[SURFACE_POINT, read("c", T).or_wider()];
+    surface(opcode, "sured", ORDERED).starting(&[".add|.min|.max|.and|.or", ".1d|.2d|.3d"]).operands(OPERANDS)
+}
+
 pub static FORMS: &[Form] = &[
-row("tex", LOADS).modifiers(&[MIPMAP, ".1d|.2d|.3d|.a1d|.a2d|.cube|.acube", ".v4|.v2", TEXEL_TYPES, ".f32"]).operands(&[TEXEL, TEXTURE_POINT, LEVEL, GRADIENT_X, GRADIENT_Y, OFFSET, DEPTH]).rules(FETCH_RULES),
-row("tex", LOADS).modifiers(&[MIPMAP, ".1d|.2d|.3d|.a1d|.a2d|.2dms|.a2dms", ".v4|.v2", TEXEL_TYPES, ".s32"]).operands(&[TEXEL, TEXTURE_POINT, LEVEL, GRADIENT_X, GRADIENT_Y, OFFSET]).rules(FETCH_RULES),
-    row("tld4", LOADS).modifiers(&[".r|.g|.b|.a", ".2d|.a2d|.cube|.acube", ".v4", ".u32|.s32|.f32", ".f32"]).operands(&[TEXEL, TEXTURE_POINT, OFFSET, DEPTH]).rules(&[Since(".a2d|.cube|.acube", ptx(4, 3).sm(30))]).requires(ptx(2, 2).sm(20)),
-    row("txq", LOADS).modifiers(&[".width|.height|.depth|.channel_data_type|.channel_order|.normalized_coords|.array_size|.num_mipmap_levels|.num_samples|.memory_layout|.filter_mode|.addr_mode_0|.addr_mode_1|.addr_mode_2", ".b32"])
-        .operands(&[write("d", T), bracketed("a", &[address("a").layout(Layout::Handle(&[TexRef, SamplerRef]))])]).rules(QUERY_RULES).requires(ptx(1, 5)),
-    row("txq", LOADS).modifiers(&[".force_unnormalized_coords", ".b32"]).operands(&[write("d", T), bracketed("a", &[address("a").layout(Layout::Handle(&[SamplerRef]))])]).requires(ptx(2, 2)),
-row("txq.level", LOADS).named("txq").modifiers(&[".width|.height|.depth", ".b32"]).operands(&[write("d", T), bracketed("a", &[TEXTURE]), read("lod", S32)]).requires(ptx(4, 3).sm(30)),
-    row("istypep", PURE).modifiers(&[".texref|.samplerref|.surfref"]).operands(&[write("p", PRED), read("a", U64)]).requires(ptx(4, 0).sm(30)),
+    row("tex", LOADS)
+        .modifiers(&[MIPMAP, ".1d|.2d|.3d|.a1d|.a2d|.cube|.acube", ".v4|.v2", TEXEL_TYPES, ".f32"])
+        .operands(&[TEXEL, TEXTURE_POINT, LEVEL, GRADIENT_X, GRADIENT_Y, OFFSET, DEPTH])
+        .rules(FETCH_RULES),
+    row("tex", LOADS)
+        .modifiers(&[MIPMAP, ".1d|.2d|.3d|.a1d|.a2d|.2dms|.a2dms", ".v4|.v2", TEXEL_TYPES, ".s32"])
+        .operands(&[TEXEL, TEXTURE_POINT, LEVEL, GRADIENT_X, GRADIENT_Y, OFFSET])
+        .rules(FETCH_RULES),
+    row("tld4", LOADS)
+        .modifiers(&[".r|.g|.b|.a", ".2d|.a2d|.cube|.acube", ".v4", ".u32|.s32|.f32", ".f32"])
+        .operands(&[TEXEL, TEXTURE_POINT, OFFSET, DEPTH])
+        .rules(&[Since(".a2d|.cube|.acube", ptx(4, 3).sm(30))])
+        .requires(ptx(2, 2).sm(20)),
+    row("txq", LOADS)
+        .modifiers(&[TEXTURE_QUERY, ".b32"])
+        .operands(&[write("d", T), bracketed("a", &[EITHER])])
+        .rules(QUERY_RULES)
+        .requires(ptx(1, 5)),
+    row("txq", LOADS)
+        .modifiers(&[".force_unnormalized_coords", ".b32"])
+        .operands(&[write("d", T), bracketed("a", &[LONE_SAMPLER])])
+        .requires(ptx(2, 2)),
+    row("txq.level", LOADS)
+        .named("txq")
+        .modifiers(&[".width|.height|.depth", ".b32"])
+        .operands(&[write("d", T), bracketed("a", &[TEXTURE]), read("lod", S32)])
+        .requires(ptx(4, 3).sm(30)),
+    pure("istypep", &[".texref|.samplerref|.surfref"], &[write("p", PRED), read("a", U64)])
+        .requires(ptx(4, 0).sm(30)),
     // Surfaces.
-    row("suld.b", LOADS).named("suld").modifiers(&[SURFACE_GEOMETRY, "{.ca|.cg|.cs|.cv}", "{.v2|.v4}", ".b8|.b16|.b32|.b64", CLAMP]).operands(&[write("d", T).vector_by_modifier().or_wider(), SURFACE_POINT]).rules(SURFACE_RULES).requires(ptx(1, 5)),
-    row("sust.b", STORES).named("sust").modifiers(&[SURFACE_GEOMETRY, "{.wb|.cg|.cs|.wt}", "{.v2|.v4}", ".b8|.b16|.b32|.b64", CLAMP]).operands(&[SURFACE_POINT, read("c", T).vector_by_modifier().or_wider()]).rules(SURFACE_RULES).requires(ptx(1, 5)),
-    row("sust.p", STORES).named("sust").modifiers(&[SURFACE_GEOMETRY, "{.wb|.cg|.cs|.wt}", "{.v2|.v4}", ".b32", CLAMP]).operands(&[SURFACE_POINT, read("c", T).vector_by_modifier().or_wider()]).rules(&[VOLUMES, Since(".a1d|.a2d", ptx(4, 1).sm(30))]).requires(ptx(2, 0).sm(20)),
-    row("sured.b", ORDERED).named("sured").modifiers(&[".add|.min|.max|.and|.or", ".1d|.2d|.3d", ".u32|.u64|.s32|.b32|.s64", CLAMP]).operands(&[SURFACE_POINT, read("c", T).or_wider()])
-        .rules(&[OPERATION_TYPES, VOLUMES, Since(".min|.max .u64|.s64", ptx(8, 1).sm(50))]).requires(ptx(2, 0).sm(20)),
-    row("sured.p", ORDERED).named("sured").modifiers(&[".add|.min|.max|.and|.or", ".1d|.2d|.3d", ".b32|.b64", CLAMP]).operands(&[SURFACE_POINT, read("c", T).or_wider()])
-        .rules(&[VOLUMES, Needs(".b64", ".min|.max"), Since(".b64", ptx(8, 1).sm(50))]).requires(ptx(2, 0).sm(20)),
-    row("suq", LOADS).modifiers(&[".width|.height|.depth|.channel_data_type|.channel_order|.array_size|.memory_layout", ".b32"]).operands(&[write("d", T), bracketed("a", &[SURFACE])]).rules(QUERY_RULES).requires(ptx(1, 5)),
+    surface("suld.b", "suld", LOADS)
+        .modifiers(&["{.ca|.cg|.cs|.cv}", "{.v2|.v4}", ".b8|.b16|.b32|.b64"])
+        .operands(&[write("d", T).vector_by_modifier().or_wider(), SURFACE_POINT])
+        .rules(SURFACE_RULES)
+        .requires(ptx(1, 5)),
+    store("sust.b").modifiers(&[".b8|.b16|.b32|.b64"]).rules(SURFACE_RULES).requires(ptx(1, 5)),
+    store("sust.p").modifiers(&[".b32"]).rules(&[VOLUMES, Since(".a1d|.a2d", ptx(4, 1).sm(30))]),
+    reduction("sured.b").modifiers(&[".u32|.u64|.s32|.b32|.s64"]).rules(&[
+        OPERATION_TYPES,
+        VOLUMES,
+        Since(".min|.max .u64|.s64", ptx(8, 1).sm(50)),
+    ]),
+    reduction("sured.p").modifiers(&[".b32|.b64"]).rules(&[
+        VOLUMES,
+        Needs(".b64", ".min|.max"),
+        Since(".b64", ptx(8, 1).sm(50)),
+    ]),
+    row("suq", LOADS)
+        .modifiers(&[SURFACE_QUERY, ".b32"])
+        .operands(&[write("d", T), bracketed("a", &[SURFACE])])
+        .rules(QUERY_RULES)
+        .requires(ptx(1, 5)),
 ];

@@ -7,7 +7,6 @@ use crate::isa::operand::Selectors;
 
 const SECONDARY: &str = "{.add|.min|.max}";
 const COMPARISON: &str = ".eq|.ne|.lt|.le|.gt|.ge";
-const FERMI: Requirement = ptx(2, 0).sm(20);
 const KEPLER: Requirement = ptx(3, 0).sm(30);
 
 const D: OperandForm = write("d", U32);
@@ -29,40 +28,21 @@ const fn by_parts(mask: Selectors, parts: Selectors) -> [OperandForm; 4] {
 }
 
 pub static FORMS: &[Form] = &[
-    row("vadd|vsub|vabsdiff|vmin|vmax", PURE)
-        .modifiers(&[WORD, WORD, WORD, SAT, SECONDARY])
-        .operands(SCALAR)
-        .requires(FERMI),
-    row("vadd|vsub|vabsdiff|vmin|vmax", PURE)
-        .modifiers(&[WORD, WORD, WORD, SAT])
-        .operands(MERGE)
-        .requires(FERMI),
-    row("vshl|vshr", PURE)
-        .modifiers(&[WORD, WORD, ".u32", SAT, ".clamp|.wrap", SECONDARY])
-        .operands(SCALAR)
-        .requires(FERMI),
-    row("vshl|vshr", PURE)
-        .modifiers(&[WORD, WORD, ".u32", SAT, ".clamp|.wrap"])
-        .operands(MERGE)
-        .requires(FERMI),
+    pure("vadd|vsub|vabsdiff|vmin|vmax", &[WORD, WORD, WORD, SAT, SECONDARY], SCALAR).requires(FERMI),
+    pure("vadd|vsub|vabsdiff|vmin|vmax", &[WORD, WORD, WORD, SAT], MERGE).requires(FERMI),
+    pure("vshl|vshr", &[WORD, WORD, ".u32", SAT, ".clamp|.wrap", SECONDARY], SCALAR).requires(FERMI),
+    pure("vshl|vshr", &[WORD, WORD, ".u32", SAT, ".clamp|.wrap"], MERGE).requires(FERMI),
     row("vmad", PURE)
         .modifiers(&[WORD, WORD, WORD, SAT, "{.shr7|.shr15}"])
         .operands(&[D, A.allow(Allows::MINUS), B.allow(Allows::MINUS), C.allow(Allows::MINUS)])
         .requires(FERMI),
-    row("vmad", PURE)
-        .modifiers(&[WORD, WORD, WORD, ".po", SAT, "{.shr7|.shr15}"])
-        .operands(&[D, A, B, C])
-        .requires(FERMI),
-    row("vset", PURE).modifiers(&[WORD, WORD, COMPARISON, SECONDARY]).operands(SCALAR).requires(FERMI),
-    row("vset", PURE).modifiers(&[WORD, WORD, COMPARISON]).operands(MERGE).requires(FERMI),
-    row("vadd2|vsub2|vavrg2|vabsdiff2|vmin2|vmax2", PURE)
-        .modifiers(&[WORD, WORD, WORD, "{.sat|.add}"])
-        .operands(BY_HALVES)
+    pure("vmad", &[WORD, WORD, WORD, ".po", SAT, "{.shr7|.shr15}"], &[D, A, B, C]).requires(FERMI),
+    pure("vset", &[WORD, WORD, COMPARISON, SECONDARY], SCALAR).requires(FERMI),
+    pure("vset", &[WORD, WORD, COMPARISON], MERGE).requires(FERMI),
+    pure("vadd2|vsub2|vavrg2|vabsdiff2|vmin2|vmax2", &[WORD, WORD, WORD, "{.sat|.add}"], BY_HALVES)
         .requires(KEPLER),
-    row("vset2", PURE).modifiers(&[WORD, WORD, COMPARISON, "{.add}"]).operands(BY_HALVES).requires(KEPLER),
-    row("vadd4|vsub4|vavrg4|vabsdiff4|vmin4|vmax4", PURE)
-        .modifiers(&[WORD, WORD, WORD, "{.sat|.add}"])
-        .operands(BY_BYTES)
+    pure("vset2", &[WORD, WORD, COMPARISON, "{.add}"], BY_HALVES).requires(KEPLER),
+    pure("vadd4|vsub4|vavrg4|vabsdiff4|vmin4|vmax4", &[WORD, WORD, WORD, "{.sat|.add}"], BY_BYTES)
         .requires(KEPLER),
-    row("vset4", PURE).modifiers(&[WORD, WORD, COMPARISON, "{.add}"]).operands(BY_BYTES).requires(KEPLER),
+    pure("vset4", &[WORD, WORD, COMPARISON, "{.add}"], BY_BYTES).requires(KEPLER),
 ];

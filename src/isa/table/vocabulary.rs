@@ -1,6 +1,8 @@
 //! The short names that rows are written in.
 
-pub(super) use crate::isa::form::Rule::{self, All, Excludes, Holds, Leads, NeededFrom, Needs, Since, Until};
+pub(super) use crate::isa::form::Rule::{self, *};
+pub(super) use crate::isa::form::Slots;
+use crate::isa::operand::TypeSource;
 pub(super) use crate::isa::operand::{Allows, Count, Layout, Space, Values};
 pub(super) use crate::isa::requirement::{Requirement, ptx};
 pub(super) use crate::isa::spelling::Spelling;
@@ -24,14 +26,12 @@ pub const T: OperandType = OperandType::suffix(0);
 pub const T1: OperandType = OperandType::suffix(1);
 pub const T2: OperandType = OperandType::suffix(2);
 /// Twice as wide as the first type.
-pub const WIDE: OperandType = OperandType::doubled(0);
+pub const WIDE: OperandType = OperandType(TypeSource::Doubled(0));
 pub const PRED: OperandType = OperandType::fixed(ScalarType::Pred);
 pub const B8: OperandType = OperandType::fixed(ScalarType::B8);
 pub const B16: OperandType = OperandType::fixed(ScalarType::B16);
 pub const B32: OperandType = OperandType::fixed(ScalarType::B32);
-
-/// A `.b32` register, and no other type.
-pub const UNTYPED: OperandType = OperandType::untyped();
+pub const UNTYPED: OperandType = OperandType(TypeSource::Untyped);
 pub const U16: OperandType = OperandType::fixed(ScalarType::U16);
 pub const U32: OperandType = OperandType::fixed(ScalarType::U32);
 pub const U64: OperandType = OperandType::fixed(ScalarType::U64);
@@ -41,11 +41,16 @@ pub const F32: OperandType = OperandType::fixed(ScalarType::F32);
 
 /// A register of a matrix fragment whose elements have the type at `index`.
 pub const fn packed(index: u8) -> OperandType {
-    OperandType::packed(index)
+    OperandType(TypeSource::Packed(index))
 }
 
 pub const fn row(opcodes: &'static str, effects: Effects) -> Form {
     Form::new(opcodes, effects)
+}
+
+/// An instruction without effects.
+pub const fn pure(opcodes: &'static str, modifiers: Slots, operands: &'static [OperandForm]) -> Form {
+    row(opcodes, PURE).modifiers(modifiers).operands(operands)
 }
 
 pub const fn read(name: &'static str, ty: OperandType) -> OperandForm {
@@ -79,12 +84,19 @@ pub const fn bracketed(name: &'static str, parts: &'static [OperandForm]) -> Ope
     address(name).layout(Layout::Bracketed(parts))
 }
 
+/// The count in `.x4`.
+pub fn repeats(spelling: &Spelling) -> usize {
+    spelling.number(".x", "").unwrap_or(1)
+}
+
 pub const UNARY: &[OperandForm] = &[write("d", T), read("a", T)];
 pub const BINARY: &[OperandForm] = &[write("d", T), read("a", T), read("b", T)];
 pub const TERNARY: &[OperandForm] = &[write("d", T), read("a", T), read("b", T), read("c", T)];
 pub const MEMBER_MASK: OperandForm = read("membermask", U32);
 pub const CACHE_POLICY: OperandForm = read("cache-policy", U64).with(CACHE_HINT);
 
+/// All threads of a warp run the instruction together.
+pub const WHOLE_WARP: Slots = &[".sync", ".aligned"];
 pub const ROUND: &str = ".rn|.rz|.rm|.rp";
 pub const MAYBE_ROUND: &str = "{.rn|.rz|.rm|.rp}";
 pub const FTZ: &str = "{.ftz}";
@@ -97,11 +109,15 @@ pub const PREFETCH_SIZE: &str = "{.L2::64B|.L2::128B|.L2::256B}";
 pub const UNIFIED: &str = "{.unified}";
 pub const COMPLETE_TX: &str = ".mbarrier::complete_tx::bytes";
 pub const INTEGERS: &str = ".u16|.u32|.u64|.s16|.s32|.s64";
+pub const UP_TO_64_BITS: &str = ".b8|.b16|.b32|.b64|.u8|.u16|.u32|.u64|.s8|.s16|.s32|.s64|.f32|.f64";
 pub const BITS: &str = ".b16|.b32|.b64";
 pub const WORD: &str = ".u32|.s32";
 pub const HALVES: &str = ".f16|.f16x2";
 pub const BRAIN_HALVES: &str = ".bf16|.bf16x2";
+pub const ALL_HALVES: &str = ".f16|.f16x2|.bf16|.bf16x2";
+pub const OPERATION: &str = ".and|.or|.xor|.add|.inc|.dec|.min|.max";
 
+pub const XOR_SIGN: Rule = All(&[Together(".xorsign", ".abs"), Since(".xorsign", ptx(7, 2).sm(86))]);
 /// Which types each operation of an atomic or a reduction takes.
 pub const OPERATION_TYPES: Rule = All(&[
     Needs(".and|.or|.xor", ".b32|.b64"),
@@ -111,6 +127,9 @@ pub const OPERATION_TYPES: Rule = All(&[
     Excludes(".add", ".s64"),
 ]);
 
+/// The first version and target of each generation that many rows start with.
+pub const FERMI: Requirement = ptx(2, 0).sm(20);
+pub const AMPERE: Requirement = ptx(7, 0).sm(80);
 pub const SM_90A: &[Arch] = &[Arch::specific(90)];
 pub const SM_100F: &[Arch] = &[Arch::family(100)];
 pub const SM_107A: &[Arch] = &[Arch::specific(107)];

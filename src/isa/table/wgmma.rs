@@ -1,7 +1,7 @@
 //! PTX ISA, "Asynchronous Warpgroup Level Matrix Multiply-Accumulate Instructions".
 
 use super::vocabulary::*;
-use super::wmma::sums;
+use super::wmma::{ALIGNED, sums};
 
 /// The shapes `.m64nNkK` for one K. Integers have fewer N than floats.
 macro_rules! shapes {
@@ -45,30 +45,32 @@ const A_IN_REGISTERS: &[OperandForm] = &[
 ];
 const VERSIONS: &[Rule] = &[Since(".sp", ptx(8, 2)), Since(".s8 .u8", ptx(8, 4))];
 
-const fn multiply(modifiers: &'static [&'static str]) -> Form {
+const SYNC: Slots = &[".sync", ALIGNED];
+
+const fn dense(modifiers: Slots) -> Form {
     row("wgmma.mma_async", BARRIER)
+        .starting(SYNC)
         .modifiers(modifiers)
         .operands(A_IN_MEMORY)
         .rules(VERSIONS)
         .requires(HOPPER)
 }
 
-const F16: Form = multiply(&[".sync", "{.aligned}", shapes!(float 16), SUM, ".f16", ".f16"]);
-const BF16: Form = multiply(&[".sync", "{.aligned}", shapes!(float 16), ".f32", ".bf16", ".bf16"]);
-const TF32: Form = multiply(&[".sync", "{.aligned}", shapes!(float 8), ".f32", ".tf32", ".tf32"]);
-const F8: Form = multiply(&[".sync", "{.aligned}", shapes!(float 32), SUM, FP8, FP8]);
-const I8: Form =
-    multiply(&[".sync", "{.aligned}", shapes!(integer 32), "{.satfinite}", ".s32", BYTES, BYTES]);
-const B1: Form =
-    multiply(&[".sync", "{.aligned}", shapes!(integer 256), ".s32", ".b1", ".b1", ".and", ".popc"]);
-const SPARSE_F16: Form = multiply(&[".sp", ".sync", "{.aligned}", shapes!(float 32), SUM, ".f16", ".f16"]);
-const SPARSE_BF16: Form =
-    multiply(&[".sp", ".sync", "{.aligned}", shapes!(float 32), ".f32", ".bf16", ".bf16"]);
-const SPARSE_TF32: Form =
-    multiply(&[".sp", ".sync", "{.aligned}", shapes!(float 16), ".f32", ".tf32", ".tf32"]);
-const SPARSE_F8: Form = multiply(&[".sp", ".sync", "{.aligned}", shapes!(float 64), SUM, FP8, FP8]);
-const SPARSE_I8: Form =
-    multiply(&[".sp", ".sync", "{.aligned}", shapes!(integer 64), "{.satfinite}", ".s32", BYTES, BYTES]);
+const fn sparse(modifiers: Slots) -> Form {
+    dense(modifiers).starting(&[".sp", ".sync", ALIGNED])
+}
+
+const F16: Form = dense(&[shapes!(float 16), SUM, ".f16", ".f16"]);
+const BF16: Form = dense(&[shapes!(float 16), ".f32", ".bf16", ".bf16"]);
+const TF32: Form = dense(&[shapes!(float 8), ".f32", ".tf32", ".tf32"]);
+const F8: Form = dense(&[shapes!(float 32), SUM, FP8, FP8]);
+const I8: Form = dense(&[shapes!(integer 32), "{.satfinite}", ".s32", BYTES, BYTES]);
+const B1: Form = dense(&[shapes!(integer 256), ".s32", ".b1", ".b1", ".and", ".popc"]);
+const SPARSE_F16: Form = sparse(&[shapes!(float 32), SUM, ".f16", ".f16"]);
+const SPARSE_BF16: Form = sparse(&[shapes!(float 32), ".f32", ".bf16", ".bf16"]);
+const SPARSE_TF32: Form = sparse(&[shapes!(float 16), ".f32", ".tf32", ".tf32"]);
+const SPARSE_F8: Form = sparse(&[shapes!(float 64), SUM, FP8, FP8]);
+const SPARSE_I8: Form = sparse(&[shapes!(integer 64), "{.satfinite}", ".s32", BYTES, BYTES]);
 
 pub static FORMS: &[Form] = &[
     F16,
@@ -93,13 +95,10 @@ pub static FORMS: &[Form] = &[
     SPARSE_F8.operands(A_IN_REGISTERS),
     SPARSE_I8,
     SPARSE_I8.operands(A_IN_REGISTERS),
-    row("wgmma.fence", BARRIER).modifiers(&[".sync", "{.aligned}"]).requires(HOPPER),
-    row("wgmma.commit_group", BARRIER)
-        .modifiers(&[".sync", "{.aligned}"])
-        .commits(AsyncGroup::Wgmma)
-        .requires(HOPPER),
+    row("wgmma.fence", BARRIER).modifiers(SYNC).requires(HOPPER),
+    row("wgmma.commit_group", BARRIER).modifiers(SYNC).commits(AsyncGroup::Wgmma).requires(HOPPER),
     row("wgmma.wait_group", BARRIER)
-        .modifiers(&[".sync", "{.aligned}"])
+        .modifiers(SYNC)
         .operands(&[constant("N")])
         .waits_for(AsyncGroup::Wgmma)
         .requires(HOPPER),

@@ -8,7 +8,7 @@ const SHAPES: &str = ".m16n16k16|.m8n32k16|.m32n8k16";
 const ALL_SHAPES: &str = ".m16n16k16|.m8n32k16|.m32n8k16|.m16n16k8|.m8n8k4|.m8n8k32|.m8n8k128";
 const INPUT_TYPES: &str = ".f16|.s8|.u8|.bf16|.tf32|.f64|.s4|.u4|.b1";
 const SUM_TYPES: &str = ".f16|.f32|.s32|.f64";
-const ALIGNED: &str = "{.aligned}";
+pub const ALIGNED: &str = "{.aligned}";
 const VOLTA: Requirement = ptx(6, 0).sm(70);
 
 /// How many registers each of 32 threads needs for its share of `elements` values of the type at `index`.
@@ -57,7 +57,7 @@ const VERSIONS: Rule = All(&[
     NeededFrom(".aligned", ptx(6, 3)),
     Since(".s8|.u8|.s32", ptx(6, 3).sm(72)),
     Since(".m8n8k32|.m8n8k128", ptx(6, 3).sm(75)),
-    Since(".bf16|.m16n16k8|.m8n8k4", ptx(7, 0).sm(80)),
+    Since(".bf16|.m16n16k8|.m8n8k4", AMPERE),
 ]);
 const UNIFIED_IS_GLOBAL: Rule = Excludes(UNIFIED, ".shared|.shared::cta");
 const INPUT: Rule = All(&[
@@ -73,114 +73,54 @@ const SUM: &[Rule] = &[
     VERSIONS,
     Needs(".f16", SHAPES),
     Needs(".m16n16k8", ".f32"),
-    Needs(".f64", ".m8n8k4"),
-    Needs(".m8n8k4", ".f64"),
+    Together(".f64", ".m8n8k4"),
     Needs(".m8n8k32|.m8n8k128", ".s32"),
 ];
 const SAME_INPUTS: &[Rule] = &[VERSIONS, Excludes(".s8|.s4", ".u8|.u4")];
 
+pub const DOUBLES: Slots = &[MAYBE_ROUND, ".f64", ".f64", ".f64", ".f64"];
+
+const fn transfer(opcode: &'static str, name: &'static str, effects: Effects) -> Form {
+    let form = row(opcode, effects.union(COLLECTIVE)).named(name).requires(VOLTA);
+    form.starting(&[".sync", ALIGNED, LAYOUT, ALL_SHAPES, SPACE])
+}
+
+const PRODUCT: Form = row("wmma.mma", COLLECTIVE)
+    .starting(&[".sync", ALIGNED, LAYOUT, LAYOUT])
+    .operands(MULTIPLY)
+    .rules(&[VERSIONS]);
+const HALF_PRODUCT: Form =
+    PRODUCT.modifiers(&[SHAPES, ".f16|.f32", ".f16|.f32"]).operands(HALF_MULTIPLY).requires(VOLTA);
+
 pub static FORMS: &[Form] = &[
-    row("wmma.load.a", LOADS.union(COLLECTIVE))
-        .named("wmma.load")
-        .modifiers(&[".sync", ALIGNED, LAYOUT, ALL_SHAPES, SPACE, INPUT_TYPES, UNIFIED])
+    transfer("wmma.load.a", "wmma.load", LOADS)
+        .modifiers(&[INPUT_TYPES, UNIFIED])
         .operands(&[write("r", packed(0)).vector_of(matrix_a::<0>), address("p"), STRIDE])
-        .rules(&[INPUT, Needs(".s4|.u4|.b1", ".row")])
-        .requires(VOLTA),
-    row("wmma.load.b", LOADS.union(COLLECTIVE))
-        .named("wmma.load")
-        .modifiers(&[".sync", ALIGNED, LAYOUT, ALL_SHAPES, SPACE, INPUT_TYPES, UNIFIED])
+        .rules(&[INPUT, Needs(".s4|.u4|.b1", ".row")]),
+    transfer("wmma.load.b", "wmma.load", LOADS)
+        .modifiers(&[INPUT_TYPES, UNIFIED])
         .operands(&[write("r", packed(0)).vector_of(matrix_b::<0>), address("p"), STRIDE])
-        .rules(&[INPUT, Needs(".s4|.u4|.b1", ".col")])
-        .requires(VOLTA),
-    row("wmma.load.c", LOADS.union(COLLECTIVE))
-        .named("wmma.load")
-        .modifiers(&[".sync", ALIGNED, LAYOUT, ALL_SHAPES, SPACE, SUM_TYPES, UNIFIED])
+        .rules(&[INPUT, Needs(".s4|.u4|.b1", ".col")]),
+    transfer("wmma.load.c", "wmma.load", LOADS)
+        .modifiers(&[SUM_TYPES, UNIFIED])
         .operands(&[write("r", packed(0)).vector_of(sums::<0>), address("p"), STRIDE])
-        .rules(&[All(SUM), UNIFIED_IS_GLOBAL])
-        .requires(VOLTA),
-    row("wmma.store.d", STORES.union(COLLECTIVE))
-        .named("wmma.store")
-        .modifiers(&[".sync", ALIGNED, LAYOUT, ALL_SHAPES, SPACE, SUM_TYPES])
+        .rules(&[All(SUM), UNIFIED_IS_GLOBAL]),
+    transfer("wmma.store.d", "wmma.store", STORES)
+        .modifiers(&[SUM_TYPES])
         .operands(&[address("p"), read("r", packed(0)).vector_of(sums::<0>), STRIDE])
-        .rules(SUM)
-        .requires(VOLTA),
-    row("wmma.mma", COLLECTIVE)
-        .modifiers(&[".sync", ALIGNED, LAYOUT, LAYOUT, SHAPES, ".f16|.f32", ".f16|.f32"])
-        .operands(HALF_MULTIPLY)
-        .rules(&[VERSIONS])
-        .requires(VOLTA),
-    row("wmma.mma", COLLECTIVE)
-        .modifiers(&[".sync", ALIGNED, LAYOUT, LAYOUT, SHAPES, ".f16|.f32", ".f16|.f32", ".satfinite"])
-        .operands(HALF_MULTIPLY)
-        .rules(&[VERSIONS, Until(ptx(6, 5), "remove `.satfinite`")])
-        .requires(VOLTA),
-    row("wmma.mma", COLLECTIVE)
-        .modifiers(&[
-            ".sync",
-            ALIGNED,
-            LAYOUT,
-            LAYOUT,
-            SHAPES,
-            ".s32",
-            ".s8|.u8",
-            ".s8|.u8",
-            ".s32",
-            "{.satfinite}",
-        ])
-        .operands(MULTIPLY)
+        .rules(SUM),
+    HALF_PRODUCT,
+    HALF_PRODUCT.ending(&[".satfinite"]).rules(&[VERSIONS, Until(ptx(6, 5), "remove `.satfinite`")]),
+    PRODUCT.modifiers(&[SHAPES, ".s32", ".s8|.u8", ".s8|.u8", ".s32", "{.satfinite}"]).rules(SAME_INPUTS),
+    PRODUCT.modifiers(&[SHAPES, ".f32", ".bf16", ".bf16", ".f32"]),
+    PRODUCT.modifiers(&[".m16n16k8", ".f32", ".tf32", ".tf32", ".f32"]),
+    PRODUCT.modifiers(&[".m8n8k4"]).ending(DOUBLES),
+    PRODUCT
+        .starting(&[".sync", ALIGNED, ".row", ".col"])
+        .modifiers(&[".m8n8k32", ".s32", ".s4|.u4", ".s4|.u4", ".s32", "{.satfinite}"])
         .rules(SAME_INPUTS),
-    row("wmma.mma", COLLECTIVE)
-        .modifiers(&[".sync", ALIGNED, LAYOUT, LAYOUT, SHAPES, ".f32", ".bf16", ".bf16", ".f32"])
-        .operands(MULTIPLY)
-        .rules(&[VERSIONS]),
-    row("wmma.mma", COLLECTIVE)
-        .modifiers(&[".sync", ALIGNED, LAYOUT, LAYOUT, ".m16n16k8", ".f32", ".tf32", ".tf32", ".f32"])
-        .operands(MULTIPLY)
-        .rules(&[VERSIONS]),
-    row("wmma.mma", COLLECTIVE)
-        .modifiers(&[
-            ".sync",
-            ALIGNED,
-            LAYOUT,
-            LAYOUT,
-            ".m8n8k4",
-            MAYBE_ROUND,
-            ".f64",
-            ".f64",
-            ".f64",
-            ".f64",
-        ])
-        .operands(MULTIPLY)
-        .rules(&[VERSIONS]),
-    row("wmma.mma", COLLECTIVE)
-        .modifiers(&[
-            ".sync",
-            ALIGNED,
-            ".row",
-            ".col",
-            ".m8n8k32",
-            ".s32",
-            ".s4|.u4",
-            ".s4|.u4",
-            ".s32",
-            "{.satfinite}",
-        ])
-        .operands(MULTIPLY)
-        .rules(SAME_INPUTS),
-    row("wmma.mma", COLLECTIVE)
-        .modifiers(&[
-            ".xor|.and",
-            ".popc",
-            ".sync",
-            ALIGNED,
-            ".row",
-            ".col",
-            ".m8n8k128",
-            ".s32",
-            ".b1",
-            ".b1",
-            ".s32",
-        ])
-        .operands(MULTIPLY)
+    PRODUCT
+        .starting(&[".xor|.and", ".popc", ".sync", ALIGNED, ".row", ".col"])
+        .modifiers(&[".m8n8k128", ".s32", ".b1", ".b1", ".s32"])
         .rules(&[VERSIONS, Since(".and", ptx(7, 1).sm(80))]),
 ];

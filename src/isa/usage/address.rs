@@ -1,11 +1,11 @@
 //! Judges operands that name memory (PTX ISA, "Addresses as Operands").
 
-use super::{Arg, Checked, Checker, NarrowAddress, OperandNeed, SymbolArg};
+use super::{Arg, Checked, Checker, NarrowAddress, SymbolArg};
 use crate::isa::format::Format;
 use crate::isa::mismatch::either;
 use crate::isa::operand::Space;
 use crate::isa::requirement::ptx;
-use crate::isa::{Effects, ElementType, Mismatch, OperandForm, Place, ScalarType, Shape, StateSpace, Term};
+use crate::isa::{Effects, ElementType, Mismatch, OperandForm, ScalarType, Shape, StateSpace, Term};
 
 // The manual lets an address register have any width. These conditions say where ptxas 13.5 does not.
 
@@ -136,8 +136,7 @@ impl Checker<'_, '_> {
             }
             Arg::Reg(_) if !kinds.is_empty() => {
                 self.base_register(term)?;
-                let (requirement, place) = (ptx(3, 1).sm(20), Place::Leaf(self.roles.len()));
-                self.needs.push(OperandNeed { requirement, name: "handle", place });
+                self.leaf_needs(ptx(3, 1).sm(20), "handle");
             }
             Arg::Reg(ty) if ty.lanes() == 1 && ty.scalar().is_float() => {}
             _ => _ = self.base_register(term)?,
@@ -201,17 +200,10 @@ impl Checker<'_, '_> {
     }
 
     pub(super) fn variable_in(&mut self, space: Option<StateSpace>, symbol: SymbolArg) -> Checked {
-        match space {
-            Some(space) if space != symbol.space => Err(self
-                .wrong_leaf(
-                    &format!("cannot take a `{}` variable here", symbol.space),
-                    &format!("a `{space}` address"),
-                )
-                .with_help(format!(
-                    "the instruction says `{space}`, but the variable is in `{}`",
-                    symbol.space
-                ))),
-            _ => Ok(()),
-        }
+        let found = symbol.space;
+        let Some(space) = space.filter(|&space| space != found) else { return Ok(()) };
+        let mismatch = self
+            .wrong_leaf(&format!("cannot take a `{found}` variable here"), &format!("a `{space}` address"));
+        Err(mismatch.with_help(format!("the instruction says `{space}`, but the variable is in `{found}`")))
     }
 }

@@ -1,12 +1,12 @@
 //! Judges one register, number or name in an operand (PTX ISA, "Instruction Operands").
 
-use super::{Arg, Checked, Checker, OperandNeed, Role};
-use crate::isa::format::{Format, bit_type};
+use super::{Arg, Checked, Checker, Role};
+use crate::isa::format::Format;
 use crate::isa::mismatch::either;
 use crate::isa::operand::{Allows, Values};
 use crate::isa::requirement::ptx;
 use crate::isa::{
-    Access, Effects, Mismatch, OperandForm, Place, RegType, ScalarType, Shape, Sign, SpecialReg, Term,
+    Access, Effects, Mismatch, OperandForm, RegType, ScalarType, Shape, Sign, SpecialReg, Term,
 };
 
 /// Where a leaf stands, which decides how strictly ptxas looks at it.
@@ -41,10 +41,7 @@ fn declared_type(leaf: Arg) -> Option<RegType> {
     match leaf {
         Arg::Reg(ty) => Some(ty),
         // ptxas treats special registers as untyped.
-        Arg::Special(reg) => {
-            let ty = reg.ty();
-            Some(bit_type(ty.scalar().bits()).map_or(ty, |bits| RegType::vector(bits, ty.lanes())))
-        }
+        Arg::Special(reg) => Some(reg.ty().untyped()),
         _ => None,
     }
 }
@@ -108,9 +105,13 @@ impl Checker<'_, '_> {
         }
         let ty = match at {
             // A register that takes the place of a constant has to be as wide as its neighbours.
-            Position::Lane { bits: Some(bits), .. } if bits != format.holder.bits() => bit_type(bits),
+            Position::Lane { bits: Some(bits), .. } if bits != format.holder.bits() => {
+                ScalarType::with_bits(bits)
+            }
             // No instruction moves a constant into an 8-bit register.
-            Position::Alone if format.bits == 8 && operand.allows.contains(Allows::WIDER) => bit_type(16),
+            Position::Alone if format.bits == 8 && operand.allows.contains(Allows::WIDER) => {
+                Some(ScalarType::B16)
+            }
             _ => None,
         };
         let role = self.accept(operand, ty.unwrap_or(format.holder));
@@ -174,27 +175,23 @@ impl Checker<'_, '_> {
     }
 
     fn selector(&mut self, operand: &OperandForm, term: &Term<Arg>, ty: RegType, at: Position) -> Checked {
-        let wanted = operand.selectors.expected();
-        match term.selector {
-            None if ty.lanes() > 1 && at != Position::WholeVector => Err(self
-                .wrong_leaf(&format!("cannot take a whole `{ty}` vector here"), "a scalar")
-                .with_help("pick a lane with `.x`, `.y`, `.z` or `.w`")),
-            None => Ok(()),
-            Some(selector) => {
-                match selector.lane() {
-                    Some(lane) if ty.lanes() > 1 && lane < ty.lanes() => Ok(()),
-                    Some(_) => Err(self.wrong_leaf(
-                        &format!("cannot take lane `{}` of a `{ty}` register", selector.name()),
-                        "a lane that the register has",
-                    )),
-                    None if ty.lanes() == 1 && operand.selectors.allow(selector.name()) => Ok(()),
-                    // ptxas does not look at selectors between braces.
-                    None if ty.lanes() == 1 && matches!(at, Position::Lane { .. }) => Ok(()),
-                    None => Err(self
-                        .wrong_leaf(&format!("cannot take the selector `{}` here", selector.name()), wanted)),
-                }
+        let Some(selector) = term.selector else {
+            if ty.lanes() == 1 || at == Position::WholeVector {
+                return Ok(());
             }
-        }
+            let mismatch = self.wrong_leaf(&format!("cannot take a whole `{ty}` vector here"), "a scalar");
+            return Err(mismatch.with_help("pick a lane with `.x`, `.y`, `.z` or `.w`"));
+        };
+        let name = selector.name();
+        let (complaint, wanted) = match selector.lane() {
+            Some(lane) if ty.lanes() > 1 && lane < ty.lanes() => return Ok(()),
+            Some(_) => (format!("lane `{name}` of a `{ty}` register"), "a lane that the register has"),
+            None if ty.lanes() == 1 && operand.selectors.allow(name) => return Ok(()),
+            // ptxas does not look at selectors between braces.
+            None if ty.lanes() == 1 && matches!(at, Position::Lane { .. }) => return Ok(()),
+            None => (format!("the selector `{name}` here"), operand.selectors.expected()),
+        };
+        Err(self.wrong_leaf(&format!("cannot take {complaint}"), wanted))
     }
 
     fn special(
@@ -211,11 +208,9 @@ impl Checker<'_, '_> {
                 .wrong_leaf(&format!("cannot write the special register `{name}`"), "an ordinary register");
             return Err(mismatch.with_help("special registers are read-only"));
         }
-        let is_allowed = match at {
-            Position::Lane { .. } => true,
-            _ if term.offset.is_some() => true,
-            _ => operand.allows.contains(Allows::SPECIAL),
-        };
+        let is_allowed = matches!(at, Position::Lane { .. })
+            || term.offset.is_some()
+            || operand.allows.contains(Allows::SPECIAL);
         if !is_allowed || !operand.allows.contains(Allows::REGISTER) {
             let mismatch = self
                 .wrong_leaf(&format!("cannot read the special register `{name}`"), expected_leaf(operand));
@@ -225,10 +220,8 @@ impl Checker<'_, '_> {
         }
         let mut ty = declared_type(term.leaf).expect("a special register has a type");
         let can_narrow = reg.was_narrower() && !operand.allows.contains(Allows::WIDER);
-        if let Some(narrower) =
-            bit_type(format.bits).filter(|_| can_narrow && format.bits < ty.scalar().bits())
-        {
-            ty = RegType::vector(narrower, ty.lanes());
+        if can_narrow && (8..ty.scalar().bits()).contains(&format.bits) {
+            ty = RegType::vector(format.holder, ty.lanes()).untyped();
         }
         self.register(operand, format, term, ty, at)?;
         self.note_special(reg);
@@ -239,8 +232,7 @@ impl Checker<'_, '_> {
         if reg.is_volatile() {
             self.effects |= Effects::VOLATILE;
         }
-        let place = Place::Leaf(self.roles.len());
-        self.needs.push(OperandNeed { requirement: reg.requirement(), name: reg.name(), place });
+        self.leaf_needs(reg.requirement(), reg.name());
     }
 
     fn number(&mut self, operand: &OperandForm, format: Format, number: Arg, at: Position) -> Checked {
@@ -278,6 +270,7 @@ impl Checker<'_, '_> {
             });
         }
         let is_fraction = |value: f64| value > 0.0 && value <= 1.0;
+        const FRACTION: &str = "above 0 and at most 1";
         let wanted = match (operand.values, number) {
             (Values::OneOf(values), Arg::Int(value)) if !values.contains(&value) => either(values),
             (Values::Below(end), Arg::Int(value)) if !(0..end(self.spelling) as i64).contains(&value) => {
@@ -294,11 +287,9 @@ impl Checker<'_, '_> {
                 }
             }
             (Values::Fraction, Arg::F32(bits)) if !is_fraction(f32::from_bits(bits).into()) => {
-                "above 0 and at most 1".into()
+                FRACTION.into()
             }
-            (Values::Fraction, Arg::F64(bits)) if !is_fraction(f64::from_bits(bits)) => {
-                "above 0 and at most 1".into()
-            }
+            (Values::Fraction, Arg::F64(bits)) if !is_fraction(f64::from_bits(bits)) => FRACTION.into(),
             _ => return Ok(()),
         };
         Err(self.wrong_leaf(&format!("needs `{}` to be {wanted}", operand.name), &wanted))
@@ -328,10 +319,7 @@ impl Checker<'_, '_> {
                 }
                 return self.variable_in(self.spelling.space(0), symbol);
             }
-            Arg::Kernel => {
-                let (requirement, place) = (ptx(3, 1).sm(35), Place::Leaf(self.roles.len()));
-                self.needs.push(OperandNeed { requirement, name: "kernel", place });
-            }
+            Arg::Kernel => self.leaf_needs(ptx(3, 1).sm(35), "kernel"),
             _ => {}
         }
         Ok(())

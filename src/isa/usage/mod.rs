@@ -7,7 +7,7 @@ mod leaf;
 
 use smallvec::SmallVec;
 
-use super::format::{Format, bit_type};
+use super::format::Format;
 use super::operand::{Allows, Count, Layout};
 use super::requirement::Requirement;
 use super::spelling::Spelling;
@@ -130,17 +130,8 @@ type Checked = Result<(), Mismatch>;
 
 impl<'a, 't> Checker<'a, 't> {
     pub fn new(form: &'a Form, spelling: &'a Spelling<'t>) -> Self {
-        let (roles, needs) = (Vec::new(), SmallVec::new());
-        Self {
-            form,
-            spelling,
-            roles,
-            effects: form.effects,
-            narrow_address: None,
-            needs,
-            index: 0,
-            progress: 0,
-        }
+        let (roles, needs, effects) = (Vec::new(), SmallVec::new(), form.effects);
+        Self { form, spelling, roles, effects, narrow_address: None, needs, index: 0, progress: 0 }
     }
 
     pub fn check(&mut self, operands: &[Shape<Arg>]) -> Checked {
@@ -204,11 +195,8 @@ impl<'a, 't> Checker<'a, 't> {
 
     fn operand(&mut self, operand: &OperandForm, shape: &Shape<Arg>) -> Checked {
         if let Some(&requirement) = operand.requirement {
-            self.needs.push(OperandNeed {
-                requirement,
-                name: operand.name,
-                place: Place::Operand(self.index),
-            });
+            let (name, place) = (operand.name, Place::Operand(self.index));
+            self.needs.push(OperandNeed { requirement, name, place });
         }
         match (shape, operand.second) {
             (Shape::Pair(parts), Some(second)) if parts.len() == 2 => {
@@ -241,7 +229,7 @@ impl<'a, 't> Checker<'a, 't> {
             (Layout::Address(space), _) => self.address(operand, space, shape),
             (Layout::Bracketed(parts), Shape::Address(found)) => self.list(parts, found, Some(operand)),
             (Layout::Bracketed(parts), _) => {
-                Err(self.wrong_shape(operand, &format!("`[{}]`", self.outline(parts))))
+                Err(self.wrong_shape(operand, &format!("`[{}]`", self.synopsis(parts))))
             }
             (Layout::Handle(kinds), _) => self.handle(operand, kinds, shape),
             (Layout::MetadataLabel, Shape::Term(Term { leaf: Arg::MetadataLabel, offset: None, .. })) => {
@@ -287,7 +275,8 @@ impl<'a, 't> Checker<'a, 't> {
             Shape::Vector(lanes) => lanes.len(),
             _ => 0,
         };
-        match matches!(count, 1 | 2 | 4).then(|| bit_type(format.bits / count as u32)).flatten() {
+        match matches!(count, 1 | 2 | 4).then(|| ScalarType::with_bits(format.bits / count as u32)).flatten()
+        {
             Some(lane) => self.lanes(operand, Format::plain(lane), shape),
             None => {
                 Err(self.wrong_shape(operand, &format!("2 or 4 elements that fill {} bits", format.bits)))
@@ -318,12 +307,17 @@ impl<'a, 't> Checker<'a, 't> {
         self.roles.push_mut(Role { access, ty, checks_value: false, in_use_until })
     }
 
+    /// Records what the next leaf asks of the module.
+    fn leaf_needs(&mut self, requirement: Requirement, name: &'static str) {
+        self.needs.push(OperandNeed { requirement, name, place: Place::Leaf(self.roles.len()) });
+    }
+
     /// "d, a, {b}": the operands as the manual would list them for this spelling.
-    fn outline(&self, operands: &[OperandForm]) -> String {
+    fn synopsis(&self, operands: &[OperandForm]) -> String {
         let names = operands.iter().filter_map(|operand| {
             let name = match operand.layout {
                 Layout::Address(_) => format!("[{}]", operand.name),
-                Layout::Bracketed(parts) => format!("[{}]", self.outline(parts)),
+                Layout::Bracketed(parts) => format!("[{}]", self.synopsis(parts)),
                 _ => operand.name.to_owned(),
             };
             let optional = operand.is_optional(self.spelling).then(|| format!("optionally {name}"));
@@ -340,9 +334,9 @@ impl<'a, 't> Checker<'a, 't> {
         found: usize,
         outer: Option<&OperandForm>,
     ) -> Mismatch {
-        let (text, outline) = (self.spelling.text, self.outline(expected));
+        let (text, synopsis) = (self.spelling.text, self.synopsis(expected));
         if let Some(outer) = outer {
-            return self.wrong_shape(outer, &format!("`[{outline}]`"));
+            return self.wrong_shape(outer, &format!("`[{synopsis}]`"));
         }
         let wanted = match allowed.into_inner() {
             (least, most) if least == most => plural(least, "operand"),
@@ -351,7 +345,11 @@ impl<'a, 't> Checker<'a, 't> {
         let message = format!("`{text}` takes {wanted}, but has {found}");
         let mismatch =
             Mismatch::new(DiagnosticKind::Type, Place::Instruction, message, format!("expected {wanted}"));
-        if outline.is_empty() { mismatch } else { mismatch.with_help(format!("its operands are {outline}")) }
+        if synopsis.is_empty() {
+            mismatch
+        } else {
+            mismatch.with_help(format!("its operands are {synopsis}"))
+        }
     }
 
     #[cold]
@@ -364,13 +362,9 @@ impl<'a, 't> Checker<'a, 't> {
     #[cold]
     fn wrong_leaf(&mut self, complaint: &str, wanted: &str) -> Mismatch {
         self.progress += 1;
-        let message = format!("`{}` {complaint}", self.spelling.text);
-        Mismatch::new(
-            DiagnosticKind::Type,
-            Place::Leaf(self.roles.len()),
-            message,
-            format!("expected {wanted}"),
-        )
+        let (place, message) =
+            (Place::Leaf(self.roles.len()), format!("`{}` {complaint}", self.spelling.text));
+        Mismatch::new(DiagnosticKind::Type, place, message, format!("expected {wanted}"))
     }
 }
 

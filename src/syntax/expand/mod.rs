@@ -16,7 +16,7 @@ use rustc_hash::FxHashMap;
 
 use super::parser::{evaluate, only_module, quote};
 use super::token::{DWARF_MARK, TokenKind, is_word_char, tokenize, tokens_from};
-use crate::isa::Arch;
+use crate::isa::{Arch, Version};
 use crate::limits::{MAX_EXPANSION_BYTES, MAX_MACRO_DEPTH};
 use crate::{Diagnostic, DiagnosticKind, Error, Span};
 use condition::Conditionals;
@@ -171,9 +171,8 @@ impl<'a> Expander<'a> {
                 _ => match self.used_macro(piece, after)? {
                     Some(used) => self.use_macro(&used, piece, after, depth)?,
                     None if piece.kind == TokenKind::Name && self.symbols.contains_key(&*piece.text) => {
-                        self.with_symbols(std::slice::from_ref(piece))?
-                            .iter()
-                            .for_each(|value| self.write(value));
+                        let value = self.with_symbols(std::slice::from_ref(piece))?;
+                        value.iter().for_each(|piece| self.write(piece));
                         after
                     }
                     None => {
@@ -290,18 +289,9 @@ impl<'a> Expander<'a> {
         }
         self.registers.observe(piece);
         match self.recent[0].as_ref().map(|last| &*last.text) {
-            Some(".version") => {
-                if let Some((Ok(major), Ok(minor))) = piece
-                    .text
-                    .split_once('.')
-                    .map(|(major, minor)| (major.parse::<u16>(), minor.parse::<u16>()))
-                {
-                    self.predefine(
-                        "__PTX_VERSION__",
-                        TokenKind::Integer,
-                        u32::from(major) * 100 + u32::from(minor),
-                    );
-                }
+            Some(".version") if let Some(version) = Version::from_name(&piece.text) => {
+                let number = u32::from(version.major()) * 100 + u32::from(version.minor());
+                self.predefine("__PTX_VERSION__", TokenKind::Integer, number);
             }
             Some(".target" | ",") if !self.symbols.contains_key("__PTX_TARGET__") => {
                 if let Some(arch) = Arch::from_name(&piece.text) {
@@ -341,18 +331,13 @@ impl<'a> Expander<'a> {
     /// Moves an error about the output to the text that it came from.
     fn trace_back(&self, found: &Diagnostic) -> Diagnostic {
         let origin_of = |span: Span| {
-            let index = self.origins.partition_point(|(start, _)| *start <= span.start() as usize);
-            // An empty span marks the gap after a token.
-            let is_gap = span.range().is_empty();
-            let index = index
-                - usize::from(is_gap && index > 1 && self.origins[index - 1].0 == span.start() as usize);
+            // An empty span marks the gap after the token before it.
+            let (at, is_gap) = (span.start() as usize, span.range().is_empty());
+            let count = self.origins.partition_point(|&(start, _)| start < at || start == at && !is_gap);
             let origin =
-                self.origins.get(index.wrapping_sub(1)).map_or_else(Origin::default, |found| found.1);
-            if is_gap {
-                Origin { span: Span::new(origin.span.end(), origin.span.end()), ..origin }
-            } else {
-                origin
-            }
+                self.origins.get(count.saturating_sub(1)).map_or_else(Origin::default, |found| found.1);
+            let end = origin.span.end();
+            if is_gap { Origin { span: Span::new(end, end), ..origin } } else { origin }
         };
         let mut error = Diagnostic::error(found.kind(), found.message());
         if let Some(primary) = found.primary() {

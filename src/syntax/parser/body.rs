@@ -57,9 +57,7 @@ impl<'a> Parser<'a> {
             return Block { statements: tree.statements, span: self.span_from(start) };
         }
         let end = (self.bodies == Bodies::Skip).then(|| matching_brace_end(self.bytes(), start)).flatten();
-        let is_before_item = |end: &usize| {
-            matches!(token::byte(self.bytes(), token::trivia_end(self.bytes(), *end)), b'.' | b'@' | 0)
-        };
+        let is_before_item = |end: &usize| matches!(self.peek_from(*end), b'.' | b'@' | 0);
         if let Some(end) = end.filter(is_before_item) {
             self.take_to(end);
         } else {
@@ -127,7 +125,7 @@ impl<'a> Parser<'a> {
     #[cold]
     pub(super) fn too_deep(&self) -> Diagnostic {
         Diagnostic::error(DiagnosticKind::Limit, format!("braces nest more than {MAX_BRACE_DEPTH} deep"))
-            .at(self.next_byte_span(), "")
+            .at(self.next_span(1), "")
     }
 
     /// Whether the next function starts here, which shows that this one was left open.
@@ -150,7 +148,7 @@ impl<'a> Parser<'a> {
             if is_reserved(self.peek_name()) {
                 return Err(self.unexpected("an instruction or a label"));
             }
-            if !is_guarded && token::byte(bytes, token::trivia_end(bytes, end)) == b':' {
+            if !is_guarded && self.peek_from(end) == b':' {
                 return self.labelled();
             }
         }
@@ -213,7 +211,7 @@ impl<'a> Parser<'a> {
                     return Ok(StatementKind::Item(Box::new(self.item()?)));
                 }
                 Err(syntax_error(format!("inside a function, only a `.func` can be declared `{directive}`"))
-                    .at(span(self.position, self.position + directive.len()), "")
+                    .at(self.next_span(directive.len()), "")
                     .with_help("move the declaration to module level"))
             }
             _ if self.is_at_declaration() => {

@@ -98,13 +98,10 @@ impl<'a> Parser<'a> {
     #[inline]
     pub(super) fn literal_u64(&mut self, what: &str) -> Parsed<u64> {
         let before = (self.position, self.taken_end);
-        match self.literal()?.and_then(Number::as_integer) {
-            Some(bits) => Ok(bits),
-            None => {
-                (self.position, self.taken_end) = before;
-                Err(self.unexpected(what))
-            }
-        }
+        self.literal()?.and_then(Number::as_integer).ok_or_else(|| {
+            (self.position, self.taken_end) = before;
+            self.unexpected(what)
+        })
     }
 
     #[inline]

@@ -27,7 +27,7 @@ impl<'a> Parser<'a> {
 
     /// A list of parameters in parentheses, if one is next.
     pub(super) fn parameters(&mut self) -> Parsed<Vec<Declaration<'a>>> {
-        let open = self.next_byte_span();
+        let open = self.next_span(1);
         if !self.eat(b'(') || self.eat(b')') {
             return Ok(Vec::new());
         }
@@ -168,7 +168,7 @@ impl<'a> Parser<'a> {
 
     /// `<count>`, if that is next.
     pub(super) fn range(&mut self) -> Parsed<Option<u32>> {
-        let open = self.next_byte_span();
+        let open = self.next_span(1);
         if !self.eat(b'<') {
             return Ok(None);
         }
@@ -178,7 +178,7 @@ impl<'a> Parser<'a> {
     }
 
     fn dimension(&mut self) -> Parsed<Option<u64>> {
-        let open = self.next_byte_span();
+        let open = self.next_span(1);
         self.expect(b'[')?;
         let extent = (self.peek() != b']').then(|| self.literal_u64("a number of elements")).transpose()?;
         if matches!(self.peek(), b'*' | b'+' | b'-' | b'/' | b'<') {
@@ -191,7 +191,7 @@ impl<'a> Parser<'a> {
     fn initializer(&mut self) -> Parsed<Initializer<'a>> {
         let mut lists: Vec<(Span, Vec<Initializer<'a>>)> = Vec::new();
         loop {
-            let open = self.next_byte_span();
+            let open = self.next_span(1);
             if self.peek() == b'{' && lists.len() >= MAX_BRACE_DEPTH {
                 return Err(self.too_deep());
             }
@@ -199,7 +199,7 @@ impl<'a> Parser<'a> {
                 self.initial_value()?
             } else if self.eat(b'}') {
                 Initializer::List(Vec::new())
-            } else if self.is_name_before(b'=') {
+            } else if self.is_at_field() {
                 let fields = self.comma_list(Self::field)?;
                 self.close(open, b'}')?;
                 Initializer::Fields(fields)
@@ -220,11 +220,8 @@ impl<'a> Parser<'a> {
         }
     }
 
-    fn is_name_before(&self, punctuation: u8) -> bool {
-        let (bytes, end) = (self.bytes(), token::name_end(self.bytes(), self.position));
-        end > self.position
-            && self.peek_name() != WARP_SIZE
-            && token::byte(bytes, token::trivia_end(bytes, end)) == punctuation
+    fn is_at_field(&self) -> bool {
+        self.is_at_symbol() && self.peek_from(self.position + self.peek_name().len()) == b'='
     }
 
     fn is_at_symbol(&self) -> bool {
@@ -259,7 +256,7 @@ impl<'a> Parser<'a> {
             syntax_error("a mask must pick one whole byte")
                 .at(self.span_from(start), "expected `0xff`, `0xff00` and so on")
         })?;
-        let open = self.next_byte_span();
+        let open = self.next_span(1);
         self.eat(b'(');
         let masked = if self.is_at_symbol() {
             self.initial_address(Some(mask))?

@@ -147,7 +147,7 @@ impl<'a> Parser<'a> {
             OperandKind::Vector(_) | OperandKind::Sink => (false, true),
             _ => (false, false),
         };
-        let open = self.next_byte_span();
+        let open = self.next_span(1);
         if is_name && self.eat(b'[') {
             self.term(Place::Address)?;
             self.close(open, b']')?;
@@ -162,10 +162,6 @@ impl<'a> Parser<'a> {
             self.wrap_operands(first, start, OperandKind::Pair);
         }
         Ok(())
-    }
-
-    pub(super) fn next_byte_span(&self) -> Span {
-        span(self.position, self.position + 1)
     }
 
     /// Takes the bracket that closes the one at `open`.
@@ -186,7 +182,7 @@ impl<'a> Parser<'a> {
         kind: fn(Vec<Operand<'a>>) -> OperandKind<'a>,
         part: impl Fn(&mut Self) -> Parsed<()>,
     ) -> Parsed<()> {
-        let (start, first, open) = (self.position, self.operands.len(), self.next_byte_span());
+        let (start, first, open) = (self.position, self.operands.len(), self.next_span(1));
         self.take_to(start + 1);
         if closing != b')' || self.peek() != closing {
             loop {
@@ -204,7 +200,7 @@ impl<'a> Parser<'a> {
     }
 
     fn vector(&mut self) -> Parsed<()> {
-        let open = self.next_byte_span();
+        let open = self.next_span(1);
         self.bracketed(b'}', OperandKind::Vector, |parser| match parser.peek() {
             b'[' | b'{' => Err(parser.unclosed(open, "`}`")),
             _ => parser.term(Place::Vector),

@@ -2,26 +2,31 @@
 
 use super::{Parsed, Parser, syntax_error};
 use crate::Span;
-use crate::isa::{FuncDirective, FuncKind, Language, Linkage, Version};
+use crate::isa::FuncDirective::{self, *};
+use crate::isa::{FuncKind, Language, Linkage, Version};
 use crate::syntax::ast::{File, Function, Item, ItemKind, Module, Signature};
 use crate::syntax::token::{self, DWARF_MARK};
 
-const FUNCTION_DIRECTIVES: &[&str] = &[
-    ".maxnreg",
-    ".maxntid",
-    ".reqntid",
-    ".minnctapersm",
-    ".maxnctapersm",
-    ".minperctamemory",
-    ".reqnctapercluster",
-    ".explicitcluster",
-    ".maxclusterrank",
-    ".blocksareclusters",
-    ".noreturn",
-    ".abi_preserve",
-    ".abi_preserve_control",
-    ".local_maxnreg",
-    ".language",
+/// Parses what follows the name of a directive.
+type DirectiveParser = fn(&mut Parser) -> Parsed<FuncDirective>;
+
+const COUNT: &str = "a count";
+const FUNCTION_DIRECTIVES: &[(&str, DirectiveParser)] = &[
+    (".maxnreg", |parser| parser.literal_u32(COUNT).map(MaxNReg)),
+    (".maxntid", |parser| parser.extents().map(MaxNTid)),
+    (".reqntid", |parser| parser.extents().map(ReqNTid)),
+    (".minnctapersm", |parser| parser.literal_u32(COUNT).map(MinNCtaPerSm)),
+    (".maxnctapersm", |parser| parser.literal_u32(COUNT).map(MaxNCtaPerSm)),
+    (".minperctamemory", |parser| parser.literal_u64("a size in bytes").map(MinPerCtaMemory)),
+    (".reqnctapercluster", |parser| parser.extents().map(ReqNCtaPerCluster)),
+    (".explicitcluster", |_| Ok(ExplicitCluster)),
+    (".maxclusterrank", |parser| parser.literal_u32(COUNT).map(MaxClusterRank)),
+    (".blocksareclusters", |_| Ok(BlocksAreClusters)),
+    (".noreturn", |_| Ok(NoReturn)),
+    (".abi_preserve", |parser| parser.literal_u32(COUNT).map(AbiPreserve)),
+    (".abi_preserve_control", |parser| parser.literal_u32(COUNT).map(AbiPreserveControl)),
+    (".local_maxnreg", |parser| parser.literal_u32(COUNT).map(LocalMaxNReg)),
+    (".language", |parser| parser.comma_list(Parser::language).map(FuncDirective::Language)),
 ];
 
 impl<'a> Parser<'a> {
@@ -116,11 +121,8 @@ impl<'a> Parser<'a> {
     }
 
     fn version(&mut self) -> Parsed<Version> {
-        let parsed = self.peek_token().and_then(|number| {
-            let (major, minor) = number.text.split_once('.')?;
-            Some((number.text, Version::new(major.parse().ok()?, minor.parse().ok()?)))
-        });
-        let (text, version) = parsed.ok_or_else(|| self.unexpected("a version such as `8.8`"))?;
+        let text = self.peek_token().map_or("", |number| number.text);
+        let version = Version::from_name(text).ok_or_else(|| self.unexpected("a version such as `8.8`"))?;
         self.take(text);
         Ok(version)
     }
@@ -146,7 +148,8 @@ impl<'a> Parser<'a> {
         }
         // ptxas lets the declaration of a `.func` go without its `;`.
         if !(self.eat(b';') || (kind == FuncKind::Device && (self.is_at_end() || self.is_at_item()))) {
-            return Err(self.unknown_directive("`{` or `;`", FUNCTION_DIRECTIVES));
+            let known: Vec<_> = FUNCTION_DIRECTIVES.iter().map(|&(name, _)| name).collect();
+            return Err(self.unknown_directive("`{` or `;`", &known));
         }
         check_fit_declaration(&function.signature.directives)?;
         Ok(function)
@@ -174,37 +177,15 @@ impl<'a> Parser<'a> {
         loop {
             let (start, name) = (self.position, self.peek_directive());
             let directive = if name == ".pragma" && is_kernel {
-                FuncDirective::Pragma(self.pragma()?.into_iter().map(String::from).collect())
-            } else if FUNCTION_DIRECTIVES.contains(&name) {
+                Pragma(self.pragma()?.into_iter().map(String::from).collect())
+            } else if let Some((_, parse)) = FUNCTION_DIRECTIVES.iter().find(|(known, _)| *known == name) {
                 self.take(name);
-                self.function_directive(name)?
+                parse(self)?
             } else {
                 return Ok(directives);
             };
             directives.push((directive, self.span_from(start)));
         }
-    }
-
-    fn function_directive(&mut self, name: &str) -> Parsed<FuncDirective> {
-        const COUNT: &str = "a count";
-        Ok(match name {
-            ".maxnreg" => FuncDirective::MaxNReg(self.literal_u32(COUNT)?),
-            ".local_maxnreg" => FuncDirective::LocalMaxNReg(self.literal_u32(COUNT)?),
-            ".maxntid" => FuncDirective::MaxNTid(self.extents()?),
-            ".reqntid" => FuncDirective::ReqNTid(self.extents()?),
-            ".minnctapersm" => FuncDirective::MinNCtaPerSm(self.literal_u32(COUNT)?),
-            ".maxnctapersm" => FuncDirective::MaxNCtaPerSm(self.literal_u32(COUNT)?),
-            ".minperctamemory" => FuncDirective::MinPerCtaMemory(self.literal_u64("a size in bytes")?),
-            ".reqnctapercluster" => FuncDirective::ReqNCtaPerCluster(self.extents()?),
-            ".explicitcluster" => FuncDirective::ExplicitCluster,
-            ".maxclusterrank" => FuncDirective::MaxClusterRank(self.literal_u32(COUNT)?),
-            ".blocksareclusters" => FuncDirective::BlocksAreClusters,
-            ".noreturn" => FuncDirective::NoReturn,
-            ".abi_preserve" => FuncDirective::AbiPreserve(self.literal_u32(COUNT)?),
-            ".abi_preserve_control" => FuncDirective::AbiPreserveControl(self.literal_u32(COUNT)?),
-            ".language" => FuncDirective::Language(self.comma_list(Self::language)?),
-            _ => unreachable!("every listed function directive has an arm"),
-        })
     }
 
     fn language(&mut self) -> Parsed<Language> {
@@ -227,11 +208,8 @@ impl<'a> Parser<'a> {
 
 /// Without a body, only the directives that callers need may stand.
 pub(super) fn check_fit_declaration(directives: &[(FuncDirective, Span)]) -> Parsed<()> {
-    use FuncDirective::{AbiPreserve, AbiPreserveControl, NoReturn};
-    match directives
-        .iter()
-        .find(|(directive, _)| !matches!(directive, NoReturn | AbiPreserve(_) | AbiPreserveControl(_)))
-    {
+    let fits = |directive: &_| matches!(directive, NoReturn | AbiPreserve(_) | AbiPreserveControl(_));
+    match directives.iter().find(|(directive, _)| !fits(directive)) {
         Some((_, span)) => Err(syntax_error("this directive needs a function body after it").at(*span, "")),
         None => Ok(()),
     }

@@ -4,7 +4,7 @@
 //! a habit from C, from inline assembly, or from an editor. All of it is off the hot path.
 
 use super::{Parsed, Parser, is_reserved, syntax_error};
-use crate::isa::ScalarType;
+use crate::isa::{InstType, ScalarType};
 use crate::syntax::token::{self, Token, TokenKind, span};
 use crate::{Diagnostic, Span};
 
@@ -128,7 +128,7 @@ impl<'a> Parser<'a> {
             return Err(error);
         }
         let Some(found) = self.peek_token() else { return Err(self.unexpected(expected)) };
-        let after = token::byte(self.bytes(), token::trivia_end(self.bytes(), found.span.end() as usize));
+        let after = self.peek_from(found.span.end() as usize);
         let starts_statement = match found.kind {
             TokenKind::Name => !found.text.starts_with('%') && after != b',',
             TokenKind::Directive => true,
@@ -180,18 +180,13 @@ impl<'a> Parser<'a> {
 
     #[cold]
     pub(super) fn not_a_type(&self) -> Diagnostic {
-        let holder = match self.peek_directive() {
-            ".bf16" | ".e4m3x2" | ".e5m2x2" | ".ue8m0x2" => ".b16",
-            ".bf16x2" | ".tf32" | ".u16x2" | ".s16x2" | ".u8x4" | ".s8x4" => ".b32",
-            ".f32x2" => ".b64",
-            _ => {
-                let types: Vec<_> = ScalarType::ALL.iter().map(|ty| ty.name()).collect();
-                return self.unknown_directive("a type such as `.b32`", &types);
-            }
-        };
         let name = self.peek_directive();
+        let Some(holder) = InstType::from_name(name).map(InstType::holder) else {
+            let types: Vec<_> = ScalarType::ALL.iter().map(|ty| ty.name()).collect();
+            return self.unknown_directive("a type such as `.b32`", &types);
+        };
         syntax_error(format!("only instructions can have the type `{name}`"))
-            .at(span(self.position, self.position + name.len()), "")
+            .at(self.next_span(name.len()), "")
             .with_help(format!("declare it as `{holder}`"))
     }
 
@@ -201,7 +196,7 @@ impl<'a> Parser<'a> {
         if name.is_empty() || self.known_mistake().is_some() {
             return self.unexpected("a constant");
         }
-        let at = span(self.position, self.position + name.len());
+        let at = self.next_span(name.len());
         if self.text[..self.taken_end].ends_with('+') {
             syntax_error(format!("an offset must be a constant, and {} is not one", quote(name)))
                 .at(at, "")
@@ -248,7 +243,7 @@ impl<'a> Parser<'a> {
             true => "remove it: PTX has no empty statement",
             false => "remove it: what comes before ends without one",
         };
-        syntax_error("extra semicolon").at(self.next_byte_span(), "").with_help(help)
+        syntax_error("extra semicolon").at(self.next_span(1), "").with_help(help)
     }
 
     /// A cause that the text at the parser's position shows, whatever was expected there.
@@ -268,7 +263,6 @@ impl<'a> Parser<'a> {
         let touches_word = self.taken_end == self.position && !previous_word.is_empty();
         let follows_name =
             previous_word.starts_with(|first: char| !first.is_ascii_digit()) && !before.ends_with('.');
-        let first = |length| span(self.position, self.position + length);
         Some(match found.kind {
             TokenKind::Invalid if found.text != "." || !touches_word => self.invalid_token(found),
             _ if MACRO_DIRECTIVES.contains(&found.text) => {
@@ -277,7 +271,7 @@ impl<'a> Parser<'a> {
                     .with_help("turn the file into plain PTX with `ptxt expand`")
             }
             _ if rest.starts_with("%%") => syntax_error("doubled `%`")
-                .at(first(2), "")
+                .at(self.next_span(2), "")
                 .with_help("`%%` is how inline assembly escapes a percent sign; plain PTX has a single `%`"),
             _ if let Some(error) = self.malformed_number(self.position) => error,
             TokenKind::Integer | TokenKind::Float
@@ -298,13 +292,12 @@ impl<'a> Parser<'a> {
     }
 
     fn invalid_token(&self, found: Token) -> Diagnostic {
-        let first = |length| span(self.position, self.position + length);
         let character = found.text.chars().next().expect("a token is not empty");
         match character {
-            '/' => syntax_error("this comment is never closed").at(first(2), "no `*/` follows"),
-            '"' => syntax_error("this string is never closed").at(first(1), "no `\"` follows"),
+            '/' => syntax_error("this comment is never closed").at(self.next_span(2), "no `*/` follows"),
+            '"' => syntax_error("this string is never closed").at(self.next_span(1), "no `\"` follows"),
             '.' if found.text.len() > 1 => syntax_error("this `.source_begin` has no `.source_end`")
-                .at(first(".source_begin".len()), "")
+                .at(self.next_span(".source_begin".len()), "")
                 .with_help("`.source_begin` must end its line, and `.source_end` have one of its own"),
             '#' => {
                 let word = &self.text[self.position..token::name_end(self.bytes(), self.position + 1)];
@@ -315,30 +308,27 @@ impl<'a> Parser<'a> {
                     _ => "run the C preprocessor first, or use `.MACRO` and `.IF` with `ptxt expand`",
                 };
                 syntax_error(format!("{} is not PTX: ptxas runs no preprocessor", quote(word)))
-                    .at(first(word.len()), "")
+                    .at(self.next_span(word.len()), "")
                     .with_help(help)
             }
             _ => {
-                let code = u32::from(character);
-                let shown = if character.is_ascii_graphic() {
-                    format!("`{character}`")
-                } else {
-                    format!("U+{code:04X}")
+                let shown = match character.is_ascii_graphic() {
+                    true => format!("`{character}`"),
+                    false => format!("U+{:04X}", u32::from(character)),
                 };
-                let error =
-                    syntax_error(format!("stray character {shown}")).at(first(character.len_utf8()), "");
-                match character {
-                    '\0' | '\x7f' | '\u{fffd}' => error
-                        .with_help("this is not plain text; `cuobjdump -ptx` takes the PTX out of a binary"),
-                    '\x1b' => error
-                        .with_help("this looks like a terminal's colour code; save the text without them"),
-                    '\\' => error.with_help("escapes such as `\\n` belong to C strings, not to PTX"),
-                    '\'' | '\u{201c}' | '\u{201d}' => {
-                        error.with_help("strings stand between plain `\"` quotes")
+                let error = syntax_error(format!("stray character {shown}"))
+                    .at(self.next_span(character.len_utf8()), "");
+                let help = match character {
+                    '\0' | '\x7f' | '\u{fffd}' => {
+                        "this is not plain text; `cuobjdump -ptx` takes the PTX out of a binary"
                     }
-                    '\u{2013}' | '\u{2212}' => error.with_help("it looks like `-`, but is not"),
-                    _ => error,
-                }
+                    '\x1b' => "this looks like a terminal's colour code; save the text without them",
+                    '\\' => "escapes such as `\\n` belong to C strings, not to PTX",
+                    '\'' | '\u{201c}' | '\u{201d}' => "strings stand between plain `\"` quotes",
+                    '\u{2013}' | '\u{2212}' => "it looks like `-`, but is not",
+                    _ => return error,
+                };
+                error.with_help(help)
             }
         }
     }
@@ -355,33 +345,23 @@ impl<'a> Parser<'a> {
             return None;
         }
         let suffix = &self.text[seam..end];
-        let help = match word.as_bytes() {
-            [b'0', b'f' | b'F', digits @ ..] => {
-                format!("`0f` takes exactly 8 hex digits, not {}", hex_count(digits))
-            }
-            [b'0', b'd' | b'D', digits @ ..] => {
-                format!("`0d` takes exactly 16 hex digits, not {}", hex_count(digits))
-            }
-            [b'0', digits @ ..] if digits.iter().all(u8::is_ascii_digit) => {
-                "a leading 0 means octal, which has no 8 or 9".into()
-            }
-            _ if matches!(suffix, "f" | "F") => {
-                "drop the C suffix `f`: the instruction gives the type".into()
-            }
-            _ if suffix.chars().all(|letter| "uUlL".contains(letter)) => {
-                "the only suffix is an upper-case `U`".into()
-            }
-            _ => "numbers look like `42`, `0x2aU`, `1.5e3` or `0f3FC00000`; a name cannot start with a digit"
-                .into(),
+        let wrong_length = |prefix, wanted, digits: &[u8]| {
+            let found = digits.iter().take_while(|digit| digit.is_ascii_hexdigit()).count();
+            format!("`{prefix}` takes exactly {wanted} hex digits, not {found}")
         };
-        Some(
-            syntax_error(format!("malformed number {}", quote(word)))
-                .at(span(start, end), "")
-                .with_help(help),
-        )
+        let help = match word.as_bytes() {
+            [b'0', b'f' | b'F', digits @ ..] => &wrong_length("0f", 8, digits),
+            [b'0', b'd' | b'D', digits @ ..] => &wrong_length("0d", 16, digits),
+            [b'0', digits @ ..] if digits.iter().all(u8::is_ascii_digit) => {
+                "a leading 0 means octal, which has no 8 or 9"
+            }
+            _ if matches!(suffix, "f" | "F") => "drop the C suffix `f`: the instruction gives the type",
+            _ if suffix.chars().all(|letter| "uUlL".contains(letter)) => {
+                "the only suffix is an upper-case `U`"
+            }
+            _ => "numbers look like `42`, `0x2aU`, `1.5e3` or `0f3FC00000`; a name cannot start with a digit",
+        };
+        let error = syntax_error(format!("malformed number {}", quote(word)));
+        Some(error.at(span(start, end), "").with_help(help))
     }
-}
-
-fn hex_count(digits: &[u8]) -> usize {
-    digits.iter().take_while(|digit| digit.is_ascii_hexdigit()).count()
 }

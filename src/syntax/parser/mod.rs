@@ -158,6 +158,18 @@ impl<'a> Parser<'a> {
         self.position >= self.text.len()
     }
 
+    /// The first byte of the first token from `at` on.
+    #[inline]
+    fn peek_from(&self, at: usize) -> u8 {
+        token::byte(self.bytes(), token::trivia_end(self.bytes(), at))
+    }
+
+    /// The span of the next `length` bytes.
+    #[inline]
+    fn next_span(&self, length: usize) -> Span {
+        span(self.position, self.position + length)
+    }
+
     fn peek_token(&self) -> Option<Token<'a>> {
         token::tokens_from(self.text, self.position).next()
     }

@@ -24,7 +24,7 @@ impl<'a> Parser<'a> {
             matches!(first, "#" | ".loc" | ".file" | ".target") || MACRO_DIRECTIVES.contains(&first);
         let (mut depth, mut end) = (0usize, start);
         for (token, opens_line) in self.tokens_to_skip(start) {
-            let after = token::byte(self.bytes(), token::trivia_end(self.bytes(), token.span.end() as usize));
+            let after = self.peek_from(token.span.end() as usize);
             let ends_vector = matches!(after, b',' | b';' | b'|' | b']');
             match token.text {
                 _ if opens_line && ends_with_line => break,
@@ -58,16 +58,12 @@ impl<'a> Parser<'a> {
                 "=" if depth == 0 => is_initializer = true,
                 "{" if !is_initializer => depth += 1,
                 "}" => depth = depth.saturating_sub(1),
-                ";" if depth == 0 && !is_macro && end > self.position && !self.is_before_body(end) => break,
+                // Before a body, it only ends a `.pragma` in a kernel's header.
+                ";" if depth == 0 && !is_macro && end > self.position && self.peek_from(end) != b'{' => break,
                 ".ENDMACRO" if is_macro => break,
                 _ => {}
             }
         }
         self.take_to(end);
-    }
-
-    /// Whether the `;` before `at` only ends a `.pragma` in a kernel's header.
-    fn is_before_body(&self, at: usize) -> bool {
-        token::byte(self.bytes(), token::trivia_end(self.bytes(), at)) == b'{'
     }
 }

@@ -13,7 +13,7 @@ impl<'a> Parser<'a> {
             }
             name => self.take(name),
         };
-        let open = self.next_byte_span();
+        let open = self.next_span(1);
         self.expect(b'{')?;
         let mut entries = Vec::new();
         while !self.eat(b'}') {
@@ -103,7 +103,7 @@ impl<'a> Parser<'a> {
 
     /// Takes balanced braces, whose contents start with one of `entries`, and gives the text between them.
     fn braced_text(&mut self, entries: &[&str], mut visit: impl FnMut(Token<'a>)) -> Parsed<&'a str> {
-        let open = self.next_byte_span();
+        let open = self.next_span(1);
         self.expect(b'{')?;
         if self.peek() != b'}' && !entries.contains(&self.peek_directive()) {
             return Err(self.unknown_directive(&format!("`{}`", entries[0]), entries));

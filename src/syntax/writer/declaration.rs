@@ -106,11 +106,8 @@ impl Writer<'_> {
 
     pub(super) fn header(&mut self, function: &Function) {
         let Signature { results, params, directives } = &function.signature;
-        self.linkage(function.linkage).text(if function.kind == FuncKind::Kernel {
-            ".entry"
-        } else {
-            ".func"
-        });
+        let keyword = if function.kind == FuncKind::Kernel { ".entry" } else { ".func" };
+        self.linkage(function.linkage).text(keyword);
         self.attributes(&function.attributes);
         if !results.is_empty() {
             self.text(" ").parameters_in_line(results);
@@ -136,35 +133,32 @@ impl Writer<'_> {
     }
 
     pub(super) fn function_directive(&mut self, directive: &FuncDirective) {
-        use std::slice::from_ref;
-        let (name, numbers): (_, &[u32]) =
-            match directive {
-                FuncDirective::MaxNReg(count) => (".maxnreg ", from_ref(count)),
-                FuncDirective::LocalMaxNReg(count) => (".local_maxnreg ", from_ref(count)),
-                FuncDirective::MaxNTid(extents) => (".maxntid ", extents),
-                FuncDirective::ReqNTid(extents) => (".reqntid ", extents),
-                FuncDirective::MinNCtaPerSm(count) => (".minnctapersm ", from_ref(count)),
-                FuncDirective::MaxNCtaPerSm(count) => (".maxnctapersm ", from_ref(count)),
-                FuncDirective::ReqNCtaPerCluster(extents) => (".reqnctapercluster ", extents),
-                FuncDirective::ExplicitCluster => (".explicitcluster", &[]),
-                FuncDirective::MaxClusterRank(count) => (".maxclusterrank ", from_ref(count)),
-                FuncDirective::BlocksAreClusters => (".blocksareclusters", &[]),
-                FuncDirective::NoReturn => (".noreturn", &[]),
-                FuncDirective::AbiPreserve(count) => (".abi_preserve ", from_ref(count)),
-                FuncDirective::AbiPreserveControl(count) => (".abi_preserve_control ", from_ref(count)),
-                FuncDirective::MinPerCtaMemory(bytes) => {
-                    return self.display(format_args!(".minperctamemory {bytes}"));
-                }
-                FuncDirective::Pragma(strings) => return self.pragma(strings),
-                FuncDirective::Language(languages) => {
-                    return self.text(".language ").separated(languages, ", ", |writer, language| {
-                        match language {
-                            Language::Name(name) => writer.string(name),
-                            Language::Code(code) => _ = writer.integer(*code),
-                        }
-                    });
-                }
-            };
-        self.text(name).separated(numbers, ", ", |writer, number| _ = writer.integer(*number));
+        use FuncDirective::*;
+        let name = directive.name();
+        match directive {
+            ExplicitCluster | BlocksAreClusters | NoReturn => _ = self.text(name),
+            MaxNReg(count)
+            | LocalMaxNReg(count)
+            | MinNCtaPerSm(count)
+            | MaxNCtaPerSm(count)
+            | MaxClusterRank(count)
+            | AbiPreserve(count)
+            | AbiPreserveControl(count) => self.display(format_args!("{name} {count}")),
+            MinPerCtaMemory(bytes) => self.display(format_args!("{name} {bytes}")),
+            MaxNTid(extents) | ReqNTid(extents) | ReqNCtaPerCluster(extents) => {
+                self.text(name)
+                    .text(" ")
+                    .separated(extents, ", ", |writer, extent| _ = writer.integer(*extent));
+            }
+            Pragma(strings) => self.pragma(strings),
+            Language(languages) => self.text(name).text(" ").separated(languages, ", ", Self::language),
+        }
+    }
+
+    fn language(&mut self, language: &Language) {
+        match language {
+            Language::Name(name) => self.string(name),
+            Language::Code(code) => _ = self.integer(*code),
+        }
     }
 }
