@@ -37,6 +37,8 @@ pub(super) enum Site {
     Directive(Func, usize),
 }
 
+type IsChosen<'a> = &'a dyn Fn(Node) -> bool;
+
 impl Edit {
     pub const ON_SYMBOLS: &[Self] =
         &[Self::Pass(|module| _ = Module::strip_debug(module)), Self::RemoveSymbols, Self::IsolateFuncs];
@@ -109,7 +111,7 @@ impl Edit {
         let (chosen, others): (Vec<_>, Vec<_>) =
             module.symbols().partition(|&symbol| sites.contains(&Site::Symbol(symbol)));
         let func_of = |site: &Site| if let Site::Node(func, _) = *site { Some(func) } else { None };
-        let mut edit_bodies = |edit: &dyn Fn(&mut FuncBody, &dyn Fn(Node) -> bool)| {
+        let mut edit_bodies = |edit: &dyn Fn(&mut FuncBody, IsChosen<'_>)| {
             for func in sites.iter().filter_map(func_of).unique() {
                 let body =
                     module.funcs.get_mut(&func).and_then(FuncDef::body_mut).expect("a node is in a body");
