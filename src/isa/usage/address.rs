@@ -52,6 +52,9 @@ impl Checker<'_, '_> {
             _ => {
                 let ty = self.base_register(term)?;
                 self.address_width(operand, space, ty)?;
+                // ptxas infers nothing from a special register.
+                self.narrow_address
+                    .take_if(|found| found.leaf == self.roles.len() && matches!(term.leaf, Arg::Special(_)));
             }
         }
         let is_short = is_tensor || named == Some(StateSpace::Shared);
