@@ -8,7 +8,7 @@ families! {
     /// `bar` and `barrier`.
     struct BarrierOp {
         /// Who meets, and what they do then.
-        pub(crate) kind: BarrierKind,
+        pub kind: BarrierKind,
         /// Only a cluster's barrier names one.
         pub order: Option<MemoryOrder>,
         /// Whether all threads of a warp run this very instruction, as `bar` implies for a block.
@@ -24,7 +24,7 @@ families! {
         /// Whether the last operand names the lanes that take part.
         pub has_member_mask: bool = ".sync",
         /// The mode of a shuffle or a vote.
-        pub(crate) mode: Option<WarpMode>,
+        pub mode: Option<WarpMode>,
         /// How `redux` combines.
         pub update: Option<Update>,
         pub(crate) abs: bool = ".abs",
@@ -61,7 +61,7 @@ families! {
 
 words! {
     /// The operation of a [`BarrierOp`]. It is for a block unless its name says otherwise.
-    pub(crate) enum BarrierKind {
+    pub enum BarrierKind {
         WarpSync "bar.warp.sync", ClusterArrive "barrier.cluster.arrive", ClusterWait "barrier.cluster.wait",
         Sync "barrier.sync", Arrive "barrier.arrive", Count "barrier.red.popc", All "barrier.red.and",
         Any "barrier.red.or",
@@ -74,7 +74,7 @@ words! {
     }
 
     /// Which lane a shuffle reads, or what a vote asks.
-    pub(crate) enum WarpMode {
+    pub enum WarpMode {
         Up ".up", Down ".down", Butterfly ".bfly", Index ".idx", All ".all", Any ".any", Uniform ".uni",
         Ballot ".ballot",
     }

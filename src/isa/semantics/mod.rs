@@ -20,8 +20,8 @@ pub use arithmetic::{
 };
 pub(super) use codec::Field;
 use codec::words;
-pub(crate) use collective::{BarrierKind, Layout, MatrixKind, WarpMode};
-pub use collective::{BarrierOp, MatrixOp, WarpKind, WarpOp};
+pub use collective::{BarrierKind, BarrierOp, MatrixOp, WarpKind, WarpMode, WarpOp};
+pub(crate) use collective::{Layout, MatrixKind};
 pub(crate) use inst_type::Encoding;
 pub use inst_type::InstType;
 pub(crate) use memory::MbarrierKind;
