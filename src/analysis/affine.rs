@@ -15,8 +15,7 @@ const MOST_TERMS: usize = 8;
 
 /// What an [`Affine`] form does not take apart.
 #[derive(Copy, Clone, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum AffineTerm {
+pub(crate) enum AffineTerm {
     /// A value of the form's width.
     Value(Value),
     /// A narrower value, and whether it is extended with its sign.
@@ -38,7 +37,7 @@ impl AffineTerm {
 
 /// `constant + scale × term + ..`, wrapped to a width. Forms that differ only in the order of their additions are equal.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Affine {
+pub(crate) struct Affine {
     bits: u32,
     terms: SmallVec<[(AffineTerm, i64); 2]>,
     constant: i64,
@@ -46,24 +45,24 @@ pub struct Affine {
 
 impl Affine {
     /// A constant of 1 to 64 bits.
-    pub(crate) fn number(bits: u32, constant: i64) -> Self {
+    pub fn number(bits: u32, constant: i64) -> Self {
         Self { bits, terms: SmallVec::new(), constant: sign_extend(constant.cast_unsigned(), bits) }
     }
 
     /// One term of 1 to 64 bits.
-    pub(crate) fn term(bits: u32, term: AffineTerm) -> Self {
+    pub fn term(bits: u32, term: AffineTerm) -> Self {
         Self { bits, terms: smallvec![(term, 1)], constant: 0 }
     }
 
     /// A value that is not taken apart: its number if it is one, and else a term.
-    pub(crate) fn leaf(cx: &Context, value: At<'_, Value>) -> Self {
+    pub fn leaf(cx: &Context, value: At<'_, Value>) -> Self {
         let bits = value.ty().scalar_bits().map_or(64, |bits| bits.min(64));
         let number = value.as_bits(cx).map(|number| Self::number(bits, number.cast_signed()));
         number.unwrap_or_else(|| Self::term(bits, AffineTerm::Value(value.handle())))
     }
 
     /// The result of `expr`, from the forms of its operands; `None` unless it is a copy, sum, negation, product, shift or extension.
-    pub(crate) fn of_expr(
+    pub fn of_expr(
         cx: &Context,
         body: &FuncBody,
         expr: Expr,
@@ -83,10 +82,10 @@ impl Affine {
             (BasicOp::Neg, &[x]) => zero.plus(&form_of(x)?, -1),
             (BasicOp::Mul | BasicOp::Mad, &[x, y, ..]) => match expr.with_constant(cx, body) {
                 Some((x, scale)) => addend()?.plus(&form_of(x)?, scale.cast_signed()),
-                None if x.index() < y.index() => {
+                None => {
+                    let (x, y) = if x.index() < y.index() { (x, y) } else { (y, x) };
                     addend()?.plus(&Self::term(bits, AffineTerm::Product(x, y)), 1)
                 }
-                None => addend()?.plus(&Self::term(bits, AffineTerm::Product(y, x)), 1),
             },
             (BasicOp::Shl, &[x, amount]) => zero
                 .plus(&form_of(x)?, 1 << body.at(amount).as_bits(cx).filter(|&amount| amount < bits.into())?),
@@ -95,15 +94,12 @@ impl Affine {
     }
 
     /// The value that an expression extends, and the number that it is then multiplied by.
-    pub(crate) fn scaled_extension(cx: &Context, body: &FuncBody, expr: Expr) -> Option<(Value, i64)> {
+    pub fn scaled_extension(cx: &Context, body: &FuncBody, expr: Expr) -> Option<(Value, i64)> {
         match (expr.op(), expr.ty()) {
             (BasicOp::Convert(to), from) if to.bits() > from.bits() => Some((expr.args()[0], 1)),
             (BasicOp::MulWide | BasicOp::MadWide, from) => {
                 let (narrow, scale) = expr.with_constant(cx, body)?;
-                Some((
-                    narrow,
-                    if from.is_signed() { sign_extend(scale, from.bits()) } else { scale.cast_signed() },
-                ))
+                Some((narrow, sign_extend(scale, if from.is_signed() { from.bits() } else { 64 })))
             }
             _ => None,
         }
@@ -149,34 +145,15 @@ impl Affine {
 }
 
 /// The [`Affine`] form of each value that arithmetic makes. Phis and loads are terms. The time is linear.
-///
-/// ```
-/// use ptxt::analysis::{AffineForms, AffineTerm};
-///
-/// let text = ".version 8.0 .target sm_80
-///     .func (.reg .b32 y) f(.reg .b32 x) { add.s32 y, x, 3; shl.b32 y, y, 2; sub.s32 y, y, x; }";
-/// let module = ptxt::Module::lower_from_ptx(Default::default(), text)?;
-/// let body = module.funcs().find_map(|(_, def)| def.body()).unwrap();
-///
-/// let (x, y) = (body.at(body.root()).inputs()[0], body.nodes().nth(2).unwrap().outputs()[0]);
-/// let form = AffineForms::of(module.cx(), body).of_value(y).cloned().unwrap();
-/// assert_eq!((form.terms(), form.constant()), (&[(AffineTerm::Value(x), 3)][..], 12));
-/// # Ok::<(), ptxt::Error>(())
-/// ```
 #[derive(Clone, Debug, Default)]
-pub struct AffineForms {
+pub(crate) struct AffineForms {
     forms: Vec<Affine>,
     indices: EntityMap<Value, Option<u32>>,
 }
 
 impl AffineForms {
-    /// Analyses a function in either form.
-    pub fn of(cx: &Context, body: &FuncBody) -> Self {
-        Self::of_values(cx, body, body.nodes().flat_map(|node| node.outputs()).copied())
-    }
-
-    /// The forms of only these values, and of what they are computed from.
-    pub(crate) fn of_values(cx: &Context, body: &FuncBody, values: impl IntoIterator<Item = Value>) -> Self {
+    /// The forms of these values, and of what they are computed from.
+    pub fn of_values(cx: &Context, body: &FuncBody, values: impl IntoIterator<Item = Value>) -> Self {
         use BasicOp::{Add, Copy, Mad, MadWide, Mul, Neg, Shl, Sub};
         let (mut all, mut is_seen) = (Self::default(), EntityMap::<Value, bool>::new());
         // Depth first: a value waits with its expression until its operands are done.
@@ -184,9 +161,9 @@ impl AffineForms {
         while let Some((value, waiting)) = stack.pop() {
             if let Some(expr) = waiting {
                 let form = Affine::of_expr(cx, body, expr, |arg| Some(all.or_leaf(cx, body.at(arg))));
-                form.into_iter()
-                    .filter(|it| it.terms.len() <= MOST_TERMS)
-                    .for_each(|it| all.insert(value, it));
+                if let Some(form) = form.filter(|it| it.terms.len() <= MOST_TERMS) {
+                    all.insert(value, form);
+                }
             } else if !std::mem::replace(&mut is_seen[value], true)
                 && let Some(expr) = body.at(value).expr(cx)
             {
@@ -199,19 +176,31 @@ impl AffineForms {
         all
     }
 
-    /// The form of `value`; `None` if it is only a [leaf](Affine::leaf).
-    pub fn of_value(&self, value: Value) -> Option<&Affine> {
-        Some(&self.forms[self.indices[value]? as usize])
-    }
-
     /// The form of any value.
-    pub(crate) fn or_leaf(&self, cx: &Context, value: At<'_, Value>) -> Affine {
-        self.of_value(value.handle()).cloned().unwrap_or_else(|| Affine::leaf(cx, value))
+    pub fn or_leaf(&self, cx: &Context, value: At<'_, Value>) -> Affine {
+        let known = self.indices[value.handle()].map(|index| self.forms[index as usize].clone());
+        known.unwrap_or_else(|| Affine::leaf(cx, value))
     }
 
     /// Gives `value` a form, for a pass that keeps the table true as it rewrites.
-    pub(crate) fn insert(&mut self, value: Value, form: Affine) {
+    pub fn insert(&mut self, value: Value, form: Affine) {
         self.indices[value] = Some(self.forms.len() as u32);
         self.forms.push(form);
     }
+}
+
+#[test]
+fn forms_wrap_and_stop_at_extensions() {
+    let text =
+        ".version 8.0 .target sm_80 .func f(.reg .b32 t, .reg .b32 n, .reg .b64 a) { .reg .b32 x, y, z;
+        add.s32 x, t, 1; mad.lo.s32 y, x, 6, n; sub.s32 y, y, n; shl.b32 y, y, 31; mad.wide.s32 a, x, -4, a;
+        mul.lo.s32 y, t, n; mul.lo.s32 z, n, t; sub.s32 y, y, z; shr.u32 y, x, 1; }";
+    let module = crate::Module::lower_from_ptx(Default::default(), text).unwrap();
+    let (cx, body) = (module.cx(), module.funcs().find_map(|(_, def)| def.body()).unwrap());
+    let values = || body.nodes().flat_map(|node| node.outputs()).copied();
+    let all = AffineForms::of_values(cx, body, values());
+    let forms = values().map(|value| all.or_leaf(cx, body.at(value)));
+    let shown =
+        forms.map(|it| format!("{:?}+{}", Vec::from_iter(it.terms.iter().map(|it| it.1)), it.constant));
+    assert_eq!(Vec::from_iter(shown).join(" "), "[1]+1 [6, 1]+6 [6]+6 []+0 [1, -4]+0 [1]+0 [1]+0 []+0 [1]+0");
 }

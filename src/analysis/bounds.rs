@@ -72,7 +72,7 @@ impl LaunchBounds {
     /// The same, assuming that the x extent of the block is a multiple of 32. No effect where the block is known, or
     /// is smaller than a warp.
     #[must_use]
-    pub fn with_whole_warps(self) -> Self {
+    pub(crate) fn with_whole_warps(self) -> Self {
         Self { has_whole_warps: self.most_threads >= 32, ..self }
     }
 
@@ -84,11 +84,6 @@ impl LaunchBounds {
     /// The size of a block, if it is known.
     pub fn block(&self) -> Option<[u32; 3]> {
         self.block
-    }
-
-    /// The size of the grid, if it is known.
-    pub fn grid(&self) -> Option<[u32; 3]> {
-        self.grid
     }
 
     /// The most threads that a block can have.

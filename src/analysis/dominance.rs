@@ -4,40 +4,7 @@ use crate::context::EntityMap;
 use crate::flow::{self, Graph};
 use crate::ir::{FuncBody, Region, Step};
 
-/// A tree over the blocks. Vertex 0 is a root of its own, and block `i` is vertex `i + 1`.
-#[derive(Clone, Debug)]
-struct Tree {
-    blocks: Vec<Region>,
-    /// `None` for a region that is no block, and 0 for a block that the root does not lead to.
-    vertices: EntityMap<Region, Option<u32>>,
-    dominators: flow::Dominators,
-}
-
-impl Tree {
-    fn new(body: &FuncBody, edges: &[(u32, u32)]) -> Self {
-        let graph = Graph::new(body.blocks().len() + 1, edges);
-        let mut vertices = EntityMap::new();
-        for (vertex, &block) in (1..).zip(body.blocks()) {
-            vertices[block] = Some(if graph.is_reachable(vertex) { vertex } else { 0 });
-        }
-        Self { blocks: body.blocks().to_vec(), vertices, dominators: flow::Dominators::new(&graph) }
-    }
-
-    fn vertex(&self, block: Region) -> u32 {
-        self.vertices[block].expect("dominance is among blocks, and a region of a `Select` or `Loop` is none")
-    }
-
-    fn parent(&self, block: Region) -> Option<Region> {
-        self.blocks.get(self.dominators.immediate(self.vertex(block)).checked_sub(1)? as usize).copied()
-    }
-
-    fn is_above(&self, above: Region, below: Region) -> bool {
-        let (above, below) = (self.vertex(above), self.vertex(below));
-        above != 0 && below != 0 && self.dominators.dominates(above, below)
-    }
-}
-
-/// The jumps between the blocks, as edges of a [`Tree`].
+/// The jumps between the blocks, as edges between vertices. Block `i` is vertex `i + 1`, and 0 is a root of its own.
 fn jumps(body: &FuncBody) -> Vec<(u32, u32)> {
     let (graph, _) = Graph::of_blocks(body);
     let from_block = |from: u32| graph.successors(from).iter().map(move |&to| (from + 1, to + 1));
@@ -66,28 +33,47 @@ fn jumps(body: &FuncBody) -> Vec<(u32, u32)> {
 /// # Ok::<(), ptxt::Error>(())
 /// ```
 #[derive(Clone, Debug)]
-pub struct Dominators(Tree);
+pub struct Dominators {
+    blocks: Vec<Region>,
+    /// `None` for a region that is no block, and 0 for a block that the root does not lead to.
+    vertices: EntityMap<Region, Option<u32>>,
+    tree: flow::Dominators,
+}
 
 impl Dominators {
     /// Finds them in O(n log n) time, in any graph.
     pub fn of(body: &FuncBody) -> Self {
-        Self(Tree::new(body, &[vec![(0, 1)], jumps(body)].concat()))
+        Self::with_edges(body, &[vec![(0, 1)], jumps(body)].concat())
+    }
+
+    fn with_edges(body: &FuncBody, edges: &[(u32, u32)]) -> Self {
+        let graph = Graph::new(body.blocks().len() + 1, edges);
+        let mut vertices = EntityMap::new();
+        for (vertex, &block) in (1..).zip(body.blocks()) {
+            vertices[block] = Some(if graph.is_reachable(vertex) { vertex } else { 0 });
+        }
+        Self { blocks: body.blocks().to_vec(), vertices, tree: flow::Dominators::new(&graph) }
+    }
+
+    fn vertex(&self, block: Region) -> u32 {
+        self.vertices[block].expect("dominance is among blocks, and a region of a `Select` or `Loop` is none")
     }
 
     /// The last other block that every path to `block` passes; `None` for the root, and for an unreachable block.
     pub fn immediate(&self, block: Region) -> Option<Region> {
-        self.0.parent(block)
+        self.blocks.get(self.tree.immediate(self.vertex(block)).checked_sub(1)? as usize).copied()
     }
 
     /// Whether `later` is reachable, and only through `earlier`. Each reachable block dominates itself.
     pub fn dominates(&self, earlier: Region, later: Region) -> bool {
-        self.0.is_above(earlier, later)
+        let (earlier, later) = (self.vertex(earlier), self.vertex(later));
+        earlier != 0 && later != 0 && self.tree.dominates(earlier, later)
     }
 }
 
 /// Which blocks a thread has to pass after another, if it leaves the function. A guarded `ret` or `exit` is a way out.
 #[derive(Clone, Debug)]
-pub struct PostDominators(Tree);
+pub struct PostDominators(Dominators);
 
 impl PostDominators {
     /// Finds them in O(n log n) time, in any graph.
@@ -99,16 +85,16 @@ impl PostDominators {
                 edges.push((0, vertex));
             }
         }
-        Self(Tree::new(body, &edges))
+        Self(Dominators::with_edges(body, &edges))
     }
 
     /// The first other block on every way out from `block`; `None` if they share none, or there is no way out.
     pub fn immediate(&self, block: Region) -> Option<Region> {
-        self.0.parent(block)
+        self.0.immediate(block)
     }
 
     /// Whether there is a way out from `earlier`, and each passes `later`.
     pub fn post_dominates(&self, later: Region, earlier: Region) -> bool {
-        self.0.is_above(later, earlier)
+        self.0.dominates(later, earlier)
     }
 }

@@ -1,10 +1,11 @@
 //! Induction variables, as in scalar evolution (SCEV): the values that a loop advances by a fixed step, and the tests
 //! that end the loop by them.
 
-use super::info::{BodyInfo, Edge, Operator};
+use super::info::{BodyInfo, Edge, Operator::Basic};
 use super::{Affine, AffineTerm, IntRange, TripCount};
 use crate::ir::{LoopView, Node, Origin, Value};
-use crate::isa::{Comparison, Logic};
+use crate::isa::BasicOp::{And, Not, Or};
+use crate::isa::Comparison;
 
 /// How many additions, or how many parts of a condition, are followed from one value.
 const MOST_STEPS: usize = 128;
@@ -145,10 +146,8 @@ impl Finder<'_> {
         };
         let constant = Some(original).filter(|&it| info.body.at(it).as_literal(info.cx).is_some());
         // The original may be in an earlier region, where the loop cannot see it.
-        let mut copies = std::iter::successors(Some(value), |&copy| {
-            info.maker(copy).filter(|it| it.operator == Operator::Copy)?.value(0)
-        });
-        constant.or_else(|| copies.by_ref().take(MOST_STEPS).find(is_fixed))
+        let copies = std::iter::successors(Some(value), |&copy| info.maker(copy)?.copied());
+        constant.or_else(|| copies.take(MOST_STEPS).find(is_fixed))
     }
 
     fn add_bounds(&self, predicate: Value, holds: bool, is_only_test: bool, counters: &mut Counters) {
@@ -161,29 +160,23 @@ impl Finder<'_> {
                 let (value, holds) = operation.sources[index]?.predicate(holds)?;
                 Some((value, holds, is_only_test))
             };
-            let both = if holds { Logic::And } else { Logic::Or };
             match operation.operator {
-                Operator::Not => pending.extend(operand(0, !holds, is_only_test)),
-                Operator::Logic(logic) if logic == both => {
+                Basic(Not) => pending.extend(operand(0, !holds, is_only_test)),
+                Basic(op @ (And | Or)) if (op == And) == holds => {
                     pending.extend([0, 1].into_iter().filter_map(|index| operand(index, holds, false)));
                 }
-                Operator::Compare(comparison, logic) if logic.is_none_or(|logic| logic == both) => {
+                _ if let Some(comparison) = operation.implied_comparison(predicate, holds) => {
                     pending.extend(operand(2, holds, false));
-                    let comparison =
-                        comparison.negated_unless(holds == (operation.results[0] == Some(predicate)));
                     let bound = |tested: usize, comparison: Comparison| {
                         let (variable, offset) = self.split(operation.value(tested)?)?;
+                        let mut inductions = counters.inductions.iter().flatten();
                         Some(LoopBound {
-                            induction: *counters
-                                .inductions
-                                .iter()
-                                .flatten()
-                                .find(|it| it.variable == variable)?,
+                            induction: *inductions.find(|it| it.variable == variable)?,
                             offset,
                             comparison,
                             is_signed: operation.is_signed,
                             bound: self.invariant(operation.value(1 - tested)?)?,
-                            is_only_test: is_only_test && logic.is_none(),
+                            is_only_test: is_only_test && operation.combine.is_none(),
                         })
                     };
                     let found = bound(0, comparison).or_else(|| bound(1, comparison.swapped()));

@@ -2,7 +2,8 @@
 
 use std::fmt;
 
-use rustc_hash::FxHashMap;
+use indexmap::IndexMap;
+use rustc_hash::FxBuildHasher;
 
 use super::{Induction, LoopBound, Ranges};
 use crate::ir::{FuncBody, Node, Op, Step};
@@ -87,38 +88,36 @@ pub struct Loop {
 /// # Ok::<(), ptxt::Error>(())
 /// ```
 #[derive(Clone, Debug)]
-pub struct Loops {
-    loops: Vec<Loop>,
-    indices: FxHashMap<Node, usize>,
-}
+pub struct Loops(IndexMap<Node, Loop, FxBuildHasher>);
 
 impl Loops {
     /// The loops of `body`, whose `ranges` give the values of starts, steps and bounds.
     pub fn of(body: &FuncBody, ranges: &Ranges) -> Self {
-        let (mut loops, mut open) = (Vec::new(), Vec::new());
+        let (mut loops, mut open) = (IndexMap::default(), Vec::new());
         for step in body.walk() {
             match step {
                 Step::EnterNode(node) if matches!(body.at(node).op(), Op::Loop(_)) => {
-                    let (counters, trip_count) = ranges.counters(node).cloned().unwrap_or_default();
+                    let (counters, trip_count) = ranges.loops.get(&node).cloned().unwrap_or_default();
                     let (parent, depth) = (open.last().copied(), open.len() as u32 + 1);
                     let inductions = counters.inductions.into_iter().flatten().collect();
-                    loops.push(Loop { node, parent, depth, inductions, bounds: counters.bounds, trip_count });
+                    let found = Loop { node, parent, depth, inductions, bounds: counters.bounds, trip_count };
+                    loops.insert(node, found);
                     open.push(node);
                 }
                 Step::LeaveNode(node) => _ = open.pop_if(|innermost| *innermost == node),
                 _ => {}
             }
         }
-        Self { indices: loops.iter().enumerate().map(|(index, it)| (it.node, index)).collect(), loops }
+        Self(loops)
     }
 
     /// Every loop, each before those nested in it.
     pub fn iter(&self) -> impl DoubleEndedIterator<Item = &Loop> + ExactSizeIterator {
-        self.loops.iter()
+        self.0.values()
     }
 
     /// What is known of `node`, if it is a loop.
     pub fn of_node(&self, node: Node) -> Option<&Loop> {
-        Some(&self.loops[*self.indices.get(&node)?])
+        self.0.get(&node)
     }
 }

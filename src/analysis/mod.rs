@@ -5,7 +5,6 @@
 //! | [`Constants`] | What is always one number: sparse conditional constant propagation (SCCP) |
 //! | [`LiveCode`] | What an effect depends on, for dead code elimination (DCE) |
 //! | [`Ranges`] | The known bits and the intervals of each integer |
-//! | [`AffineForms`] | Each integer as a constant plus scaled terms |
 //! | [`Loops`] | Nests, induction variables and trip counts: a small scalar evolution (SCEV) |
 //! | [`Uniformity`] | What is the same in a warp or a block: divergence analysis |
 //! | [`Pointers`] | Where addresses point, and which accesses may overlap: alias analysis |
@@ -45,9 +44,9 @@ mod ranges;
 mod report;
 mod uniformity;
 
-pub use affine::{Affine, AffineForms, AffineTerm};
+pub(crate) use affine::{Affine, AffineForms, AffineTerm};
 pub use bounds::LaunchBounds;
-pub use call_graph::{CallGraph, CallSite, Reachability, Reference, ReferenceKind};
+pub use call_graph::{CallGraph, CallSite, Reachability, Reference};
 pub use constants::Constants;
 pub(crate) use constants::Evaluator;
 pub use dominance::{Dominators, PostDominators};
@@ -58,7 +57,8 @@ pub use liveness::Liveness;
 pub use loops::{Loop, Loops, TripCount};
 pub use offset::Offset;
 pub(crate) use order::Order;
-pub use patterns::{AccessPattern, AccessPatterns, Cost, Measure, WarpPattern};
+pub(crate) use patterns::Measure;
+pub use patterns::{AccessPattern, AccessPatterns, Cost, WarpPattern};
 pub(crate) use pointers::Conversion;
 pub use pointers::{Aliasing, Base, BaseUsage, MemoryAccess, Pointer, Pointers};
 pub use pressure::{Peak, RegisterPressure};

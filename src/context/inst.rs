@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::Opcode;
-use crate::isa::{Access, Arg, AsyncGroup, Effects, Role, ScalarType, Shape, SpecialReg, Term, Usage};
+use crate::isa::{Access, Arg, AsyncGroup, Effects, Role, ScalarType, Shape, SpecialReg, Usage};
 
 /// What fills one leaf of an operand. The numbers index the node's inputs and outputs.
 #[derive(Copy, Clone, Debug, PartialEq, Eq, Hash)]
@@ -33,6 +33,12 @@ pub enum Slot {
     Special(SpecialReg),
     /// `_`
     Sink,
+}
+
+impl Slot {
+    pub(crate) fn as_input(self) -> Option<usize> {
+        if let Self::Input(input) = self { Some(input) } else { None }
+    }
 }
 
 /// What [`InstDef::new`] needs to know of a leaf besides its [`Arg`].
@@ -106,17 +112,7 @@ impl InstDef {
             slot
         };
         let operands: Box<[_]> = operands.iter().map(|operand| operand.map(&mut slot_of)).collect();
-        let is_plain = |operand: &Shape<Slot>| {
-            matches!(
-                operand,
-                Shape::Term(Term {
-                    sign: None,
-                    leaf: Slot::Input(_) | Slot::Output(_),
-                    selector: None,
-                    offset: None
-                })
-            )
-        };
+        let is_plain = |it: &Shape<Slot>| matches!(it.as_plain(), Some(Slot::Input(_) | Slot::Output(_)));
         Self {
             opcode,
             is_plain: operands.iter().all(is_plain),

@@ -6,6 +6,7 @@ mod entity;
 mod inst;
 mod interner;
 
+use std::borrow::Borrow;
 use std::fmt;
 use std::ops::Index;
 
@@ -114,50 +115,17 @@ impl fmt::Debug for Context {
 }
 
 /// A definition that [`Context::intern`] takes.
-pub trait Intern: private::Internable {
+pub trait Intern {
     /// Its handle.
     type Handle;
 
-    #[doc(hidden)]
+    /// What [`Context::intern`] does.
     fn intern_in(self, cx: &Context) -> Self::Handle;
 }
 
-mod private {
-    pub trait Internable {}
-}
-
-impl private::Internable for &str {}
-
-impl Intern for &str {
-    type Handle = Str;
-
-    fn intern_in(self, cx: &Context) -> Str {
-        Str::new(Owner::NONE, cx.strs.intern(self, |def, key| **def == **key, Box::from))
-    }
-}
-
+/// Each row is a handle, its definition, their table, and what [`Context::intern`] makes one from, if it does.
 macro_rules! interned {
-    ($($def:ty => $handle:ty, $field:ident;)*) => {$(
-        impl private::Internable for $def {}
-
-        impl Intern for $def {
-            type Handle = $handle;
-
-            fn intern_in(self, cx: &Context) -> $handle {
-                <$handle>::new(Owner::NONE, cx.$field.intern(self, |def, key| def == key, |def| def))
-            }
-        }
-    )*};
-}
-
-interned! {
-    ConstDef => Const, consts;
-    InstDef => Inst, insts;
-    LocDef => Loc, locs;
-}
-
-macro_rules! indexed {
-    ($($handle:ty => $def:ty, $field:ident;)*) => {$(
+    ($($handle:ty => $def:ty, $field:ident $(, from $key:ty)?;)*) => {$(
         impl Index<$handle> for Context {
             type Output = $def;
 
@@ -166,13 +134,22 @@ macro_rules! indexed {
                 self.$field.get(handle.index())
             }
         }
+
+        $(impl Intern for $key {
+            type Handle = $handle;
+
+            fn intern_in(self, cx: &Context) -> $handle {
+                let is_match = |def: &_, key: &Self| Borrow::<$def>::borrow(def) == Borrow::<$def>::borrow(key);
+                <$handle>::new(Owner::NONE, cx.$field.intern(self, is_match, Into::into))
+            }
+        })?
     )*};
 }
 
-indexed! {
-    Str => str, strs;
-    Const => ConstDef, consts;
+interned! {
+    Str => str, strs, from &str;
+    Const => ConstDef, consts, from ConstDef;
     Opcode => OpcodeDef, opcodes;
-    Inst => InstDef, insts;
-    Loc => LocDef, locs;
+    Inst => InstDef, insts, from InstDef;
+    Loc => LocDef, locs, from LocDef;
 }

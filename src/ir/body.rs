@@ -250,18 +250,9 @@ impl FuncBody {
 
     /// Moves all nodes of `from` to the end of `to`.
     pub(crate) fn splice(&mut self, from: Region, to: Region) {
-        let (first, last) = (self.regions[from].first.take(), self.regions[from].last.take());
-        let Some(first) = first else { return };
-        let previous = std::mem::replace(&mut self.regions[to].last, last);
-        self.nodes[first].previous = previous;
-        match previous {
-            Some(previous) => self.nodes[previous].next = Some(first),
-            None => self.regions[to].first = Some(first),
-        }
-        let mut next = Some(first);
-        while let Some(node) = next {
-            let def = &mut self.nodes[node];
-            (def.parent, next) = (Some(to), def.next);
+        while let Some(node) = self.regions[from].first {
+            self.unlink(node);
+            self.link(node, to, None);
         }
     }
 }

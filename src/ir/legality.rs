@@ -5,7 +5,7 @@
 
 use smallvec::SmallVec;
 
-use super::legalize::register_slots;
+use super::legalize::inputs_in;
 use super::{InstDef, Slot};
 use crate::isa::{
     AccessKind, Arg, InstType, MatrixKind::*, OpcodeDef, OtherKind, ScalarType, Semantics, Shape, Sign, Term,
@@ -119,11 +119,6 @@ fn kind(arg: Arg) -> Option<ScalarType> {
         Arg::F64(_) => Some(ScalarType::F64),
         _ => None,
     }
-}
-
-fn inputs_in(shapes: &[Shape<Slot>]) -> Vec<usize> {
-    let input = |slot| if let Slot::Input(input) = slot { Some(input) } else { None };
-    register_slots(shapes).into_iter().filter_map(input).collect()
 }
 
 fn is_number(arg: Option<Arg>) -> bool {

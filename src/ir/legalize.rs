@@ -44,7 +44,14 @@ impl Legalizer {
         if let Some(verdict) = verdicts.get(&self.args) {
             return verdict.clone();
         }
-        let verdict = check_node(module, body, at, inst, self.args.clone());
+        let (def, opcode) = (&module.cx[inst], &module.cx[module.cx[inst].opcode()]);
+        let verdict = legalize_operands(body, at, def, opcode, self.args.clone()).map(|found| {
+            let unavailable = opcode.availability(&found.operands, module.version, module.arch).err();
+            Legalization {
+                illegal_inputs: found.illegal_inputs,
+                unavailable: unavailable.map(|it| it.diagnostic),
+            }
+        });
         verdicts.insert(self.args.clone(), verdict.clone());
         verdict
     }
@@ -57,20 +64,6 @@ pub(super) fn arg_of(cx: &Context, value: At<'_, Value>) -> Option<Arg> {
         (Some(constant), _) => constant.as_arg(cx),
         (None, Type::Reg(ty)) => Some(Arg::Reg(ty)),
     }
-}
-
-fn check_node(
-    module: &Module,
-    body: &FuncBody,
-    node: At<'_, Node>,
-    inst: Inst,
-    args: Vec<Option<Arg>>,
-) -> Verdict {
-    let (def, opcode) = (&module.cx[inst], &module.cx[module.cx[inst].opcode()]);
-    let Legalized { illegal_inputs, operands, .. } = legalize_operands(body, node, def, opcode, args)?;
-    let unavailable =
-        opcode.availability(&operands, module.version, module.arch).err().map(|found| found.diagnostic);
-    Ok(Legalization { illegal_inputs, unavailable })
 }
 
 /// The instruction that `node` would be with another opcode.
@@ -139,19 +132,16 @@ fn legalize_operands(
             Err(mismatch) => mismatch,
         };
         let blamed = match mismatch.place {
-            Place::Leaf(leaf) => def.slots().get(leaf).copied().into_iter().collect(),
-            Place::Operand(index) if index < operands.len() => register_slots(&def.operands()[index..=index]),
-            _ => register_slots(def.operands()),
+            Place::Leaf(leaf) => {
+                def.slots().get(leaf).copied().and_then(Slot::as_input).into_iter().collect()
+            }
+            Place::Operand(index) if index < operands.len() => inputs_in(&def.operands()[index..=index]),
+            _ => inputs_in(def.operands()),
         };
         let first_mismatch = first_mismatch.get_or_insert(mismatch.diagnostic);
-        let illegal = blamed.into_iter().find_map(|slot| match slot {
-            Slot::Input(input)
-                if args[input] != as_register(input)
-                    && !is_in_memory_operand_by_name(def.operands(), input, args[input]) =>
-            {
-                Some(input)
-            }
-            _ => None,
+        let illegal = blamed.into_iter().find(|&input| {
+            args[input] != as_register(input)
+                && !is_in_memory_operand_by_name(def.operands(), input, args[input])
         });
         let Some(input) = illegal else { return Err(first_mismatch.clone()) };
         args[input] = as_register(input);
@@ -159,24 +149,19 @@ fn legalize_operands(
     }
 }
 
-/// The slots where PTX's grammar has room for a register: all but offsets.
-pub(super) fn register_slots(operands: &[Shape<Slot>]) -> Vec<Slot> {
-    (operands.iter())
-        .flat_map(|operand| match operand {
-            Shape::Term(term) => vec![term.leaf],
-            _ => register_slots(operand.parts()),
-        })
-        .collect()
+/// The inputs where PTX's grammar has room for a register: all but offsets.
+pub(super) fn inputs_in(operands: &[Shape<Slot>]) -> Vec<usize> {
+    let inputs = |operand: &Shape<Slot>| match operand {
+        Shape::Term(term) => Vec::from_iter(term.leaf.as_input()),
+        _ => inputs_in(operand.parts()),
+    };
+    operands.iter().flat_map(inputs).collect()
 }
 
 /// A variable between brackets is not its address as a number: in a register it would escape the check of its space.
 fn is_in_memory_operand_by_name(operands: &[Shape<Slot>], input: usize, arg: Option<Arg>) -> bool {
-    let bracketed =
-        operands.iter().filter(|operand| matches!(operand, Shape::Address(_) | Shape::Element(_)));
-    matches!(arg, Some(Arg::Variable(_)))
-        && bracketed
-            .flat_map(|operand| register_slots(operand.parts()))
-            .any(|slot| slot == Slot::Input(input))
+    let mut bracketed = operands.iter().filter(|it| matches!(it, Shape::Address(_) | Shape::Element(_)));
+    matches!(arg, Some(Arg::Variable(_))) && bracketed.any(|it| inputs_in(it.parts()).contains(&input))
 }
 
 /// What a call does to its results, callee, arguments and targets. `literal_type(i)` types its argument `i`.

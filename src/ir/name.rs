@@ -69,11 +69,8 @@ fn spellings(name: &str) -> Vec<String> {
 /// Numba gives each function tags of a hundred characters, such as `f[abi:v1][abi:cw51..]`.
 fn without_abi_tags(name: &str) -> String {
     let mut pieces = name.split("[abi:");
-    let first = pieces.next();
-    first
-        .into_iter()
-        .chain(pieces.map(|piece| piece.split_once(']').map_or(piece, |(_, rest)| rest)))
-        .collect()
+    let first = pieces.next().unwrap_or_default().to_owned();
+    pieces.fold(first, |name, piece| name + piece.split_once(']').map_or(piece, |(_, rest)| rest))
 }
 
 /// A glob that picks symbols by name: `*` stands for any text, and `?` for one character.
@@ -142,10 +139,8 @@ impl NamePattern {
             let best = found.iter().copied().flatten().max().ok_or_else(|| pattern.no_match(noun, &names))?;
             is_picked.iter_mut().zip(found).for_each(|(is_picked, fit)| *is_picked |= fit == Some(best));
         }
-        Ok(items
-            .into_iter()
-            .zip(is_picked)
-            .filter_map(|(item, is_picked)| is_picked.then_some(item))
+        Ok(std::iter::zip(is_picked, items)
+            .filter_map(|(is_picked, item)| is_picked.then_some(item))
             .collect())
     }
 
@@ -207,11 +202,7 @@ impl Module {
     /// # Errors
     /// If a pattern picks none.
     pub fn symbols_matching(&self, patterns: &[NamePattern]) -> Result<Vec<Symbol>, Diagnostic> {
-        NamePattern::pick(
-            patterns,
-            "symbol",
-            self.symbols().map(|symbol| (symbol, &self.cx[self.name(symbol)])),
-        )
+        NamePattern::pick(patterns, "symbol", self.symbols().map(|it| (it, &self.cx[self.name(it)])))
     }
 
     /// As [`Module::funcs_matching`], among the kernels that have a body.

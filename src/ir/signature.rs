@@ -23,14 +23,11 @@ impl<'a> Formals<'a> {
     /// Those of an indirect call; `None` for one through a table, whose functions may differ.
     pub fn of_targets(module: &'a Module, targets: &'a ConstKind) -> Option<Self> {
         match targets {
-            ConstKind::Prototype(known) => {
-                let never_returns = known.directives.contains(&FuncDirective::NoReturn);
-                Some(Self {
-                    results: known.results.iter().collect(),
-                    params: known.params.iter().collect(),
-                    never_returns,
-                })
-            }
+            ConstKind::Prototype(known) => Some(Self {
+                results: known.results.iter().collect(),
+                params: known.params.iter().collect(),
+                never_returns: known.directives.contains(&FuncDirective::NoReturn),
+            }),
             ConstKind::CallTargets(funcs) => {
                 Some(Self { never_returns: false, ..Self::of_func(module.funcs.get(funcs.first()?)?) })
             }
@@ -67,11 +64,8 @@ pub(crate) fn check_call(
         let omits_varargs = passed.len() + 1 == formals.len() && is_unsized(formals[passed.len()]);
         if !omits_varargs {
             let count = |count: usize| format!("{count} {noun}{}", if count == 1 { "" } else { "s" });
-            let message = format!(
-                "this call has {}, but the function has {}",
-                count(passed.len()),
-                count(formals.len())
-            );
+            let [found, wanted] = [passed.len(), formals.len()].map(count);
+            let message = format!("this call has {found}, but the function has {wanted}");
             return Err(CallMismatch { message, index: None });
         }
     }
@@ -101,10 +95,8 @@ pub(crate) fn check_call(
             };
             let wanted = formal
                 .map_or(String::new(), |formal| format!(", but the function has `{}`", describe(formal)));
-            return Err(CallMismatch {
-                message: format!("{noun} {} is {found}{wanted}", index + 1),
-                index: Some(index),
-            });
+            let message = format!("{noun} {} is {found}{wanted}", index + 1);
+            return Err(CallMismatch { message, index: Some(index) });
         }
     }
     Ok(())

@@ -99,6 +99,17 @@ impl<L> Shape<L> {
         }
     }
 
+    /// The parts of a vector or a pair, and else itself.
+    pub(crate) fn lanes(&self) -> &[Self] {
+        if let Self::Vector(parts) | Self::Pair(parts) = self { parts } else { std::slice::from_ref(self) }
+    }
+
+    /// The leaf of a term that has nothing written around it.
+    pub(crate) fn as_plain(&self) -> Option<&L> {
+        let Self::Term(Term { sign: None, leaf, selector: None, offset: None }) = self else { return None };
+        Some(leaf)
+    }
+
     /// What stands before, between and after its parts.
     pub(crate) fn punctuation(&self) -> (&'static str, &'static str, &'static str) {
         match self {

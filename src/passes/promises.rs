@@ -31,10 +31,9 @@ impl Module {
 
     /// Declares that the edits since the last call have broken no promise.
     pub(super) fn restore_promises(&mut self) {
-        self.funcs
-            .values_mut()
-            .filter_map(FuncDef::body_mut)
-            .for_each(|body| body.has_stale_promises = false);
+        for body in self.funcs.values_mut().filter_map(FuncDef::body_mut) {
+            body.has_stale_promises = false;
+        }
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use ptxt::analysis::{CallGraph, ReferenceKind};
+use ptxt::analysis::CallGraph;
 use ptxt::ir::{Func, NamePattern, Symbol};
 use ptxt::isa::Arch;
 use ptxt::passes::link;
@@ -88,11 +88,11 @@ fn the_call_graph_has_targets_cycles_and_an_order() {
 fn reachability_says_why() {
     let module = module(CALLS);
     let needed = CallGraph::of(&module).reachable_from(module.find("top"));
-    let why =
-        |name| Some(needed.path_to(module.find(name)?)?.iter().map(|step| step.kind).collect::<Vec<_>>());
+    let name = |symbol| &module.cx()[module.name(symbol)];
+    let why = |to| Some(Vec::from_iter(needed.path_to(module.find(to)?)?.iter().map(|step| name(step.from))));
     assert_eq!(why("top"), Some(vec![]));
-    assert_eq!(why("takes_one"), Some(vec![ReferenceKind::Operand, ReferenceKind::Initializer]));
-    assert_eq!(why("odd"), Some(vec![ReferenceKind::CallTarget, ReferenceKind::Call]));
+    assert_eq!(why("takes_one"), Some(vec!["top", "table"]));
+    assert_eq!(why("odd"), Some(vec!["top", "even"]));
     assert_eq!(why("real"), None);
 }
 

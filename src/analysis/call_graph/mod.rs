@@ -6,6 +6,7 @@ mod reachability;
 mod scan;
 
 use indexmap::IndexSet;
+use itertools::Itertools;
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 pub use reachability::Reachability;
@@ -49,30 +50,23 @@ pub struct CallGraph {
 
 /// One place where a symbol names another.
 #[derive(Copy, Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Reference {
     /// The symbol whose definition holds the name.
     pub from: Symbol,
     /// The symbol that is named.
     pub to: Symbol,
-    /// What it is named for.
-    pub kind: ReferenceKind,
+    kind: ReferenceKind,
     /// The node of `from`'s body that names it, if one does.
     pub node: Option<Node>,
 }
 
 /// What a symbol is named for.
 #[derive(Copy, Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum ReferenceKind {
-    /// It is called directly.
+enum ReferenceKind {
+    /// It is called directly, or is among the `.calltargets` of an indirect call.
     Call,
-    /// It is among the `.calltargets` of an indirect call.
-    CallTarget,
-    /// Code accesses it, or takes its address.
-    Operand,
-    /// An initialiser holds its address.
-    Initializer,
+    /// Code accesses it or takes its address, or an initialiser holds that.
+    Address,
     /// `.alias` gives it another name.
     Alias,
     /// Only text that never runs names it. Lifting keeps such text until a pass changes the function.
@@ -81,7 +75,6 @@ pub enum ReferenceKind {
 
 /// A call.
 #[derive(Copy, Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct CallSite {
     /// The function that it stands in.
     pub caller: Func,
@@ -106,7 +99,7 @@ impl CallGraph {
             .enumerate()
             .flat_map(|(index, scan)| scan.references.iter().map(move |&found| (index, found)));
         let address_taken: FxHashSet<_> = (references.clone())
-            .filter(|(_, found)| matches!(found.kind, ReferenceKind::Operand | ReferenceKind::Initializer))
+            .filter(|(_, found)| found.kind == ReferenceKind::Address)
             .filter_map(|(_, found)| found.to.as_func())
             .collect();
         let references = Groups::new(symbols.len(), references);
@@ -126,17 +119,14 @@ impl CallGraph {
             for (node, targets) in scan.calls {
                 let callee = if let Targets::Direct(callee) = targets { Some(callee) } else { None };
                 let target_list = *numbers.entry(targets).or_insert_with_key(|targets| {
-                    let mut list: IndexSet<_, FxBuildHasher> = match *targets {
-                        Targets::Direct(callee) => [callee].into_iter().collect(),
-                        Targets::Listed(funcs) => funcs.iter().copied().collect(),
-                        Targets::Table(table) => references[number(&symbols, table)]
-                            .iter()
-                            .filter_map(|found| found.to.as_func())
-                            .collect(),
-                        _ => candidates.remove(targets).into_iter().flatten().collect(),
+                    let named = |table| references[number(&symbols, table)].iter().map(|found| found.to);
+                    let list = match *targets {
+                        Targets::Direct(callee) => vec![callee],
+                        Targets::Listed(funcs) => funcs.to_vec(),
+                        Targets::Table(table) => named(table).filter_map(Symbol::as_func).collect(),
+                        _ => candidates.remove(targets).unwrap_or_default(),
                     };
-                    list.retain(|&func| symbols.contains(&Symbol::Func(func)));
-                    target_lists.push(list.into_iter().collect());
+                    target_lists.push(list.into_iter().unique().filter(|&it| module.contains(it)).collect());
                     target_lists.len() - 1
                 });
                 calls.push((index, CallSite { caller, node, callee, target_list }));

@@ -43,9 +43,7 @@ impl<'a> Scan<'a> {
             Symbol::Var(var) => scan.initializer(module.var(var)),
             Symbol::Func(func) => {
                 let def = module.func(func);
-                def.alias_of()
-                    .into_iter()
-                    .for_each(|to| scan.add(Symbol::Func(to), ReferenceKind::Alias, None));
+                def.alias_of().into_iter().for_each(|to| scan.add(to.into(), ReferenceKind::Alias, None));
                 def.body().into_iter().for_each(|body| scan.body(body));
             }
         }
@@ -60,7 +58,7 @@ impl<'a> Scan<'a> {
 
     fn initializer(&mut self, def: &VarDef) {
         for to in def.initializer().into_iter().flat_map(Initializer::symbols) {
-            self.add(to, ReferenceKind::Initializer, None);
+            self.add(to, ReferenceKind::Address, None);
         }
     }
 
@@ -70,7 +68,7 @@ impl<'a> Scan<'a> {
                 Some(&ConstKind::Var(var)) => self.add(Symbol::Var(var), kind, node),
                 Some(&ConstKind::Func(func)) => self.add(Symbol::Func(func), kind, node),
                 Some(ConstKind::CallTargets(funcs)) => {
-                    let kind = if kind == ReferenceKind::DeadCode { kind } else { ReferenceKind::CallTarget };
+                    let kind = if kind == ReferenceKind::DeadCode { kind } else { ReferenceKind::Call };
                     funcs.iter().for_each(|&func| self.add(Symbol::Func(func), kind, node));
                 }
                 _ => {}
@@ -80,7 +78,7 @@ impl<'a> Scan<'a> {
 
     fn body(&mut self, body: &FuncBody) {
         body.vars().for_each(|(_, def)| self.initializer(def));
-        let live = body.blocks().iter().map(|&block| (block, ReferenceKind::Operand));
+        let live = body.blocks().iter().map(|&block| (block, ReferenceKind::Address));
         let dead = body.hints.unreachable.iter().map(|&block| (block, ReferenceKind::DeadCode));
         for (block, kind) in live.chain(dead) {
             for step in body.at(block).walk_with_marks() {
@@ -107,7 +105,7 @@ impl<'a> Scan<'a> {
     fn node(&mut self, body: &FuncBody, node: Node) {
         let (module, at) = (self.module, body.at(node));
         let (cx, first) = (&**module.cx(), self.references.len());
-        self.values(body, at.inputs(), ReferenceKind::Operand, Some(node));
+        self.values(body, at.inputs(), ReferenceKind::Address, Some(node));
         let Some(call) = at.call(cx) else { return };
         let targets = match (call.direct_callee(), call.targets().and_then(|list| body.at(list).as_const(cx)))
         {

@@ -23,21 +23,22 @@ impl Evaluator {
             |output: usize| body.at(node.outputs()[output]).ty().scalar_bits().filter(|&bits| bits <= 64);
         let opcode = &cx[def.opcode()];
         let mut args = Bits::new();
-        for term in sources.iter().flat_map(terms) {
-            args.push(match *term? {
+        for lane in sources.iter().flat_map(Shape::lanes) {
+            let Shape::Term(term @ Term { selector: None, offset: None, .. }) = lane else { return None };
+            args.push(match *term {
                 Term { leaf: Slot::Input(input), sign: None, .. } => inputs[input],
                 Term { leaf: Slot::Input(input), sign: Some(Sign::Not), .. } => (inputs[input] == 0).into(),
                 _ => return None,
             });
         }
-        let targets: SmallVec<[_; 4]> = terms(destination).collect::<Option<_>>()?;
+        let targets = destination.lanes();
         let results: Bits = match opcode.basic_op() {
             Some((BasicOp::Copy, ty)) => repack(&args, ty.bits(), targets.len() as u32),
             _ => self.apply(cx, def.opcode(), &args)?,
         };
         let mut outputs: Bits = smallvec![0; node.outputs().len()];
-        for (index, target) in targets.into_iter().enumerate() {
-            match target.leaf {
+        for (index, target) in targets.iter().enumerate() {
+            match *target.as_plain()? {
                 Slot::Output(output) => outputs[output] = results.get(index)? & mask(width(output)?),
                 Slot::Sink => {}
                 _ => return None,
@@ -62,19 +63,6 @@ impl Evaluator {
         };
         Some(results.iter().zip(operation.result_types()).map(extended).collect())
     }
-}
-
-/// The terms of an operand; `None` for one with a selector, an offset or further brackets.
-fn terms(operand: &Shape<Slot>) -> impl Iterator<Item = Option<&Term<Slot>>> {
-    let parts = if let Shape::Vector(parts) | Shape::Pair(parts) = operand {
-        parts
-    } else {
-        std::slice::from_ref(operand)
-    };
-    parts.iter().map(|part| match part {
-        Shape::Term(term @ Term { selector: None, offset: None, .. }) => Some(term),
-        _ => None,
-    })
 }
 
 /// What a `mov` of `bits` bits does: joins its sources, the first lowest, and cuts them into `count` parts.

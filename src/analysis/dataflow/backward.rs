@@ -3,27 +3,21 @@
 use super::{Lattice, Phis};
 use crate::ir::{At, EntityMap, FuncBody, Node, Op, Value};
 
-/// The solution of a backward analysis.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Demands<F> {
-    /// The join of what its readers demand of each value.
-    pub values: EntityMap<Value, F>,
-    /// The roots, the nodes with an output that is not bottom, and the `Select`s and `Loop`s around any of these.
-    pub nodes: EntityMap<Node, bool>,
-}
-
 /// Solves a backward analysis of a function in either form, such as which values or which of their bits matter.
 ///
-/// It starts from the nodes in `roots` and the facts in `seeds`. A phi hands its fact to its operands. For each of
-/// [`Demands::nodes`], `transfer` is given the facts so far, and sets those of the node's inputs, which start as bottom.
-/// The only input of a `Select` or a `Loop` is here the value that it tests. The lattice must be of finite height.
+/// It starts from the nodes in `roots` and the facts in `seeds`. It gives the join of what its readers demand of each
+/// value, and the *needed* nodes: the roots, those with an output that is not bottom, and the `Select`s and `Loop`s
+/// around any of these.
+///
+/// A phi hands its fact to its operands. For each needed node, `transfer` is given the facts so far, and sets those of
+/// the node's inputs, which start as bottom. The only input of a `Select` or a `Loop` is here the value that it tests.
+/// The lattice must be of finite height.
 pub fn backward<F: Lattice>(
     body: &FuncBody,
     roots: impl IntoIterator<Item = Node>,
     seeds: impl IntoIterator<Item = (Value, F)>,
     mut transfer: impl FnMut(At<'_, Node>, &EntityMap<Value, F>, &mut [F]),
-) -> Demands<F> {
+) -> (EntityMap<Value, F>, EntityMap<Node, bool>) {
     let (phis, mut facts) = (Phis::of(body), Vec::new());
     let (mut values, mut nodes) = (EntityMap::<Value, F>::with_len(body.values.len()), EntityMap::new());
     let mut is_waiting = EntityMap::<Node, bool>::with_len(body.nodes.len());
@@ -44,7 +38,7 @@ pub fn backward<F: Lattice>(
                 maker.map(At::handle).filter(|&node| !std::mem::replace(&mut is_waiting[node], true)),
             );
         }
-        let Some(node) = waiting.pop().map(|node| body.at(node)) else { return Demands { values, nodes } };
+        let Some(node) = waiting.pop().map(|node| body.at(node)) else { return (values, nodes) };
         (is_waiting[node.handle()], nodes[node.handle()]) = (false, true);
         if let Some(owner) = node.parent().and_then(|region| region.parent()).map(At::handle)
             && !std::mem::replace(&mut nodes[owner], true)

@@ -15,10 +15,10 @@ mod placeholders;
 mod solver;
 mod widening;
 
-pub use backward::{Demands, backward};
+pub use backward::backward;
 pub use facts::Facts;
 pub use forward::{Bound, Forward};
-pub(super) use phis::Phis;
+pub(crate) use phis::Phis;
 pub use placeholders::Placeholders;
 pub use solver::forward;
 

@@ -4,7 +4,7 @@ use smallvec::{SmallVec, smallvec};
 
 use crate::ir::{EntityMap, FuncBody, Node, Origin, Region, Value};
 
-pub(in crate::analysis) struct Phis<'a> {
+pub(crate) struct Phis<'a> {
     body: &'a FuncBody,
     indices: EntityMap<Value, u32>,
     gotos: EntityMap<Region, Vec<Node>>,

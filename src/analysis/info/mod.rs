@@ -131,7 +131,7 @@ impl<'a> BodyInfo<'a> {
     pub fn original(&self, mut value: Value, edges: &[Edge]) -> Value {
         for _ in 0..MOST_STEPS {
             let source = match (self.maker(value), self.phi_of(value)) {
-                (Some(operation), _) if operation.operator == Operator::Copy => operation.value(0),
+                (Some(operation), _) => operation.copied(),
                 (_, Some((node, index))) if matches!(self.body.at(node).op(), Op::Select(_)) => {
                     let taken = edges.iter().find(|edge| edge.0 == node).map(|edge| edge.1);
                     let mut given =

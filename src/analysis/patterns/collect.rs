@@ -10,10 +10,11 @@ use super::solve::{Fact, Forms};
 use super::tables::{Table, Tables};
 use super::{AccessPattern, AccessPatterns, BASE_ALIGN_BYTES, Cost, Measure, Threads, WarpPattern};
 use crate::analysis::dataflow::Facts;
-use crate::analysis::info::{BodyInfo, Operator, Source};
+use crate::analysis::info::{BodyInfo, Operator::Basic, Source};
 use crate::analysis::{IntRange, LaunchBounds, MemoryAccess, Offset, Pointers, Ranges, Uniformity};
 use crate::context::EntityMap;
 use crate::ir::{At, Node, Slot, Step, Value};
+use crate::isa::BasicOp::Copy;
 use crate::isa::{Semantics, Shape, SpecialReg, StateSpace, Term};
 
 impl AccessPatterns {
@@ -59,41 +60,18 @@ fn measure(access: &MemoryAccess) -> Option<Measure> {
     }
 }
 
-/// All that a [`WarpPattern`] is made from.
-#[derive(PartialEq, Eq, Hash)]
-struct PatternKey {
-    measure: Measure,
-    size_bytes: u32,
-    shared: Offset,
-    offsets: Table,
-    scaled: Option<(Value, Table)>,
-    lanes: Arc<[u32]>,
-}
+/// All that a [`WarpPattern`] is made from: the measure, the size in bytes, the address and the lanes that run.
+type PatternKey = (Measure, u32, Form, Arc<[u32]>);
 
-impl PatternKey {
-    fn pattern(&self, forms: &Forms<'_>) -> WarpPattern {
-        let (threads, (factor, multiples)) = (forms.threads, self.scaled.unzip());
-        let [offsets, multiples] =
-            [self.offsets, multiples.unwrap_or(Table::ZERO)].map(|it| forms.tables.get(it).clone());
-        let strides = [&offsets, &multiples].map(|table| threads.strides(table));
-        let (&Self { measure, size_bytes, shared, .. }, lanes, worst) =
-            (self, self.lanes.clone(), Cost::default());
-        let pattern = WarpPattern {
-            measure,
-            size_bytes,
-            threads,
-            shared,
-            offsets,
-            multiples,
-            strides,
-            factor,
-            lanes,
-            worst,
-        };
-        let costs = self.lanes.iter().enumerate().map(|(warp, &lanes)| pattern.measure_lanes(warp, lanes));
-        let waste = |cost: &Cost| (cost.most.saturating_sub(cost.ideal), cost.most);
-        WarpPattern { worst: costs.max_by_key(waste).unwrap_or_default(), ..pattern }
-    }
+fn pattern_of(forms: &Forms<'_>, &(measure, size_bytes, address, ref lanes): &PatternKey) -> WarpPattern {
+    let (threads, (factor, multiples)) = (forms.threads, address.scaled.unzip());
+    let tables = [address.offsets, multiples.unwrap_or(Table::ZERO)].map(|it| forms.tables.get(it).clone());
+    let strides = tables.each_ref().map(|table| threads.strides(table));
+    let (shared, lanes, worst) = (address.shared, lanes.clone(), Cost::default());
+    let pattern = WarpPattern { measure, size_bytes, threads, shared, tables, strides, factor, lanes, worst };
+    let costs = pattern.lanes.iter().enumerate().map(|(warp, &lanes)| pattern.measure_lanes(warp, lanes));
+    let waste = |cost: &Cost| (cost.most.saturating_sub(cost.ideal), cost.most);
+    WarpPattern { worst: costs.max_by_key(waste).unwrap_or_default(), ..pattern }
 }
 
 struct Collector<'a> {
@@ -128,7 +106,7 @@ impl Collector<'_> {
                 }
                 Step::LeaveRegion(_) => _ = open.pop(),
                 Step::EnterNode(node) => {
-                    if let Some(operation) = info.operation(node).filter(|it| it.operator == Operator::Copy)
+                    if let Some(operation) = info.operation(node).filter(|it| it.operator == Basic(Copy))
                         && let (Some(Source::Special(SpecialReg::Tid, axis)), Some(copy)) =
                             (operation.sources[0], operation.results[0])
                         && self.indices.iter().all(|known| known.0 != axis)
@@ -149,23 +127,15 @@ impl Collector<'_> {
     fn add(&mut self, access: &MemoryAccess, lanes: &Arc<[u32]>) -> Option<()> {
         let (info, node, measure) = (self.forms.info, access.node(), measure(access)?);
         let (size_bytes, lane_count) = extent(info, access, info.body.at(node))?;
-        let pattern = self.forms.read(access.address()?, node, &self.facts).map(
-            |Form { shared, offsets, scaled, .. }| {
-                let displacement = Offset::exactly(access.displacement_bytes());
-                let shared = shared.plus(displacement).within(BASE_ALIGN_BYTES.ilog2());
-                let lanes = self.lanes_at(node, lanes, lane_count);
-                let key = PatternKey { measure, size_bytes, shared, offsets, scaled, lanes };
-                self.known.entry(key).or_insert_with_key(|key| Arc::new(key.pattern(&self.forms))).clone()
-            },
-        );
-        let reaches_into_row = pattern.as_ref().is_ok_and(|pattern| reaches_into_row(info, access, pattern));
-        self.result.accesses.push(AccessPattern {
-            access: *access,
-            measure,
-            size_bytes,
-            pattern,
-            reaches_into_row,
+        let pattern = self.forms.read(access.address()?, node, &self.facts).map(|form| {
+            let displacement = Offset::exactly(access.displacement_bytes());
+            let shared = form.shared.plus(displacement).within(BASE_ALIGN_BYTES.ilog2());
+            let key = (measure, size_bytes, Form { shared, ..form }, self.lanes_at(node, lanes, lane_count));
+            self.known.entry(key).or_insert_with_key(|key| Arc::new(pattern_of(&self.forms, key))).clone()
         });
+        let reaches_into_row = pattern.as_ref().is_ok_and(|pattern| reaches_into_row(info, access, pattern));
+        let found = AccessPattern { access: *access, measure, size_bytes, pattern, reaches_into_row };
+        self.result.accesses.push(found);
         Some(())
     }
 

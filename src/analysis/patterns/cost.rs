@@ -10,16 +10,15 @@ const BANK_BYTES: u32 = 4;
 
 /// What an access is measured in.
 #[derive(Copy, Clone, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Measure {
-    /// In global memory: the aligned blocks of 32 bytes that a warp touches.
+pub(crate) enum Measure {
+    /// In global memory: aligned blocks of 32 bytes.
     Sectors,
-    /// In shared memory: the most words that one of the 32 banks has to serve at once; 1 is no conflict. Accesses of 8
-    /// and 16 bytes go by half and quarter warps.
+    /// In shared memory; 1 is no conflict. Accesses of 8 and 16 bytes go by half and quarter warps.
     BankWays,
 }
 
-/// What an access costs a warp, in its [`Measure`].
+/// What an access costs a warp. In global memory that is the sectors of 32 bytes that it touches, and in shared memory
+/// the most words that one bank has to serve at once.
 #[derive(Copy, Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Cost {

@@ -6,7 +6,7 @@ use crate::ir::Value;
 use crate::isa::mask;
 
 /// `shared + offsets[thread] + factor × multiples[thread]`, wrapped to `bits`, in the lanes that run.
-#[derive(Copy, Clone, Debug, PartialEq, Eq)]
+#[derive(Copy, Clone, Debug, PartialEq, Eq, Hash)]
 pub(super) struct Form {
     pub bits: u32,
     /// What the lanes of a warp share.
@@ -113,20 +113,13 @@ impl Form {
     }
 
     pub fn shr(self, tables: &mut Tables, amount: u32) -> Option<Self> {
-        match self
-            .shared
-            .known_bits
-            .checked_sub(amount)
-            .filter(|_| self.scaled.is_none() && amount < self.bits)
-        {
-            Some(known) => Some(Self::tabulated(tables, self.bits, known, |tables, thread| {
-                (self.number(tables, thread).cast_signed() >> amount).cast_unsigned()
-            })),
-            None => {
-                let is_uniform = self.differs_only_below(tables, self.shared.known_bits);
-                is_uniform.then(|| Self::uniform(self.bits, Offset::ANY))
-            }
+        let known = self.shared.known_bits;
+        if known < amount || self.scaled.is_some() || amount >= self.bits {
+            return self.differs_only_below(tables, known).then(|| Self::uniform(self.bits, Offset::ANY));
         }
+        Some(Self::tabulated(tables, self.bits, known - amount, |tables, thread| {
+            (self.number(tables, thread).cast_signed() >> amount).cast_unsigned()
+        }))
     }
 
     /// `and` with a constant.

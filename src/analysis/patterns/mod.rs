@@ -16,8 +16,9 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
+pub use cost::Cost;
 use cost::Lane;
-pub use cost::{Cost, Measure};
+pub(crate) use cost::Measure;
 
 use super::all::FuncFacts;
 use super::{LaunchBounds, MemoryAccess, Offset};
@@ -69,9 +70,8 @@ pub struct WarpPattern {
     size_bytes: u32,
     threads: Threads,
     shared: Offset,
-    offsets: Arc<[i64]>,
-    multiples: Arc<[i64]>,
-    /// Of the offsets and of the multiples.
+    /// The offsets and the multiples.
+    tables: [Arc<[i64]>; 2],
     strides: [Option<[i64; 3]>; 2],
     factor: Option<Value>,
     /// The lanes of each warp that can run.
@@ -117,7 +117,7 @@ impl WarpPattern {
     fn measure_lanes(&self, warp: usize, mask: u32) -> Cost {
         let lane = |number: u32| {
             let thread = warp * 32 + number as usize;
-            Some(Lane { number, offset: *self.offsets.get(thread)?, multiple: self.multiples[thread] })
+            Some(Lane { number, offset: *self.tables[0].get(thread)?, multiple: self.tables[1][thread] })
         };
         let mut lanes: SmallVec<[_; 32]> =
             (0..32).filter(|lane| mask >> lane & 1 != 0).filter_map(lane).collect();
@@ -129,7 +129,7 @@ impl WarpPattern {
 #[derive(Clone, Debug)]
 pub struct AccessPattern {
     access: MemoryAccess,
-    measure: Measure,
+    pub(super) measure: Measure,
     size_bytes: u32,
     pattern: Result<Arc<WarpPattern>, Value>,
     /// Whether the pattern's factor looks like the length of a row, and so is unlikely to be 1.
@@ -137,14 +137,9 @@ pub struct AccessPattern {
 }
 
 impl AccessPattern {
-    /// The instruction, its base and whether it reads or writes.
+    /// The instruction, its space, its base and whether it reads or writes.
     pub fn access(&self) -> &MemoryAccess {
         &self.access
-    }
-
-    /// What its cost is counted in, which follows from its space.
-    pub fn measure(&self) -> Measure {
-        self.measure
     }
 
     /// How many bytes each lane touches.

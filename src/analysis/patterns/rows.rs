@@ -3,10 +3,10 @@
 //! Either is an unknown factor between the lanes. A stride is most often 1. A row is not, if an address adds another
 //! term to reach into it. This is a guess, which only decides whether to warn.
 
-use crate::analysis::info::{BodyInfo, Operator};
+use crate::analysis::info::{BodyInfo, Operator, Operator::Basic};
 use crate::analysis::{MemoryAccess, WarpPattern};
 use crate::ir::{Origin, Value};
-use crate::isa::Part;
+use crate::isa::BasicOp::*;
 
 /// An address that takes more steps to follow is taken to have another term.
 const MOST_STEPS: usize = 64;
@@ -19,7 +19,7 @@ pub(super) fn reaches_into_row(info: &BodyInfo<'_>, access: &MemoryAccess, patte
     let mut terms = Terms { info, factor, element_bytes, open: Vec::new(), steps: 0 };
     // Other multiples of the factor start from what it is a copy of.
     while let Some(copy) = info.maker(terms.factor)
-        && let (Operator::Copy | Operator::Convert(_), Some(source)) = (copy.operator, copy.value(0))
+        && let (Basic(Copy | Convert(_)), Some(source)) = (copy.operator, copy.value(0))
         && terms.take_step()
     {
         terms.factor = source;
@@ -56,13 +56,11 @@ impl Terms<'_> {
             return true;
         }
         let parts: Vec<_> = match (info.maker(value), info.phi_of(value)) {
-            (Some(operation), _)
-                if let Operator::Mul(Part::Lo | Part::Wide) | Operator::Shl = operation.operator =>
-            {
+            (Some(operation), _) if let Basic(Mul | Mad | MulWide | MadWide | Shl) = operation.operator => {
                 let (Some(a), Some(b)) = (operation.value(0), operation.value(1)) else { return true };
                 let number = info.body.at(b).as_literal(info.cx).map(i64::unsigned_abs);
                 let multiplier = match operation.operator {
-                    Operator::Shl => number.and_then(|count| 1u64.checked_shl(count.try_into().ok()?)),
+                    Basic(Shl) => number.and_then(|count| 1u64.checked_shl(count.try_into().ok()?)),
                     _ => number,
                 };
                 let in_product = match multiplier {
@@ -95,6 +93,5 @@ impl Terms<'_> {
 }
 
 fn is_sum(operator: Operator) -> bool {
-    use Operator::{Add, Convert, ConvertAddress, Copy, Neg, Sub};
-    matches!(operator, Copy | Convert(_) | ConvertAddress | Add | Sub | Neg)
+    matches!(operator, Basic(Copy | Convert(_) | Add | Sub | Neg) | Operator::ConvertAddress)
 }

@@ -1,5 +1,6 @@
 //! Finds the [`Form`] of each value that an address or a guard is computed from.
 
+use itertools::Itertools;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -7,11 +8,11 @@ use super::form::Form;
 use super::tables::Tables;
 use super::{BASE_ALIGN_BYTES, Threads};
 use crate::analysis::dataflow::{self, Facts, Forward, Lattice, Placeholders};
-use crate::analysis::info::{BodyInfo, Operation, Operator, Source};
+use crate::analysis::info::{BodyInfo, Operation, Operator, Operator::Basic, Source};
 use crate::analysis::{Base, MemoryAccess, Offset, Pointers, Ranges, Uniformity};
 use crate::eval;
 use crate::ir::{At, EntityMap, Inst, Node, Op, Origin, Value};
-use crate::isa::{Logic, Part, SpecialReg, StateSpace, mask, sign_extend};
+use crate::isa::{BasicOp::*, SpecialReg, StateSpace, mask, sign_extend};
 
 /// A form, or the value at which it was lost.
 pub(super) type Found = Result<Form, Value>;
@@ -99,16 +100,12 @@ impl Forms<'_> {
     /// Finds the forms of `wanted`, and of all that they are computed from.
     pub fn solve(&mut self, wanted: impl Iterator<Item = Value>) -> Facts<Fact> {
         let (body, is_integer) = (self.info.body, |value| self.info.width(value).is_some());
-        let needed =
+        (self.is_needed, _) =
             dataflow::backward(body, [], wanted.map(|it| (it, is_integer(it))), |node, _, inputs| {
                 if self.is_pure(node) {
-                    inputs
-                        .iter_mut()
-                        .zip(node.inputs())
-                        .for_each(|(needed, &input)| *needed = is_integer(input));
+                    inputs.iter_mut().set_from(node.inputs().iter().map(|&input| is_integer(input)));
                 }
             });
-        self.is_needed = needed.values;
         dataflow::forward(body, self)
     }
 
@@ -155,8 +152,7 @@ impl Forms<'_> {
         let inputs =
             at.inputs().iter().map(|&input| self.read(input, node, facts)).collect::<SmallVec<[Found; 4]>>();
         let operation = self.info.operation(node);
-        let is_linear =
-            operation.is_some_and(|it| matches!(it.operator, Operator::Copy | Operator::Add | Operator::Sub));
+        let is_linear = operation.is_some_and(|it| matches!(it.operator, Basic(Copy | Add | Sub)));
         let form = if is_linear { None } else { self.evaluated(inst, &inputs, index, bits) };
         let form =
             form.or_else(|| self.derived(operation?, node, bits, facts)).filter(|form| form.bits == bits);
@@ -220,47 +216,39 @@ impl Forms<'_> {
         let Operation { operator, bits, is_signed, sources, .. } = *operation;
         let a = self.source(sources[0], node, bits, facts)?;
         let second_bits =
-            if matches!(operator, Operator::Shl | Operator::Shr | Operator::ExtractBits) { 32 } else { bits };
+            if matches!(operator, Basic(Shl | Shr) | Operator::ExtractBits) { 32 } else { bits };
         let b = self.source(sources[1], node, second_bits, facts);
         let range = |index: usize| self.ranges.at(operation.value(index)?, node);
         let shift = || b?.as_constant().filter(|&amount| amount < bits.into()).map(|amount| amount as u32);
         let divisor = || b?.as_constant().filter(|it| it.is_power_of_two() && it.ilog2() + 1 < bits);
         let is_natural = || !is_signed || range(0).is_some_and(|range| range.is_non_negative());
+        let is_disjoint = || range(0).zip(range(1)).is_some_and(|(a, b)| a.shares_no_bit_with(b));
         let tables = &mut self.tables;
         match operator {
-            Operator::Copy => Some(a),
+            Basic(Copy) => Some(a),
             Operator::ConvertAddress => Some(Form { shared: a.shared.within(BASE_ALIGN_BYTES.ilog2()), ..a }),
-            Operator::Convert(to) if to.bits() == result_bits => {
-                Some(self.convert(a, result_bits, is_signed))
-            }
-            Operator::Add => a.add(tables, b?, 1),
-            Operator::Sub => a.add(tables, b?, -1),
-            Operator::Neg => a.times(tables, u64::MAX),
-            Operator::Not => Form::constant(bits, u64::MAX).add(tables, a, -1),
-            Operator::Shl if let Some(amount) = shift() => a.times(tables, 1 << amount),
-            Operator::Shr if !a.is_exact() => a.shr(tables, shift()?),
-            Operator::Div if is_natural() && !a.is_exact() => a.shr(tables, divisor()?.ilog2()),
-            Operator::Rem if is_natural() => a.masked(tables, divisor()? - 1),
+            Basic(Convert(to)) if to.bits() == result_bits => Some(self.convert(a, result_bits, is_signed)),
+            Basic(Add) => a.add(tables, b?, 1),
+            Basic(Sub) => a.add(tables, b?, -1),
+            Basic(Neg) => a.times(tables, u64::MAX),
+            Basic(Not) => Form::constant(bits, u64::MAX).add(tables, a, -1),
+            Basic(Shl) if let Some(amount) = shift() => a.times(tables, 1 << amount),
+            Basic(Shr) if !a.is_exact() => a.shr(tables, shift()?),
+            Basic(Div) if is_natural() && !a.is_exact() => a.shr(tables, divisor()?.ilog2()),
+            Basic(Rem) if is_natural() => a.masked(tables, divisor()? - 1),
             Operator::ExtractBits if !is_signed && !a.is_exact() => {
                 let length = range(2)?
                     .as_constant()
                     .filter(|&length| length + u64::from(shift().unwrap_or(64)) <= bits.into())?;
                 a.shr(tables, shift()?)?.masked(tables, mask(length as u32))
             }
-            Operator::Logic(logic) => {
-                let is_sum = range(0).zip(range(1)).is_some_and(|(a, b)| a.shares_no_bit_with(b));
-                match (logic, b?) {
-                    (Logic::And, b) if let Some(kept) = b.as_constant() => a.masked(tables, kept),
-                    (Logic::And, b) => a.bitwise(tables, b, |a, b| a & b),
-                    (_, b) if is_sum => a.add(tables, b, 1),
-                    (Logic::Or, b) => a.bitwise(tables, b, |a, b| a | b),
-                    (Logic::Xor, b) => a.bitwise(tables, b, |a, b| a ^ b),
-                }
-            }
-            Operator::Choose if self.uniformity.at(sources[2]?.predicate(true)?.0, node).in_warp() => {
-                a.join(b?)
-            }
-            Operator::Mul(Part::Lo | Part::Wide) => {
+            Basic(And) if let Some(kept) = b?.as_constant() => a.masked(tables, kept),
+            Basic(And) => a.bitwise(tables, b?, |a, b| a & b),
+            Basic(Or | Xor) if is_disjoint() => a.add(tables, b?, 1),
+            Basic(Or) => a.bitwise(tables, b?, |a, b| a | b),
+            Basic(Xor) => a.bitwise(tables, b?, |a, b| a ^ b),
+            Basic(Choose) if self.uniformity.at(sources[2]?.predicate(true)?.0, node).in_warp() => a.join(b?),
+            Basic(Mul | Mad | MulWide | MadWide) => {
                 let (a, b) =
                     (self.convert(a, result_bits, is_signed), self.convert(b?, result_bits, is_signed));
                 let (left, right) = (operation.value(0)?, operation.value(1)?);

@@ -277,7 +277,6 @@ impl Fact {
     pub fn of_expr(expr: &Expr, args: &[Self]) -> Self {
         let bits = expr.ty().bits();
         let wide = |arg: Self| arg.extended(bits, expr.ty().is_signed());
-        let constant_last = |a: Self, b: Self| if a.constant().is_some() { (b, a) } else { (a, b) };
         match (expr.op(), args) {
             (BasicOp::Copy, &[a]) => a,
             (BasicOp::Choose, &[a, b, _]) => a.join(&b),
@@ -296,14 +295,10 @@ impl Fact {
             }
             // Multiplied again, it is a rounded address.
             (BasicOp::Shr | BasicOp::Div, &[a, _]) if a.kind == Kind::Foreign => Self::any(Kind::Mixed),
-            (BasicOp::And, &[a, b]) => {
-                let (a, b) = constant_last(a, b);
-                a.and(b)
-            }
-            (BasicOp::Or, &[a, b]) => {
-                let (a, b) = constant_last(a, b);
-                a.or(b)
-            }
+            (BasicOp::And, &[a, b] | &[b, a]) if b.constant().is_some() => a.and(b),
+            (BasicOp::Or, &[a, b] | &[b, a]) if b.constant().is_some() => a.or(b),
+            (BasicOp::And, &[a, b]) => a.and(b),
+            (BasicOp::Or, &[a, b]) => a.or(b),
             (BasicOp::Convert(to), &[a]) => match a.kind {
                 _ if bits == 64 && to.bits() == 64 => a,
                 Kind::Address(address) if address.is_short() && bits.min(to.bits()) >= 32 => a,

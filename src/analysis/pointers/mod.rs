@@ -187,11 +187,6 @@ impl<'a> BaseUsage<'a> {
         self.def.accesses.iter().map(|&index| &self.accesses[index as usize])
     }
 
-    /// Whether one of [`BaseUsage::accesses`] reads it.
-    pub fn is_read(self) -> bool {
-        self.accesses().any(MemoryAccess::reads)
-    }
-
     /// Whether one of [`BaseUsage::accesses`] writes it.
     pub fn is_written(self) -> bool {
         self.accesses().any(MemoryAccess::writes)

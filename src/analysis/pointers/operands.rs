@@ -7,7 +7,7 @@ use crate::Context;
 use crate::ir::{At, Inst, InstDef, Node, Op, Slot, Value};
 use crate::isa::{
     AccessKind, AccessOp, AddressSpace, Effects, OpcodeDef, OtherKind, ScalarType, Semantics, Shape,
-    StateSpace, Term,
+    StateSpace,
 };
 
 /// One operand in brackets.
@@ -89,7 +89,6 @@ fn decode(opcode: &OpcodeDef, def: &InstDef) -> MemoryOperands {
     let in_brackets = |shape: &&Shape<Slot>| matches!(shape, Shape::Address(_) | Shape::Element(_));
     let bracketed = def.operands().iter().filter(in_brackets);
     let is_alone = bracketed.clone().count() == 1;
-    let as_input = |slot: Slot| if let Slot::Input(input) = slot { Some(input) } else { None };
     let describe = |(nth, shape): (usize, &Shape<Slot>)| {
         let is_indexed = matches!(shape, Shape::Element(_));
         let term = match shape.parts() {
@@ -103,8 +102,8 @@ fn decode(opcode: &OpcodeDef, def: &InstDef) -> MemoryOperands {
             .map_or_else(|| opcode.address_spaces().nth(nth), |op| op.space)
             .map(AddressSpace::state_space);
         AddressOperand {
-            input: term.and_then(|term| as_input(term.leaf)),
-            offset: term.and_then(|term| as_input(term.offset?)),
+            input: term.and_then(|term| term.leaf.as_input()),
+            offset: term.and_then(|term| term.offset?.as_input()),
             is_indexed,
             space: space.filter(|_| size_bytes.is_some() || is_destination || is_source || is_alone),
             size_bytes,
@@ -133,20 +132,9 @@ fn data(op: AccessOp, def: &InstDef) -> Option<Data> {
         non_coherent: op.non_coherent,
         ..AccessOp::new(op.kind, op.space, op.ty)
     };
-    let lanes = plain_lanes(operand).filter(|found| found.len() == usize::from(op.lanes))?;
+    let is_value = |slot: &Slot| matches!(slot, Slot::Input(_) | Slot::Output(_) | Slot::Sink);
+    let lanes = operand.lanes().iter().map(|lane| lane.as_plain().copied().filter(is_value));
+    let lanes =
+        lanes.collect::<Option<SmallVec<_>>>().filter(|found| found.len() == usize::from(op.lanes))?;
     Some(Data { ty: op.ty.scalar()?, lanes, has_hints: op != plain })
-}
-
-fn plain_lanes(operand: &Shape<Slot>) -> Option<SmallVec<[Slot; 4]>> {
-    let lanes = if let Shape::Vector(lanes) = operand { lanes } else { std::slice::from_ref(operand) };
-    let plain = |lane: &Shape<Slot>| match *lane {
-        Shape::Term(Term {
-            sign: None,
-            leaf: leaf @ (Slot::Input(_) | Slot::Output(_) | Slot::Sink),
-            selector: None,
-            offset: None,
-        }) => Some(leaf),
-        _ => None,
-    };
-    lanes.iter().map(plain).collect()
 }

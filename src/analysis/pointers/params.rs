@@ -2,6 +2,8 @@
 //!
 //! A parameter is taken for a pointer if it is handed on, or if it is part of an address that has no better base.
 
+use itertools::Itertools;
+
 use super::fact::Conversion;
 use super::operands::Decoded;
 use crate::Context;
@@ -42,14 +44,12 @@ pub(super) fn pointer_like(cx: &Context, body: &FuncBody, decoded: &Decoded) -> 
             }
         }
     }
-    let in_addresses =
+    let (in_addresses, _) =
         dataflow::backward(body, [], addresses.into_iter().map(|it| (it, true)), |node, _, args| {
             let Some(expr) = node.expr(cx) else { return };
             match expr.op() {
                 BasicOp::Add if is_based[expr.result()] => {
-                    args.iter_mut()
-                        .zip(expr.args())
-                        .for_each(|(is_base, &arg)| *is_base = has_base(&is_based, arg));
+                    args.iter_mut().set_from(expr.args().iter().map(|&arg| has_base(&is_based, arg)));
                 }
                 BasicOp::Mad | BasicOp::MadWide => args[2] = true,
                 BasicOp::Sub => args[0] = true,
@@ -58,6 +58,6 @@ pub(super) fn pointer_like(cx: &Context, body: &FuncBody, decoded: &Decoded) -> 
                 _ => {}
             }
         });
-    body.values.handles().for_each(|value| is_pointer[value] |= in_addresses.values[value]);
+    body.values.handles().for_each(|value| is_pointer[value] |= in_addresses[value]);
     is_pointer
 }

@@ -152,18 +152,12 @@ impl PointerAnalysis<'_> {
     fn compute(&self, node: At<'_, Node>, facts: &Facts<Fact>, outputs: &mut [Fact]) {
         let inputs: SmallVec<[Fact; 4]> = node.inputs().iter().map(|&input| facts[input]).collect();
         let displaced = || inputs[1..].iter().fold(inputs[0], |sum, &offset| sum.plus(offset));
-        let known = if let Some(expr) = node.expr(self.cx) {
-            Some(Fact::of_expr(&expr, &inputs))
-        } else if node.opcode(self.cx).is_some_and(|opcode| opcode.is_pointer()) {
-            Some(displaced())
-        } else if let Some(conversion) = Conversion::of(self.cx, node) {
-            Some(displaced().converted(conversion))
-        } else if node.opcode(self.cx).is_some_and(|opcode| matches!(opcode.semantics(), Semantics::Move(_)))
-        {
-            is_displaced_copy(self.cx, node).then(displaced)
-        } else {
-            None
-        };
+        let known = node.opcode(self.cx).and_then(|opcode| match opcode.semantics() {
+            _ if let Some(expr) = node.expr(self.cx) => Some(Fact::of_expr(&expr, &inputs)),
+            _ if opcode.is_pointer() => Some(displaced()),
+            Semantics::Move(_) => is_displaced_copy(self.cx, node).then(displaced),
+            _ => Conversion::of(self.cx, node).map(|conversion| displaced().converted(conversion)),
+        });
         for output in outputs {
             *output = known.unwrap_or_else(|| Fact::computed(inputs.iter().copied(), output.kind));
         }
@@ -206,11 +200,13 @@ impl PointerAnalysis<'_> {
         if fits { fact } else { Fact::any(Kind::Mixed) }
     }
 
+    fn base_of(&self, fact: Fact) -> Option<Base> {
+        Some(*self.found.bases.get_index(fact.base()? as usize)?.0)
+    }
+
     /// The cell that one lane of a load or a store is, if it is followed.
     pub fn cell(&self, target: Fact, data: &Data, (distance, value): (i64, Value)) -> Option<CellKey> {
-        let (&Base::Slot(slot), _) = self.found.bases.get_index(target.base()? as usize)? else {
-            return None;
-        };
+        let Base::Slot(slot) = self.base_of(target)? else { return None };
         let key = (slot, target.offset.as_constant()?.wrapping_add(distance));
         let is_whole = data.lane_bytes() == 8 && width(self.body.at(value).ty()) == 64;
         (is_whole && !self.opaque.slots.contains(&slot) && !self.opaque.cells.contains(&key)).then_some(key)
@@ -252,9 +248,7 @@ impl PointerAnalysis<'_> {
 
     /// What eight bytes of a kernel's parameter are; `None` if `target` is elsewhere.
     fn kernel_argument(&mut self, target: Fact, distance: i64, loaded: Value) -> Option<Fact> {
-        let (&Base::Variable(param), _) = self.found.bases.get_index(target.base()? as usize)? else {
-            return None;
-        };
+        let Base::Variable(param) = self.base_of(target)? else { return None };
         let def = self.def.header_var(param).filter(|_| self.cx.var_facts(param).is_kernel_param)?;
         let at_byte = u32::try_from(target.offset.as_constant()?.checked_add(distance)?).ok()?;
         let declared = def.ty().pointer;

@@ -1,39 +1,33 @@
 //! Lists the accesses to each base once the facts are known, and finds where bases escape.
 
-use rustc_hash::FxHashMap;
+use itertools::Itertools;
 use smallvec::SmallVec;
 
 use super::fact::{Fact, Kind};
 use super::operands::AddressOperand;
 use super::solve::{Opaque, PointerAnalysis};
 use super::{Base, MemoryAccess, Pointer};
-use crate::ir::{At, Node, Slot, Step, Value, Var};
+use crate::ir::{At, Node, Slot, Step, Value};
 use crate::isa::{BasicOp, Comparison, StateSpace};
 
 /// Fills in the accesses and escapes, and gives the cells that were followed wrongly.
 pub(super) fn collect(analysis: &mut PointerAnalysis<'_>) -> Opaque {
     let body = analysis.body;
     for step in body.walk() {
-        let (node, is_copy) = match step {
-            Step::EnterNode(node) => {
-                (Some(node), body.at(node).inst(analysis.cx).is_none() && body.at(node).exit().is_none())
-            }
-            Step::LeaveRegion(region) => {
-                let owner = body.at(region).parent();
-                (owner.map(At::handle), owner.is_some())
+        let node = match step {
+            Step::EnterNode(node) => body.at(node),
+            Step::LeaveRegion(region) if let Some(owner) = body.at(region).parent() => owner,
+            Step::LeaveRegion(_) => {
+                body.at(body.root()).outputs().iter().for_each(|&result| analysis.escape(result, None));
+                continue;
             }
             _ => continue,
         };
-        match (step, node) {
-            (_, Some(node)) if is_copy => {
-                for (to, from) in body.copies_at(step) {
-                    analysis.expect_base(from, analysis.found.facts[to], Some(node));
-                }
-            }
-            (_, Some(node)) => analysis.inspect(body.at(node)),
-            (_, None) => {
-                body.at(body.root()).outputs().iter().for_each(|&result| analysis.escape(result, None))
-            }
+        if node.inst(analysis.cx).is_some() || node.exit().is_some() {
+            analysis.inspect(node);
+        }
+        for (to, from) in body.copies_at(step) {
+            analysis.expect_base(from, analysis.found.facts[to], Some(node.handle()));
         }
     }
     let failed = analysis.check_cells();
@@ -46,12 +40,11 @@ impl PointerAnalysis<'_> {
     fn find_hidden_bases(&mut self) {
         let (cx, bases) = (self.cx, &mut self.found.bases);
         // Only the kernel's own code sees the shared memory of a launch. The address of one variable may tell another's.
+        let is_known =
+            |node: At<'_, Node>| node.call(cx).is_none() && node.inst(cx).is_none_or(|it| !it.is_opaque());
         let hides_shared = self.def.is_kernel()
             && bases.values().all(|def| def.space != StateSpace::Shared || !def.escapes)
-            && self
-                .body
-                .nodes()
-                .all(|node| node.call(cx).is_none() && node.inst(cx).is_none_or(|it| !it.is_opaque()));
+            && self.body.nodes().all(is_known);
         for (base, def) in bases {
             def.is_hidden = match base {
                 Base::Slot(_) => !def.escapes,
@@ -164,20 +157,17 @@ impl PointerAnalysis<'_> {
                 (def.escapes, def.escapes_at) = (true, def.escapes_at.or(Some(node)));
             }
         }
-        let mut followed = FxHashMap::<Var, Vec<i64>>::default();
-        self.cells.keys().for_each(|&(slot, offset)| followed.entry(slot).or_default().push(offset));
         let mut failed = Opaque::default();
-        for (slot, mut offsets) in followed {
+        for (slot, mut offsets) in self.cells.keys().copied().into_group_map() {
             offsets.sort_unstable();
             let usage = self.found.usage(Base::Slot(slot)).expect("a cell is in a slot that is mentioned");
             let extent = |access: &MemoryAccess| access.pointer.offset.as_constant().zip(access.size_bytes());
-            if usage.escapes() || usage.accesses().any(|access| extent(access).is_none()) {
+            let extents: Option<Vec<_>> = usage.accesses().map(extent).collect();
+            let Some(extents) = extents.filter(|_| !usage.escapes()) else {
                 failed.slots.insert(slot);
                 continue;
-            }
-            for (access, (start, size)) in
-                usage.accesses().filter_map(|access| Some((access, extent(access)?)))
-            {
+            };
+            for (access, (start, size)) in usage.accesses().zip(extents) {
                 let node = self.body.at(access.node);
                 let target = self.target(node, access.operand, &self.found.facts);
                 let is_cell = |offset: i64| {
@@ -187,10 +177,8 @@ impl PointerAnalysis<'_> {
                 };
                 let near = &offsets[offsets.partition_point(|&offset| offset <= start.saturating_sub(8))..];
                 let overlapped =
-                    near.iter().take_while(|&&offset| offset < start.saturating_add(size.into()));
-                failed
-                    .cells
-                    .extend(overlapped.filter(|&&offset| !is_cell(offset)).map(|&offset| (slot, offset)));
+                    near.iter().copied().take_while(|&it| it < start.saturating_add(size.into()));
+                failed.cells.extend(overlapped.filter(|&it| !is_cell(it)).map(|offset| (slot, offset)));
             }
         }
         failed

@@ -7,12 +7,10 @@ use rustc_hash::FxHashMap;
 
 use super::RegisterPressure;
 use super::cap::{MOST_PER_THREAD, register_cap};
-
-use crate::Context;
-use crate::Module;
 use crate::analysis::{CallGraph, cost};
 use crate::ir::{At, Func, FuncBody, FuncDef, Node, Op, Step};
 use crate::isa::{Effects, OtherKind, Semantics, StateSpace};
+use crate::{Context, Module};
 
 /// What an empty kernel uses, the stack pointer among it.
 const RESERVED: u32 = 4;
@@ -62,7 +60,6 @@ fn temporaries(cx: &Context, node: At<'_, Node>) -> u32 {
 /// The most registers that the loads of one stretch of code write: no load moves across a loop, a barrier or a volatile access.
 fn early_loads(cx: &Context, body: &FuncBody) -> u32 {
     let (mut most, mut current) = (0, 0);
-
     for step in body.walk() {
         let (Step::EnterNode(node) | Step::LeaveNode(node)) = step else { continue };
         let node = body.at(node);
@@ -80,14 +77,9 @@ fn early_loads(cx: &Context, body: &FuncBody) -> u32 {
     most
 }
 
-pub(super) fn registers(module: &Module, def: &FuncDef, need: u32) -> u32 {
-    let cx = &**module.cx();
-    let hands_out_registers = def.body().is_some_and(|body| {
-        body.nodes().any(|node| {
-            node.opcode(cx)
-                .is_some_and(|opcode| opcode.semantics() == Semantics::Other(OtherKind::SetMaxRegisters))
-        })
-    });
+pub(super) fn registers(module: &Module, def: &FuncDef, body: &FuncBody, need: u32) -> u32 {
+    let mut semantics = body.nodes().filter_map(|node| node.semantics(module.cx()));
+    let hands_out_registers = semantics.any(|it| it == Semantics::Other(OtherKind::SetMaxRegisters));
     match register_cap(module, def) {
         // Its warps trade registers among themselves, and start with all that the bounds allow.
         Some(limit) if hands_out_registers => limit,

@@ -5,6 +5,7 @@ mod estimate;
 mod storage;
 
 use indexmap::IndexMap;
+use itertools::Itertools;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::{CallGraph, Liveness};
@@ -89,7 +90,7 @@ impl RegisterPressure {
         for (func, body, mut pressure) in counted {
             let need = estimate::need(module, &graph, (func, body), &pressure, &needs);
             needs.insert(func, need);
-            pressure.estimated_registers = estimate::registers(module, module.func(func), need);
+            pressure.estimated_registers = estimate::registers(module, module.func(func), body, need);
             all.insert(func, pressure);
         }
         funcs.iter().map(|func| all.get(func).cloned().unwrap_or_default()).collect()
@@ -170,9 +171,7 @@ fn lines(cx: &Context, body: &FuncBody, values: &[(Value, u32)]) -> Vec<(Option<
         let line = loc.map(|loc| cx[loc].position).map(|position| (position.file, position.line));
         lines.entry(line).or_insert((loc, 0)).1 += registers;
     }
-    let mut lines: Vec<_> = lines.into_values().collect();
-    lines.sort_by_key(|&(_, registers)| std::cmp::Reverse(registers));
-    lines
+    lines.into_values().sorted_by_key(|&(_, registers)| std::cmp::Reverse(registers)).collect()
 }
 
 /// What control flow hands on is put down to the last instruction that makes it, not to the branch.

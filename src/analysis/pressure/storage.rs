@@ -64,8 +64,10 @@ impl Storage {
 fn supply(cx: &Context, node: At<'_, Node>, body: &FuncBody, supplies: &EntityMap<Value, Supply>) -> Supply {
     let (Some(def), Some(opcode)) = (node.inst(cx), node.opcode(cx)) else { return Supply::Thread };
     let of_inputs = node.inputs().iter().map(|&input| supplies[input]).max().unwrap_or(Supply::Bank);
-    let is_kernel_param =
-        |value: &Value| body.at(*value).as_var(cx).is_some_and(|var| cx.var_facts(var).is_kernel_param);
+    let may_be_kernel_param = |&address: &Value| match body.at(address).as_var(cx) {
+        Some(var) => cx.var_facts(var).is_kernel_param,
+        None => body.at(address).as_const(cx).is_none(),
+    };
     match (opcode.semantics(), def.operands()) {
         (Semantics::Move(_), [_, Shape::Term(term)]) if let Slot::Special(reg) = term.leaf => match reg {
             SpecialReg::NTid | SpecialReg::NCtaId => Supply::Bank,
@@ -80,13 +82,7 @@ fn supply(cx: &Context, node: At<'_, Node>, body: &FuncBody, supplies: &EntityMa
         }
         (Semantics::Access(op), _) if op.is_load() => match opcode.state_space() {
             Some(StateSpace::Const) => of_inputs,
-            Some(StateSpace::Param)
-                if node.inputs().first().is_some_and(|address| {
-                    is_kernel_param(address) || body.at(*address).as_const(cx).is_none()
-                }) =>
-            {
-                of_inputs
-            }
+            Some(StateSpace::Param) if node.inputs().first().is_some_and(may_be_kernel_param) => of_inputs,
             _ => Supply::Thread,
         },
         _ => match opcode.basic_op() {

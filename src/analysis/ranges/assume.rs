@@ -5,9 +5,9 @@ use smallvec::SmallVec;
 use super::solve::RangeAnalysis;
 use super::transfer::{Operands, read};
 use super::{IntRange, RangeFacts};
-use crate::analysis::info::{Edge, Operation, Operator, Source};
+use crate::analysis::info::{Edge, Operation, Operator::Basic, Source};
 use crate::ir::{Origin, Test, Value};
-use crate::isa::{Comparison, Logic};
+use crate::isa::{BasicOp::*, Comparison, Logic};
 
 /// How many values one test may narrow.
 const MOST_STEPS: usize = 48;
@@ -76,12 +76,8 @@ impl RangeAnalysis<'_> {
             if self.narrow(value, range, facts)?
                 && let Some(operation) = self.info.maker(value)
             {
-                self.operands(facts).add_causes(
-                    operation,
-                    value,
-                    read(facts, value, range.bits),
-                    &mut implied,
-                )?;
+                let narrowed = read(facts, value, range.bits);
+                self.operands(facts).add_causes(operation, value, narrowed, &mut implied)?;
             }
         }
         Some(())
@@ -105,39 +101,38 @@ impl Operands<'_> {
             _ => {}
         };
         match operation.operator {
-            Operator::Compare(comparison, logic) => {
-                let Some(holds) = range.as_constant().map(|bit| bit == 1) else { return Some(()) };
-                if logic.is_none_or(|logic| logic == if holds { Logic::And } else { Logic::Or }) {
-                    let comparison =
-                        comparison.negated_unless(holds == (operation.results[0] == Some(value)));
+            Basic(Compare(_)) => {
+                if let Some(comparison) = operation.implied_comparison(value, range.as_constant() == Some(1))
+                    && range.as_constant().is_some()
+                {
                     add(2, range);
                     add(0, operand(0).satisfying(comparison, is_signed, operand(1))?);
                     add(1, operand(1).satisfying(comparison.swapped(), is_signed, operand(0))?);
                 }
             }
-            Operator::Convert(to) if to.bits() >= bits => add(0, range.resize(bits, false)),
+            Basic(Convert(to)) if to.bits() >= bits => add(0, range.resize(bits, false)),
             _ if range.bits != bits => {}
-            Operator::Copy => add(0, range),
-            Operator::Not => add(0, range.not()),
-            Operator::Neg => add(0, range.neg()),
-            Operator::Add => (0..2).for_each(|index| add(index, range.sub(operand(1 - index)))),
-            Operator::Sub => {
+            Basic(Copy) => add(0, range),
+            Basic(Not) => add(0, range.not()),
+            Basic(Neg) => add(0, range.neg()),
+            Basic(Add) => (0..2).for_each(|index| add(index, range.sub(operand(1 - index)))),
+            Basic(Sub) => {
                 add(0, range.add(operand(1)));
                 add(1, operand(0).sub(range));
             }
-            Operator::Logic(logic) => {
+            Basic(op @ (And | Or | Xor)) => {
                 for (index, other) in [(0, operand(1)), (1, operand(0))] {
-                    let known = match logic {
-                        Logic::And => IntRange::with_bits(bits, range.zeros & other.ones, range.ones),
-                        Logic::Or => IntRange::with_bits(bits, range.zeros, range.ones & other.zeros)
+                    let known = match op {
+                        And => IntRange::with_bits(bits, range.zeros & other.ones, range.ones),
+                        Or => IntRange::with_bits(bits, range.zeros, range.ones & other.zeros)
                             .within((0, range.interval(false).1)),
-                        Logic::Xor => range.logic(Logic::Xor, other),
+                        _ => range.logic(Logic::Xor, other),
                     };
                     add(index, known);
                 }
             }
             // A truth value that was made an integer and then tested again.
-            Operator::Choose => {
+            Basic(Choose) => {
                 for (index, holds) in [(0, true), (1, false)] {
                     if operand(1 - index).meet(range).is_none() {
                         add(2, IntRange::constant(1, holds.into()));

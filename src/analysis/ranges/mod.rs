@@ -49,7 +49,7 @@ type RangeFacts = Facts<Option<IntRange>>;
 #[derive(Clone, Debug)]
 pub struct Ranges {
     facts: RangeFacts,
-    loops: FxHashMap<Node, (Counters, TripCount)>,
+    pub(super) loops: FxHashMap<Node, (Counters, TripCount)>,
 }
 
 impl Ranges {
@@ -76,9 +76,5 @@ impl Ranges {
     /// Whether the tests that lead to `region` can all go its way.
     pub fn is_reachable(&self, region: Region) -> bool {
         self.facts.is_reachable(region)
-    }
-
-    pub(super) fn counters(&self, node: Node) -> Option<&(Counters, TripCount)> {
-        self.loops.get(&node)
     }
 }

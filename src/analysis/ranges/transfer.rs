@@ -2,9 +2,9 @@
 
 use super::{IntRange, RangeFacts};
 use crate::analysis::LaunchBounds;
-use crate::analysis::info::{BodyInfo, Operation, Operator, Source};
+use crate::analysis::info::{BodyInfo, Operation, Operator, Operator::Basic, Source};
 use crate::ir::Value;
-use crate::isa::{Logic, Part, SpecialReg};
+use crate::isa::{BasicOp::*, Logic, SpecialReg};
 
 /// A variable's `.align` holds for its generic address too, so converting an address keeps at least this many low bits.
 const WINDOW_ALIGN_BITS: u32 = 8;
@@ -59,44 +59,46 @@ impl Operands<'_> {
 
     /// The range of the result at `index`, whose register has `register_bits`.
     pub fn result(&self, operation: &Operation, index: usize, register_bits: u32) -> Option<IntRange> {
-        let Operation { bits, is_signed, sources, .. } = *operation;
+        let Operation { bits, is_signed, combine, sources, .. } = *operation;
         let operand = |index: usize| self.source(sources[index], bits);
         let word = |index: usize| self.source(sources[index], 32);
         let a = operand(0);
         Some(match operation.operator {
-            Operator::Copy => a,
-            Operator::Add => a.add(operand(1)),
-            Operator::Sub => a.sub(operand(1)),
-            Operator::Mul(part) => {
-                let product = match part {
-                    Part::Lo => a.mul(operand(1)),
-                    Part::Hi => a.mul_high(operand(1), is_signed),
-                    Part::Wide => a.resize(2 * bits, is_signed).mul(operand(1).resize(2 * bits, is_signed)),
+            Basic(Copy) => a,
+            Basic(Add) => a.add(operand(1)),
+            Basic(Sub) => a.sub(operand(1)),
+            Basic(op @ (Mul | Mad | MulHi | MulWide | MadWide)) => {
+                let product = match op {
+                    Mul | Mad => a.mul(operand(1)),
+                    MulHi => a.mul_high(operand(1), is_signed),
+                    _ => a.resize(2 * bits, is_signed).mul(operand(1).resize(2 * bits, is_signed)),
                 };
                 sources[2].map_or(product, |added| product.add(self.source(Some(added), product.bits)))
             }
-            Operator::Div => a.div(operand(1), is_signed),
-            Operator::Rem => a.rem(operand(1), is_signed),
-            Operator::Neg => a.neg(),
-            Operator::Abs => a.abs(),
-            Operator::Min => a.extreme(operand(1), is_signed, i128::min),
-            Operator::Max => a.extreme(operand(1), is_signed, i128::max),
-            Operator::Logic(logic) => a.logic(logic, operand(1)),
-            Operator::Not => a.not(),
-            Operator::Shl => a.shl(word(1)),
-            Operator::Shr => a.shr(word(1), is_signed),
+            Basic(Div) => a.div(operand(1), is_signed),
+            Basic(Rem) => a.rem(operand(1), is_signed),
+            Basic(Neg) => a.neg(),
+            Basic(Abs) => a.abs(),
+            Basic(Min) => a.extreme(operand(1), is_signed, i128::min),
+            Basic(Max) => a.extreme(operand(1), is_signed, i128::max),
+            Basic(And) => a.logic(Logic::And, operand(1)),
+            Basic(Or) => a.logic(Logic::Or, operand(1)),
+            Basic(Xor) => a.logic(Logic::Xor, operand(1)),
+            Basic(Not) => a.not(),
+            Basic(Shl) => a.shl(word(1)),
+            Basic(Shr) => a.shr(word(1), is_signed),
             Operator::ExtractBits => a.extract_bits(word(1), word(2), is_signed),
             Operator::CountBits => IntRange::between(32, 0, bits.into()),
-            Operator::Convert(to) => a.resize(to.bits(), is_signed).resize(register_bits, to.is_signed()),
-            Operator::Choose => {
+            Basic(Convert(to)) => a.resize(to.bits(), is_signed).resize(register_bits, to.is_signed()),
+            Basic(Choose) => {
                 let ways = [(0, true), (1, false)].into_iter();
                 ways.filter_map(|(index, holds)| self.chosen(operation, index, holds))
                     .reduce(IntRange::join)?
             }
-            Operator::Compare(comparison, logic) => {
+            Basic(Compare(comparison)) => {
                 let outcome = a.compare(comparison.negated_unless(index == 0), is_signed, &operand(1));
                 let outcome = outcome.map_or(IntRange::full(1), |holds| IntRange::constant(1, holds.into()));
-                logic.map_or(outcome, |logic| outcome.logic(logic, self.source(sources[2], 1)))
+                combine.map_or(outcome, |logic| outcome.logic(logic, self.source(sources[2], 1)))
             }
             Operator::Pack => {
                 let half = |index: usize| self.source(sources[index], bits / 2).resize(bits, false);
@@ -120,8 +122,7 @@ impl Operands<'_> {
         let narrowed = |value: Value| {
             let (predicate, holds) = selp.sources[2]?.predicate(holds)?;
             let test = self.info.maker(predicate).filter(|test| test.bits == selp.bits)?;
-            let Operator::Compare(comparison, None) = test.operator else { return None };
-            let comparison = comparison.negated_unless(holds == (test.results[0] == Some(predicate)));
+            let comparison = test.implied_comparison(predicate, holds).filter(|_| test.combine.is_none())?;
             let side = (0..2).find(|&side| test.value(side) == Some(value))?;
             let comparison = if side == 0 { comparison } else { comparison.swapped() };
             range.satisfying(comparison, test.is_signed, self.source(test.sources[1 - side], test.bits))

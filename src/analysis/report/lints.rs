@@ -65,7 +65,6 @@ impl FromStr for Lint {
 
 /// A place that trips a [`Lint`].
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Finding {
     /// The lint.
     pub lint: Lint,
@@ -99,12 +98,8 @@ impl Finding {
         let mut diagnostic =
             Diagnostic::error(DiagnosticKind::Lint, message).with_severity(Severity::Warning);
         if let Some(span) = self.span {
-            let more = if self.count > 1 {
-                format!(" (and {} more like it)", self.count - 1)
-            } else {
-                String::new()
-            };
-            diagnostic = diagnostic.at(statement(span), format!("{}{more}", self.detail));
+            let more = (self.count > 1).then(|| format!(" (and {} more like it)", self.count - 1));
+            diagnostic = diagnostic.at(statement(span), self.detail.clone() + &more.unwrap_or_default());
         }
         if let Some((span, text)) = self.related {
             diagnostic = diagnostic.also(statement(span), text);

@@ -7,9 +7,10 @@ mod lints;
 mod remarks;
 mod text;
 
-use std::collections::BTreeMap;
+use std::cmp::Reverse;
 use std::sync::Arc;
 
+use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
 pub use lints::{Finding, Lint};
@@ -17,11 +18,10 @@ pub use lints::{Finding, Lint};
 use super::all::FuncFacts;
 use super::{Cost, LaunchBounds, Measure, RegisterPressure, TripCount, Uniform};
 use crate::ir::{Func, FuncBody, Loc, NamePattern, Node};
-use crate::{Error, Module, Span, parallel};
+use crate::{Context, Error, Module, Span, parallel};
 
 /// A line of the source that the PTX was compiled from.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-
 pub(crate) struct SourceLine {
     /// The path in its `.file`.
     pub file: Arc<str>,
@@ -31,7 +31,6 @@ pub(crate) struct SourceLine {
 
 /// What a [`Remark`] is about, with its figures.
 #[derive(Clone, Debug, PartialEq, Eq)]
-
 pub(crate) enum Topic {
     /// A loop, and how often it runs.
     Loop(TripCount),
@@ -39,26 +38,18 @@ pub(crate) enum Topic {
     Branch(Uniform),
     /// A barrier of the block, and which threads get there together.
     Barrier(Uniform),
-    /// An access to global or shared memory.
-    Access {
-        /// What its cost is counted in.
-        measure: Measure,
-        /// Its cost, if it has a pattern.
-        cost: Option<Cost>,
-    },
+    /// An access to global or shared memory, with its cost if it has a pattern.
+    Access { measure: Measure, cost: Option<Cost> },
 }
 
 /// One fact about one node, in words.
 #[derive(Clone, Debug)]
-
 pub(crate) struct Remark {
-    /// The node.
     pub node: Node,
     /// The start of its statement in the PTX.
     pub span: Option<Span>,
     /// Its line in the source. Code that was inlined from another file has the line that called it.
     pub source_line: Option<SourceLine>,
-    /// What it is about.
     pub topic: Topic,
     /// The fact in a few words.
     pub label: String,
@@ -70,7 +61,6 @@ pub(crate) struct Remark {
 
 /// The registers of a function.
 #[derive(Clone, Debug, Default)]
-
 pub(crate) struct RegisterSummary {
     /// An estimate of what `ptxas -v` reports.
     pub estimate: u32,
@@ -129,16 +119,17 @@ impl FuncReport {
             funcs.retain(|&func| module.func(func).is_kernel());
         }
         if let Some(block) = block {
-            funcs
-                .iter()
-                .try_for_each(|&func| LaunchBounds::check_block(module.cx(), module.func(func), block))?;
+            let check = |&func: &Func| LaunchBounds::check_block(module.cx(), module.func(func), block);
+            funcs.iter().try_for_each(check)?;
         }
         Ok(Self::of_each(module, &funcs, block))
     }
 
     /// Analyses those of `funcs` that have a body.
     pub(crate) fn of_each(module: &Module, funcs: &[Func], block: Option<[u32; 3]>) -> Vec<Self> {
-        let lines = SourceLines::of(module);
+        let cx = module.cx();
+        let files = module.files().map(|file| (file.index, cx[file.path].into())).collect();
+        let lines = SourceLines { cx, files };
         let reports = parallel::map(
             funcs.iter().copied().zip(RegisterPressure::of_each(module, funcs)).collect(),
             |&(func, _)| module.func(func).body().map_or(0, |body| body.nodes.len()),
@@ -146,13 +137,11 @@ impl FuncReport {
             |(), (func, pressure)| {
                 let (def, bounds) = (module.func(func), LaunchBounds::of(module.func(func)));
                 let bounds = block.map_or(bounds.clone(), |block| bounds.with_block(block));
-                let facts = FuncFacts::of(module.cx(), def, &bounds)?;
+                let facts = FuncFacts::of(cx, def, &bounds)?;
                 let (remarks, findings) = remarks::of(&lines, def, &facts);
                 Some(Self {
                     func,
-                    name: def
-                        .demangled_name(module.cx())
-                        .unwrap_or_else(|| module.cx()[def.name()].to_owned()),
+                    name: def.demangled_name(cx).unwrap_or_else(|| cx[def.name()].to_owned()),
                     is_kernel: def.is_kernel(),
                     block: bounds.block(),
                     registers: lines.registers(def.body()?, &pressure),
@@ -177,22 +166,15 @@ impl FuncReport {
 
 /// Turns the locations of a module into lines.
 struct SourceLines<'a> {
-    module: &'a Module,
+    cx: &'a Context,
     files: FxHashMap<u32, Arc<str>>,
 }
 
-impl<'a> SourceLines<'a> {
-    fn of(module: &'a Module) -> Self {
-        Self {
-            module,
-            files: module.files().map(|file| (file.index, module.cx()[file.path].into())).collect(),
-        }
-    }
-
+impl SourceLines<'_> {
     /// The innermost line that is in the file of the outermost.
     fn line(&self, loc: Option<Loc>) -> Option<SourceLine> {
         const DEEPEST: usize = 256;
-        let cx = self.module.cx();
+        let cx = self.cx;
         let calls = std::iter::successors(loc, |&loc| Some(cx[loc].inlined?.call)).take(DEEPEST);
         let mut positions = calls.map(|loc| cx[loc].position);
         let file = positions.clone().last()?.file;
@@ -201,24 +183,17 @@ impl<'a> SourceLines<'a> {
     }
 
     fn registers(&self, body: &FuncBody, pressure: &RegisterPressure) -> RegisterSummary {
-        let estimate = pressure.estimated_registers();
-        let Some(peak) = pressure.peak() else {
-            return RegisterSummary { estimate, ..RegisterSummary::default() };
-        };
-        let mut made_by = BTreeMap::new();
-        for (line, registers) in
-            peak.lines().iter().filter_map(|&(loc, count)| Some((self.line(loc)?, count)))
-        {
-            *made_by.entry(line).or_default() += registers;
-        }
-        let (mut made_by, node) = (Vec::from_iter(made_by), body.at(peak.node()));
-        made_by.sort_by_key(|&(_, registers)| std::cmp::Reverse(registers));
+        let mut summary = RegisterSummary { estimate: pressure.estimated_registers(), ..Default::default() };
+        let Some(peak) = pressure.peak() else { return summary };
+        let lines = peak.lines().iter().filter_map(|&(loc, count)| Some((self.line(loc)?, count)));
+        summary.made_by.extend(lines.into_grouping_map().sum());
+        summary.made_by.sort_by_key(|(line, registers)| (Reverse(*registers), line.clone()));
+        let node = body.at(peak.node());
         RegisterSummary {
-            estimate,
             peak: peak.registers(),
             span: node.span(),
             source_line: self.line(node.loc()),
-            made_by,
+            ..summary
         }
     }
 }

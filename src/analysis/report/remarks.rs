@@ -1,13 +1,14 @@
 //! Puts the facts about each node into words, and decides which of them are findings.
 
 use indexmap::IndexMap;
+use itertools::{Itertools, izip};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::{Finding, Lint, Remark, SourceLine, SourceLines, Topic};
 use crate::analysis::all::FuncFacts;
 use crate::analysis::{AccessPattern, Base, Cause, Cost, Measure, TripCount, Uniform, WarpPattern};
 use crate::ir::{At, FuncBody, FuncDef, Node, NodeKind, Origin, Slot, Test, Value};
-use crate::isa::{OpcodeDef, Semantics, Shape};
+use crate::isa::{Semantics, Shape};
 use crate::{Context, Span};
 
 /// Fewer wasted sectors than this are not worth a warning.
@@ -31,7 +32,7 @@ struct Writer<'a> {
 
 pub(super) fn of(lines: &SourceLines<'_>, def: &FuncDef, facts: &FuncFacts) -> (Vec<Remark>, Vec<Finding>) {
     let Some(body) = def.body() else { return Default::default() };
-    let (cx, roots, findings) = (&**lines.module.cx(), FxHashMap::default(), IndexMap::default());
+    let (cx, roots, findings) = (lines.cx, FxHashMap::default(), IndexMap::default());
     let mut writer = Writer { cx, lines, def, body, facts, roots, remarks: Vec::new(), findings };
     for node in body.nodes() {
         match node.kind() {
@@ -52,11 +53,11 @@ pub(super) fn of(lines: &SourceLines<'_>, def: &FuncDef, facts: &FuncFacts) -> (
 }
 
 impl Writer<'_> {
-    fn remark(&mut self, node: At<'_, Node>, topic: Topic, label: String, detail: String, heat: f32) {
+    fn remark(&mut self, node: At<'_, Node>, topic: Topic, label: &str, detail: String, heat: f32) {
         // A loop that repeats on a selector has no statement of its own.
         let inner = || node.regions().flat_map(|region| region.nodes()).find(|inner| inner.span().is_some());
         let place = if node.span().is_some() { node } else { inner().unwrap_or(node) };
-        let (span, source_line) = (place.span(), self.lines.line(place.loc()));
+        let (span, source_line, label) = (place.span(), self.lines.line(place.loc()), label.to_owned());
         self.remarks.push(Remark { node: node.handle(), span, source_line, topic, label, detail, heat });
     }
 
@@ -87,7 +88,7 @@ impl Writer<'_> {
             TripCount::Exactly(_) => format!("loop of {}", found.trip_count),
             _ => "loop".to_owned(),
         };
-        self.remark(node, Topic::Loop(found.trip_count), label, detail, 0.0);
+        self.remark(node, Topic::Loop(found.trip_count), &label, detail, 0.0);
     }
 
     fn branch(&mut self, node: At<'_, Node>, test: &Test) {
@@ -100,11 +101,11 @@ impl Writer<'_> {
         };
         let root = if uniform > Uniform::InWarp { None } else { self.root(tested) };
         let detail = root.map_or(String::new(), |root| format!("depends on {}", self.origin(root)));
-        self.remark(node, Topic::Branch(uniform), label.to_owned(), detail, heat);
+        self.remark(node, Topic::Branch(uniform), label, detail, heat);
     }
 
     fn barrier(&mut self, node: At<'_, Node>) {
-        let op = match node.opcode(self.cx).map(OpcodeDef::semantics) {
+        let op = match node.semantics(self.cx) {
             Some(Semantics::Barrier(op)) if op.is_for_block() => op,
             _ => return,
         };
@@ -119,7 +120,7 @@ impl Writer<'_> {
         let topic = Topic::Barrier(divergence.map_or(Uniform::InBlock, |it| it.uniform));
         let Some(branch) = divergence.filter(|it| it.uniform < needed).map(|it| self.body.at(it.branch))
         else {
-            return self.remark(node, topic, "barrier".to_owned(), String::new(), 0.0);
+            return self.remark(node, topic, "barrier", String::new(), 0.0);
         };
         let root = branch.tested().and_then(|tested| self.root(tested));
         let detail =
@@ -127,13 +128,7 @@ impl Writer<'_> {
         // A load or a call may well give all threads the same.
         let is_sure = matches!(root, Some((_, Cause::Register(_))))
             && branch.tested().is_some_and(|tested| self.is_direct(tested));
-        self.remark(
-            node,
-            topic,
-            "barrier under divergence".to_owned(),
-            detail,
-            if is_sure { 1.0 } else { 0.5 },
-        );
+        self.remark(node, topic, "barrier under divergence", detail, if is_sure { 1.0 } else { 0.5 });
         if is_sure {
             let group = if has_count { "warp" } else { "block" };
             let message = format!("only some threads of a {group} may get to this barrier");
@@ -144,17 +139,14 @@ impl Writer<'_> {
     /// Whether a value is computed from where its divergence starts by arithmetic and branches alone, with no load.
     fn is_direct(&self, value: Value) -> bool {
         const FURTHEST: usize = 256;
-        self.facts.uniformity.explain(self.body, value).take(FURTHEST).all(|(value, _)| {
-            self.body
-                .at(value)
-                .maker()
-                .and_then(|node| node.inst(self.cx))
-                .is_none_or(|inst| inst.effects().is_empty())
-        })
+        let chain = self.facts.uniformity.explain(self.body, value).take(FURTHEST);
+        chain
+            .filter_map(|(link, _)| self.body.at(link).maker()?.inst(self.cx))
+            .all(|it| it.effects().is_empty())
     }
 
     fn access(&mut self, node: At<'_, Node>, access: &AccessPattern) {
-        let (measure, memory) = (access.measure(), access.access());
+        let (measure, memory) = (access.measure, access.access());
         let space = if measure == Measure::Sectors { "global" } else { "shared" };
         let verb = match (memory.reads(), memory.writes()) {
             (true, true) => "atomic",
@@ -166,13 +158,8 @@ impl Writer<'_> {
             Ok(pattern) => pattern,
             Err(value) => {
                 let detail = format!("the address depends on {}", self.name(value));
-                return self.remark(
-                    node,
-                    topic(None),
-                    format!("{space} {verb}, pattern unknown"),
-                    detail,
-                    0.25,
-                );
+                let label = format!("{space} {verb}, pattern unknown");
+                return self.remark(node, topic(None), &label, detail, 0.25);
             }
         };
         let cost @ Cost { least, most, ideal } = pattern.cost();
@@ -202,7 +189,7 @@ impl Writer<'_> {
         let waste = (most.max(1) as f32 / ideal.max(1) as f32).log2() / 3.0;
         let heat = if is_finding { waste.clamp(0.5, 1.0) } else { waste.clamp(0.0, 0.25) };
         let detail = self.spacing(pattern);
-        self.remark(node, topic(Some(cost)), format!("{space} {verb}, {figure}"), detail, heat);
+        self.remark(node, topic(Some(cost)), &format!("{space} {verb}, {figure}"), detail, heat);
         match measure {
             _ if !is_finding => {}
             Measure::Sectors => {
@@ -221,21 +208,17 @@ impl Writer<'_> {
             return "the address is not affine in %tid".to_owned();
         };
         let factor = pattern.factor().map_or(String::new(), |factor| self.name(factor));
-        let steps = ["x", "y", "z"].into_iter().zip(strides).zip(multiples).filter_map(
-            |((axis, stride), multiple)| {
-                let bytes = match (stride, multiple) {
-                    (0, 0) => return None,
-                    (_, 0) => format!("{stride} bytes"),
-                    (0, 1) => format!("as many bytes as {factor}"),
-                    (0, _) => format!("{multiple} bytes times {factor}"),
-                    _ => format!("{stride} bytes plus {multiple} times {factor}"),
-                };
-                Some(format!("each step of %tid.{axis} adds {bytes}"))
-            },
-        );
-        Some(steps.collect::<Vec<_>>().join(", "))
-            .filter(|it| !it.is_empty())
-            .unwrap_or("all lanes have one address".into())
+        let mut steps = izip!(["x", "y", "z"], strides, multiples).filter_map(|(axis, stride, multiple)| {
+            let bytes = match (stride, multiple) {
+                (0, 0) => return None,
+                (_, 0) => format!("{stride} bytes"),
+                (0, 1) => format!("as many bytes as {factor}"),
+                (0, _) => format!("{multiple} bytes times {factor}"),
+                _ => format!("{stride} bytes plus {multiple} times {factor}"),
+            };
+            Some(format!("each step of %tid.{axis} adds {bytes}"))
+        });
+        Some(steps.join(", ")).filter(|it| !it.is_empty()).unwrap_or("all lanes have one address".into())
     }
 
     /// The end of the chain of causes. Chains share their tails, so each is followed only to a known link.
@@ -265,9 +248,8 @@ impl Writer<'_> {
     /// What a reader would call a value: its number, its special register, its parameter, or what made it.
     fn name(&self, mut value: Value) -> String {
         const MOST_COPIES: usize = 8;
-        let is_copy = |node: &At<'_, Node>| {
-            node.opcode(self.cx)
-                .is_some_and(|it| matches!(it.semantics(), Semantics::Move(_) | Semantics::Convert(_)))
+        let is_copy = |it: &At<'_, Node>| {
+            matches!(it.semantics(self.cx), Some(Semantics::Move(_) | Semantics::Convert(_)))
         };
         for _ in 0..MOST_COPIES {
             let Some(&[source]) = self.body.at(value).maker().filter(is_copy).map(|node| node.inputs())
@@ -288,10 +270,9 @@ impl Writer<'_> {
         }
         if let Some([access]) = node.map(|node| self.facts.pointers.accesses_of(node.handle()))
             && let Some(Base::Variable(var)) = access.pointer().base()
-            && let Some(index) = self.def.params().position(|(param, _)| param == var)
+            && let Some((index, (_, def))) = self.def.params().find_position(|&(param, _)| param == var)
         {
-            let is_field =
-                self.def.params().nth(index).is_some_and(|(_, def)| !def.ty().dimensions.is_empty());
+            let is_field = !def.ty().dimensions.is_empty();
             return format!("{}parameter {index}", if is_field { "a field of " } else { "" });
         }
         let what = match node.map(|node| (node.kind(), node.opcode(self.cx))) {

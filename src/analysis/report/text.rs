@@ -3,6 +3,7 @@
 use std::fmt::Write;
 
 use indexmap::IndexMap;
+use itertools::Itertools;
 use rustc_hash::FxBuildHasher;
 
 use super::{FuncReport, Remark, SourceLine, Topic};
@@ -10,6 +11,7 @@ use crate::analysis::{Measure, Uniform};
 use crate::{Source, Span};
 
 const MOST_LINES_OF_PEAK: usize = 4;
+const ACCESS_CLASSES: [&str; 4] = ["ideal", "nearly ideal", "costly", "unknown"];
 
 impl FuncReport {
     /// The report as `ptxt analyze` shows it. Code without a line in the source has its line in `ptx`, the text that the
@@ -36,51 +38,27 @@ impl FuncReport {
         let registers = &self.registers;
         let peak = place(&registers.source_line, registers.span)
             .map(|at| format!("; {} live at {}", registers.peak, show(&Some(at))));
-        summarize(
-            "registers",
-            format!("about {} (an estimate){}", registers.estimate, peak.unwrap_or_default()),
-        );
+        let estimate = format!("about {} (an estimate)", registers.estimate);
+        summarize("registers", estimate + &peak.unwrap_or_default());
         let made_by = registers.made_by.iter().take(MOST_LINES_OF_PEAK);
-        let made_by = made_by.map(|(at, count)| format!("{count} from {}:{}", file_name(&at.file), at.line));
-        summarize("", made_by.collect::<Vec<_>>().join(", "));
-        summarize(
-            "branches",
-            self.tally(["uniform", "divergent"], |remark| match remark.topic {
-                Topic::Branch(uniform) => Some(usize::from(uniform == Uniform::Nowhere)),
-                _ => None,
-            }),
-        );
-        for (title, wanted) in [("global", Measure::Sectors), ("shared", Measure::BankWays)] {
-            summarize(
-                title,
-                self.tally(["ideal", "nearly ideal", "costly", "unknown"], |remark| match &remark.topic {
-                    Topic::Access { measure, .. } if *measure != wanted => None,
-                    Topic::Access { cost: None, .. } => Some(3),
-                    // No finding, but far from ideal for some values of a stride.
-                    Topic::Access { cost: Some(cost), .. }
-                        if remark.heat < 0.5 && cost.most > 2 * cost.ideal =>
-                    {
-                        Some(3)
-                    }
-                    Topic::Access { .. } => {
-                        Some(usize::from(remark.heat > 0.0) + usize::from(remark.heat >= 0.5))
-                    }
-                    _ => None,
-                }),
-            );
+        let mut made_by =
+            made_by.map(|(at, count)| format!("{count} from {}:{}", file_name(&at.file), at.line));
+        summarize("", made_by.join(", "));
+        let branch_class = |remark: &Remark| match remark.topic {
+            Topic::Branch(uniform) => Some(usize::from(uniform == Uniform::Nowhere)),
+            _ => None,
+        };
+        summarize("branches", self.tally(["uniform", "divergent"], branch_class));
+        for (title, measure) in [("global", Measure::Sectors), ("shared", Measure::BankWays)] {
+            summarize(title, self.tally(ACCESS_CLASSES, |remark| access_class(remark, measure)));
         }
 
         // Without lines in the source, like remarks are one row, at the first of them.
         let mut rows = IndexMap::<_, (_, usize), FxBuildHasher>::default();
         for remark in self.remarks.iter().filter(|remark| is_worth_a_row(remark)) {
-            let key = (
-                &remark.source_line,
-                &remark.label,
-                &remark.detail,
-                matches!(remark.topic, Topic::Loop(_))
-                    .then_some(remark.node)
-                    .filter(|_| remark.source_line.is_none()),
-            );
+            let stands_alone = matches!(remark.topic, Topic::Loop(_)) && remark.source_line.is_none();
+            let key =
+                (&remark.source_line, &remark.label, &remark.detail, stands_alone.then_some(remark.node));
             rows.entry(key).or_insert_with(|| (place(&remark.source_line, remark.span), 0)).1 += 1;
         }
         rows.sort_by(|_, a, _, b| a.0.cmp(&b.0));
@@ -92,13 +70,8 @@ impl FuncReport {
                 (_, Some(_)) => format!(" ({count} times)"),
                 (_, None) => format!(" (and {} later)", count - 1),
             };
-            let place = show(place);
-            let padding = " ".repeat(width - place.chars().count());
-            _ = writeln!(
-                text,
-                "  {place}{padding}  {label}{times}{}{detail}",
-                if detail.is_empty() { "" } else { ": " }
-            );
+            let colon = if detail.is_empty() { "" } else { ": " };
+            _ = writeln!(text, "  {:width$}  {label}{times}{colon}{detail}", show(place));
         }
         text
     }
@@ -108,8 +81,17 @@ impl FuncReport {
         let mut counts = [0; N];
         self.remarks.iter().filter_map(class).for_each(|index| counts[index] += 1);
         let parts = counts.into_iter().zip(names).filter(|&(count, _)| count > 0);
-        parts.map(|(count, name)| format!("{count} {name}")).collect::<Vec<_>>().join(", ")
+        parts.map(|(count, name)| format!("{count} {name}")).join(", ")
     }
+}
+
+/// The index among [`ACCESS_CLASSES`] of an access that is counted in `wanted`.
+fn access_class(remark: &Remark, wanted: Measure) -> Option<usize> {
+    let Topic::Access { measure, cost } = remark.topic else { return None };
+    // No finding, but far from ideal for some values of a stride.
+    let is_unknown = cost.is_none_or(|cost| remark.heat < 0.5 && cost.most > 2 * cost.ideal);
+    let class = if is_unknown { 3 } else { usize::from(remark.heat > 0.0) + usize::from(remark.heat >= 0.5) };
+    (measure == wanted).then_some(class)
 }
 
 fn is_worth_a_row(remark: &Remark) -> bool {

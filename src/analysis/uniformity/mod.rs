@@ -137,15 +137,13 @@ impl Uniformity {
         self.arrivals[node]
     }
 
-    /// Why a value is not uniform in the whole block; `None` if it is.
-    pub fn cause(&self, value: Value) -> Option<Cause> {
-        self.facts[value]
-            .map_or(Some(Cause::Unknown), |fact| (fact.uniform < Uniform::InBlock).then_some(fact.cause))
-    }
-
     /// The chain of causes from `value` back to where its divergence starts, each with the value that it explains.
+    /// It is empty for a value that is uniform in the whole block.
     pub fn explain(&self, body: &FuncBody, value: Value) -> impl Iterator<Item = (Value, Cause)> {
-        let link = |value: Value| Some((value, self.cause(value)?));
+        let link = |value: Value| {
+            let cause = self.facts[value].map_or(Cause::Unknown, |fact| fact.cause);
+            (self.of_value(value) < Uniform::InBlock).then_some((value, cause))
+        };
         let chain = std::iter::successors(link(value), move |&(_, cause)| match cause {
             Cause::Operand(operand) => link(operand),
             Cause::Branch(node) | Cause::LoopExit(node) => link(body.at(node).tested()?),

@@ -3,16 +3,17 @@
 //! Every value starts as uniform and only ever gets less so. A cause is recorded at that moment, so it names something
 //! that was found earlier, and chains of causes end.
 
+use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
 use super::sources::Kind;
 use super::temporal::{self, Temporal};
 use super::{Cause, Fact, Uniform, Uniformity, arrivals};
 use crate::analysis::dataflow::{self, Facts, Forward, Lattice, Placeholders};
-use crate::analysis::info::{BodyInfo, Operation, Operator, Source};
+use crate::analysis::info::{BodyInfo, Operation, Operator::Basic, Source};
 use crate::analysis::{IntRange, LaunchBounds, Pointers, Ranges};
 use crate::ir::{At, EntityMap, Inst, Node, Op, Origin, Value};
-use crate::isa::{Comparison, Part, StateSpace, mask};
+use crate::isa::{BasicOp::*, Comparison, StateSpace, mask};
 
 impl Fact {
     pub(super) const UNIFORM: Self = Self::new(Uniform::InBlock, Cause::Unknown);
@@ -135,10 +136,7 @@ impl Forward for DivergenceAnalysis<'_> {
 
 impl DivergenceAnalysis<'_> {
     fn give(&self, node: At<'_, Node>, fact: Fact, outputs: &mut [Fact]) {
-        outputs
-            .iter_mut()
-            .zip(node.outputs())
-            .for_each(|(given, &output)| *given = self.sharpen(output, fact));
+        outputs.iter_mut().set_from(node.outputs().iter().map(|&output| self.sharpen(output, fact)));
     }
 
     /// Lanes cannot differ in bits that are known.
@@ -167,10 +165,8 @@ impl DivergenceAnalysis<'_> {
         let kind = *self.kinds.entry(inst).or_insert_with(|| Kind::of(cx, &cx[inst], self.bounds));
         let own = |uniform| Fact::new(uniform, Cause::Instruction);
         let all = |inputs: &[Value]| {
-            inputs
-                .iter()
-                .fold(Fact::UNIFORM, |all, &input| all.and(self.read(input, node, facts)))
-                .with_lane_bits(64)
+            let read = inputs.iter().map(|&input| self.read(input, node, facts));
+            read.fold(Fact::UNIFORM, Fact::and).with_lane_bits(64)
         };
         match kind {
             Kind::Computes(source) => {
@@ -220,17 +216,17 @@ impl DivergenceAnalysis<'_> {
         let power = |range: IntRange| range.as_constant().filter(|it| it.is_power_of_two()).map(u64::ilog2);
         match operation.operator {
             // A sign that differs between lanes fills the rest of a wider register.
-            Operator::Convert(to) if to.is_signed() => lane_bits(0).filter(|&bits| bits < to.bits()),
-            Operator::Copy | Operator::Convert(_) | Operator::Not => lane_bits(0),
-            Operator::Logic(_) => Some(lane_bits(0)?.max(lane_bits(1)?)),
-            Operator::Add => (0..2).find_map(|index| beside(index, zeros(1 - index)?)),
-            Operator::Mul(Part::Lo) if operation.sources[2].is_some() => beside(2, zeros(0)? + zeros(1)?),
-            Operator::Shl => Some(lane_bits(0)?.saturating_add(range(1)?.as_constant()? as u32)),
-            Operator::Shr => Some(lane_bits(0)?.saturating_sub(range(1)?.as_constant()? as u32)),
-            Operator::Div if range(0)?.is_non_negative() => {
+            Basic(Convert(to)) if to.is_signed() => lane_bits(0).filter(|&bits| bits < to.bits()),
+            Basic(Copy | Convert(_) | Not) => lane_bits(0),
+            Basic(And | Or | Xor) => Some(lane_bits(0)?.max(lane_bits(1)?)),
+            Basic(Add) => (0..2).find_map(|index| beside(index, zeros(1 - index)?)),
+            Basic(Mad) => beside(2, zeros(0)? + zeros(1)?),
+            Basic(Shl) => Some(lane_bits(0)?.saturating_add(range(1)?.as_constant()? as u32)),
+            Basic(Shr) => Some(lane_bits(0)?.saturating_sub(range(1)?.as_constant()? as u32)),
+            Basic(Div) if range(0)?.is_non_negative() => {
                 Some(lane_bits(0)?.saturating_sub(power(range(1)?)?))
             }
-            Operator::Compare(comparison, None) => {
+            Basic(Compare(comparison)) if operation.combine.is_none() => {
                 let free_bits = match comparison {
                     Comparison::Lt | Comparison::Ge => zeros(1)?,
                     Comparison::Le | Comparison::Gt => uniform(1)?.known_ones().trailing_ones(),

@@ -59,12 +59,8 @@ fn move_exit_after_loop(e: &mut Editor<'_>, node: Node, select: Node) -> Option<
     let (at, test) = (e.at(select), e.at(node).test()?.clone());
     let is_endless = test.arm_for(e.at(e.at(node).tested()?).as_bits(e.cx())?) == Some(0);
     let leaving = at.regions().position(|arm| arm.nodes().next().is_some())?;
-    let exit = at
-        .as_select()?
-        .arm(leaving)
-        .nodes()
-        .next()
-        .filter(|it| it.exit().is_some() && it.inputs().is_empty())?;
+    let exit = at.as_select()?.arm(leaving).nodes().next();
+    let exit = exit.filter(|it| it.exit().is_some() && it.inputs().is_empty())?;
     let (region, repeating) = (e.at(node).as_loop()?.body(), at.as_select()?.arm(1 - leaving));
     if !is_endless
         || !at.outputs().is_empty()

@@ -75,7 +75,6 @@ fn unrolled_size(cx: &Context, body: &FuncBody, found: &Loop, count: u64, limits
         _ => !node.is_no_unroll(cx),
     };
     let nodes: Vec<_> = region.all_nodes().take(limits.nodes / count + 1).collect();
-
     let size = nodes.len().checked_mul(count).filter(|&size| size <= limits.nodes)?;
     (body.at(found.node).has_room_for_code()
         && region.final_exit().is_none()
@@ -85,13 +84,8 @@ fn unrolled_size(cx: &Context, body: &FuncBody, found: &Loop, count: u64, limits
 }
 
 fn is_call_slot_access(cx: &Context, body: &FuncBody, node: At<'_, Node>) -> bool {
-    let is_slot = |&input: &Value| {
-        body.at(input)
-            .as_var(cx)
-            .and_then(|var| body.vars.get(&var))
-            .is_some_and(|def| def.ty.space == StateSpace::Param)
-    };
-    node.inputs().iter().any(is_slot)
+    let mut own_vars = node.inputs().iter().filter_map(|&input| body.vars.get(&body.at(input).as_var(cx)?));
+    own_vars.any(|def| def.ty.space == StateSpace::Param)
 }
 
 /// How a value differs from one iteration to the next.
@@ -106,18 +100,12 @@ enum Variation {
 
 /// The cost of one iteration, without what will be folded or become an offset.
 fn lasting_cost(cx: &Context, body: &FuncBody, found: &Loop, nodes: &[At<'_, Node>]) -> usize {
-    let at = body.at(found.node);
     let is_number = |value: Value| body.at(value).as_bits(cx).is_some();
     let mut variations = FxHashMap::default();
-    for (&input, &initial) in body.at(at.region(0)).inputs().iter().zip(at.inputs()) {
-        variations.insert(
-            input,
-            match found.inductions.iter().any(|induction| induction.variable == input) {
-                true if is_number(initial) => Variation::Number,
-                true => Variation::Offset,
-                false => Variation::Any,
-            },
-        );
+    variations.extend(body.at(body.at(found.node).region(0)).inputs().iter().map(|&it| (it, Variation::Any)));
+    for it in &found.inductions {
+        variations
+            .insert(it.variable, if is_number(it.start) { Variation::Number } else { Variation::Offset });
     }
     let mut total = 0;
     for &node in nodes {

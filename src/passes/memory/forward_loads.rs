@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 use super::resize::{is_resizable, narrow, widen};
 use super::timeline::{Hazard, Place, Timeline};
 use crate::analysis::Pointers;
-use crate::ir::{Editor, Node, Step, Value};
+use crate::ir::{Editor, Node, Value};
 use crate::isa::{ScalarType, StateSpace};
 use crate::passes::PassContext;
 
@@ -39,6 +39,8 @@ struct Known {
     value: Value,
     ty: ScalarType,
     is_loaded: bool,
+    /// The point at which the node's region ends.
+    visible_until: u32,
 }
 
 struct Redundant {
@@ -50,32 +52,12 @@ struct Redundant {
 fn find(func: &PassContext<'_>, pointers: &Pointers) -> Vec<Redundant> {
     let (body, timeline) = (func.body(), Timeline::new(func, pointers));
     let order = &timeline.order;
-    let mut known = FxHashMap::<(Place, u32), Known>::default();
-    // What each entry hid, and how many entries there were when each open region began.
-    let (mut hidden, mut scopes) = (Vec::new(), Vec::new());
+    // Each list is in the order of the code. What a region that has ended added is dropped when it is next looked at.
+    let mut known = FxHashMap::<(Place, u32), SmallVec<[Known; 1]>>::default();
     let (mut loops, mut redundant) = (Vec::<Node>::new(), Vec::new());
-    for step in body.walk() {
-        let node = match step {
-            Step::EnterRegion(_) => {
-                scopes.push(hidden.len());
-                continue;
-            }
-            Step::LeaveRegion(_) => {
-                for (key, earlier) in hidden.drain(scopes.pop().unwrap_or(0)..).rev() {
-                    _ = match earlier {
-                        Some(earlier) => known.insert(key, earlier),
-                        None => known.remove(&key),
-                    };
-                }
-                continue;
-            }
-            Step::LeaveNode(node) => {
-                loops.pop_if(|innermost| *innermost == node);
-                continue;
-            }
-            Step::EnterNode(node) => node,
-        };
-        let at = body.at(node);
+    for at in body.nodes() {
+        let (node, point) = (at.handle(), order.point(at.handle()));
+        while loops.pop_if(|innermost| order.nodes[*innermost].end <= point).is_some() {}
         loops.extend(at.as_loop().map(|_| node));
         let (Some(data), [access]) = (pointers.data(at), pointers.accesses_of(node)) else { continue };
         let Some(place) = timeline.place(access) else { continue };
@@ -84,7 +66,10 @@ fn find(func: &PassContext<'_>, pointers: &Pointers) -> Vec<Redundant> {
         }
         let key = |distance: i64| (place.plus(distance), data.lane_bytes());
         let still_known = |(distance, loaded): (i64, Value)| {
-            let known = *known.get(&key(distance))?;
+            let earlier = known.get_mut(&key(distance))?;
+            earlier
+                .truncate(earlier.iter().rposition(|it| point < it.visible_until).map_or(0, |last| last + 1));
+            let known = *earlier.last()?;
             let since = order.nodes[known.node].end;
             let repeated = loops.get(loops.partition_point(|&outer| order.point(outer) < since));
             // Keeping a loaded value through a loop costs a register, and makes ptxas unroll loops whose bound it is.
@@ -92,7 +77,7 @@ fn find(func: &PassContext<'_>, pointers: &Pointers) -> Vec<Redundant> {
             if known.is_loaded && repeated.is_some() && access.pointer().space() != Some(StateSpace::Param) {
                 return None;
             }
-            let until = repeated.map_or(order.point(node), |&outermost| order.nodes[outermost].end);
+            let until = repeated.map_or(point, |&outermost| order.nodes[outermost].end);
             (!timeline.is_clobbered(access, Hazard::Write, since..until)).then_some((loaded, known))
         };
         if access.reads()
@@ -101,10 +86,11 @@ fn find(func: &PassContext<'_>, pointers: &Pointers) -> Vec<Redundant> {
         {
             redundant.push(Redundant { load: node, ty: data.ty, lanes });
         }
+        let visible_until = at.parent().map_or(0, |region| order.regions[region.handle()].end);
         // A redundant load is noted too, so that the next question looks at fewer nodes.
         for (distance, value) in data.values(at) {
-            let entry = Known { node, value, ty: data.ty, is_loaded: access.reads() };
-            hidden.push((key(distance), known.insert(key(distance), entry)));
+            let entry = Known { node, value, ty: data.ty, is_loaded: access.reads(), visible_until };
+            known.entry(key(distance)).or_default().push(entry);
         }
     }
     redundant

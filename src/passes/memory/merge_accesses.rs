@@ -6,6 +6,7 @@
 use std::collections::BTreeMap;
 
 use indexmap::IndexMap;
+use itertools::Itertools;
 use rustc_hash::FxBuildHasher;
 
 use super::resize::is_resizable;
@@ -68,9 +69,9 @@ fn find(func: &PassContext<'_>, pointers: &Pointers, direction: Direction) -> Ve
     let mut vectors = Vec::new();
     for step in body.walk() {
         let Step::EnterNode(node) = step else {
-            std::mem::take(&mut runs)
-                .values()
-                .for_each(|run| cut(&timeline, run, direction, most_bytes, &mut vectors));
+            for run in std::mem::take(&mut runs).values() {
+                cut(&timeline, run, direction, most_bytes, &mut vectors);
+            }
             continue;
         };
         let at = body.at(node);
@@ -149,16 +150,12 @@ fn build(cx: &Context, body: &mut FuncBody, vector: &Vector, direction: Directio
     let address = Operand::address(anchor.address()?, anchor.displacement_bytes().checked_sub(before)?);
     let values = vector.lanes.iter().map(|lane| lane.value);
     // Numbers count too, since lifting may have to put one in a register.
-    let mut widths = values.clone().map(|value| body.at(value).ty().scalar_bits());
-    let width = widths.next()?;
-    if widths.any(|other| other != width) {
-        return None;
-    }
+    values.clone().map(|value| body.at(value).ty().scalar_bits()).all_equal_value().ok()?;
     let operands = match direction {
         Direction::Load => {
             // The lanes of a vector have to be of one kind.
             let types: Vec<_> = values.map(|value| body.at(value).ty().reg_type()).collect::<Option<_>>()?;
-            let is_mixed = types.iter().any(|&ty| ty != types[0]);
+            let is_mixed = !types.iter().all_equal();
             let result = |&ty: &RegType| Operand::result(Type::Reg(if is_mixed { ty.untyped() } else { ty }));
             [Operand::vector(types.iter().map(result)), address]
         }

@@ -64,17 +64,15 @@ pub(super) struct Timeline<'a> {
 impl<'a> Timeline<'a> {
     pub fn new(func: &'a PassContext<'_>, pointers: &'a Pointers) -> Self {
         let (cx, body, window) = (func.cx(), func.body(), func.option(WINDOW));
-        let (distances, writers, readers) = Default::default();
-        let mut timeline =
-            Self { cx, body, pointers, window, order: Order::of(body), distances, writers, readers };
+        let (mut distances, mut writers, mut readers) = (EntityMap::new(), Vec::new(), Vec::new());
         for node in body.nodes() {
             let effects = node.inst(cx).map_or(Effects::empty(), |def| def.effects());
             let is_store = effects == Effects::WRITES_MEMORY && pointers.data(node).is_some();
             if effects.must_run() {
-                timeline.writers.push(node.handle());
+                writers.push(node.handle());
             }
             if (!effects.is_empty() && !is_store) || matches!(node.op(), Op::Exit(..) | Op::Loop(_)) {
-                timeline.readers.push(node.handle());
+                readers.push(node.handle());
             }
         }
         let varying = pointers.accesses().iter().filter(|access| fixed_place(access).is_none());
@@ -84,10 +82,9 @@ impl<'a> Timeline<'a> {
             let form = forms.or_leaf(cx, body.at(address));
             let (first, constant) =
                 *firsts.entry(form.without_constant()).or_insert((address, form.constant()));
-            timeline.distances[address] =
-                form.constant().checked_sub(constant).and_then(near).map(|it| (first, it));
+            distances[address] = form.constant().checked_sub(constant).and_then(near).map(|it| (first, it));
         }
-        timeline
+        Self { cx, body, pointers, window, order: Order::of(body), distances, writers, readers }
     }
 
     pub fn place(&self, access: &MemoryAccess) -> Option<Place> {

@@ -3,6 +3,7 @@
 use std::fmt::Write;
 
 use indexmap::{IndexMap, IndexSet};
+use itertools::Itertools;
 use rustc_hash::FxBuildHasher;
 
 use crate::Module;
@@ -36,10 +37,9 @@ pub(crate) fn analyze_uses(module: &mut Module) -> Changed {
                 other => name(module, def, other.var()).to_owned(),
             };
             note(Subject::Whole, format!("`{name}`: {}", summary(usage)));
-            usage
-                .escapes_at()
-                .into_iter()
-                .for_each(|node| note(node.into(), format!("`{name}` escapes here")));
+            if let Some(node) = usage.escapes_at() {
+                note(node.into(), format!("`{name}` escapes here"));
+            }
         }
         if let Some(body) = module.func_mut(func).body_mut() {
             notes.into_iter().for_each(|(subject, texts)| body.add_attrs(subject, texts));
@@ -62,14 +62,14 @@ fn summary(usage: BaseUsage<'_>) -> String {
         let mut listed: Vec<_> = extents.iter().copied().take(MOST_LISTED).collect();
         listed.sort_by_key(|&(size, offset)| (size, offset.stride_bytes(), offset.remainder_bytes()));
         let groups = listed.chunk_by(|a, b| a.0 == b.0).map(|group| {
-            let offsets: Vec<_> = group.iter().map(|(_, offset)| offset.to_string()).collect();
+            let offsets = group.iter().map(|(_, offset)| offset).join(", ");
             match group[0].0 {
-                Some(1) => format!("1 byte at {}", offsets.join(", ")),
-                Some(size) => format!("{size} bytes at {}", offsets.join(", ")),
-                None => format!("from {}", offsets.join(", ")),
+                Some(1) => format!("1 byte at {offsets}"),
+                Some(size) => format!("{size} bytes at {offsets}"),
+                None => format!("from {offsets}"),
             }
         });
-        let mut text = format!("{verb} {}", groups.collect::<Vec<_>>().join(" and "));
+        let mut text = format!("{verb} {}", groups.format(" and "));
         if extents.len() > MOST_LISTED {
             _ = write!(text, " and at {} more", extents.len() - MOST_LISTED);
         }

@@ -26,7 +26,8 @@ pub(crate) fn lower_pointers(func: &mut PassContext<'_>) {
 
 /// An input between brackets that gets a new value.
 struct Address {
-    place: Use,
+    node: Node,
+    input: usize,
     value: Value,
     pointer: Pointer,
     stays_generic: bool,
@@ -47,8 +48,7 @@ fn lower(e: &mut Editor<'_>, pointers: &Pointers) {
     }
 
     let shadows = Shadows::new(e, &offsets, addresses.iter().map(|address| address.value).collect());
-    for Address { place, value, pointer, stays_generic } in addresses {
-        let Use::NodeInput(node, _) = place else { continue };
+    for Address { node, input, value, pointer, stays_generic } in addresses {
         let (offset, bits) = (shadows.get(e, value), bits(e, value));
         let (space, mut b) = (space(pointer), e.before(node));
         let base = offsets.base(&mut b, pointer, bits);
@@ -56,22 +56,16 @@ fn lower(e: &mut Editor<'_>, pointers: &Pointers) {
         if stays_generic {
             address = emit(&mut b, &format!("cvta{space}.u64"), 64, [address.into()]);
         }
-        e.set_use(place, address);
+        e.set_use(Use::NodeInput(node, input), address);
     }
 }
 
 /// Those that have a base, and that are neither the name of a variable nor lowered already.
 fn addresses(cx: &Context, body: &FuncBody, pointers: &Pointers) -> Vec<Address> {
     let is_lowered = |value: Value| {
-        let converted = body
-            .at(value)
-            .maker()
-            .filter(|&node| Conversion::of(cx, node).is_some())
-            .map(|node| node.inputs()[0]);
-        body.at(converted.unwrap_or(value))
-            .maker()
-            .and_then(|node| node.opcode(cx))
-            .is_some_and(|opcode| opcode.is_pointer())
+        let conversion = body.at(value).maker().filter(|&node| Conversion::of(cx, node).is_some());
+        let maker = body.at(conversion.map_or(value, |node| node.inputs()[0])).maker();
+        maker.and_then(|node| node.opcode(cx)).is_some_and(|opcode| opcode.is_pointer())
     };
     let is_placed = |pointer: Pointer| pointer.base().and(pointer.space()).is_some();
     let based = pointers.accesses().iter().filter(|access| is_placed(access.pointer()));
@@ -80,12 +74,7 @@ fn addresses(cx: &Context, body: &FuncBody, pointers: &Pointers) -> Vec<Address>
             access.address().filter(|&value| body.at(value).as_const(cx).is_none() && !is_lowered(value))?;
         let pointer = pointers.of_value(value).filter(|_| matches!(bits(body, value), 32 | 64))?;
         let stays_generic = pointer.is_generic() && access.pointer().is_generic();
-        Some(Address {
-            place: Use::NodeInput(access.node(), access.operand.input?),
-            value,
-            pointer,
-            stays_generic,
-        })
+        Some(Address { node: access.node(), input: access.operand.input?, value, pointer, stays_generic })
     });
     addresses.collect()
 }

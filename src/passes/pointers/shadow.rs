@@ -2,8 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::context::Sealed;
-use crate::groups::Groups;
+use crate::analysis::dataflow::Phis;
 use crate::ir::{At, Builder, Carried, Editor, EntityMap, Node, Position, Step, Use, Value};
 
 /// What the shadows are. Each has the width of its value.
@@ -29,12 +28,11 @@ pub(super) struct Shadows<'a, R> {
 impl<'a, R: ShadowRule> Shadows<'a, R> {
     /// Makes the shadows of `wanted`, and of the values that those are made from.
     pub fn new(e: &mut Editor<'_>, rule: &'a R, mut wanted: Vec<Value>) -> Self {
-        let copies = e.walk().flat_map(|step| e.copies_at(step)).map(|(to, from)| (to.index(), from));
-        let sources = Groups::new(e.values.len(), copies.collect::<Vec<_>>().iter().copied());
+        let phis = Phis::of(e);
         let mut shadows = Self { rule, is_wanted: EntityMap::new(), made: FxHashMap::default() };
         while let Some(value) = wanted.pop() {
             if rule.is_computed(value) && !std::mem::replace(&mut shadows.is_wanted[value], true) {
-                wanted.extend(&sources[value.index()]);
+                wanted.extend(phis.operands(value));
                 let is_pure =
                     |node: &At<'_, Node>| node.inst(e.cx()).is_some_and(|def| def.effects().is_empty());
                 wanted.extend(e.at(value).maker().filter(is_pure).map_or(&[][..], |node| node.inputs()));
@@ -71,10 +69,8 @@ impl<'a, R: ShadowRule> Shadows<'a, R> {
         for (_, output) in self.wanted(e.at(node).outputs()) {
             let mut inputs = e.at(node).inputs().to_vec();
             inputs.iter_mut().for_each(|input| *input = self.get(e, *input));
-            self.made.insert(
-                output,
-                self.rule.compute(&mut e.builder(Position::After(node)), node, output, &inputs),
-            );
+            let shadow = self.rule.compute(&mut e.builder(Position::After(node)), node, output, &inputs);
+            self.made.insert(output, shadow);
         }
     }
 

@@ -43,14 +43,11 @@ type Counters = FxHashMap<Value, ScalarType>;
 
 /// The 64-bit induction variables that fit 32 bits, each with the type that it fits.
 fn small_counters(body: &FuncBody, ranges: &Ranges, loops: &Loops) -> Counters {
-    let inductions = loops
-        .iter()
-        .filter(|found| body.at(found.node).has_room_for_code())
-        .flat_map(|found| &found.inductions);
+    let roomy = loops.iter().filter(|found| body.at(found.node).has_room_for_code());
     let with_holder = |variable| {
         Some((variable, holder(&[ranges.of_value(variable).filter(|range| range.bits() == 64)?])?))
     };
-    inductions.filter_map(|induction| with_holder(induction.variable)).collect()
+    roomy.flat_map(|found| &found.inductions).filter_map(|it| with_holder(it.variable)).collect()
 }
 
 /// The 32-bit type that holds all these ranges.

@@ -5,7 +5,7 @@
 
 use crate::Context;
 use crate::analysis::{IntRange, Ranges};
-use crate::ir::{At, EntityMap, Expr, FuncBody, Node, Step, Use, Value};
+use crate::ir::{At, Editor, Expr, FuncBody, Node, Use, Value};
 use crate::isa::{BasicOp, Comparison, mask};
 use crate::passes::PassContext;
 
@@ -19,27 +19,22 @@ enum Known {
 
 /// Replaces the instructions and the tests whose outcome follows from ranges.
 pub(crate) fn remove_checks(func: &mut PassContext<'_>) {
-    let (ranges, mut known) = (func.analysis::<Ranges>(), EntityMap::<Node, Option<Known>>::new());
-    func.body()
-        .nodes()
-        .for_each(|node| known[node.handle()] = outcome(func.cx(), func.body(), &ranges, node));
-    func.edit(|e| {
-        e.sweep(|e, step| {
-            let Step::EnterNode(node) = step else { return };
-            match (known[node], e.at(node).tested()) {
-                (Some(Known::Number(bits)), Some(condition)) => {
-                    let number = e.constant_like(condition, bits);
-                    e.set_use(Use::NodeInput(node, 0), number);
-                }
-                (Some(Known::Number(bits)), None) => {
-                    let number = e.constant_like(e.at(node).outputs()[0], bits);
-                    e.replace_node(node, &[number]);
-                }
-                (Some(Known::Input(index)), _) => e.replace_node(node, &[e.at(node).inputs()[index]]),
-                (None, _) => {}
-            }
-        })
-    });
+    let (cx, ranges, body) = (func.cx(), func.analysis::<Ranges>(), func.body());
+    let found = body.nodes().filter_map(|node| Some((node.handle(), outcome(cx, body, &ranges, node)?)));
+    let found: Vec<_> = found.collect();
+    func.edit(|e| found.into_iter().for_each(|(node, known)| replace(e, node, known)));
+}
+
+fn replace(e: &mut Editor<'_>, node: Node, known: Known) {
+    let tested = e.at(node).tested();
+    let value = match known {
+        Known::Number(bits) => e.constant_like(tested.unwrap_or_else(|| e.at(node).outputs()[0]), bits),
+        Known::Input(index) => e.at(node).inputs()[index],
+    };
+    match tested {
+        Some(_) => _ = e.set_use(Use::NodeInput(node, 0), value),
+        None => e.replace_node(node, &[value]),
+    }
 }
 
 fn outcome(cx: &Context, body: &FuncBody, ranges: &Ranges, node: At<'_, Node>) -> Option<Known> {

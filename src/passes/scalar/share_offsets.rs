@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 use crate::Context;
 use crate::analysis::{Affine, AffineForms, AffineTerm, IntRange, Ranges, cost};
 use crate::ir::{Editor, EntityMap, Expr, FuncBody, Node, Operand, Position, Region, Step, Value};
-use crate::isa::{BasicOp, ScalarType, mask, sign_extend};
+use crate::isa::{BasicOp, ScalarType, sign_extend};
 use crate::passes::{PassContext, PassOption};
 
 const TERMS: PassOption = PassOption::new("terms", 8, "The most terms of a sum that is followed");
@@ -121,13 +121,7 @@ impl Sharer<'_> {
     fn share(&mut self, body: &mut FuncBody, expr: Expr, form: &Affine) -> Option<Value> {
         let ty = ScalarType::with_bits(form.bits())?;
         let (first, constant) = match *form.terms() {
-            [] => {
-                return Some(body.bits(
-                    self.cx,
-                    ty.into(),
-                    form.constant().cast_unsigned() & mask(ty.bits()),
-                ));
-            }
+            [] => return Some(body.bits(self.cx, ty.into(), form.constant().cast_unsigned())),
             [(AffineTerm::Value(value), 1)] => (value, 0),
             _ => *self.firsts.get(&form.without_constant())?,
         };

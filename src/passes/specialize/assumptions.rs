@@ -92,11 +92,9 @@ fn known_scalars(
     let mut args = vec![None; params.len()];
     if let Kernels::Launched { args: given, .. } = &known.kernels {
         if given.len() != params.len() {
-            return Err(mistake(format!(
-                "it has {} parameters, and the launch {} arguments",
-                params.len(),
-                given.len()
-            )));
+            let message =
+                format!("it has {} parameters, and the launch {} arguments", params.len(), given.len());
+            return Err(mistake(message));
         }
         args = given.iter().cloned().map(Some).collect();
     }
@@ -132,9 +130,7 @@ fn check_sizes(known: &Specialization, name: &str, def: &FuncDef) -> Result<(), 
     let launch = Launch::new("", known.grid.unwrap_or([1; 3]), known.block.unwrap_or([1; 3]));
     launch.check().map_err(|error| error.diagnostics()[0].clone())?;
     if known.grid.is_some() && def.directives().contains(&FuncDirective::BlocksAreClusters) {
-        return Err(mistake(
-            "with `.blocksareclusters`, the grid of a launch is not its `%nctaid`".to_owned(),
-        ));
+        return Err(mistake("with `.blocksareclusters`, the grid of a launch is not its `%nctaid`"));
     }
     known.block.map_or(Ok(()), |block| check_block(name, def, block))
 }

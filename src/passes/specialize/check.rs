@@ -43,12 +43,8 @@ fn build(b: &mut Builder<'_>, assumptions: &Assumptions, alignments: &[u32]) -> 
         for offset_bytes in (scalar.offset_bytes..).take(size_bytes as usize).step_by(piece_bytes as usize) {
             let address = Operand::address(param, offset_bytes.cast_signed());
             let found = b.value(&format!("ld.param.u{}", 8 * piece_bytes), ty.into(), [address])?;
-            expect(
-                b,
-                found,
-                ty,
-                assumptions.read(param, offset_bytes, piece_bytes).expect("the bytes are known"),
-            )?;
+            let wanted = assumptions.read(param, offset_bytes, piece_bytes).expect("the bytes are known");
+            expect(b, found, ty, wanted)?;
         }
     }
     let Some(any_differs) = any_differs else { return Ok(Changed::No) };

@@ -151,9 +151,7 @@ impl Specialization {
 
     fn specialize(&self, module: &mut Module, kernel: Func) -> Result<Changed, Diagnostic> {
         if self.block.is_some() && module.version() < Version::new(2, 1) {
-            return Err(mistake(
-                "a block size is written as `.reqntid`, which needs `.version 2.1`".to_owned(),
-            ));
+            return Err(mistake("a block size is written as `.reqntid`, which needs `.version 2.1`"));
         }
         let assumptions = Assumptions::of(self, module, kernel)?;
         // Substituting the recorded assumptions too folds the old launch checks away. New ones are added later.
@@ -186,7 +184,7 @@ impl Specialization {
     }
 }
 
-fn mistake(message: String) -> Diagnostic {
+fn mistake(message: impl Into<String>) -> Diagnostic {
     Diagnostic::error(DiagnosticKind::Launch, message)
 }
 
@@ -244,10 +242,8 @@ fn known_params(
     };
     let start = pointer.offset().as_constant()?;
     let lane = |(offset, value)| {
-        body.at(value)
-            .ty()
-            .scalar_bits()
-            .filter(|&bits| bits <= 64 && (bits == data.ty.bits() || !data.ty.is_float()))?;
+        let width = body.at(value).ty().scalar_bits();
+        width.filter(|&bits| bits <= 64 && (bits == data.ty.bits() || !data.ty.is_float()))?;
         let bits =
             assumptions.read(param, u64::try_from(start.checked_add(offset)?).ok()?, data.lane_bytes())?;
         Some(if data.ty.is_signed() { sign_extend(bits, data.ty.bits()).cast_unsigned() } else { bits })

@@ -22,17 +22,17 @@ pub(super) fn has_read_only_cache(module: &Module) -> bool {
 /// since [`mark_kernel`] then leaves the kernel alone.
 pub(super) fn check_no_alias(cx: &Context, def: &FuncDef, args: &[Arg]) -> Result<(), Diagnostic> {
     let pointers = Pointers::of(cx, def);
-    let mut first_passed = FxHashMap::default();
+    let mut last_passed = FxHashMap::default();
     for (index, ((param, _), arg)) in def.params().zip(args).enumerate() {
         for (at_byte, leaf) in arg.leaves() {
             let Arg::Pointer { buffer, .. } = leaf else { continue };
             let usage = pointers.usage(Base::Param { param, at_byte: at_byte as u32 });
             let is_written = usage.is_some_and(BaseUsage::is_written);
-            if let Some((first, was_written)) = first_passed.insert(buffer, (index, is_written))
+            if let Some((earlier, was_written)) = last_passed.insert(buffer, (index, is_written))
                 && (was_written || is_written)
             {
                 let message = format!(
-                    "its pointers must not alias, but the launch passes `{buffer}` in arguments {first} and {index}, \
+                    "its pointers must not alias, but the launch passes `{buffer}` in arguments {earlier} and {index}, \
                      and the kernel writes through one of them"
                 );
                 return Err(

@@ -5,7 +5,7 @@
 mod known_bits;
 
 use ptxt::Module;
-use ptxt::analysis::{AffineForms, Constants, LiveCode, cost, dataflow};
+use ptxt::analysis::{Constants, LiveCode, cost, dataflow};
 use ptxt::ir::{At, Node};
 
 use super::{assert_says, kernel};
@@ -93,22 +93,6 @@ fn a_cycle_that_no_effect_needs_is_dead() {
     let analyse = |module: &Module| LiveCode::of(module.cx(), body(module));
     assert_says(&kernel("", code), analyse, |live, _, node| {
         Some(live.is_live_node(node.handle()).to_string())
-    });
-}
-
-#[test]
-fn affine_forms_wrap_and_stop_at_extensions() {
-    let code = "add.s32 %r1, %t, 1; mad.lo.s32 %r2, %r1, 6, %n;
-        sub.s32 %r3, %r2, %n;               //= [6] + 6
-        shl.b32 %r4, %r3, 31;               //= [] + 0
-        mad.wide.s32 %d1, %r1, -4, %in;     //= [1, -4] + 0
-        mul.lo.s32 %r5, %t, %n; mul.lo.s32 %r6, %n, %t;
-        sub.s32 %r7, %r5, %r6;              //= [] + 0
-        shr.u32 %r8, %r1, 1;                //= nothing";
-    let analyse = |module: &Module| AffineForms::of(module.cx(), body(module));
-    assert_says(&kernel("", code), analyse, |forms, _, node| {
-        let form = forms.of_value(*node.outputs().first()?)?;
-        Some(format!("{:?} + {}", Vec::from_iter(form.terms().iter().map(|term| term.1)), form.constant()))
     });
 }
 

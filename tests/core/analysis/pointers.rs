@@ -116,7 +116,7 @@ fn an_unknown_address_reaches_all_but_private_slots() {
         [private, leaked, shared, global].map(|it| pointers.may_overlap(unknown, it, Aliasing::NoAlias));
     assert_eq!(reached, [false, true, true, true]);
     let usage = pointers.usage(leaked.pointer().base().unwrap()).unwrap();
-    assert!(usage.escapes() && usage.is_written() && !usage.is_read());
+    assert!(usage.escapes() && usage.is_written() && !usage.accesses().any(|it| it.reads()));
 }
 
 #[test]

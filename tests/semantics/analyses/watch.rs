@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use ptxt::Module;
-use ptxt::analysis::{AccessPatterns, LaunchBounds, Loops, Measure, Ranges, Uniform, Uniformity};
+use ptxt::analysis::{AccessPatterns, LaunchBounds, Loops, Ranges, Uniform, Uniformity};
 use ptxt::interpret::{Allocation, LaneAccess, Observer, Warp};
 use ptxt::ir::{EntityMap, Func, FuncBody, Node, NodeKind, Step, Value};
 use ptxt::isa::StateSpace;
@@ -208,9 +208,7 @@ impl<'a> Watcher<'a> {
         let Claims { body, patterns, .. } = &self.claims[&warp.func()];
         let bounds = (self.told)(LaunchBounds::of(self.module.func(warp.func())));
         let has_assumed_block = bounds.block().is_some() || self.launch.block()[0].is_multiple_of(32);
-        for (space, measure) in
-            [(StateSpace::Global, Measure::Sectors), (StateSpace::Shared, Measure::BankWays)]
-        {
+        for space in [StateSpace::Global, StateSpace::Shared] {
             let accesses: Vec<_> = self.accesses.iter().filter(|access| access.space == space).collect();
             if accesses.is_empty() {
                 continue;
@@ -218,7 +216,7 @@ impl<'a> Watcher<'a> {
             let claim = patterns
                 .of_node(node)
                 .iter()
-                .find(|it| it.measure() == measure)
+                .find(|it| it.access().pointer().space() == Some(space))
                 .and_then(|it| it.pattern().ok());
             self.sites.insert((warp.func(), node), claim.is_some());
             let has_assumed_base = is_aligned(self.launch, accesses[0].allocation);

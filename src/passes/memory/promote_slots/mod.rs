@@ -16,9 +16,9 @@ use smallvec::SmallVec;
 use self::cells::Cells;
 use self::reach::Reach;
 use super::resize::{held_type, is_resizable, narrow, widen};
-use crate::analysis::{Base, BaseUsage, MemoryAccess, Order, Pointers, Ranges};
+use crate::analysis::{Base, BaseUsage, MemoryAccess, Order, Pointer, Pointers, Ranges};
 use crate::ir::{At, Builder, Editor, FuncBody, Node, Operand, Type, Value, Var};
-use crate::isa::{ScalarType, StateSpace};
+use crate::isa::{BasicOp, ScalarType, StateSpace};
 use crate::passes::{PassContext, PassOption};
 
 const DEPTH: PassOption =
@@ -38,19 +38,11 @@ pub(crate) fn promote_slots(func: &mut PassContext<'_>) {
     };
     let ranges = pointers.usages().any(has_variable_offsets).then(|| func.analysis::<Ranges>());
     let (body, mut plan) = (func.body(), Plan::default());
-    let reach = Reach {
-        cx: func.cx(),
-        body,
-        pointers: &pointers,
-        ranges: ranges.as_deref(),
-        steps: func.option(STEPS),
-    };
+    let (cx, ranges, steps) = (func.cx(), ranges.as_deref(), func.option(STEPS));
+    let reach = Reach { cx, body, pointers: &pointers, ranges, steps };
     for (slot, size_bytes) in slots(body) {
-        if pointers
-            .usage(Base::Slot(slot))
-            .is_none_or(|usage| plan.add(body, &pointers, &reach, usage, size_bytes))
-        {
-            plan.emptied.push(slot);
+        if pointers.usage(Base::Slot(slot)).is_none_or(|usage| plan.add(&reach, usage, size_bytes)) {
+            plan.emptied.insert(Base::Slot(slot));
         }
     }
     if !plan.accesses.is_empty() && !is_too_deep(body, &plan.accesses, func.option(DEPTH)) {
@@ -89,6 +81,10 @@ struct Span {
 }
 
 impl Span {
+    fn end(self) -> i64 {
+        self.offset + i64::from(self.bytes)
+    }
+
     fn halves(self) -> [Self; 2] {
         let bytes = self.bytes / 2;
         [Self { bytes, ..self }, Self { bytes, offset: self.offset + i64::from(bytes), ..self }]
@@ -108,20 +104,13 @@ struct Plan {
     accesses: Vec<Promoted>,
     /// The offsets in each slot at which a lane starts or ends.
     cuts: FxHashMap<Var, BTreeSet<i64>>,
-    emptied: Vec<Var>,
+    emptied: FxHashSet<Base>,
 }
 
 impl Plan {
     /// Adds what can be promoted of a slot, and says whether that leaves it without a use.
-    fn add(
-        &mut self,
-        body: &FuncBody,
-        pointers: &Pointers,
-        reach: &Reach<'_>,
-        usage: BaseUsage<'_>,
-        size_bytes: u64,
-    ) -> bool {
-        let slot = usage.base().var();
+    fn add(&mut self, reach: &Reach<'_>, usage: BaseUsage<'_>, size_bytes: u64) -> bool {
+        let (&Reach { body, pointers, .. }, slot) = (reach, usage.base().var());
         if !is_candidate(usage) {
             return false;
         }
@@ -142,12 +131,8 @@ impl Plan {
                 let span = Span { slot, offset: i64::from(start) + distance, bytes };
                 (start % bytes == 0 && is_resizable(ty, body.at(value).ty())).then_some((span, value))
             };
-            Some(Promoted {
-                node,
-                is_store,
-                ty,
-                lanes: data.values(body.at(node)).map(lane).collect::<Option<_>>()?,
-            })
+            let lanes = data.values(body.at(node)).map(lane).collect::<Option<_>>()?;
+            Some(Promoted { node, is_store, ty, lanes })
         };
         // Overlapping accesses are promoted all together or not at all.
         let (mut is_emptied, mut rest) = (!usage.is_observed(), &extents[..]);
@@ -164,10 +149,7 @@ impl Plan {
                 continue;
             };
             let spans = group.iter().flat_map(|access| &access.lanes).map(|(span, _)| span);
-            self.cuts
-                .entry(slot)
-                .or_default()
-                .extend(spans.flat_map(|span| [span.offset, span.offset + i64::from(span.bytes)]));
+            self.cuts.entry(slot).or_default().extend(spans.flat_map(|span| [span.offset, span.end()]));
             self.accesses.extend(group);
         }
         is_emptied
@@ -206,10 +188,7 @@ struct Pieces<'a> {
 impl Pieces<'_> {
     /// `None` for a span that some access divides.
     fn cell(&mut self, span: Span) -> Option<usize> {
-        let is_whole = self.cuts[&span.slot]
-            .range(span.offset + 1..span.offset + i64::from(span.bytes))
-            .next()
-            .is_none();
+        let is_whole = self.cuts[&span.slot].range(span.offset + 1..span.end()).next().is_none();
         is_whole.then(|| *self.cell_of.entry(span).or_insert_with(|| self.cells.add(held_type(span.bytes))))
     }
 
@@ -244,34 +223,25 @@ impl Pieces<'_> {
         }
         let [low, high] = span.halves().map(|half| self.read(e, load, half));
         let mut b = e.before(load);
-        let packed = if span.bytes == 2 {
-            let mut step = |opcode, a: Value, c: Operand| b.value(opcode, Type::B16, [a.into(), c]);
-            step("and.b16", low, 255.into()).and_then(|low| {
-                let high = step("shl.b16", high, 8.into())?;
-                step("or.b16", low, high.into())
-            })
-        } else {
-            let halves = [low, high].map(|half| untyped(&mut b, half, span.bytes / 2));
-            b.value(&format!("mov.b{}", 8 * span.bytes), held_type(span.bytes), [Operand::vector(halves)])
-        };
-        packed.expect("every width packs")
+        if span.bytes == 2 {
+            let low = b.expr(BasicOp::And, ScalarType::B16, [Operand::from(low), 255.into()]);
+            let high = b.expr(BasicOp::Shl, ScalarType::B16, [Operand::from(high), 8.into()]);
+            return b.expr(BasicOp::Or, ScalarType::B16, [low, high]);
+        }
+        // The lanes of a vector have to be of one kind.
+        let halves = [low, high].map(|half| mov(&mut b, span.bytes / 2, half.into()));
+        mov(&mut b, span.bytes, Operand::vector(halves))
     }
 }
 
-/// The lanes of a vector have to be of one kind.
-fn untyped(b: &mut Builder<'_>, value: Value, bytes: u32) -> Value {
-    b.value(&format!("mov.b{}", 8 * bytes), held_type(bytes), [value]).expect("any register can be copied")
+fn mov(b: &mut Builder<'_>, bytes: u32, source: Operand) -> Value {
+    b.value(&format!("mov.b{}", 8 * bytes), held_type(bytes), [source]).expect("every width copies and packs")
 }
 
 /// Removes the emptied slots with the arithmetic on their addresses.
-fn remove_slots(e: &mut Editor<'_>, pointers: &Pointers, emptied: &[Var]) {
-    let is_emptied: FxHashSet<_> = emptied.iter().map(|&slot| Base::Slot(slot)).collect();
-    let is_dangling = |value: Value| {
-        pointers
-            .of_value(value)
-            .and_then(|pointer| pointer.base())
-            .is_some_and(|base| is_emptied.contains(&base))
-    };
+fn remove_slots(e: &mut Editor<'_>, pointers: &Pointers, emptied: &FxHashSet<Base>) {
+    let is_dangling =
+        |value| pointers.of_value(value).and_then(Pointer::base).is_some_and(|it| emptied.contains(&it));
     for value in e.values.handles().filter(|&value| is_dangling(value)) {
         if let Some(arithmetic) = e.at(value).maker().filter(|node| node.is_movable(e.cx())).map(At::handle) {
             e.remove(arithmetic);
@@ -279,5 +249,5 @@ fn remove_slots(e: &mut Editor<'_>, pointers: &Pointers, emptied: &[Var]) {
         let undef = e.undef_like(value);
         e.replace(value, undef);
     }
-    e.retain_vars(|var| !is_emptied.contains(&Base::Slot(var)));
+    e.retain_vars(|var| !emptied.contains(&Base::Slot(var)));
 }
