@@ -156,7 +156,7 @@ impl Diff {
         self.changes.iter().map(|(name, change)| (name.as_str(), *change))
     }
 
-    /// The functions that differ, whole and side by side, for a page or for [coloured text](Document::colored_changes).
+    /// The functions that differ, whole and side by side, for a page or for coloured text.
     pub fn document(&self) -> Document<'_> {
         let [old, new] = [0, 1].map(|side| (self.names[side].as_str(), &self.modules[side]));
         Plan::for_comparison(old, new, &self.pairing)
