@@ -4,6 +4,7 @@
 optimized.py spills SHARED PTXT     no optimised module of the corpus gains spills
 optimized.py benches SHARED PTXT    the timed cases beside what nvcc makes of their source
 optimized.py own PTXT               the same for benches/kernels, which needs nvcc
+optimized.py fires SHARED PTXT N    ptxas takes every Nth module of the corpus after each pass that reschedules
 """
 
 import csv
@@ -16,6 +17,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 INSTRUCTION = re.compile(r"^\s+/\*[0-9a-f]{4,}\*/\s+(?:@!?U?P\w+\s+)?(\S+?)[ ;](.*)")
+KERNEL = re.compile(r"\.entry\s[^;{]*\{.*?\n\}", re.DOTALL)
+RESCHEDULING = [
+    "coarsen-threads",
+    "coarsen-blocks",
+    "persist-blocks",
+    "fuse-kernels",
+    "fence-accesses",
+    "unroll-partially",
+]
 LABEL = re.compile(r"^(\.L_x_\d+):")
 
 
@@ -64,24 +74,58 @@ def assemble(ptx: Path, flags: list[str]) -> Code:
     )
 
 
-def optimize(ptxt: str, ptx: Path, ptxt_flags: list[str], ptxas_flags: list[str]) -> Code:
+def optimize(ptxt: str, ptx: Path, ptxt_flags: list[str], assembler_flags: list[str]) -> Code:
     with tempfile.TemporaryDirectory() as folder:
         output = Path(folder) / ptx.name
         run(ptxt, "opt", *ptxt_flags, ptx, "-o", output)
-        return assemble(output, ptxas_flags)
+        return assemble(output, assembler_flags)
 
 
 def spill_bytes(report: str) -> int:
     return sum(map(int, re.findall(r"(\d+) bytes spill", report)))
 
 
-def check_spills(shared: Path, ptxt: str) -> bool:
+def corpus(shared: Path) -> list[dict[str, str]]:
     with open(shared / "corpus/MANIFEST.tsv", newline="") as manifest:
-        rows = [row for row in csv.DictReader(manifest, delimiter="\t") if row["flags"] != "-g"]
+        return list(csv.DictReader(manifest, delimiter="\t"))
+
+
+def ptxas_flags(row: dict[str, str]) -> list[str]:
+    return [f"-arch={row['arch']}", *(flag for flag in row["flags"].split() if flag not in ("-", "-g"))]
+
+
+def check_passes_fire(shared: Path, ptxt: str, step: int) -> bool:
+    """Counts the kernels that each pass changes or adds."""
+
+    def kernels_after(ptx: Path, output: Path, *flags: str) -> set[str]:
+        run(ptxt, "opt", *flags, ptx, "-o", output)
+        return set(KERNEL.findall(output.read_text()))
+
+    def count(row: dict[str, str]) -> list[int]:
+        ptx = shared / "corpus" / row["file"]
+        with tempfile.TemporaryDirectory() as folder:
+            output = Path(folder) / ptx.name
+            before = kernels_after(ptx, output)
+            counts = [len(before)]
+            for name in RESCHEDULING:
+                counts.append(len(kernels_after(ptx, output, "-p", name) - before))
+                if counts[-1] or name == "unroll-partially":
+                    run("ptxas", *ptxas_flags(row), output, "-o", Path(folder) / "out.cubin")
+        return counts
+
+    with ThreadPoolExecutor(max_workers=2) as pool:
+        total, *fired = map(sum, zip(*pool.map(count, corpus(shared)[::step]), strict=True))
+    for name, kernels in zip(RESCHEDULING, fired, strict=True):
+        print(f"{name} changes or adds {kernels} kernels, among {total}")
+    return all(fired)
+
+
+def check_spills(shared: Path, ptxt: str) -> bool:
+    rows = [row for row in corpus(shared) if row["flags"] != "-g"]
 
     def gains_spills(row: dict[str, str]) -> bool:
         ptx = shared / "corpus" / row["file"]
-        flags = [f"-arch={row['arch']}", *(flag for flag in row["flags"].split() if flag != "-")]
+        flags = ptxas_flags(row)
         with tempfile.TemporaryDirectory() as folder:
             output, cubin = Path(folder) / ptx.name, Path(folder) / "out.cubin"
             run(ptxt, "opt", "-O", "--verify-each", ptx, "-o", output)
@@ -156,6 +200,8 @@ if __name__ == "__main__":
             sys.exit(not check_spills(Path(shared), ptxt))
         case ["benches", shared, ptxt]:
             sys.exit(not compare_benches(shared_benches(Path(shared)), ptxt))
+        case ["fires", shared, ptxt, step]:
+            sys.exit(not check_passes_fire(Path(shared), ptxt, int(step)))
         case ["own", ptxt]:
             with tempfile.TemporaryDirectory() as scratch:
                 sys.exit(not compare_benches(own_benches(Path(scratch)), ptxt))

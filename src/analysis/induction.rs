@@ -34,7 +34,7 @@ pub struct Induction {
 
 /// A loop repeats only while `variable + offset` compares so with `bound`.
 #[derive(Copy, Clone, Debug, PartialEq, Eq)]
-pub(super) struct LoopBound {
+pub(crate) struct LoopBound {
     /// The variable that is tested.
     pub induction: Induction,
     /// What has been added to it by then: the step, for a test at the end of the body.

@@ -63,7 +63,7 @@ pub struct Loop {
     /// The inputs of its body that advance by a fixed step.
     pub inductions: Vec<Induction>,
     /// The tests that end it by one of those, which are the reasons for its trip count.
-    pub(super) bounds: Vec<LoopBound>,
+    pub(crate) bounds: Vec<LoopBound>,
     /// How often its body starts.
     pub trip_count: TripCount,
 }

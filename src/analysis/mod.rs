@@ -12,6 +12,7 @@
 //! | [`Liveness`], [`RegisterPressure`] | The values and the registers that are live at each node |
 //! | [`Dominators`], [`PostDominators`] | Which blocks come before and after which, until a function is structured |
 //! | [`CallGraph`] | Which symbols of a module need which |
+//! | [`Cooperation`] | How the threads of a kernel depend on each other, for passes that reschedule them |
 //! | [`FuncReport`] | What `ptxt analyze` shows of a function |
 //!
 //! Each is made by `of`, and is asked by `of_value`, `of_node`, or `at` for a value where a node reads it. It is a
@@ -27,6 +28,7 @@ mod all;
 mod bounds;
 mod call_graph;
 mod constants;
+mod cooperation;
 pub mod cost;
 pub mod dataflow;
 mod dominance;
@@ -49,6 +51,7 @@ pub use bounds::LaunchBounds;
 pub use call_graph::{CallGraph, CallSite, Reachability, Reference};
 pub use constants::Constants;
 pub(crate) use constants::Evaluator;
+pub use cooperation::Cooperation;
 pub use dominance::{Dominators, PostDominators};
 use induction::LoopBound;
 pub use induction::{Increment, Induction};

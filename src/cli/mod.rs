@@ -1,4 +1,5 @@
-//! The `ptxt` command, for a program that ships it, as the Python package does. It needs the `cli` feature.
+//! The `ptxt` command, for a program that adds its own passes to it ([`Tool`]) or ships it, as the Python package does.
+//! It needs the `cli` feature.
 
 // `commands` has a file for each subcommand, which reads its flags and calls the rest of the library. They share the
 // other parts, of which each uses only those after it: `job`, `flags`, `files`, `failure`, `render`.
@@ -13,9 +14,11 @@ mod files;
 mod flags;
 mod job;
 mod render;
+mod tool;
 
 use std::ffi::OsString;
 
+pub use self::tool::Tool;
 use clap::{ColorChoice, CommandFactory, FromArgMatches, Parser};
 
 /// Reads, checks, transforms and writes NVIDIA PTX.

@@ -150,35 +150,6 @@ impl InstDef {
         self.is_opaque
     }
 
-    /// The same with `+offset` after the leaf that is input `base`. The offset is the next input.
-    pub(crate) fn with_offset_after(&self, base: usize) -> Self {
-        let moved = |input: usize| input + usize::from(input > base);
-        let mut renumber = |slot: &Slot, _| match *slot {
-            Slot::Input(input) => Slot::Input(moved(input)),
-            Slot::Update { input, output } => Slot::Update { input: moved(input), output },
-            Slot::Variable { input, access } => Slot::Variable { input: moved(input), access },
-            other => other,
-        };
-        let mut operands: Box<[_]> = self.operands.iter().map(|operand| operand.map(&mut renumber)).collect();
-        for operand in &mut operands {
-            if let Shape::Address(parts) = operand
-                && let [Shape::Term(term)] = &mut parts[..]
-                && term.leaf == Slot::Input(base)
-            {
-                term.offset = Some(Slot::Input(base + 1));
-            }
-        }
-        let mut input_types = self.input_types.to_vec();
-        input_types.insert(base + 1, ScalarType::B64);
-        Self {
-            operands,
-            input_count: self.input_count + 1,
-            input_types: input_types.into(),
-            ties: self.ties.iter().map(|&(input, output)| (moved(input), output)).collect(),
-            ..self.clone()
-        }
-    }
-
     /// The slot of each leaf, in the order of the text.
     pub(crate) fn slots(&self) -> Vec<Slot> {
         let mut slots = Vec::new();

@@ -71,14 +71,15 @@ pub fn run(module: &Module, launch: &Launch) -> Result<Outcome, RunError> {
 /// ```
 ///
 /// # Errors
-/// If `reference` cannot be run.
+/// If `reference` cannot be run. `changed` gets the launch [as adapted](Launch::adapted) to it.
 pub fn compare(
     reference: &Module,
     changed: &Module,
     launch: &Launch,
 ) -> Result<Option<Difference>, RunError> {
     let want = run(reference, launch)?;
-    Ok(match run(changed, launch) {
+    let adapted = launch.adapted(reference, changed).map_err(|error| RunError::Launch(error.into()));
+    Ok(match adapted.and_then(|launch| run(changed, &launch)) {
         Ok(got) => got.differences_from(&want).into_iter().next(),
         Err(failure) => Some(Difference::Failure(failure)),
     })

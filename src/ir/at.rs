@@ -10,7 +10,7 @@ use super::{
 };
 use crate::context::Sealed;
 use crate::isa::{Effects, OpcodeDef, Semantics, Shape};
-use crate::{Context, Span};
+use crate::{Context, Diagnostic, DiagnosticKind, Span};
 
 /// A [`Node`], a [`Region`] or a [`Value`], with the function that it belongs to.
 #[derive(Copy, Clone)]
@@ -109,6 +109,11 @@ impl<'a> At<'a, Region> {
     /// Its own nodes, without those nested in them.
     pub fn nodes(self) -> impl Iterator<Item = At<'a, Node>> {
         self.nodes_and_marks().filter(|node| node.mark().is_none())
+    }
+
+    /// Its own nodes as a list, which an edit does not disturb.
+    pub fn node_handles(self) -> Vec<Node> {
+        self.nodes().map(At::handle).collect()
     }
 
     pub(crate) fn nodes_and_marks(self) -> impl Iterator<Item = At<'a, Node>> {
@@ -408,7 +413,14 @@ impl<'a> Call<'a> {
     }
 }
 
-impl crate::Diagnostic {
+impl At<'_, Node> {
+    /// An error that points at the node.
+    pub fn error(self, message: impl Into<String>) -> Diagnostic {
+        Diagnostic::error(DiagnosticKind::Ir, message).at_node(self)
+    }
+}
+
+impl Diagnostic {
     /// Points at the statement that a node was lowered from, if there is one.
     #[must_use]
     pub fn at_node(self, node: At<'_, Node>) -> Self {

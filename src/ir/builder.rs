@@ -4,11 +4,11 @@ use super::hints::ExitHint;
 use super::legalize::arg_of;
 use super::operand::Given;
 use super::{
-    At, ConstDef, ConstKind, Exit, FuncBody, InstDef, Loc, Node, Op, Opcode, Operand, Position, Region, Slot,
-    Snippet, Test, Type, Value, call_usage,
+    At, ConstDef, ConstKind, Exit, FuncBody, InstDef, Loc, Mapping, Node, Op, Opcode, Operand, Position,
+    Region, Slot, Snippet, Test, Type, Value, call_usage,
 };
 use crate::context::{Leaf, Sealed};
-use crate::isa::{Arg, OpcodeDef, Place, Shape, ToSpelling, Usage};
+use crate::isa::{Arg, OpcodeDef, Place, ScalarType, Shape, ToSpelling, Usage};
 use crate::{Context, Diagnostic, DiagnosticKind};
 
 /// Inserts nodes one after the other. They get the source location of the node that they were placed at.
@@ -252,18 +252,24 @@ impl<'a> Builder<'a> {
     /// # Panics
     /// If the node is another function's.
     pub fn copy(&mut self, node: Node) -> Node {
-        let position = self.next.map_or(Position::End(self.region), Position::Before);
-        let (region, next) = position.resolve(self.body);
-        let snippet = Snippet::new(self.body, &[], &[node], &[]);
-        self.body.edit(self.cx, |e| _ = e.paste(&snippet, position, &[], |var| var));
-        let last = next.map_or(self.body.regions[region].last, |next| self.body.nodes[next].previous);
-        last.expect("the copy stands before the builder's place")
+        let position = self.position();
+        self.body.edit_with(self.cx, |e| e.clone_nodes(&[node], position, &mut Mapping::default())[0])
+    }
+
+    /// Inserts a snippet with `args` for its inputs, and gives its outputs, as [`Editor::paste`](super::Editor::paste) does.
+    pub fn paste(&mut self, snippet: &Snippet, args: &[Value]) -> Vec<Value> {
+        let position = self.position();
+        self.body.edit_with(self.cx, |e| e.paste(snippet, position, args, &mut Mapping::default()))
     }
 
     /// `.pragma "text";`
     pub fn pragma(&mut self, text: &str) -> Node {
         let node = self.body.new_node(Op::Pragma(self.cx.intern(text)), &[]);
         self.insert(node)
+    }
+
+    fn position(&self) -> Position {
+        self.next.map_or(Position::End(self.region), Position::Before)
     }
 
     fn inside(&mut self, region: Region) -> Builder<'_> {
@@ -386,6 +392,10 @@ impl<'a> Builder<'a> {
                     output_types.push(self.body.at(*value).ty());
                 }
                 (_, Given::Value(value)) => inputs.push(*value),
+                // ptxas would take the bits as they are.
+                (_, &Given::Literal(ConstKind::F32(bits))) if role.ty == ScalarType::F64 => {
+                    inputs.push(self.bits(Type::F64, f64::from(f32::from_bits(bits)).to_bits()))
+                }
                 (_, Given::Literal(kind)) => {
                     inputs.push(self.constant(ConstDef::new(role.ty.into(), kind.clone())))
                 }

@@ -148,6 +148,30 @@ impl Builder<'_> {
             .unwrap_or_else(|error| panic!("no such expression: {}", error.message()))
     }
 
+    /// An integer cut or extended to the width of `ty`: with its sign, if `ty` has one.
+    ///
+    /// # Panics
+    /// If `value` is no scalar of at most 64 bits.
+    pub fn resize(&mut self, value: Value, ty: ScalarType) -> Value {
+        let from =
+            self.at(value).ty().scalar_bits().and_then(ScalarType::with_bits).expect("it is an integer");
+        let [from, to] = [from, ty].map(|it| it.with_sign(ty.is_signed()));
+        if from == to { value } else { self.expr(BasicOp::Convert(to), from, [value]) }
+    }
+
+    /// The 32-bit x, y and z of a linear index, in which x runs fastest, within 32-bit extents.
+    pub fn delinearize(&mut self, index: Value, [x, y, _]: [Value; 3]) -> [Value; 3] {
+        let ty =
+            if self.at(index).ty().scalar_bits() == Some(64) { ScalarType::U64 } else { ScalarType::U32 };
+        let [x, y] = [x, y].map(|extent| self.resize(extent, ty));
+        let row = self.expr(BasicOp::Div, ty, [index, x]);
+        let parts = [(BasicOp::Rem, index, x), (BasicOp::Rem, row, y), (BasicOp::Div, row, y)];
+        parts.map(|(op, dividend, divisor)| {
+            let part = self.expr(op, ty, [dividend, divisor]);
+            self.resize(part, ScalarType::U32)
+        })
+    }
+
     /// The name of a variable or a function has no width of its own. This gives it that of the operand.
     fn name_as_value(&mut self, mut operand: Operand, bits: u32) -> Operand {
         let cx = self.cx();

@@ -5,12 +5,10 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::hints::Redeclaration;
-use super::{
-    Changed, ConstDef, ConstKind, Func, FuncBody, FuncDef, Origin, Section, Str, Symbol, Var, VarDef,
-};
+use super::{Changed, Func, FuncBody, FuncDef, Mapping, Origin, Section, Str, Symbol, Var, VarDef};
 use crate::error::LineTable;
 use crate::isa::{Arch, Linkage, Version};
-use crate::{Context, Diagnostic, Span, parallel};
+use crate::{Context, Diagnostic, Severity, Span, parallel};
 
 /// A PTX module in SSA form.
 ///
@@ -134,9 +132,19 @@ impl Module {
         self.address_bits
     }
 
-    /// What lowering had to say about text that it accepted, such as instructions that it does not know.
+    /// What lowering and then passes had to say, such as which instructions are unknown, or why a kernel was left alone.
     pub fn warnings(&self) -> &[Diagnostic] {
         &self.warnings
+    }
+
+    /// Adds to its [warnings](Module::warnings).
+    pub fn warn(&mut self, warning: Diagnostic) {
+        self.warnings.push(warning.with_severity(Severity::Warning));
+    }
+
+    /// `wanted` if no symbol has that name, or else the first of `wanted$2`, `wanted$3`, .. that none has.
+    pub fn unused_name(&self, wanted: &str) -> String {
+        free_name(wanted, |name| self.find(name).is_some())
     }
 
     /// Its functions and variables, in order.
@@ -328,28 +336,20 @@ impl Module {
     /// Removes each key, and makes all that named it name its value, a symbol of the same kind. Exact functions stay so.
     pub(crate) fn replace_symbols(&mut self, replacements: &FxHashMap<Symbol, Symbol>) {
         replacements.keys().for_each(|&old| self.remove(old));
-        let symbol = |old: Symbol| replacements.get(&old).copied().unwrap_or(old);
-        let func = |old: Func| if let Symbol::Func(new) = symbol(Symbol::Func(old)) { new } else { old };
+        let mut map = Mapping::default();
+        replacements.iter().for_each(|(&old, &new)| map.insert_symbol(old, new));
+        let symbol = |old: Symbol| map.symbol(old);
+
         let in_initializer =
             |def: &mut VarDef| def.initializer.iter_mut().for_each(|first| first.map_symbols(symbol));
         self.vars.values_mut().for_each(in_initializer);
         for def in self.funcs.values_mut() {
-            def.alias_of = def.alias_of.map(func);
+            def.alias_of = def.alias_of.and_then(|old| symbol(old.into()).as_func());
             let Some(body) = def.body_mut() else { continue };
             body.vars.values_mut().for_each(in_initializer);
             for value in body.values.defs_mut() {
                 let Origin::Const(old) = value.origin else { continue };
-                let kind = match self.cx[old].kind() {
-                    &ConstKind::Var(var) if let Symbol::Var(new) = symbol(Symbol::Var(var)) => {
-                        ConstKind::Var(new)
-                    }
-                    &ConstKind::Func(callee) => ConstKind::Func(func(callee)),
-                    ConstKind::CallTargets(callees) => {
-                        ConstKind::CallTargets(callees.iter().copied().map(func).collect())
-                    }
-                    _ => continue,
-                };
-                let new = self.cx.intern(ConstDef::new(self.cx[old].ty(), kind));
+                let new = map.constant(&self.cx, old);
                 value.origin = Origin::Const(new);
                 if let Some(shared) = body.constants.remove(&old) {
                     body.constants.entry(new).or_insert(shared);
@@ -388,4 +388,10 @@ impl Module {
             Symbol::Var(var) => self.var(var).linkage,
         }
     }
+}
+
+/// As [`Module::unused_name`], for a caller that has an index of the names.
+pub(crate) fn free_name(wanted: &str, is_taken: impl Fn(&str) -> bool) -> String {
+    let numbered = (2..).map(|number| format!("{wanted}${number}"));
+    [wanted.to_owned()].into_iter().chain(numbered).find(|name| !is_taken(name)).expect("one is free")
 }

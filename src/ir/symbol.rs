@@ -1,10 +1,13 @@
 //! Functions and variables: their names, linkage, signatures and first contents.
 
 use super::hints::RangeMember;
-use super::{Func, FuncBody, Prototype, Str, Var, VarType};
+use super::{Func, FuncBody, Operand, Position, Prototype, Str, Value, Var, VarType};
 use crate::context::Sealed;
-use crate::isa::{FuncDirective, FuncKind, Linkage, Number, SymbolArg, SymbolAttribute};
-use crate::{Context, Span};
+use crate::isa::{
+    AccessKind, AccessOp, AddressSpace, FuncDirective, FuncKind, Linkage, Number, ScalarType, Semantics,
+    StateSpace, SymbolArg, SymbolAttribute,
+};
+use crate::{Context, Diagnostic, DiagnosticKind, Span};
 
 /// A function or a variable. Either converts with `into()`.
 #[derive(Copy, Clone, Debug, PartialEq, Eq, Hash)]
@@ -108,7 +111,7 @@ impl Initializer {
     }
 
     /// Makes each address that of `replacement(symbol)`.
-    pub(super) fn map_symbols(&mut self, replacement: impl Fn(Symbol) -> Symbol) {
+    pub(crate) fn map_symbols(&mut self, replacement: impl Fn(Symbol) -> Symbol) {
         let mut open = vec![std::slice::from_mut(self)];
         while let Some(items) = open.pop() {
             for item in items {
@@ -209,7 +212,7 @@ pub struct FuncDef {
     pub(crate) alias_of: Option<Func>,
     /// The grid that passes may assume, which PTX has no directive to state.
     pub(crate) assumed_grid: Option<[u32; 3]>,
-    /// What a specialised kernel assumes of its launch. These lines stand in a comment above it, after
+    /// What a specialised or rescheduled kernel assumes of its launch. These lines stand in a comment above it, after
     /// [`FuncDef::ASSUMPTIONS_HEADING`], since ptxas warns of a pragma that it does not know.
     pub(crate) assumptions: Vec<String>,
     pub(crate) body: Option<Box<FuncBody>>,
@@ -299,6 +302,23 @@ impl FuncDef {
         var
     }
 
+    /// Adds a last parameter that holds one number, and gives its value, which is visible in all of the body.
+    ///
+    /// # Panics
+    /// If it has no body.
+    pub fn add_scalar_param(&mut self, cx: &Context, name: &str, ty: ScalarType) -> Value {
+        let space = if self.is_kernel() { StateSpace::Param } else { StateSpace::Reg };
+        let param = self.add_param(cx, name, VarType::new(space, ty));
+        let body = self.body_mut().expect("the function has a body");
+        if space == StateSpace::Reg {
+            return *body.at(body.root()).inputs().last().expect("the parameter is an input");
+        }
+        let load = Semantics::Access(AccessOp::new(AccessKind::Load, Some(AddressSpace::Param), ty.into()));
+        let mut b = body.builder(cx, Position::Start(body.root()));
+        b.value(load, ty.into(), [Operand::address(param, 0)])
+            .expect("a parameter of this type can be loaded")
+    }
+
     /// Adds a last result. One in `.reg` is undefined wherever the body already returns.
     pub fn add_result(&mut self, cx: &Context, name: &str, ty: VarType) -> Var {
         let def = VarDef::new(cx, name, ty);
@@ -361,6 +381,12 @@ impl FuncDef {
             body.push_region_output(root, undef);
         }
         self.body.insert(Box::new(body))
+    }
+
+    /// An error that points at its name.
+    pub fn error(&self, message: impl Into<String>) -> Diagnostic {
+        let error = Diagnostic::error(DiagnosticKind::Ir, message);
+        if let Some(span) = self.span { error.at(span, "") } else { error }
     }
 
     /// Its signature without names, as an indirect call needs it.

@@ -69,6 +69,13 @@ impl FuncBody {
     }
 }
 
+impl At<'_, Node> {
+    /// The node itself, and every region and node in it.
+    pub(crate) fn walk(self) -> impl Iterator<Item = Step> {
+        [Step::EnterNode(self.handle)].into_iter().chain(self.regions().flat_map(|region| region.walk()))
+    }
+}
+
 impl<'a> At<'a, Region> {
     /// The region itself, and every node and region in it.
     pub fn walk(self) -> impl Iterator<Item = Step> {

@@ -85,7 +85,7 @@ impl ScalarType {
     }
 
     /// The signed or the unsigned integer type of the same width, if there is one; or else this type.
-    pub(crate) fn with_sign(self, is_signed: bool) -> Self {
+    pub fn with_sign(self, is_signed: bool) -> Self {
         let is_it = |ty: &Self| {
             ty.bits() == self.bits() && ty.is_signed() == is_signed && !ty.is_bits() && !ty.is_float()
         };

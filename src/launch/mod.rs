@@ -16,6 +16,7 @@ mod arg;
 mod assumption;
 mod budget;
 mod buffer;
+mod change;
 mod check;
 mod file;
 mod npy;
@@ -30,6 +31,7 @@ use rustc_hash::FxHashSet;
 
 pub use arg::Arg;
 pub use buffer::{Buffer, Compare, Contents};
+pub use change::LaunchChange;
 pub use scalar::{DataType, Scalar};
 
 pub(crate) use self::assumption::{Assumption, KnownScalar};

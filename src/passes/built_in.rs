@@ -2,7 +2,7 @@
 
 use super::pass::Needs;
 use super::{Pass, PassContext, inline, optimize, prune, structurize};
-use super::{branches::*, loops::*, memory::*, pointers::*, scalar::*};
+use super::{branches::*, loops::*, memory::*, pointers::*, scalar::*, schedule::*};
 use crate::Module;
 use crate::ir::Changed;
 
@@ -83,6 +83,23 @@ impl Pass {
                 .trusted(Needs::Structure)
                 .with_options(optimize::OPTIONS)
                 .described(&["canonicalize"], "Repeat the cheap passes until they find nothing"),
+            Self::new("unroll-partially", unroll_partially::unroll_partially)
+                .with_options(unroll_partially::OPTIONS)
+                .described(&[], "Do several iterations of a counted loop at a time"),
+            Self::on_kernels("coarsen-threads", coarsen_threads::coarsen_threads)
+                .with_options(&[coarsen_threads::FACTOR])
+                .described(&[], "Give each thread the work of several; changes the launch"),
+            Self::on_kernels("coarsen-blocks", serialize_blocks::coarsen_blocks)
+                .with_options(&[serialize_blocks::FACTOR])
+                .described(&[], "Give each block the work of several; changes the launch"),
+            Self::on_kernels("persist-blocks", serialize_blocks::persist_blocks)
+                .with_options(&[serialize_blocks::BLOCKS])
+                .described(&[], "Run any grid on a fixed number of blocks; changes the launch"),
+            Self::adding_kernel("fuse-kernels", fuse_kernels::fuse_kernels)
+                .with_options(&fuse_kernels::KERNELS)
+                .described(&[], "Add a kernel that runs two side by side"),
+            Self::on_kernels("fence-accesses", fence_accesses::fence_accesses)
+                .described(&[], "Keep global accesses inside a partition; changes the launch"),
             on_func("lower-pointers", lower_pointers::lower_pointers)
                 .described(&[], "Make the base, offset and space of each address explicit"),
             on_module("analyze-uses", analyze_uses::analyze_uses)

@@ -9,7 +9,7 @@ use crate::analysis::{
 };
 use crate::ir::{Changed, Editor, FuncBody, FuncDef, Item};
 use crate::isa::{Arch, FuncDirective, Pragma};
-use crate::{Context, Module};
+use crate::{Context, Diagnostic, Module, Severity};
 
 /// Facts about a function, which [`PassContext::analysis`] computes once and keeps until the function changes.
 pub trait Analysis: Any + Send + Sync {
@@ -49,6 +49,7 @@ pub struct PassContext<'a> {
     pub(super) def: &'a mut FuncDef,
     pub(super) options: &'a Options,
     pub(super) cache: &'a mut AnalysisCache,
+    pub(super) warnings: &'a mut Vec<Diagnostic>,
 }
 
 /// What a pass on one function may know of the module around it.
@@ -113,6 +114,16 @@ impl<'a> PassContext<'a> {
         self.options.get(option)
     }
 
+    /// The value that the pass was given for a [text](PassOption::text).
+    pub fn text_option(&self, option: PassOption) -> &'a str {
+        self.options.text(option)
+    }
+
+    /// Tells the user something, such as why the pass leaves some code alone. It joins [`Module::warnings`].
+    pub fn warn(&mut self, warning: Diagnostic) {
+        self.warnings.push(warning.with_severity(Severity::Warning));
+    }
+
     /// An analysis of the function as it is now. The result stays usable through later edits, but knows nothing of them.
     pub fn analysis<A: Analysis>(&mut self) -> Arc<A> {
         if self.cache.revision != self.body().revision {
@@ -131,6 +142,14 @@ impl<'a> PassContext<'a> {
         self.def.body_mut().expect("a pass runs only on a function with a body").edit(self.cx, edit)
     }
 
+    /// As [`PassContext::edit`], for an edit that gives something or can fail. What it has changed by then stays.
+    ///
+    /// # Errors
+    /// That of `edit`.
+    pub fn try_edit<T, E>(&mut self, edit: impl FnOnce(&mut Editor<'_>) -> Result<T, E>) -> Result<T, E> {
+        self.def.body_mut().expect("a pass runs only on a function with a body").edit_with(self.cx, edit)
+    }
+
     pub(super) fn structurize(&mut self) -> Changed {
         let changed = self.def.body_mut().map_or(Changed::No, |body| structurize(self.cx, body));
         if changed == Changed::Yes {
@@ -140,7 +159,7 @@ impl<'a> PassContext<'a> {
     }
 
     /// Whether a `nounroll` of the module or of the function covers all its loops.
-    pub(super) fn forbids_unrolling(&self) -> bool {
+    pub fn forbids_unrolling(&self) -> bool {
         let is_no_unroll = |text: &String| Pragma::from_text(text) == Pragma::NoUnroll;
         let forbids =
             |it: &FuncDirective| matches!(it, FuncDirective::Pragma(texts) if texts.iter().any(is_no_unroll));

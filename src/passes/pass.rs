@@ -27,38 +27,48 @@ pub(super) enum Needs {
     CopyableValues,
 }
 
-/// A threshold that a pass lets its user set, as in `unroll-loops{limit=512}`.
+/// A number or a name that a pass lets its user set, as in `unroll-loops{limit=512}`.
 #[derive(Copy, Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct PassOption {
     /// What a pipeline calls it.
     pub name: &'static str,
-    /// Its value unless it is set.
-    pub default: u32,
+    /// `None` for a text, which is empty unless it is set.
+    default: Option<u32>,
     /// The line that says what it means.
     pub help: &'static str,
 }
 
 impl PassOption {
-    /// Declares an option, for [`Pass::with_options`].
+    /// Declares a number, for [`Pass::with_options`].
     pub const fn new(name: &'static str, default: u32, help: &'static str) -> Self {
-        Self { name, default, help }
+        Self { name, default: Some(default), help }
+    }
+
+    /// Declares a text without commas, such as the name of a kernel.
+    pub const fn text(name: &'static str, help: &'static str) -> Self {
+        Self { name, default: None, help }
     }
 }
 
 /// The options of one pass, with their values.
 #[derive(Clone, Debug, Default)]
-pub struct Options(Vec<(PassOption, u32)>);
+pub struct Options(Vec<(PassOption, String)>);
 
 impl Options {
-    /// The value of an option. One that the pass did not declare has its default.
+    /// The value of a number. One that the pass did not declare has its default.
     pub fn get(&self, option: PassOption) -> usize {
-        self.iter().find(|&(known, _)| known == option).map_or(option.default, |(_, value)| value) as usize
+        self.text(option).parse().unwrap_or(option.default.unwrap_or(0) as usize)
     }
 
-    /// Each with its value.
-    pub fn iter(&self) -> impl Iterator<Item = (PassOption, u32)> {
-        self.0.iter().copied()
+    /// The value of a text.
+    pub fn text(&self, option: PassOption) -> &str {
+        self.iter().find(|(known, _)| known.name == option.name).map_or("", |(_, value)| value)
+    }
+
+    /// Each with its value as text.
+    pub fn iter(&self) -> impl Iterator<Item = (PassOption, &str)> {
+        self.0.iter().map(|(option, value)| (*option, value.as_str()))
     }
 }
 
@@ -143,15 +153,17 @@ impl Pass {
 
     /// Declares the options that it reads.
     #[must_use]
-    pub fn with_options(self, options: &[PassOption]) -> Self {
-        Self { options: Options(options.iter().map(|&option| (option, option.default)).collect()), ..self }
+    pub fn with_options(mut self, options: &[PassOption]) -> Self {
+        let default = |option: &PassOption| option.default.map_or(String::new(), |number| number.to_string());
+        self.options.0.extend(options.iter().map(|option| (*option, default(option))));
+        self
     }
 
     /// Sets one of its options.
     ///
     /// # Errors
-    /// If it has none of that name.
-    pub fn set(mut self, name: &str, value: u32) -> Result<Self, Diagnostic> {
+    /// If it has none of that name, or a number is given something else.
+    pub fn set(mut self, name: &str, value: impl ToString) -> Result<Self, Diagnostic> {
         let names: Vec<_> = self.options.iter().map(|(option, _)| option.name).collect();
         let Some(index) = names.iter().position(|&known| known == name) else {
             let help = if names.is_empty() {
@@ -161,7 +173,13 @@ impl Pass {
             };
             return Err(mistake(format!("`{}` has no option `{name}`", self.name)).with_help(help));
         };
-        self.options.0[index].1 = value;
+        let (value, (option, slot)) = (value.to_string(), &mut self.options.0[index]);
+        if option.default.is_some() && value.parse::<u32>().is_err() {
+            return Err(
+                mistake(format!("`{name}` cannot be `{value}`")).with_help("it is a whole number below 2^32")
+            );
+        }
+        *slot = value;
         Ok(self)
     }
 
@@ -213,24 +231,27 @@ impl FromStr for Pass {
     type Err = Diagnostic;
 
     fn from_str(text: &str) -> Result<Self, Diagnostic> {
+        Self::parse_among(text, &Self::built_in().collect::<Vec<_>>())
+    }
+}
+
+impl Pass {
+    /// One of `known`, by its name or an alias, with the options that `text` sets.
+    pub(super) fn parse_among(text: &str, known: &[Self]) -> Result<Self, Diagnostic> {
         let (name, settings) =
             text.split_once('{').map_or((text, "}"), |(name, settings)| (name.trim(), settings));
-        let pass = Self::built_in()
-            .find(|pass| pass.name == name || pass.aliases.contains(&name))
-            .ok_or_else(|| {
-                let names: Vec<_> = Self::built_in().map(|pass| pass.name).collect();
+        let pass =
+            known.iter().find(|pass| pass.name == name || pass.aliases.contains(&name)).ok_or_else(|| {
+                let names: Vec<_> = known.iter().map(Self::name).collect();
                 mistake(format!("there is no pass `{name}`"))
                     .with_help(format!("the passes are {}", names.join(", ")))
                     .suggest(name, &names)
             })?;
         let malformed = || mistake(format!("`{text}` is not like `unroll-loops{{limit=512,levels=1}}`"));
         let settings = settings.strip_suffix('}').ok_or_else(malformed)?.split([',', ' ']);
-        settings.filter(|setting| !setting.is_empty()).try_fold(pass, |pass, setting| {
+        settings.filter(|setting| !setting.is_empty()).try_fold(pass.clone(), |pass, setting| {
             let (option, value) = setting.split_once('=').ok_or_else(malformed)?;
-            pass.set(
-                option,
-                value.parse().map_err(|_| malformed().with_help("a value is a whole number below 2^32"))?,
-            )
+            pass.set(option, value)
         })
     }
 }

@@ -157,7 +157,7 @@ impl Pipeline {
         module: ModuleFacts,
         def: &mut FuncDef,
     ) -> Result<Changed, Diagnostic> {
-        run_on_func(&self.passes, cx, module, def, &mut AnalysisCache::default())
+        run_on_func(&self.passes, cx, module, def, &mut AnalysisCache::default(), &mut Vec::new())
     }
 }
 
@@ -177,15 +177,17 @@ fn run_on_funcs(
         |(_, def, _)| def.body().map_or(0, |body| body.nodes.len()),
         || (),
         |(), (func, def, mut cache)| {
-            let changed = run_on_func(passes, cx, facts, def, &mut cache);
+            let mut warnings = Vec::new();
+            let changed = run_on_func(passes, cx, facts, def, &mut cache, &mut warnings);
             // After a group, keeping the analyses of every function would cost more memory than it saves time.
             if passes.len() > 1 {
                 cache.drop_analyses();
             }
-            (func, changed, cache)
+            (func, changed, cache, warnings)
         },
     );
-    results.into_iter().try_fold(Changed::No, |all, (func, changed, cache)| {
+    results.into_iter().try_fold(Changed::No, |all, (func, changed, cache, warnings)| {
+        module.warnings.extend(warnings);
         caches.insert(func, cache);
         Ok(all | changed.map_err(|error| module.lines.locate(error))?)
     })
@@ -197,12 +199,15 @@ fn run_on_func(
     module: ModuleFacts,
     def: &mut FuncDef,
     cache: &mut AnalysisCache,
+    warnings: &mut Vec<Diagnostic>,
 ) -> Result<Changed, Diagnostic> {
     passes.iter().try_fold(Changed::No, |changed, pass| {
         let Run::OnFunc(run) = &pass.run else { unreachable!("these passes take one function at a time") };
         Ok(changed
-            | pass
-                .run_on_func(&**run, &mut PassContext { cx, module, def, options: &pass.options, cache })?)
+            | pass.run_on_func(
+                &**run,
+                &mut PassContext { cx, module, def, options: &pass.options, cache, warnings },
+            )?)
     })
 }
 
@@ -238,6 +243,16 @@ impl FromStr for Pipeline {
     type Err = Diagnostic;
 
     fn from_str(names: &str) -> Result<Self, Diagnostic> {
+        Self::parse_among(names, &Pass::built_in().collect::<Vec<_>>())
+    }
+}
+
+impl Pipeline {
+    /// Parses a pipeline whose passes are among `known`, which may hold yours besides the [built-in](Pass::built_in) ones.
+    ///
+    /// # Errors
+    /// If it names another pass, or sets an option wrongly.
+    pub fn parse_among(names: &str, known: &[Pass]) -> Result<Self, Diagnostic> {
         let mut is_in_braces = false;
         let is_separator = move |c| {
             is_in_braces = c == '{' || is_in_braces && c != '}';
@@ -247,7 +262,7 @@ impl FromStr for Pipeline {
             .split(is_separator)
             .map(str::trim)
             .filter(|name| !name.is_empty())
-            .map(str::parse::<Pass>)
+            .map(|name| Pass::parse_among(name, known))
             .collect()
     }
 }

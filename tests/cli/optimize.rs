@@ -237,13 +237,17 @@ fn every_pass_is_listed_with_help_and_documented() {
     assert!(list.contains("[loop-unroll]\n  limit=256 "), "{list}");
     let docs = [
         include_str!("../../docs/optimizing.md"),
+        include_str!("../../docs/rescheduling.md"),
         include_str!("../../docs/round-trip.md"),
         include_str!("../../docs/architecture.md"),
     ];
     for line in passes {
         let (name, help) = line.split_once(' ').unwrap();
         assert!(
-            !help.trim().is_empty() && docs.iter().any(|page| page.contains(&format!("`{name}`"))),
+            !help.trim().is_empty()
+                && docs
+                    .iter()
+                    .any(|page| ['`', '{'].iter().any(|end| page.contains(&format!("`{name}{end}")))),
             "{name}"
         );
     }

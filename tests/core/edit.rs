@@ -167,8 +167,8 @@ fn code_is_cloned_into_another_function_and_wrapped() {
     let (cx, body) = body_mut(&mut module);
     let (not, &[a, p]) = (find(&cx, body, "not"), body.at(body.root()).inputs()) else { unreachable!() };
     body.edit(&cx, |e| {
-        let reversed = e.paste(&snippet, Position::Before(not), &[a], |var| var);
-        e.wrap_in_if(not, Test::If, p, &reversed);
+        let reversed = e.paste(&snippet, Position::Before(not), &[a], &mut Default::default());
+        e.guard(not, Test::If, p, &reversed);
     });
     assert_matches(&lift(&module), "check: brev.b32 b, a;\nnextln: @p not.b32 b, a;");
 }

@@ -162,7 +162,7 @@ fn a_pipeline_takes_aliases_and_options() {
     for (passes, cause) in [
         ("unroll-loops{limt=1}", "has no option `limt`"),
         ("dce{limit=1}", "has no option `limit`"),
-        ("unroll-loops{limit=-1}", "is not like"),
+        ("unroll-loops{limit=-1}", "cannot be `-1`"),
         ("unroll-loops{limit=1", "is not like"),
     ] {
         assert!(passes.parse::<Pipeline>().unwrap_err().message().contains(cause), "{passes}");

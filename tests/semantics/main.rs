@@ -9,6 +9,8 @@ mod interpreter;
 mod judge;
 mod passes;
 mod pointers;
+mod restructure;
+mod schedule;
 
 use std::ops::Range;
 use std::path::PathBuf;

@@ -14,9 +14,9 @@ use scan::{Scan, Targets};
 
 use crate::flow::Graph;
 use crate::groups::Groups;
-use crate::ir::{Func, Node, Symbol};
+use crate::ir::{Func, FuncBody, FuncDef, Node, Symbol};
 use crate::isa::FuncKind;
-use crate::{Module, parallel};
+use crate::{Diagnostic, Module, parallel};
 
 /// The calls of a module, and all else by which one symbol needs another.
 ///
@@ -209,6 +209,36 @@ impl CallGraph {
     /// For a call with only a prototype, those are the functions that fit it and are exported or have their address taken.
     pub fn targets(&self, call: CallSite) -> &[Func] {
         &self.target_lists[call.target_list]
+    }
+
+    /// `func`, and then every function that a run of it can call, each with its body.
+    ///
+    /// # Errors
+    /// If something that it can run is unknown: an opaque instruction, an import or the target of an indirect call.
+    pub fn code_run_by<'a>(
+        &self,
+        module: &'a Module,
+        func: Func,
+    ) -> Result<Vec<(&'a FuncDef, &'a FuncBody)>, Diagnostic> {
+        let (cx, mut funcs, mut code) =
+            (module.cx(), IndexSet::<_, FxBuildHasher>::from_iter([func]), Vec::new());
+        while let Some(&func) = funcs.get_index(code.len()) {
+            let def = module.func(func);
+            let unknown = format!("it calls `{}`, whose code is unknown", &cx[def.name()]);
+            let body = def.body().ok_or_else(|| def.error(unknown))?;
+            if let Some(node) = body.nodes().find(|node| node.opcode(cx).is_some_and(|it| it.is_opaque())) {
+                return Err(node.error("what this instruction does is unknown"));
+            }
+            for &call in self.calls(func) {
+                // A pointer may lead into a module that is linked later.
+                if call.callee.is_none() {
+                    return Err(body.at(call.node).error("what this calls is unknown"));
+                }
+                funcs.extend(self.targets(call));
+            }
+            code.push((def, body));
+        }
+        Ok(code)
     }
 
     /// Whether code or an initialiser of this module takes the function's address.

@@ -13,9 +13,9 @@ use crate::analysis::dataflow::Facts;
 use crate::analysis::info::{BodyInfo, Operator::Basic, Source};
 use crate::analysis::{IntRange, LaunchBounds, MemoryAccess, Offset, Pointers, Ranges, Uniformity};
 use crate::context::EntityMap;
-use crate::ir::{At, Node, Slot, Step, Value};
+use crate::ir::{At, Node, Operand, Step, Value};
 use crate::isa::BasicOp::Copy;
-use crate::isa::{Semantics, Shape, SpecialReg, StateSpace, Term};
+use crate::isa::{Semantics, SpecialReg, StateSpace};
 
 impl AccessPatterns {
     /// `bounds` knows the block, or that its rows are whole warps.
@@ -169,23 +169,19 @@ fn keep_lanes(lanes: &[u32], keeps: impl Fn(usize) -> bool) -> Arc<[u32]> {
 
 /// How many bytes each lane touches, and how many lanes give an address.
 fn extent(info: &BodyInfo<'_>, access: &MemoryAccess, node: At<'_, Node>) -> Option<(u32, usize)> {
-    let (cx, opcode) = (info.cx, node.opcode(info.cx)?);
-    let operand = |index: usize| match node.inst(cx)?.operands().get(index)? {
-        Shape::Term(Term { leaf: Slot::Input(input), .. }) => Some(info.body.at(node.inputs()[*input])),
-        _ => None,
+    let (cx, size_bytes) = (info.cx, access.width_bytes(info.cx, info.body)?);
+    // A `src-size` may cut the read short. Unless it is 0, that is still in the sector that all of it would be in.
+    let is_empty = |size: &Operand| {
+        size.value()
+            .map(|it| info.body.at(it))
+            .is_some_and(|it| it.ty().scalar_bits() == Some(32) && it.as_bits(cx) == Some(0))
     };
-    let (size_bytes, lane_count) = match opcode.semantics() {
-        Semantics::Access(op) => (op.size_bytes(), 32),
-        Semantics::Matrix(op) if op.is_8_by_8() => (16, op.address_lanes() as usize),
-        // A `src-size` may cut the read short. Unless it is 0, that is still in the sector that all of it would be in.
-        Semantics::Copy(_) => {
-            let source_size = operand(3).filter(|size| size.ty().scalar_bits() == Some(32));
-            if access.reads() && source_size.and_then(|size| size.as_bits(cx)) == Some(0) {
-                return None;
-            }
-            (operand(2)?.as_bits(cx)? as u32, 32)
+    let lane_count = match node.semantics(cx)? {
+        Semantics::Matrix(op) => op.address_lanes() as usize,
+        Semantics::Copy(_) if access.reads() && node.operands(cx).get(3).is_some_and(is_empty) => {
+            return None;
         }
-        _ => return None,
+        _ => 32,
     };
     (size_bytes.is_power_of_two() && size_bytes <= 32).then_some((size_bytes, lane_count))
 }

@@ -22,8 +22,8 @@ use operands::{AddressOperand, Data, Decoded};
 
 use super::Offset;
 use crate::Context;
-use crate::ir::{At, EntityMap, FuncDef, Node, Value, Var};
-use crate::isa::StateSpace;
+use crate::ir::{At, EntityMap, FuncBody, FuncDef, Node, Value, Var};
+use crate::isa::{Semantics, StateSpace};
 
 /// What an address is derived from.
 #[derive(Copy, Clone, Debug, PartialEq, Eq, Hash)]
@@ -155,6 +155,26 @@ impl MemoryAccess {
     /// How many bytes a load, a store or an atomic touches; `None` for other instructions.
     pub fn size_bytes(&self) -> Option<u32> {
         self.operand.size_bytes
+    }
+
+    /// As [`MemoryAccess::size_bytes`], and also what one lane copies with `cp.async` or addresses in an `ldmatrix`.
+    pub fn width_bytes(&self, cx: &Context, body: &FuncBody) -> Option<u32> {
+        let node = body.at(self.node);
+        match node.semantics(cx)? {
+            Semantics::Matrix(op) if op.is_8_by_8() => Some(16),
+            Semantics::Copy(_) => Some(body.at(node.operands(cx).get(2)?.value()?).as_bits(cx)? as u32),
+            _ => self.size_bytes(),
+        }
+    }
+
+    /// The index of its address among the instruction's [operands](At::operands).
+    pub fn operand_index(&self) -> usize {
+        self.operand.index.into()
+    }
+
+    /// The space that the instruction names for it; `None` if it is generic. [`Pointer::space`] may know more.
+    pub fn named_space(&self) -> Option<StateSpace> {
+        self.operand.space
     }
 
     /// Whether it may read the memory.

@@ -13,6 +13,8 @@ use crate::isa::{
 /// One operand in brackets.
 #[derive(Copy, Clone, Debug)]
 pub(crate) struct AddressOperand {
+    /// Its index among all operands.
+    pub index: u8,
     /// The input that is the address; `None` for a texture, a tensor or a register that is no value.
     pub input: Option<usize>,
     /// The input that is added to it.
@@ -86,10 +88,11 @@ fn decode(opcode: &OpcodeDef, def: &InstDef) -> MemoryOperands {
     let is_reduction = semantics == Semantics::Other(OtherKind::BulkReduce);
     let is_copy =
         is_reduction || matches!(semantics, Semantics::Copy(_) | Semantics::Other(OtherKind::BulkCopy));
-    let in_brackets = |shape: &&Shape<Slot>| matches!(shape, Shape::Address(_) | Shape::Element(_));
-    let bracketed = def.operands().iter().filter(in_brackets);
+    let in_brackets =
+        |(_, shape): &(u8, &Shape<Slot>)| matches!(shape, Shape::Address(_) | Shape::Element(_));
+    let bracketed = (0..).zip(def.operands()).filter(in_brackets);
     let is_alone = bracketed.clone().count() == 1;
-    let describe = |(nth, shape): (usize, &Shape<Slot>)| {
+    let describe = |(nth, (index, shape)): (usize, (u8, &Shape<Slot>))| {
         let is_indexed = matches!(shape, Shape::Element(_));
         let term = match shape.parts() {
             [Shape::Term(term)] => Some(term),
@@ -102,6 +105,7 @@ fn decode(opcode: &OpcodeDef, def: &InstDef) -> MemoryOperands {
             .map_or_else(|| opcode.address_spaces().nth(nth), |op| op.space)
             .map(AddressSpace::state_space);
         AddressOperand {
+            index,
             input: term.and_then(|term| term.leaf.as_input()),
             offset: term.and_then(|term| term.offset?.as_input()),
             is_indexed,

@@ -4,6 +4,7 @@ use std::mem::ManuallyDrop;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use crate::cli::Tool;
 use crate::cli::failure::{Failure, InSource};
 use crate::cli::files::OutFile;
 use crate::cli::flags::output::{Output, parse_side_file};
@@ -48,7 +49,7 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<(), Failure> {
     if args.list_passes {
-        return Ok(args.output.write(&Pass::built_in().map(|pass| describe(&pass)).collect::<String>())?);
+        return Ok(args.output.write(&Tool::running().passes.iter().map(describe).collect::<String>())?);
     }
     let mut job = Job::start(&args.job, args.form, args.specialize.read()?)?;
     // Stages can be timed or shown only if each does the whole module at once.

@@ -91,9 +91,14 @@ pub fn split(source: Source) -> Result<Vec<Source>, Error> {
 
 /// Lowers a source, and prints its errors or warnings.
 pub fn lower(cx: &Arc<Context>, source: &Source) -> Result<Module, Failure> {
-    let module = Module::lower_from_source(cx.clone(), source).in_source(source)?;
-    diagnostic::print_all(source, module.warnings());
+    let mut module = Module::lower_from_source(cx.clone(), source).in_source(source)?;
+    print_warnings(source, &mut module);
     Ok(module)
+}
+
+/// Prints those that have not been printed yet.
+pub fn print_warnings(source: &Source, module: &mut Module) {
+    diagnostic::print_all(source, &std::mem::take(&mut module.warnings));
 }
 
 /// What messages call a file.

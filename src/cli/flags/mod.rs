@@ -7,6 +7,7 @@ pub mod specialize;
 use std::str::FromStr;
 
 use crate::Diagnostic;
+use crate::cli::Tool;
 use crate::ir::NamePattern;
 use crate::passes::Pipeline;
 
@@ -28,7 +29,7 @@ pub struct PassChoice {
     #[arg(short = 'O', long)]
     optimize: bool,
     /// Run these passes in order, as in `sccp,unroll-loops{limit=512}`; `ptxt opt --list-passes` lists them
-    #[arg(short, long, value_name = "PASS,..", value_parser = parse::<Pipeline>)]
+    #[arg(short, long, value_name = "PASS,..", value_parser = parse_pipeline)]
     passes: Vec<Pipeline>,
 }
 
@@ -41,10 +42,15 @@ impl PassChoice {
 
 /// Reads a value as the library does, and gives clap the words of a refusal.
 pub fn parse<T: FromStr<Err = Diagnostic>>(text: &str) -> Result<T, String> {
-    text.trim().parse().map_err(|error: Diagnostic| match error.help() {
-        Some(help) => format!("{}; {help}", error.message()),
-        None => error.message().into(),
-    })
+    text.trim().parse().map_err(refusal)
+}
+
+fn parse_pipeline(text: &str) -> Result<Pipeline, String> {
+    Pipeline::parse_among(text, &Tool::running().passes).map_err(refusal)
+}
+
+fn refusal(error: Diagnostic) -> String {
+    error.help().map_or(error.message().into(), |help| format!("{}; {help}", error.message()))
 }
 
 /// Reads the size of a block or a grid: `256`, `16,16` or `8,8,4`.

@@ -86,6 +86,7 @@ impl Job {
     pub fn run(&self) -> Result<Module, Failure> {
         let mut module = self.lower()?;
         self.pipeline.run_observed(&mut module, &mut &*self).in_source(&self.source)?;
+        input::print_warnings(&self.source, &mut module);
         Ok(module)
     }
 

@@ -5,8 +5,10 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use super::Job;
+use crate::cli::Tool;
 use crate::cli::failure::{Failure, InSource};
 use crate::cli::files::{OutFile, spare};
+use crate::cli::flags::input;
 use crate::cli::flags::output::write_stdout;
 use crate::cli::flags::{EXTENTS, KernelChoice, parse_extents};
 use crate::cli::render::diagnostic;
@@ -50,6 +52,7 @@ impl Page {
         let has_chosen_passes = job.pipeline.passes().len() > usize::from(!job.form.no_structurize);
         let pipeline = if has_chosen_passes { &job.pipeline.clone().verify_each() } else { &job.pipeline };
         let outcome = pipeline.run_observed(&mut module, &mut (&mut history, &mut &*job));
+        input::print_warnings(&job.source, &mut module);
         let mut versions = history.0.unwrap_or_else(|| Versions::new(FIRST_VERSION, &module));
         if let Err(error) = &outcome {
             versions.keep_failure(&module, error);
@@ -64,7 +67,8 @@ impl Page {
         let kernels = &self.kernels.patterns;
         let mut plan = self.block.into_iter().try_fold(plan.only_matching(kernels)?, Plan::with_block)?;
         self.find_sources(&mut plan, last)?;
-        let plan = plan.with_ptx(source);
+        let overlays = Tool::running().overlays.iter().map(|make| make(last));
+        let plan = overlays.fold(plan.with_ptx(source), Plan::with_overlay);
         let is_small = source.text().len() <= MOST_ANALYZED_BYTES || !kernels.is_empty();
         let plan = if is_small || self.overlays { plan.analyze() } else { plan };
         // The process is about to end, which frees it far sooner than dropping it would.

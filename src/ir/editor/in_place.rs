@@ -2,9 +2,10 @@
 
 use super::Editor;
 use crate::ir::{
-    Builder, Changed, FuncBody, InstDef, Loc, Node, Op, Position, Use, Value, Var, VarDef, legalize,
+    Builder, Changed, FuncBody, InstDef, Loc, Node, Op, Operand, Position, Step, Use, Value, Var, VarDef,
+    legalize,
 };
-use crate::{Context, Diagnostic, DiagnosticKind};
+use crate::{Context, Diagnostic};
 
 impl Editor<'_> {
     /// Removes the function's variables for which `is_kept` does not hold. Nothing may go on naming them.
@@ -14,6 +15,45 @@ impl Editor<'_> {
         if self.vars.len() != count {
             self.touch();
         }
+    }
+
+    /// Gives an instruction other [operands](crate::ir::At::operands). It keeps its handle and its outputs.
+    ///
+    /// # Errors
+    /// If the node is no instruction, the operands do not fit its opcode, or they have other results.
+    pub fn set_operands(&mut self, node: Node, operands: Vec<Operand>) -> Result<(), Diagnostic> {
+        let opcode =
+            self.at(node).opcode(self.cx).ok_or_else(|| self.at(node).error("it is no instruction"))?;
+        let twin = self.before(node).inst(opcode, operands).map_err(|error| error.at_node(self.at(node)))?;
+        self.adopt(node, twin)
+    }
+
+    /// Makes `node` do what `twin` does, and removes that.
+    pub(crate) fn adopt(&mut self, node: Node, twin: Node) -> Result<(), Diagnostic> {
+        self.unlink(twin);
+        let types = |node: Node| self.at(node).outputs().iter().map(|&output| self.at(output).ty());
+        if !types(node).eq(types(twin)) {
+            return Err(self.at(node).error("new operands must have the same results"));
+        }
+        let (twin, def) = (self.nodes[twin].clone(), &mut self.nodes[node]);
+        (def.op, def.inputs) = (twin.op, twin.inputs);
+        Ok(())
+    }
+
+    /// Makes those uses of `old` read `new` for which `is_replaced` holds. This walks the function.
+    pub fn replace_if(&mut self, old: Value, new: Value, mut is_replaced: impl FnMut(Use) -> bool) {
+        let places: Vec<_> = self.reads_in(self.walk()).filter(|&(_, value)| value == old).collect();
+        for (place, _) in places.into_iter().filter(|&(place, _)| is_replaced(place)) {
+            self.set_use(place, new);
+        }
+    }
+
+    /// Each place that these steps read, with what stands for its value now.
+    pub(super) fn reads_in(&self, steps: impl Iterator<Item = Step>) -> impl Iterator<Item = (Use, Value)> {
+        steps.flat_map(move |step| {
+            let reads = self.reads_at(step).iter().enumerate();
+            reads.map(move |(index, &value)| (Use::at(step, index), self.resolve(value)))
+        })
     }
 
     /// Says where a node comes from in the source.
@@ -73,8 +113,7 @@ impl FuncBody {
         opcode: impl crate::isa::ToSpelling,
     ) -> Result<Changed, Diagnostic> {
         let spelling = &*opcode.to_spelling();
-        let refuse =
-            |message: String| Err(Diagnostic::error(DiagnosticKind::Ir, message).at_node(self.at(node)));
+        let refuse = |message: String| Err(self.at(node).error(message));
         let (Op::Inst(inst), opcode) = (self.nodes[node].op, cx.opcode(spelling)) else {
             return refuse("only an instruction has an opcode".to_owned());
         };

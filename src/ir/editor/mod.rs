@@ -3,15 +3,17 @@
 //! In structured code every use comes after its definition. So replacing a value takes no use lists: the editor notes the
 //! replacement, and applies it to each use as a walk gets there.
 
+mod exits;
 mod in_place;
 mod regions;
 mod rewrite;
 mod snippet;
 mod strip;
+mod wrap;
 
 use std::ops::{Deref, DerefMut};
 
-pub use snippet::Snippet;
+pub use snippet::{Mapping, Snippet};
 
 use super::{
     Builder, Changed, EntityMap, FuncBody, Node, Op, Origin, Position, Region, Step, Type, Use, Value,
@@ -27,11 +29,12 @@ use crate::isa::ScalarType;
 /// | To | Use |
 /// | --- | --- |
 /// | build | [`before`](Self::before), [`builder`](Self::builder) |
-/// | replace all uses | [`replace`](Self::replace), [`replace_node`](Self::replace_node) |
+/// | replace all uses | [`replace`](Self::replace), [`replace_node`](Self::replace_node), [`replace_if`](Self::replace_if), [`replace_special`](Self::replace_special) |
+/// | change operands | [`set_operands`](Self::set_operands), [`set_address`](Self::set_address) |
 /// | edit in one walk | [`sweep`](Self::sweep); for a peephole, [`rewrite`](Self::rewrite) |
-/// | clone | [`paste`](Self::paste) |
-/// | wrap and unwrap | [`wrap_in_if`](Self::wrap_in_if), [`inline_region`](Self::inline_region) |
-/// | add or remove phis | [`add_output`](Self::add_output), [`add_carried`](Self::add_carried), [`retain_phis`](Self::retain_phis) |
+/// | clone | [`clone_nodes`](Self::clone_nodes), [`clone_body`](Self::clone_body), [`paste`](Self::paste) |
+/// | wrap and unwrap | [`wrap_in_if`](Self::wrap_in_if), [`wrap_in_loop`](Self::wrap_in_loop), [`merge_exits`](Self::merge_exits), [`inline_region`](Self::inline_region) |
+/// | add or remove phis | [`add_output`](Self::add_output), [`add_carried`](Self::add_carried), [`clone_phis`](Self::clone_phis), [`retain_phis`](Self::retain_phis) |
 ///
 /// ```
 /// use ptxt::ir::Step;
@@ -69,12 +72,18 @@ impl FuncBody {
     /// Hands `edit` an editor, and says whether it changed the function.
     pub fn edit(&mut self, cx: &Context, edit: impl FnOnce(&mut Editor<'_>)) -> Changed {
         let revision = self.revision;
+        self.edit_with(cx, edit);
+        (self.revision != revision).into()
+    }
+
+    /// Hands `edit` an editor, and gives what it gives.
+    pub fn edit_with<T>(&mut self, cx: &Context, edit: impl FnOnce(&mut Editor<'_>) -> T) -> T {
         let replacements = EntityMap::new();
         let mut editor =
             Editor { cx, body: self, replacements, needs_walk: false, current: None, upcoming: None };
-        edit(&mut editor);
+        let result = edit(&mut editor);
         editor.finish_replacing();
-        (self.revision != revision).into()
+        result
     }
 }
 

@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use super::Editor;
-use crate::ir::{At, Carried, Node, Origin, Position, Region, Test, Type, Use, Value};
+use crate::ir::{At, Carried, Mapping, Node, Origin, Position, Region, Test, Type, Use, Value};
 
 impl Editor<'_> {
     /// Gives a `Select` or a `Loop` one more output: `values[i]` when it ends in its region `i`.
@@ -36,6 +36,33 @@ impl Editor<'_> {
         body.push_region_output(region, inside);
         body.pool.get_mut(body.regions[region].outputs)[1 + index..].rotate_right(1);
         body.at(node).as_loop().expect("it is a loop").carried_at(index)
+    }
+
+    /// Gives each phi of a `Select` or a `Loop` a twin for each of `maps`, which then has it. Any other node has no phis.
+    ///
+    /// The twins read the original operands, whose copies may not exist yet. This gives each of those with the index of
+    /// its map and its place, to be [set](crate::ir::FuncBody::set_use) once they do.
+    pub fn clone_phis(&mut self, node: Node, maps: &mut [Mapping]) -> Vec<(usize, Use, Value)> {
+        let (at, mut operands) = (self.at(node), Vec::new());
+        let carried: Vec<_> = at.as_loop().into_iter().flat_map(|view| view.carried()).collect();
+        let outputs = if at.tested().is_some() { at.outputs().to_vec() } else { Vec::new() };
+        for (index, map) in maps.iter_mut().enumerate() {
+            for old in &carried {
+                let new = self.add_carried(node, self.at(old.inside).ty(), old.initial);
+                self.set_use(new.next_use, old.next);
+                map.insert(old.inside, new.inside);
+                operands.extend([(index, new.initial_use, old.initial), (index, new.next_use, old.next)]);
+            }
+        }
+        for (index, map) in maps.iter_mut().enumerate() {
+            for (number, &old) in outputs.iter().enumerate() {
+                let given: Vec<_> = self.at(node).regions().map(|it| it.yield_for(number).value).collect();
+                map.insert(old, self.add_output(node, self.at(old).ty(), &given));
+                let added = self.at(node).regions().map(|it| it.yield_for(self.at(node).outputs().len() - 1));
+                operands.extend(added.map(|it| (index, it.place, it.value)));
+            }
+        }
+        operands
     }
 
     /// Keeps the outputs of a `Select` or a `Loop`, and the values that a `Loop` carries, for which `is_kept` holds.
@@ -114,11 +141,11 @@ impl Editor<'_> {
         self.move_all(nodes.map(At::handle).collect(), Position::Before(owner.handle()));
     }
 
-    /// Puts a node under a new `Select`, which this gives. Where the test fails, its outputs are `otherwise`.
+    /// Puts one node under a new `Select`, as a guard does. Where the test fails, its outputs are `otherwise`.
     ///
     /// # Panics
     /// If `test` has not two arms, or `otherwise` not one value for each output.
-    pub fn wrap_in_if(&mut self, node: Node, test: Test, condition: Value, otherwise: &[Value]) -> Node {
+    pub fn guard(&mut self, node: Node, test: Test, condition: Value, otherwise: &[Value]) -> Node {
         assert_eq!(otherwise.len(), self.at(node).outputs().len(), "one value for each output");
         let select = self.before(node).select(test, condition, |_, _| Ok(Vec::new())).expect("no arm fails");
         let [taken, skipped] = self.at(select).region_handles().collect::<Vec<_>>()[..] else {

@@ -8,9 +8,50 @@ use crate::Context;
 use crate::ir::hints::{BranchHint, ExitHint};
 use crate::ir::node::ValueDef;
 use crate::ir::{
-    At, BranchDef, Const, ConstDef, ConstKind, FuncBody, Loc, Node, Op, Origin, Position, Region, Step,
-    Value, Var,
+    BranchDef, Const, ConstDef, ConstKind, Func, FuncBody, Loc, Node, Op, Origin, Position, Region, Step,
+    Symbol, Value,
 };
+
+/// What stands for each value and symbol in a copy of some code, as MLIR's `IRMapping` says. Cloning adds to it.
+#[derive(Clone, Debug, Default)]
+pub struct Mapping {
+    values: FxHashMap<Value, Value>,
+    symbols: FxHashMap<Symbol, Symbol>,
+}
+
+impl Mapping {
+    /// Makes copies read `new` where the original reads `old`, which is no constant.
+    pub fn insert(&mut self, old: Value, new: Value) {
+        self.values.insert(old, new);
+    }
+
+    /// Makes copies name `new` where the original names `old`: both variables, or both functions.
+    pub fn insert_symbol<T: Into<Symbol>>(&mut self, old: T, new: T) {
+        self.symbols.insert(old.into(), new.into());
+    }
+
+    /// What stands for `value`: itself, if nothing else does.
+    pub fn get(&self, value: Value) -> Value {
+        self.values.get(&value).copied().unwrap_or(value)
+    }
+
+    /// What stands for `symbol`: itself, if nothing else does.
+    pub fn symbol(&self, symbol: Symbol) -> Symbol {
+        self.symbols.get(&symbol).copied().unwrap_or(symbol)
+    }
+
+    /// The constant that names what stands for the symbols in this one.
+    pub(crate) fn constant(&self, cx: &Context, constant: Const) -> Const {
+        let func = |old: Func| self.symbol(old.into()).as_func().unwrap_or(old);
+        let kind = match cx[constant].kind() {
+            &ConstKind::Var(old) => ConstKind::Var(self.symbol(old.into()).as_var().unwrap_or(old)),
+            &ConstKind::Func(old) => ConstKind::Func(func(old)),
+            ConstKind::CallTargets(all) => ConstKind::CallTargets(all.iter().copied().map(func).collect()),
+            _ => return constant,
+        };
+        cx.intern(ConstDef::new(cx[constant].ty(), kind))
+    }
+}
 
 type Values = SmallVec<[(Value, ValueDef); 3]>;
 
@@ -58,35 +99,70 @@ impl Snippet {
             }),
             Step::LeaveNode(_) => None,
         };
-        let steps = |&node: &Node| {
-            std::iter::once(Step::EnterNode(node)).chain(body.at(node).regions().flat_map(At::walk))
-        };
+
         let mut pieces = vec![Piece::Enter { inputs: described(inputs) }];
-        pieces.extend(nodes.iter().flat_map(steps).filter_map(piece));
+        pieces.extend(nodes.iter().flat_map(|&node| body.at(node).walk()).filter_map(piece));
         pieces.push(Piece::Leave { outputs: described(outputs) });
         Self { pieces }
     }
 }
 
 impl Editor<'_> {
-    /// Inserts a snippet with `args` for its inputs and `vars(v)` for each variable `v`, and gives its outputs.
+    /// Inserts copies of nodes of this function, and gives them. A copy of a convergent instruction is another program.
+    pub fn clone_nodes(&mut self, nodes: &[Node], position: Position, map: &mut Mapping) -> Vec<Node> {
+        self.paste_nodes(&Snippet::new(self, &[], nodes, &[]), position, &[], map).0
+    }
+
+    /// Inserts a copy of all the code of another structured function, with copies of its variables, and gives the new
+    /// nodes and its `.reg` results. `map` has its parameters: variables, or for those in `.reg` the inputs of its root.
     ///
-    /// Any other value that it reads stays as it is, so only a snippet that has none can go to another function.
+    /// A `ret` stays one, so [merge its exits](Editor::merge_exits) first if code is to run after it.
+    pub fn clone_body(
+        &mut self,
+        body: &FuncBody,
+        position: Position,
+        map: &mut Mapping,
+    ) -> (Vec<Node>, Vec<Value>) {
+        let copies: Vec<_> =
+            body.vars().map(|(var, def)| (var, self.body.add_var(self.cx, def.clone()))).collect();
+        copies.iter().for_each(|&(var, copy)| map.insert_symbol(var, copy));
+        for (_, copy) in copies {
+            let def = &mut self.vars[&copy];
+            (def.range, def.span) = (None, None);
+            def.initializer.iter_mut().for_each(|first| first.map_symbols(|symbol| map.symbol(symbol)));
+        }
+        let root = body.at(body.root());
+        self.paste_nodes(&Snippet::new(body, &[], &root.node_handles(), root.outputs()), position, &[], map)
+    }
+
+    /// Inserts a snippet with `args` for its inputs, and gives its outputs.
+    ///
+    /// To go to another function, it must read no value from outside but those, the ones in `map`, and constants.
     pub fn paste(
         &mut self,
         snippet: &Snippet,
         position: Position,
         args: &[Value],
-        vars: impl Fn(Var) -> Var,
+        map: &mut Mapping,
     ) -> Vec<Value> {
+        self.paste_nodes(snippet, position, args, map).1
+    }
+
+    fn paste_nodes(
+        &mut self,
+        snippet: &Snippet,
+        position: Position,
+        args: &[Value],
+        map: &mut Mapping,
+    ) -> (Vec<Node>, Vec<Value>) {
         let (cx, body) = (self.cx, &mut *self.body);
         body.touch();
-        let mut copies = FxHashMap::<Value, Value>::default();
-        let read = |body: &mut FuncBody, copies: &FxHashMap<Value, Value>, values: &Values| -> Vec<Value> {
+        let mut pasted = Vec::new();
+        let read = |body: &mut FuncBody, map: &Mapping, values: &Values| -> Vec<Value> {
             let one = |&(value, def): &(Value, ValueDef)| match def.origin {
-                Origin::Const(constant) => body.constant_value(renamed(cx, constant, &vars), def.ty),
+                Origin::Const(constant) => body.constant_value(map.constant(cx, constant), def.ty),
                 Origin::Undef => body.undef(def.ty),
-                _ => copies.get(&value).copied().unwrap_or(value),
+                _ => map.get(value),
             };
             values.iter().map(one).collect()
         };
@@ -97,18 +173,18 @@ impl Editor<'_> {
         for piece in &snippet.pieces {
             match piece {
                 Piece::Enter { inputs } if open.is_empty() => {
-                    copies.extend(inputs.iter().map(|&(input, _)| input).zip(args.iter().copied()));
+                    map.values.extend(inputs.iter().map(|&(input, _)| input).zip(args.iter().copied()));
                     open.push(position.resolve(body));
                 }
                 Piece::Enter { inputs } => {
                     let region = waiting.pop().expect("a region follows its node");
                     for &(input, def) in inputs {
-                        copies.insert(input, body.push_region_input(region, def.ty, None));
+                        map.insert(input, body.push_region_input(region, def.ty, None));
                     }
                     open.push((region, None));
                 }
                 Piece::Node { op, branch, inputs, outputs, loc, text_offset, attrs } => {
-                    let mut given = read(body, &copies, inputs);
+                    let mut given = read(body, map, inputs);
                     for (index, value) in given.iter_mut().enumerate() {
                         if !matches!(inputs[index].1.origin, Origin::Const(_)) {
                             *value = as_literal_for(cx, body, *op, index, *value);
@@ -118,19 +194,20 @@ impl Editor<'_> {
                     (body.nodes[node].loc, body.nodes[node].text_offset) = (*loc, *text_offset);
                     body.set_attr_set(node.into(), *attrs);
                     for &(output, def) in outputs {
-                        copies.insert(output, body.push_node_output(node, def.ty, None));
+                        map.insert(output, body.push_node_output(node, def.ty, None));
                     }
                     waiting.extend(body.at(node).region_handles().rev());
                     let &(region, next) = open.last().expect("a node is in a region");
                     body.link(node, region, next);
+                    pasted.extend((open.len() == 1).then_some(node));
                 }
                 Piece::Leave { outputs } => {
-                    let outputs = read(body, &copies, outputs);
+                    let outputs = read(body, map, outputs);
                     match open.pop() {
                         Some((region, _)) if !open.is_empty() => {
                             body.regions[region].outputs = body.pool.add(&outputs);
                         }
-                        _ => return outputs,
+                        _ => return (pasted, outputs),
                     }
                 }
             }
@@ -153,14 +230,5 @@ fn new_node(body: &mut FuncBody, op: Op, branch: Option<&BranchDef>, inputs: &[V
         (Op::Exit(exit, _), _) => body.new_node(Op::Exit(exit, ExitHint::None), inputs),
         (Op::Call { inst, .. }, _) => body.new_node(Op::Call { inst, is_uniform: false }, inputs),
         _ => body.new_node(op, inputs),
-    }
-}
-
-fn renamed(cx: &Context, constant: Const, vars: impl Fn(Var) -> Var) -> Const {
-    match *cx[constant].kind() {
-        ConstKind::Var(var) if vars(var) != var => {
-            cx.intern(ConstDef::new(cx[constant].ty(), ConstKind::Var(vars(var))))
-        }
-        _ => constant,
     }
 }

@@ -2,15 +2,11 @@
 
 use rustc_hash::FxHashMap;
 
-use super::returns::{remove_returns, returns_at_end};
 use super::slots::{self, Mentions};
 use crate::Context;
 use crate::analysis::cost;
-use crate::ir::{
-    At, ConstKind, Exit, FuncBody, FuncDef, Node, Slot, Snippet, Type, Value, Var, VarDef, VarType,
-};
+use crate::ir::{At, ConstKind, Exit, FuncBody, FuncDef, Node, Slot, Snippet, Value, Var, VarDef, VarType};
 use crate::isa::{Effects, FuncDirective, Linkage, OtherKind, Semantics, StateSpace};
-use crate::passes::Options;
 
 /// Copies cost nothing to run, but take time and memory to clone. This many count as one instruction.
 const FREE_NODES: usize = 8;
@@ -32,17 +28,19 @@ pub(super) struct Callee {
 }
 
 impl Callee {
-    /// `None` for a function that cannot be inlined, or is too large to be.
-    pub fn of(cx: &Context, def: &FuncDef, has_one_call: bool, options: &Options) -> Option<Self> {
+    /// `None` for a function that cannot be inlined, or is too large to be. `limit` is told if it is then dead.
+    pub fn of(
+        cx: &Context,
+        def: &FuncDef,
+        has_one_call: bool,
+        limit: impl Fn(bool) -> usize,
+    ) -> Option<Self> {
         let body = def.body()?;
         let is_dead_once_inlined = has_one_call && def.linkage() == Linkage::Internal;
-        let limit = match is_dead_once_inlined {
-            true => options.get(super::GROWTH),
-            false => options.get(super::WITH_SLOT).max(options.get(super::SMALL)),
-        };
+        let limit = limit(is_dead_once_inlined);
         let size = size(body);
         let cost = cost::of_region(cx, body.at(body.root()), limit)?.max(size / FREE_NODES);
-        let has_carry = body.values.iter().any(|(_, value)| value.ty == Type::Carry);
+        let has_carry = super::has_carry(body);
         // The tests of whether a thread has returned would each hand on a carry of their own.
         if cost > limit || (has_carry && !returns_at_end(body)) {
             return None;
@@ -70,15 +68,10 @@ impl Callee {
             |&(slot, _): &(Var, _)| mentions.nodes(&body, slot).any(|node| !slots::is_load(cx, node));
         let written_params = def.params().filter(is_written).map(|(slot, _)| locals[&slot]).collect();
         slots::move_to_locals(cx, &mut body, &mentions, &locals);
-        body.edit(cx, remove_returns);
+        body.edit(cx, |e| e.merge_exits(&[Exit::Return]));
         let root = body.at(body.root());
         Some(Self {
-            code: Snippet::new(
-                &body,
-                root.inputs(),
-                &root.nodes().map(At::handle).collect::<Vec<_>>(),
-                root.outputs(),
-            ),
+            code: Snippet::new(&body, root.inputs(), &root.node_handles(), root.outputs()),
             vars,
             cost,
             size,
@@ -121,6 +114,11 @@ impl Callee {
         }
         Some(pairs)
     }
+}
+
+/// Whether the only `ret`, if there is one, is the last node of the function.
+fn returns_at_end(body: &FuncBody) -> bool {
+    !body.nodes().any(|node| node.exit() == Some(Exit::Return) && node.ancestors().next().is_some())
 }
 
 /// The nodes and the variables of a function.

@@ -6,17 +6,17 @@
 //! Callees go first, and the module grows by a bounded factor, so the time is linear.
 
 mod callee;
-mod returns;
+
 mod slots;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::callee::Callee;
 use crate::analysis::CallGraph;
-use crate::ir::{At, Changed, Editor, EntityMap, Func, FuncBody, Node, Position, Step, Type, Var};
+use crate::ir::{At, Changed, Editor, EntityMap, Func, FuncBody, Mapping, Node, Position, Step, Type, Var};
 use crate::isa::{Linkage, StateSpace};
 use crate::passes::{Options, PassOption};
-use crate::{Context, Module};
+use crate::{Context, Diagnostic, Module};
 
 const SMALL: PassOption = PassOption::new(
     "small",
@@ -53,10 +53,45 @@ pub(crate) fn inline_calls(module: &mut Module, options: &Options) -> Changed {
             let has_one_call = graph.callers(func).len() == 1
                 && !graph.is_address_taken(func)
                 && (def.linkage() == Linkage::Internal || !has_imports);
-            callees.extend(Callee::of(cx, def, has_one_call, options).map(|callee| (func, callee)));
+            let limit = |is_dead| {
+                if is_dead { options.get(GROWTH) } else { options.get(WITH_SLOT).max(options.get(SMALL)) }
+            };
+            callees.extend(Callee::of(cx, def, has_one_call, limit).map(|callee| (func, callee)));
         }
     }
     changed
+}
+
+impl Module {
+    /// Replaces one direct call in the structured function `caller` with its callee, whatever the size of that.
+    ///
+    /// # Errors
+    /// If the node is no such call, or the callee cannot be copied there: it is unknown or weak, it depends on its frame,
+    /// it has shared or global variables of its own, or it has a convergent instruction and this is not its only call.
+    pub fn inline_call(&mut self, caller: Func, node: Node) -> Result<(), Diagnostic> {
+        let (cx, graph) = (&*self.cx.clone(), CallGraph::of(self));
+        let body = self.func(caller).body().expect("the function has nodes");
+        let (at, mentions) = (body.at(node), slots::Mentions::of(cx, body));
+        let func = at
+            .call(cx)
+            .and_then(|call| call.direct_callee())
+            .ok_or_else(|| at.error("this is no direct call"))?;
+        let has_one_call =
+            graph.callers(func).len() == 1 && !graph.is_address_taken(func) && !graph.is_recursive(func);
+        let mut def = self.func(func).clone();
+        def.body_mut().map(|body| super::structurize(cx, body));
+        let callee = Callee::of(cx, &def, has_one_call, |_| usize::MAX)
+            .filter(|callee| !(body.has_values_in_flight(cx) || callee.has_carry && has_carry(body)));
+        let slots = callee.as_ref().and_then(|callee| callee.pair_slots(cx, body, at, &mentions));
+        let chosen = callee.as_ref().zip(slots).ok_or_else(|| at.error("this call cannot be inlined"))?;
+        let body = self.func_mut(caller).body_mut().expect("the function has nodes");
+        body.edit(cx, |e| inline_chosen(e, &mentions, &Chosen::from_iter([(node, chosen)])));
+        Ok(())
+    }
+}
+
+fn has_carry(body: &FuncBody) -> bool {
+    body.values.iter().any(|(_, value)| value.ty == Type::Carry)
 }
 
 fn inline_into(e: &mut Editor<'_>, callees: &FxHashMap<Func, Callee>, options: &Options, room: &mut usize) {
@@ -66,7 +101,7 @@ fn inline_into(e: &mut Editor<'_>, callees: &FxHashMap<Func, Callee>, options: &
     }
     let mentions = slots::Mentions::of(cx, e);
     let passes_stack = calls_with_stack_addresses(cx, e, &mentions);
-    let has_carry = e.values.iter().any(|(_, value)| value.ty == Type::Carry);
+    let has_carry = has_carry(e);
     let mut growth = 0;
     let mut chosen = FxHashMap::default();
     for node in e.nodes() {
@@ -89,38 +124,41 @@ fn inline_into(e: &mut Editor<'_>, callees: &FxHashMap<Func, Callee>, options: &
         }
     }
 
-    let mut locals = FxHashMap::default();
+    inline_chosen(e, &mentions, &chosen);
+}
+
+/// Each call to inline, with its callee and what [`Callee::pair_slots`] gave.
+type Chosen<'a> = FxHashMap<Node, (&'a Callee, Vec<(Var, Var, u32)>)>;
+
+fn inline_chosen(e: &mut Editor<'_>, mentions: &slots::Mentions, chosen: &Chosen<'_>) {
+    let (cx, mut locals) = (e.cx(), FxHashMap::default());
     for (_, slots) in e.nodes().filter_map(|node| chosen.get(&node.handle())).collect::<Vec<_>>() {
         for &(_, actual, align_bytes) in slots {
             locals.insert(actual, slots::add_local(cx, e, actual, align_bytes));
         }
     }
-    slots::move_to_locals(cx, e, &mentions, &locals);
+    slots::move_to_locals(cx, e, mentions, &locals);
     e.sweep(|e, step| {
         if let Step::EnterNode(node) = step
             && let Some((callee, slots)) = chosen.get(&node)
         {
-            inline(
-                e,
-                node,
-                callee,
-                slots.iter().map(|&(formal, actual, _)| (formal, locals[&actual])).collect(),
-            );
+            let mut map = Mapping::default();
+            slots.iter().for_each(|&(formal, actual, _)| map.insert_symbol(formal, locals[&actual]));
+            inline(e, node, callee, map);
         }
     });
     e.retain_vars(|var| !locals.contains_key(&var));
 }
 
-/// `vars` maps the callee's variables for its parameters and results to the caller's.
-fn inline(e: &mut Editor<'_>, node: Node, callee: &Callee, mut vars: FxHashMap<Var, Var>) {
+/// `map` has the caller's variables for the callee's parameters and results.
+fn inline(e: &mut Editor<'_>, node: Node, callee: &Callee, mut map: Mapping) {
     let cx = e.cx();
-    vars.extend(callee.vars.iter().map(|(var, def)| (*var, e.add_var(cx, def.clone()))));
+    callee.vars.iter().for_each(|(var, def)| map.insert_symbol(*var, e.add_var(cx, def.clone())));
     let call = e.at(node).call(cx).expect("the node is a call");
     let is_register = |&value: &_| slots::slot_named(cx, e.at(value)).is_none();
     let args: Vec<_> = call.args().filter(is_register).collect();
     let results: Vec<_> = call.results().filter(|result| result.as_ref().is_none_or(is_register)).collect();
-    let returned =
-        e.paste(&callee.code, Position::Before(node), &args, |var| vars.get(&var).copied().unwrap_or(var));
+    let returned = e.paste(&callee.code, Position::Before(node), &args, &mut map);
     for (result, value) in results.into_iter().zip(returned) {
         result.into_iter().for_each(|result| e.replace(result, value));
     }

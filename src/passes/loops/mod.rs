@@ -4,4 +4,6 @@ pub(super) mod hoist_invariants;
 pub(super) mod reduce_strength;
 pub(super) mod rotate_loops;
 pub(super) mod sink_increments;
+mod trip_count;
 pub(super) mod unroll_loops;
+pub(super) mod unroll_partially;

@@ -7,7 +7,8 @@ use rustc_hash::FxHashMap;
 
 use crate::Context;
 use crate::ir::{
-    At, Editor, FuncBody, LoopView, Node, NodeKind, Position, Region, Snippet, Step, Test, Type, Value,
+    At, Editor, FuncBody, LoopView, Mapping, Node, NodeKind, Position, Region, Snippet, Step, Test, Type,
+    Value,
 };
 use crate::isa::{Effects, StateSpace};
 use crate::passes::{PassContext, PassOption};
@@ -139,7 +140,7 @@ impl While {
         let outputs = [&[e.at(select).condition()], &own[..], &results].concat();
         let header = Snippet::new(e, &inside, &self.header, &outputs);
         let paste = |e: &mut Editor<'_>, before: Node, args: &[Value]| {
-            let values = e.paste(&header, Position::Before(before), args, |var| var);
+            let values = e.paste(&header, Position::Before(before), args, &mut Mapping::default());
             (values[0], values[1..=own.len()].to_vec(), values[1 + own.len()..].to_vec())
         };
 
@@ -159,6 +160,6 @@ impl While {
             e.set_use(place, value);
         }
         e.set_test(node, self.test.clone(), repeats);
-        e.wrap_in_if(node, self.test, enters, &results_if_skipped);
+        e.guard(node, self.test, enters, &results_if_skipped);
     }
 }

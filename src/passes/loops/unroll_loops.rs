@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 use crate::Context;
 use crate::analysis::{Loop, Loops, TripCount, cost};
-use crate::ir::{At, Changed, Editor, FuncBody, Node, Op, Position, Snippet, Step, Value};
+use crate::ir::{At, Changed, Editor, FuncBody, Mapping, Node, Op, Position, Snippet, Step, Value};
 use crate::isa::{BasicOp, Effects, StateSpace};
 use crate::passes::optimize::clean_up;
 use crate::passes::scalar::remove_checks::remove_checks;
@@ -138,11 +138,10 @@ fn write_out(e: &mut Editor<'_>, node: Node, count: u64) {
     let (inside, mut carried): (Vec<_>, Vec<_>) = view.carried().map(|it| (it.inside, it.initial)).unzip();
     let outputs: Vec<_> =
         view.carried().map(|it| it.next).chain(view.body().yields().map(|it| it.value)).collect();
-    let iteration =
-        Snippet::new(e, &inside, &view.body().nodes().map(At::handle).collect::<Vec<_>>(), &outputs);
+    let iteration = Snippet::new(e, &inside, &view.body().node_handles(), &outputs);
     let mut results = Vec::new();
     for _ in 0..count {
-        carried = e.paste(&iteration, Position::Before(node), &carried, |var| var);
+        carried = e.paste(&iteration, Position::Before(node), &carried, &mut Mapping::default());
         results = carried.split_off(inside.len());
     }
     e.replace_node(node, &results);

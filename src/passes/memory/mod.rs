@@ -1,5 +1,6 @@
-//! Passes that remove or merge loads and stores.
+//! Passes that remove, merge or fence loads and stores.
 
+pub(super) mod fence_accesses;
 pub(super) mod forward_loads;
 pub(super) mod merge_accesses;
 pub(super) mod promote_slots;

@@ -4,7 +4,7 @@ use super::{Kernels, Param, Specialization, mistake};
 use crate::ir::{Func, FuncDef, Var};
 use crate::isa::FuncDirective;
 use crate::launch::{
-    Arg, Assumption, KernelParam, KnownScalar, Launch, check_arg, check_block, parse_scalar,
+    Arg, Assumption, KernelParam, KnownScalar, Launch, LaunchChange, check_arg, check_block, parse_scalar,
 };
 use crate::{Diagnostic, Module};
 
@@ -29,7 +29,8 @@ impl Assumptions {
                 || mistake(format!("the comment above it assumes `{line}`, which makes no sense for it"));
             Assumption::parse(line).filter(fits).ok_or_else(unreadable)
         };
-        let all = def.assumptions.iter().map(parse).collect::<Result<_, _>>()?;
+        let own = def.assumptions.iter().filter(|line| LaunchChange::parse(line).is_none());
+        let all = own.map(parse).collect::<Result<_, _>>()?;
         Ok(Self { all, params: params.iter().map(|&(param, _)| param).collect() })
     }
 
@@ -53,7 +54,8 @@ impl Assumptions {
     }
 
     pub fn record_in(&self, def: &mut FuncDef) {
-        def.assumptions = self.all.iter().map(Assumption::to_string).collect();
+        def.assumptions.retain(|line| LaunchChange::parse(line).is_some());
+        def.assumptions.extend(self.all.iter().map(Assumption::to_string));
     }
 
     pub fn block(&self) -> Option<[u32; 3]> {

@@ -31,7 +31,7 @@ impl Sites {
                 "line": site.span.map(|span| source.line_column(span.start()).0),
                 "source": position.map(|at| json!({"file": files.get(&at.file), "line": at.line, "column": at.column})),
             });
-            if let Some(access) = site.access.map(|access| access.found) {
+            if let Some(access) = site.access {
                 entry["space"] = json!(access.operand.space.map_or("generic", |space| &space.name()[1..]));
                 entry["size_bytes"] = json!(access.size_bytes());
                 entry["reads"] = json!(access.reads());

@@ -3,7 +3,6 @@
 //! Invariant: signatures and results stay as they were, and no branch is added to count or to trace: what runs in
 //! only one lane is guarded. The time is linear in the size of the module.
 
-mod access;
 mod counters;
 mod map;
 mod probe;

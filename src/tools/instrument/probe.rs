@@ -2,7 +2,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::Site;
+use super::{Site, sites};
 use crate::analysis::CallGraph;
 use crate::ir::{
     At, ConstDef, ConstKind, EntityMap, Func, FuncBody, Node, Operand, Position, Symbol, Type, Use, Value,
@@ -74,10 +74,7 @@ impl Probe {
         let mut copies = FxHashMap::default();
         for func in &shared {
             let mut copy = module.func(*func).clone();
-            let mut name = format!("{}$probe", &cx[copy.name]);
-            while module.find(&name).is_some() {
-                name.push('$');
-            }
+            let name = module.unused_name(&format!("{}$probe", &cx[copy.name]));
             (copy.name, copy.linkage) = (cx.intern(name.as_str()), Linkage::Internal);
             copies.insert(*func, module.add_func(copy));
         }
@@ -113,9 +110,9 @@ impl Probe {
     fn add_call(&self, cx: &Context, body: &mut FuncBody, site: &Site, index: i64) -> Result<(), Diagnostic> {
         let b = &mut body.builder(cx, Position::Before(site.node()));
         let access = site.access.as_ref().filter(|_| self.params.len() > 1);
-        let size_bytes = access.and_then(|access| access.found.size_bytes()).unwrap_or(0);
+        let size_bytes = access.and_then(|access| access.size_bytes()).unwrap_or(0);
         let address = match access {
-            Some(access) => access.address(b)?,
+            Some(access) => sites::address(b, access),
             None => b.int(Type::B64, 0),
         };
         let values = [b.int(Type::B32, index), address, b.int(Type::B32, size_bytes.into())];

@@ -3,9 +3,9 @@
 use wildmatch::WildMatch;
 
 use super::Instrumentation;
-use super::access::SiteAccess;
+
 use crate::analysis::{Base, MemoryAccess, Pointers};
-use crate::ir::{At, EntityMap, Exit, Func, FuncBody, Loc, Node, NodeKind, Op, Str, Test};
+use crate::ir::{At, Builder, EntityMap, Exit, Func, FuncBody, Loc, Node, NodeKind, Op, Str, Test, Value};
 use crate::isa::StateSpace;
 use crate::{Context, Module, Span};
 
@@ -59,7 +59,7 @@ pub struct Site {
     pub(super) opcode: String,
     pub(super) span: Option<Span>,
     pub(super) loc: Option<Loc>,
-    pub(super) access: Option<SiteAccess>,
+    pub(super) access: Option<MemoryAccess>,
 }
 
 impl Site {
@@ -107,7 +107,7 @@ impl Sites {
                 let all = pointers.as_ref().map_or(&[][..], |pointers| pointers.accesses_of(node.handle()));
                 let is_param = |access: &&MemoryAccess| access.operand.space == Some(StateSpace::Param);
                 let others = all.iter().filter(|access| !is_param(access));
-                let mut accesses = others.filter_map(|&access| SiteAccess::of(module, def, access));
+                let mut accesses = others.copied().filter(|access| has_address(module.cx(), body, access));
                 let matches = |pattern: &Option<Pattern>| {
                     pattern.as_ref().zip(spelling(cx, node)).is_some_and(|(it, text)| it.matches(text))
                 };
@@ -195,4 +195,16 @@ fn block_starts(body: &FuncBody) -> EntityMap<Node, bool> {
         }
     }
     starts
+}
+
+/// Whether values give its address, unlike that of a texture.
+fn has_address(cx: &Context, body: &FuncBody, access: &MemoryAccess) -> bool {
+    let operand = &body.at(access.node()).operands(cx)[access.operand_index()];
+    access.operand.input.is_some() && operand.parts().all(|part| part.value().is_some())
+}
+
+/// Computes the address of a site's access, in the instruction's own state space and in 64 bits.
+pub(super) fn address(b: &mut Builder<'_>, access: &MemoryAccess) -> Value {
+    let operand = &b.at(access.node()).operands(b.cx())[access.operand_index()];
+    b.address(operand, access.named_space()).expect("a site has only accesses with an address")
 }

@@ -1,5 +1,6 @@
 //! Records accesses to memory. Each thread draws the next free record, and fills it if there is one.
 
+use super::sites;
 use super::{Site, SiteKind};
 use crate::ir::{Builder, Operand, Position, Type, Value};
 use crate::isa::SpecialReg;
@@ -22,7 +23,7 @@ pub(super) fn add(module: &mut Module, sites: &[Site], capacity: u32) -> Result<
         let block = linear_index(b, SpecialReg::CtaId, SpecialReg::NCtaId)?;
         for (site, index) in in_func.iter().zip(&mut indices) {
             let b = &mut body.builder(&cx, Position::Before(site.node()));
-            let address = site.access.as_ref().expect("a traced site accesses memory").address(b)?;
+            let address = sites::address(b, site.access.as_ref().expect("a traced site accesses memory"));
             let number = b.value("atom.global.add.u64", Type::B64, [Operand::address(trace, 0), 1.into()])?;
             let has_room = b.value("setp.lt.u64", Type::PRED, [number.into(), Operand::from(capacity)])?;
             let start = b.value("mov.u64", Type::B64, [trace])?;

@@ -82,12 +82,14 @@ pub fn run(args: Args) -> Result<(), Failure> {
     if !chosen.passes().is_empty() {
         let mut changed = module.clone();
         Form::default().before(chosen).run(&mut changed).in_source(source)?;
-        versions.push(("after the passes".to_owned(), source, changed));
+        input::print_warnings(source, &mut changed);
+        let launch = launch.adapted(&module, &changed).in_source(source)?;
+        versions.push(("after the passes".to_owned(), source, changed, launch));
     }
     if let Some(other) = against {
-        let module = input::lower(&cx, other)?;
-        launch.kernel_in(&module).in_source(other)?;
-        versions.push((format!("with `{}`", visible(other.name())), other, module));
+        let changed = input::lower(&cx, other)?;
+        let launch = launch.adapted(&module, &changed).in_source(other)?;
+        versions.push((format!("with `{}`", visible(other.name())), other, changed, launch));
     }
 
     let mut printer = Printer::new(args.out.is_some() || launch.has_expectations() || !versions.is_empty());
@@ -107,9 +109,9 @@ pub fn run(args: Args) -> Result<(), Failure> {
     if launch.has_expectations() {
         is_right &= verdict(&outcome.differences_from_expected(&launch)?, "as expected", "not as expected")?;
     }
-    for (which, source, module) in &versions {
+    for (which, source, module, launch) in &versions {
         let other = args
-            .interpret(module, &launch, None)
+            .interpret(module, launch, None)
             .or_else(|error| report_with_text(error, source))
             .inspect_err(|_| diagnostic::print_error(&format!("the run fails only {which}")))?;
         let differences = other.differences_from(&outcome);
