@@ -36,7 +36,7 @@ pub struct Transformed {
 /// # Errors
 /// Those of [`Module::lower_from_ptx`], [`Pipeline::run`] and [`Module::lift_to_ptx`].
 pub fn transform_ptx(cx: Arc<Context>, text: &str, pipeline: &Pipeline) -> Result<Transformed, Error> {
-    if !pipeline.stays_in_func() {
+    if !pipeline.stays_in_func() || crate::syntax::is_ir_text(text) {
         let mut module = Module::lower_from_ptx(cx, text)?;
         pipeline.run(&mut module)?;
         let (pieces, lost) = (module.lift_in_pieces()?, module.lost_debug_info());

@@ -23,7 +23,7 @@ def test_the_command_and_the_package_agree(kernels: Path) -> None:
     module = ptxt.Module.read(file)
     assert command("--version").stdout == f"ptxt {ptxt.__version__}\n" == f"ptxt {metadata.version('ptxt')}\n"
     assert command("opt", "-O", "-", text=file.read_text()).stdout == module.optimize().to_ptx()
-    assert command("print", file).stdout == str(module)
+    assert command("print", file).stdout == str(module) == str(ptxt.Module(str(module)))
     report = json.loads(command("analyze", file, "--json", "--block", "32,8").stdout)
     assert report["functions"] == module.analyze(block=(32, 8))
 

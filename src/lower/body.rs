@@ -143,6 +143,15 @@ pub(super) fn lower_body<'a>(
     Lowered { body, syntax_errors, diagnostics: report.diagnostics, nested_items }
 }
 
+/// Whether a pragma is one that any change of the code may make false. Warns of an unknown one.
+pub(super) fn is_promise(text: &str, span: Span, report: &mut Report) -> bool {
+    let pragma = Pragma::from_text(text);
+    if pragma == Pragma::Unknown {
+        report.add(name_error(span, format!("unknown pragma `{text}`")).with_severity(Severity::Warning));
+    }
+    matches!(pragma, Pragma::UsedBytesMask(_))
+}
+
 impl<'a> BodySink<'a> for BodyLowerer<'_, 'a> {
     fn open_scope(&mut self) {
         self.mark(Mark::OpenScope);
@@ -238,12 +247,7 @@ impl<'a> BodyLowerer<'_, 'a> {
 
     fn pragma(&mut self, text: &'a str, span: Span) {
         let interned = self.caches.string(self.cx, text);
-        let pragma = Pragma::from_text(text);
-        if pragma == Pragma::Unknown {
-            self.report
-                .add(name_error(span, format!("unknown pragma `{text}`")).with_severity(Severity::Warning));
-        }
-        let is_promise = matches!(pragma, Pragma::UsedBytesMask(_));
+        let is_promise = is_promise(text, span, &mut self.report);
         let op = if is_promise { Op::Mark(Mark::Promise(interned)) } else { Op::Pragma(interned) };
         self.append(op, &[], self.block);
     }

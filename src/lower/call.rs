@@ -2,15 +2,15 @@
 
 use super::body::BodyLowerer;
 use super::control::plain_name;
-use super::declaration::formals;
+use super::declaration::lower_prototype;
 use super::inst::Plan;
 use super::operand::{Resolved, resolve_number};
 use super::scope::Meaning;
 use super::type_error;
 use crate::ir::hints::{DeclKind, ExitHint, Mark};
 use crate::ir::{
-    CallMismatch, ConstDef, ConstKind, Exit, Formals, Op, Origin, Passed, Prototype, Symbol, Type, Value,
-    VarType, call_usage, check_call,
+    CallMismatch, ConstDef, ConstKind, Exit, Formals, Op, Origin, Passed, Symbol, Type, Value, VarType,
+    call_usage, check_call,
 };
 use crate::isa::{Arg, FuncKind, Shape, Term};
 use crate::syntax::ast::{Ident, Instruction, Operand, OperandKind, Signature};
@@ -18,11 +18,7 @@ use crate::{Diagnostic, Span};
 
 impl<'s, 'a> BodyLowerer<'s, 'a> {
     pub fn call_prototype(&mut self, name: Ident<'a>, signature: &Signature<'a>) {
-        let types = |list| formals(list).map(|(_, ty)| ty).collect();
-        let directives = signature.directives.iter().map(|(directive, _)| directive.clone()).collect();
-        let prototype =
-            Prototype { results: types(&signature.results), params: types(&signature.params), directives };
-        self.declare_callees(name, ConstKind::Prototype(Box::new(prototype)));
+        self.declare_callees(name, ConstKind::Prototype(Box::new(lower_prototype(signature))));
     }
 
     pub fn call_targets(&mut self, name: Ident<'a>, targets: &[Ident<'a>]) -> Result<(), Diagnostic> {

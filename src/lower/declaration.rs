@@ -3,7 +3,7 @@
 use super::budget::Budget;
 use super::type_error;
 use crate::ir::hints::RangeMember;
-use crate::ir::{InitialAddress, Initializer, Symbol, VarDef, VarType};
+use crate::ir::{InitialAddress, Initializer, Prototype, Symbol, VarDef, VarType};
 use crate::isa::{ElementType, Linkage, Number, RegType, ScalarType, StateSpace};
 use crate::syntax::ast::{self, Declaration, Declarator, Ident};
 use crate::syntax::split_number;
@@ -19,6 +19,12 @@ pub(super) fn formals<'a>(list: &[Declaration<'a>]) -> impl Iterator<Item = (Ide
     list.iter().flat_map(|declaration| {
         declaration.names.iter().map(move |declarator| (declarator.name, var_type(declaration, declarator)))
     })
+}
+
+pub(super) fn lower_prototype(signature: &ast::Signature<'_>) -> Prototype {
+    let types = |list| formals(list).map(|(_, ty)| ty).collect();
+    let directives = signature.directives.iter().map(|(directive, _)| directive.clone()).collect();
+    Prototype { results: types(&signature.results), params: types(&signature.params), directives }
 }
 
 /// A variable, as yet without its initialiser, which may name the variable itself.

@@ -15,8 +15,10 @@ use crate::ir::{
     ConstDef, Inst, InstDef, Loc, LocDef, Node, Op, Opcode, Origin, Region, Slot, Str, Test, Value,
 };
 use crate::isa::{Arg, Control, Mismatch, Place, ScalarType, Shape, Usage, Version};
-use crate::syntax::ast::{Guard, Instruction, Operand, OperandKind};
+use crate::syntax::ast::{Guard, Ident, Instruction, Operand, OperandKind};
 use crate::{Context, Diagnostic, DiagnosticKind, Severity, Span, limits};
+
+pub(super) const KEPT_AS_IT_IS: &str = "it is kept as it is, and passes assume that it can do anything";
 
 /// What the bodies of one thread share, so that they seldom need the context's locks.
 #[derive(Default)]
@@ -272,7 +274,7 @@ impl<'a> BodyLowerer<'_, 'a> {
         let Some(mismatch) = self.cx[opcode].why_opaque() else { return false };
         let mut found = self.locate(mismatch, instruction, span);
         if self.report.tolerable_severity == Severity::Warning && found.help().is_none() {
-            found = found.with_help("it is kept as it is, and passes assume that it can do anything");
+            found = found.with_help(KEPT_AS_IT_IS);
         }
         self.report.add_tolerable(found);
         true
@@ -281,23 +283,8 @@ impl<'a> BodyLowerer<'_, 'a> {
     /// Gives a finding of the table its place in the text.
     pub fn locate(&self, mismatch: Mismatch, instruction: &Instruction<'a>, span: Span) -> Diagnostic {
         let Mismatch { diagnostic, label, place } = mismatch;
-        let opcode_span = instruction.opcode_span;
-        let place = match place {
-            // With white space among the modifiers, offsets into the spelling are not offsets into the text.
-            Place::Spelling(range) if opcode_span.range().len() == instruction.opcode.len() => {
-                Span::new(opcode_span.start() + range.start as u32, opcode_span.start() + range.end as u32)
-            }
-            Place::Spelling(_) => opcode_span,
-            Place::Operand(index) => instruction.operands.get(index).map_or(span, |operand| operand.span),
-            Place::Leaf(index) => {
-                let mut spans = Vec::new();
-                for operand in &instruction.operands {
-                    shape_of(operand).for_each_leaf(&mut |span, _| spans.push(*span));
-                }
-                spans.get(index).copied().unwrap_or(span)
-            }
-            Place::Instruction => span,
-        };
+        let opcode = Ident { text: &instruction.opcode, span: instruction.opcode_span };
+        let place = place_of(place, opcode, &instruction.operands, span);
         let declaration = name_at(&instruction.operands, place).and_then(|name| self.scopes.find(name));
         match declaration.filter(|_| diagnostic.kind() == DiagnosticKind::Type) {
             Some((binding, _)) => diagnostic.at(place, label).also(binding.name.span, "declared here"),
@@ -408,6 +395,26 @@ impl<'a> BodyLowerer<'_, 'a> {
             let old = self.undefs[self.body.values[output].reg.expect("an output has a register").index()];
             super::flight::pass_out_of_guard(&mut self.body, node, output, old);
         }
+    }
+}
+
+/// The part of the instruction at `span` that a finding of the table is about.
+pub(super) fn place_of(place: Place, opcode: Ident<'_>, operands: &[Operand<'_>], span: Span) -> Span {
+    match place {
+        // With white space among the modifiers, offsets into the spelling are not offsets into the text.
+        Place::Spelling(range) if opcode.span.range().len() == opcode.text.len() => {
+            Span::new(opcode.span.start() + range.start as u32, opcode.span.start() + range.end as u32)
+        }
+        Place::Spelling(_) => opcode.span,
+        Place::Operand(index) => operands.get(index).map_or(span, |operand| operand.span),
+        Place::Leaf(index) => {
+            let mut spans = Vec::new();
+            operands
+                .iter()
+                .for_each(|operand| shape_of(operand).for_each_leaf(&mut |span, _| spans.push(*span)));
+            spans.get(index).copied().unwrap_or(span)
+        }
+        Place::Instruction => span,
     }
 }
 

@@ -9,7 +9,7 @@ use super::declaration::{check_declarator, expand_range, formals, lower_initiali
 use super::rules::{self, Place};
 use super::{Report, header, name_error, type_error};
 use crate::ir::hints::Redeclaration;
-use crate::ir::{self, Datum, Func, FuncDef, Section, SectionAddress, SourceFile, Symbol, VarType};
+use crate::ir::{self, Datum, Func, FuncDef, Section, SectionAddress, SourceFile, Symbol, Var, VarType};
 use crate::isa::{Linkage, Pragma, SpecialReg, StateSpace, SymbolAttribute, Version};
 use crate::syntax::ast::{self, Declaration, Declarator, Function, Ident, Item, ItemKind, SectionEntry};
 use crate::{Context, Diagnostic, DiagnosticKind, Module, Span};
@@ -39,6 +39,13 @@ pub(super) struct Global {
     is_defined: bool,
 }
 
+/// Where a symbol may be used.
+#[derive(Copy, Clone, PartialEq, Eq)]
+pub(super) enum Order {
+    DeclaredFirst,
+    Any,
+}
+
 pub(super) struct Outline<'i, 'a> {
     cx: &'a Context,
     pub module: Module,
@@ -48,6 +55,9 @@ pub(super) struct Outline<'i, 'a> {
     pub budget: Budget,
     file_spans: FxHashMap<u32, Span>,
     has_redeclared_range: bool,
+    order: Order,
+    /// These are lowered once all symbols are known.
+    initializers: Vec<(Var, &'i Declarator<'a>)>,
 }
 
 impl<'i, 'a> Outline<'i, 'a> {
@@ -55,6 +65,7 @@ impl<'i, 'a> Outline<'i, 'a> {
         cx: &'a Context,
         module: Module,
         items: &'i [Item<'a>],
+        order: Order,
         budget: Budget,
         report: &mut Report,
     ) -> Self {
@@ -68,12 +79,19 @@ impl<'i, 'a> Outline<'i, 'a> {
             has_redeclared_range: false,
             budget,
             file_spans,
+            order,
+            initializers: Vec::new(),
         };
         for item in items {
             outline.item(item, report).unwrap_or_else(|error| report.add(error));
             if report.is_full() {
                 outline.jobs.clear();
                 return outline;
+            }
+        }
+        for (var, declarator) in std::mem::take(&mut outline.initializers) {
+            if !report.is_full() {
+                outline.initialize(var, declarator, report).unwrap_or_else(|error| report.add(error));
             }
         }
         // A definition that was refused has been reported already.
@@ -108,7 +126,9 @@ impl<'i, 'a> Outline<'i, 'a> {
     ) -> Result<Symbol, Diagnostic> {
         let error = |message: String| name_error(name.span, message);
         match self.globals.get(name.text) {
-            Some(global) if global.span.start() <= name.span.start() => Ok(global.symbol),
+            Some(global) if self.order == Order::Any || global.span.start() <= name.span.start() => {
+                Ok(global.symbol)
+            }
             Some(global) => Err(error(format!("`{}` is used before it is declared", name.text))
                 .also(global.span, "declared here")
                 .with_help("move the declaration up, or put a prototype before the first use")),
@@ -193,7 +213,7 @@ impl<'i, 'a> Outline<'i, 'a> {
     fn variables(
         &mut self,
         declaration: &Declaration<'a>,
-        declarator: &Declarator<'a>,
+        declarator: &'i Declarator<'a>,
         report: &mut Report,
     ) -> Result<(), Diagnostic> {
         report.take(check_declarator(declaration, declarator));
@@ -252,12 +272,22 @@ impl<'i, 'a> Outline<'i, 'a> {
                 }
                 Some(first) => return Err(conflict(name, first.span, "is defined twice")),
             };
-            let ty = &self.module.var(var).ty;
-            let initializer = lower_initializer(self.cx, declarator, ty, &mut |name| self.resolve(name))?;
-            self.module.var_mut(var).initializer = initializer;
-            let verdict = rules::check_initializer(&self.module, self.module.var(var));
-            report.check_rule(verdict.map_err(|error| error.at(name.span, "")));
+            self.initializers.extend(declarator.initializer.as_ref().map(|_| (var, declarator)));
         }
+        Ok(())
+    }
+
+    fn initialize(
+        &mut self,
+        var: Var,
+        declarator: &Declarator<'a>,
+        report: &mut Report,
+    ) -> Result<(), Diagnostic> {
+        let ty = &self.module.var(var).ty;
+        let initializer = lower_initializer(self.cx, declarator, ty, &mut |name| self.resolve(name))?;
+        self.module.var_mut(var).initializer = initializer;
+        let verdict = rules::check_initializer(&self.module, self.module.var(var));
+        report.check_rule(verdict.map_err(|error| error.at(declarator.name.span, "")));
         Ok(())
     }
 

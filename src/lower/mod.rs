@@ -13,6 +13,7 @@ mod declaration;
 mod flight;
 mod header;
 mod inst;
+mod ir_text;
 mod items;
 mod operand;
 mod reaching;
@@ -36,13 +37,21 @@ use crate::{
 impl Module {
     /// Lowers PTX text. Its functions are graphs of blocks until [`structurize`](crate::passes::structurize) runs.
     ///
+    /// It also reads the IR text that [`print`](crate::print) writes, which it knows by its first line, and verifies that.
+    ///
     /// What a later PTX version may allow, such as an unknown instruction, is carried through unchanged with a
     /// [warning](Module::warnings). A large module is lowered in parallel on rayon's current pool.
     ///
     /// # Errors
     /// All the mistakes that were found, each with its line and column.
     pub fn lower_from_ptx(cx: Arc<Context>, text: &str) -> Result<Self, Error> {
-        let (mut module, bodies) = lower_each(&cx, text, |_| (), |(), (), lowered| lowered.body)?;
+        let (mut module, bodies) = if syntax::is_ir_text(text) {
+            let (module, diagnostics) = ir_text::lower_ir_text(&cx, text, Severity::Warning);
+            let warnings = only_warnings(diagnostics, text)?;
+            (Self { warnings, ..module.expect("there is a module or an error") }, Vec::new())
+        } else {
+            lower_each(&cx, text, |_| (), |(), (), lowered| lowered.body)?
+        };
         for (func, body) in bodies {
             module.funcs.get_mut(&func).expect("each body has its function").body = Some(body);
         }
@@ -82,7 +91,17 @@ impl Module {
 /// assert_eq!(found[0].kind(), ptxt::DiagnosticKind::Name);
 /// ```
 pub fn check(cx: Arc<Context>, text: &str) -> Vec<Diagnostic> {
-    first_of_each_severity(lower(&cx, text, Severity::Error, |_| (), |(), (), _| ()).2)
+    first_of_each_severity(match syntax::is_ir_text(text) {
+        true => ir_text::lower_ir_text(&cx, text, Severity::Error).1,
+        false => lower(&cx, text, Severity::Error, |_| (), |(), (), _| ()).2,
+    })
+}
+
+fn only_warnings(diagnostics: Vec<Diagnostic>, text: &str) -> Result<Vec<Diagnostic>, Error> {
+    match diagnostics.iter().any(Diagnostic::is_error) {
+        true => Err(Error::in_text(diagnostics, text)),
+        false => Ok(first_of_each_severity(diagnostics)),
+    }
 }
 
 #[cold]
@@ -163,10 +182,7 @@ pub(crate) fn lower_each<P: Sync, S: Default, R: Send>(
     consume: impl Fn(&P, &mut S, LoweredBody<'_>) -> R + Sync,
 ) -> Result<(Module, Vec<(Func, R)>), Error> {
     let (mut module, results, diagnostics) = lower(cx, text, Severity::Warning, prepare, consume);
-    if diagnostics.iter().any(Diagnostic::is_error) {
-        return Err(Error::in_text(diagnostics, text));
-    }
-    module.warnings = first_of_each_severity(diagnostics);
+    module.warnings = only_warnings(diagnostics, text)?;
     Ok((module, results))
 }
 
@@ -188,7 +204,14 @@ fn lower<P: Sync, S: Default, R: Send>(
             report.diagnostics.retain(|found| found.kind() != DiagnosticKind::Syntax);
             report.error_count = report.diagnostics.iter().filter(|found| found.is_error()).count();
         }
-        let mut outline = items::Outline::new(cx, module, rest, budget::Budget::for_text(text), &mut report);
+        let mut outline = items::Outline::new(
+            cx,
+            module,
+            rest,
+            items::Order::DeclaredFirst,
+            budget::Budget::for_text(text),
+            &mut report,
+        );
         assumptions::read_assumptions(&mut outline.module, text, &items, &outline.jobs);
 
         let is_whole = report.error_count == 0 && !syntax_errors.iter().any(Diagnostic::is_error);

@@ -15,7 +15,8 @@
 //! # Ok::<(), ptxt::Error>(())
 //! ```
 //!
-//! `docs/ir.md` explains the notation, and `docs/viewing.md` the page. Both are for reading, and may change between releases.
+//! `docs/ir.md` explains the notation, and `docs/viewing.md` the page. [`Module::lower_from_ptx`](crate::Module::lower_from_ptx)
+//! reads the text of one version back.
 //! No form depends on handle numbers or threads, and each is linear in the size of the IR. Invalid IR prints too,
 //! with a placeholder for whatever is gone: that is when a print is needed most.
 

@@ -8,6 +8,7 @@ use super::document::Section;
 use super::layout::{self, Escaped, Globals, HANG, INDENT, MAX_INDENT, Names, Notation, Sheet, Style};
 use super::{Document, Plan};
 use crate::ir::Func;
+use crate::syntax::ir_text::{FORMAT, SEVERAL_VERSIONS, VERSION};
 use crate::{Module, Severity};
 
 #[derive(Copy, Clone, PartialEq, Eq)]
@@ -30,6 +31,11 @@ impl Document<'_> {
 
     fn write_text(&self, f: &mut fmt::Formatter<'_>, colors: Colors) -> fmt::Result {
         let mut text = String::new();
+        match self.plan.versions.len() {
+            0 => {}
+            1 => writeln!(f, "{FORMAT} {VERSION}")?,
+            _ => writeln!(f, "{FORMAT} {SEVERAL_VERSIONS}")?,
+        }
         for (index, section) in self.sections.iter().enumerate() {
             text.clear();
             text += if index > 0 { "\n" } else { "" };
@@ -122,7 +128,7 @@ fn color(style: Style) -> anstyle::Style {
     }
 }
 
-/// Shows the IR in its [canonical](Plan::canonical) notation, which may change between releases.
+/// Shows the IR in its [canonical](Plan::canonical) notation.
 impl Display for Module {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         Plan::for_module(self).canonical().pretty_print().fmt(f)

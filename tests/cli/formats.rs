@@ -87,3 +87,28 @@ the results are as expected
     assert_eq!(folder().run("run echo.ptx --launch launch.json"), success(results));
     assert_eq!(folder().run("run echo.ptx --launch launch.json --bench"), success("out  f32[2]  inf 2.5\n"));
 }
+
+#[test]
+fn every_command_reads_ir_text_or_says_that_it_needs_ptx() {
+    let folder = folder();
+    for line in [
+        "check",
+        "opt",
+        "opt -O",
+        "stats",
+        "analyze",
+        "view",
+        "print --dot",
+        "link",
+        "extract -k main",
+        "instrument --blocks",
+        "diff module.ir",
+    ] {
+        let (code, _, report) = folder.run(&format!("{line} module.ir"));
+        assert_eq!(code, 0, "{line}: {report}");
+    }
+    for command in ["fmt", "tree", "expand"] {
+        let (code, _, report) = folder.run(&format!("{command} module.ir"));
+        assert!(code == 1 && report.contains("this is IR text"), "{command}: {report}");
+    }
+}

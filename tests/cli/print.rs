@@ -54,7 +54,7 @@ fn a_local_that_hides_a_global_gets_its_own_name() {
 fn strings_stay_text() {
     let text = format!("{HEADER}.file 1 \"a\x1b[2J\u{9b}\" .entry k() {{ .loc 1 2 3 ret; }}");
     let printed = lower(&text).to_string();
-    assert!(printed.contains(r"return  // a\u{1b}[2J\u{9b}:2:3") && printed.is_ascii(), "{printed}");
+    assert!(printed.contains(r#".file 1 "a\u{1b}[2J\u{9b}""#) && printed.is_ascii(), "{printed}");
     assert!(!printed.contains('\x1b'));
 }
 

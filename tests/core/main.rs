@@ -4,6 +4,7 @@ mod analysis;
 mod build;
 mod driver;
 mod edit;
+mod ir_text;
 mod layers;
 mod limits;
 mod link;

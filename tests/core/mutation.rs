@@ -11,17 +11,20 @@ use std::time::{Duration, Instant};
 
 use fastrand::Rng;
 use ptxt::ir::{Changed, Position};
-use ptxt::passes::structurize;
+use ptxt::passes::{Pipeline, structurize};
 use ptxt::syntax::{Token, tokenize};
 use ptxt::{Context, Diagnostic, Module, Source};
 
 use crate::random::{Carries, program};
-use crate::{lower, setting};
+use crate::{ir_text, lower, setting};
 
 const WORDS: &str = "{ } ( ) [ ] ; , : ! | - _ +4 0 -1 65536 4294967296 0f3F800000 1.5 <0> <3> [0] [] .x .v2 .uni .cc .pred \
     .b8 .b128 .f16 .reg .param .local .extern .noreturn %tid.x %clock %is_explicit_cluster ret; trap; \" é";
 
-fn read_all(path: &Path, texts: &mut Vec<Vec<u8>>) {
+const IR_WORDS: &str = "{ } ( ) [ ] ; , : = ! | - _ & out with undef +4 0 -1 4294967296 1.5f 0.5 #0 #1 .x .2 .uni .cc pred b8 b16 \
+    b32 b64 f32 b128 carry selector (0:b32) (1:pred) (undef:b64) yield return exit trap unreachable else opaque %tid.x \n \" é";
+
+pub fn read_all(path: &Path, texts: &mut Vec<Vec<u8>>) {
     if path.is_dir() {
         let mut paths: Vec<_> = path.read_dir().unwrap().map(|entry| entry.unwrap().path()).collect();
         paths.sort();
@@ -37,13 +40,18 @@ fn lines(text: &str) -> Vec<Range<usize>> {
 }
 
 /// `other` is another file, to take lines from.
-fn mutate(bytes: &mut Vec<u8>, other: &str, rng: &mut Rng) {
+fn mutate(bytes: &mut Vec<u8>, other: &str, words: &str, rng: &mut Rng) {
     let text = String::from_utf8_lossy(bytes).into_owned();
     let tokens: Vec<_> = tokenize(&text).filter(|token| !token.is_trivia()).collect();
     let Some(token) = rng.choice(&tokens) else { return };
     // A token of the same kind often gives a file that still parses, and so gets further.
-    let alike: Vec<&Token<'_>> = tokens.iter().filter(|other| other.kind == token.kind).collect();
-    let words: Vec<_> = WORDS.split(' ').collect();
+    // One that follows the same byte does so more often still.
+    let before = |token: &Token<'_>| text[..token.span.range().start].trim_end().bytes().next_back();
+    let is_picky = rng.bool();
+    let is_alike =
+        |other: &&Token<'_>| other.kind == token.kind && (!is_picky || before(other) == before(token));
+    let alike: Vec<_> = tokens.iter().filter(is_alike).collect();
+    let words: Vec<_> = words.split(' ').collect();
     let (lines, foreign) = (lines(&text), rng.choice(lines(other)).unwrap());
     let [line, second] = [(); 2].map(|()| rng.choice(&lines).unwrap().clone());
     let (span, at) = (token.span.range(), rng.usize(..text.len()));
@@ -112,14 +120,57 @@ fn damaged_files_are_refused_or_survive_every_stage() {
     if let Some(folder) = std::env::var_os("PTXT_MUTATION_FOLDER") {
         read_all(Path::new(&folder), &mut files);
     }
+    let lowered = damage(&files, WORDS, 3000, survives);
+    assert!((0.1..0.75).contains(&lowered), "{lowered}");
+}
 
-    let (first, runs) = (setting("PTXT_FIRST_SEED", 0), setting("PTXT_MUTATIONS", 3000));
+/// Whether IR text lowered.
+fn survives_as_ir(text: &str) -> bool {
+    let mut module = match Module::lower_from_ptx(Arc::default(), text) {
+        Ok(module) => module,
+        Err(error) => {
+            let span = error
+                .diagnostics()
+                .iter()
+                .find(|found| found.is_error())
+                .unwrap()
+                .primary()
+                .map(|at| at.span());
+            assert!(!text.contains("ptxt-ir") || text.get(span.unwrap().range()).is_some(), "{error}");
+            return false;
+        }
+    };
+    for pipeline in [Pipeline::new(), Pipeline::optimizing().verify_each()] {
+        pipeline.run(&mut module).unwrap();
+        lower(&module.lift_to_ptx().unwrap());
+        assert_eq!(ir_text::code(&lower(&ir_text::text(&module))), ir_text::code(&module));
+    }
+    true
+}
+
+#[test]
+fn damaged_ir_text_is_refused_or_survives_every_stage() {
+    let mut modules = ir_text::fixtures();
+    // These have selectors.
+    modules.extend((0..40).map(|seed| {
+        let mut module = lower(&program(&mut Rng::with_seed(seed), Carries::AcrossBranches));
+        module.for_each_body(structurize);
+        module
+    }));
+    let files: Vec<_> = modules.iter().map(|module| ir_text::text(module).into_bytes()).collect();
+    let lowered = damage(&files, IR_WORDS, 1500, survives_as_ir);
+    assert!((0.03..0.75).contains(&lowered), "{lowered}");
+}
+
+/// Gives the share of the damaged files that lowered.
+fn damage(files: &[Vec<u8>], words: &str, usual_runs: u64, survives: fn(&str) -> bool) -> f64 {
+    let (first, runs) = (setting("PTXT_FIRST_SEED", 0), setting("PTXT_MUTATIONS", usual_runs));
     let (mut lowered, mut slowest, mut failed) = (0, (Duration::ZERO, 0), Vec::new());
     for seed in first..first + runs {
         let mut rng = Rng::with_seed(seed);
-        let mut bytes = rng.choice(&files).unwrap().clone();
-        let other = String::from_utf8_lossy(rng.choice(&files).unwrap());
-        (0..=rng.u8(..3)).for_each(|_| mutate(&mut bytes, &other, &mut rng));
+        let mut bytes = rng.choice(files).unwrap().clone();
+        let other = String::from_utf8_lossy(rng.choice(files).unwrap());
+        (0..=rng.u8(..3)).for_each(|_| mutate(&mut bytes, &other, words, &mut rng));
         let source = Source::from_bytes("damaged.ptx", bytes);
         let start = Instant::now();
         match catch_unwind(|| survives(source.text())) {
@@ -133,5 +184,5 @@ fn damaged_files_are_refused_or_survive_every_stage() {
     }
     println!("{lowered} of {runs} lowered; the slowest took {:?}, with seed {}", slowest.0, slowest.1);
     assert_eq!(failed, [0; 0]);
-    assert!((runs / 10..runs * 3 / 4).contains(&lowered), "{lowered} of {runs} lowered");
+    lowered as f64 / runs as f64
 }

@@ -106,8 +106,8 @@ fn names_are_demangled_and_overloads_told_apart() {
     );
     let printed = text(Plan::for_module(&module));
     for wanted in [
-        "// f(int)\nfunc @f.2()",
-        "// f(float)\nfunc @f.3()",
+        "// f(int)\nsymbol _Z1fi\nfunc @f.2()",
+        "// f(float)\nsymbol _Z1ff\nfunc @f.3()",
         ".shared .b8 @tile[4]",
         "call @f.3()\n  call @f.2()",
     ] {
@@ -365,8 +365,8 @@ fn text_from_outside_stays_text() {
     overlay.add(func, node, Fact::new(EVIL, 1.0).with_detail(EVIL));
     let page = page(plan.with_title(EVIL).with_ptx(&source).with_diagnostics(&errors).with_overlay(overlay));
     assert!(!page.contains("script>") && !page.contains("'\"&"));
-    // Title twice, versions twice, overlay four times, name four times, error twice, the source, and the PTX.
-    assert_eq!(page.matches("&lt;/script&gt;&lt;/noscript&gt;&lt;script&gt;&#39;&quot;&amp;\\").count(), 16);
+    // Title twice, versions twice, overlay four times, name three times, error twice, the source, and the PTX.
+    assert_eq!(page.matches("&lt;/script&gt;&lt;/noscript&gt;&lt;script&gt;&#39;&quot;&amp;\\").count(), 15);
     assert!(page.contains("<h4>&amp;&#39;.cu</h4>"));
 }
 

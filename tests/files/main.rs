@@ -1,4 +1,4 @@
-//! Each `.ptx` file in the folders beside this one is a test of the command. Its comments say what is expected:
+//! Each file of PTX or IR text in the folders beside this one is a test of the command. Its comments say what is expected:
 //!
 //! | Comment | Meaning |
 //! | --- | --- |
@@ -22,7 +22,8 @@ fn main() {
     for path in entries(&root).into_iter().filter(|path| path.is_dir()).flat_map(|folder| entries(&folder)) {
         let name = path.strip_prefix(&root).unwrap().with_extension("").display().to_string();
         let case = Case { text: fs::read_to_string(&path).unwrap(), path };
-        if case.marks("warning").next().is_none() {
+        let is_wrong_ir = case.text.contains("ptxt-ir") && case.marks("error").next().is_some();
+        if case.marks("warning").next().is_none() && !is_wrong_ir {
             let case = case.clone();
             trials.push(
                 Trial::test(&name, move || case.ask_ptxas()).with_kind("ptxas").with_ignored_flag(true),
@@ -115,7 +116,9 @@ impl Case {
         if self.marks("error").next().is_some() {
             return ensure(assemble(self.text.as_bytes()).is_err(), || "ptxas accepts the file".into());
         }
-        assemble(self.text.as_bytes())?;
+        if self.path.extension().is_some_and(|extension| extension == "ptx") {
+            assemble(self.text.as_bytes())?;
+        }
         let mut lines = self.marks("run").map(|(_, line)| line).filter(|line| line.starts_with("opt "));
         lines.try_for_each(|line| assemble(&self.run(line).stdout))?;
         assemble(&self.run("opt --verify-each -p forget-hints %").stdout)

@@ -48,7 +48,7 @@ impl<'a> Judge<'a> {
         outcome.differences_from(&self.reference).first().map_or(Ok(()), |first| Err(first.to_string()))
     }
 
-    fn compare_lifted(&self, module: &Module) -> Result<(), String> {
+    pub fn compare_lifted(&self, module: &Module) -> Result<(), String> {
         let mut module = module.clone();
         "lift-pointers".parse::<Pipeline>().unwrap().run(&mut module).unwrap();
         let text = module.lift_to_ptx().map_err(|error| format!("lifting fails: {error}"))?;

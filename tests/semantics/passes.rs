@@ -177,3 +177,18 @@ fn passes_that_are_wrong_on_purpose_are_caught() {
     }
     panic!("not caught: {uncaught:?}");
 }
+
+#[test]
+fn ir_text_keeps_the_results_of_generated_kernels() {
+    generated(20).for_each(|(_, kernel)| {
+        let judge = Judge::new(&kernel);
+        let mut module = judge.module.clone();
+        for pipeline in [Pipeline::new(), "structurize".parse().unwrap(), Pipeline::optimizing()] {
+            pipeline.run(&mut module).unwrap();
+            let text = ptxt::print::Plan::for_module(&module).pretty_print().to_string();
+            let again = crate::lower(&text);
+            assert_eq!(again.to_string(), module.to_string(), "{}", kernel.name);
+            assert_eq!(judge.compare(&again).and(judge.compare_lifted(&again)), Ok(()), "{}", kernel.name);
+        }
+    });
+}

@@ -18,7 +18,7 @@ pub struct Args {
     form: Form,
     #[command(flatten)]
     kernels: KernelChoice,
-    /// Number the values, keep names mangled and fold nothing, so that two prints can be compared
+    /// Number the values and keep names mangled, so that two prints can be compared
     #[arg(long)]
     canonical: bool,
     /// Write the control-flow graph for Graphviz

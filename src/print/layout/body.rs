@@ -2,11 +2,12 @@
 
 use rustc_hash::FxHashSet;
 
-use super::declaration::{self, directives, ptx, value_type};
+use super::declaration::{self, directives, ptx, unnamed};
+use super::globals::Positions;
 use super::inst::{self, plain_node};
 use super::{Escaped, Key, Names, Sheet, Style};
 use crate::context::Sealed;
-use crate::ir::{At, ConstKind, Func, Loc, Node, NodeKind, Region, Step, Symbol, Test, Value, Var, VarDef};
+use crate::ir::{At, ConstKind, Func, Node, NodeKind, Region, Step, Symbol, Test, Value, Var, VarDef};
 use crate::isa::StateSpace;
 use crate::lift;
 use crate::syntax::Writer;
@@ -32,6 +33,7 @@ pub fn lay_out_func(names: &Names<'_>, func: Func) -> Sheet {
 /// On one row, or else with a row for each parameter.
 pub(super) fn signature(out: &mut Sheet, names: &Names<'_>, func: Func, key: Key) {
     let def = names.globals.module.func(func);
+    names.globals.preamble(out, func.into());
     let mut inputs = names.body.at(names.body.root()).inputs().iter().copied();
     let params: Vec<_> =
         def.params().map(|param| (param, param.1.ty.as_register().and_then(|_| inputs.next()))).collect();
@@ -42,7 +44,7 @@ pub(super) fn signature(out: &mut Sheet, names: &Names<'_>, func: Func, key: Key
         formal.ty.as_register(),
     ) {
         (Some(value), _) => names.typed(out, value),
-        (None, Some(ty)) => _ = out.show(Style::Type, value_type(ty)),
+        (None, Some(_)) => unnamed(out, &formal.ty),
         (None, None) => {
             _ = ptx(out, lift::declaration("@", &formal.ty), |out| names.symbol(out, var.into(), role))
         }
@@ -88,7 +90,7 @@ struct BodyPrinter<'p, 'a> {
     names: &'p Names<'a>,
     out: &'p mut Sheet,
     /// The last location that was shown.
-    loc: Option<Loc>,
+    loc: Option<Positions>,
     /// The `.param` slots that have been declared so far.
     slots: FxHashSet<Var>,
     /// The indices that lead to each arm of the open switches that is still to come, the next one last.
@@ -216,7 +218,8 @@ impl<'a> BodyPrinter<'_, 'a> {
         if !matches!(node.kind(), NodeKind::Select(Test::If | Test::IfNot | Test::InRange(_)))
             || !node.regions().all(is_small)
             || inner().any(|inner| {
-                inner.regions().len() > 0 || inner.loc().is_some_and(|loc| Some(loc) != node.loc())
+                inner.regions().len() > 0
+                    || (inner.loc().is_some() && self.loc_at(inner) != self.loc_at(node))
             })
             || inner().filter(|&inner| !leaves(inner)).count() > 1
         {
@@ -261,9 +264,14 @@ impl<'a> BodyPrinter<'_, 'a> {
     fn end_statement(&mut self, node: At<'a, Node>) {
         self.out.node_rows[node.handle()] = Some(self.out.rows.len() as u32);
         self.out.end_row(Key::Node(node.handle()));
-        if let Some(loc) = node.loc().filter(|&loc| self.loc.replace(loc) != Some(loc)) {
-            self.out.comment(format_args!("// {}", self.names.globals.loc(loc)));
+        if let Some(loc) = self.loc_at(node).filter(|&loc| self.loc.replace(loc) != Some(loc)) {
+            self.out.comment(self.names.globals.location(loc));
         }
+    }
+
+    /// A node without a location reads as having the last one.
+    fn loc_at(&self, node: At<'_, Node>) -> Option<Positions> {
+        node.loc().map(|loc| self.names.globals.positions(loc)).or(self.loc)
     }
 
     /// A call's slots are declared where they are first used, since a function may have thousands.
@@ -290,7 +298,7 @@ impl<'a> BodyPrinter<'_, 'a> {
     }
 }
 
-fn is_call_slot(def: &VarDef) -> bool {
+pub(super) fn is_call_slot(def: &VarDef) -> bool {
     def.ty.space == StateSpace::Param
 }
 
@@ -303,7 +311,7 @@ fn leaves(node: At<'_, Node>) -> bool {
 }
 
 /// The outputs of a region, or none if it never gets to them.
-fn given(region: At<'_, Region>) -> &[Value] {
+pub(super) fn given(region: At<'_, Region>) -> &[Value] {
     if region.nodes().last().is_some_and(leaves) { &[] } else { region.outputs() }
 }
 

@@ -66,9 +66,12 @@ pub(super) fn linkage(out: &mut Sheet, linkage: Linkage) {
     };
 }
 
-/// `.param .u32 _`
+/// `.param .u32 _`, or for a register `u32`.
 pub(super) fn unnamed(out: &mut Sheet, ty: &VarType) {
-    ptx(out, lift::declaration("_", ty), |_| {});
+    match ty.as_register() {
+        Some(ty) => out.show(Style::Type, value_type(ty)),
+        None => ptx(out, lift::declaration("_", ty), |_| {}),
+    };
 }
 
 /// What follows a signature: ` .maxntid 256, 1, 1`.

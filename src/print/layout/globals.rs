@@ -9,6 +9,7 @@ use super::{Escaped, Sheet, Style};
 use crate::Module;
 use crate::ir::{FuncBody, FuncDef, Loc, Symbol};
 use crate::isa::SourcePosition;
+use crate::syntax::ir_text::{file_name, is_in_file_name};
 
 /// In place of a symbol, a block or a value that is used but is not there.
 pub const MISSING: &str = "<missing>";
@@ -21,6 +22,8 @@ pub enum Notation {
     Canonical,
 }
 
+pub type Positions = (SourcePosition, Option<SourcePosition>);
+
 /// The names at the level of one version of a module.
 pub struct Globals<'a> {
     pub module: &'a Module,
@@ -30,7 +33,8 @@ pub struct Globals<'a> {
     pub numbers: FxHashMap<Symbol, u32>,
     /// Stands in for the body of a function that has none.
     no_body: FuncBody,
-    /// The last part of each source file's path, where that is short and no other file's.
+    may_have_broken_promises: bool,
+    /// The last part of each source file's path, where that is short, plain and no other file's.
     file_names: FxHashMap<u32, &'a str>,
 }
 
@@ -39,13 +43,15 @@ impl<'a> Globals<'a> {
         const LONGEST_FILE_NAME_BYTES: usize = 64;
         let mut owners = FxHashMap::default();
         for file in module.files() {
-            let name = module.cx[file.path].rsplit(['/', '\\']).next().unwrap_or_default();
+            let name = file_name(&module.cx[file.path]);
             owners.entry(name).and_modify(|owner| *owner = None).or_insert(Some(file.index));
         }
         owners.retain(|name, _| (1..=LONGEST_FILE_NAME_BYTES).contains(&name.len()));
+        owners.retain(|name, _| name.bytes().all(is_in_file_name) && name.parse::<u32>().is_err());
         let file_names = owners.into_iter().filter_map(|(name, owner)| Some((owner?, name))).collect();
         let (numbers, no_body) = (FxHashMap::default(), FuncBody::new(Default::default()));
-        Self { module, notation, short_names, numbers, no_body, file_names }
+        let may_have_broken_promises = module.may_have_broken_promises();
+        Self { module, notation, short_names, numbers, no_body, may_have_broken_promises, file_names }
     }
 
     pub fn body(&'a self, def: &'a FuncDef) -> &'a FuncBody {
@@ -67,23 +73,42 @@ impl<'a> Globals<'a> {
 
     pub fn symbol(&self, out: &mut Sheet, symbol: Symbol) {
         match self.name(symbol) {
-            Some(name) => out
-                .show(Style::Global(self.numbers.get(&symbol).copied()), format_args!("@{}", Escaped(name))),
+            Some(name) => out.symbol(Style::Global(self.numbers.get(&symbol).copied()), name),
             None => out.put("@").word(Style::Missing, MISSING),
         };
     }
 
-    pub fn loc(&self, loc: Loc) -> impl Display {
+    /// The lines before a symbol's own, which say what its signature or its type has no room for.
+    pub fn preamble(&self, out: &mut Sheet, symbol: Symbol) {
+        if let (Some(_), Some(name)) = (self.demangled(symbol), self.raw_name(symbol)) {
+            out.keyword("symbol").put(" ").show(Style::Comment, Escaped(name)).end_row(None);
+        }
+        let Some(def) = symbol.as_func().map(|func| self.module.func(func)) else { return };
+        def.assumptions.iter().for_each(|line| out.keyword("assume").string(line).end_row(None));
+        if let Some([x, y, z]) = def.assumed_grid {
+            out.keyword("assume").put_shown(format_args!(" grid {x}, {y}, {z}")).end_row(None);
+        }
+        if self.may_have_broken_promises && self.body(def).has_stale_promises {
+            out.keyword("edited").end_row(None);
+        }
+    }
+
+    /// What shows of a location: its position, and that of the call which it was inlined at.
+    pub fn positions(&self, loc: Loc) -> Positions {
+        let cx = &self.module.cx;
+        (cx[loc].position, cx[loc].inlined.map(|inlined| cx[inlined.call].position))
+    }
+
+    pub fn location(&self, (own, call): Positions) -> impl Display {
         let position = move |SourcePosition { file, line, column }| {
             fmt::from_fn(move |f| match self.file_names.get(&file) {
-                Some(name) => write!(f, "{}:{line}:{column}", Escaped(name)),
-                None => write!(f, "<file {file}>:{line}:{column}"),
+                Some(name) => write!(f, "at {name}:{line}:{column}"),
+                None => write!(f, "at {file}:{line}:{column}"),
             })
         };
-        let cx = &self.module.cx;
         fmt::from_fn(move |f| {
-            position(cx[loc].position).fmt(f)?;
-            cx[loc].inlined.map_or(Ok(()), |at| write!(f, ", inlined at {}", position(cx[at.call].position)))
+            position(own).fmt(f)?;
+            call.map_or(Ok(()), |call| write!(f, ", inlined {}", position(call)))
         })
     }
 }

@@ -1,7 +1,9 @@
 //! What a node says on its own row: instructions, calls, jumps, exits, pragmas and tests.
 
+use rustc_hash::FxHashSet;
+
 use super::{MISSING, Names, Sheet, Style};
-use crate::ir::{At, Exit, InstDef, Node, NodeKind, Slot, Test, Value};
+use crate::ir::{At, ConstKind, Exit, InstDef, Node, NodeKind, Origin, Slot, Test, Value};
 use crate::isa::{Shape, Sign};
 
 pub fn plain_node(out: &mut Sheet, names: &Names<'_>, node: At<'_, Node>) {
@@ -79,7 +81,7 @@ fn instruction(out: &mut Sheet, names: &Names<'_>, node: At<'_, Node>, def: &Ins
     let written = def.operands().iter().take_while(|operand| is_only_written(operand)).count();
     let (written, read) = def.operands().split_at(written);
     let mut output_count = 0;
-    let mut made = |out: &mut Sheet, slot| match slot {
+    let mut made = |out: &mut Sheet, slot, _| match slot {
         Slot::Output(index) => {
             output_count += 1;
             names.typed(out, node.outputs()[index]);
@@ -98,7 +100,7 @@ fn instruction(out: &mut Sheet, names: &Names<'_>, node: At<'_, Node>, def: &Ins
     out.word(Style::Opcode(def.opcode()), names.cx[def.opcode()].spelling());
     operands(out.put(if read.is_empty() { "" } else { " " }), names, node, read);
     if let Some(unnamed @ [_, ..]) = node.inputs().get(def.input_count - usize::from(def.reads_carry)..) {
-        names.values(out.put(" ").keyword("with").put(" "), unnamed);
+        out.put(" ").keyword("with").put(" ").list(unnamed, |out, &value| names.value_with_type(out, value));
     }
 }
 
@@ -131,13 +133,31 @@ fn is_only_written(operand: &Shape<Slot>) -> bool {
 }
 
 fn operands(out: &mut Sheet, names: &Names<'_>, node: At<'_, Node>, list: &[Shape<Slot>]) {
-    let input = |out: &mut Sheet, index: usize| match node.inputs().get(index) {
-        Some(&value) => names.value(out, value),
-        None => _ = out.word(Style::Missing, MISSING),
+    let (illegal, is_call) = (names.illegal_inputs(node), matches!(node.kind(), NodeKind::Call(_)));
+    // A constant has its type wherever its operand does not give that, or it would read as another constant.
+    let input = |out: &mut Sheet, index: usize, is_adorned: bool, is_updated: bool| {
+        let Some(&value) = node.inputs().get(index) else {
+            out.word(Style::Missing, MISSING);
+            return;
+        };
+        let needs_type = match names.constant(value) {
+            None => !is_updated && names.origin(value) == Some(Origin::Undef),
+            Some(ConstKind::Int(_) | ConstKind::F32(_) | ConstKind::F64(_)) => is_adorned,
+            Some(_) => is_call && names.body.at(value).ty().scalar_bits() != Some(64),
+        };
+        if needs_type || illegal.contains(&index) {
+            names.value_with_type(out, value)
+        } else {
+            names.value(out, value)
+        }
     };
-    let mut leaf = |out: &mut Sheet, slot| match slot {
-        Slot::Input(index) | Slot::Variable { input: index, .. } => input(out, index),
-        Slot::Update { input: index, .. } => input(out.put("&"), index),
+    let mut updated = FxHashSet::default();
+    let mut leaf = |out: &mut Sheet, slot, is_adorned| match slot {
+        Slot::Input(index) | Slot::Variable { input: index, .. } => input(out, index, is_adorned, false),
+        Slot::Update { input: index, .. } if updated.insert(index) => {
+            input(out.put("&"), index, is_adorned, true)
+        }
+        Slot::Update { output, .. } => names.value(out.put("&"), node.outputs()[output]),
         Slot::Output(index) => names.value(out.keyword("out").put(" "), node.outputs()[index]),
         Slot::Special(reg) => _ = out.word(Style::Special(reg), reg.name()),
         Slot::Sink => _ = out.put("_"),
@@ -145,8 +165,8 @@ fn operands(out: &mut Sheet, names: &Names<'_>, node: At<'_, Node>, list: &[Shap
     out.list(list, |out, operand| shape(out, operand, &mut leaf));
 }
 
-/// An operand with PTX's punctuation around its leaves.
-fn shape(out: &mut Sheet, operand: &Shape<Slot>, leaf: &mut impl FnMut(&mut Sheet, Slot)) {
+/// An operand with PTX's punctuation around its leaves. `leaf` is told whether one has a sign, a selector or an offset.
+fn shape(out: &mut Sheet, operand: &Shape<Slot>, leaf: &mut impl FnMut(&mut Sheet, Slot, bool)) {
     let Shape::Term(term) = operand else {
         let (open, separator, close) = operand.punctuation();
         for (index, part) in operand.parts().iter().enumerate() {
@@ -155,9 +175,14 @@ fn shape(out: &mut Sheet, operand: &Shape<Slot>, leaf: &mut impl FnMut(&mut Shee
         out.put(if operand.parts().is_empty() { open } else { "" }).put(close);
         return;
     };
-    leaf(out.put(term.sign.map_or("", |sign| if sign == Sign::Not { "!" } else { "-" })), term.leaf);
+    let is_adorned = term.sign.is_some() || term.selector.is_some() || term.offset.is_some();
+    leaf(
+        out.put(term.sign.map_or("", |sign| if sign == Sign::Not { "!" } else { "-" })),
+        term.leaf,
+        is_adorned,
+    );
     out.put(term.selector.as_ref().map_or("", |selector| selector.name()));
     if let Some(offset) = term.offset {
-        leaf(out.put("+"), offset);
+        leaf(out.put("+"), offset, false);
     }
 }

@@ -1,6 +1,6 @@
 //! What a module holds besides code: its header, files, variables, imports and sections.
 
-use indexmap::IndexSet;
+use itertools::Itertools;
 
 use super::body::signature;
 use super::declaration::variable;
@@ -21,7 +21,10 @@ pub fn lay_out_declarations(globals: &Globals<'_>, is_declaration: impl Fn(u32) 
 
     out.start_paragraph();
     for file in module.files() {
-        out.keyword(".file").put_shown(format_args!(" {}", file.index)).string(&cx[file.path]).end_row(None);
+        out.keyword(".file").put_shown(format_args!(" {}", file.index)).string(&cx[file.path]);
+        let timestamp = file.timestamp.or(file.size_bytes.map(|_| 0));
+        [timestamp, file.size_bytes].iter().flatten().for_each(|number| _ = out.put(", ").put_shown(number));
+        out.end_unwrapped_row(None);
     }
 
     out.start_paragraph();
@@ -30,6 +33,7 @@ pub fn lay_out_declarations(globals: &Globals<'_>, is_declaration: impl Fn(u32) 
             Item::Define(symbol) if let Some(&number) = globals.numbers.get(&symbol) => match symbol {
                 _ if !is_declaration(number) => {}
                 Symbol::Var(var) => {
+                    globals.preamble(&mut out, symbol);
                     variable(&mut out, cx, Key::Symbol(number), module.var(var), |out, used| {
                         globals.symbol(out, used.unwrap_or(symbol))
                     })
@@ -39,6 +43,11 @@ pub fn lay_out_declarations(globals: &Globals<'_>, is_declaration: impl Fn(u32) 
                 }
             },
             Item::Pragma(text) => out.keyword("pragma").string(&cx[text]).end_row(None),
+            Item::Section(ref section) if let Section::Metadata(text) = &**section => {
+                for line in format!(".metadata_section {{{text}}}").lines() {
+                    out.put_shown(Escaped(&line.trim_end().replace('\t', " "))).end_unwrapped_row(None);
+                }
+            }
             _ => {}
         }
     }
@@ -47,13 +56,14 @@ pub fn lay_out_declarations(globals: &Globals<'_>, is_declaration: impl Fn(u32) 
     let sections = module.items.iter().filter_map(|item| match item {
         Item::Section(section) => Some(match **section {
             Section::Debug { name, .. } => &cx[name],
-            Section::Metadata(_) => ".metadata_section",
+            Section::Metadata(_) => return None,
             Section::IntermediateSource(_) => ".nv_intermediate_source_section",
             Section::DwarfLine(_) => "@@DWARF",
         }),
         _ => None,
     });
-    for name in sections.collect::<IndexSet<_>>() {
+    // Only their names show. `.debug_str` has no more than the names of inlined functions, which locations leave out.
+    for name in sections.filter(|&name| name != ".debug_str").unique() {
         out.keyword("section").string(name).end_row(None);
     }
     out

@@ -1,15 +1,24 @@
 //! What the values, blocks and variables of one function are called. Numbers follow the order of the text.
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use std::cell::RefCell;
 
+use indexmap::IndexSet;
+use itertools::Itertools;
+use rustc_hash::{FxBuildHasher, FxHashMap};
+use smallvec::SmallVec;
+
+use super::body::{given, is_call_slot};
 use super::declaration::{directives, number, unnamed, value_type};
 use super::short_names::{claim, shorten};
 use super::{Escaped, Globals, Local, MISSING, Notation, Sheet, Style};
 use crate::Context;
 use crate::ir::{
-    ConstKind, EntityMap, FuncBody, FuncDef, Origin, Region, Step, Symbol, Type, Value, Var, demangle,
+    At, ConstKind, EntityMap, FuncBody, FuncDef, Initializer, Legalizer, Node, NodeKind, Origin, Region,
+    Step, Symbol, Type, Value, Var, demangle,
 };
 use crate::isa::Number;
+use crate::syntax::ir_text::RESERVED;
+use crate::syntax::is_identifier;
 
 /// The names that values have been given. Each version hands them to the next, so that only real changes show.
 #[derive(Default)]
@@ -35,12 +44,13 @@ impl ValueNames {
             (_, Some(reg)) => {
                 let (reg, mut digits) = (body.hints.regs[reg], itoa::Buffer::new());
                 let decl = &body.hints.decls[reg.decl];
-                let (stem, number) = (&cx[decl.name], decl.count.map_or("", |_| digits.format(reg.number)));
+                let name = [&cx[decl.name], decl.count.map_or("", |_| digits.format(reg.number))].concat();
                 // Without its `%`, a register such as `%1` or `%undef` would read as something else.
-                let bare = stem
-                    .strip_prefix('%')
-                    .filter(|bare| bare.starts_with(char::is_alphabetic) && *bare != "undef");
-                [bare.unwrap_or(stem), number].concat()
+                match name.strip_prefix('%').unwrap_or(&name) {
+                    bare if RESERVED.contains(&bare) => ["%", bare].concat(),
+                    bare if bare.starts_with(char::is_alphabetic) => bare.into(),
+                    _ => name,
+                }
             }
         };
         claim(&mut self.counts, &name)
@@ -55,7 +65,9 @@ pub struct Names<'a> {
     pub values: ValueNames,
     blocks: FxHashMap<Region, usize>,
     vars: FxHashMap<Var, (u32, String)>,
-    mentioned: FxHashSet<Symbol>,
+    /// In the order of the walk.
+    mentioned: IndexSet<Symbol, FxBuildHasher>,
+    legalizer: RefCell<Legalizer>,
 }
 
 impl<'a> Names<'a> {
@@ -73,11 +85,11 @@ impl<'a> Names<'a> {
         let (cx, body) = (&*globals.module.cx, globals.body(def));
         let blocks = body.blocks().iter().copied().zip(0..).collect();
         let mut inherited = std::mem::replace(&mut earlier.names, EntityMap::with_len(body.values.len()));
-        let (vars, mentioned) = Default::default();
-        let mut names = Self { globals, cx, body, values: earlier, blocks, vars, mentioned };
+        let (vars, mentioned, legalizer) = Default::default();
+        let mut names = Self { globals, cx, body, values: earlier, blocks, vars, mentioned, legalizer };
         for step in body.walk() {
             let (made, read) = match step {
-                Step::EnterRegion(region) => (body.at(region).inputs(), body.at(region).outputs()),
+                Step::EnterRegion(region) => (body.at(region).inputs(), given(body.at(region))),
                 Step::EnterNode(node) => (body.at(node).outputs(), body.at(node).inputs()),
                 Step::LeaveRegion(_) | Step::LeaveNode(_) => continue,
             };
@@ -89,9 +101,15 @@ impl<'a> Names<'a> {
             read.iter().for_each(|&value| names.note_use(value));
         }
         // Scopes are gone, so namesakes need telling apart.
-        let used_globals = names.mentioned.iter().filter_map(|&symbol| globals.name(symbol));
+        let initial = body.vars().filter_map(|(_, def)| def.initializer()).flat_map(Initializer::symbols);
+        let used_globals =
+            names.mentioned.iter().copied().chain(initial).filter_map(|symbol| globals.name(symbol));
         let mut counts = used_globals.map(|name| (name.to_owned(), 1)).collect();
-        for (number, (var, declared)) in (0..).zip(def.params().chain(def.results()).chain(body.vars())) {
+        let formals = def.params().chain(def.results()).filter(|(_, def)| def.ty.as_register().is_none());
+        let first_use = |&(var, def): &(Var, _)| {
+            names.mentioned.get_index_of(&Symbol::Var(var)).filter(|_| is_call_slot(def))
+        };
+        for (number, (var, declared)) in (0..).zip(formals.chain(body.vars().sorted_by_key(first_use))) {
             let name = local_name(&cx[declared.name], &cx[def.name], globals.notation);
             names.vars.insert(var, (number, claim(&mut counts, &name)));
         }
@@ -102,12 +120,29 @@ impl<'a> Names<'a> {
         match self.constant(value) {
             Some(&ConstKind::Var(var)) => _ = self.mentioned.insert(Symbol::Var(var)),
             Some(&ConstKind::Func(func)) => _ = self.mentioned.insert(Symbol::Func(func)),
+            Some(ConstKind::CallTargets(funcs)) => {
+                self.mentioned.extend(funcs.iter().map(|&func| Symbol::Func(func)))
+            }
             _ => {}
         }
     }
 
+    /// The inputs of an instruction that PTX takes only from a register; none if it is not valid or has no constant.
+    pub fn illegal_inputs(&self, node: At<'_, Node>) -> SmallVec<[usize; 2]> {
+        let NodeKind::Inst(inst) = node.kind() else { return SmallVec::new() };
+        let (def, inputs) = (&self.cx[inst], node.inputs());
+        let is_whole = inputs.len() >= def.input_count
+            && node.outputs().len() >= def.output_count
+            && inputs.iter().all(|&input| self.origin(input).is_some());
+        let is_needed = is_whole && inputs.iter().any(|&input| self.constant(input).is_some());
+        let verdict = is_needed.then(|| {
+            self.legalizer.borrow_mut().legalize(self.globals.module, self.body, node.handle(), inst)
+        });
+        verdict.and_then(Result::ok).unwrap_or_default().illegal_inputs
+    }
+
     /// `None` for a value that a pass took from a larger function.
-    fn origin(&self, value: Value) -> Option<Origin> {
+    pub fn origin(&self, value: Value) -> Option<Origin> {
         self.body.values.contains(value).then(|| self.body.at(value).origin())
     }
 
@@ -123,7 +158,7 @@ impl<'a> Names<'a> {
     pub fn symbol(&self, out: &mut Sheet, symbol: Symbol, role: fn(Local) -> Style) {
         match symbol {
             Symbol::Var(var) if let Some((number, name)) = self.vars.get(&var) => {
-                out.show(role(Local::Var(*number)), format_args!("@{}", Escaped(name)));
+                out.symbol(role(Local::Var(*number)), name);
             }
             _ => self.globals.symbol(out, symbol),
         }
@@ -153,7 +188,7 @@ impl<'a> Names<'a> {
             Some(&ConstKind::F32(bits)) => literal(out, Number::F32(bits)),
             Some(&ConstKind::F64(bits)) => literal(out, Number::F64(bits)),
             Some(&ConstKind::Name(name)) => {
-                out.show(Style::Global(None), format_args!("@{}", Escaped(&self.cx[name])));
+                out.show(Style::Global(None), format_args!("\"{}\"", Escaped(&self.cx[name])));
             }
             Some(&ConstKind::Var(var)) => self.symbol(out, Symbol::Var(var), Style::Use),
             Some(&ConstKind::Func(func)) => self.globals.symbol(out, Symbol::Func(func)),
@@ -170,6 +205,19 @@ impl<'a> Names<'a> {
         }
     }
 
+    /// A value where it is read, with its type unless it has a name: `(5: b32)`.
+    pub fn value_with_type(&self, out: &mut Sheet, value: Value) {
+        if !matches!(self.origin(value), Some(Origin::Const(_) | Origin::Undef)) {
+            return self.value(out, value);
+        }
+        self.value(out.put("("), value);
+        self.type_of(out, value).put(")");
+    }
+
+    fn type_of<'o>(&self, out: &'o mut Sheet, value: Value) -> &'o mut Sheet {
+        out.styled(Style::Type, |out| out.put(": ").put_shown(value_type(self.body.at(value).ty())))
+    }
+
     pub fn values(&self, out: &mut Sheet, values: &[Value]) {
         out.list(values, |out, &value| self.value(out, value));
     }
@@ -177,7 +225,7 @@ impl<'a> Names<'a> {
     /// A value where it is made.
     pub fn typed(&self, out: &mut Sheet, value: Value) {
         self.made(out, value);
-        out.styled(Style::Type, |out| out.put(": ").put_shown(value_type(self.body.at(value).ty())));
+        self.type_of(out, value);
     }
 
     /// In a long list, such as the accumulators of a matrix product, neighbours of one type share it.
@@ -202,13 +250,13 @@ impl<'a> Names<'a> {
 
 /// Compilers name a parameter or a static variable after its function, whose mangled name can fill many lines.
 fn local_name(name: &str, owner: &str, notation: Notation) -> String {
-    if let Some(own) =
-        name.strip_prefix(owner).and_then(|rest| rest.strip_prefix('_')).filter(|own| !own.is_empty())
-    {
-        return own.into();
-    }
-    let demangled = Some(name).filter(|_| notation == Notation::Readable).and_then(demangle);
-    demangled
-        .and_then(|whole| Some(shorten(&whole).rsplit("::").next()?.into()))
-        .unwrap_or_else(|| name.into())
+    let demangled =
+        Some(name).filter(|_| notation == Notation::Readable).and_then(demangle).map(|whole| shorten(&whole));
+    let own = name.strip_prefix(owner).is_some().then(|| name.trim_start_matches(&[owner, "_"].concat()));
+    let choices = [
+        own.filter(|&own| own != name),
+        demangled.as_deref().and_then(|short| short.rsplit("::").next()),
+        Some(name),
+    ];
+    choices.into_iter().flatten().find(|name| is_identifier(name)).unwrap_or("_").into()
 }

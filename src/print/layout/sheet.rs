@@ -8,6 +8,7 @@ use rustc_hash::FxHashMap;
 use super::Escaped;
 use crate::ir::{Attr, EntityMap, Node, Opcode, Region, Value, Var};
 use crate::isa::SpecialReg;
+use crate::syntax::ir_text;
 
 const WIDTH: usize = 110;
 pub const INDENT: &str = "  ";
@@ -140,7 +141,15 @@ impl Sheet {
 
     /// A space, and text from the input in quotes.
     pub fn string(&mut self, text: &str) -> &mut Self {
-        self.put(" ").show(Style::Literal, format_args!("\"{}\"", Escaped(text)))
+        self.put(" ").show(Style::Literal, format_args!("\"{}\"", Escaped(&text.replace('"', "\\042"))))
+    }
+
+    /// The name of a function or a variable.
+    pub fn symbol(&mut self, style: Style, name: &str) -> &mut Self {
+        match ir_text::name_end(name.as_bytes(), 0) == name.len() {
+            true => self.styled(style, |out| out.put("@").put(name)),
+            false => self.show(style, format_args!("@\"{}\"", Escaped(&name.replace('"', "'")))),
+        }
     }
 
     /// Says that an `=` comes next. A row's first is the best place to wrap it.
@@ -187,6 +196,10 @@ impl Sheet {
         if !self.fits() {
             self.wrap();
         }
+        self.end_unwrapped_row(key);
+    }
+
+    pub fn end_unwrapped_row(&mut self, key: impl Into<Option<Key>>) {
         let ((text_start, marks_start), end) = (self.row_start(), self.text.len());
         self.after_equals = None;
         self.rows.push(Row {
@@ -200,7 +213,7 @@ impl Sheet {
         });
     }
 
-    /// Adds a comment to the last row.
+    /// Adds a comment or a location to the last row.
     pub fn comment(&mut self, text: impl Display) {
         self.styled(Style::Comment, |out| out.put("  ").put_shown(text));
         let row = self.rows.last_mut().expect("a comment follows a row");

@@ -1,10 +1,11 @@
 //! Cuts mangled names down to what a reader needs, and keeps namesakes apart.
 
+use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
 use super::Escaped;
 use crate::Module;
-use crate::ir::demangle;
+use crate::ir::{Symbol, demangle};
 
 /// A distinct short name for each mangled one, which holds in every version.
 pub type ShortNames<'a> = FxHashMap<&'a str, Demangled>;
@@ -15,7 +16,12 @@ pub struct Demangled {
 }
 
 pub fn short_names<'a>(modules: impl Iterator<Item = &'a Module>) -> ShortNames<'a> {
-    let names = modules.flat_map(|module| module.symbols().map(|symbol| &module.cx[module.name(symbol)]));
+    // Namesakes are numbered in the order of the text, where the functions with code come last.
+    let names = modules.flat_map(|module| {
+        let has_code =
+            |symbol: &Symbol| symbol.as_func().is_some_and(|func| module.func(func).body().is_some());
+        module.symbols().sorted_by_key(has_code).map(|symbol| &module.cx[module.name(symbol)])
+    });
     let names: Vec<_> = names.collect();
     let mut counts: FxHashMap<String, u32> = names.iter().map(|&name| (name.to_owned(), 1)).collect();
     let mut by_symbol_name = FxHashMap::default();

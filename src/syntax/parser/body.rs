@@ -242,7 +242,7 @@ impl<'a> Parser<'a> {
 }
 
 /// The offset just past the `}` that matches the `{` at `open`, outside comments and strings.
-fn matching_brace_end(bytes: &[u8], open: usize) -> Option<usize> {
+pub(super) fn matching_brace_end(bytes: &[u8], open: usize) -> Option<usize> {
     let (mut at, mut depth) = (open + 1, 1usize);
     loop {
         let found = at + memchr3(b'{', b'}', b'/', &bytes[at..])?;

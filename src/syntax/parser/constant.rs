@@ -125,6 +125,11 @@ impl<'a> Parser<'a> {
     /// Takes a constant expression.
     #[inline]
     pub(super) fn constant(&mut self) -> Parsed<Number> {
+        if self.is_ir
+            && let Some(number) = self.ir_float()
+        {
+            return Ok(number);
+        }
         let before = (self.position, self.taken_end);
         let is_negative = self.eat(b'-');
         match self.literal()? {

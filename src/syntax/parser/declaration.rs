@@ -39,7 +39,7 @@ impl<'a> Parser<'a> {
         Ok(parameters)
     }
 
-    fn parameter(&mut self) -> Parsed<Declaration<'a>> {
+    pub(super) fn parameter(&mut self) -> Parsed<Declaration<'a>> {
         let start = self.position;
         if !self.is_at_declaration() {
             return Err(self.unknown_directive("a parameter such as `.param .u32 n`", &[".param", ".reg"]));
@@ -225,7 +225,7 @@ impl<'a> Parser<'a> {
     }
 
     fn is_at_symbol(&self) -> bool {
-        !matches!(self.peek_name(), "" | WARP_SIZE)
+        !matches!(self.peek_name(), "" | WARP_SIZE) || (self.is_ir && self.peek() == b'@')
     }
 
     fn field(&mut self) -> Parsed<(Ident<'a>, Ident<'a>)> {

@@ -11,7 +11,7 @@ use crate::syntax::token::{self, TokenKind, span};
 
 /// What may stand around a name, which depends on where it is.
 #[derive(Copy, Clone, PartialEq, Eq)]
-enum Place {
+pub(super) enum Place {
     Operand,
     Vector,
     Address,
@@ -131,7 +131,7 @@ impl<'a> Parser<'a> {
         self.push_operand(start, kind(parts));
     }
 
-    fn operand(&mut self, takes_lists: bool) -> Parsed<()> {
+    pub(super) fn operand(&mut self, takes_lists: bool) -> Parsed<()> {
         let (start, first) = (self.position, self.operands.len());
         match self.peek() {
             b'[' => return self.address(),
@@ -154,7 +154,8 @@ impl<'a> Parser<'a> {
             self.wrap_operands(first, start, OperandKind::Element);
         } else if may_pair && self.eat(b'|') {
             let second = self.position;
-            let kind = match self.eat_sink() {
+            let kind = match !self.is_ir && self.eat_sink() {
+                _ if self.is_ir => self.ir_term(Place::List)?,
                 true => OperandKind::Sink,
                 false => OperandKind::Name(self.name("a predicate register or `_`")?.text.into()),
             };
@@ -186,7 +187,7 @@ impl<'a> Parser<'a> {
         self.take_to(start + 1);
         if closing != b')' || self.peek() != closing {
             loop {
-                if !self.plain_name() {
+                if self.is_ir || !self.plain_name() {
                     part(self)?;
                 }
                 if !self.eat(b',') {
@@ -229,7 +230,9 @@ impl<'a> Parser<'a> {
         };
         let name_start = if sign.is_some() { token::trivia_end(bytes, start + 1) } else { start };
         let name = &self.text[name_start..token::name_end(bytes, name_start)];
-        let kind = if name.is_empty() || name == WARP_SIZE {
+        let kind = if self.is_ir {
+            self.ir_term(place)?
+        } else if name.is_empty() || name == WARP_SIZE {
             if name.is_empty() && !self.may_start_constant() {
                 return Err(self.unexpected("an operand"));
             }
@@ -270,7 +273,7 @@ impl<'a> Parser<'a> {
         if self.eat(b'+') { self.integer_constant().map(Some) } else { Ok(None) }
     }
 
-    fn selector(&mut self) -> Parsed<Option<Selector>> {
+    pub(super) fn selector(&mut self) -> Parsed<Option<Selector>> {
         let next = self.peek_token().filter(|next| next.kind == TokenKind::Directive);
         let Some(next) = next.filter(|next| !self.is_at_declaration() && !self.starts_next_statement(*next))
         else {

@@ -196,7 +196,7 @@ impl<'a> Parser<'a> {
         }
     }
 
-    fn extents(&mut self) -> Parsed<Vec<u32>> {
+    pub(super) fn extents(&mut self) -> Parsed<Vec<u32>> {
         let start = self.position;
         let extents = self.comma_list(|parser| parser.literal_u32("an extent"))?;
         if extents.len() > 3 {

@@ -38,7 +38,7 @@ pub(in crate::syntax) fn quote(text: &str) -> String {
 }
 
 impl<'a> Parser<'a> {
-    fn is_at_line_start(&self) -> bool {
+    pub(super) fn is_at_line_start(&self) -> bool {
         self.text[self.taken_end..self.position].contains('\n')
     }
 

@@ -8,15 +8,18 @@ mod body;
 mod constant;
 mod declaration;
 mod instruction;
+mod ir_text;
 mod item;
 mod mistakes;
 mod recovery;
 mod section;
 
 pub(crate) use body::BodySink;
+pub(crate) use ir_text::{parse_ir_body, parse_ir_outline};
 
 use super::ast::{Ident, Module, Operand};
 use super::dump;
+use super::ir_text::{FORMAT, Leaf, is_ir_text};
 use super::token::{self, Token, span};
 use crate::limits::{MAX_DIAGNOSTICS, MAX_INPUT_BYTES};
 use crate::{Diagnostic, DiagnosticKind, Error, Span};
@@ -84,6 +87,12 @@ pub(super) fn only_module(text: &str) -> Parsed<std::ops::Range<usize>> {
     if text.len() > MAX_INPUT_BYTES {
         return Err(crate::source::too_large());
     }
+    if is_ir_text(text) {
+        let start = token::trivia_end(text.as_bytes(), 0);
+        return Err(syntax_error("this is IR text, and only PTX will do here")
+            .at(span(start, start + FORMAT.len()), "")
+            .with_help("`ptxt opt` lifts it to PTX"));
+    }
     // Without a line feed, the first `//` would silently turn the rest of the file into a comment.
     if !text.contains('\n')
         && let Some((_, comment)) = text.split_once("//")
@@ -127,6 +136,10 @@ struct Parser<'a> {
     /// The operands of the lists being parsed, so that each list is allocated once, at its size.
     operands: Vec<Operand<'a>>,
     errors: Vec<Diagnostic>,
+    /// Whether this is IR text, which has names, leaves and ends of statements of its own.
+    is_ir: bool,
+    /// The leaves of the statement of IR text that is being parsed.
+    leaves: Vec<Leaf<'a>>,
 }
 
 impl<'a> Parser<'a> {
@@ -139,6 +152,8 @@ impl<'a> Parser<'a> {
             bodies: Bodies::Parse,
             operands: Vec::new(),
             errors: Vec::new(),
+            is_ir: false,
+            leaves: Vec::new(),
         }
     }
 
@@ -234,6 +249,9 @@ impl<'a> Parser<'a> {
     /// Takes the `;` of a statement. One that is missing at the end of a line costs no other statement.
     #[inline]
     fn end_statement(&mut self) -> Parsed<()> {
+        if self.is_ir {
+            return self.end_ir_statement();
+        }
         if self.eat(b';') { Ok(()) } else { self.missing_semicolon("`;`") }
     }
 
@@ -246,6 +264,9 @@ impl<'a> Parser<'a> {
     /// Takes a name that is not reserved. `what` says what it would name.
     #[inline]
     fn name(&mut self, what: &str) -> Parsed<Ident<'a>> {
+        if self.is_ir && self.peek() == b'@' {
+            return self.ir_symbol();
+        }
         let name = self.peek_name();
         if name.is_empty() || is_reserved(name) { Err(self.unexpected(what)) } else { Ok(self.take(name)) }
     }

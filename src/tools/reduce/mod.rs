@@ -76,7 +76,7 @@ pub fn reduce(
         let message = if reason.is_empty() { message.to_owned() } else { format!("{message}: {reason}") };
         Err(Diagnostic::error(DiagnosticKind::Io, message).with_help(help).into())
     };
-    if let Verdict::Fails(reason) = test(text)? {
+    if let Verdict::Fails(reason) = test(if crate::syntax::is_ir_text(text) { &lifted } else { text })? {
         let help = "it has to succeed for as long as the module shows what you seek";
         return refuse("the test fails on the input", &reason, help);
     }

@@ -67,9 +67,11 @@ impl ModuleStats {
     /// Those of [`Module::lower_from_ptx`].
     pub fn of_ptx(cx: Arc<Context>, text: &str) -> Result<Self, Error> {
         let mut module = Module::lower_from_ptx(cx, text)?;
+        // IR text has no registers and no branches, so those of its PTX are counted.
+        let lifted = syntax::is_ir_text(text).then(|| module.lift_to_ptx()).transpose()?;
         let mut funcs: Vec<_> = module.funcs().map(|(_, def)| FuncStats::of(&module, def)).collect();
         module.funcs.values_mut().for_each(|def| def.body = None);
-        let tree = syntax::parse_ptx(text)?;
+        let tree = syntax::parse_ptx(lifted.as_deref().unwrap_or(text))?;
         let bodies: FxHashMap<_, _> =
             tree.functions().filter_map(|it| Some((it.name.text, it.body.as_ref()?))).collect();
         for func in &mut funcs {
