@@ -163,12 +163,14 @@ impl<'a> Names<'a> {
         let fresh = self.fresh_mut();
         let (known, info) = (fresh.classes[class.0 as usize], fresh.registers.info(class));
         let in_header = info.header_index.map(|index| Word::Name(fresh.header[index]));
-        let is_local = |reg: &Reg| {
-            matches!(self.body.hints.decls[self.body.hints.regs[*reg].decl].kind, DeclKind::Local { .. })
+        // A phi of values of another type may have taken their type, and kept its register.
+        let fits = |reg: &Reg| {
+            let kind = self.body.hints.decls[self.body.hints.regs[*reg].decl].kind;
+            matches!(kind, DeclKind::Local { ty, .. } if Type::Reg(ty) == info.ty)
         };
         let word = known
             .or(in_header)
-            .or(info.reg.filter(is_local).map(|reg| self.source_register(reg)))
+            .or(info.reg.filter(fits).map(|reg| self.source_register(reg)))
             .unwrap_or_else(|| self.temporary(info.ty));
         *self.fresh_mut().classes[class.0 as usize].insert(word)
     }

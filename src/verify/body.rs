@@ -99,6 +99,11 @@ impl Checker<'_> {
     fn read(&mut self, values: &[Value]) -> Result<(), Diagnostic> {
         for &value in values {
             ensure(self.body.values.contains(value), "a value of another function is read")?;
+            if !self.body.is_structured() && self.body.at(value).ty() == Type::Selector {
+                return Err(broken(
+                    "a selector is read in a graph of blocks, which has jumps in their place",
+                ));
+            }
             if self.homes[value]
                 .is_some_and(|home| home == self.block || self.dominators.dominates(home, self.block))
             {

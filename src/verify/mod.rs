@@ -23,7 +23,8 @@ impl Module {
     /// - Every value is read only where it is visible: after it is made, and inside its region or a dominated block.
     /// - Regions give, and jumps pass, as many values as are expected, of the right types.
     /// - An exit or a jump ends its region; jumps stand only at the ends of blocks, and lead to blocks.
-    /// - Tests read a predicate, a selector or a 32-bit index. A selector is no operand of any instruction.
+    /// - Tests read a predicate, a selector or a 32-bit index. A selector is no operand of any instruction,
+    ///   and only structured functions have any.
     /// - Instructions fit the table, and those that a pass made fit the module's version and target. Calls fit callees.
     /// - No two carries are live at once, and no value in flight would have to be copied before its wait.
     ///

@@ -127,6 +127,21 @@ fn registers_that_are_updated_stay_apart_or_together() {
 }
 
 #[test]
+fn a_phi_that_changes_its_type_leaves_its_register() {
+    let mut module = lower(
+        "ptxt-ir 1
+        func @f(a: b64, p: pred) {
+          if p { goto join((1: b32)) } else { n: b32 = mov.u32 %tid.x; goto join(n) }
+        join(x: f32):
+          red.global.add.u32 [a], x
+          return
+        }",
+    );
+    module.for_each_body(structurize);
+    assert_eq!(ptxt::check(Default::default(), &lift(&module)), []);
+}
+
+#[test]
 fn any_name_of_ptx_reads_back() {
     let module = module(
         ".extern .func _Z1fi(.param .b32 _, .param .b32 _); .func _Z1ff() { ret; } .global .b8 _ZN1AD1Ev;
@@ -231,6 +246,7 @@ fn mistakes_are_located() {
         ("^repeat if p", "only end the region of a `loop`"),
         ("^exit; trap", "not the last node"),
         ("^call @f(a)", "1 argument"),
+        ("^goto next(#1)\nnext(s: selector):\nreturn", "a selector is read in a graph"),
         ("goto ^away", "no block is called"),
         ("return\n^lost:\nreturn", "no jump leads"),
         ("membar.gl\n^next:\nreturn", "has to end with"),

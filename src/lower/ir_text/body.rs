@@ -132,7 +132,9 @@ impl<'a> Reader<'_, 'a> {
                     let block = if is_first { self.body.root() } else { self.body.new_region() };
                     self.body.blocks.extend((!is_first).then_some(block));
                     self.blocks.insert(label.text, block).map_or(Ok(()), |_| Err(defined_twice(label)))?;
-                    self.add_inputs(block, &self.defined(&statement.outputs));
+                    let inputs = self.defined(&statement.outputs);
+                    self.separate_registers(&inputs);
+                    self.add_inputs(block, &inputs);
                     labels.push(label);
                 }
                 _ => {}

@@ -1,5 +1,7 @@
 //! The names of a function in IR text: what makes each value, variable and block, and what each leaf stands for.
 
+use rustc_hash::FxHashSet;
+
 use super::body::Reader;
 use crate::Diagnostic;
 use crate::diagnostic::counted;
@@ -65,6 +67,17 @@ impl<'a> Reader<'_, 'a> {
         let decl = *decl.or_insert_with(|| hints.decls.push(RegDeclDef { name, count: None, kind }));
         hints.decls[decl].count = hints.decls[decl].count.max(numbered.map(|_| number + 1));
         Some(*self.regs.entry((decl, number)).or_insert_with(|| hints.regs.push(RegDef { decl, number })))
+    }
+
+    /// `structurize` relies on no two inputs of a block having one register, as `x` and `x.2` would.
+    pub fn separate_registers(&mut self, inputs: &[Value]) {
+        let (hints, mut taken) = (&mut self.body.hints, FxHashSet::default());
+        for &input in inputs {
+            if let Some(reg) = self.body.values[input].reg.as_mut().filter(|reg| !taken.insert(**reg)) {
+                let decl = hints.decls.push(hints.decls[hints.regs[*reg].decl].clone());
+                *reg = hints.regs.push(RegDef { decl, ..hints.regs[*reg] });
+            }
+        }
     }
 
     pub fn declare(&mut self, declaration: &Declaration<'a>) -> Result<(), Diagnostic> {
