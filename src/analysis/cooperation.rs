@@ -7,7 +7,8 @@ use rustc_hash::FxHashSet;
 use super::{CallGraph, LaunchBounds, Uniform, Uniformity};
 use crate::ir::{At, Exit, Func, FuncBody, Node, Uses, Var};
 use crate::isa::{
-    AddressSpace, BarrierKind, Effects, FuncDirective, OtherKind, Semantics, SpecialReg, StateSpace,
+    AddressSpace, BarrierKind, CacheOperator, Effects, FuncDirective, OtherKind, Semantics, SpecialReg,
+    StateSpace,
 };
 use crate::{Context, Diagnostic, Module};
 
@@ -127,12 +128,12 @@ impl Cooperation {
                     return Err(node.error("this barrier is for a part of the block"));
                 }
                 self.barriers.push(node.handle());
-                return Ok(Uniform::InBlockUnlessRacing);
+                // A race that sends some warps to the exit is harmless only while the barrier does not wait for those.
+                return Ok(Uniform::InBlock);
             }
             // Old code exchanges data within a warp through volatile accesses alone.
             Semantics::Access(op) if op.space != Some(AddressSpace::ClusterShared) => {
-                let is_global = op.space == Some(AddressSpace::Global);
-                self.needs_warps |= op.update.is_none() && effects.contains(Effects::VOLATILE) && !is_global;
+                self.needs_warps |= op.update.is_none() && effects.contains(Effects::VOLATILE);
             }
             Semantics::Copy(_) => self.copies_async = true,
             Semantics::Barrier(op) if op.kind == BarrierKind::WarpSync => {}
@@ -161,7 +162,12 @@ impl Cooperation {
 /// Whether repeating the node can show what another thread has done meanwhile.
 fn sees_other_threads(cx: &Context, node: At<'_, Node>, is_read: bool) -> bool {
     match node.semantics(cx) {
-        Some(Semantics::Access(_)) => is_read && node.effects(cx).contains(Effects::VOLATILE),
+        // Old code polls with `ld.cg`, which goes past the cache of the multiprocessor.
+        Some(Semantics::Access(op)) => {
+            is_read
+                && (node.effects(cx).contains(Effects::VOLATILE)
+                    || op.cache == Some(CacheOperator::GlobalLevel))
+        }
         semantics => matches!(semantics, Some(Semantics::Other(OtherKind::Fence | OtherKind::Sleep))),
     }
 }

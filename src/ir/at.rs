@@ -414,9 +414,10 @@ impl<'a> Call<'a> {
 }
 
 impl At<'_, Node> {
-    /// An error that points at the node.
+    /// An error that points at the node; if that has no statement, as a loop may not, at the first one in it.
     pub fn error(self, message: impl Into<String>) -> Diagnostic {
-        Diagnostic::error(DiagnosticKind::Ir, message).at_node(self)
+        Diagnostic::error(DiagnosticKind::Ir, message)
+            .at_node(self.subtree().find(|it| it.span().is_some()).unwrap_or(self))
     }
 }
 

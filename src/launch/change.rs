@@ -72,16 +72,21 @@ impl FuncDef {
         self.assumptions.iter().filter_map(|line| LaunchChange::parse(line)).collect()
     }
 
+    /// Whether it is right only for launches with certain sizes or arguments.
+    pub fn is_specialized(&self) -> bool {
+        self.launch_changes().len() < self.assumptions.len()
+    }
+
     /// Records one more step, and makes `.reqntid` and `.maxntid` follow it.
     ///
     /// # Errors
     /// If the kernel is specialised for a launch, a number is out of range, or `.reqntid` cannot be divided.
     pub fn change_launch(&mut self, change: LaunchChange) -> Result<(), Diagnostic> {
         use LaunchChange::{DivideBlock, DivideGrid, SetGrid};
-        if self.launch_changes().len() < self.assumptions.len() {
+        if self.is_specialized() {
             return Err(mistake("it is specialised for one launch").with_help("specialise it afterwards"));
         }
-        if let DivideBlock(0 | 1025..) | DivideGrid(0) | SetGrid(0) = change {
+        if let DivideBlock(0 | 1025..) | DivideGrid(0) | SetGrid(0 | 0x8000_0000..) = change {
             return Err(mistake(format!("no launch can {change}")));
         }
         if let DivideBlock(divisor) = change {
@@ -111,12 +116,14 @@ impl Launch {
     /// passes have made to its kernel in between.
     ///
     /// # Errors
-    /// If a module lacks the kernel, the block cannot be divided, or a change is one in words.
+    /// If a module lacks the kernel, `after` lacks a change that `before` has, the block cannot be divided, or a change is one in words.
     pub fn adapted(&self, before: &Module, after: &Module) -> Result<Self, Diagnostic> {
         let changes =
             |module: &Module| Ok::<_, Diagnostic>(module.func(self.kernel_in(module)?).launch_changes());
         let mut launch = self.clone();
-        for change in changes(after)?.into_iter().skip(changes(before)?.len()) {
+        let (earlier, all) = (changes(before)?, changes(after)?);
+        let unrelated = || mistake("the launch of the second kernel was not made from that of the first");
+        for change in all.strip_prefix(&earlier[..]).ok_or_else(unrelated)?.iter().cloned() {
             match change {
                 LaunchChange::DivideBlock(divisor) => launch.block[0] = divided(launch.block[0], divisor)?,
                 LaunchChange::DivideGrid(divisor) => launch.grid[0] = launch.grid[0].div_ceil(divisor),

@@ -89,6 +89,11 @@ fn an_import_brings_what_it_needs_under_free_names() {
     assert_eq!(map.symbol(func(&from, "triple").into()), module.find("triple$2").unwrap());
     assert_eq!(stored(&module, "k"), RESULT);
     assert!(lower("").import(&from, func(&from, "k")).unwrap_err().message().contains("contexts"));
+
+    let lower_beside =
+        |items| Module::lower_from_ptx(from.cx().clone(), &format!("{HEADER} {items}")).unwrap();
+    let dynamic = lower_beside(".extern .shared .b8 pool[]; .entry k() { st.shared.u8 [pool], 0; }");
+    assert!(lower_beside(".shared .b8 pool[4];").import(&dynamic, func(&dynamic, "k")).is_err());
 }
 
 #[test]
@@ -103,8 +108,10 @@ fn parameters_come_and_go_with_their_arguments() {
     edit(&mut module, "triple", |e| set_input(e, "mul.lo.u32", 1, factor.unwrap()));
     assert_eq!(stored(&module, "k"), [0, 11, 4, 19, 16, 35, 36, 0]);
 
-    let mut taken = lower(".func f() { ret; } .global .u64 p = f;");
-    assert!(taken.add_param(func(&taken, "f"), "x", ScalarType::U32, |_, _| unreachable!()).is_err());
+    for items in [".func f() { ret; } .global .u64 p = f;", ".func f(.param .align 8 .b8 rest[]) { ret; }"] {
+        let mut fixed = lower(items);
+        assert!(fixed.add_param(func(&fixed, "f"), "x", ScalarType::U32, |_, _| unreachable!()).is_err());
+    }
 }
 
 #[test]
@@ -119,6 +126,9 @@ fn outlining_and_inlining_undo_each_other() {
     };
     let with_param = run_from(&mut module, "ld.param.u64", 1);
     assert!(module.outline(kernel, &with_param, "part").unwrap_err().message().contains("parameter"));
+    let mut framed = lower(".func k() { .reg .b64 p; alloca.u64 p, 8; st.local.u32 [p], 0; }");
+    let alloca = run_from(&mut framed, "alloca.u64", 1);
+    assert!(framed.outline(func(&framed, "k"), &alloca, "part").unwrap_err().message().contains("frame"));
     // A predicate and a word leave the first, and the predicate enters the second.
     for (spelling, count) in [("setp.ne.u32", 3), ("st.global.u32", 1)] {
         let nodes = run_from(&mut module, spelling, count);

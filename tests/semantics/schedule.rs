@@ -26,7 +26,7 @@ const KERNELS: &str = ".version 8.0 .target sm_80 .address_size 64
         setp.eq.u32 c, t, 5; @c exit;
         ld.local.u32 t, [slot]; add.u32 v, v, t; st.u32 [p], v; }
     .visible .entry count(.param .u64 places) {
-        .reg .b32 x, y, z, w, nx, ny, nz, i; .reg .b64 p; .reg .pred c;
+        .reg .b32 x, y, z, w, nx, ny, nz, i; .reg .b64 p; .reg .pred c; .pragma \"nounroll\";
         mov.v4.u32 {x, y, z, w}, %ctaid; mov.v4.u32 {nx, ny, nz, w}, %nctaid;
         mad.lo.u32 i, z, ny, y; mad.lo.u32 i, i, nx, x;
         mov.v4.u32 {x, y, z, w}, %tid; mov.v4.u32 {nx, ny, nz, w}, %ntid;
@@ -77,6 +77,8 @@ fn each_keeps_the_results_and_gives_the_launch() {
 fn a_launch_that_cannot_follow_is_an_error() {
     let error = launches()[1].adapted(&lower(KERNELS), &after("coarsen-threads{factor=4}")).unwrap_err();
     assert_eq!(error.message(), "the block's x is 6, which is no multiple of 4");
+    let [by_2, by_3] = ["coarsen-threads", "coarsen-threads{factor=3}"].map(after);
+    assert!(launches()[0].adapted(&by_2, &by_3).unwrap_err().message().contains("was not made from"));
 }
 
 #[test]
@@ -110,14 +112,18 @@ fn a_fused_kernel_does_the_work_of_both() {
 #[test]
 fn a_fence_keeps_every_store_inside_the_partition() {
     let text = ".version 8.0 .target sm_80 .address_size 64
-        .entry stray(.param .u64 mine, .param .u64 theirs) { .reg .b64 p, q; .shared .u32 cell;
+        .entry stray(.param .u64 mine, .param .u64 theirs, .param .u64 beyond) { .reg .b64 p, q, own, far; .shared .u32 cell;
             ld.param.u64 p, [mine]; ld.param.u64 q, [theirs];
-            st.global.u32 [p+8], 1; st.global.u32 [q+4], 2; st.u32 [q], 3; red.add.u32 [p+44], 4; }";
+            st.global.u32 [p+8], 1; st.global.u32 [q+4], 2; st.u32 [q], 3; red.add.u32 [p+44], 4;
+            cvta.shared.u64 own, cell; st.u32 [own], 5; ld.param.u64 far, [beyond]; add.u64 own, own, far; st.u32 [own], 6; }";
     let mut module = lower(text);
     "fence-accesses".parse::<Pipeline>().unwrap().run(&mut module).unwrap();
+    // Even an offset from shared memory may lead anywhere, so all four generic accesses are fenced.
+    assert_eq!(module.lift_to_ptx().unwrap().matches("isspacep.global").count(), 4);
     let buffers = ["mine", "theirs"].map(|name| Buffer::zeroed(name, DataType::U32, 8));
     let launch = buffers.into_iter().fold(Launch::new("stray", [1; 3], [1; 3]), Launch::with_buffer);
-    let args = [Arg::pointer("mine"), Arg::pointer("theirs"), Arg::pointer("mine"), 31u64.into()];
+    let args =
+        [Arg::pointer("mine"), Arg::pointer("theirs"), 0u64.into(), Arg::pointer("mine"), 31u64.into()];
     let words = |it: &Outcome, name| it.buffer(name).unwrap().iter().step_by(4).copied().collect::<Vec<_>>();
     let outcome = run(&module, &launch.with_args(args)).unwrap();
     assert_eq!([words(&outcome, "mine"), words(&outcome, "theirs")], [[3, 2, 1, 4, 0, 0, 0, 0], [0; 8]]);

@@ -7,7 +7,7 @@
 use crate::Diagnostic;
 use crate::analysis::{MemoryAccess, Pointers};
 use crate::ir::{Operand, Symbol, Type};
-use crate::isa::{BasicOp, ScalarType::U64, Semantics, StateSpace};
+use crate::isa::{AddressSpace, BasicOp, ScalarType::U64, Semantics, StateSpace};
 use crate::launch::LaunchChange;
 use crate::passes::KernelContext;
 
@@ -37,8 +37,9 @@ pub(crate) fn fence_accesses(k: &mut KernelContext<'_>) -> Result<(), Diagnostic
     })
 }
 
+/// What an analysis proves of a generic address holds only while it stays in bounds, so only the instruction counts.
 fn may_be_global(access: &&MemoryAccess) -> bool {
-    access.pointer().space().is_none_or(|space| space == StateSpace::Global)
+    access.named_space().is_none_or(|space| space == StateSpace::Global)
 }
 
 /// Refuses a kernel with an access that no fence would hold, or that has to leave the partition.
@@ -58,11 +59,12 @@ fn check(k: &KernelContext<'_>) -> Result<(), Diagnostic> {
             let reason = format!("it calls `{}`, which may access global memory", &cx[def.name()]);
             return Err(def.error(reason).with_help("inline that first"));
         }
-        // The window of the parameters lies inside that of global memory.
-        let is_of_param =
-            |it| matches!(it, Semantics::Address(op) if op.space.state_space() == StateSpace::Param);
-        if let Some(node) = body.nodes().find(|node| node.semantics(cx).is_some_and(is_of_param)) {
-            return Err(node.error("this address of a parameter is in no partition"));
+        // The generic addresses of these lie among those of global memory.
+        let is_bank =
+            |space: AddressSpace| matches!(space.state_space(), StateSpace::Param | StateSpace::Const);
+        let is_of_bank = |it| matches!(it, Semantics::Address(op) if is_bank(op.space));
+        if let Some(node) = body.nodes().find(|node| node.semantics(cx).is_some_and(is_of_bank)) {
+            return Err(node.error("this address of a parameter or a constant is in no partition"));
         }
     }
     Ok(())

@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
+use itertools::Either;
 use rustc_hash::FxHashMap;
 
 use crate::analysis::CallGraph;
 use crate::ir::{Func, FuncDef, Mapping, Position, Symbol, Use, VarDef, free_name};
-use crate::isa::Linkage;
+use crate::isa::{Linkage, StateSpace};
 use crate::passes::structurize;
 use crate::{Context, Diagnostic, DiagnosticKind, Module};
 
@@ -26,7 +27,7 @@ impl Module {
     /// symbol of that name, if it has one. The mapping gives the copy of each.
     ///
     /// # Errors
-    /// If the modules have different contexts or address sizes, or an import is another kind of symbol here.
+    /// If the modules have different contexts or address sizes, or an import has another space or signature here.
     pub fn import(&mut self, from: &Self, symbol: impl Into<Symbol>) -> Result<Mapping, Diagnostic> {
         let refuse = |message: String| Err(Diagnostic::error(DiagnosticKind::Ir, message));
         if !Arc::ptr_eq(&self.cx, &from.cx) || self.address_bits != from.address_bits {
@@ -38,13 +39,9 @@ impl Module {
         for old in from.symbols().filter(|&symbol| needed.contains(symbol)) {
             let name = &cx[from.name(old)];
             match by_name.get(name).copied().filter(|_| from.linkage(old) == Linkage::Extern) {
-                Some(own) if own.as_func().is_some() == old.as_func().is_some() => {
-                    map.insert_symbol(old, own)
-                }
+                Some(own) if layout(self, own) == layout(from, old) => map.insert_symbol(old, own),
                 Some(_) => {
-                    return refuse(format!(
-                        "`{name}` is a function in one module, and a variable in the other"
-                    ));
+                    return refuse(format!("`{name}` is not the same kind of thing in both modules"));
                 }
                 None => copied.push(old),
             }
@@ -78,6 +75,24 @@ impl Module {
             }
         }
         Ok(map)
+    }
+}
+
+/// What an import has to share with the symbol that stands for it: its space and whether that is dynamic shared memory, or
+/// the sizes of its results and parameters.
+fn layout(module: &Module, symbol: Symbol) -> Either<(StateSpace, bool), [Vec<Option<u64>>; 2]> {
+    match symbol {
+        Symbol::Var(var) => {
+            let (space, is_import) = (module.var(var).ty.space, module.linkage(symbol) == Linkage::Extern);
+            Either::Left((space, space == StateSpace::Shared && is_import))
+        }
+        Symbol::Func(func) => {
+            let def = module.func(func);
+            Either::Right(
+                [&def.results, &def.params]
+                    .map(|list| list.iter().map(|(_, it)| it.ty.size_bytes()).collect()),
+            )
+        }
     }
 }
 

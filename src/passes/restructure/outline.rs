@@ -9,6 +9,7 @@ use rustc_hash::{FxBuildHasher, FxHashSet};
 use crate::ir::{
     Builder, Exit, Func, FuncDef, Mapping, Node, Operand, Position, Snippet, Type, Value, VarDef, VarType,
 };
+use crate::isa::OtherKind::{Alloca, StackRestore, StackSave};
 use crate::isa::{
     AccessKind, AccessOp, AddressSpace, BasicOp, Comparison, FuncKind, ScalarType, Semantics, StateSpace,
 };
@@ -20,7 +21,7 @@ impl Module {
     /// Moves nodes of `func` into a new private function, under an [unused name](Module::unused_name) like `name`.
     ///
     /// # Errors
-    /// If they leave the function, name one of its variables or parameters, or share with the code around them a value
+    /// If they return, change the stack frame, name one of its variables or parameters, or share with the code around them a value
     /// that is neither a predicate nor a scalar of 16 to 64 bits.
     ///
     /// # Panics
@@ -52,6 +53,10 @@ impl Module {
         };
         if all().any(|node| node.exit() == Some(Exit::Return)) {
             return refuse("it returns");
+        } else if all().any(|node| {
+            matches!(node.semantics(cx), Some(Semantics::Other(Alloca | StackSave | StackRestore)))
+        }) {
+            return refuse("it changes the stack frame");
         } else if read().filter_map(|&value| body.at(value).as_var(cx)).any(|var| !self.contains(var)) {
             return refuse("it names a variable or a parameter of its function");
         }

@@ -14,7 +14,7 @@ impl Module {
     /// is the last input of the root. A kernel's host and the callers in other modules are not told.
     ///
     /// # Errors
-    /// If the function has no body, or can be called through a pointer or an alias.
+    /// If the function has no body, can be called through a pointer or an alias, or ends in an array of any size.
     pub fn add_param(
         &mut self,
         func: Func,
@@ -23,6 +23,9 @@ impl Module {
         mut argument: impl FnMut(&mut Builder<'_>, Func) -> Value,
     ) -> Result<Value, Diagnostic> {
         let (cx, calls) = (self.cx.clone(), self.all_calls(func)?);
+        if self.func(func).params().any(|(_, param)| param.ty.dimensions.first() == Some(&None)) {
+            return Err(self.func(func).error("its array of any size has to stay its last parameter"));
+        }
         let param = self.func_mut(func).add_scalar_param(&cx, name, ty);
         for call in calls {
             self.edit_args(call, |e, args| {
@@ -35,7 +38,7 @@ impl Module {
     /// Removes a parameter that the function does not use, counted from 0, and what each call passes for it.
     ///
     /// # Errors
-    /// As [`Module::add_param`], and if there is no such parameter, it is used, or the kernel is specialised.
+    /// If its calls are not all known, there is no such parameter or it is used, or the kernel is made for certain launches.
     pub fn remove_param(&mut self, func: Func, index: usize) -> Result<(), Diagnostic> {
         let (cx, calls, def) = (&*self.cx.clone(), self.all_calls(func)?, self.func(func));
         let (var, param) =
@@ -104,8 +107,10 @@ impl Module {
 /// Removes those of the slots in `args` that are now only stored to, with the stores.
 fn remove_unread_slots(e: &mut Editor<'_>, args: &[Operand]) {
     let named = args.iter().filter_map(|arg| e.at(arg.value()?).as_var(e.cx()));
-    let (mut slots, mut stores): (FxHashSet<_>, _) =
-        (named.filter(|var| e.vars.contains_key(var)).collect(), Vec::new());
+    let (mut slots, mut stores): (FxHashSet<_>, _) = (
+        named.filter(|var| e.vars.get(var).is_some_and(|def| def.ty.space == StateSpace::Param)).collect(),
+        Vec::new(),
+    );
     for node in e.nodes() {
         for var in node.inputs().iter().filter_map(|&input| e.at(input).as_var(e.cx())) {
             match node.access(e.cx()) {

@@ -4,7 +4,7 @@
 
 use crate::Diagnostic;
 use crate::analysis::{Cooperation, LaunchBounds};
-use crate::ir::{At, Editor, EntityMap, Exit, Mapping, Node, NodeKind, Operand, Position};
+use crate::ir::{At, Editor, EntityMap, Exit, Mapping, Node, NodeKind, Operand, Position, Type, Value};
 use crate::isa::{BasicOp, ScalarType::U32, SpecialReg::NTid, SpecialReg::Tid, StateSpace};
 use crate::launch::LaunchChange;
 use crate::passes::{KernelContext, PassOption};
@@ -37,25 +37,39 @@ pub(crate) fn coarsen_threads(k: &mut KernelContext<'_>) -> Result<(), Diagnosti
         }
         // Replacing may have added nodes.
         let start = e.at(old_threads).maker().expect("it is a product");
-        repeat(e, start.following().map(At::handle).collect(), &ties.barriers, &mut maps);
-        Ok(())
+        repeat(e, start.following().map(At::handle).collect(), &ties.barriers, &mut maps)
     })
 }
 
 /// Copies, for each of `maps`, the code between the barriers, and the phis of the control flow around those.
-fn repeat(e: &mut Editor<'_>, code: Vec<Node>, barriers: &[Node], maps: &mut [Mapping]) {
+fn repeat(
+    e: &mut Editor<'_>,
+    code: Vec<Node>,
+    barriers: &[Node],
+    maps: &mut [Mapping],
+) -> Result<(), Diagnostic> {
     let mut is_joint = EntityMap::<Node, bool>::new();
-    let around = barriers.iter().flat_map(|&it| e.at(it).ancestors().chain([e.at(it)]));
     let exits = e.nodes().filter(|node| matches!(node.kind(), NodeKind::Exit(_)));
-    around.chain(exits).for_each(|node| is_joint[node.handle()] = true);
+    exits.for_each(|exit| is_joint[exit.handle()] = true);
+    for &barrier in barriers {
+        let mut around = [e.at(barrier)].into_iter().chain(e.at(barrier).ancestors());
+        around.any(|node| std::mem::replace(&mut is_joint[node.handle()], true));
+    }
     let joint: Vec<_> = e.nodes().map(At::handle).filter(|&node| is_joint[node]).collect();
     let inner: Vec<_> = joint.iter().flat_map(|&it| e.at(it).regions()).map(At::node_handles).collect();
     let operands: Vec<_> = joint.iter().flat_map(|&node| e.clone_phis(node, maps)).collect();
     for run in [&code].into_iter().chain(&inner).flat_map(|nodes| nodes.split(|&node| is_joint[node])) {
         let Some(&last) = run.last() else { continue };
+        let has_carry = |values: &[Value]| values.iter().any(|&value| e.at(value).ty() == Type::Carry);
+        let first = run
+            .iter()
+            .flat_map(|&it| e.at(it).subtree())
+            .find(|it| has_carry(it.inputs()) || has_carry(it.outputs()));
+        if let Some(reader) = first.filter(|it| has_carry(it.inputs())) {
+            return Err(reader.error("this carry crosses a barrier, and a thread has only one"));
+        }
         maps.iter_mut().rev().for_each(|map| _ = e.clone_nodes(run, Position::After(last), map));
     }
-    for (index, place, value) in operands {
-        e.set_use(place, maps[index].get(value));
-    }
+    operands.into_iter().for_each(|(index, place, value)| _ = e.set_use(place, maps[index].get(value)));
+    Ok(())
 }

@@ -2,27 +2,30 @@
 //! another, each with a named barrier of its own. Neither launch may depend on what the other writes.
 
 use crate::analysis::{CallGraph, Cooperation};
-use crate::ir::{FuncDef, Mapping, NamePattern, Operand, Position, Type};
+use crate::ir::{Func, FuncDef, Mapping, NamePattern, Operand, Position, Type};
 use crate::isa::BasicOp::{Add, And, Compare, Mul, Sub};
 use crate::isa::SpecialReg::{CtaId, NCtaId, NTid, Tid};
 use crate::isa::{Comparison::Lt, FuncKind, ScalarType::Pred, ScalarType::U32, Semantics, StateSpace};
 use crate::passes::{Options, PassOption};
 use crate::{Diagnostic, Module, launch::LaunchChange};
 
-pub(crate) const KERNELS: [PassOption; 2] =
-    [PassOption::text("first", "A kernel, or else the first"), PassOption::text("second", "Likewise")];
+pub(crate) const KERNELS: [PassOption; 2] = [
+    PassOption::text("first", "By default the first kernel"),
+    PassOption::text("second", "By default the next"),
+];
 const SIZES: [&str; 6] = ["grid_x", "grid_y", "grid_z", "block_x", "block_y", "block_z"];
 const LAUNCH: &str = "pass each kernel's arguments, grid and block, on the larger number of blocks and \
     the sum of the threads, of which the first kernel has whole warps";
 
 pub(crate) fn fuse_kernels(module: &Module, options: &Options) -> Result<FuncDef, Diagnostic> {
     let (cx, graph, all) = (&**module.cx(), CallGraph::of(module), module.kernels_matching(&[])?);
-    let pick = |index: usize| match options.text(KERNELS[index]) {
-        "" if all.len() > 1 => Ok(all[index]),
+    let pick = |option, taken: Option<Func>| match options.text(option) {
+        "" if let Some(&other) = all.iter().find(|&&it| Some(it) != taken) => Ok(other),
         "" => module.kernel_matching(&[]),
         glob => module.kernel_matching(&[NamePattern::new(glob)]),
     };
-    let kernels = [pick(0)?, pick(1)?];
+    let first = pick(KERNELS[0], None)?;
+    let kernels = [first, pick(KERNELS[1], Some(first))?];
     let ties = kernels.map(|kernel| Cooperation::of(module, &graph, kernel, &[Tid, NTid, CtaId, NCtaId]));
     ties[0].clone()?.check_beside(&ties[1].clone()?).map_err(|why| module.func(kernels[1]).error(why))?;
     let name = kernels.map(|kernel| &cx[module.name(kernel)]).join("_with_");
@@ -33,6 +36,8 @@ pub(crate) fn fuse_kernels(module: &Module, options: &Options) -> Result<FuncDef
         let (body, mut map) = (def.body().expect("the kernel is defined"), Mapping::default());
         if body.vars().any(|(_, var)| var.ty().space == StateSpace::Global) {
             return Err(def.error("a copy of it would have global variables of its own"));
+        } else if def.is_specialized() || !def.launch_changes().is_empty() {
+            return Err(def.error("it is made for certain launches").with_help("fuse it first"));
         } else if body.nodes().next().is_none() {
             return Err(def.error("it does nothing"));
         }

@@ -3,7 +3,7 @@
 
 use crate::Diagnostic;
 use crate::analysis::Cooperation;
-use crate::ir::{Editor, Exit, Node, Operand, Position, Region, Value};
+use crate::ir::{Editor, Exit, Node, NodeKind, Operand, Position, Region, Value};
 use crate::isa::BasicOp::{Add, Min, Mul, Sub};
 use crate::isa::{ScalarType::U32, ScalarType::U64, SpecialReg::CtaId, SpecialReg::NCtaId};
 use crate::launch::LaunchChange;
@@ -52,7 +52,10 @@ pub(crate) fn persist_blocks(k: &mut KernelContext<'_>) -> Result<(), Diagnostic
 fn prepare(k: &mut KernelContext<'_>) -> Result<(Cooperation, Vec<Node>), Diagnostic> {
     let ties = Cooperation::of(k.module(), k.call_graph(), k.kernel(), &[CtaId, NCtaId])?;
     k.edit(|e| e.merge_exits(&[Exit::Return, Exit::Thread]));
-    let code = k.body().at(k.body().root()).node_handles();
+    // Pragmas stay at the head of the kernel, before the loads of new parameters.
+    let nodes =
+        k.body().at(k.body().root()).nodes().skip_while(|it| matches!(it.kind(), NodeKind::Pragma(_)));
+    let code: Vec<_> = nodes.map(|node| node.handle()).collect();
     if code.is_empty() { Err(k.def().error("it does nothing")) } else { Ok((ties, code)) }
 }
 
