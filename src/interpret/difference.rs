@@ -5,7 +5,7 @@ use std::{fmt, iter};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::outcome::Variable;
-use super::{Outcome, RunError};
+use super::{Outcome, RunError, buffer_address};
 use crate::Error;
 use crate::launch::{Budget, Buffer, Compare, Launch, Scalar};
 
@@ -57,9 +57,18 @@ impl Outcome {
         launch.check_files()?;
         let mut differences = Vec::new();
         if launch.has_expectations() {
+            let addresses = launch
+                .buffers()
+                .iter()
+                .enumerate()
+                .map(|(index, it)| (it.name(), buffer_address(index)))
+                .collect();
             for (buffer, (_, got)) in launch.buffers().iter().zip(self.buffers()) {
-                let want =
-                    buffer.load(buffer.expected().unwrap_or(buffer.initial()), &mut Budget::default())?;
+                let want = buffer.load(
+                    buffer.expected().unwrap_or(buffer.initial()),
+                    &mut Budget::default(),
+                    &addresses,
+                )?;
                 let compare = buffer.expected().map_or(Compare::Exact, |_| buffer.compare());
                 differences.extend(first_difference(buffer, compare, got, &want));
             }

@@ -11,7 +11,7 @@ use super::memory::{Area, Memory};
 use super::outcome::Variable;
 use super::program::Program;
 use super::transcript::Transcript;
-use super::{Allocation, Fault, Observer, Outcome, Printer, Progress, RunError};
+use super::{Allocation, Fault, Observer, Outcome, Printer, Progress, RunError, Supplier};
 use crate::ir::Var;
 use crate::isa::{Linkage, StateSpace};
 use crate::launch::{Buffer, Exhausted};
@@ -29,6 +29,8 @@ pub(super) struct Device<'p> {
     pub program: &'p Program<'p>,
     pub memory: Memory,
     pub observer: Option<&'p mut dyn Observer>,
+    pub supplier: Option<&'p mut dyn Supplier>,
+    pub is_contrary: bool,
     pub step_limit: u64,
     pub allows_undefined: bool,
     pub step_count: u64,
@@ -68,7 +70,8 @@ impl<'p> Device<'p> {
             if started < block_count && (resident.is_empty() || is_wanted && fits) {
                 match spare.pop().map_or_else(|| self.new_block(), Ok) {
                     Ok(mut block) => {
-                        self.start(&mut block, started).map_err(RunError::Fault)?;
+                        let number = if self.is_contrary { block_count - 1 - started } else { started };
+                        self.start(&mut block, number).map_err(RunError::Fault)?;
                         resident.push(block);
                         started += 1;
                     }
@@ -128,7 +131,10 @@ impl<'p> Device<'p> {
         self.memory.budget.charge(size_of::<Block>() as u64)?;
         let (shared_area, barriers) = (self.memory.new_area()?, Barriers::new(0));
         let warps = (0..self.warp_count()).map(|index| WarpState::new(index, self.program, &mut self.memory));
-        let warps = warps.collect::<Result<_, _>>()?;
+        let mut warps: Vec<_> = warps.collect::<Result<_, _>>()?;
+        if self.is_contrary {
+            warps.reverse();
+        }
         Ok(Block { state: BlockState { number: 0, coordinates: [0; 3], shared_area, barriers }, warps })
     }
 

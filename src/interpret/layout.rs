@@ -52,6 +52,17 @@ pub(super) fn global_address(index: usize, align_bytes: u64) -> u64 {
     start.next_multiple_of(2 * align_bytes.max(256)) + align_bytes.max(256)
 }
 
+/// Where the buffer of a launch with this index starts.
+pub(crate) fn buffer_address(index: usize) -> u64 {
+    global_address(index, 1)
+}
+
+/// The index of the buffer that is nearest to `address`, if there are that many, and the offset from its start.
+pub(crate) fn buffer_at(address: u64) -> Option<(usize, i32)> {
+    let index = Some(global_at(address)).filter(|&index| index != usize::MAX)?;
+    Some((index, address.wrapping_sub(buffer_address(index)).cast_signed().try_into().ok()?))
+}
+
 /// The index of the global allocation that is nearest to `address`, if there are that many.
 #[inline]
 pub(super) fn global_at(address: u64) -> usize {

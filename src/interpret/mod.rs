@@ -38,6 +38,9 @@ pub use fault::{Fault, FaultKind, RunError};
 pub use observe::{Allocation, LaneAccess, Observer, Progress, Warp};
 pub use outcome::Outcome;
 
+pub(crate) use layout::{buffer_address, buffer_at};
+pub(crate) use observe::Supplier;
+
 use std::fmt;
 use std::ops::ControlFlow;
 
@@ -78,10 +81,9 @@ pub fn compare(
     launch: &Launch,
 ) -> Result<Option<Difference>, RunError> {
     let want = run(reference, launch)?;
-    let adapted = launch.adapted(reference, changed).map_err(|error| RunError::Launch(error.into()));
-    Ok(match adapted.and_then(|launch| run(changed, &launch)) {
-        Ok(got) => got.differences_from(&want).into_iter().next(),
-        Err(failure) => Some(Difference::Failure(failure)),
+    Ok(match launch.adapted(reference, changed) {
+        Ok(adapted) => Interpreter::new(changed).difference_from(&want, &adapted),
+        Err(error) => Some(Difference::Failure(RunError::Launch(error.into()))),
     })
 }
 
@@ -104,6 +106,13 @@ pub struct Interpreter<'a> {
     observer: Option<&'a mut dyn Observer>,
     progress: Option<Box<dyn FnMut(Progress) + 'a>>,
     printer: Option<Box<Printer<'a>>>,
+    /// Works only beside an observer.
+    pub(crate) supplier: Option<&'a mut dyn Supplier>,
+    /// Whether to choose otherwise wherever PTX leaves the choice: the order of blocks, of warps and of the lanes of an
+    /// atomic, the pace of clocks, and where variables lie.
+    pub(crate) is_contrary: bool,
+    /// Whether the caller has verified the module, as one does that runs it many times.
+    pub(crate) is_verified: bool,
 }
 
 impl<'a> Interpreter<'a> {
@@ -112,8 +121,17 @@ impl<'a> Interpreter<'a> {
 
     /// The default settings, for a kernel of `module`.
     pub fn new(module: &'a Module) -> Self {
-        let step_limit = Self::DEFAULT_STEP_LIMIT;
-        Self { module, step_limit, allows_undefined: false, observer: None, progress: None, printer: None }
+        Self {
+            module,
+            step_limit: Self::DEFAULT_STEP_LIMIT,
+            allows_undefined: false,
+            observer: None,
+            progress: None,
+            printer: None,
+            supplier: None,
+            is_contrary: false,
+            is_verified: false,
+        }
     }
 
     /// Faults after about this many steps. A step is one instruction, for all the lanes that run it together.
@@ -157,20 +175,32 @@ impl<'a> Interpreter<'a> {
         self
     }
 
+    /// Runs `launch`, and gives the first way in which the outcome differs from `want`.
+    pub(crate) fn difference_from(&mut self, want: &Outcome, launch: &Launch) -> Option<Difference> {
+        match self.run(launch) {
+            Ok(got) => got.differences_from(want).into_iter().next(),
+            Err(failure) => Some(Difference::Failure(failure)),
+        }
+    }
+
     /// Loads the buffers and the module's variables afresh, and runs every thread to its end.
     ///
     /// # Errors
     /// If the module is not valid, the launch does not fit it, or a thread faults.
     pub fn run(&mut self, launch: &Launch) -> Result<Outcome, RunError> {
         launch.check()?;
-        self.module.verify()?;
-        let (program, memory) = compile::compile(self.module, launch, self.observer.is_some())?;
+        if !self.is_verified {
+            self.module.verify()?;
+        }
+        let (program, memory) = compile::compile(self, launch)?;
         let variables = grid::variables_at_start(&program, &memory);
         let mut device = grid::Device {
             program: &program,
             memory,
             observer: self.observer.as_mut().map(|observer| &mut **observer as _),
             printer: self.printer.as_mut().map(|printer| &mut **printer as _),
+            supplier: self.supplier.as_mut().map(|supplier| &mut **supplier as _),
+            is_contrary: self.is_contrary,
             step_limit: self.step_limit,
             allows_undefined: self.allows_undefined,
             step_count: 0,
@@ -186,6 +216,16 @@ impl<'a> Interpreter<'a> {
         }
         result.map(|()| device.into_outcome(variables))
     }
+}
+
+/// Whether the launch can start, and all the instructions that its kernel can reach are modelled.
+pub(crate) fn is_modelled(module: &Module, launch: &Launch) -> bool {
+    let is_modelled = |function: &program::Function| match &function.steps[..] {
+        [] => execute::BUILTINS.contains(&&module.cx()[module.name(function.func)]),
+        steps => !steps.iter().any(|step| matches!(step.action, program::Action::Unsupported(_))),
+    };
+    compile::compile(&Interpreter::new(module), launch)
+        .is_ok_and(|(program, _)| program.functions.iter().all(is_modelled))
 }
 
 impl fmt::Debug for Interpreter<'_> {

@@ -47,6 +47,12 @@ pub trait Observer {
     fn access(&mut self, warp: &Warp<'_>, node: Node, access: &LaneAccess) {}
 }
 
+/// Makes up memory as a run comes to it. With one, a buffer grows to hold an access past its end.
+pub(crate) trait Supplier {
+    /// May change `bytes`, which are those of the whole allocation, before a lane's access.
+    fn supply(&mut self, func: Func, node: Node, access: &LaneAccess, bytes: &mut [u8]);
+}
+
 /// The lanes of a warp that are at one place together, in one call of a function.
 pub struct Warp<'a> {
     pub(super) function: &'a Function,

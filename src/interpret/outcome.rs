@@ -31,8 +31,7 @@ pub(super) struct Variable {
 impl Variable {
     /// As it is before the run. `bytes` are empty if the kernel cannot reach it.
     pub fn new(cx: &Context, def: &VarDef, bytes: &[u8]) -> Self {
-        let spelling = def.ty().element.data().map(|ty| ty.scalar().name()[1..].replace('b', "u"));
-        let ty = spelling.and_then(|spelling| spelling.parse().ok()).unwrap_or(DataType::U8);
+        let ty = DataType::holding(def.ty().element.data().map(|ty| ty.scalar()));
         let shape = Buffer::zeroed(&cx[def.name()], ty, (bytes.len() / ty.size_bytes()) as u64);
         let last = def.initializer().and_then(|_| bytes.iter().rposition(|&byte| byte != 0));
         let initial = bytes[..last.map_or(0, |last| (last + 1).next_multiple_of(ty.size_bytes()))].to_vec();

@@ -5,14 +5,12 @@ use std::cell::OnceCell;
 use smallvec::SmallVec;
 
 use super::calculation::Calculation;
-use super::execute::PostDominators;
+use super::execute::{PostDominators, Reader};
 use super::layout::{Layout, Window};
 use super::word::Register;
 use crate::Module;
 use crate::ir::{EntityMap, Func, Node, Test, Value};
-use crate::isa::{
-    Access, BarrierKind, InstType, MatrixOp, MbarrierOp, SpecialReg, StateSpace, Update, WarpOp,
-};
+use crate::isa::{Access, BarrierKind, InstType, MatrixOp, MbarrierOp, StateSpace, Update, WarpOp};
 use crate::launch::Launch;
 
 pub(super) struct Program<'a> {
@@ -80,8 +78,8 @@ pub(super) enum Action {
     },
     Special {
         to: Reg,
-        /// With the axis that is read.
-        from: (SpecialReg, usize),
+        read: Reader,
+        axis: usize,
     },
     ActiveMask(Reg),
     /// Faults unless the generic address is in one of these spaces, in each lane of the mask.

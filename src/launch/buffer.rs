@@ -4,6 +4,9 @@ use std::fs::File;
 use std::io::{self, BufReader, Read};
 use std::path::{Path, PathBuf};
 
+use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
+
 use super::random::Random;
 use super::{Budget, DataType, Exhausted, Scalar, mistake, npy};
 use crate::source::io_error;
@@ -18,8 +21,20 @@ pub struct Buffer {
     ty: DataType,
     count: u64,
     initial: Contents,
+    /// Written over `initial`.
+    pub(crate) pointers: Vec<StoredPointer>,
     expected: Option<Contents>,
     compare: Compare,
+}
+
+/// The address of a place in a buffer, which another holds at the start.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "an object with `at` and `buffer`")]
+pub(crate) struct StoredPointer {
+    pub at: u64,
+    pub buffer: String,
+    #[serde(default)]
+    pub offset: i64,
 }
 
 /// Where a buffer's bytes come from.
@@ -80,7 +95,15 @@ impl Compare {
 impl Buffer {
     /// A buffer of `count` elements.
     pub fn new(name: impl Into<String>, ty: DataType, count: u64, initial: Contents) -> Self {
-        Self { name: name.into(), ty, count, initial, expected: None, compare: Compare::Exact }
+        Self {
+            name: name.into(),
+            ty,
+            count,
+            initial,
+            pointers: Vec::new(),
+            expected: None,
+            compare: Compare::Exact,
+        }
     }
 
     /// A buffer of `count` zeros.
@@ -160,7 +183,7 @@ impl Buffer {
         [&self.initial].into_iter().chain(&self.expected)
     }
 
-    pub(super) fn check(&self) -> Result<(), Diagnostic> {
+    pub(super) fn check_name(&self) -> Result<(), Diagnostic> {
         // The name becomes that of a file.
         let is_plain = |c: char| c.is_alphanumeric() || "_-.".contains(c);
         if self.name.is_empty() || !self.name.chars().all(is_plain) {
@@ -169,7 +192,14 @@ impl Buffer {
                 mistake(format!("`{}` cannot name a buffer", self.name.escape_debug())).with_help(help)
             );
         }
+        Ok(())
+    }
+
+    pub(super) fn check(&self) -> Result<(), Diagnostic> {
         let Self { name, ty, .. } = self;
+        if let Some(pointer) = self.pointers.iter().find(|it| it.at.saturating_add(8) > self.size_bytes()) {
+            return Err(mistake(format!("`{name}` has no room for a pointer at byte {}", pointer.at)));
+        }
         for contents in self.contents() {
             let complaint = match *contents {
                 Contents::Random { min, max, .. } if min > max => {
@@ -206,11 +236,16 @@ impl Buffer {
         }
     }
 
-    /// The bytes of a checked buffer with these contents.
-    pub(crate) fn load(&self, contents: &Contents, budget: &mut Budget) -> Result<Vec<u8>, Error> {
+    /// The bytes of a checked buffer with these contents, if the launch's buffers start at `addresses`.
+    pub(crate) fn load(
+        &self,
+        contents: &Contents,
+        budget: &mut Budget,
+        addresses: &FxHashMap<&str, u64>,
+    ) -> Result<Vec<u8>, Error> {
         budget.charge(self.size_bytes()).map_err(Exhausted::refusal)?;
         let (ty, size) = (self.ty, self.size_bytes() as usize);
-        let bytes = match *contents {
+        let mut bytes = match *contents {
             Contents::Fill(byte) => vec![byte; size],
             Contents::Repeat(scalar) => scalar.bytes().collect::<Vec<_>>().repeat(self.count as usize),
             Contents::Bytes(ref bytes) => bytes.clone(),
@@ -226,6 +261,10 @@ impl Buffer {
             }
         };
         if bytes.len() == size {
+            for pointer in self.pointers.iter().filter(|_| std::ptr::eq(contents, &self.initial)) {
+                let address = addresses[pointer.buffer.as_str()].wrapping_add_signed(pointer.offset);
+                bytes[pointer.at as usize..][..8].copy_from_slice(&address.to_le_bytes());
+            }
             return Ok(bytes);
         }
         let source = match contents {

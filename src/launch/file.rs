@@ -2,14 +2,15 @@
 
 use std::path::{Path, PathBuf};
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use super::{Arg, Buffer, Compare, Contents, Launch, Scalar, mistake};
+use super::{Arg, Buffer, Compare, Contents, Launch, Scalar, StoredPointer, mistake};
 use crate::{Diagnostic, Error, Source};
 
-const FORMAT: &str = "ptxt-launch";
-const FORMAT_VERSION: u32 = 1;
+pub(super) const FORMAT: &str = "ptxt-launch";
+pub(super) const FORMAT_VERSION: u32 = 1;
 
 impl Launch {
     /// Reads a launch file, but none of the files that it names. `docs/running.md` describes the format.
@@ -75,6 +76,8 @@ struct LaunchJson {
     #[serde(default)]
     buffers: Vec<BufferJson>,
     #[serde(default)]
+    variables: Vec<BufferJson>,
+    #[serde(default)]
     args: Vec<ArgJson>,
     bench: Option<Box<LaunchJson>>,
     format: Option<IgnoredAny>,
@@ -94,6 +97,9 @@ struct BufferJson {
     input: Option<PathBuf>,
     fill: Option<u8>,
     random: Option<RandomJson>,
+    base64: Option<String>,
+    #[serde(default)]
+    pointers: Vec<StoredPointer>,
     expected: Option<PathBuf>,
     compare: Option<CompareJson>,
 }
@@ -136,6 +142,15 @@ impl LaunchJson {
             let context = format!("buffer `{}`", buffer.name);
             launch.buffers.push(buffer.into_buffer(index, folder).map_err(|error| error.prefixed(&context))?);
         }
+        for (index, variable) in (0..).zip(self.variables) {
+            let context = format!("variable `{}`", variable.name);
+            if variable.expected.is_some() || variable.compare.is_some() {
+                return Err(mistake("only a buffer has `expected` and `compare`").prefixed(&context).into());
+            }
+            launch
+                .variables
+                .push(variable.into_buffer(index, folder).map_err(|error| error.prefixed(&context))?);
+        }
         for (index, arg) in self.args.into_iter().enumerate() {
             launch.args.push(arg.into_arg().map_err(|error| error.prefixed(&format!("argument {index}")))?);
         }
@@ -149,15 +164,21 @@ impl LaunchJson {
 
 impl BufferJson {
     fn into_buffer(self, index: u64, folder: &Path) -> Result<Buffer, Diagnostic> {
-        let initial = match (self.input, self.fill, self.random) {
-            (Some(path), None, None) => Contents::File(folder.join(path)),
-            (None, fill, None) => Contents::Fill(fill.unwrap_or(0)),
-            (None, None, Some(RandomJson { min, max, scale, seed })) => {
+        let initial = match (self.input, self.fill, self.random, self.base64) {
+            (Some(path), None, None, None) => Contents::File(folder.join(path)),
+            (None, fill, None, None) => Contents::Fill(fill.unwrap_or(0)),
+            (None, None, Some(RandomJson { min, max, scale, seed }), None) => {
                 Contents::Random { min, max, scale: scale.unwrap_or(1.0), seed: seed.unwrap_or(index) }
             }
-            _ => return Err(mistake("give only one of `input`, `fill` and `random`")),
+            (None, None, None, Some(text)) => Contents::Bytes(
+                BASE64_STANDARD
+                    .decode(text)
+                    .map_err(|error| mistake(format!("`base64` is malformed: {error}")))?,
+            ),
+            _ => return Err(mistake("give only one of `input`, `fill`, `random` and `base64`")),
         };
         let mut buffer = Buffer::new(self.name, self.r#type.parse()?, self.count, initial);
+        buffer.pointers = self.pointers;
         if let Some(CompareJson::Tolerance { rel, abs }) = self.compare {
             buffer = buffer.with_compare(Compare::Tolerance { rel, abs });
         }

@@ -24,6 +24,7 @@ mod param_type;
 mod random;
 mod scalar;
 mod shorthand;
+mod write;
 
 use std::path::{Path, PathBuf};
 
@@ -38,7 +39,9 @@ pub(crate) use self::assumption::{Assumption, KnownScalar};
 pub(crate) use self::param_type::KernelParam;
 pub(crate) use {
     budget::{Budget, Exhausted},
+    buffer::StoredPointer,
     check::{check_arg, check_block, required_block},
+    random::Random,
     shorthand::parse_scalar,
 };
 
@@ -63,6 +66,8 @@ pub struct Launch {
     block: [u32; 3],
     shared_bytes: u32,
     buffers: Vec<Buffer>,
+    /// What the host has copied to the start of the module's variables of these names.
+    pub(crate) variables: Vec<Buffer>,
     args: Vec<Arg>,
     bench: Option<Box<Launch>>,
     /// The only folders that its files may be in; `None` unless a launch file named them.
@@ -72,8 +77,8 @@ pub struct Launch {
 impl Launch {
     /// A launch of the kernel that PTX calls `entry`, on `grid` blocks of `block` threads, with no arguments yet.
     pub fn new(entry: impl Into<String>, grid: [u32; 3], block: [u32; 3]) -> Self {
-        let (shared_bytes, buffers, args, bench, data_dirs) = Default::default();
-        Self { entry: entry.into(), grid, block, shared_bytes, buffers, args, bench, data_dirs }
+        let (shared_bytes, buffers, variables, args, bench, data_dirs) = Default::default();
+        Self { entry: entry.into(), grid, block, shared_bytes, buffers, variables, args, bench, data_dirs }
     }
 
     /// A launch of a kernel of `module`. Without a `block` it takes the kernel's `.reqntid`, or else one thread.
@@ -153,9 +158,11 @@ impl Launch {
 
     /// The files that its buffers start as, or should end as.
     pub(crate) fn files(&self) -> impl Iterator<Item = &Path> {
-        self.buffers.iter().flat_map(Buffer::contents).filter_map(|contents| match contents {
-            Contents::File(path) => Some(path.as_path()),
-            _ => None,
+        self.buffers.iter().chain(&self.variables).flat_map(Buffer::contents).filter_map(|contents| {
+            match contents {
+                Contents::File(path) => Some(path.as_path()),
+                _ => None,
+            }
         })
     }
 
@@ -188,9 +195,19 @@ impl Launch {
         }
         let mut names = FxHashSet::default();
         for buffer in &self.buffers {
-            buffer.check()?;
+            buffer.check_name()?;
             if !names.insert(buffer.name()) {
                 return Err(mistake(format!("two buffers are named `{}`", buffer.name())).into());
+            }
+        }
+        for buffer in self.buffers.iter().chain(&self.variables) {
+            buffer.check()?;
+            if let Some(StoredPointer { buffer: target, .. }) =
+                buffer.pointers.iter().find(|it| !names.contains(it.buffer.as_str()))
+            {
+                let message =
+                    format!("`{}` points at `{target}`, but no buffer has that name", buffer.name());
+                return Err(mistake(message).suggest(target, &names).into());
             }
         }
         for (_, leaf) in self.args.iter().flat_map(Arg::leaves) {

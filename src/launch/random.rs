@@ -3,7 +3,7 @@
 //! They are part of the launch file's format, since a file may hold the results that it expects of them. So they come from
 //! SplitMix64 (Steele, Lea and Flood, "Fast splittable pseudorandom number generators", 2014), and from no crate that may change.
 
-pub(super) struct Random {
+pub(crate) struct Random {
     state: u64,
 }
 
@@ -17,6 +17,15 @@ impl Random {
         let mixed = (self.state ^ self.state >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
         let mixed = (mixed ^ mixed >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
         mixed ^ mixed >> 31
+    }
+
+    /// One of `choices`, which are not empty.
+    pub fn pick<T: Clone>(&mut self, choices: &[T]) -> T {
+        choices[self.between(0, choices.len() as i64 - 1) as usize].clone()
+    }
+
+    pub fn one_in(&mut self, count: i64) -> bool {
+        self.between(1, count) == 1
     }
 
     /// Both ends are included.

@@ -8,8 +8,7 @@ use itertools::Itertools;
 use super::mistake;
 use crate::Diagnostic;
 use crate::eval::FloatFormat;
-use crate::isa::Rounding;
-use crate::isa::{mask, sign_extend};
+use crate::isa::{Rounding, ScalarType, mask, sign_extend};
 
 macro_rules! data_types {
     ($($variant:ident $name:literal $rust:ty,)*) => {
@@ -43,6 +42,11 @@ data_types! {
 }
 
 impl DataType {
+    /// The type that shows a number of PTX's type `ty` best; bytes if none does.
+    pub(crate) fn holding(ty: Option<ScalarType>) -> Self {
+        ty.and_then(|ty| ty.name()[1..].replace('b', "u").parse().ok()).unwrap_or(Self::U8)
+    }
+
     /// Whether this is a floating-point type.
     pub(crate) const fn is_float(self) -> bool {
         self.float_format().is_some()
@@ -139,7 +143,7 @@ impl Scalar {
     }
 
     /// Rounds to the nearest number of a floating-point type; `None` for any other type.
-    pub(super) fn from_f64(ty: DataType, number: f64) -> Option<Self> {
+    pub(crate) fn from_f64(ty: DataType, number: f64) -> Option<Self> {
         let format = ty.float_format()?;
         // The quiet NaN that a host passes, and not the one that a GPU computes.
         let bits = if number.is_nan() {

@@ -83,7 +83,7 @@ pub struct Pass {
     pub(super) run: Run,
     pub(super) needs: Needs,
     /// It is one of ptxt's own, which leave valid IR and keep what each thread computes.
-    pub(super) is_trusted: bool,
+    pub(crate) is_trusted: bool,
 }
 
 impl Pass {

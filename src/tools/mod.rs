@@ -3,17 +3,20 @@
 //! | To | Use |
 //! | --- | --- |
 //! | compare two modules by their meaning | [`diff()`] |
+//! | test passes by running kernels, with no launch | [`AutoTest`] |
 //! | add counters, traces or probes | [`instrument()`] |
 //! | shrink a module while a test passes | [`reduce()`] |
 //! | count what a module holds | [`ModuleStats`] |
 //! | list the mistakes in files as JSON | [`CheckReport`] |
 
+mod autotest;
 mod check;
 mod diff;
 mod instrument;
 mod reduce;
 mod stats;
 
+pub use autotest::{AutoTest, KernelReport, TestResult};
 pub use check::CheckReport;
 pub use diff::{Diff, SymbolChange, diff};
 pub use instrument::{Instrumentation, Site, SiteKind, Sites, instrument};

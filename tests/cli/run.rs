@@ -302,3 +302,40 @@ fn what_the_host_cannot_allocate_is_an_error_or_a_null_pointer() {
         call (x), malloc, (1000000000); ld.param.u64 y, [out]; st.u64 [y], x;";
     assert_eq!(run(allocates, "--block 1 --arg x=u64[1]:7"), (Some(0), "x  u64[1]  0\n".into()));
 }
+
+#[test]
+fn auto_saves_a_launch_that_replays_a_difference() {
+    let folder = Folder::with(&[("k.ptx", SAXPY), ("wrong.ptx", &SAXPY.replace("setp.ge", "setp.gt"))]);
+    let (status, stdout, _) = folder.run("run k.ptx --auto -k sax* --seed 3");
+    assert!(
+        status == 0 && stdout.starts_with("saxpy: ran to its end in ") && stdout.contains("100% of"),
+        "{stdout}"
+    );
+
+    let (status, stdout, stderr) = folder.run("run k.ptx --auto --against wrong.ptx --out found");
+    assert!(status == 1 && stdout.starts_with("saxpy: different"), "{stdout}");
+    let (status, _, replayed) = folder.run("run k.ptx --launch found/saxpy.json --against wrong.ptx");
+    let difference = replayed.split_once("`wrong.ptx`: ").unwrap().1.trim();
+    assert!(
+        status == 1 && stderr.contains(difference) && stderr.contains("found/saxpy.json"),
+        "{stderr}{replayed}"
+    );
+
+    assert_eq!(folder.run("run k.ptx --auto --block 4").0, 2);
+}
+
+#[test]
+fn auto_spares_an_input_that_has_the_name_of_its_launch_file() {
+    let folder = Folder::with(&[("saxpy.json", SAXPY), ("wrong.ptx", &SAXPY.replace("setp.ge", "setp.gt"))]);
+    let (status, _, stderr) = folder.run("run saxpy.json --auto --against wrong.ptx --out .");
+    assert!(status == 1 && stderr.contains("would replace the input"), "{stderr}");
+    assert_eq!(folder.read("saxpy.json"), SAXPY);
+}
+
+#[test]
+fn test_each_leaves_the_output_of_opt_as_it_is() {
+    let folder = Folder::with(&[("k.ptx", SAXPY)]);
+    let (status, stdout, stderr) = folder.run("opt k.ptx -p clean-up --param 0=50 --test-each");
+    assert!(stderr.starts_with("saxpy: the same after each pass in "), "{stderr}");
+    assert_eq!((status, stdout), (0, folder.run("opt k.ptx -p clean-up --param 0=50").1));
+}

@@ -3,6 +3,7 @@
 //! `PTXT_SEEDS` sets how many kernels each test generates, and `PTXT_FIRST_SEED` the first.
 
 mod analyses;
+mod autotest;
 mod generate;
 mod instrument;
 mod interpreter;

@@ -149,9 +149,8 @@ fn remove_barriers(cx: &Context, body: &mut FuncBody) -> Changed {
     Changed::Yes
 }
 
-#[test]
-fn passes_that_are_wrong_on_purpose_are_caught() {
-    let mut uncaught = vec![
+pub fn wrong_passes() -> Vec<Pass> {
+    vec![
         respell("shr.s", "shr.u"),
         respell("setp.le.s", "setp.lt.s"),
         respell("cvt.s64.s32", "cvt.u64.u32"),
@@ -161,7 +160,12 @@ fn passes_that_are_wrong_on_purpose_are_caught() {
         Pass::on_bodies("reuse-loads", reuse_loads_across_stores),
         Pass::on_bodies("remove-stores", remove_stores_across_loads),
         Pass::on_bodies("remove-barriers", remove_barriers),
-    ];
+    ]
+}
+
+#[test]
+fn passes_that_are_wrong_on_purpose_are_caught() {
+    let mut uncaught = wrong_passes();
     for kernel in (0..100).map(Kernel::new) {
         let judge = Judge::new(&kernel);
         uncaught.retain(|pass| {

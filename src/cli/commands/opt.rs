@@ -4,6 +4,8 @@ use std::mem::ManuallyDrop;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use super::run::auto;
+use crate::Module;
 use crate::cli::Tool;
 use crate::cli::failure::{Failure, InSource};
 use crate::cli::files::OutFile;
@@ -11,8 +13,9 @@ use crate::cli::flags::output::{Output, parse_side_file};
 use crate::cli::flags::specialize::Specialize;
 use crate::cli::job::page::Page;
 use crate::cli::job::{Form, Job, JobFlags};
-use crate::cli::render::diagnostic;
+use crate::cli::render::{diagnostic, write_stderr};
 use crate::passes::Pass;
+use crate::tools::AutoTest;
 
 #[derive(clap::Args)]
 #[command(mut_arg("file", |file| {
@@ -32,6 +35,9 @@ pub struct Args {
     /// Print the IR on standard error after these passes, or after `all`
     #[arg(long, value_name = "PASS,..", value_delimiter = ',')]
     print_after: Vec<String>,
+    /// Run each kernel on made-up launches after each pass, and fail at the first that changes a result
+    #[arg(long)]
+    test_each: bool,
     /// Also write a page with a column for each pass, even if one of them fails
     #[arg(long, value_name = "FILE", value_parser = parse_side_file, value_hint = clap::ValueHint::AnyPath)]
     html: Option<OutFile>,
@@ -52,6 +58,9 @@ pub fn run(args: Args) -> Result<(), Failure> {
         return Ok(args.output.write(&Tool::running().passes.iter().map(describe).collect::<String>())?);
     }
     let mut job = Job::start(&args.job, args.form, args.specialize.read()?)?;
+    if args.test_each {
+        test_each(&job)?;
+    }
     // Stages can be timed or shown only if each does the whole module at once.
     if !job.is_timed && args.html.is_none() && args.print_after.is_empty() {
         return run_streaming(&job, &args.output);
@@ -66,6 +75,18 @@ pub fn run(args: Args) -> Result<(), Failure> {
     job.measure("write", || args.output.write(&text))?;
     job.report_times();
     Ok(())
+}
+
+/// Standard output may be taken by the module.
+fn test_each(job: &Job) -> Result<(), Failure> {
+    let module = Module::lower_from_source(Arc::default(), &job.source).in_source(&job.source)?;
+    let reports = AutoTest::new(&module).after_each(&job.pipeline).in_source(&job.source)?;
+    write_stderr(&auto::summary(&reports, "the same after each pass"));
+    if auto::save_differences(&reports, "after the passes", None, "")? {
+        Ok(())
+    } else {
+        Err(Failure::Reported)
+    }
 }
 
 /// A line for the pass, and an indented one for each option.

@@ -1,9 +1,7 @@
 //! What the driver does before a kernel starts: it finds it, and loads the buffers and the arguments.
 
-use rustc_hash::FxHashMap;
-
 use super::ProgramBuilder;
-use crate::interpret::Allocation;
+use crate::interpret::{Allocation, buffer_address};
 use crate::ir::{Func, FuncDef};
 use crate::isa::{FuncDirective, StateSpace};
 use crate::launch::{Arg, Buffer, Exhausted, Launch, Scalar, mistake};
@@ -32,12 +30,15 @@ impl ProgramBuilder<'_> {
         if launch.buffers().iter().map(Buffer::size_bytes).fold(0, u64::saturating_add) > MAX_LAUNCH_BYTES {
             return Err(Exhausted::Limit.refusal().into());
         }
-        let mut addresses = FxHashMap::default();
+        self.buffers = launch
+            .buffers()
+            .iter()
+            .enumerate()
+            .map(|(index, it)| (it.name(), buffer_address(index)))
+            .collect();
         for (index, buffer) in launch.buffers().iter().enumerate() {
-            let bytes = buffer.load(buffer.initial(), &mut self.memory.budget)?;
-            let (address, _) =
-                self.memory.add_global(Allocation::Buffer(index), bytes, 1).map_err(Exhausted::refusal)?;
-            addresses.insert(buffer.name(), address);
+            let bytes = buffer.load(buffer.initial(), &mut self.memory.budget, &self.buffers)?;
+            self.memory.add_global(Allocation::Buffer(index), bytes, 1).map_err(Exhausted::refusal)?;
         }
         for ((var, def), arg) in kernel.params().zip(launch.args()) {
             let (_, spot) =
@@ -46,7 +47,7 @@ impl ProgramBuilder<'_> {
             for (offset, leaf) in arg.leaves() {
                 let scalar = match leaf {
                     Arg::Pointer { buffer, offset_bytes } => {
-                        Scalar::from(addresses[buffer.as_str()].wrapping_add_signed(*offset_bytes))
+                        Scalar::from(self.buffers[buffer.as_str()].wrapping_add_signed(*offset_bytes))
                     }
                     Arg::Scalar(scalar) => *scalar,
                     Arg::Struct(_) => unreachable!("a struct is no leaf"),
@@ -56,5 +57,12 @@ impl ProgramBuilder<'_> {
             }
         }
         Ok(())
+    }
+
+    /// Gives the variables that are yet to be placed other addresses than they would have had.
+    pub(super) fn displace_variables(&mut self) {
+        let layout = &mut self.program.layout;
+        [&mut layout.shared, &mut layout.constants].into_iter().for_each(|window| window.span_bytes += 1024);
+        _ = self.memory.add_global(Allocation::Heap, Vec::new(), 1);
     }
 }

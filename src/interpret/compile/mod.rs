@@ -16,6 +16,7 @@ mod variables;
 use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
+use super::Interpreter;
 use super::calculation::Calculation;
 use super::layout::{Layout, Spacing, function_address};
 use super::memory::{Memory, Spot};
@@ -25,7 +26,7 @@ use crate::eval::Dialect;
 use crate::ir::{Func, Type, Var, VarDef};
 use crate::isa::{FuncKind, StateSpace, ToSpelling};
 use crate::launch::Launch;
-use crate::{Diagnostic, DiagnosticKind, Error, Module};
+use crate::{Diagnostic, DiagnosticKind, Error};
 
 /// Why a node cannot be run, as the rest of a sentence about it.
 struct Unsupported(String);
@@ -49,6 +50,8 @@ struct ProgramBuilder<'a> {
     funcs: IndexSet<Func, FxBuildHasher>,
     addresses: FxHashMap<Var, u64>,
     variables: FxHashMap<Var, Parts>,
+    /// Where each buffer of the launch starts.
+    buffers: FxHashMap<&'a str, u64>,
     uninitialised: Vec<(&'a VarDef, Spot)>,
     constants: FxHashMap<(u64, u64), Reg>,
     calculations: FxHashMap<String, Option<Calculation>>,
@@ -58,27 +61,26 @@ struct ProgramBuilder<'a> {
     refusal: Option<Diagnostic>,
 }
 
-pub(super) fn compile<'a>(
-    module: &'a Module,
+pub(super) fn compile<'a, 'm: 'a>(
+    settings: &Interpreter<'m>,
     launch: &'a Launch,
-    is_observed: bool,
 ) -> Result<(Program<'a>, Memory), Error> {
-    let kernel = kernel::find(module, launch)?;
-    let mut builder = build(module, launch, kernel, is_observed, Spacing::Wide)?;
+    let kernel = kernel::find(settings.module, launch)?;
+    let mut builder = build(settings, launch, kernel, Spacing::Wide)?;
     if builder.has_short_addresses {
         drop(builder);
-        builder = build(module, launch, kernel, is_observed, Spacing::Close)?;
+        builder = build(settings, launch, kernel, Spacing::Close)?;
     }
     Ok((builder.program, builder.memory))
 }
 
-fn build<'a>(
-    module: &'a Module,
+fn build<'a, 'm: 'a>(
+    settings: &Interpreter<'m>,
     launch: &'a Launch,
     kernel: Func,
-    is_observed: bool,
     spacing: Spacing,
 ) -> Result<ProgramBuilder<'a>, Error> {
+    let module = settings.module;
     // All that the kernel might reach, since gaps have to be chosen before it is known what it does.
     let funcs = module.funcs().filter(|&(func, def)| func == kernel || def.kind() != FuncKind::Kernel);
     let in_funcs = funcs.filter_map(|(_, def)| def.body()).flat_map(|body| body.vars.values());
@@ -90,11 +92,12 @@ fn build<'a>(
     let mut builder = ProgramBuilder {
         program: Program { module, launch, functions, constants, variable_widths, layout },
         memory: Memory::new(),
-        is_observed,
+        is_observed: settings.observer.is_some(),
         checks_promises: !module.has_stale_promises(),
         funcs: [kernel].into_iter().collect(),
         addresses: FxHashMap::default(),
         variables: FxHashMap::default(),
+        buffers: FxHashMap::default(),
         uninitialised: Vec::new(),
         constants: FxHashMap::default(),
         calculations: FxHashMap::default(),
@@ -102,6 +105,9 @@ fn build<'a>(
         refusal: None,
     };
     builder.load_arguments(module.func(kernel))?;
+    if settings.is_contrary {
+        builder.displace_variables();
+    }
     while builder.refusal.is_none() {
         if let Some((def, spot)) = builder.uninitialised.pop() {
             builder.initialise(def, spot)?;

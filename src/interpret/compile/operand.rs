@@ -8,6 +8,7 @@ use super::slots::Lifetime;
 use super::variables::narrowed;
 use super::{Compiled, Unsupported, part_widths};
 use crate::interpret::calculation::width_of;
+use crate::interpret::execute::reader;
 use crate::interpret::layout::{GENERIC_BASE, window_start};
 use crate::interpret::program::{Action, Address, FRAME_BASE, Part, Parts, Reg};
 use crate::interpret::word::Word;
@@ -214,19 +215,21 @@ impl<'a> FuncCompiler<'_, 'a> {
                 let ty = self.var_def(var).ty().as_register().ok_or_else(Unsupported::instruction)?;
                 Ok(selected(self.builder.variable(var, ty), ty, selector))
             }
-            Slot::Special(reg) => Ok(self.special(reg, selector)),
+            Slot::Special(reg) => self.special(reg, selector),
             Slot::Output(_) | Slot::Sink => Err(Unsupported::instruction()),
         }
     }
 
-    fn special(&mut self, reg: SpecialReg, selector: Option<Selector>) -> Parts {
+    fn special(&mut self, reg: SpecialReg, selector: Option<Selector>) -> Compiled<Parts> {
+        let unknown = || Unsupported(format!("reads `{}`, which the interpreter does not model", reg.name()));
+        let read = reader(reg).ok_or_else(unknown)?;
         let axes = selector.and_then(Selector::lane).map_or(0..reg.ty().lanes(), |axis| axis..axis + 1);
         let part = |axis: u8| {
             let to = self.temporary();
-            self.push(Action::Special { to, from: (reg, axis.into()) });
+            self.push(Action::Special { to, read, axis: axis.into() });
             Part { reg: to, width: width_of(Type::Reg(reg.ty())) }
         };
-        axes.map(part).collect()
+        Ok(axes.map(part).collect())
     }
 
     /// Copies as if all of `from` were read before any of `to` is written.

@@ -1,7 +1,6 @@
 //! Places the variables that are not on a stack, and gives them their first bytes.
 
 use super::{Compiled, ProgramBuilder, Unsupported, part_widths, too_large};
-use crate::Diagnostic;
 use crate::interpret::Allocation;
 use crate::interpret::layout::{DYNAMIC_SHARED_START, GENERIC_BASE, window_start};
 use crate::interpret::memory::{Memory, Spot};
@@ -9,6 +8,7 @@ use crate::interpret::program::{Part, Parts, Reg};
 use crate::ir::{InitialAddress, Initializer, Symbol, Type, Var, VarDef};
 use crate::isa::{Linkage, Number, ScalarType, StateSpace};
 use crate::launch::{Exhausted, mistake};
+use crate::{Diagnostic, Error};
 
 impl<'a> ProgramBuilder<'a> {
     /// The address, in its own space, of a variable that is not on the stack.
@@ -77,7 +77,7 @@ impl<'a> ProgramBuilder<'a> {
         self.variables.entry(var).or_insert_with(|| part_widths(ty).map(part).collect()).clone()
     }
 
-    pub(super) fn initialise(&mut self, def: &VarDef, spot: Spot) -> Result<(), Diagnostic> {
+    pub(super) fn initialise(&mut self, def: &VarDef, spot: Spot) -> Result<(), Error> {
         let scalar = def.ty().element.data().map_or(ScalarType::B8, |ty| ty.scalar());
         let element_bytes = scalar.bits().div_ceil(8) as usize;
         let leaves = def.initializer().into_iter().flat_map(Initializer::leaves);
@@ -98,6 +98,17 @@ impl<'a> ProgramBuilder<'a> {
             };
             let spot = Spot { offset: spot.offset + index * element_bytes, ..spot };
             self.memory.write(spot, 0, element_bytes.min(8), bits.into());
+        }
+        let name = &self.program.module.cx()[def.name()];
+        if let Some(given) = self.program.launch.variables.iter().find(|given| given.name() == name) {
+            if given.size_bytes() > size_of_var(def) {
+                let (given, own) = (given.size_bytes(), size_of_var(def));
+                return Err(
+                    mistake(format!("the launch gives {given} bytes for `{name}`, which has {own}")).into()
+                );
+            }
+            let bytes = given.load(given.initial(), &mut self.memory.budget, &self.buffers)?;
+            self.memory.areas[spot.area].bytes[spot.offset..][..bytes.len()].copy_from_slice(&bytes);
         }
         Ok(())
     }

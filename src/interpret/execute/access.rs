@@ -55,8 +55,9 @@ impl Executor<'_, '_> {
         let count =
             atomic.operands.len() / if matches!(atomic.update, Update::CompareAndSwap) { 2 } else { 1 };
         let spots = self.locate_all(&atomic.address, size * count, isa::Access::ReadWrite)?;
-        let mut has_changed = false;
-        for lane in lanes_of(self.group.lanes) {
+        let (mut has_changed, lanes) = (false, self.group.lanes);
+        let (lanes, flip) = if self.device.is_contrary { (lanes.reverse_bits(), 31) } else { (lanes, 0) };
+        for lane in lanes_of(lanes).map(|lane| lane ^ flip) {
             let (spot, memory) = (spots[lane], &self.device.memory);
             let old: SmallVec<[Word; 2]> =
                 (0..count).map(|element| memory.read(spot, element, size)).collect();

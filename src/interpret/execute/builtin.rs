@@ -13,6 +13,8 @@ use crate::interpret::word::{Word, lanes_of};
 use crate::isa::Access;
 use crate::limits::{MAX_PRINTED_BYTES, MAX_PRINTF_BYTES};
 
+pub(in crate::interpret) const BUILTINS: [&str; 4] = ["vprintf", "__assertfail", "malloc", "free"];
+
 /// How much of the text that a printer gets is also kept, to show where two runs differ.
 const KEPT_BYTES: usize = 4 << 20;
 /// CUDA's `printf` takes no more, and prints further conversions as they stand.

@@ -3,13 +3,14 @@
 use itertools::Itertools;
 
 use super::Executor;
+use super::schedule::BYTES_PER_STEP;
 use crate::eval::Lanes;
 use crate::interpret::fault::{Attempt, FaultKind, Problem};
 use crate::interpret::layout::{Extent, GENERIC_BASE, global_at, window_at, window_start};
 use crate::interpret::memory::{Memory, Spot};
 use crate::interpret::program::Address;
 use crate::interpret::word::{for_each_lane, lanes_of};
-use crate::interpret::{Allocation, LaneAccess};
+use crate::interpret::{Allocation, LaneAccess, buffer_at};
 use crate::isa::{Access, StateSpace};
 
 /// The bytes that one lane asks for.
@@ -181,16 +182,39 @@ impl Executor<'_, '_> {
     /// Checks and reports an access.
     pub(super) fn locate(&mut self, request: Request) -> Attempt<(Place, Spot)> {
         let Request { address, lane, size_bytes, kind, .. } = request;
-        let (place, spot) = self.locate_unseen(request)?;
+        let (place, spot) = match self.locate_unseen(request) {
+            Err(_) if self.grow_buffer(request).is_some() => self.locate_unseen(request)?,
+            found => found?,
+        };
         self.device.memory.areas[spot.area].is_written |= kind != Access::Read;
         if self.device.observer.is_some() {
             let node = self.step_of(self.group).node.expect("an access is a node");
             let Extent { space, allocation, start, .. } = place.extent;
             let offset_bytes = address - start;
             let access = LaneAccess { lane, space, address, size_bytes, kind, allocation, offset_bytes };
+            let func = self.function_of(self.group).func;
+            if let Some(supplier) = &mut self.device.supplier {
+                let bytes = &mut self.device.memory.areas[spot.area].bytes[place.first_byte.offset..];
+                supplier.supply(func, node, &access, &mut bytes[..place.extent.size_bytes as usize]);
+            }
             self.observe(|observer, warp| observer.access(warp, node, &access));
         }
         Ok((place, spot))
+    }
+
+    /// Makes the buffer that a request overruns large enough, if there is a supplier and the steps for it are left.
+    #[cold]
+    fn grow_buffer(&mut self, Request { address, size_bytes, .. }: Request) -> Option<()> {
+        let (device, (index, offset)) = (&mut *self.device, buffer_at(address)?);
+        device.supplier.as_ref().and(device.program.launch.buffers().get(index))?;
+        let end = (u64::try_from(offset).ok()? + size_bytes).next_multiple_of(4096);
+        let (extent, area) = device.memory.globals[index];
+        let worked_bytes = device.worked_bytes + end.checked_sub(extent.size_bytes)?;
+        (worked_bytes / BYTES_PER_STEP < device.step_limit)
+            .then(|| device.memory.grow(area, end as usize))?
+            .ok()?;
+        (device.worked_bytes, device.memory.globals[index].0.size_bytes) = (worked_bytes, end);
+        Some(())
     }
 
     /// [`Executor::locate`] for every running lane. Most find their address in the allocation of the lane before.

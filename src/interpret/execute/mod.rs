@@ -20,9 +20,11 @@ mod special;
 use smallvec::SmallVec;
 
 pub(super) use barrier::Barriers;
+pub(super) use builtin::BUILTINS;
 pub(super) use convergence::PostDominators;
 pub(super) use mbarrier::PENDING_COUNT_MASK;
 pub(super) use schedule::WarpState;
+pub(super) use special::{Reader, reader};
 
 use super::calculation::Calculation;
 use super::fault::{Attempt, FaultKind, Problem};
@@ -146,7 +148,9 @@ impl<'a, 'p> Executor<'a, 'p> {
             match &step.action {
                 Action::Compute(calculation, inputs, outputs) => self.compute(calculation, inputs, outputs),
                 &Action::Move { to, from } => self.copy(to, from),
-                &Action::Special { to, from: (reg, axis) } => self.assign(to, &self.special(reg, axis)?),
+                &Action::Special { to, read, axis } => {
+                    self.assign(to, &std::array::from_fn(|lane| read(self, lane, axis)))
+                }
                 &Action::ActiveMask(to) => self.assign(to, &[self.group.lanes.into(); 32]),
                 &Action::RequireSpace(address, spaces, lanes) => {
                     self.require_space(address, spaces, lanes)?

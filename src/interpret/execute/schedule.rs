@@ -24,7 +24,7 @@ const PATIENCE_STEPS: u64 = 1 << 22;
 const POLLS_PER_TURN: u64 = 16;
 const POLLS_PER_PATIENCE: u64 = 64;
 /// Clearing or copying so many bytes takes about as long as a step.
-const BYTES_PER_STEP: u64 = 1024;
+pub(super) const BYTES_PER_STEP: u64 = 1024;
 
 /// Lanes that stand at one step of one call.
 #[derive(Copy, Clone, Debug, Default)]

@@ -50,6 +50,9 @@ fn a_bad_launch_file_says_why() {
         (buffer(r#""name": "x", "expcted": "f""#), "unknown field `expcted`"),
         (buffer(r#""name": "x", "fill": 1, "input": "f""#), "only one of"),
         (buffer(r#""name": "x", "random": {"min": 1, "max": 0}"#), "which is empty"),
+        (buffer(r#""name": "x", "base64": "?""#), "`base64` is malformed"),
+        (buffer(r#""name": "x", "pointers": [{"at": 100, "buffer": "x"}]"#), "no room for a pointer"),
+        (r#""variables": [{"name": "v", "type": "u64", "count": 1, "pointers": [{"at": 0, "buffer": "y"}]}]"#.into(), "`v` points at `y`"),
     ];
     for (keys, message) in table {
         let error = parse(&keys).unwrap_err().to_string();

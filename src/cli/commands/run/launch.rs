@@ -6,6 +6,7 @@ use crate::cli::flags::input::{read_launch, spare_data};
 use crate::cli::flags::{EXTENTS, parse_extents};
 use crate::ir::NamePattern;
 use crate::launch::Launch;
+use crate::tools::AutoTest;
 use crate::{Error, Module};
 
 #[derive(clap::Args)]
@@ -27,9 +28,9 @@ pub struct LaunchFlags {
 /// A launch without a file.
 #[derive(clap::Args)]
 struct Quick {
-    /// The kernel's mangled or demangled name [default: the only one]
+    /// The kernel's mangled or demangled name [default: the only one, or with --auto all]; may be repeated
     #[arg(short, long, value_name = "GLOB")]
-    kernel: Option<NamePattern>,
+    kernel: Vec<NamePattern>,
     /// How many blocks
     #[arg(long, value_name = EXTENTS, default_value = "1", value_parser = parse_extents)]
     grid: [u32; 3],
@@ -42,18 +43,22 @@ struct Quick {
     /// The next argument, as below; one for each parameter
     #[arg(long = "arg", value_name = "ARG", allow_hyphen_values = true)]
     args: Vec<String>,
-    /// What random buffers start from
+    /// What random buffers and made-up launches start from
     #[arg(long, value_name = "N", default_value_t = 0)]
     seed: u64,
 }
 
 impl LaunchFlags {
+    pub fn configure<'a>(&self, test: AutoTest<'a>) -> AutoTest<'a> {
+        test.with_kernels(&self.quick.kernel).with_seed(self.quick.seed)
+    }
+
     pub fn read(&self, module: &Module) -> Result<Launch, Error> {
         if let Some(file) = &self.launch {
             return Ok(self.data_dir.iter().fold(read_launch(file, self.bench)?, Launch::with_data_dir));
         }
         let Quick { kernel, grid, block, shared_bytes, args, seed } = &self.quick;
-        let found = module.kernel_matching(kernel.as_slice());
+        let found = module.kernel_matching(kernel);
         let found = found.map_err(|error| match error.help() {
             None if module.kernels_matching(&[]).is_ok_and(|all| !all.is_empty()) => {
                 error.with_help("name one with `-k`")

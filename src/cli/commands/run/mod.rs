@@ -1,5 +1,6 @@
 //! `ptxt run`
 
+pub mod auto;
 mod launch;
 mod out;
 mod printer;
@@ -20,7 +21,8 @@ use crate::cli::flags::output::write_stdout;
 use crate::cli::job::Form;
 use crate::cli::render::{diagnostic, results, visible, visible_lines};
 use crate::interpret::{Difference, FaultKind, Interpreter, Outcome, RunError};
-use crate::launch::Launch;
+use crate::launch::{Buffer, Launch};
+use crate::tools::AutoTest;
 use crate::{Error, Module, Source};
 
 #[derive(clap::Args)]
@@ -43,11 +45,13 @@ Examples:
   ptxt run saxpy.ptx --block 64 --arg 64 --arg 2.0 --arg 'x=f32[64]:random' --arg 'y=f32[64]:1'
   ptxt run saxpy.ptx --launch saxpy.json --out results
   ptxt run saxpy.ptx --launch saxpy.json -O
+  ptxt run saxpy.ptx --auto -O
   ptxt opt saxpy.ptx -O --launch saxpy.json | ptxt run saxpy.ptx --launch saxpy.json --against -")]
 pub struct Args {
     #[command(flatten)]
     input: Input,
-    /// Write each buffer, and each variable that the kernel wrote to, to DIR/NAME.bin
+    /// Write each buffer, and each variable that the kernel wrote to, to DIR/NAME.bin; with --auto, each launch that
+    /// shows a difference
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
     /// Also run this module, and report how its results differ
@@ -55,6 +59,9 @@ pub struct Args {
     against: Option<PathBuf>,
     #[command(flatten)]
     passes: PassChoice,
+    /// Make up launches for each kernel, and say how much of it they ran
+    #[arg(long, conflicts_with_all = ["launch", "grid", "block", "shared_bytes", "args", "count", "step_limit", "allow_undefined"])]
+    auto: bool,
     /// Say how many instructions ran
     #[arg(long)]
     count: bool,
@@ -72,10 +79,11 @@ pub fn run(args: Args) -> Result<(), Failure> {
     let (cx, sources) = (Arc::default(), args.input.read_with(args.against.as_deref())?);
     let (source, against) = (&sources[0], sources.get(1));
     let module = input::lower(&cx, source)?;
-    let launch = args.launch.read(&module)?;
+    let launch = (!args.auto).then(|| args.launch.read(&module)).transpose()?;
     // What can be wrong with the other versions and the output shows before a long run.
-    if let Some(folder) = &args.out {
-        out::files(folder, launch.buffers())?;
+    let file_name = |buffer: &Buffer| format!("{}.bin", buffer.name());
+    if let (Some(folder), Some(launch)) = (&args.out, &launch) {
+        out::files(folder, launch.buffers().iter().map(file_name))?;
     }
     let mut versions = Vec::new();
     let chosen = args.passes.pipeline();
@@ -83,14 +91,15 @@ pub fn run(args: Args) -> Result<(), Failure> {
         let mut changed = module.clone();
         Form::default().before(chosen).run(&mut changed).in_source(source)?;
         input::print_warnings(source, &mut changed);
-        let launch = launch.adapted(&module, &changed).in_source(source)?;
-        versions.push(("after the passes".to_owned(), source, changed, launch));
+        versions.push(("after the passes".to_owned(), source, changed));
     }
     if let Some(other) = against {
-        let changed = input::lower(&cx, other)?;
-        let launch = launch.adapted(&module, &changed).in_source(other)?;
-        versions.push((format!("with `{}`", visible(other.name())), other, changed, launch));
+        versions.push((format!("with `{}`", visible(other.name())), other, input::lower(&cx, other)?));
     }
+    let Some(launch) = launch else { return args.test_without_launch(source, &module, &versions) };
+    let adapted =
+        versions.iter().map(|(_, source, changed)| launch.adapted(&module, changed).in_source(source));
+    let adapted: Vec<_> = adapted.collect::<Result<_, _>>()?;
 
     let mut printer = Printer::new(args.out.is_some() || launch.has_expectations() || !versions.is_empty());
     let result = args.interpret(&module, &launch, Some(&mut printer));
@@ -103,13 +112,13 @@ pub fn run(args: Args) -> Result<(), Failure> {
     let written: Vec<_> = outcome.written_variables().chain(outcome.buffers()).collect();
     write_stdout(&(results::summary(&written) + &args.count(&outcome)))?;
     if let Some(folder) = &args.out {
-        out::write(folder, &written)?;
+        out::write(folder, written.iter().map(|&(buffer, bytes)| (file_name(buffer), bytes)))?;
     }
     let mut is_right = true;
     if launch.has_expectations() {
         is_right &= verdict(&outcome.differences_from_expected(&launch)?, "as expected", "not as expected")?;
     }
-    for (which, source, module, launch) in &versions {
+    for ((which, source, module), launch) in versions.iter().zip(&adapted) {
         let other = args
             .interpret(module, launch, None)
             .or_else(|error| report_with_text(error, source))
@@ -122,6 +131,24 @@ pub fn run(args: Args) -> Result<(), Failure> {
 }
 
 impl Args {
+    fn test_without_launch(
+        &self,
+        source: &Source,
+        module: &Module,
+        versions: &[(String, &Source, Module)],
+    ) -> Result<(), Failure> {
+        let (mut test, mut is_right) = (self.launch.configure(AutoTest::new(module)), true);
+        if versions.is_empty() {
+            write_stdout(&auto::summary(&test.compare(module).in_source(source)?, "ran to its end"))?;
+        }
+        for ((which, _, changed), suffix) in versions.iter().zip(["", ".against"]) {
+            let reports = test.compare(changed).in_source(source)?;
+            write_stdout(&auto::summary(&reports, &format!("the same {which}")))?;
+            is_right &= auto::save_differences(&reports, which, self.out.as_deref(), suffix)?;
+        }
+        if is_right { Ok(()) } else { Err(Failure::Reported) }
+    }
+
     fn interpret(
         &self,
         module: &Module,

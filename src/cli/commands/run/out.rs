@@ -1,32 +1,28 @@
-//! `--out`: a file for each buffer.
+//! `--out`: files in a folder that the user names.
 
 use std::collections::HashSet;
 use std::path::Path;
 
 use crate::cli::files::{self, OutFile};
-use crate::launch::Buffer;
 use crate::{Diagnostic, DiagnosticKind, Error};
 
 /// Writes all the files, or none.
-pub fn write(folder: &Path, results: &[(&Buffer, &[u8])]) -> Result<(), Error> {
-    let paths = files(folder, results.iter().map(|&(buffer, _)| buffer))?;
+pub fn write<'a>(folder: &Path, named: impl Iterator<Item = (String, &'a [u8])>) -> Result<(), Error> {
+    let (names, contents): (Vec<_>, Vec<_>) = named.unzip();
+    let paths = files(folder, names)?;
     std::fs::create_dir_all(folder).map_err(|error| {
         Diagnostic::error(DiagnosticKind::Io, format!("cannot create `{}`: {error}", folder.display()))
     })?;
-    files::stage(paths.iter().zip(results.iter().map(|&(_, bytes)| bytes)))?.commit()
+    files::stage(paths.iter().zip(contents))?.commit()
 }
 
-/// Where each buffer goes. The user named only the folder, so no file may lead out of it.
-pub fn files<'a>(
-    folder: &Path,
-    buffers: impl IntoIterator<Item = &'a Buffer>,
-) -> Result<Vec<OutFile>, Error> {
+/// Where each goes. The user named only the folder, so no file may lead out of it.
+pub fn files(folder: &Path, wanted: impl IntoIterator<Item = String>) -> Result<Vec<OutFile>, Error> {
     let real_folder = files::resolve(folder).unwrap_or_default();
     let mut names = HashSet::new();
-    let paths = buffers.into_iter().map(|buffer| {
-        let name = format!("{}.bin", buffer.name());
+    let paths = wanted.into_iter().map(|name| {
         let path = folder.join(&name);
-        let (reason, help) = if !names.insert(buffer.name()) {
+        let (reason, help) = if !names.insert(name.clone()) {
             ("a buffer and a variable have that name", "rename the buffer")
         } else if real_folder.join(name).is_symlink() {
             ("it is a symbolic link", "remove it, or give `--out` another folder")
