@@ -224,6 +224,7 @@ fn mistakes_are_located() {
         ("add.s32 ^a, a, a", "this operand is written"),
         ("x: b32 = add.s32 a, a ^a", "expected the end of the line"),
         ("^x: b32 = addc.u32 a, a", "after `with`"),
+        ("opaque frob[^.b32 1", "expected"),
         ("^bra out", "no instruction of the IR"),
         ("x: b32 = ld.param.b32 [^n]", "`n` is no value"),
         ("x: b32 = ld.global.b32 [^@m]", "`m` is not declared"),

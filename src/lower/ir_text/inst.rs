@@ -8,7 +8,6 @@ use super::values::type_of;
 use crate::context::{self, Sealed, opaque_usage};
 use crate::ir::{ConstKind, Inst, InstDef, Node, Op, Opcode, Slot, Type, Value, call_usage};
 use crate::isa::{Access, Arg, Mismatch, Shape, Term, Usage, Version};
-use crate::limits::MAX_DIAGNOSTICS;
 use crate::lower::inst::{KEPT_AS_IT_IS, place_of};
 use crate::lower::operand::{Resolved, shape_of};
 use crate::lower::{name_error, type_error};
@@ -106,8 +105,7 @@ impl<'a> Reader<'_, 'a> {
                 return Err(type_error(name.span, format!("`{}` is not opaque", name.text)));
             }
             _ if inst.is_opaque => {
-                // Finding what an unknown name may have meant is slow.
-                if self.opaque.len() <= MAX_DIAGNOSTICS && self.opaque.insert(opcode) {
+                if self.opaque.insert(opcode) {
                     let found =
                         def.why_opaque().or_else(|| def.usage(&args).err().filter(|_| undeclared.is_none()));
                     let kept = |found: Diagnostic| {

@@ -196,10 +196,18 @@ impl<'a> Parser<'a> {
         if self.peek_name().is_empty() {
             return Err(self.unexpected("an instruction"));
         }
-        // The brackets are for the bank of `ld.const[2].u32`.
-        let is_part = |&&byte: &&u8| token::is_word(byte) || b"%.:[]".contains(&byte);
-        let length = self.bytes()[self.position..].iter().take_while(is_part).count();
-        Ok(self.take(&self.text[self.position..][..length]))
+        let start = self.position;
+        self.take(self.peek_name());
+        while self.position == self.taken_end {
+            match self.peek_directive() {
+                "" if self.peek() == b'[' && self.text[..self.position].ends_with(".const") => {
+                    _ = self.bank()?
+                }
+                "" => break,
+                modifier => _ = self.take(modifier),
+            }
+        }
+        Ok(Ident { text: &self.text[start..self.taken_end], span: self.span_from(start) })
     }
 
     fn input(&mut self) -> Parsed<()> {
