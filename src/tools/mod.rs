@@ -20,7 +20,7 @@ pub use autotest::{AutoTest, KernelReport, TestResult};
 pub use check::CheckReport;
 pub use diff::{Diff, SymbolChange, diff};
 pub use instrument::{Instrumentation, Site, SiteKind, Sites, instrument};
-pub use reduce::{Reduction, TestProgram, Verdict, reduce};
+pub use reduce::{Reduction, TestProgram, Verdict, goes_wrong, reduce};
 #[cfg(feature = "cli")]
 pub(crate) use stats::SpaceUsage;
 pub use stats::{FuncStats, ModuleStats};

@@ -279,3 +279,21 @@ fn a_trace_has_the_address_that_a_name_stands_for() {
 fn a_trace_of_named_accesses_assembles() {
     assert_assembles(&traced_named_accesses().lift_to_ptx().unwrap());
 }
+
+#[test]
+fn a_module_shrinks_to_what_a_pass_gets_wrong() {
+    let subtracts = ptxt::passes::Pass::on_bodies("subtract", |cx, body| {
+        let sums = body.nodes().filter(|node| node.opcode(cx).is_some_and(|it| it.spelling() == "add.s32"));
+        for node in sums.map(|node| node.handle()).collect::<Vec<_>>() {
+            body.set_opcode(cx, node, "sub.s32").unwrap();
+        }
+        true.into()
+    });
+    let text = include_str!("../../examples/kernels/unpack.ptx");
+    let reduce = |pipeline| {
+        ptxt::tools::reduce(Default::default(), text, ptxt::tools::goes_wrong(pipeline), |_| Ok(()))
+    };
+    let small = reduce([subtracts].into_iter().collect()).unwrap().text;
+    assert!(small.contains("add.s32") && small.contains("st.global") && !small.contains("shr"), "{small}");
+    assert!(reduce("dce".parse().unwrap()).unwrap_err().to_string().contains("neither fail nor change"));
+}

@@ -9,6 +9,7 @@ use indicatif::ProgressBar;
 
 use crate::cli::failure::{Failure, InSource};
 use crate::cli::files::{OutFile, STANDARD_STREAM, signals, spare};
+use crate::cli::flags::PassChoice;
 use crate::cli::flags::input::Input;
 use crate::cli::render::{visible, write_stderr};
 use crate::tools::{self, Reduction, TestProgram};
@@ -20,12 +21,17 @@ use crate::tools::{self, Reduction, TestProgram};
 
 Examples:
   ptxt reduce collatz.ptx --test ./crashes.sh -o small.ptx")]
+#[command(group = clap::ArgGroup::new("what").required(true).multiple(true).args(["test", "optimize", "passes"]))]
+#[command(mut_arg("optimize", |flag| flag.help("In place of a test, keep what the default optimisations get wrong")))]
+#[command(mut_arg("passes", |flag| flag.help("Likewise, keep what these passes fail on or change the results of")))]
 pub struct Args {
     #[command(flatten)]
     input: Input,
     /// Run as `PROGRAM CANDIDATE.ptx`, with no shell; exit status 0 keeps the candidate
-    #[arg(long, value_name = "PROGRAM")]
-    test: OsString,
+    #[arg(long, value_name = "PROGRAM", conflicts_with_all = ["optimize", "passes"])]
+    test: Option<OsString>,
+    #[command(flatten)]
+    passes: PassChoice,
     /// Stop a run of the test after this long, and count it as failed
     #[arg(long, value_name = "SECONDS", default_value = "60", value_parser = parse_seconds)]
     timeout: Duration,
@@ -44,13 +50,16 @@ pub fn run(args: Args) -> Result<(), Failure> {
         return Err(Failure::Usage("`-o` needs a file, which each better result replaces".into()));
     }
     // A bare name is looked up in PATH.
-    let search = std::env::var_os("PATH").filter(|_| Path::new(&args.test).components().count() == 1);
-    for folder in std::env::split_paths(&search.unwrap_or_default()) {
-        spare(&folder.join(&args.test), "it is the test")?;
+    if let Some(name) = args.test.as_ref().filter(|name| Path::new(name).components().count() == 1) {
+        for folder in std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()) {
+            spare(&folder.join(name), "it is the test")?;
+        }
     }
     let source = args.input.read()?;
-    let program = TestProgram::new(args.test, args.timeout);
-    signals::interrupt_by(&program.interrupt_flag());
+    let program = args.test.map(|name| TestProgram::new(name, args.timeout));
+    program.iter().for_each(|program| signals::interrupt_by(&program.interrupt_flag()));
+    let mut goes_wrong = tools::goes_wrong(args.passes.pipeline());
+    let test = |text: &str| program.as_ref().map_or_else(|| goes_wrong(text), |program| program.run(text));
     // A terminal gets one line that changes, and a log a line for each step forward.
     let (bar, mut saved) = (ProgressBar::new_spinner(), None);
     let observe = |so_far: &Reduction| {
@@ -65,7 +74,7 @@ pub fn run(args: Args) -> Result<(), Failure> {
         saved = Some(state);
         Ok(())
     };
-    let result = tools::reduce(Arc::default(), source.text(), |text| program.run(text), observe);
+    let result = tools::reduce(Arc::default(), source.text(), test, observe);
     bar.finish_and_clear();
     if let Some(state) = saved {
         let (before, file) =

@@ -6,6 +6,7 @@
 mod code;
 mod edits;
 mod program;
+mod wrong_pass;
 
 use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
@@ -13,6 +14,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashSet;
 
 pub use program::TestProgram;
+pub use wrong_pass::goes_wrong;
 
 use crate::{Context, Diagnostic, DiagnosticKind, Error, Module, passes};
 use edits::{Edit, Site};
