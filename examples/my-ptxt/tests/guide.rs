@@ -1,5 +1,7 @@
 //! The guide shows this crate as it is, and its commands do what it says.
 
+#![expect(clippy::disallowed_methods, reason = "the list in clippy.toml is for the command")]
+
 use std::path::Path;
 use std::process::Command;
 
