@@ -49,11 +49,11 @@ pub fn run(args: Args) -> Result<(), Failure> {
     if args.output.path() == STANDARD_STREAM {
         return Err(Failure::Usage("`-o` needs a file, which each better result replaces".into()));
     }
-    // A bare name is looked up in PATH.
-    if let Some(name) = args.test.as_ref().filter(|name| Path::new(name).components().count() == 1) {
-        for folder in std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()) {
-            spare(&folder.join(name), "it is the test")?;
-        }
+    if let Some(name) = &args.test {
+        // A bare name is looked up in PATH.
+        let search = std::env::var_os("PATH").filter(|_| Path::new(name).components().count() == 1);
+        std::env::split_paths(&search.unwrap_or_default())
+            .try_for_each(|folder| spare(&folder.join(name), "it is the test"))?;
     }
     let source = args.input.read()?;
     let program = args.test.map(|name| TestProgram::new(name, args.timeout));
