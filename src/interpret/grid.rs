@@ -178,7 +178,7 @@ pub(super) fn variables_at_start(program: &Program<'_>, memory: &Memory) -> Vari
         .filter(|(_, def)| def.ty().space == StateSpace::Global && def.linkage() != Linkage::Extern);
     let variable = |(var, def)| {
         let bytes = reached.get(&Allocation::Var(var)).copied().unwrap_or_default();
-        (var, Variable::new(program.module.cx(), def, bytes))
+        (var, Variable::new(program.module.cx(), def, program.launch, bytes))
     };
     defined.map(variable).collect()
 }

@@ -3,7 +3,7 @@
 use super::transcript::Transcript;
 use crate::Context;
 use crate::ir::VarDef;
-use crate::launch::{Buffer, DataType};
+use crate::launch::{Buffer, DataType, Launch};
 
 /// Global memory after a run, and what it printed.
 ///
@@ -30,10 +30,12 @@ pub(super) struct Variable {
 
 impl Variable {
     /// As it is before the run. `bytes` are empty if the kernel cannot reach it.
-    pub fn new(cx: &Context, def: &VarDef, bytes: &[u8]) -> Self {
+    pub fn new(cx: &Context, def: &VarDef, launch: &Launch, bytes: &[u8]) -> Self {
         let ty = DataType::holding(def.ty().element.data().map(|ty| ty.scalar()));
         let shape = Buffer::zeroed(&cx[def.name()], ty, (bytes.len() / ty.size_bytes()) as u64);
-        let last = def.initializer().and_then(|_| bytes.iter().rposition(|&byte| byte != 0));
+        let is_set =
+            def.initializer().is_some() || launch.variables.iter().any(|it| it.name() == shape.name());
+        let last = is_set.then(|| bytes.iter().rposition(|&byte| byte != 0)).flatten();
         let initial = bytes[..last.map_or(0, |last| (last + 1).next_multiple_of(ty.size_bytes()))].to_vec();
         Self { shape, initial, bytes: None, is_written: false }
     }

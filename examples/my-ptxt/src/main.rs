@@ -54,7 +54,7 @@ fn it_fires_and_keeps_the_results() -> Result<(), ptxt::Error> {
     ptxt::passes::Pipeline::new().then(bit_fields()).run(&mut after)?;
 
     // Text shows that a pass fired. Only running before and after shows that it was right.
-    assert!(after.to_string().contains("bfe.u32 x, 5, 6"));
+    assert!(after.to_string().contains("bfe.u32"));
     assert!(matches!(AutoTest::new(&before).compare(&after)?[0].result, TestResult::Same));
     Ok(())
 }

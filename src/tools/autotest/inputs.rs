@@ -69,18 +69,19 @@ impl<'a> Inputs<'a> {
     /// The launch that starts with all that has been read so far. Its other bytes are noise, so that wrong accesses show.
     pub fn launch(&self) -> Launch {
         let (Recipe { grid, block, shared_bytes, seed, .. }, cx) = (self.recipe, self.kernel.cx);
-        let args =
-            self.kernel.def.params().map(|(var, def)| self.arg(&self.images[&Allocation::Var(var)], def));
+        let mut noise = Random::new(!*seed);
+        let args = self
+            .kernel
+            .def
+            .params()
+            .map(|(var, def)| self.arg(&self.images[&Allocation::Var(var)], def, &mut noise));
         let mut launch = Launch::new(&cx[self.kernel.def.name()], *grid, *block)
             .with_shared_bytes(*shared_bytes)
             .with_args(args);
         let (mut random, untouched) = (Random::new(*seed), Image::default());
         for (index, name) in self.names.iter().enumerate() {
             let image = self.images.get(&Allocation::Buffer(index)).unwrap_or(&untouched);
-            let words =
-                (0..(image.bytes.len() + 1).next_multiple_of(256) / 8).map(|_| sane_bits(&mut random));
-            let mut bytes: Vec<_> = words.flat_map(u64::to_le_bytes).collect();
-            image.touched.ones().for_each(|at| bytes[at] = image.bytes[at]);
+            let bytes = image.over_noise((image.bytes.len() + 1).next_multiple_of(256), &mut random);
             launch = launch.with_buffer(self.buffer(name, image, image.ty.unwrap_or(DataType::U8), bytes));
         }
         for (var, def) in self.kernel.module.vars() {
@@ -105,10 +106,11 @@ impl<'a> Inputs<'a> {
         buffer
     }
 
-    fn arg(&self, image: &Image, def: &VarDef) -> Arg {
+    fn arg(&self, image: &Image, def: &VarDef, noise: &mut Random) -> Arg {
+        let bytes = image.over_noise(image.bytes.len(), noise);
         let declared = DataType::holding(def.ty().element.data().map(|ty| ty.scalar()));
         let (mut fields, mut at) = (Vec::new(), 0);
-        while let rest @ [_, ..] = &image.bytes[at..] {
+        while let rest @ [_, ..] = &bytes[at..] {
             let field = match image.pointers.iter().find(|pointer| pointer.0 == at as u64) {
                 Some(&(_, target, offset)) => {
                     Arg::Pointer { buffer: self.names[target].clone(), offset_bytes: offset.into() }
@@ -229,6 +231,17 @@ impl Image {
         self.touched.grow(size_bytes);
     }
 
+    /// So many bytes: its own where they are settled, and else noise.
+    fn over_noise(&self, size_bytes: usize, noise: &mut Random) -> Vec<u8> {
+        let mut bytes: Vec<_> = std::iter::repeat_with(|| sane_bits(noise).to_le_bytes())
+            .take(size_bytes.div_ceil(8))
+            .flatten()
+            .collect();
+        bytes.truncate(size_bytes);
+        self.touched.ones().for_each(|at| bytes[at] = self.bytes[at]);
+        bytes
+    }
+
     fn settle(&mut self, at: usize, byte: u8) {
         self.bytes[at] = byte;
         self.touched.insert(at);
@@ -269,7 +282,8 @@ impl Supplier for Inputs<'_> {
         image.ty.get_or_insert_with(|| DataType::holding(op.and_then(|op| op.ty.scalar())));
         if access.kind != Access::Write {
             self.fill(number, access, &mut image, bytes);
-        } else if let Allocation::Buffer(_) = access.allocation {
+        } else if access.space != StateSpace::Param {
+            // So that a lost store of 0 shows.
             let noise = sane_bits(&mut Random::new(self.recipe.seed ^ access.address)).to_le_bytes();
             range.filter(|&at| !image.touched.put(at)).for_each(|at| image.bytes[at] = noise[at % 8]);
         } else {

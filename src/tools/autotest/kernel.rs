@@ -100,6 +100,7 @@ impl<'a> Kernel<'a> {
             it.node.inst(self.cx).is_some_and(|def| def.effects().contains(Effects::CONVERGENT))
                 && it.node.call(self.cx).is_none()
         };
+        let is_atomic = |it: &Instruction<'_>| it.node.access(self.cx).is_some_and(|op| op.update.is_some());
         let mut sizes = match [0, 1, 2].map(reads) {
             [_, _, true] => CUBES.to_vec(),
             [false, true, _] => LINES.map(|threads| [1, threads, 1]).to_vec(),
@@ -109,6 +110,9 @@ impl<'a> Kernel<'a> {
                 || self.instructions.iter().any(is_collective) =>
             {
                 vec![[32, 1, 1], [1; 3]]
+            }
+            _ if self.reads(|reg, _| reg == SpecialReg::NTid) || self.instructions.iter().any(is_atomic) => {
+                vec![[1; 3], [32, 1, 1]]
             }
             _ => vec![[1; 3]],
         };
@@ -128,7 +132,8 @@ impl<'a> Kernel<'a> {
         {
             return vec![size];
         }
-        let is_block_index = |reg| matches!(reg, SpecialReg::CtaId | SpecialReg::ClusterId);
+        let is_block_index =
+            |reg| matches!(reg, SpecialReg::CtaId | SpecialReg::NCtaId | SpecialReg::ClusterId);
         let is_read = [0, 1, 2].map(|axis| self.reads(|reg, read| is_block_index(reg) && read == Some(axis)));
         let sizes = [[2, 2, 2], [1, 1, 1], [3, 1, 1], [1, 2, 1], [1, 1, 2], [5, 1, 1]];
         sizes.map(|size| std::array::from_fn(|axis| if is_read[axis] { size[axis] } else { 1 })).to_vec()

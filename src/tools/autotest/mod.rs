@@ -82,6 +82,8 @@ pub enum TestResult {
         launch: Box<Launch>,
         /// The first difference in that launch.
         difference: Difference,
+        /// Whether that shows only under another schedule than a plain run has.
+        is_racy: bool,
         /// The first pass after which there was one, from [`AutoTest::after_each`].
         pass: Option<String>,
     },
@@ -189,9 +191,17 @@ fn report(name: &str, suite: &Suite, original: &Module, changed: &Module) -> Ker
             .ok()?;
         launch_count += 1;
         // Enough for a version that runs the lanes one by one, and an end to one that never stops.
-        let step_limit = 100_000 + 20 * want.step_count() + 2 * want.instruction_count();
-        let difference = search::interpreter(changed, step_limit).difference_from(want, &adapted)?;
-        Some(TestResult::Different { launch: Box::new(launch.clone()), difference, pass: None })
+        let extents = adapted.grid().into_iter().chain(adapted.block());
+        let warps = extents.fold(1u64, |product, extent| product.saturating_mul(extent.into())).div_ceil(32);
+        let step_limit =
+            100_000 + 256 * warps.min(1 << 16) + 20 * want.step_count() + 2 * want.instruction_count();
+        // The original gave the same under both schedules, so a race that a pass has made shows too.
+        [false, true].into_iter().find_map(|is_racy| {
+            let mut interpreter = search::interpreter(changed, step_limit * if is_racy { 4 } else { 1 });
+            interpreter.is_contrary = is_racy;
+            let difference = interpreter.difference_from(want, &adapted)?;
+            Some(TestResult::Different { launch: Box::new(launch.clone()), difference, is_racy, pass: None })
+        })
     });
     let &Suite { instruction_count, reached_count, is_modelled, .. } = suite;
     let result = first_difference.unwrap_or_else(|| match (&suite.race, failure) {

@@ -14,7 +14,7 @@ use super::races::{Conflict, Races};
 use super::recipe::{Cell, Recipe, Site, Style};
 use super::roles::{Role, Roles};
 use crate::Module;
-use crate::interpret::{self, FaultKind, Interpreter, Outcome, RunError};
+use crate::interpret::{self, Difference, FaultKind, Interpreter, Outcome, RunError};
 use crate::launch::{Launch, Random, Scalar};
 
 /// What a search may spend, in steps. Other work counts as the steps that take as long.
@@ -113,7 +113,11 @@ pub(super) fn search(kernel: &Kernel<'_>, seed: u64) -> Suite {
     let first_ones = Recipe::first_ones(kernel, &mut search.random);
     let launch = Inputs::new(kernel, &mut search.roles, &first_ones[0]).launch();
     let is_modelled = interpret::is_modelled(kernel.module, &launch);
-    first_ones.iter().for_each(|recipe| search.try_out(recipe.clone(), true));
+    for recipe in &first_ones {
+        if search.spent < EFFORT || search.cases.is_empty() {
+            search.try_out(recipe.clone(), true);
+        }
+    }
     for round in 1.. {
         let may_vary = search.cases.len() < MOST_VARIATIONS && !search.successes.is_empty();
         let aimed = (!may_vary || round % TRIES_PER_VARIATION != 0).then(|| search.next_recipe());
@@ -206,12 +210,18 @@ impl<'a> Search<'a> {
         let (module, step_limit, mut races) =
             (self.kernel.module, self.step_limit(&trial.recipe), Races::new(self.kernel));
         let outcome = interpreter(module, 2 * step_limit).with_observer(&mut races).run(&launch)?;
+        // Each case keeps its variables, so they bound how many there are.
+        let written = outcome.written_variables().map(|it| it.1.len() as u64);
+        self.spent += launch.variables.iter().map(|it| it.size_bytes()).chain(written).sum::<u64>() / 16;
         let mut contrary = interpreter(module, 8 * step_limit);
         contrary.is_contrary = true;
         if let Some(conflict @ Conflict { instructions, distance }) = races.conflict {
             self.conflicts.push((conflict, instructions.map(|it| trial.seen[it] & (Seen::RAN | distance))));
             (trial.end, trial.suspects) = (End::Racy, instructions.into());
         } else if let Some(difference) = contrary.difference_from(&outcome, &launch) {
+            if let Difference::Failure(error @ RunError::Launch(_)) = difference {
+                return Err(error);
+            }
             self.instability.get_or_insert(format!("with another schedule, clock and layout, {difference}"));
             trial.end = End::Racy;
         } else {

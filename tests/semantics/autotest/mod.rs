@@ -203,3 +203,26 @@ fn made_up_launches_catch_the_passes_that_are_wrong_on_purpose() {
 fn is_different(report: &KernelReport) -> bool {
     matches!(report.result, TestResult::Different { .. })
 }
+
+#[test]
+fn changes_show_in_what_the_original_does_not_read() {
+    let shared = ".shared .u32 cell; setp.eq.u32 q, t, 0; @q st.shared.u32 [cell], 7; bar.sync 0;
+        ld.shared.u32 r, [cell]; st.global.u32 [out], r;";
+    for (code, old, new) in [
+        (shared, "bar.sync 0;", ""),
+        (
+            "setp.eq.u32 q, t, 0; @q st.global.u32 [g], 0; st.global.u32 [out], t;",
+            "@q st.global.u32 [g], 0;",
+            "",
+        ),
+        ("mov.u32 r, 0; st.global.u32 [out], r;", "mov.u32 r, 0;", "ld.param.u32 r, [unused];"),
+        ("mov.u32 r, %nctaid.x; st.global.u32 [out], r;", "%nctaid.x", "1"),
+    ] {
+        let original = kernel(".global .u32 g;", ", .param .u32 unused", code);
+        let result = compare(&original, &original.replace(old, new)).result;
+        assert!(
+            matches!(result, TestResult::Different { is_racy, .. } if is_racy == (code == shared)),
+            "{code}: {result:?}"
+        );
+    }
+}

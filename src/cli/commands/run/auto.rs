@@ -32,27 +32,45 @@ pub fn summary(reports: &[KernelReport], agreement: &str) -> String {
     text
 }
 
-/// Reports each difference, and saves its launch as `KERNEL{suffix}.json`. Says whether there was none.
+/// Reports each difference, and saves its launch as `KERNEL{suffix}.json`. Says whether there was none,
+/// and something was compared.
 pub fn save_differences(
     reports: &[KernelReport],
     which: &str,
     folder: Option<&Path>,
     suffix: &str,
 ) -> Result<bool, Error> {
-    let (folder, mut files) = (folder.unwrap_or(Path::new(DEFAULT_FOLDER)), Vec::new());
+    let (folder, mut files, mut messages) =
+        (folder.unwrap_or(Path::new(DEFAULT_FOLDER)), Vec::new(), Vec::new());
     for (index, KernelReport { name, result, .. }) in reports.iter().enumerate() {
-        let TestResult::Different { launch, difference, pass } = result else { continue };
+        let TestResult::Different { launch, difference, is_racy, pass } = result else { continue };
         let number = if name.len() > LONGEST_NAME { format!("-{index}") } else { String::new() };
         let file = format!("{name:.LONGEST_NAME$}{number}{suffix}.json");
         let which = pass.as_ref().map_or(which.into(), |pass| format!("after `{pass}`"));
-        let replay = format!("`--launch {}` replays it", folder.join(&file).display());
-        diagnostic::print_error(&format!(
-            "the results of `{name}` are different {which}: {difference}; {replay}"
-        ));
+        let how = if *is_racy {
+            "is the launch, but it takes another schedule: the change has made a race"
+        } else {
+            "replays it"
+        };
+        let replay = format!("; `--launch {}` {how}", folder.join(&file).display());
+        messages.push((format!("the results of `{name}` are different {which}: {difference}"), replay));
         files.push((file, launch.to_json()?));
     }
-    if !files.is_empty() {
-        out::write(folder, files.iter().map(|(name, text)| (name.clone(), text.as_bytes())))?;
+    if files.is_empty() {
+        return Ok(has_tested_any(reports));
     }
-    Ok(files.is_empty())
+    let saved = out::write(folder, files.iter().map(|(name, text)| (name.clone(), text.as_bytes())));
+    for (message, replay) in messages {
+        diagnostic::print_error(&if saved.is_ok() { message + &replay } else { message });
+    }
+    saved.map(|()| false)
+}
+
+/// A test that ran nothing must not pass.
+pub fn has_tested_any(reports: &[KernelReport]) -> bool {
+    let has_tested = reports.iter().any(|report| report.launch_count > 0);
+    if !has_tested {
+        diagnostic::print_error("no kernel could be tested");
+    }
+    has_tested
 }

@@ -139,7 +139,9 @@ impl Args {
     ) -> Result<(), Failure> {
         let (mut test, mut is_right) = (self.launch.configure(AutoTest::new(module)), true);
         if versions.is_empty() {
-            write_stdout(&auto::summary(&test.compare(module).in_source(source)?, "ran to its end"))?;
+            let reports = test.compare(module).in_source(source)?;
+            write_stdout(&auto::summary(&reports, "ran to its end"))?;
+            is_right = auto::has_tested_any(&reports);
         }
         for ((which, _, changed), suffix) in versions.iter().zip(["", ".against"]) {
             let reports = test.compare(changed).in_source(source)?;
