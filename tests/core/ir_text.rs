@@ -207,6 +207,9 @@ fn a_file_reads_the_same_however_it_was_saved() {
     {
         assert_eq!(text(&lower(&saved)), text(&lower(EVERYTHING)));
     }
+    let error =
+        ptxt::Module::lower_from_ptx(Default::default(), "ptxt-ir 1\r// A comment.\rkernel @k() {}\r");
+    assert!(error.unwrap_err().to_string().contains("carriage return"));
 }
 
 /// Each row has `^` before the place of its error.

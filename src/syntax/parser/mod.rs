@@ -82,6 +82,15 @@ fn parse_module<'a>(text: &'a str, bodies: Bodies, errors: &mut Vec<Diagnostic>)
     }
 }
 
+/// Without a line feed, the first `//` would silently turn the rest of the file into a comment.
+fn check_line_ends(text: &str) -> Parsed<()> {
+    if !text.contains('\n') && text.split_once("//").is_some_and(|(_, rest)| rest.trim_end().contains('\r')) {
+        return Err(syntax_error("the lines end with a carriage return alone, which ends no comment in PTX")
+            .with_help("save the file with LF or CRLF line ends"));
+    }
+    Ok(())
+}
+
 /// Where the one module of `text` stands: all of it, unless it has the banners of `cuobjdump`.
 pub(super) fn only_module(text: &str) -> Parsed<std::ops::Range<usize>> {
     if text.len() > MAX_INPUT_BYTES {
@@ -93,14 +102,7 @@ pub(super) fn only_module(text: &str) -> Parsed<std::ops::Range<usize>> {
             .at(span(start, start + FORMAT.len()), "")
             .with_help("`ptxt opt` lifts it to PTX"));
     }
-    // Without a line feed, the first `//` would silently turn the rest of the file into a comment.
-    if !text.contains('\n')
-        && let Some((_, comment)) = text.split_once("//")
-        && comment.trim_end().contains('\r')
-    {
-        return Err(syntax_error("the lines end with a carriage return alone, which ends no comment in PTX")
-            .with_help("save the file with LF or CRLF line ends"));
-    }
+    check_line_ends(text)?;
     match dump::module_ranges(text).as_deref() {
         None => Ok(0..text.len()),
         Some([only]) => Ok(only.clone()),

@@ -21,6 +21,7 @@ pub(crate) fn parse_ir_outline(text: &str) -> Parsed<Outline<'_>> {
     if text.len() > MAX_INPUT_BYTES {
         return Err(crate::source::too_large());
     }
+    super::check_line_ends(text)?;
     let mut parser = Parser { is_ir: true, ..Parser::new(text, 0) };
     parser.format_line()?;
     let (mut outline, mut aliases) = (Outline::default(), Vec::new());
