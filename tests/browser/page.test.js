@@ -200,7 +200,7 @@ test("source lines are linked, and stay text as all else does", async (t) => {
   await page.locator(".source a[href]").click();
   const shown = await texts(page.locator(".line.current :is(u, .where, .note)"));
   const pragma = "<script>alert(1)</script>";
-  assert.deepEqual(shown, [`"${pragma}"`, "// <b>&'.cu:2:0", `warning unknown pragma \`${pragma}\``]);
+  assert.deepEqual(shown, [`"${pragma}"`, "at 1:2:0", `warning unknown pragma \`${pragma}\``]);
   assert.equal(await page.locator("img, script").count(), 1);
 });
 

@@ -23,6 +23,13 @@ fn a_page_is_the_same_for_any_threads_and_line_ends() {
 }
 
 #[test]
+fn a_warning_is_printed_once_and_shown_on_the_page() {
+    let text = format!("{HEADER}.entry k() {{ .pragma \"odd\"; ret; }}");
+    let (_, page, messages) = Folder::with(&[]).run_on("view - -p dce", &text);
+    assert!(page.contains("unknown pragma") && messages.matches("unknown pragma").count() == 1, "{messages}");
+}
+
+#[test]
 fn sources_are_found_by_the_end_of_their_path() {
     let folder = Folder::with(&[
         ("a", &naming(&["/build/7/src/k.cu", "C:\\\\work\\\\top.h"])),

@@ -74,7 +74,7 @@ pub fn run(args: Args) -> Result<(), Failure> {
 
     let reported = module.warnings().len();
     let sites = instrument(&mut module, &wanted).in_source(&source)?;
-    diagnostic::print_all(&source, &module.warnings()[reported..]);
+    input::print_warnings(&source, &module, reported);
     let text = module.lift_to_ptx().in_source(&source)?;
     diagnostic::print_all(&source, module.lost_debug_info().as_slice());
     let map = args.map.as_ref().map(|file| (file, sites.to_json(&module, &source)));

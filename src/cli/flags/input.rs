@@ -91,14 +91,14 @@ pub fn split(source: Source) -> Result<Vec<Source>, Error> {
 
 /// Lowers a source, and prints its errors or warnings.
 pub fn lower(cx: &Arc<Context>, source: &Source) -> Result<Module, Failure> {
-    let mut module = Module::lower_from_source(cx.clone(), source).in_source(source)?;
-    print_warnings(source, &mut module);
+    let module = Module::lower_from_source(cx.clone(), source).in_source(source)?;
+    print_warnings(source, &module, 0);
     Ok(module)
 }
 
-/// Prints those that have not been printed yet.
-pub fn print_warnings(source: &Source, module: &mut Module) {
-    diagnostic::print_all(source, &std::mem::take(&mut module.warnings));
+/// Prints all but the first `printed`. They stay in the module, for pages to show.
+pub fn print_warnings(source: &Source, module: &Module, printed: usize) {
+    diagnostic::print_all(source, module.warnings().get(printed..).unwrap_or_default());
 }
 
 /// What messages call a file.

@@ -85,8 +85,9 @@ impl Job {
     /// Lowers the whole module, and then runs each pass on all of it.
     pub fn run(&self) -> Result<Module, Failure> {
         let mut module = self.lower()?;
+        let printed = module.warnings().len();
         self.pipeline.run_observed(&mut module, &mut &*self).in_source(&self.source)?;
-        input::print_warnings(&self.source, &mut module);
+        input::print_warnings(&self.source, &module, printed);
         Ok(module)
     }
 

@@ -90,7 +90,7 @@ pub fn run(args: Args) -> Result<(), Failure> {
     if !chosen.passes().is_empty() {
         let mut changed = module.clone();
         Form::default().before(chosen).run(&mut changed).in_source(source)?;
-        input::print_warnings(source, &mut changed);
+        input::print_warnings(source, &changed, module.warnings().len());
         versions.push(("after the passes".to_owned(), source, changed));
     }
     if let Some(other) = against {
