@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 use crate::cli::failure::{Failure, InSource};
 use crate::cli::flags::PassChoice;
 use crate::cli::flags::input::{self, Input};
-use crate::passes::{Pass, Pipeline, Specialization};
+use crate::passes::{Observer, Pass, Pipeline, Specialization};
 use crate::{Error, Module, Source};
 
 /// More threads than this would only cost memory.
@@ -85,10 +85,21 @@ impl Job {
     /// Lowers the whole module, and then runs each pass on all of it.
     pub fn run(&self) -> Result<Module, Failure> {
         let mut module = self.lower()?;
-        let printed = module.warnings().len();
-        self.pipeline.run_observed(&mut module, &mut &*self).in_source(&self.source)?;
-        input::print_warnings(&self.source, &module, printed);
+        self.run_passes(&self.pipeline, &mut module, &mut &*self).in_source(&self.source)?;
         Ok(module)
+    }
+
+    /// Prints the warnings that the passes add, even if one of them fails.
+    fn run_passes(
+        &self,
+        pipeline: &Pipeline,
+        module: &mut Module,
+        observer: &mut impl Observer,
+    ) -> Result<(), Error> {
+        let printed = module.warnings().len();
+        let outcome = pipeline.run_observed(module, observer);
+        input::print_warnings(&self.source, module, printed);
+        outcome.map(drop)
     }
 
     fn lower(&self) -> Result<Module, Failure> {

@@ -8,7 +8,6 @@ use super::Job;
 use crate::cli::Tool;
 use crate::cli::failure::{Failure, InSource};
 use crate::cli::files::{OutFile, spare};
-use crate::cli::flags::input;
 use crate::cli::flags::output::write_stdout;
 use crate::cli::flags::{EXTENTS, KernelChoice, parse_extents};
 use crate::cli::render::diagnostic;
@@ -47,13 +46,11 @@ impl Page {
     /// Runs the job and writes its page, even if a pass fails. Without a `file`, that goes to standard output.
     pub fn make(&self, job: &Job, file: Option<&OutFile>) -> Result<Module, Failure> {
         let mut module = job.lower()?;
-        let printed = module.warnings().len();
         let mut history = History(job.form.no_structurize.then(|| Versions::new(FIRST_VERSION, &module)));
         // A page shows the pass that breaks the module.
         let has_chosen_passes = job.pipeline.passes().len() > usize::from(!job.form.no_structurize);
         let pipeline = if has_chosen_passes { &job.pipeline.clone().verify_each() } else { &job.pipeline };
-        let outcome = pipeline.run_observed(&mut module, &mut (&mut history, &mut &*job));
-        input::print_warnings(&job.source, &module, printed);
+        let outcome = job.run_passes(pipeline, &mut module, &mut (&mut history, &mut &*job));
         let mut versions = history.0.unwrap_or_else(|| Versions::new(FIRST_VERSION, &module));
         if let Err(error) = &outcome {
             versions.keep_failure(&module, error);
