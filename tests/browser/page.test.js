@@ -1,51 +1,11 @@
-// What a page does in a browser. No test may see a message on the console, or a request for anything but its page.
+// What a page does in a browser.
 import assert from "node:assert/strict";
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { after, test } from "node:test";
-import { pathToFileURL } from "node:url";
+import { test } from "node:test";
 
-import { launch, ptxt, scratch } from "./support.js";
-
-const example = (name) => readFileSync(new URL(`../../examples/kernels/${name}.ptx`, import.meta.url), "utf8");
-const [COLLATZ, BLOCK_SUM] = ["collatz", "block_sum"].map(example);
-const HEADER = ".version 8.0\n.target sm_80\n.address_size 64\n";
-const kernel = (name, length) =>
-  `.entry ${name}() {\n.reg .b32 %r;\nmov.u32 %r, %tid.x;\n${"add.s32 %r, %r, 1;\n".repeat(length)}ret;\n}\n`;
-const LARGE = HEADER + kernel("small", 1) + kernel("large", 8100);
-
-const browser = await launch();
-after(() => browser.close());
-
-let pageCount = 0;
-
-function view(ptx, ...flags) {
-  const file = join(scratch, `${pageCount++}.html`);
-  ptxt(["view", "-", "-o", file, ...flags], ptx);
-  return file;
-}
-
-async function open(t, file, { hash = "", ...options } = {}) {
-  const page = await browser.newPage({ viewport: { width: 1400, height: 600 }, ...options });
-  const [url, faults] = [pathToFileURL(file).href, []];
-  page.on("console", (message) => faults.push(message.text()));
-  page.on("pageerror", (error) => faults.push(error.message));
-  page.on("dialog", (dialog) => faults.push(dialog.message()));
-  page.on("request", (request) => request.url() === url || faults.push(request.url()));
-  t.after(() => page.close().then(() => assert.deepEqual(faults, [])));
-  await page.goto(url + hash);
-  return page;
-}
-
-const texts = async (locator) => (await locator.allTextContents()).map((text) => text.replace(/\s+/g, " ").trim());
-const line = (page, text) => page.locator(".line", { hasText: text }).first();
-const current = async (page) => (await texts(page.locator(".line.current .code"))).at(-1);
-const hash = (page) => page.evaluate(() => location.hash);
-const isInView = (locator) =>
-  locator.evaluate((element) => {
-    const box = element.getBoundingClientRect();
-    return element.contains(document.elementFromPoint(box.left + 30, box.top + box.height / 2));
-  });
+import { BLOCK_SUM, COLLATZ, HEADER, LARGE, current, hash, isInView, line, open, texts, view } from "./pages.js";
+import { scratch } from "./support.js";
 
 test("a value leads to its definition, marks its uses, and Back returns", async (t) => {
   const page = await open(t, view(COLLATZ));

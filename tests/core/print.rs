@@ -40,9 +40,8 @@ fn page(plan: Plan<'_>) -> String {
         let mut ids = HashSet::new();
         between(html, " id=\"", "\"").for_each(|id| assert!(ids.insert(id), "two elements are `{id}`"));
         let links = between(html, " href=\"", "\"").chain(between(html, "=\"url(", ")"));
-        let targets = links.map(|link| link.strip_prefix('#').expect("no link leaves the page"));
-        targets
-            .chain(between(html, " data-source=\"", "\""))
+        links
+            .map(|link| link.strip_prefix('#').expect("no link leaves the page"))
             .for_each(|id| assert!(ids.contains(id), "no `{id}`"));
     }
     whole

@@ -391,7 +391,7 @@ impl Picture<'_> {
         let (width, height) = (left + right + 2 * MARGIN, height + 2 * MARGIN);
         markup!(
             out,
-            "<div class=\"flow\"><svg aria-label=\"Control flow\" style=\"--width:{width}px\" viewBox=\"{} -{MARGIN} {width} {height}\">\
+            "<div class=\"flow\" data-pane=\"flow\"><svg aria-label=\"Control flow\" style=\"--width:{width}px\" viewBox=\"{} -{MARGIN} {width} {height}\">\
              <marker id=\"{id}~arrow\" orient=\"auto\" refX=\"5\" refY=\"2.5\" markerWidth=\"5\" markerHeight=\"5\"><path d=\"M0 0l5 2.5L0 5z\"/></marker>\n\
              {}<g class=\"edges\"><path d=\"{edges}\"/>{arrows}</g>\n{shapes}</svg></div>\n",
             -left - MARGIN,

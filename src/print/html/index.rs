@@ -38,7 +38,7 @@ impl Html<'_> {
             lists[list].1.push(entry);
         }
 
-        *out += "<nav aria-label=\"Symbols\"><input type=\"search\" placeholder=\"Search\" aria-label=\"Search the symbols\" hidden>\n";
+        *out += "<nav data-pane=\"index\" aria-label=\"Symbols\"><input type=\"search\" placeholder=\"Search\" aria-label=\"Search the symbols\" hidden>\n";
         for ((heading, unit), entries) in lists.into_iter().filter(|(_, entries)| !entries.is_empty()) {
             markup!(out, "<section><h2>{heading}<small>{unit}</small></h2>\n");
             in_groups(out, 0..entries.len(), |out, index| *out += &entries[index]);

@@ -55,7 +55,7 @@ fn escape(out: &mut impl fmt::Write, text: &str, line_break: &str) -> fmt::Resul
 
 /// Writes `lines` in groups, which the browser lays out only once they come into view.
 pub(super) fn in_groups(out: &mut String, lines: Range<usize>, mut write: impl FnMut(&mut String, usize)) {
-    /// `page.css` guesses the height of a group from this.
+    /// `base.css` guesses the height of a group from this.
     const LINES: usize = 100;
     for start in lines.clone().step_by(LINES) {
         // The first is in view anyway, and the height of a short one would be guessed wrong.

@@ -1,12 +1,13 @@
 //! One self-contained page, which fetches nothing and can be read without scripts.
 //!
 //! A browser needs seconds for the elements of 50,000 rows, so only the first functions are written as markup. The
-//! markup of each further one is compressed, and `page.js` unpacks it when it is opened. Readers without scripts get
+//! markup of each further one is compressed, and the script unpacks it when it is opened. Readers without scripts get
 //! those as plain text.
 //!
-//! Ids: `s3` is the symbol numbered 3, `s3-12` a row of it, `s3.r5` a value, `s3:bb1` a label, `s3@0` a variable,
-//! `s3+1.40` a source line. In a column before the last, `s3v0` takes the place of `s3`. The declarations are `m`.
+//! Ids: `s3` is the symbol numbered 3, `s3-12` a row of it, `s3.r5` a value, `s3:bb1` a label, `s3@0` a variable.
+//! In a column before the last, `s3v0` takes the place of `s3`. The declarations are `m`.
 
+mod assets;
 mod flow;
 mod glossary;
 mod index;
@@ -18,6 +19,8 @@ mod section;
 use std::hash::BuildHasher;
 use std::path::Path;
 
+use assets::{SCRIPT, STYLE};
+use itertools::Itertools;
 use markup::{Text, markup};
 use section::Form;
 
@@ -31,8 +34,6 @@ const MOST_UNPACKED_ROWS: usize = 8_000;
 /// The packed rows of a huge module take time to load too, so for this many of them one row fewer is markup.
 const PACKED_ROWS_PER_UNPACKED: usize = 50;
 
-const STYLE: &str = include_str!("page.css");
-const SCRIPT: &str = include_str!("page.js");
 /// Even a mistake of ours then cannot make the page fetch anything.
 const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'";
 
@@ -138,7 +139,7 @@ impl Html<'_> {
             let Some(meaning) = glossary::meaning(cx, term, style) else { continue };
             markup!(&mut end, "<dt>{}</dt><dd>{}</dd>\n", Text(term), Text(&meaning));
         }
-        markup!(&mut end, "</dl>\n<script>\n{SCRIPT}</script>\n</div>\n");
+        markup!(&mut end, "</dl>\n<script>\n\"use strict\";\n{{\n{SCRIPT}}}\n</script>\n</div>\n");
         [start].into_iter().chain(sections.into_iter().map(|section| section.html)).chain([end]).collect()
     }
 
@@ -158,11 +159,8 @@ impl Html<'_> {
         let has_room = self.document.sections.iter().all(|section| section.columns.len() == 1);
         switch(out, "index", "Index", "The list of symbols", true);
         switch(out, "flow", "Flow", "The picture of the control flow", has_room);
-        if plan.ptx.is_some() {
-            switch(out, "ptx", "PTX", "The input", has_room);
-        }
-        if sections.iter().any(|section| section.has_source) {
-            switch(out, "source", "Source", "The source lines", has_room);
+        for pane in sections.iter().flat_map(|section| &section.panes).unique() {
+            switch(out, pane.name, pane.label, pane.about, has_room);
         }
         *out += "</div><div role=\"group\" aria-label=\"Overlays\">";
         for (number, overlay) in plan.overlays.iter().enumerate() {

@@ -1,6 +1,12 @@
 //! What stands beside the IR: the PTX that it was lowered from, and the source that that was compiled from.
+//!
+//! A further pane needs no script of its own. [`Pane::start`] opens it and gives it a switch, and [`start_line`] links
+//! each of its lines to lines of the IR. Hovering or clicking either end then marks the other, and the lines of other
+//! panes that go with it.
 
 use std::collections::BTreeMap;
+
+use itertools::Itertools;
 
 use super::markup::{Text, in_groups, markup, push_text};
 use super::rows::{Table, push_all};
@@ -16,6 +22,44 @@ const LONGEST_NAME_BYTES: usize = 32;
 /// How many source lines show around one that has code.
 const CONTEXT_LINES: u32 = 3;
 const LONGEST_SOURCE_LINE_BYTES: usize = 400;
+
+/// A kind of pane.
+#[derive(Copy, Clone, PartialEq, Eq, Hash)]
+pub(super) struct Pane {
+    /// Its class, and the name of its switch.
+    pub name: &'static str,
+    pub label: &'static str,
+    /// What hovering its switch says.
+    pub about: &'static str,
+}
+
+impl Pane {
+    const PTX: Self = Self { name: "ptx", label: "PTX", about: "The input" };
+    const SOURCE: Self = Self { name: "source", label: "Source", about: "The source lines" };
+    pub const END: &str = "</div></section>\n";
+
+    /// Its lines follow, inside one or more `<div>`s, and then [`Pane::END`].
+    pub fn start(self, out: &mut String, table: &mut Table<'_>) {
+        let Self { name, label, .. } = self;
+        markup!(out, "<section class=\"{name}\" data-pane=\"{name}\"><h3>{label}</h3><div class=\"pane\">");
+        table.panes.push(self);
+    }
+}
+
+/// Starts a line of a pane that stands for these lines of the IR, and leads to the first. Its text follows, and `</a>`.
+pub(super) fn start_line(out: &mut String, table: &Table<'_>, number: &str, lines: &[usize]) {
+    *out += "<a";
+    if let Some(&first) = lines.first() {
+        push_all(
+            out,
+            &[" tabindex=\"-1\" href=\"#", &table.id, "-", itoa::Buffer::new().format(first), "\""],
+        );
+    }
+    if lines.len() > 1 {
+        markup!(out, " data-lines=\"{}\"", lines.iter().format(" "));
+    }
+    push_all(out, &["><i>", number, "</i>"]);
+}
 
 /// The function's text, with a link on each line that has a node in any version.
 pub(super) fn ptx(out: &mut String, table: &mut Table<'_>) -> Option<()> {
@@ -48,22 +92,18 @@ pub(super) fn ptx(out: &mut String, table: &mut Table<'_>) -> Option<()> {
 
     let name = &document.plan.versions[0].module.cx[lineage.func(&document.plan, 0)?.1.name];
     let cut = format!("{}…", &name[..name.floor_char_boundary(LONGEST_NAME_BYTES / 2)]);
-    *out += "<section class=\"ptx\"><h3>PTX</h3><div class=\"pane\">";
+    Pane::PTX.start(out, table);
     let (lines, mut digits) = (Vec::from_iter(text.lines()), itoa::Buffer::new());
     in_groups(out, 0..lines.len(), |out, index| {
         let line = lines[index];
-        *out += "<a";
-        if let Some(target) = targets[index] {
-            push_all(out, &[" tabindex=\"-1\" href=\"#", &table.id, "-", digits.format(target), "\""]);
-        }
-        push_all(out, &["><i>", digits.format(first_number + index), "</i>"]);
+        start_line(out, table, digits.format(first_number + index), targets[index].as_slice());
         match name.len() > LONGEST_NAME_BYTES && line.len() >= name.len() {
             true => push_text(out, &line.replace(name, &cut)),
             false => push_text(out, line),
         }
         *out += "</a>\n";
     });
-    *out += "</div></section>\n";
+    *out += Pane::END;
     Some(())
 }
 
@@ -80,15 +120,16 @@ pub(super) fn source(out: &mut String, cx: &Context, body: &FuncBody, table: &mu
             text.lines.get(position.line.checked_sub(1)? as usize).map(|_| (number, text, position.line))
         });
         if let (Some((number, text, source_line)), Some(line)) = (found, table.line_of_node(node.handle())) {
-            table.info[line].source_line = Some((number, source_line));
-            texts.entry(number).or_insert((text, BTreeMap::new())).1.entry(source_line).or_insert(line);
+            let (_, targets) = texts.entry(number).or_insert((text, BTreeMap::<_, Vec<_>>::new()));
+            targets.entry(source_line).or_default().push(line);
         }
     }
     if texts.is_empty() {
         return;
     }
-    *out += "<section class=\"source\"><h3>Source</h3><div class=\"pane\"><div>";
-    for (number, (text, targets)) in texts {
+    Pane::SOURCE.start(out, table);
+    *out += "<div>";
+    for (text, targets) in texts.into_values() {
         markup!(out, "<h4>{}</h4>", Text(&text.name));
         let mut next = 1;
         for &used in targets.keys() {
@@ -96,21 +137,15 @@ pub(super) fn source(out: &mut String, cx: &Context, body: &FuncBody, table: &mu
             let last = (used + CONTEXT_LINES).min(text.lines.len() as u32);
             *out += if first > next && next > 1 { "<hr>" } else { "" };
             for source_line in first..=last {
-                *out += "<a";
-                if let Some(target) = targets.get(&source_line) {
-                    let id = &table.id;
-                    markup!(
-                        out,
-                        " tabindex=\"-1\" id=\"{id}+{number}.{source_line}\" href=\"#{id}-{target}\""
-                    );
-                }
+                let lines = targets.get(&source_line).into_iter().flatten().copied().dedup().collect_vec();
+                start_line(out, table, &source_line.to_string(), &lines);
                 let line = &text.lines[source_line as usize - 1];
                 let (shown, rest) = line.split_at(line.floor_char_boundary(LONGEST_SOURCE_LINE_BYTES));
                 let dots = if rest.is_empty() { "" } else { "…" };
-                markup!(out, "><i>{source_line}</i>{}{dots}</a>\n", Text(shown));
+                markup!(out, "{}{dots}</a>\n", Text(shown));
             }
             next = last + 1;
         }
     }
-    *out += "</div></div></section>\n";
+    push_all(out, &["</div>", Pane::END]);
 }

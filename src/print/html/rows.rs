@@ -7,6 +7,7 @@ use rustc_hash::FxHashSet;
 
 use super::Html;
 use super::markup::{Text, counted, in_groups, markup, push_text};
+use super::panes::Pane;
 use crate::ir::Node;
 use crate::print::align::{self, Line};
 use crate::print::document::Section;
@@ -15,7 +16,7 @@ use crate::print::{Document, Fact};
 
 /// How many unchanged lines stay in view around a change, and how many more it takes to be worth a fold.
 const CONTEXT_LINES: usize = 3;
-/// How many colours a fact can have, less one. `page.css` has a class for each.
+/// How many colours a fact can have, less one. `overlays.css` has a class for each.
 const HOTTEST: f32 = 4.0;
 
 pub(super) struct Table<'a> {
@@ -28,6 +29,8 @@ pub(super) struct Table<'a> {
     /// What the ids in each column start with.
     scopes: Vec<String>,
     pub info: Vec<LineInfo<'a>>,
+    /// Those that have been written beside it.
+    pub panes: Vec<Pane>,
 }
 
 /// What a line has besides its rows.
@@ -35,8 +38,7 @@ pub(super) struct Table<'a> {
 pub(super) struct LineInfo<'a> {
     /// The number of its first line in the PTX.
     pub ptx_line: Option<usize>,
-    /// The numbers of its source text, and of the line in that.
-    pub source_line: Option<(usize, u32)>,
+
     /// If it opens a region of the last version, the first line after that region.
     region_end: Option<usize>,
     /// The hottest fact of each overlay, by its number.
@@ -59,6 +61,7 @@ impl<'a> Table<'a> {
             scopes,
             info: vec![LineInfo::default(); lines.len()],
             lines,
+            panes: Vec::new(),
         };
         table.find_region_ends();
         table.find_facts();
@@ -187,9 +190,7 @@ impl<'a> Table<'a> {
         if let Some(end) = info.region_end {
             markup!(out, " data-end=\"{end}\"");
         }
-        if let Some((text, number)) = info.source_line {
-            markup!(out, " data-source=\"{}+{text}.{number}\"", self.id);
-        }
+
         *out += "><a class=\"number\" tabindex=\"-1\"";
         let mut keys = (0..self.scopes.len()).filter_map(|column| self.cell(line, column)?.1.key);
         if let Some(Key::Symbol(number)) = keys.next_back().filter(|&key| self.is_last_declaration(line, key))
@@ -273,7 +274,7 @@ impl<'a> Table<'a> {
         }
     }
 
-    /// The tags are short because a page may have millions: `page.css` says what each stands for.
+    /// The tags are short because a page may have millions: `code.css` says what each stands for.
     fn word(&self, out: &mut String, column: usize, text: &str, style: Style) {
         let (open, close) = match style {
             Style::Keyword => ("<strong>", "</strong>"),

@@ -27,7 +27,7 @@ pub(super) struct Rendered<'a> {
     pub errors: Vec<(usize, String)>,
     /// The words that hovering explains.
     pub terms: Vec<(&'a str, (Style, &'a Context))>,
-    pub has_source: bool,
+    pub panes: Vec<panes::Pane>,
 }
 
 impl<'a> Html<'a> {
@@ -41,7 +41,7 @@ impl<'a> Html<'a> {
             flow::draw(&mut inside, &last_module.cx, body, &table);
             panes::source(&mut beside, &last_module.cx, body, &mut table);
         }
-        let has_source = !beside.is_empty();
+
         panes::ptx(&mut beside, &mut table);
         table.write(&mut inside);
         if !beside.is_empty() {
@@ -78,7 +78,7 @@ impl<'a> Html<'a> {
             let cx = &*document.plan.versions[column.versions.end - 1].module.cx;
             glossary::terms(&column.sheet).into_iter().map(move |(word, style)| (word, (style, cx)))
         });
-        Rendered { html, errors, terms: terms.collect(), has_source }
+        Rendered { html, errors, terms: terms.collect(), panes: table.panes }
     }
 
     fn heading(&self, out: &mut String, section: &Section) {
