@@ -22,18 +22,12 @@ const MOST_THREADS: u32 = 1024;
 /// assert!(bounds.with_block([32, 4, 1]).has_whole_warps());
 /// # Ok::<(), ptxt::Error>(())
 /// ```
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct LaunchBounds {
     block: Option<[u32; 3]>,
     grid: Option<[u32; 3]>,
-    most_threads: u32,
+    most_threads: Option<u32>,
     has_whole_warps: bool,
-}
-
-impl Default for LaunchBounds {
-    fn default() -> Self {
-        Self { block: None, grid: None, most_threads: MOST_THREADS, has_whole_warps: false }
-    }
 }
 
 impl LaunchBounds {
@@ -44,7 +38,7 @@ impl LaunchBounds {
             Self { block: launch::required_block(def), grid: def.assumed_grid, ..Self::default() };
         for directive in def.directives() {
             if let FuncDirective::MaxNTid(extents) = directive {
-                bounds.most_threads = product(extents).min(MOST_THREADS);
+                bounds.most_threads = Some(product(extents).min(MOST_THREADS));
             }
         }
         bounds
@@ -73,7 +67,7 @@ impl LaunchBounds {
     /// is smaller than a warp.
     #[must_use]
     pub(crate) fn with_whole_warps(self) -> Self {
-        Self { has_whole_warps: self.most_threads >= 32, ..self }
+        Self { has_whole_warps: self.most_threads() >= 32, ..self }
     }
 
     /// Whether the x extent of the block is a multiple of 32, so that the lanes of a warp differ only in `%tid.x`.
@@ -86,14 +80,19 @@ impl LaunchBounds {
         self.block
     }
 
+    /// Whether the size of the block, or a limit on it, is given.
+    pub(super) fn is_stated(&self) -> bool {
+        self.block.is_some() || self.most_threads.is_some()
+    }
+
     /// The most threads that a block can have.
     pub fn most_threads(&self) -> u32 {
-        self.block.map_or(self.most_threads, |block| product(&block))
+        self.block.map_or(self.most_threads.unwrap_or(MOST_THREADS), |block| product(&block))
     }
 
     /// The values of `%ntid` along an axis.
     pub(super) fn block_extent(&self, axis: usize) -> RangeInclusive<u32> {
-        self.block.map_or(1..=LARGEST_BLOCK[axis].min(self.most_threads), |block| block[axis]..=block[axis])
+        self.block.map_or(1..=LARGEST_BLOCK[axis].min(self.most_threads()), |block| block[axis]..=block[axis])
     }
 
     /// The values of `%nctaid` along an axis.

@@ -10,6 +10,7 @@
 //! | [`Pointers`] | Where addresses point, and which accesses may overlap: alias analysis |
 //! | [`AccessPatterns`] | The sectors and the bank conflicts of each access |
 //! | [`Liveness`], [`RegisterPressure`] | The values and the registers that are live at each node |
+//! | [`BlockResources`], [`Occupancy`] | What a block takes of a multiprocessor, and how many fit |
 //! | [`Dominators`], [`PostDominators`] | Which blocks come before and after which, until a function is structured |
 //! | [`CallGraph`] | Which symbols of a module need which |
 //! | [`Cooperation`] | How the threads of a kernel depend on each other, for passes that reschedule them |
@@ -37,6 +38,7 @@ mod info;
 mod live_code;
 mod liveness;
 mod loops;
+mod occupancy;
 mod offset;
 mod order;
 mod patterns;
@@ -58,6 +60,7 @@ pub use induction::{Increment, Induction};
 pub use live_code::LiveCode;
 pub use liveness::Liveness;
 pub use loops::{Loop, Loops, TripCount};
+pub use occupancy::{BlockResources, Limiter, Occupancy};
 pub use offset::Offset;
 pub(crate) use order::Order;
 pub(crate) use patterns::Measure;

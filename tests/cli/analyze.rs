@@ -55,6 +55,23 @@ fn json_has_the_figures() {
 }
 
 #[test]
+fn occupancy_says_what_limits_it_and_what_it_assumes() {
+    let run = |flags: &str| folder().run(&format!("analyze transpose.ptx -k *tiled {flags}")).1;
+    let (guessed, given) = (run("-j1"), run("--block 32,4 --shared-bytes 40000"));
+    assert!(guessed.contains("100% on sm_80") && guessed.contains("256 threads (a guess)"), "{guessed}");
+    assert!(
+        given.contains("19% on sm_80: 12 of 64 warps per SM in 3 blocks, limited by shared memory"),
+        "{given}"
+    );
+    assert!(given.contains("128 threads, ") && given.contains("4096 static + 40000 dynamic"), "{given}");
+    assert!(run("--shared-bytes 200000").contains("no block fits an SM, for lack of shared memory"));
+    let report: Value = run("--block 32 --json").parse().unwrap();
+    let occupancy = &report["functions"][0]["occupancy"];
+    assert_eq!(occupancy["limited_by"], json!(["shared_memory", "blocks"]));
+    assert_eq!((&occupancy["warps"], &occupancy["limits"]["barriers"]), (&json!(32), &Value::Null));
+}
+
+#[test]
 fn deny_fails_only_on_its_lints() {
     let run = |flags: &str| folder().run(&format!("analyze transpose.ptx {flags}"));
     let (status, _, messages) = run("--deny bank-conflict");

@@ -77,7 +77,10 @@ impl RegisterPressure {
 
     /// Analyses several functions: in parallel on rayon's current pool, if they are large.
     pub fn of_each(module: &Module, funcs: &[Func]) -> Vec<Self> {
-        let graph = CallGraph::of(module);
+        Self::with_graph(module, &CallGraph::of(module), funcs)
+    }
+
+    pub(super) fn with_graph(module: &Module, graph: &CallGraph, funcs: &[Func]) -> Vec<Self> {
         let reached = graph.reachable_from(funcs.iter().map(|&func| Symbol::Func(func)));
         let needed = graph.callees_first().iter().filter(|&&func| reached.contains(Symbol::Func(func)));
         let counted = parallel::map(
@@ -88,7 +91,7 @@ impl RegisterPressure {
         );
         let (mut needs, mut all) = (FxHashMap::default(), FxHashMap::default());
         for (func, body, mut pressure) in counted {
-            let need = estimate::need(module, &graph, (func, body), &pressure, &needs);
+            let need = estimate::need(module, graph, (func, body), &pressure, &needs);
             needs.insert(func, need);
             pressure.estimated_registers = estimate::registers(module, module.func(func), body, need);
             all.insert(func, pressure);

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{FuncReport, Lint, Remark, SourceLine, Topic};
-use crate::analysis::{Measure, TripCount, Uniform};
+use crate::analysis::{Limiter, Measure, Occupancy, TripCount, Uniform};
 use crate::json::Format;
 use crate::{Module, Severity, Source, Span};
 
@@ -47,8 +47,30 @@ fn function(report: &FuncReport, module: &Module, ptx: &Source, denied: &[Lint])
         "is_kernel": def.is_kernel(),
         "block": report.block,
         "registers": placed(peak, registers.span, &registers.source_line),
+        "occupancy": report.occupancy().map(|it| occupancy(&it, registers.allocated.is_none())),
         "remarks": report.remarks.iter().map(|it| placed(remark(it), it.span, &it.source_line)).collect::<Value>(),
         "findings": findings.collect::<Value>(),
+    })
+}
+
+fn occupancy(occupancy: &Occupancy, is_estimate: bool) -> Value {
+    let (resources, key) = (occupancy.resources(), |limiter: Limiter| limiter.to_string().replace(' ', "_"));
+    let limits = Limiter::ALL.iter().map(|&limiter| (key(limiter), occupancy.limit(limiter)));
+    json!({
+        "target": occupancy.arch().to_string(),
+        "blocks": occupancy.blocks(),
+        "warps": occupancy.warps(),
+        "most_warps": occupancy.most_warps(),
+        "limited_by": occupancy.limiters().map(key).collect::<Value>(),
+        "limits": limits.collect::<Value>(),
+        "assumes": {
+            "threads": resources.threads,
+            "registers": resources.registers,
+            "registers_are_estimated": is_estimate,
+            "static_shared_bytes": resources.static_shared_bytes,
+            "dynamic_shared_bytes": resources.dynamic_shared_bytes,
+            "barriers": resources.barriers,
+        },
     })
 }
 

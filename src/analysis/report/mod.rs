@@ -10,14 +10,17 @@ mod text;
 use std::cmp::Reverse;
 use std::sync::Arc;
 
-use itertools::Itertools;
+use itertools::{Itertools, izip};
 use rustc_hash::FxHashMap;
 
 pub use lints::{Finding, Lint};
 
 use super::all::FuncFacts;
-use super::{Cost, LaunchBounds, Measure, RegisterPressure, TripCount, Uniform};
+use super::{
+    BlockResources, CallGraph, Cost, LaunchBounds, Measure, Occupancy, RegisterPressure, TripCount, Uniform,
+};
 use crate::ir::{Func, FuncBody, Loc, NamePattern, Node};
+use crate::isa::Arch;
 use crate::{Context, Error, Module, Span, parallel};
 
 /// A line of the source that the PTX was compiled from.
@@ -64,6 +67,8 @@ pub(crate) struct Remark {
 pub(crate) struct RegisterSummary {
     /// An estimate of what `ptxas -v` reports.
     pub estimate: u32,
+    /// What it did report, if the caller has said.
+    pub allocated: Option<u32>,
     /// The most that are live at once.
     pub peak: u32,
     /// The start of the statement at which they are.
@@ -74,7 +79,7 @@ pub(crate) struct RegisterSummary {
     pub made_by: Vec<(SourceLine, u32)>,
 }
 
-/// The loops, branches, barriers, accesses and registers of one function, and the lints that it trips.
+/// The loops, branches, barriers, accesses, registers and occupancy of one function, and the lints that it trips.
 ///
 /// ```
 /// use ptxt::analysis::FuncReport;
@@ -94,6 +99,9 @@ pub struct FuncReport {
     is_kernel: bool,
     /// Without one, the report assumes that the x extent is a multiple of 32.
     block: Option<[u32; 3]>,
+    arch: Arch,
+    /// Those of a kernel.
+    resources: BlockResources,
     pub(crate) registers: RegisterSummary,
     /// One on each loop, branch, barrier and access, in the order of the code.
     pub(crate) remarks: Vec<Remark>,
@@ -130,11 +138,16 @@ impl FuncReport {
         let cx = module.cx();
         let files = module.files().map(|file| (file.index, cx[file.path].into())).collect();
         let lines = SourceLines { cx, files };
+        let graph = CallGraph::of(module);
+        let (pressures, resources) = (
+            RegisterPressure::with_graph(module, &graph, funcs),
+            BlockResources::of_each(module, &graph, funcs),
+        );
         let reports = parallel::map(
-            funcs.iter().copied().zip(RegisterPressure::of_each(module, funcs)).collect(),
-            |&(func, _)| module.func(func).body().map_or(0, |body| body.nodes.len()),
+            izip!(funcs.iter().copied(), pressures, resources).collect(),
+            |&(func, ..)| module.func(func).body().map_or(0, |body| body.nodes.len()),
             || (),
-            |(), (func, pressure)| {
+            |(), (func, pressure, resources)| {
                 let (def, bounds) = (module.func(func), LaunchBounds::of(module.func(func)));
                 let bounds = block.map_or(bounds.clone(), |block| bounds.with_block(block));
                 let facts = FuncFacts::of(cx, def, &bounds)?;
@@ -144,6 +157,12 @@ impl FuncReport {
                     name: def.demangled_name(cx).unwrap_or_else(|| cx[def.name()].to_owned()),
                     is_kernel: def.is_kernel(),
                     block: bounds.block(),
+                    arch: module.arch(),
+                    resources: BlockResources {
+                        threads: block.map_or(resources.threads, |_| bounds.most_threads()),
+                        registers: pressure.estimated_registers(),
+                        ..resources
+                    },
                     registers: lines.registers(def.body()?, &pressure),
                     remarks,
                     findings,
@@ -156,6 +175,25 @@ impl FuncReport {
     /// The function.
     pub fn func(&self) -> Func {
         self.func
+    }
+
+    /// The same report, for launches with this much dynamic shared memory. Without this there is none.
+    #[must_use]
+    pub fn with_dynamic_shared_bytes(mut self, bytes: u64) -> Self {
+        self.resources.dynamic_shared_bytes = bytes;
+        self
+    }
+
+    /// The same report, with the registers that ptxas has allocated for each thread in place of the estimate.
+    #[must_use]
+    pub fn with_registers(mut self, registers: u32) -> Self {
+        (self.resources.registers, self.registers.allocated) = (registers, Some(registers));
+        self
+    }
+
+    /// The occupancy of a kernel on the module's `.target`, if [that is known](Occupancy::of).
+    pub fn occupancy(&self) -> Option<Occupancy> {
+        Occupancy::of(self.arch, self.resources).filter(|_| self.is_kernel)
     }
 
     /// The lints that it trips, in the order of the code. Like findings on one line of the source are one.

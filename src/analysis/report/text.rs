@@ -7,7 +7,7 @@ use itertools::Itertools;
 use rustc_hash::FxBuildHasher;
 
 use super::{FuncReport, Remark, SourceLine, Topic};
-use crate::analysis::{Measure, Uniform};
+use crate::analysis::{BlockResources, Measure, Uniform};
 use crate::{Source, Span};
 
 const MOST_LINES_OF_PEAK: usize = 4;
@@ -38,12 +38,15 @@ impl FuncReport {
         let registers = &self.registers;
         let peak = place(&registers.source_line, registers.span)
             .map(|at| format!("; {} live at {}", registers.peak, show(&Some(at))));
-        let estimate = format!("about {} (an estimate)", registers.estimate);
-        summarize("registers", estimate + &peak.unwrap_or_default());
+        summarize("registers", self.register_count() + &peak.unwrap_or_default());
         let made_by = registers.made_by.iter().take(MOST_LINES_OF_PEAK);
         let mut made_by =
             made_by.map(|(at, count)| format!("{count} from {}:{}", file_name(&at.file), at.line));
         summarize("", made_by.join(", "));
+        if let Some(occupancy) = self.occupancy() {
+            summarize("occupancy", occupancy.to_string());
+            summarize("", self.occupancy_assumptions());
+        }
         let branch_class = |remark: &Remark| match remark.topic {
             Topic::Branch(uniform) => Some(usize::from(uniform == Uniform::Nowhere)),
             _ => None,
@@ -74,6 +77,26 @@ impl FuncReport {
             _ = writeln!(text, "  {:width$}  {label}{times}{colon}{detail}", show(place));
         }
         text
+    }
+
+    /// `about 15 (an estimate)`
+    pub(crate) fn register_count(&self) -> String {
+        match self.registers.allocated {
+            Some(count) => format!("{count} (from ptxas)"),
+            None => format!("about {} (an estimate)", self.registers.estimate),
+        }
+    }
+
+    /// What the occupancy was computed from.
+    pub(crate) fn occupancy_assumptions(&self) -> String {
+        let BlockResources { threads, registers, static_shared_bytes, dynamic_shared_bytes, .. } =
+            self.resources;
+        let guess = if self.block.is_some() { "" } else { " (a guess)" };
+        let source = if self.registers.allocated.is_some() { "from ptxas" } else { "estimated" };
+        format!(
+            "with {threads} threads{guess}, {registers} registers ({source}), \
+             {static_shared_bytes} static + {dynamic_shared_bytes} dynamic bytes of shared memory"
+        )
     }
 
     /// How many remarks `class` puts under each name.

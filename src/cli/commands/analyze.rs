@@ -21,6 +21,9 @@ pub struct Args {
     /// The size of a block [default: that in `.reqntid`, or else any with rows of whole warps]
     #[arg(long, value_name = EXTENTS, value_parser = parse_extents)]
     block: Option<[u32; 3]>,
+    /// The size of dynamic shared memory, for the occupancy
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    shared_bytes: u32,
     /// Write every remark and finding as JSON, in place of text and messages
     #[arg(long)]
     json: bool,
@@ -40,6 +43,8 @@ pub fn run(args: Args) -> Result<(), Failure> {
     let (source, module) = (&job.source, job.run()?);
     let analyze = || FuncReport::of_module(&module, &args.kernels.patterns, args.block);
     let reports = job.measure("analyze", analyze).in_source(source)?;
+    let reports: Vec<_> =
+        reports.into_iter().map(|it| it.with_dynamic_shared_bytes(args.shared_bytes.into())).collect();
 
     let denied = args.deny.concat();
     let severity = |lint| if denied.contains(&lint) { Severity::Error } else { Severity::Warning };

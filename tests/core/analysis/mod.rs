@@ -2,6 +2,7 @@
 
 mod dataflow;
 mod dominance;
+mod occupancy;
 mod patterns;
 mod pointers;
 mod pressure;
