@@ -5,9 +5,9 @@ import fnmatch
 import subprocess
 from pathlib import Path
 
-from sources import triton_cases
+from sources import cuda_cases, gluon_cases, triton_cases
 
-CASES = triton_cases.CASES
+CASES = triton_cases.CASES | gluon_cases.CASES | cuda_cases.CASES
 
 
 def main() -> None:

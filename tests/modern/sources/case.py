@@ -88,11 +88,32 @@ def scratch(name: str, count: int) -> Buffer:
     return Buffer(name, "u8", np.zeros(count), {"fill": FILL, "compare": {"kind": "ignore"}})
 
 
-def unpack_e2m1(packed: Array) -> Array:
-    """The two numbers in each byte, along the last axis, the low half first."""
-    magnitudes = np.array([0, 0.5, 1, 1.5, 2, 3, 4, 6])
-    codes = np.stack([packed % 16, packed // 16], axis=-1).astype(int)
-    return np.concatenate([magnitudes, -magnitudes])[codes].reshape(*packed.shape[:-1], -1)
+# The width and the bias of the exponent, and the width of the mantissa, of the floats that are packed.
+PACKED_FLOATS = {"e2m1": (2, 1, 1), "e2m3": (2, 1, 3), "e3m2": (3, 3, 2)}
+
+
+def narrow_matrix(name: str, form: str, rows: int, columns: int) -> tuple[Buffer, Array]:
+    """A matrix of floats of 8 bits or fewer, as it is stored and as numbers."""
+    if form not in PACKED_FLOATS:
+        buffer = random(name, form, (rows, columns))
+        return buffer, buffer.values
+    exponent_bits, bias, mantissa_bits = PACKED_FLOATS[form]
+    width = 1 + exponent_bits + mantissa_bits
+    buffer = random(name, "u8", (rows, columns * width // 8), 0, 255)
+    bits = np.unpackbits(buffer.values.astype(np.uint8), bitorder="little").reshape(rows, columns, width)
+    rest, mantissa = np.divmod(bits @ 2 ** np.arange(width), 2**mantissa_bits)
+    sign, exponent = np.divmod(rest, 2**exponent_bits)
+    significand = (exponent > 0) + mantissa / 2**mantissa_bits
+    return buffer, (-1.0) ** sign * significand * 2.0 ** (np.maximum(exponent, 1) - bias)
+
+
+def block_scales(name: str, shape: Shape, block: int) -> tuple[Buffer, Array]:
+    """Scales as they are stored, and as numbers: ue4m3 for blocks of 16 elements, or else ue8m0."""
+    if block == 16:
+        scales = random(name, "e4m3", shape, 1, 4, 0.5)
+        return scales, scales.values
+    scales = random(name, "u8", shape, 126, 128)
+    return scales, 2 ** (scales.values - 127)
 
 
 def product(a: Array, b: Array) -> Array:

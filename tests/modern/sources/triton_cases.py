@@ -7,7 +7,7 @@ import numpy as np
 import triton.language as tl
 
 from . import triton_kernels as kernels
-from .case import Array, Buffer, Case, Shape, given, output, product, random, unpack_e2m1
+from .case import Array, Buffer, Case, Shape, block_scales, given, narrow_matrix, output, product, random
 from .triton_launch import Arg, Descriptor, Target
 
 ACCUMULATORS = {"f16": tl.float16, "f32": tl.float32, "s32": tl.int32}
@@ -77,28 +77,12 @@ def chained_matmul(target: Target, element: str, m: int) -> Case:
     )
 
 
-def narrow_operand(name: str, form: str, rows: int, k: int) -> tuple[Buffer, Array]:
-    if form == "e2m1":
-        packed = random(name, "u8", (rows, k // 2), 0, 255)
-        return packed, unpack_e2m1(packed.values)
-    return operand(name, form, rows, k, "K")
-
-
-def scales_of(name: str, shape: Shape, block: int) -> tuple[Buffer, Array]:
-    """Scales as they are stored, and their values: ue4m3 for blocks of 16 elements, or else ue8m0."""
-    if block == 16:
-        scales = random(name, "e4m3", shape, 1, 4, 0.5)
-        return scales, scales.values
-    scales = random(name, "u8", shape, 126, 128)
-    return scales, 2 ** (scales.values - 127)
-
-
 def scaled_matmul(target: Target, formats: str, block: int, step: int, steps: int) -> Case:
     (a_format, b_format), k = formats.split(), step * steps
 
     def scaled(name: str, form: str) -> tuple[Descriptor, Descriptor, Array]:
-        data, values = narrow_operand(name, form, 128, k)
-        scales, packed = scales_of(f"{name}_scales", (1, 1, k // block // 4, 2, 256), block)
+        data, values = narrow_matrix(name, form, 128, k)
+        scales, packed = block_scales(f"{name}_scales", (1, 1, k // block // 4, 2, 256), block)
         factors = packed.reshape(-1, 32, 4, 4).transpose(2, 1, 0, 3).reshape(128, -1)
         return (
             Descriptor(data, (128, data.values.shape[1] // steps)),
@@ -121,9 +105,9 @@ def scaled_matmul(target: Target, formats: str, block: int, step: int, steps: in
 
 def plain_scaled_matmul(target: Target, formats: str, block: int, size: Shape) -> Case:
     (a_format, b_format), (m, n, k) = formats.split(), size
-    (a, x), (b, y) = narrow_operand("a", a_format, m, k), narrow_operand("b", b_format, n, k)
-    a_scales, x_factors = scales_of("a_scales", (m, k // block), block)
-    b_scales, y_factors = scales_of("b_scales", (n, k // block), block)
+    (a, x), (b, y) = narrow_matrix("a", a_format, m, k), narrow_matrix("b", b_format, n, k)
+    a_scales, x_factors = block_scales("a_scales", (m, k // block), block)
+    b_scales, y_factors = block_scales("b_scales", (n, k // block), block)
     result = product(x * x_factors.repeat(block, axis=1), (y * y_factors.repeat(block, axis=1)).T)
     return target.compile(
         f"{a_format} times {b_format} with a scale for each {block} elements, {m} x {n} x {k}",
