@@ -13,6 +13,7 @@
 //! | To | Start at |
 //! | --- | --- |
 //! | read or change a module | [`Module`], and [`ir`] for its parts |
+//! | take PTX out of a library, an object file or a fatbin | [`Container`] |
 //! | write and run passes | [`passes::Pipeline`], or [`transform_ptx`] from text to text |
 //! | optimise, or specialise for a launch | [`passes::Pipeline::optimizing`], [`passes::Specialization`] |
 //! | run a kernel without a GPU | [`interpret::run`] with a [`launch::Launch`]; [`eval`] for one instruction |
@@ -26,6 +27,7 @@
 pub mod analysis;
 #[cfg(feature = "cli")]
 pub mod cli;
+mod container;
 mod context;
 mod diagnostic;
 mod driver;
@@ -50,6 +52,7 @@ pub mod syntax;
 pub mod tools;
 mod verify;
 
+pub use container::{Container, ModuleOutline};
 pub use context::Context;
 pub use diagnostic::{Diagnostic, DiagnosticKind, Label, Severity, Span};
 pub use driver::{Transformed, transform_ptx};

@@ -7,6 +7,7 @@ use std::ops::Range;
 use std::path::Path;
 use std::sync::OnceLock;
 
+use crate::container::{Container, is_binary};
 use crate::limits::MAX_INPUT_BYTES;
 use crate::syntax::module_ranges;
 use crate::{Diagnostic, DiagnosticKind, Error};
@@ -18,15 +19,18 @@ pub struct Source {
     text: String,
     /// How many lines of a dump came before this text.
     lines_before: usize,
-    /// Which module of a dump it is, from 1.
+    /// Which module of a dump or a binary it is, from 1.
     number: Option<usize>,
+    /// The name of the binary that it was unpacked from.
+    binary: Option<String>,
     lines: OnceLock<LineIndex>,
 }
 
 impl Source {
     /// A source that is text already.
     pub fn new(name: impl Into<String>, text: impl Into<String>) -> Self {
-        Self { name: name.into(), text: text.into(), lines_before: 0, number: None, lines: OnceLock::new() }
+        let (name, text) = (name.into(), text.into());
+        Self { name, text, lines_before: 0, number: None, binary: None, lines: OnceLock::new() }
     }
 
     /// Decodes UTF-8, or UTF-16 that has a byte order mark. Stray bytes become U+FFFD.
@@ -41,10 +45,10 @@ impl Source {
         Self::new(name, text)
     }
 
-    /// Reads a file, and names the source after it.
+    /// Reads a file, and names the source after it. Of a binary with one PTX module, it reads that; see [`Container`].
     ///
     /// # Errors
-    /// If the file cannot be read, or is longer than [`MAX_INPUT_BYTES`].
+    /// If the file cannot be read, is longer than [`MAX_INPUT_BYTES`], or is a binary with no module or several.
     pub fn read(path: impl AsRef<Path>) -> Result<Self, Error> {
         let name = path.as_ref().display().to_string();
         let opened = fs::File::open(path).and_then(|file| Ok((file.metadata()?.len(), file)));
@@ -55,22 +59,27 @@ impl Source {
     /// Reads a stream, such as standard input, to its end.
     ///
     /// # Errors
-    /// If the stream fails, or is longer than [`MAX_INPUT_BYTES`].
+    /// As [`Source::read`].
     pub fn from_reader(name: impl Into<String>, reader: impl Read) -> Result<Self, Error> {
         Self::read_sized(name.into(), reader, 0)
     }
 
     fn read_sized(name: String, reader: impl Read, expected_bytes: u64) -> Result<Self, Error> {
-        let limit = MAX_INPUT_BYTES as u64;
-        if expected_bytes <= limit {
-            let mut bytes = Vec::with_capacity(expected_bytes as usize);
-            let read = reader.take(limit + 1).read_to_end(&mut bytes);
-            read.map_err(|error| io_error("read", &name, &error))?;
-            if bytes.len() <= MAX_INPUT_BYTES {
-                return Ok(Self::from_bytes(name, bytes));
-            }
+        match read_to_limit(&name, reader, expected_bytes)? {
+            bytes if is_binary(&bytes) => Container::from_bytes(name, bytes)?.into_module(&[]),
+            bytes => Ok(Self::from_bytes(name, bytes)),
         }
-        Err(Error::from(too_large()).with_file_name(name))
+    }
+
+    /// Makes it a module of the binary that it is named after. Its lines are its own, so its name says which it is.
+    pub(crate) fn in_binary(self, number: usize) -> Self {
+        let name = format!("{}(module {number})", self.name);
+        Self { name, number: Some(number), binary: Some(self.name), ..self }
+    }
+
+    /// The name of the file that it is, or is part of.
+    pub(crate) fn file_name(&self) -> &str {
+        self.binary.as_deref().unwrap_or(&self.name)
     }
 
     /// The name in messages.
@@ -107,19 +116,12 @@ impl Source {
     /// If there is no such module.
     pub fn module(&self, number: usize) -> Result<Source, Error> {
         let ranges = self.module_ranges();
-        let (number, range) = ranges.get(number.wrapping_sub(1)).ok_or_else(|| {
-            let held = match ranges.len() {
-                0 => "no PTX".into(),
-                1 => "only module 1".into(),
-                count => format!("modules 1 to {count}"),
-            };
-            let message = format!("there is no module {number}: the file holds {held}");
-            Error::from(Diagnostic::error(DiagnosticKind::Io, message)).with_file_name(&self.name)
-        })?;
+        let missing = || no_such_module(&self.name, number, ranges.len());
+        let (number, range) = ranges.get(number.wrapping_sub(1)).ok_or_else(missing)?;
         Ok(self.part(*number, range.clone()))
     }
 
-    /// Which module of a dump it is, from 1.
+    /// Which module of a dump or a binary it is, from 1.
     pub(crate) fn number_in_dump(&self) -> Option<usize> {
         self.number
     }
@@ -139,7 +141,8 @@ impl Source {
     fn part(&self, number: Option<usize>, range: Range<usize>) -> Source {
         let first_line =
             if range.start == 0 { self.first_line() } else { self.line_column(range.start as u32).0 };
-        Self { lines_before: first_line - 1, number, ..Self::new(&self.name, &self.text[range]) }
+        let binary = self.binary.clone();
+        Self { lines_before: first_line - 1, number, binary, ..Self::new(&self.name, &self.text[range]) }
     }
 }
 
@@ -171,6 +174,29 @@ fn advance((line, column): (usize, usize), bytes: &[u8]) -> (usize, usize) {
         Some(last) => (line + memchr::memchr_iter(b'\n', bytes).count(), 1 + characters(&bytes[last + 1..])),
         None => (line, column + characters(bytes)),
     }
+}
+
+/// Reads a stream to its end, unless that is, or is expected to be, past [`MAX_INPUT_BYTES`].
+pub(crate) fn read_to_limit(name: &str, reader: impl Read, expected_bytes: u64) -> Result<Vec<u8>, Error> {
+    let limit = MAX_INPUT_BYTES as u64;
+    if expected_bytes <= limit {
+        let mut bytes = Vec::with_capacity(expected_bytes as usize);
+        reader.take(limit + 1).read_to_end(&mut bytes).map_err(|error| io_error("read", name, &error))?;
+        if bytes.len() <= MAX_INPUT_BYTES {
+            return Ok(bytes);
+        }
+    }
+    Err(Error::from(too_large()).with_file_name(name))
+}
+
+pub(crate) fn no_such_module(file_name: &str, number: usize, count: usize) -> Error {
+    let held = match count {
+        0 => "no PTX".into(),
+        1 => "only module 1".into(),
+        _ => format!("modules 1 to {count}"),
+    };
+    let message = format!("there is no module {number}: the file holds {held}");
+    Error::from(Diagnostic::error(DiagnosticKind::Io, message)).with_file_name(file_name)
 }
 
 pub(crate) fn too_large() -> Diagnostic {

@@ -46,6 +46,8 @@ pub(crate) use legalize::{Legalizer, call_usage};
 pub(crate) use list::List;
 pub use module::Module;
 pub(crate) use module::{Item, SourceFile, free_name};
+#[cfg(feature = "cli")]
+pub(crate) use name::short_name;
 pub use name::{NamePattern, demangle};
 pub(crate) use node::{Branch, BranchDef, Op};
 pub use node::{Exit, Node, NodeKind, Origin, Region, Test, Value};

@@ -5,9 +5,11 @@ use std::fmt::{self, Write};
 use std::str::FromStr;
 
 use cpp_demangle::DemangleOptions;
+use itertools::Itertools;
 use wildmatch::WildMatch;
 
 use super::{Func, FuncDef, Module, Symbol};
+use crate::isa::FuncKind;
 use crate::{Context, Diagnostic, DiagnosticKind};
 
 /// Substitutions let a short mangled name stand for a huge one.
@@ -64,6 +66,11 @@ fn spellings(name: &str) -> Vec<String> {
         all.extend([bare, untagged, template]);
     }
     all
+}
+
+/// A symbol's name without its parameters and the arguments of its templates.
+pub(crate) fn short_name(name: &str) -> String {
+    spellings(name).pop().expect("the symbol itself is a spelling")
 }
 
 /// Numba gives each function tags of a hundred characters, such as `f[abi:v1][abi:cw51..]`.
@@ -142,6 +149,28 @@ impl NamePattern {
         Ok(std::iter::zip(is_picked, items)
             .filter_map(|(is_picked, item)| is_picked.then_some(item))
             .collect())
+    }
+
+    /// What each pattern picks among the kernels, or else among all functions. With no pattern, every kernel.
+    pub(crate) fn pick_kernels_first<T: Copy>(
+        patterns: &[Self],
+        defined: &[(T, FuncKind, &str)],
+    ) -> Result<Vec<T>, Diagnostic> {
+        let all = || defined.iter().map(|&(item, _, name)| (item, name));
+        let kernels = || {
+            defined
+                .iter()
+                .filter(|(_, kind, _)| *kind == FuncKind::Kernel)
+                .map(|&(item, _, name)| (item, name))
+        };
+        if let Ok(picked) = Self::pick(patterns, "kernel", kernels()) {
+            return Ok(picked);
+        }
+        let pick_one = |pattern| {
+            let noun = "kernel or function";
+            Self::pick(pattern, noun, kernels()).or_else(|_| Self::pick(pattern, noun, all()))
+        };
+        patterns.chunks(1).map(pick_one).flatten_ok().collect()
     }
 
     fn no_match(&self, noun: &str, names: &[Vec<String>]) -> Diagnostic {

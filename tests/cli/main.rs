@@ -4,6 +4,7 @@
 #![cfg(feature = "cli")]
 
 mod analyze;
+mod binaries;
 mod check;
 mod files;
 mod formats;

@@ -16,7 +16,11 @@ impl FuncReport {
     pub fn to_json(reports: &[Self], module: &Module, ptx: &Source, denied: &[Lint]) -> String {
         let is_ok = reports.iter().flat_map(Self::findings).all(|finding| !denied.contains(&finding.lint));
         let functions = reports.iter().map(|report| function(report, module, ptx, denied));
-        FORMAT.report([("file", ptx.name().into()), ("ok", is_ok.into()), ("functions", functions.collect())])
+        FORMAT.report([
+            ("file", ptx.file_name().into()),
+            ("ok", is_ok.into()),
+            ("functions", functions.collect()),
+        ])
     }
 }
 

@@ -39,7 +39,7 @@ fn parse_lints(name: &str) -> Result<Vec<Lint>, String> {
 }
 
 pub fn run(args: Args) -> Result<(), Failure> {
-    let job = Job::start(&args.job, Form::default(), Vec::new())?;
+    let job = Job::start(&args.job, &args.kernels.patterns, Form::default())?;
     let (source, module) = (&job.source, job.run()?);
     let analyze = || FuncReport::of_module(&module, &args.kernels.patterns, args.block);
     let reports = job.measure("analyze", analyze).in_source(source)?;

@@ -8,7 +8,7 @@ use crate::cli::flags::input::{ModuleChoice, name_of};
 use crate::cli::flags::output::Output;
 use crate::cli::render::diagnostic;
 use crate::tools::CheckReport;
-use crate::{Diagnostic, Severity, Source};
+use crate::{Container, Diagnostic, Severity, Source};
 
 #[derive(clap::Args)]
 #[command(mut_arg("output", |output| output.requires("json")))]
@@ -17,7 +17,7 @@ use crate::{Diagnostic, Severity, Source};
   ptxt check saxpy.ptx --deny-warnings --json -o report.json
   cuobjdump -ptx app | ptxt check -")]
 pub struct Args {
-    /// The PTX files, or `-` for standard input
+    /// The PTX files or binaries that hold PTX, or `-` for standard input
     #[arg(value_name = "FILE", required = true)]
     files: Vec<PathBuf>,
     /// Write the findings as JSON, in place of messages
@@ -44,10 +44,11 @@ pub fn run(args: Args) -> Result<(), Failure> {
                 }
             }
         };
-        match args.choice.read_each(file) {
-            Ok(modules) => {
-                modules.iter().for_each(|it| record(Some(it), &crate::check(Arc::default(), it.text())))
-            }
+        match args.choice.open(file).and_then(Container::into_modules) {
+            Ok(modules) => modules.for_each(|module| match module {
+                Ok(source) => record(Some(&source), &crate::check(Arc::default(), source.text())),
+                Err(error) => record(None, error.diagnostics()),
+            }),
             Err(error) => record(None, error.diagnostics()),
         }
     }

@@ -43,7 +43,8 @@ pub fn run(args: Args) -> u8 {
 }
 
 fn compare(args: &Args) -> Result<bool, Failure> {
-    let (cx, sources) = (Arc::default(), args.choice.read_all([&*args.old, &args.new])?);
+    let files = args.choice.open_all([&*args.old, &args.new])?;
+    let (cx, sources) = (Arc::default(), input::modules_with(files, &args.kernels.patterns)?);
     let (old, new) = (&sources[0], &sources[1]);
     let (old_module, new_module) = (input::lower(&cx, old), input::lower(&cx, new));
     let diff = tools::diff((old.name(), old_module?), (new.name(), new_module?), &args.kernels.patterns)?;

@@ -21,7 +21,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<(), Failure> {
-    let source = args.input.read()?;
+    let source = args.input.read(&[])?;
     let expanded = crate::syntax::expand(source.text(), &args.defines).in_source(&source)?;
     super::fmt::spare_if_not_kept_whole(args.input.path(), &source)?;
     if crate::syntax::format(source.text()).ok().as_ref() != Some(&expanded) {

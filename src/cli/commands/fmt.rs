@@ -41,7 +41,7 @@ pub fn run(args: Args) -> Result<(), Failure> {
 }
 
 fn format_file(args: &Args, file: &Path) -> Result<(), Failure> {
-    let source = args.choice.read(file)?;
+    let source = args.choice.open(file)?.into_module(&[])?;
     if args.write {
         check_nothing_is_lost(&source).in_source(&source)?;
     }
@@ -66,8 +66,8 @@ fn check_nothing_is_lost(source: &Source) -> Result<(), Diagnostic> {
         Diagnostic::error(DiagnosticKind::Io, format!("`--write` would lose {what}"))
             .with_help("write the result to another file with `-o`")
     };
-    if source.is_dump() {
-        return Err(refusal("the banners and other modules of this dump"));
+    if source.number_in_dump().is_some() {
+        return Err(refusal("all else that this binary or dump holds"));
     }
     match source.text().find(char::REPLACEMENT_CHARACTER) {
         Some(at) => Err(refusal("bytes that are not UTF-8").at(Span::new(at as u32, at as u32), "")),

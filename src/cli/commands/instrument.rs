@@ -53,7 +53,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<(), Failure> {
-    let source = args.input.read()?;
+    let source = args.input.read(&args.kernels.patterns)?;
     let mut module = input::lower(&Arc::default(), &source)?;
     let roots = module.funcs_matching(&args.kernels.patterns).in_source(&source)?;
     let mut wanted = Instrumentation::new().only(roots);

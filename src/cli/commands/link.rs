@@ -6,6 +6,7 @@ use std::sync::Arc;
 use crate::cli::failure::Failure;
 use crate::cli::flags::input::{self, ModuleChoice};
 use crate::cli::flags::output::Output;
+use crate::cli::flags::parse_arch;
 use crate::cli::render::diagnostic;
 use crate::ir::NamePattern;
 use crate::isa::Arch;
@@ -16,7 +17,7 @@ use crate::passes::link;
   ptxt link link_main.ptx link_lib.ptx -o all.ptx
   ptxt link link_main.ptx link_lib.ptx --keep amplify -o amplify.ptx")]
 pub struct Args {
-    /// The PTX files, or `-` for standard input; a dump gives all its modules
+    /// The PTX files, or `-` for standard input; a binary or a dump gives all its modules
     #[arg(value_name = "FILE", required = true)]
     files: Vec<PathBuf>,
     #[command(flatten)]
@@ -31,14 +32,10 @@ pub struct Args {
     output: Output,
 }
 
-fn parse_arch(name: &str) -> Result<Arch, &'static str> {
-    Arch::from_name(name).ok_or("expected a target such as `sm_80`")
-}
-
 pub fn run(args: Args) -> Result<(), Failure> {
     let mut sources = Vec::new();
-    for source in args.choice.read_all(args.files.iter().map(PathBuf::as_path))? {
-        sources.extend(input::split(source)?);
+    for container in args.choice.open_all(args.files.iter().map(PathBuf::as_path))? {
+        sources.extend(container.into_modules()?.collect::<Result<Vec<_>, _>>()?);
     }
     let cx = Arc::default();
     // All are lowered before any failure counts, so that one run reports the mistakes of each.

@@ -33,7 +33,7 @@ pub enum Command {
     Analyze(analyze::Args),
     /// Make one module of several
     Link(link::Args),
-    /// Take kernels, and all that they need, out of a module or a dump
+    /// Take kernels, and all that they need, out of a module, a binary or a dump
     Extract(extract::Args),
     /// Compare what two modules mean, whatever their registers and labels are called
     Diff(diff::Args),
@@ -43,7 +43,7 @@ pub enum Command {
     Reduce(reduce::Args),
     /// Report mistakes in syntax, names, types, modifiers, version and target
     Check(check::Args),
-    /// Summarise a module and its functions, or list the modules of a dump
+    /// Summarise a module and its functions, or list the modules of a binary or a dump
     Stats(stats::Args),
     /// Lay out PTX in one style, keeping its comments
     Fmt(fmt::Args),

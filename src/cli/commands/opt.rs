@@ -9,6 +9,7 @@ use crate::Module;
 use crate::cli::Tool;
 use crate::cli::failure::{Failure, InSource};
 use crate::cli::files::OutFile;
+use crate::cli::flags::input::{HolderChoice, Input};
 use crate::cli::flags::output::{Output, parse_side_file};
 use crate::cli::flags::specialize::Specialize;
 use crate::cli::job::page::Page;
@@ -30,6 +31,8 @@ use crate::tools::AutoTest;
 pub struct Args {
     #[command(flatten)]
     job: JobFlags,
+    #[command(flatten)]
+    holder: HolderChoice,
     #[command(flatten)]
     form: Form,
     /// Print the IR on standard error after these passes, or after `all`
@@ -57,7 +60,8 @@ pub fn run(args: Args) -> Result<(), Failure> {
     if args.list_passes {
         return Ok(args.output.write(&Tool::running().passes.iter().map(describe).collect::<String>())?);
     }
-    let mut job = Job::start(&args.job, args.form, args.specialize.read()?)?;
+    let read = |input: &Input| args.holder.read(input.open()?);
+    let mut job = Job::start_with(&args.job, read, args.form, args.specialize.read()?)?;
     if args.test_each {
         test_each(&job)?;
     }

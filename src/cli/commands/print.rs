@@ -29,7 +29,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<(), Failure> {
-    let job = Job::start(&args.job, args.form, Vec::new())?;
+    let job = Job::start(&args.job, &args.kernels.patterns, args.form)?;
     let module = job.run()?;
     let plan = Plan::for_module(&module).only_matching(&args.kernels.patterns).in_source(&job.source)?;
     let text = job.measure("print", || {

@@ -10,7 +10,7 @@ use indicatif::ProgressBar;
 use crate::cli::failure::{Failure, InSource};
 use crate::cli::files::{OutFile, STANDARD_STREAM, signals, spare};
 use crate::cli::flags::PassChoice;
-use crate::cli::flags::input::Input;
+use crate::cli::flags::input::{HolderChoice, Input};
 use crate::cli::render::{visible, write_stderr};
 use crate::tools::{self, Reduction, TestProgram};
 
@@ -27,6 +27,8 @@ Examples:
 pub struct Args {
     #[command(flatten)]
     input: Input,
+    #[command(flatten)]
+    holder: HolderChoice,
     /// Run as `PROGRAM CANDIDATE.ptx`, with no shell; exit status 0 keeps the candidate
     #[arg(long, value_name = "PROGRAM", conflicts_with_all = ["optimize", "passes"])]
     test: Option<OsString>,
@@ -55,7 +57,7 @@ pub fn run(args: Args) -> Result<(), Failure> {
         std::env::split_paths(&search.unwrap_or_default())
             .try_for_each(|folder| spare(&folder.join(name), "it is the test"))?;
     }
-    let source = args.input.read()?;
+    let source = args.holder.read(args.input.open()?)?;
     let program = args.test.map(|name| TestProgram::new(name, args.timeout));
     program.iter().for_each(|program| signals::interrupt_by(&program.interrupt_flag()));
     let mut goes_wrong = tools::goes_wrong(args.passes.pipeline());

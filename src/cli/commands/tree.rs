@@ -24,7 +24,8 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<(), Failure> {
-    let source = args.choice.read(&args.file.or(args.input).expect("clap requires one of the two"))?;
+    let file = args.file.or(args.input).expect("clap requires one of the two");
+    let source = args.choice.open(&file)?.into_module(&[])?;
     let module = crate::syntax::parse_ptx(source.text()).in_source(&source)?;
     Ok(args.output.write(&crate::syntax::tree_view(&module))?)
 }

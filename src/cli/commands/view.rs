@@ -27,7 +27,7 @@ pub fn run(args: Args) -> Result<(), Failure> {
             "a page is for a browser: write it with `-o FILE.html`, or use `ptxt print`".into(),
         ));
     }
-    let job = Job::start(&args.job, args.form, Vec::new())?;
+    let job = Job::start(&args.job, &args.page.kernels.patterns, args.form)?;
     args.page.make(&job, args.output.file())?;
     job.report_times();
     Ok(())

@@ -13,6 +13,7 @@ pub use self::claims::resolve;
 use self::claims::{Use, claim};
 use crate::output::StagedFiles;
 use crate::print::Html;
+use crate::source::io_error;
 use crate::{Diagnostic, Error, Transformed};
 
 /// The name of standard input or output, in place of a file.
@@ -68,6 +69,11 @@ pub fn stage<'a>(files: impl IntoIterator<Item = (&'a OutFile, &'a [u8])>) -> Re
         signals::abandon_writes_when_stopped();
         (file.path(), contents)
     }))
+}
+
+/// Makes a folder for outputs, and those above it.
+pub fn create_folder(folder: &Path) -> Result<(), Error> {
+    std::fs::create_dir_all(folder).map_err(|error| io_error("create", &folder.display().to_string(), &error))
 }
 
 /// Keeps every output off an input, and says why in a refusal.

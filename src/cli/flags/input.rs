@@ -1,4 +1,4 @@
-//! Where text comes from: files, standard input, and the modules of dumps.
+//! Where text comes from: files, standard input, and the modules of dumps and binaries.
 #![expect(clippy::disallowed_methods, reason = "what is read here has been claimed")]
 
 use std::io;
@@ -9,15 +9,18 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use crate::cli::failure::{Failure, InSource};
 use crate::cli::files::{STANDARD_STREAM, spare};
+use crate::cli::flags::parse_arch;
 use crate::cli::render::diagnostic;
+use crate::ir::NamePattern;
+use crate::isa::Arch;
 use crate::launch::Launch;
 use crate::syntax::tokenize;
-use crate::{Context, Diagnostic, DiagnosticKind, Error, Module, Source};
+use crate::{Container, Context, Diagnostic, DiagnosticKind, Error, Module, Source};
 
 /// One input file.
 #[derive(clap::Args)]
 pub struct Input {
-    /// The PTX file, or `-` for standard input
+    /// The PTX file or a binary that holds PTX, or `-` for standard input
     #[arg(value_name = "FILE")]
     file: PathBuf,
     #[command(flatten)]
@@ -29,64 +32,74 @@ impl Input {
         &self.file
     }
 
-    pub fn read(&self) -> Result<Source, Error> {
-        self.choice.read(&self.file)
+    pub fn open(&self) -> Result<Container, Error> {
+        self.choice.open(&self.file)
+    }
+
+    /// The only module, or among several the one that defines `kernels`.
+    pub fn read(&self, kernels: &[NamePattern]) -> Result<Source, Error> {
+        self.open()?.into_module(kernels)
     }
 
     /// The input, and then `other` if there is one.
-    pub fn read_with(&self, other: Option<&Path>) -> Result<Vec<Source>, Error> {
-        self.choice.read_all([self.file.as_path()].into_iter().chain(other))
-    }
-
-    pub fn read_each(&self) -> Result<Vec<Source>, Error> {
-        self.choice.read_each(&self.file)
+    pub fn open_with(&self, other: Option<&Path>) -> Result<Vec<Container>, Error> {
+        self.choice.open_all([self.file.as_path()].into_iter().chain(other))
     }
 }
 
-/// `--module`, for a subcommand that names its files in its own way.
+/// `--module` and `--arch`, for a subcommand that names its files in its own way.
 #[derive(clap::Args)]
 pub struct ModuleChoice {
-    /// Which module of a `cuobjdump -ptx` dump to take, from 1
+    /// Which module of a binary or a `cuobjdump -ptx` dump to take, from 1
     #[arg(long, value_name = "N", display_order = 800)]
     module: Option<NonZeroUsize>,
+    /// Take only its modules for this target, such as `sm_90`
+    #[arg(long, value_name = "ARCH", value_parser = parse_arch, display_order = 800)]
+    arch: Option<Arch>,
 }
 
 impl ModuleChoice {
-    /// Without the flag this gives a dump whole, and the parser asks for the flag if there is a choice.
-    pub fn read(&self, file: &Path) -> Result<Source, Error> {
-        self.pick(read(file)?)
+    /// The modules that the flags leave.
+    pub fn open(&self, file: &Path) -> Result<Container, Error> {
+        self.narrow(open(file)?)
     }
 
-    /// Among dumps, to which the flag applies, a plain file is taken whole.
-    pub fn read_all<'a>(&self, files: impl IntoIterator<Item = &'a Path>) -> Result<Vec<Source>, Error> {
-        let sources: Vec<_> = files.into_iter().map(read).collect::<Result<_, _>>()?;
-        let has_dump = self.module.is_some() && sources.iter().any(Source::is_dump);
-        sources.into_iter().map(|it| if has_dump && !it.is_dump() { Ok(it) } else { self.pick(it) }).collect()
+    /// Among dumps and binaries, to which the flags apply, a plain file is taken whole.
+    pub fn open_all<'a>(&self, files: impl IntoIterator<Item = &'a Path>) -> Result<Vec<Container>, Error> {
+        let all: Vec<_> = files.into_iter().map(open).collect::<Result<_, _>>()?;
+        let are_plain = all.iter().all(Container::is_plain);
+        all.into_iter().map(|it| if it.is_plain() && !are_plain { Ok(it) } else { self.narrow(it) }).collect()
     }
 
-    fn pick(&self, source: Source) -> Result<Source, Error> {
-        match self.module {
-            Some(number) => source.module(number.get()),
-            None => Ok(source),
-        }
-    }
-
-    /// The chosen module, or else every module of the file.
-    pub fn read_each(&self, file: &Path) -> Result<Vec<Source>, Error> {
-        split(self.read(file)?)
+    fn narrow(&self, container: Container) -> Result<Container, Error> {
+        let container =
+            self.module.into_iter().map(NonZeroUsize::get).try_fold(container, Container::with_module)?;
+        self.arch.into_iter().try_fold(container, Container::with_arch)
     }
 }
 
-/// Each module of a dump, or else the text itself.
-pub fn split(source: Source) -> Result<Vec<Source>, Error> {
-    if !source.is_dump() {
-        return Ok(vec![source]);
+/// `-k`, for a subcommand that works on a whole module.
+#[derive(clap::Args)]
+pub struct HolderChoice {
+    /// Of several modules, take the whole one that defines this kernel, by its mangled or demangled name
+    #[arg(short = 'k', long = "kernel", value_name = "GLOB", display_order = 800)]
+    pub patterns: Vec<NamePattern>,
+}
+
+impl HolderChoice {
+    pub fn read(&self, container: Container) -> Result<Source, Error> {
+        if container.is_plain() && !self.patterns.is_empty() {
+            let message = "here `-k` picks a module of a binary or a dump, and the input is neither";
+            let help = "`ptxt extract -k` takes kernels out of a module";
+            return Err(Diagnostic::error(DiagnosticKind::Name, message).with_help(help).into());
+        }
+        container.with_kernels(&self.patterns)?.into_module(&[])
     }
-    match source.modules().len() {
-        // A dump without PTX fails as it does when asked for its first module.
-        0 => Ok(vec![source.module(1)?]),
-        _ => Ok(source.modules().collect()),
-    }
+}
+
+/// One module of each file, as [`Input::read`] finds it.
+pub fn modules_with(files: Vec<Container>, kernels: &[NamePattern]) -> Result<Vec<Source>, Error> {
+    files.into_iter().map(|file| file.into_module(kernels)).collect()
 }
 
 /// Lowers a source, and prints its errors or warnings.
@@ -112,29 +125,42 @@ pub fn read_spared(file: &Path, reason: &'static str) -> Result<Source, Error> {
     read_text(file)
 }
 
-/// Reads PTX that the command line names.
-fn read(file: &Path) -> Result<Source, Error> {
-    let source = read_text(file)?;
-    if source.modules().len() > 1 {
-        spare(file, "it is a dump of several modules")?;
-    }
+/// Opens a file of PTX that the command line names.
+fn open(file: &Path) -> Result<Container, Error> {
+    let container = match standard_input(file)? {
+        Some(stream) => Container::from_reader(name_of(file), stream)?,
+        None => Container::read(file)?,
+    };
     let has_stray_bytes = |text: &str| text.contains(char::REPLACEMENT_CHARACTER);
-    if has_stray_bytes(source.text())
-        && tokenize(source.text()).any(|it| !it.is_trivia() && has_stray_bytes(it.text))
-    {
-        spare(file, "its bytes that are not UTF-8 would be lost")?;
+    match container.only_text() {
+        None if container.is_binary() => spare(file, "it is a binary")?,
+        None => spare(file, "it is a dump of several modules")?,
+        Some(text)
+            if has_stray_bytes(text)
+                && tokenize(text).any(|it| !it.is_trivia() && has_stray_bytes(it.text)) =>
+        {
+            spare(file, "its bytes that are not UTF-8 would be lost")?;
+        }
+        Some(_) => {}
     }
-    Ok(source)
+    Ok(container)
 }
 
 fn read_text(file: &Path) -> Result<Source, Error> {
+    match standard_input(file)? {
+        Some(stream) => Source::from_reader(name_of(file), stream),
+        None => Source::read(file),
+    }
+}
+
+/// The stream, if `file` stands for it.
+fn standard_input(file: &Path) -> Result<Option<io::StdinLock<'static>>, Diagnostic> {
     static HAS_READ_STDIN: AtomicBool = AtomicBool::new(false);
     match file == STANDARD_STREAM {
         true if HAS_READ_STDIN.swap(true, Ordering::Relaxed) => {
-            Err(Diagnostic::error(DiagnosticKind::Io, "only one file can be `-`, the standard input").into())
+            Err(Diagnostic::error(DiagnosticKind::Io, "only one file can be `-`, the standard input"))
         }
-        true => Source::from_reader(name_of(file), io::stdin().lock()),
-        false => Source::read(file),
+        is_stream => Ok(is_stream.then(|| io::stdin().lock())),
     }
 }
 

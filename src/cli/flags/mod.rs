@@ -9,6 +9,7 @@ use std::str::FromStr;
 use crate::Diagnostic;
 use crate::cli::Tool;
 use crate::ir::NamePattern;
+use crate::isa::Arch;
 use crate::passes::Pipeline;
 
 /// How help shows what [`parse_extents`] reads.
@@ -51,6 +52,10 @@ fn parse_pipeline(text: &str) -> Result<Pipeline, String> {
 
 fn refusal(error: Diagnostic) -> String {
     error.help().map_or(error.message().into(), |help| format!("{}; {help}", error.message()))
+}
+
+pub fn parse_arch(name: &str) -> Result<Arch, &'static str> {
+    Arch::from_name(name).ok_or("expected a target such as `sm_80`")
 }
 
 /// Reads the size of a block or a grid: `256`, `16,16` or `8,8,4`.

@@ -11,6 +11,7 @@ use std::time::{Duration, Instant};
 use crate::cli::failure::{Failure, InSource};
 use crate::cli::flags::PassChoice;
 use crate::cli::flags::input::{self, Input};
+use crate::ir::NamePattern;
 use crate::passes::{Observer, Pass, Pipeline, Specialization};
 use crate::{Error, Module, Source};
 
@@ -64,10 +65,20 @@ pub(crate) struct Job {
 }
 
 impl Job {
-    /// Reads the input, and sets up the threads.
-    pub fn start(flags: &JobFlags, form: Form, known: Vec<Specialization>) -> Result<Self, Error> {
+    /// Reads the module that has `kernels`, and sets up the threads.
+    pub fn start(flags: &JobFlags, kernels: &[NamePattern], form: Form) -> Result<Self, Error> {
+        Self::start_with(flags, |input| input.read(kernels), form, Vec::new())
+    }
+
+    /// As [`Job::start`], with another way to choose the module, and with what is `known` of launches.
+    pub fn start_with(
+        flags: &JobFlags,
+        read: impl FnOnce(&Input) -> Result<Source, Error>,
+        form: Form,
+        known: Vec<Specialization>,
+    ) -> Result<Self, Error> {
         let start = Instant::now();
-        let source = flags.input.read()?;
+        let source = read(&flags.input)?;
         let times = RefCell::new(vec![("read".into(), start.elapsed())]);
         if let Some(jobs) = flags.jobs {
             let count =

@@ -23,7 +23,7 @@ const FIRST_VERSION: &str = "input";
 #[derive(clap::Args, Default)]
 pub struct Page {
     #[command(flatten)]
-    kernels: KernelChoice,
+    pub kernels: KernelChoice,
     /// Show source lines from the files under this folder; no other file is read; may be repeated
     #[arg(long, value_name = "DIR")]
     source_dir: Vec<PathBuf>,

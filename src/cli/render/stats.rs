@@ -3,11 +3,11 @@
 use itertools::Itertools;
 
 use super::visible;
-use crate::Source;
 use crate::diagnostic::counted;
-use crate::ir::{Var, VarDef, demangle, describe_type};
+use crate::ir::{Var, VarDef, demangle, describe_type, short_name};
 use crate::isa::{FuncKind, Linkage};
 use crate::tools::{ModuleStats, SpaceUsage};
+use crate::{ModuleOutline, Source};
 
 const LINE_WIDTH: usize = 110;
 
@@ -38,6 +38,25 @@ fn listing(modules: &[(Source, ModuleStats)]) -> String {
         );
     }
     text + "\n`--module N` shows one of them.\n"
+}
+
+/// A line for each module of a binary.
+pub fn outlines(modules: &[ModuleOutline]) -> String {
+    let mut text = String::from("module  version  target   kernels  functions       bytes  first kernel\n");
+    for module in modules {
+        let (kernels, first) = (module.kernels().count(), module.kernels().next().map(short_name));
+        let line = format!(
+            "{:>6}  {:<7}  {:<7}  {kernels:>7}  {:>9}  {:>10}  {}",
+            module.number,
+            module.version.iter().join(""),
+            module.arch.iter().join(""),
+            module.funcs.len() - kernels,
+            module.size_bytes,
+            visible(&first.unwrap_or_default()),
+        );
+        text = text + line.trim_end() + "\n";
+    }
+    text + "\n`--module N` shows one of them, and so does `-k GLOB` with `--arch`.\n"
 }
 
 /// Adds lines under one heading; none if there are no `lines`.

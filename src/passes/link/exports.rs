@@ -7,9 +7,9 @@ use super::is_kernel;
 use super::lines::keep_only_lines;
 use crate::analysis::CallGraph;
 use crate::ir::{Changed, Initializer, NamePattern, Symbol, Var};
-use crate::isa::{FuncKind, Linkage};
+use crate::isa::Linkage;
 use crate::passes::prune::{is_known_to_host, keep_only_needed};
-use crate::{Diagnostic, Error, Module};
+use crate::{Error, Module};
 
 /// Makes `roots` the only exports: what they need becomes private, and all else goes, kernels and variables included.
 ///
@@ -56,7 +56,7 @@ pub fn extract(module: &mut Module, patterns: &[NamePattern]) -> Result<(), Erro
     let defined = module.funcs().filter(|(_, def)| def.linkage != Linkage::Extern);
     let defined: Vec<_> =
         defined.map(|(func, def)| (Symbol::Func(func), def.kind, &module.cx[def.name])).collect();
-    let roots = pick(patterns, &defined)?;
+    let roots = NamePattern::pick_kernels_first(patterns, &defined)?;
     for &root in &roots {
         if module.linkage(root) == Linkage::Internal && !is_kernel(module, root) {
             module.set_linkage(root, Linkage::Visible);
@@ -65,23 +65,4 @@ pub fn extract(module: &mut Module, patterns: &[NamePattern]) -> Result<(), Erro
     keep_only_needed(module, roots);
     keep_only_lines(module);
     Ok(())
-}
-
-/// What each pattern picks among the kernels, or else among all functions. With no pattern, every kernel.
-pub(super) fn pick<T: Copy>(
-    patterns: &[NamePattern],
-    defined: &[(T, FuncKind, &str)],
-) -> Result<Vec<T>, Diagnostic> {
-    let all = || defined.iter().map(|&(item, _, name)| (item, name));
-    let kernels = || {
-        defined.iter().filter(|(_, kind, _)| *kind == FuncKind::Kernel).map(|&(item, _, name)| (item, name))
-    };
-    if let Ok(picked) = NamePattern::pick(patterns, "kernel", kernels()) {
-        return Ok(picked);
-    }
-    let pick_one = |pattern| {
-        let noun = "kernel or function";
-        NamePattern::pick(pattern, noun, kernels()).or_else(|_| NamePattern::pick(pattern, noun, all()))
-    };
-    patterns.chunks(1).map(pick_one).flatten_ok().collect()
 }

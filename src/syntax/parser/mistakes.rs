@@ -320,7 +320,7 @@ impl<'a> Parser<'a> {
                     .at(self.next_span(character.len_utf8()), "");
                 let help = match character {
                     '\0' | '\x7f' | '\u{fffd}' => {
-                        "this is not plain text; `cuobjdump -ptx` takes the PTX out of a binary"
+                        "this is not plain text; of a binary that is not ELF, read what `cuobjdump -ptx` prints"
                     }
                     '\x1b' => "this looks like a terminal's colour code; save the text without them",
                     '\\' => "escapes such as `\\n` belong to C strings, not to PTX",

@@ -44,6 +44,6 @@ impl Sites {
                 let sites: Vec<_> = self.by_kind(kind).iter().map(describe).collect();
                 (key, json!({"variable": kind.variable(), "fields": kind.fields(), "sites": sites}))
             });
-        FORMAT.report([("file", source.name().into())].into_iter().chain(kinds))
+        FORMAT.report([("file", source.file_name().into())].into_iter().chain(kinds))
     }
 }

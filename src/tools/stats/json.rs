@@ -13,7 +13,7 @@ const FORMAT: Format = Format { name: "ptxt-stats", version: 1 };
 impl ModuleStats {
     /// The `ptxt-stats` report on the modules of one file, which `docs/json.md` describes.
     pub fn to_json(modules: &[(Source, Self)]) -> String {
-        let file = modules.first().map(|(source, _)| source.name());
+        let file = modules.first().map(|(source, _)| source.file_name());
         FORMAT.report([("file", file.into()), ("modules", modules.iter().map(module).collect())])
     }
 }

@@ -53,10 +53,19 @@ impl LaunchFlags {
         test.with_kernels(&self.quick.kernel).with_seed(self.quick.seed)
     }
 
-    pub fn read(&self, module: &Module) -> Result<Launch, Error> {
-        if let Some(file) = &self.launch {
-            return Ok(self.data_dir.iter().fold(read_launch(file, self.bench)?, Launch::with_data_dir));
-        }
+    /// The launch of `--launch`.
+    pub fn read_file(&self) -> Result<Option<Launch>, Error> {
+        let launch = self.launch.as_ref().map(|file| read_launch(file, self.bench)).transpose()?;
+        Ok(launch.map(|launch| self.data_dir.iter().fold(launch, Launch::with_data_dir)))
+    }
+
+    /// What is to run, by which its module is found among several.
+    pub fn kernels(&self, from_file: Option<&Launch>) -> Vec<NamePattern> {
+        from_file.map_or_else(|| self.quick.kernel.clone(), |launch| vec![NamePattern::new(launch.entry())])
+    }
+
+    /// The launch of the other flags.
+    pub fn make(&self, module: &Module) -> Result<Launch, Error> {
         let Quick { kernel, grid, block, shared_bytes, args, seed } = &self.quick;
         let found = module.kernel_matching(kernel);
         let found = found.map_err(|error| match error.help() {

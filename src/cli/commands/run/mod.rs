@@ -76,10 +76,12 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<(), Failure> {
-    let (cx, sources) = (Arc::default(), args.input.read_with(args.against.as_deref())?);
+    let (files, from_file) = (args.input.open_with(args.against.as_deref())?, args.launch.read_file()?);
+    let (cx, sources) =
+        (Arc::default(), input::modules_with(files, &args.launch.kernels(from_file.as_ref()))?);
     let (source, against) = (&sources[0], sources.get(1));
     let module = input::lower(&cx, source)?;
-    let launch = (!args.auto).then(|| args.launch.read(&module)).transpose()?;
+    let launch = (!args.auto).then(|| from_file.map_or_else(|| args.launch.make(&module), Ok)).transpose()?;
     // What can be wrong with the other versions and the output shows before a long run.
     let file_name = |buffer: &Buffer| format!("{}.bin", buffer.name());
     if let (Some(folder), Some(launch)) = (&args.out, &launch) {

@@ -10,9 +10,7 @@ use crate::{Diagnostic, DiagnosticKind, Error};
 pub fn write<'a>(folder: &Path, named: impl Iterator<Item = (String, &'a [u8])>) -> Result<(), Error> {
     let (names, contents): (Vec<_>, Vec<_>) = named.unzip();
     let paths = files(folder, names)?;
-    std::fs::create_dir_all(folder).map_err(|error| {
-        Diagnostic::error(DiagnosticKind::Io, format!("cannot create `{}`: {error}", folder.display()))
-    })?;
+    files::create_folder(folder)?;
     files::stage(paths.iter().zip(contents))?.commit()
 }
 
