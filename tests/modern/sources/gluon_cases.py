@@ -59,13 +59,15 @@ def unswizzled_matmul() -> Case:
     )
 
 
-def pair_matmul(size: Shape, swizzle_bytes: int) -> Case:
+def pair_matmul(size: Shape, swizzle_bytes: int, move_a: bool = False) -> Case:
     m, n, k = size
     a, b = random("a", "f16", (m, k)), random("b", "f16", (k, n))
     # A pair of blocks splits the rows of A and of the result, and the columns of B.
     by_rows, by_columns = [[1, 0]], [[0, 1]]
+    layout = partial(TensorMemoryLayout, col_stride=1, cga_layout=by_rows, two_ctas=True)
     return Target(100, {"num_ctas": 2}).compile(
-        f"K-major f16 times N-major f16 in a pair of blocks, {m} x {n} x {k}",
+        f"K-major f16 times N-major f16 in a pair of blocks, {m} x {n} x {k}"
+        + (", with A in tensor memory" if move_a else ""),
         kernels.pair_matmul,
         (1,),
         [
@@ -73,7 +75,8 @@ def pair_matmul(size: Shape, swizzle_bytes: int) -> Case:
             Descriptor(b, (k, n), NVMMASharedLayout(swizzle_bytes, 16, cga_layout=by_columns)),
             output("c", "f16", product(a.values, b.values)),
         ],
-        layout=TensorMemoryLayout((m // 2, n), col_stride=1, cga_layout=by_rows, two_ctas=True),
+        layout=layout((m // 2, n)),
+        a_layout=layout((m // 2, k)) if move_a else None,
     )
 
 
@@ -121,4 +124,5 @@ CASES: dict[str, Callable[[], Case]] = {
     "sm100_no_swizzle": unswizzled_matmul,
     "sm100_pair_m128": partial(pair_matmul, (128, 64, 32), 64),
     "sm100_pair_m256": partial(pair_matmul, (256, 32, 32), 32),
+    "sm100_pair_tensor_memory_a": partial(pair_matmul, (256, 32, 32), 32, move_a=True),
 }

@@ -3,7 +3,7 @@
 from triton.experimental import gluon
 from triton.experimental.gluon import language as gl
 from triton.experimental.gluon.language.nvidia import blackwell
-from triton.experimental.gluon.language.nvidia.hopper import fence_async_shared, mbarrier, tma
+from triton.experimental.gluon.language.nvidia.hopper import cluster, fence_async_shared, mbarrier, tma
 
 
 @gluon.jit
@@ -66,8 +66,13 @@ def unswizzled_matmul(
 
 @gluon.jit
 def pair_matmul(
-    a: tma.tensor_descriptor, b: tma.tensor_descriptor, c: gl.tensor, layout: gl.constexpr
+    a: tma.tensor_descriptor,
+    b: tma.tensor_descriptor,
+    c: gl.tensor,
+    layout: gl.constexpr,
+    a_layout: gl.constexpr,
 ) -> None:
+    """With an `a_layout`, A is moved to tensor memory first."""
     x = gl.allocate_shared_memory(a.dtype, a.block_shape, a.layout)
     y = gl.allocate_shared_memory(b.dtype, b.block_shape, b.layout)
     loaded, multiplied = new_barrier(two_ctas=True), new_barrier()
@@ -75,12 +80,20 @@ def pair_matmul(
     tma.async_load(a, [0, 0], loaded, x)
     tma.async_load(b, [0, 0], loaded, y)
     mbarrier.wait(loaded, 0, deps=[x, y])
-    multiply(x, y, c, layout, multiplied)
+    if a_layout is None:
+        multiply(x, y, c, layout, multiplied)
+    else:
+        moved = blackwell.allocate_tensor_memory(a.dtype, a.block_shape, a_layout)
+        # Only the first block of the pair waits for the loads, and only it starts the product.
+        cluster.barrier()
+        moved.store(x.load(moved.get_reg_layout()))
+        cluster.barrier()
+        multiply(moved, y, c, layout, multiplied)
 
 
 @gluon.jit
 def multiply(
-    x: gl.shared_memory_descriptor,
+    x: gl.shared_memory_descriptor | blackwell.tensor_memory_descriptor,
     y: gl.shared_memory_descriptor,
     c: gl.tensor,
     layout: gl.constexpr,
@@ -88,7 +101,7 @@ def multiply(
 ) -> None:
     total = blackwell.allocate_tensor_memory(gl.float32, [x.shape[0], y.shape[1]], layout)
     blackwell.tcgen05_mma(x, y, total, use_acc=False, mbarriers=[multiplied])
-    mbarrier.wait(multiplied, 0, deps=[x, y])
+    mbarrier.wait(multiplied, 0, deps=[y])
     gl.store(whole(c, total.shape, total.get_reg_layout()), total.load())
 
 

@@ -253,6 +253,8 @@ CASES: dict[str, Callable[[], Case]] = {
     ),
     "sm100_tensor_memory_a": partial(chained_matmul, BLACKWELL, "f16", 128),
     "sm100_tensor_memory_a_m64": partial(chained_matmul, BLACKWELL, "bf16", 64),
+    "sm100_tensor_memory_a_e4m3": partial(chained_matmul, BLACKWELL, "e4m3", 128),
+    "sm100_tensor_memory_a_tf32": partial(chained_matmul, BLACKWELL, "f32", 128),
     "sm100_mxfp8": partial(scaled_matmul, TWO_STAGES, "e4m3 e5m2", 32, 128, 2),
     "sm100_mxfp4": partial(scaled_matmul, TWO_STAGES, "e2m1 e2m1", 32, 128, 2),
     "sm100_nvfp4": partial(scaled_matmul, TWO_STAGES, "e2m1 e2m1", 16, 128, 2),
