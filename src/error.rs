@@ -83,6 +83,12 @@ impl LineTable {
         (self.file_name, self.lines_before) = (Some(source.name().into()), source.first_line() - 1);
     }
 
+    /// The line of the file that holds this byte of the text.
+    pub fn line_of(&self, offset: u32) -> Option<usize> {
+        let line = self.starts.partition_point(|&start| start <= offset);
+        (line > 0).then_some(self.lines_before + line)
+    }
+
     /// Columns count bytes.
     pub fn locate(&self, diagnostic: Diagnostic) -> Error {
         let place = diagnostic.primary().and_then(|at| {

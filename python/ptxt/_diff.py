@@ -16,6 +16,10 @@ class Diff:
         """The functions and variables that differ. A change of only the version or target is not here."""
         return dict(self._native.changes())
 
+    def to_json(self) -> str:
+        """The report of `ptxt diff --json`: each changed line, with its line in the PTX and in the source."""
+        return self._native.json()
+
     def to_html(self) -> str:
         """A page with the functions that differ side by side."""
         return self._native.html(is_fragment=False)

@@ -1,6 +1,6 @@
 //! What `ptxt.Diff` holds.
 
-use ptxt::tools::{self, SymbolChange};
+use ptxt::tools;
 use pyo3::prelude::*;
 
 use crate::boundary::detached;
@@ -24,16 +24,15 @@ impl Diff {
     }
 
     fn changes(&self) -> Vec<(&str, &str)> {
-        let word = |change| match change {
-            SymbolChange::Added => "added",
-            SymbolChange::Removed => "removed",
-            _ => "modified",
-        };
-        self.0.changes().map(|(name, change)| (name, word(change))).collect()
+        self.0.changes().map(|(name, change)| (name, change.name())).collect()
     }
 
     fn text(&self, py: Python<'_>) -> PyResult<String> {
         detached(py, || Ok(self.0.to_string()))
+    }
+
+    fn json(&self, py: Python<'_>) -> PyResult<String> {
+        detached(py, || Ok(self.0.to_json()))
     }
 
     fn html(&self, py: Python<'_>, is_fragment: bool) -> PyResult<String> {

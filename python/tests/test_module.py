@@ -141,6 +141,7 @@ def test_diff_sees_meaning_and_not_names(saxpy: ptxt.Module) -> None:
     diff = ptxt.diff(saxpy, ptxt.Module(saxpy.to_ptx().replace("fma.rn", "fma.rz")), kernels="saxpy")
     assert diff.changes == {"saxpy": "modified"}
     assert any(line.startswith("+") and "fma.rz" in line for line in str(diff).splitlines())
+    assert '"change": "modified"' in diff.to_json()
     assert "<html" in diff.to_html()
     assert "<html" not in (diff._repr_html_() or "<html")
     assert ptxt.diff(saxpy, ptxt.Module(HEADER)).changes == {"saxpy": "removed"}

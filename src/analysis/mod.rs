@@ -69,6 +69,6 @@ pub(crate) use pointers::Conversion;
 pub use pointers::{Aliasing, Base, BaseUsage, MemoryAccess, Pointer, Pointers};
 pub use pressure::{Peak, RegisterPressure};
 pub use ranges::{IntRange, Ranges};
-pub(crate) use report::Topic;
 pub use report::{Finding, FuncReport, Lint};
+pub(crate) use report::{SourceLine, SourceLines, Topic};
 pub use uniformity::{Cause, Divergence, Uniform, Uniformity};

@@ -1,54 +1,114 @@
-//! Two versions as one text: the lines that differ, marked `-` and `+`, among their neighbours and all that encloses them.
+//! Two versions as the lines of one text: those that differ, among their neighbours and all that encloses them.
 
-use anstyle::{AnsiColor, Style};
 use similar::{Algorithm, DiffTag, capture_diff_slices};
 
-use super::document::Column;
-use super::layout::{Escaped, HANG, INDENT, Key, MAX_INDENT, Row, Sheet};
-use super::text::{Colors, paint};
+use super::document::{Column, Section};
+use super::layout::{HANG, INDENT, Key, MAX_INDENT, Row, Sheet};
 use super::{Document, align};
+use crate::ir::{Node, Symbol};
 
 /// How many equal lines are shown on either side of a change.
 const CONTEXT_LINES: usize = 2;
 
 #[derive(Copy, Clone, PartialEq, Eq)]
-enum Mark {
+pub(crate) enum Mark {
     Same,
     Removed,
     Added,
+    /// Stands for several equal lines.
+    Skipped,
+}
+
+impl Mark {
+    pub fn is_change(self) -> bool {
+        matches!(self, Self::Removed | Self::Added)
+    }
+}
+
+/// One line of a unified diff.
+pub(crate) struct ComparedLine<'a> {
+    pub mark: Mark,
+    /// With its indentation.
+    pub text: String,
+    /// The name of the function or the variable that it is part of.
+    pub owner: Option<&'a str>,
+    /// In each version, the symbol that it declares or the node that it starts.
+    pub subjects: [Option<(Symbol, Option<Node>)>; 2],
 }
 
 struct Line<'a> {
     mark: Mark,
     depth: usize,
     text: &'a str,
+    /// Those of its rows in the two versions.
+    keys: [Option<Key>; 2],
     /// Whether it goes on with a wrapped row.
     hangs: bool,
     /// The first line of its row, of the arm or the region that it is in, or of the `if` that its `else` belongs to.
     parent: Option<usize>,
 }
 
-impl Document<'_> {
-    /// What differs between the first two columns of each function, as a unified diff shows it. Empty if nothing does.
-    pub(crate) fn changes(&self, colors: Colors) -> String {
-        let mut out = String::new();
-        for section in &self.sections {
-            let [old, new, ..] = &section.columns[..] else { continue };
+impl<'a> Document<'a> {
+    /// What differs between the first two columns, for each section in which something does.
+    pub(crate) fn compared_lines(&self) -> Vec<Vec<ComparedLine<'a>>> {
+        let compare = |section: &Section| {
+            let [old, new, ..] = &section.columns[..] else { return None };
             let lines = Lines::of(old, new).lines;
-            if lines.iter().all(|line| line.mark == Mark::Same) {
+            lines.iter().any(|line| line.mark.is_change()).then(|| self.abridge(section, &lines))
+        };
+        self.sections.iter().filter_map(compare).collect()
+    }
+
+    /// The name under which a symbol shows.
+    pub(crate) fn shown_name<'s>(&'s self, name: &'s str) -> &'s str {
+        self.short_names.get(name).map_or(name, |names| &names.short)
+    }
+
+    /// Leaves out the equal lines that are neither near a change nor around one.
+    fn abridge(&self, section: &Section, lines: &[Line<'_>]) -> Vec<ComparedLine<'a>> {
+        let (is_shown, mut kept, mut declared) = (shown_lines(lines), Vec::new(), [None; 2]);
+        for (index, line) in lines.iter().enumerate() {
+            // Among the declarations, a parameter on a row of its own belongs to the last symbol.
+            let owners = [0, 1].map(|side| {
+                section.symbol.or_else(|| match line.keys[side]? {
+                    Key::Symbol(number) => Some(*declared[side].insert(number as usize)),
+                    Key::Var(_) => declared[side],
+                    _ => None,
+                })
+            });
+            if !is_shown[index] && !is_shown[index - 1] {
                 continue;
             }
-            if out.is_empty() {
-                for (mark, column) in [("---", old), ("+++", new)] {
-                    let name = self.version_names(column).next().unwrap_or_default();
-                    paint(&mut out, &format!("{mark} {}", Escaped(name)), Style::new().bold(), colors);
-                    out.push('\n');
-                }
-            }
-            out.push('\n');
-            write_lines(&mut out, &lines, colors);
+            // A single line takes no more room than the dots would.
+            let is_gap = !is_shown[index] && is_shown.get(index + 1) == Some(&false);
+            let (mark, text) = if is_gap { (Mark::Skipped, "...") } else { (line.mark, line.text) };
+            let (indent, hang) =
+                (INDENT.repeat(line.depth.min(MAX_INDENT)), if line.hangs { HANG } else { "" });
+            let subject = |side: usize| self.subject(owners[side]?, side, line.keys[side]?);
+            kept.push(ComparedLine {
+                mark,
+                text: [&indent, hang, text].concat(),
+                owner: owners[0].or(owners[1]).map(|number| self.symbol_name(number)),
+                subjects: [0, 1]
+                    .map(|side| subject(side).filter(|_| !is_gap && (!line.hangs || mark.is_change()))),
+            });
         }
-        out
+        kept
+    }
+
+    fn subject(&self, number: usize, version: usize, key: Key) -> Option<(Symbol, Option<Node>)> {
+        let lineage = &self.lineages[number];
+        let is_loop = |node| {
+            lineage.func(&self.plan, version).and_then(|(_, def)| def.body()?.at(node).as_loop()).is_some()
+        };
+        let node = match key {
+            Key::Symbol(_) | Key::Signature => None,
+            // The statement of a loop is the branch that repeats it.
+            Key::Node(node) if !is_loop(node) => Some(node),
+            Key::Repeat(node) => Some(node),
+            _ => return None,
+        };
+        Some((lineage.0[version]?, node))
     }
 }
 
@@ -85,6 +145,7 @@ impl<'a> Lines<'a> {
 
         let goes_on = matches!(row.key, Some(Key::Arm(..)));
         while self.enclosing.pop_if(|&mut (depth, _)| depth >= row.depth + usize::from(goes_on)).is_some() {}
+        let [old_key, new_key] = [old, new].map(|side| side.and_then(|(row, _)| row.key));
         let mut parent = self.enclosing.last().map(|&(_, line)| line);
         for step in capture_diff_slices(Algorithm::Myers, &old_lines, &new_lines) {
             let (tag, removed, added) = step.as_tag_tuple();
@@ -92,6 +153,7 @@ impl<'a> Lines<'a> {
                 mark,
                 depth,
                 text: lines[index],
+                keys: [old_key.filter(|_| mark != Mark::Added), new_key.filter(|_| mark != Mark::Removed)],
                 hangs: index > 0,
                 parent,
             };
@@ -114,7 +176,7 @@ impl<'a> Lines<'a> {
     }
 }
 
-fn write_lines(out: &mut String, lines: &[Line<'_>], colors: Colors) {
+fn shown_lines(lines: &[Line<'_>]) -> Vec<bool> {
     let mut is_shown = vec![false; lines.len()];
     is_shown[0] = true;
     for index in (0..lines.len()).filter(|&index| lines[index].mark != Mark::Same) {
@@ -126,20 +188,5 @@ fn write_lines(out: &mut String, lines: &[Line<'_>], colors: Colors) {
             is_shown[parent] = true;
         }
     }
-    for (index, line) in lines.iter().enumerate() {
-        if !is_shown[index] && !is_shown[index - 1] {
-            continue;
-        }
-        // A single line takes no more room than the dots would.
-        let is_gap = !is_shown[index] && is_shown.get(index + 1) == Some(&false);
-        let (mark, text, style) = match line.mark {
-            Mark::Removed => ('-', line.text, AnsiColor::Red.on_default()),
-            Mark::Added => ('+', line.text, AnsiColor::Green.on_default()),
-            Mark::Same if is_gap => (' ', "...", Style::new().dimmed()),
-            Mark::Same => (' ', line.text, Style::new()),
-        };
-        let (indent, hang) = (INDENT.repeat(line.depth.min(MAX_INDENT)), if line.hangs { HANG } else { "" });
-        paint(out, &format!("{mark}{indent}{hang}{text}"), style, colors);
-        out.push('\n');
-    }
+    is_shown
 }

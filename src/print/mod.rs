@@ -36,10 +36,12 @@ mod symbols;
 mod text;
 mod versions;
 
+pub(crate) use changes::{ComparedLine, Mark};
 pub use document::Document;
 pub use html::Html;
+pub(crate) use layout::Escaped;
 pub use overlay::{Fact, Overlay};
 pub(crate) use pairing::Pairing;
 pub use plan::Plan;
-pub(crate) use text::Colors;
+
 pub use versions::Versions;

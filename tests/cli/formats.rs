@@ -7,10 +7,11 @@ use serde_json::Value;
 use crate::{Folder, success};
 
 /// Each stored report, and the command that writes it as `new.json`.
-const REPORTS: [(&str, &str); 4] = [
+const REPORTS: [(&str, &str); 5] = [
     ("check.json", "check mistake.ptx --json -o new.json"),
     ("stats.json", "stats module.ptx --json -o new.json"),
     ("analyze.json", "analyze module.ptx --json -o new.json"),
+    ("diff.json", "diff module.ptx echo.ptx --json -o new.json"),
     (
         "instrument.json",
         "instrument module.ptx --blocks --branches --memory --before st --call probe --map new.json",

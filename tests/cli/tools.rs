@@ -54,14 +54,44 @@ fn diff_has_the_statuses_of_diff() {
     let old = module(".entry k() { .reg .b32 a; neg.s32 a, 1; }");
     let folder =
         Folder::with(&[("old.ptx", &old), ("new.ptx", &old.replace("a, 1", "a, 2")), ("bad.ptx", "bad")]);
-    assert_eq!(folder.run_on("diff old.ptx -", &old.replace(" a", " b").replace('\n', "\r\n")), success(""));
+    assert_eq!(
+        folder.run_on("diff old.ptx -", &old.replace(" a", " b").replace('\n', "\r\n")),
+        success("old.ptx and <stdin> mean the same\n")
+    );
     let (status, text, _) = folder.run("diff old.ptx new.ptx --html page.html");
     assert!(status == 1 && text.starts_with("--- old.ptx\n+++ new.ptx\n"), "{text}");
-    assert!(text.contains("\n-  a: b32 = neg.s32 1\n+  a: b32 = neg.s32 2\n"), "{text}");
+    assert!(text.contains("\n- 4      a: b32 = neg.s32 1\n+   4    a: b32 = neg.s32 2\n"), "{text}");
     assert!(folder.read("page.html").contains("new.ptx"));
     for trouble in ["old.ptx bad.ptx", "missing.ptx old.ptx", "old.ptx new.ptx -k missing"] {
         assert_eq!(folder.run(&format!("diff {trouble}")).0, 2);
     }
+}
+
+#[test]
+fn diff_places_each_change_and_sums_them_up() {
+    let kernel = |line: u32, number: u32| {
+        format!(".entry k() {{ .reg .b32 a;\n.loc 1 {line} 1\nneg.s32 a, {number}; }}\n.file 1 \"src/k.cu\"")
+    };
+    let old = module(&format!(".global .u32 gone, kept;\n{}", kernel(7, 1)));
+    let new = module(&format!(".global .u32 kept;\n\n\n{}", kernel(9, 2)));
+    let folder = Folder::with(&[("old.ptx", &old), ("new.ptx", &new)]);
+    let summary = "\
+change    lines  instructions  symbol
+removed   -1 +0                variable gone
+modified  -1 +1  1 → 1         kernel k
+2 of 3 symbols differ
+";
+    assert_eq!(folder.run("diff old.ptx new.ptx --summary"), (1, summary.into(), String::new()));
+    let text = folder.run("diff old.ptx new.ptx").1;
+    assert!(text.contains("\n+   9    a: b32 = neg.s32 2  // k.cu:9\n") && text.ends_with(summary), "{text}");
+
+    let (status, report, _) = folder.run("diff old.ptx new.ptx --json");
+    let report: serde_json::Value = report.parse().unwrap();
+    let removed = serde_json::json!({
+    "change": "removed", "text": "a: b32 = neg.s32 1", "line": 7, "source": { "file": "src/k.cu", "line": 7 },
+    });
+    assert_eq!((status, &report["ok"], &report["symbols"][1]["lines"][0]), (1, &false.into(), &removed));
+    assert_eq!(report["symbols"][0]["lines"][0]["line"], 4);
 }
 
 #[cfg(unix)]

@@ -59,6 +59,13 @@ fn diff_with(edits: &[(&str, &str)], patterns: &[NamePattern]) -> Diff {
     tools::diff(("old", lower(&edited(&[]))), ("new", lower(&edited(edits))), patterns).unwrap()
 }
 
+/// The code of the lines that differ.
+fn marked(diff: &Diff) -> Vec<String> {
+    let text = diff.to_string();
+    let lines = text.lines().skip(2).filter_map(|line| line.strip_prefix(['-', '+']));
+    lines.map(|line| line.trim_start_matches(|it: char| it == ' ' || it.is_ascii_digit()).into()).collect()
+}
+
 #[test]
 fn spelling_makes_no_difference() {
     let respellings: &[&[_]] = &[
@@ -82,10 +89,29 @@ fn spelling_makes_no_difference() {
         &[("mov.u32 sum, 0; mov.u32 other, 1;", "mov.u32 other, 1; mov.u32 sum, 0;")],
         &[("@is_odd bra odd;", "@!is_odd bra even; bra odd; even:")],
         &[("ret;\n}", ".loc 1 2 3\n ret; trap; } // Done.\n.file 1 \"sums.cu\"")],
+        &[
+            ("add.u32", "add.s32"),
+            ("setp.eq.u32", "setp.eq.b32"),
+            ("mov.u32", "mov.b32"),
+            (".param .u64", ".param .b64"),
+        ],
+        &[
+            ("ld.param.u64", "ld.param.b64"),
+            ("ld.global.u32", "ld.global.s32"),
+            ("st.shared.f32", "st.shared.b32"),
+        ],
+        &[
+            ("mov.u32 sum, 0;", "mov.f32 sum, 0f00000000;"),
+            ("mov.u32 other, 1;", "mov.b32 other, 0f00000001;"),
+        ],
+        &[(".u32 limit = 9", ".f32 limit = 0f00000009"), (".u32 tile", ".f32 tile")],
     ];
     for edits in respellings {
         let diff = diff_with(edits, &[]);
-        assert!(diff.is_empty() && diff.to_string().is_empty(), "{edits:?}\n{diff}");
+        assert_eq!(diff.to_string(), "old and new mean the same\n", "{edits:?}");
+        // Nor does it show beside a real change.
+        let beside = diff_with(&[&[("[at+4]", "[at+8]")], *edits].concat(), &[]);
+        assert!(matches!(&marked(&beside)[..], [_, new] if new.contains("at+8]")), "{edits:?}\n{beside}");
     }
 }
 
@@ -99,6 +125,13 @@ fn lookalikes_that_ptxas_tells_apart_differ() {
         (".common .global .u32 x = 0;", ".common .global .u32 x;"),
         (".common .global .u32 x[2] = {0, 0};", ".common .global .u32 x[2];"),
         (&load(16), &load(32)),
+        (".global .f32 x = 1.0;", ".global .u32 x = 1;"),
+        (".global .f32 x = 0f80000000;", ".global .f32 x = 0f00000000;"),
+        (".global .u16 x[2];", ".global .u32 x[2];"),
+        (
+            ".entry k() { }",
+            "// Specialised. This kernel is right only for launches in which\n//   the grid is 1, 1, 1\n.entry k() { }",
+        ),
     ] {
         let [old_module, new_module] = [old, new].map(|text| lower(&format!("{HEADER}{text}")));
         let diff = tools::diff(("old", old_module), ("new", new_module), &[]).unwrap();
@@ -141,6 +174,20 @@ fn the_order_of_types_and_the_guard_of_a_copy_have_a_meaning() {
         |code: &str| lower(&format!("{HEADER}.func (.reg .b32 y) f(.reg .b32 x, .reg .pred p) {{ {code} }}"));
     for (old, new) in [
         ("cvt.sat.u32.s32 y, x;", "cvt.sat.s32.u32 y, x;"),
+        ("ld.shared.s8 y, [x];", "ld.shared.u8 y, [x];"),
+        ("shr.s32 y, x, 1;", "shr.u32 y, x, 1;"),
+        ("add.s32 y, x, x;", "add.f32 y, x, x;"),
+        ("mul.hi.s32 y, x, x;", "mul.hi.u32 y, x, x;"),
+        ("cvt.s16.s32 y, x;", "cvt.u16.s32 y, x;"),
+        (
+            ".reg .b16 h; cvt.u16.u32 h, x; cvt.u32.s16 y, h;",
+            ".reg .b16 h; cvt.u16.u32 h, x; cvt.u32.u16 y, h;",
+        ),
+        ("setp.eq.f32 p, x, y;", "setp.eq.b32 p, x, y;"),
+        ("setp.lt.s32 p, x, y;", "setp.lt.u32 p, x, y;"),
+        ("atom.shared.add.f32 y, [x], x;", "atom.shared.add.u32 y, [x], x;"),
+        ("mov.f32 y, 0f80000000;", "mov.b32 y, 0;"),
+        ("mov.f32 y, 1.0;", "mov.b32 y, 1;"),
         ("frob.a.b y, x;", "frob.b.a y, x;"),
         ("@p mov.b32 y, x;", "@!p mov.b32 y, x;"),
     ] {
@@ -158,9 +205,8 @@ fn a_change_stands_among_what_encloses_it_and_its_users_are_not_marked() {
         &[],
     );
     let text = diff.to_string();
-    let marked: Vec<_> = text.lines().skip(2).filter(|line| line.starts_with(['-', '+'])).collect();
     assert!(
-        matches!(marked[..], [old, new] if old.contains("addc") && new[1..] == old[1..].replace(", 0", ", 7")),
+        matches!(&marked(&diff)[..], [old, new] if old.contains("addc") && *new == old.replace(", 0", ", 7")),
         "{text}"
     );
     assert!(["kernel @sums", "loop", "if is_odd"].iter().all(|outer| text.contains(outer)), "{text}");
@@ -176,10 +222,66 @@ fn a_new_branch_does_not_renumber_later_selectors() {
         ))
     };
     let diff = |new| tools::diff(("old", text("", "b")), ("new", new), &[]).unwrap();
-    let shown = diff(text("@q bra over; membar.sys; over:", "b")).to_string();
-    let marked: Vec<_> = shown.lines().skip(2).filter(|line| line.starts_with(['-', '+'])).collect();
-    assert!(matches!(marked[..], [only] if only.contains("membar.sys")), "{shown}");
+    let shown = diff(text("@q bra over; membar.sys; over:", "b"));
+    assert!(matches!(&marked(&shown)[..], [only] if only.contains("membar.sys")), "{shown}");
     assert!(!diff(text("", "a")).is_empty() && !diff(text("", "c")).is_empty());
+}
+
+/// The difference between two kernels with these bodies, which may test `p`, `q` and `r`.
+fn diff_of_jumps(old: &str, new: &str) -> Diff {
+    let start = ".reg .pred p, q, r; setp.eq.u32 p, 1, 2; setp.eq.u32 q, 3, 4; setp.eq.u32 r, 5, 6;";
+    let [old, new] = [old, new].map(|code| lower(&format!("{HEADER}.entry k() {{ {start} {code} }}")));
+    tools::diff(("old", old), ("new", new), &[]).unwrap()
+}
+
+#[test]
+fn the_order_of_arms_does_not_renumber_selectors() {
+    let arm = |n: u32| {
+        format!("arm{n}: @q bra inner{n}; pmevent {n}; @r bra out; inner{n}: pmevent 1{n}; bra joined;")
+    };
+    let end = "joined: membar.gl; out: membar.cta; ret;";
+    let diff = diff_of_jumps(
+        &format!("@p bra arm2; {} {} {end}", arm(1), arm(2)),
+        &format!("@!p bra arm1; {} {} {end}", arm(2), arm(1)),
+    );
+    assert!(diff.is_empty(), "{diff}");
+}
+
+#[test]
+fn a_new_target_leaves_the_numbers_of_the_others() {
+    let code = |first: &str| {
+        format!(
+            "@p bra body; pmevent 1; @q bra b; body: pmevent 2; {first} @q bra c; pmevent 3; @r bra d;
+              b: pmevent 4; c: pmevent 5; d: pmevent 6; ret;"
+        )
+    };
+    let diff = diff_of_jumps(&code(""), &code("@p bra new; pmevent 7; @r bra d; new: pmevent 8;"));
+    let (text, marked) = (diff.to_string(), marked(&diff));
+    assert!(
+        text.contains("== #4 { pmevent 5 }") && marked.iter().all(|line| !line.contains("pmevent 5")),
+        "{text}"
+    );
+    assert_eq!(text.lines().skip(2).filter(|line| line.starts_with('-')).count(), 2, "{text}");
+}
+
+#[test]
+fn jumps_to_other_targets_always_differ() {
+    let targets = ["a", "b", "c", "d"];
+    let choices = targets.iter().flat_map(|first| targets.map(|second| (first, second)));
+    let codes: Vec<_> = choices
+        .map(|(first, second)| {
+            format!(
+                "pmevent 0; @p bra {first}; a: pmevent 1; @q bra {second}; pmevent 2; b: pmevent 3; @r bra a;
+              c: pmevent 4; d: pmevent 5; ret;"
+            )
+        })
+        .collect();
+    for (index, old) in codes.iter().enumerate() {
+        for new in &codes[..index] {
+            let diff = diff_of_jumps(old, new);
+            assert!(!diff.is_empty() && !marked(&diff).is_empty(), "{old}\n{new}");
+        }
+    }
 }
 
 #[test]

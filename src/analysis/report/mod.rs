@@ -136,8 +136,7 @@ impl FuncReport {
     /// Analyses those of `funcs` that have a body.
     pub(crate) fn of_each(module: &Module, funcs: &[Func], block: Option<[u32; 3]>) -> Vec<Self> {
         let cx = module.cx();
-        let files = module.files().map(|file| (file.index, cx[file.path].into())).collect();
-        let lines = SourceLines { cx, files };
+        let lines = SourceLines::of(module);
         let graph = CallGraph::of(module);
         let (pressures, resources) = (
             RegisterPressure::with_graph(module, &graph, funcs),
@@ -203,14 +202,19 @@ impl FuncReport {
 }
 
 /// Turns the locations of a module into lines.
-struct SourceLines<'a> {
+pub(crate) struct SourceLines<'a> {
     cx: &'a Context,
     files: FxHashMap<u32, Arc<str>>,
 }
 
-impl SourceLines<'_> {
+impl<'a> SourceLines<'a> {
+    pub fn of(module: &'a Module) -> Self {
+        let cx = module.cx();
+        Self { cx, files: module.files().map(|file| (file.index, cx[file.path].into())).collect() }
+    }
+
     /// The innermost line that is in the file of the outermost.
-    fn line(&self, loc: Option<Loc>) -> Option<SourceLine> {
+    pub fn line(&self, loc: Option<Loc>) -> Option<SourceLine> {
         const DEEPEST: usize = 256;
         let cx = self.cx;
         let calls = std::iter::successors(loc, |&loc| Some(cx[loc].inlined?.call)).take(DEEPEST);

@@ -15,6 +15,7 @@ use crate::tools;
 
 Examples:
   ptxt opt collatz.ptx -O | ptxt diff collatz.ptx -
+  ptxt diff link_lib.ptx link_main.ptx --summary
   ptxt diff link_lib.ptx link_main.ptx -k '*soften*' --html soften.html")]
 pub struct Args {
     /// The first PTX file, or `-` for standard input
@@ -28,6 +29,12 @@ pub struct Args {
     /// Also write a page with the functions that differ side by side
     #[arg(long, value_name = "FILE", value_parser = parse_side_file, value_hint = clap::ValueHint::AnyPath)]
     html: Option<OutFile>,
+    /// Show only a row for each function or variable that differs
+    #[arg(long)]
+    summary: bool,
+    /// Write the changes as JSON
+    #[arg(long, conflicts_with = "summary")]
+    json: bool,
     #[command(flatten)]
     output: Output,
 }
@@ -48,12 +55,12 @@ fn compare(args: &Args) -> Result<bool, Failure> {
     let (old, new) = (&sources[0], &sources[1]);
     let (old_module, new_module) = (input::lower(&cx, old), input::lower(&cx, new));
     let diff = tools::diff((old.name(), old_module?), (new.name(), new_module?), &args.kernels.patterns)?;
-    let document = diff.document();
-    let page = args.html.as_ref().map(|file| (file, document.render_to_html().page()));
-    let text = if args.output.takes_color() {
-        document.changes(crate::print::Colors::Ansi)
-    } else {
-        document.changes(crate::print::Colors::None)
+    let page = args.html.as_ref().map(|file| (file, diff.document().render_to_html().page()));
+    let text = match args {
+        Args { json: true, .. } => diff.to_json(),
+        Args { summary: true, .. } => diff.summary(),
+        _ if args.output.takes_color() => diff.colored().to_string(),
+        _ => diff.to_string(),
     };
     args.output.write_with(&text, page)?;
     Ok(diff.is_empty())

@@ -11,7 +11,7 @@ mod sheet;
 mod short_names;
 
 pub(super) use body::lay_out_func;
-pub(super) use escape::Escaped;
+pub(crate) use escape::Escaped;
 pub(super) use globals::{Globals, MISSING, Notation};
 pub(super) use inst::{case, cases, exit_word, plain_node, test, tested};
 pub(super) use module::lay_out_declarations;

@@ -9,13 +9,15 @@ use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use similar::{Algorithm, DiffOp, capture_diff};
 
 use super::joins::Joins;
+use super::spelling;
 use super::words::{Speller, locals};
 use crate::ir::{At, EntityMap, Func, FuncBody, FuncDef, Node, Value, Var};
 use crate::{Context, Module};
 
 const ROUNDS: usize = 4;
 
-/// Pairs the nodes of two normalised functions, in order. Paired joins get one position, and paired variables one name.
+/// Pairs the nodes of two normalised functions, in order. Paired joins get one position, paired variables one name, and
+/// what means the same one spelling.
 pub(super) fn align(modules: &mut [Module; 2], funcs: [Func; 2]) -> Vec<(Node, Node)> {
     let [old, new] = [0, 1].map(|side| (&*modules[side].cx, modules[side].func(funcs[side])));
     let (mut nodes, mut pairs) = (Vec::new(), ReadPairs::default());
@@ -23,17 +25,27 @@ pub(super) fn align(modules: &mut [Module; 2], funcs: [Func; 2]) -> Vec<(Node, N
         nodes = pair_nodes([(&modules[0], old_body), (&modules[1], new_body)]);
         pairs = ReadPairs::of([(old.0, old_body), (new.0, new_body)], &nodes);
     }
+    let formals = new.1.results().zip(old.1.results()).chain(new.1.params().zip(old.1.params()));
+    pairs.vars.extend(formals.map(|((new, _), (old, _))| (new, old)));
     let names = local_names([old, new], &pairs.vars);
+    let old_types: FxHashMap<_, _> = locals(old.1).map(|(var, def)| (var, def.ty.clone())).collect();
     for (side, (module, func)) in modules.iter_mut().zip(funcs).enumerate() {
         let cx = module.cx.clone();
         let FuncDef { results, params, body, .. } = module.func_mut(func);
         let formals = results.iter_mut().chain(params).map(|(var, def)| (&*var, def));
         for (var, def) in formals.chain(body.iter_mut().flat_map(|body| &mut body.vars)) {
             def.name = cx.intern(names[side][var].as_str());
+            if let Some(partner) = pairs.vars.get(var).filter(|_| side == 1) {
+                spelling::adopt_type(&old_types[partner], def);
+            }
         }
         if let Some(body) = body {
             Joins::reorder(body, |value| Some(pairs.joins[side][value].unwrap_or(usize::MAX)));
         }
+    }
+    let ([old_cx, new_cx], [old, new]) = (modules.each_ref().map(|module| module.cx.clone()), modules);
+    if let Some((old, new)) = old.func_mut(funcs[0]).body_mut().zip(new.func_mut(funcs[1]).body_mut()) {
+        spelling::adopt([(&old_cx, old), (&new_cx, new)], &nodes);
     }
     nodes
 }
@@ -51,7 +63,7 @@ fn keys<'a>(module: &'a Module, body: &'a FuncBody) -> [Vec<u64>; ROUNDS] {
     for node in body.nodes() {
         // Joins come and go with any change nearby, so they do not tell one branch from another.
         let is_branch = node.branch().is_some();
-        let head = hash(&mut plain, &|speller| speller.head(node));
+        let head = hash(&mut plain, &|speller| speller.head(body, node));
         let own = if is_branch { head } else { hash(&mut plain, &|speller| speller.node(body, node)) };
         let sourced = match node.tested() {
             Some(tested) => FxBuildHasher.hash_one((head, deep.made[tested])),
@@ -132,11 +144,10 @@ impl ReadPairs {
 }
 
 /// A name for each parameter, result and variable of either side that only its partner shares.
-fn local_names(sides: [(&Context, &FuncDef); 2], vars: &FxHashMap<Var, Var>) -> [FxHashMap<Var, String>; 2] {
-    let [(_, old), (_, new)] = sides;
-    let formals = new.results().zip(old.results()).chain(new.params().zip(old.params()));
-    let mut partners = vars.clone();
-    partners.extend(formals.map(|((new, _), (old, _))| (new, old)));
+fn local_names(
+    sides: [(&Context, &FuncDef); 2],
+    partners: &FxHashMap<Var, Var>,
+) -> [FxHashMap<Var, String>; 2] {
     let (mut names, mut counts) = (<[FxHashMap<Var, String>; 2]>::default(), FxHashMap::default());
     for (side, (cx, def)) in sides.into_iter().enumerate() {
         for (var, local) in locals(def) {

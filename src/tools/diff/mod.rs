@@ -1,32 +1,45 @@
 //! Compares two modules by what they mean.
 //!
 //! Each is put in a [normal form](normal), and two symbols of one name are the same if they then have the same
-//! [words]. That is exact and linear. Only what differs is [lined up](align) for showing.
+//! [words]. That is exact, in O(n log n). Only what differs is [lined up](align) for showing, and [reported](report).
 
 mod align;
 mod joins;
 mod normal;
+mod report;
+mod selectors;
+mod spelling;
 mod words;
-
-use std::fmt;
 
 use indexmap::{IndexMap, IndexSet};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use crate::analysis::CallGraph;
-use crate::ir::{Item, NamePattern, Symbol};
+use crate::analysis::{CallGraph, SourceLine, SourceLines};
+use crate::ir::{Func, Item, NamePattern, Node, Symbol};
 use crate::print::{Document, Pairing, Plan};
 use crate::{Diagnostic, Error, Module, parallel};
 
-/// How two modules differ. Its `Display` shows each change among the code that encloses it.
+/// How two modules differ. Its `Display` shows each change among the code that encloses it, and then a
+/// [summary](Diff::summary).
 #[derive(Clone, Debug)]
 pub struct Diff {
     names: [String; 2],
     /// What differs, and the bare declarations of what that names.
     modules: [Module; 2],
     pairing: Pairing,
+    /// Kept apart, since the normal form has no debug information.
+    source_lines: [FxHashMap<(Func, Node), SourceLine>; 2],
     has_header_changed: bool,
-    changes: Vec<(String, SymbolChange)>,
+    changes: Vec<Change>,
+    unchanged_count: usize,
+}
+
+#[derive(Clone, Debug)]
+struct Change {
+    name: String,
+    kind: SymbolChange,
+    /// In the old module and in the new.
+    symbols: [Option<Symbol>; 2],
 }
 
 /// What has become of a function or a variable.
@@ -44,8 +57,8 @@ pub enum SymbolChange {
 /// Compares two modules, each with the name to show for it. They need not share a context.
 ///
 /// It is blind to the names of registers, labels, parameters and local variables, to the order of declarations and of
-/// modifiers, to plain `mov`s, to debug information, and to unreachable code. With `patterns`, it compares only the functions
-/// that those pick and what they need.
+/// modifiers, to plain `mov`s, to types that give only a width, to debug information, and to unreachable code. With
+/// `patterns`, it compares only the functions that those pick and what they need.
 ///
 /// ```
 /// let lower = |body: &str| {
@@ -56,7 +69,7 @@ pub enum SymbolChange {
 /// let renamed = lower("add.s32 out, in, 1; neg.s32 out, out;")?;
 /// let changed = lower("add.s32 out, in, 2; neg.s32 out, out;")?;
 /// assert!(ptxt::tools::diff(("old", old.clone()), ("new", renamed), &[])?.is_empty());
-/// assert!(ptxt::tools::diff(("old", old), ("new", changed), &[])?.to_string().contains("+  a: b32 = add.s32 in, 2"));
+/// assert!(ptxt::tools::diff(("old", old), ("new", changed), &[])?.to_string().contains("a: b32 = add.s32 in, 2"));
 /// # Ok::<(), ptxt::Error>(())
 /// ```
 ///
@@ -67,6 +80,7 @@ pub fn diff(old: (&str, Module), new: (&str, Module), patterns: &[NamePattern]) 
     if !patterns.is_empty() {
         keep_picked(&mut modules, patterns)?;
     }
+    let source_lines = modules.each_ref().map(source_lines);
     modules.iter_mut().for_each(normal::normalize);
     let contexts = modules.each_ref().map(|module| module.cx.clone());
     let mut namesakes = IndexMap::<&str, [Option<Symbol>; 2], FxBuildHasher>::default();
@@ -96,19 +110,38 @@ pub fn diff(old: (&str, Module), new: (&str, Module), patterns: &[NamePattern]) 
                 Symbol::Var(var) => module.var_mut(var).initializer = None,
             }
         }
-        if let [Some(Symbol::Func(old)), Some(Symbol::Func(new))] = pair {
-            pairing.pair(old, new, align::align(&mut modules, [old, new]));
+        match pair {
+            [Some(Symbol::Func(old)), Some(Symbol::Func(new))] => {
+                pairing.pair(old, new, align::align(&mut modules, [old, new]));
+            }
+            [Some(Symbol::Var(old)), Some(Symbol::Var(new))] => {
+                let [old_module, new_module] = &mut modules;
+                spelling::adopt_type(&old_module.var(old).ty, new_module.var_mut(new));
+            }
+            _ => {}
         }
     }
     for (side, module) in modules.iter_mut().enumerate() {
         module.items.retain(|item| !matches!(item, Item::Define(_)));
         module.items.extend(namesakes.values().filter_map(|pair| pair[side]).map(Item::Define));
     }
-    let changes = namesakes.keys().zip(verdicts).filter_map(|(&name, it)| Some((name.to_owned(), it?)));
-    let changes: Vec<_> = changes.collect();
-    keep_on_both_sides(&mut modules, changes.iter().map(|(name, _)| name.as_str()));
+    let changes = namesakes.iter().zip(verdicts);
+    let changes: Vec<_> = changes
+        .filter_map(|((&name, &symbols), kind)| Some(Change { name: name.to_owned(), kind: kind?, symbols }))
+        .collect();
+    let unchanged_count = namesakes.len() - changes.len();
+    keep_on_both_sides(&mut modules, changes.iter().map(|change| change.name.as_str()));
     let has_header_changed = words::header_of(&modules[0]) != words::header_of(&modules[1]);
-    Ok(Diff { names, modules, pairing, has_header_changed, changes })
+    Ok(Diff { names, modules, pairing, source_lines, has_header_changed, changes, unchanged_count })
+}
+
+fn source_lines(module: &Module) -> FxHashMap<(Func, Node), SourceLine> {
+    let (lines, mut found) = (SourceLines::of(module), FxHashMap::default());
+    for (func, def) in module.funcs() {
+        let nodes = def.body().into_iter().flat_map(|body| body.nodes());
+        found.extend(nodes.filter_map(|node| Some(((func, node.handle()), lines.line(node.loc())?))));
+    }
+    found
 }
 
 fn keep_picked(modules: &mut [Module; 2], patterns: &[NamePattern]) -> Result<(), Diagnostic> {
@@ -153,20 +186,14 @@ impl Diff {
 
     /// The name of each symbol that differs: those of the old module in its order, and then the added ones.
     pub fn changes(&self) -> impl ExactSizeIterator<Item = (&str, SymbolChange)> {
-        self.changes.iter().map(|(name, change)| (name.as_str(), *change))
+        self.changes.iter().map(|change| (change.name.as_str(), change.kind))
     }
 
-    /// The functions that differ, whole and side by side, for a page or for coloured text.
+    /// The functions that differ, whole and side by side, for a page.
     pub fn document(&self) -> Document<'_> {
         let [old, new] = [0, 1].map(|side| (self.names[side].as_str(), &self.modules[side]));
         Plan::for_comparison(old, new, &self.pairing)
             .with_title(format!("{} and {}", old.0, new.0))
             .pretty_print()
-    }
-}
-
-impl fmt::Display for Diff {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.document().changes(crate::print::Colors::None).fmt(f)
     }
 }

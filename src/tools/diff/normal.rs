@@ -7,13 +7,13 @@ use itertools::Itertools;
 use rustc_hash::FxBuildHasher;
 
 use super::joins::Joins;
+use super::selectors;
 use crate::context::Sealed;
 use crate::ir::{
-    BranchDef, Changed, FuncBody, Initializer, Item, Node, Op, Step, Str, Symbol, Test, Type, Use, Value,
-    VarDef,
+    At, Changed, FuncBody, Initializer, Item, Node, Op, Operand, Slot, Str, Symbol, Test, Type, Value, VarDef,
 };
-use crate::isa::{BasicOp, Linkage, Number};
-use crate::{Context, Module, flow, passes};
+use crate::isa::{BasicOp, Linkage, Number, Shape, Term};
+use crate::{Context, Module, passes};
 
 pub(super) fn normalize(module: &mut Module) {
     Module::strip_debug(module);
@@ -35,10 +35,11 @@ pub(super) fn normalize(module: &mut Module) {
         body.rewrite(cx, |b, node| {
             Some(b.at(node).expr(cx).filter(|it| it.op() == BasicOp::Copy)?.args()[0])
         });
+        drop_zero_offsets(cx, body);
         order_arms(body);
         forget_types(cx, body);
         order_joins(body);
-        number_selectors(cx, body);
+        selectors::normalize(cx, body);
         order_vars(cx, body);
         body.has_stale_promises = had_stale_promises;
         Changed::Yes
@@ -67,6 +68,29 @@ fn drop_defaults(def: &mut VarDef) {
     }
     let stated = def.ty.align_bytes.take();
     def.ty.align_bytes = stated.filter(|&bytes| bytes > def.ty.alignment_bytes());
+}
+
+/// Writes `[a]` for `[a+0]`.
+fn drop_zero_offsets(cx: &Context, body: &mut FuncBody) {
+    let has_zero_offset = |node: &At<'_, Node>| {
+        let is_zero = |input: usize| body.at(node.inputs()[input]).as_literal(cx) == Some(0);
+        node.inst(cx).into_iter().flat_map(|def| def.operands()).any(|operand| {
+            matches!(operand.parts(), &[Shape::Term(Term { offset: Some(Slot::Input(input)), .. })] if is_zero(input))
+        })
+    };
+    let plain =
+        |operand: Operand| match operand.parts().exactly_one().ok().map(|it| (it.value(), it.offset())) {
+            Some((Some(base), 0)) if operand.is_address() => Operand::address(base, 0),
+            _ => operand,
+        };
+    let nodes = body.nodes().filter(has_zero_offset).map(At::handle).collect_vec();
+    body.edit(cx, |e| {
+        for node in nodes {
+            let operands = e.at(node).operands(cx).into_iter().map(plain).collect();
+            // One that is refused only shows its zero: the verdict does not count it.
+            _ = e.set_operands(node, operands);
+        }
+    });
 }
 
 /// Tests a predicate for being true, unless that would leave only the second arm with code.
@@ -120,49 +144,6 @@ fn order_joins(body: &mut FuncBody) {
         }
     }
     Joins::reorder(body, |value| needed.get_index_of(&value));
-}
-
-/// Numbers from 1 the targets among which each group of selectors chooses. As they come, they count the blocks of the whole
-/// function, so that one more block would change every later selector.
-fn number_selectors(cx: &Context, body: &mut FuncBody) {
-    let mut groups: Vec<u32> = (0..body.values.len() as u32).collect();
-    let group = |groups: &mut [u32], value: Value| flow::find(groups, value.index() as u32);
-    let mut settings = Vec::new();
-    for step in body.walk() {
-        let reads = body.reads_at(step).iter().enumerate();
-        for (index, &source) in reads.filter(|&(_, &source)| body.at(source).ty() == Type::Selector) {
-            let place = match step {
-                Step::EnterNode(node) | Step::LeaveNode(node) => Use::NodeInput(node, index),
-                Step::EnterRegion(region) | Step::LeaveRegion(region) => Use::RegionOutput(region, index),
-            };
-            match (body.destination(place), body.at(source).as_literal(cx)) {
-                (Some(selector), Some(target)) => settings.push((place, selector, target)),
-                (Some(selector), None) => {
-                    let (first, second) = (group(&mut groups, selector), group(&mut groups, source));
-                    groups[first as usize] = second;
-                }
-                (None, _) => {}
-            }
-        }
-    }
-    let targets = settings.iter().map(|&(_, selector, target)| (group(&mut groups, selector), target));
-    let targets = targets.sorted_unstable().dedup().collect_vec();
-    // How many targets of the group are at most `target`.
-    let mut rank = |selector: Value, target: i64| {
-        let group = group(&mut groups, selector);
-        (targets.partition_point(|&known| known <= (group, target))
-            - targets.partition_point(|known| known.0 < group)) as u32
-    };
-    for (place, selector, target) in settings {
-        let number = body.int(cx, Type::Selector, rank(selector, target).into());
-        body.set_use(place, number);
-    }
-    let tests = body.nodes().filter_map(|node| Some((node.handle(), node.tested()?)));
-    for (node, tested) in tests.filter(|&(_, tested)| body.at(tested).as_const(cx).is_none()).collect_vec() {
-        if let Some(BranchDef { test: Test::InRange(range), .. }) = body.branch_mut(node) {
-            *range = 1 + rank(tested, i64::from(*range.start()) - 1)..=rank(tested, (*range.end()).into());
-        }
-    }
 }
 
 /// Keeps the variables that the code names, in that order.

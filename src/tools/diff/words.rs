@@ -7,21 +7,26 @@ use std::mem::{Discriminant, discriminant};
 use rustc_hash::FxHashMap;
 
 use super::normal::pragmas;
+use super::spelling::{initial_bits, untyped_meaning, untyped_storage};
 use crate::Module;
 use crate::ir::{
     At, ConstKind, EntityMap, Exit, FuncBody, FuncDef, Initializer, Node, Op, Origin, Prototype, Slot, Step,
     Symbol, Test, Type, Value, Var, VarDef, VarType,
 };
 use crate::isa::{
-    Arch, FuncDirective, FuncKind, Linkage, Number, Selector, Shape, Sign, SpecialReg, SymbolAttribute,
-    Version,
+    Arch, ElementType, FuncDirective, FuncKind, Linkage, Number, Selector, Semantics, Shape, Sign,
+    SpecialReg, SymbolAttribute, Version,
 };
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) enum Word<'a> {
     Symbol(Linkage, &'a [SymbolAttribute]),
     Func(FuncKind, &'a [FuncDirective]),
-    Storage(&'a VarType),
+    /// What a specialised kernel assumes of its launch.
+    Assumes(&'a [String]),
+    Storage(Box<VarType>),
+    /// Stands before a number of an initialiser whose bits hang on the type.
+    Element(ElementType),
     /// So many of something follow.
     Count(usize),
     Step(Discriminant<Step>),
@@ -31,6 +36,8 @@ pub(super) enum Word<'a> {
     Text(&'a str),
     /// Its meaning, however its modifiers were written.
     Opcode(&'a str),
+    /// The same, where its type gives only a width.
+    Untyped(Semantics),
     Shape(Discriminant<Shape<Slot>>, usize),
     Term(Option<Sign>, Option<Selector>, bool),
     Output(usize),
@@ -93,6 +100,7 @@ impl<'a> Speller<'a> {
         self.locals = locals(def).map(|(var, _)| var).zip(0..).collect();
         self.words
             .extend([Word::Symbol(def.linkage, &def.attributes), Word::Func(def.kind, &def.directives)]);
+        self.words.push(Word::Assumes(&def.assumptions));
         self.words.extend([def.results.len(), def.params.len(), self.locals.len()].map(Word::Count));
         locals(def).for_each(|(_, local)| self.var(local));
         def.alias_of.into_iter().for_each(|aliasee| self.symbol(Symbol::Func(aliasee)));
@@ -119,16 +127,25 @@ impl<'a> Speller<'a> {
     }
 
     fn var(&mut self, def: &'a VarDef) {
-        self.words.extend([Word::Symbol(def.linkage, &def.attributes), Word::Storage(&def.ty)]);
+        self.words.extend([
+            Word::Symbol(def.linkage, &def.attributes),
+            Word::Storage(untyped_storage(&def.ty).into()),
+        ]);
         let (cx, mut open) = (&*self.module.cx, Vec::from_iter(&def.initializer));
         while let Some(item) = open.pop() {
             match item {
-                &Initializer::Number(number) => self.words.push(match number {
-                    Number::Signed(int) => Word::Int(int),
-                    Number::Unsigned(int) => Word::Int(int.cast_signed()),
-                    Number::F32(bits) => Word::F32(bits),
-                    Number::F64(bits) => Word::F64(bits),
-                }),
+                &Initializer::Number(number) if let Some(bits) = initial_bits(def.ty.element, number) => {
+                    self.words.push(Word::Int(bits.cast_signed()));
+                }
+                &Initializer::Number(number) => self.words.extend([
+                    Word::Element(def.ty.element),
+                    match number {
+                        Number::Signed(int) => Word::Int(int),
+                        Number::Unsigned(int) => Word::Int(int.cast_signed()),
+                        Number::F32(bits) => Word::F32(bits),
+                        Number::F64(bits) => Word::F64(bits),
+                    },
+                ]),
                 Initializer::Address(address) => {
                     let (is_generic, offset, mask) =
                         (address.is_generic, address.offset.unwrap_or(0), address.mask);
@@ -155,21 +172,25 @@ impl<'a> Speller<'a> {
         });
     }
 
-    /// What a node does, without its operands.
-    pub fn head(&mut self, node: At<'a, Node>) {
+    /// What a node does, without its operands or the numbers that it tests a selector for.
+    pub fn head(&mut self, body: &FuncBody, node: At<'a, Node>) {
         let cx = &*self.module.cx;
         self.words.push(Word::Op(discriminant(&node.op()), node.is_promised_uniform()));
         self.words.extend(match node.op() {
+            Op::Inst(_) if let Some(meaning) = untyped_meaning(cx, body, node) => {
+                Some(Word::Untyped(meaning))
+            }
             Op::Inst(inst) => Some(Word::Opcode(cx[cx[inst].opcode()].meaning_key())),
             Op::Exit(exit, _) => Some(Word::Exit(exit)),
             Op::Pragma(text) => Some(Word::Text(&cx[text])),
-            _ => node.branch().map(|branch| Word::Test(&branch.test)),
+            _ => node.test().filter(|test| !matches!(test, Test::InRange(_))).map(Word::Test),
         });
     }
 
     /// A node, without what is nested in it.
     pub fn node(&mut self, body: &'a FuncBody, node: At<'a, Node>) {
-        self.head(node);
+        self.head(body, node);
+        self.words.extend(node.test().map(Word::Test));
         self.types(body, node.outputs());
         let Some(inst) = node.inst(&self.module.cx) else { return self.values(body, node.inputs()) };
         inst.operands().iter().for_each(|operand| self.operand(body, node, operand));
@@ -214,9 +235,10 @@ impl<'a> Speller<'a> {
         let word = match body.at(value).origin() {
             Origin::Input(_) | Origin::Output(_) => Word::Value(self.made[value]),
             Origin::Undef => Word::Undef,
+            // Where any width will do, as in an address, a narrow -1 is another number than a wide one.
+            Origin::Const(_) if let Some(bits) = body.at(value).as_bits(cx) => Word::Int(bits.cast_signed()),
             Origin::Const(constant) => match cx[constant].kind() {
-                // Where any width will do, as in an address, a narrow -1 is another number than a wide one.
-                &ConstKind::Int(int) => Word::Int(body.at(value).as_bits(cx).map_or(int, u64::cast_signed)),
+                &ConstKind::Int(int) => Word::Int(int),
                 &ConstKind::F32(bits) => Word::F32(bits),
                 &ConstKind::F64(bits) => Word::F64(bits),
                 &ConstKind::Name(name) => Word::Text(&cx[name]),
