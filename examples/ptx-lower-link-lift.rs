@@ -1,4 +1,4 @@
-//! Links PTX files and keeps what their kernels need. Times each pass, and writes a page with a column for each.
+//! Links PTX files and keeps what their kernels need. Times each pass, and writes a page of what each did.
 //!
 //! `cargo run --example ptx-lower-link-lift out.ptx out.html examples/kernels/link_main.ptx examples/kernels/link_lib.ptx`
 

@@ -1,5 +1,5 @@
 //! Links PTX files, makes their pointers explicit, notes how each is used, and goes back to plain addresses.
-//! Times each pass, and writes a page with a column for each.
+//! Times each pass, and writes a page of what each did.
 //!
 //! `cargo run --example ptx-lower-link-qptr-lift out.ptx out.html examples/kernels/link_main.ptx examples/kernels/link_lib.ptx`
 

@@ -33,6 +33,8 @@ pub(super) struct Column {
     pub sheet: Sheet,
     /// For each row, the one beside it in the column before.
     pub matches: Vec<Option<usize>>,
+    /// For each row, the one with its key in the column before, which is not beside it if it has moved.
+    pub counterparts: Vec<Option<usize>>,
 }
 
 impl Section {
@@ -48,12 +50,14 @@ impl Section {
                 (last.sheet, last.versions.end) = (sheet, last.versions.end + 1);
             }
             Some(last) => {
-                let (version, matches) =
-                    (last.versions.end, align::match_rows(&last.sheet, &sheet, relation));
-                self.columns.push(Column { versions: version..version + 1, sheet, matches });
+                let (version, counterparts) =
+                    (last.versions.end, align::counterparts(&last.sheet, &sheet, relation));
+                let matches = align::match_rows(&last.sheet, &sheet, &counterparts);
+                self.columns.push(Column { versions: version..version + 1, sheet, matches, counterparts });
             }
             None => {
-                self.columns.push(Column { versions: 0..1, matches: vec![None; sheet.rows.len()], sheet })
+                let matches = vec![None; sheet.rows.len()];
+                self.columns.push(Column { versions: 0..1, sheet, matches, counterparts: Vec::new() });
             }
         }
     }

@@ -24,6 +24,7 @@ mod align;
 mod analyses;
 mod attrs;
 mod changes;
+mod comparison;
 mod document;
 mod dot;
 mod html;

@@ -54,9 +54,14 @@ impl Fact {
         Self { label: label.into(), detail: String::new(), heat: heat.clamp(0.0, 1.0) }
     }
 
-    /// Adds what hovering the label says, such as the reason.
+    /// Adds what hovering the label says, such as the reason. With a heat of 0.5 or more, that makes it a *finding*, at
+    /// which a key of the page stops.
     #[must_use]
     pub fn with_detail(self, detail: impl Into<String>) -> Self {
         Self { detail: detail.into(), ..self }
+    }
+
+    pub(super) fn is_finding(&self) -> bool {
+        self.heat >= 0.5 && !self.detail.is_empty()
     }
 }

@@ -31,6 +31,8 @@ pub struct Plan<'a> {
     pub(super) roots: Option<Vec<Symbol>>,
     pub(super) title: Option<String>,
     pub(super) ptx: Option<&'a Source>,
+    /// In a comparison, the text that the new module was lowered from.
+    pub(super) new_ptx: Option<&'a Source>,
     pub(super) source_files: SourceFiles,
     pub(super) diagnostics: Vec<&'a Diagnostic>,
     pub(super) overlays: Vec<Overlay>,
@@ -65,6 +67,7 @@ impl<'a> Plan<'a> {
             roots: None,
             title: None,
             ptx: None,
+            new_ptx: None,
             source_files: SourceFiles::default(),
             diagnostics: Vec::new(),
             overlays: Vec::new(),
@@ -114,6 +117,11 @@ impl<'a> Plan<'a> {
     /// Puts the text that the first version was lowered from beside the IR of the page.
     pub fn with_ptx(self, ptx: &'a Source) -> Self {
         Self { ptx: Some(ptx), ..self }
+    }
+
+    /// As [`Plan::with_ptx`], for both modules of a comparison.
+    pub(crate) fn with_compared_ptx(self, old: &'a Source, new: &'a Source) -> Self {
+        Self { new_ptx: Some(new), ..self.with_ptx(old) }
     }
 
     /// Shows diagnostics about the last version, each at the node or the statement that it points at, or else atop the module.

@@ -83,7 +83,7 @@ fn write_sheet(out: &mut String, sheet: &Sheet, colors: Colors) {
         if colors == Colors::None && !is_comment {
             put(sheet.text(shown), None);
         } else {
-            sheet.for_each_piece(row, shown, put);
+            sheet.for_each_piece(row, shown, |_, text, style| put(text, style));
         }
         if let Some(label) = sheet.fold_label(row).filter(|_| is_comment) {
             paint(out, &format!(" {label}"), color(Style::Comment), colors);

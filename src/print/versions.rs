@@ -42,7 +42,7 @@ impl Versions {
         self.failure.extend_from_slice(error.diagnostics());
     }
 
-    /// A plan with a column for each version.
+    /// A plan that shows all the versions.
     pub fn plan(&self) -> Plan<'_> {
         Plan::for_versions(self.snapshots.iter().map(|(name, module)| (name, &**module)))
             .with_diagnostics(&self.failure)

@@ -4,7 +4,7 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 
-import { BLOCK_SUM, COLLATZ, HEADER, LARGE, current, hash, isInView, line, open, texts, view } from "./pages.js";
+import { BLOCK_SUM, COLLATZ, HEADER, LARGE, button, current, hash, isInView, line, open, press, settled, texts, view } from "./pages.js";
 import { scratch } from "./support.js";
 
 test("a value leads to its definition, marks its uses, and Back returns", async (t) => {
@@ -69,20 +69,37 @@ test("search takes short, demangled and mangled names", async (t) => {
   assert.equal(await hash(page), "#s0");
 });
 
+test("search takes the exact name first, and namesakes are listed apart", async (t) => {
+  const scans = ["d", "f", "i"].map((type) => `_ZN6detail30DeviceSegmentedScanSweepKernelI${type}EEvPT_`);
+  const names = ["fused_add_mul_relu_12", "fused_add_mul_relu_1", ...scans];
+  const page = await open(t, view(HEADER + names.map((name) => `.entry ${name}() { ret; }`).join("\n")));
+  const found = async (name) => {
+    await page.fill("nav input", name);
+    await page.keyboard.press("Enter");
+    return hash(page);
+  };
+  const listed = ["", ".2", ".3"].map((suffix) => `DeviceSegmentedScanSweepKernel${suffix}`);
+  assert.deepEqual((await texts(page.locator("nav a span"))).slice(2), listed);
+  assert.deepEqual(await texts(page.locator("nav a i")), ["double>(double*)", "float>(float*)", "int>(int*)"]);
+  assert.ok(await page.locator("nav a span").evaluateAll((all) => all.every((name) => name.scrollWidth <= name.clientWidth)));
+  assert.equal(await found(names[1]), "#s1");
+  assert.equal(await found(`@detail::${listed[1]}`), "#s3");
+  assert.equal(await found(scans[2]), "#s4");
+});
+
 test("the keys move, follow, fold and explain", async (t) => {
   const page = await open(t, view(COLLATZ));
-  const press = async (keys) => {
-    for (const key of keys.split(" ")) await page.keyboard.press(key);
-    return current(page);
-  };
-  assert.equal(await press("j j j k"), "r13: b32 = ld.param.u32 [@param_0]");
-  assert.equal(await press("l n"), "p1: pred = setp.ge.s32 r23, r13");
-  await press("i");
+  
+  assert.equal(await press(page, "j j j k"), "r13: b32 = ld.param.u32 [@param_0]");
+  assert.equal(await press(page, "l n"), "p1: pred = setp.ge.s32 r23, r13");
+  await press(page, "i");
   assert.match(await page.locator("footer").innerText(), /^Compares two values.* a ≥ b/);
-  assert.equal(await press("h Enter"), "r23: b32 = mad.lo.s32 r14, r1, r15");
-  assert.equal(await press("j j j f"), "if !p1 {");
-  assert.equal(await press("j j"), "return");
-  await press("/ x");
+  assert.equal(await press(page, "h Enter"), "r23: b32 = mad.lo.s32 r14, r1, r15");
+  assert.equal(await press(page, "j j j j f"), "r16: b32 = mov.u32 %nctaid.x");
+  assert.match(await press(page, "j"), /^loop/);
+  assert.equal(await press(page, "k k f"), "if !p1 {");
+  assert.equal(await press(page, "j j"), "return");
+  await press(page, "/ x");
   assert.equal(await page.inputValue("nav input"), "x");
 });
 
@@ -103,17 +120,43 @@ test("the theme follows the system until it is switched", async (t) => {
   }
 });
 
-test("versions stand in aligned columns, with what is unchanged folded", async (t) => {
-  const page = await open(t, view(COLLATZ, "-p", "propagate-copies,simplify"));
-  assert.deepEqual(await texts(page.locator(".names > span")), ["", "input", "propagate-copies", "simplify"]);
-  const edges = (locator) => locator.evaluateAll((cells) => cells.map((cell) => Math.round(cell.getBoundingClientRect().left)));
-  const changed = page.locator(".line:has(.changed)").first();
-  assert.deepEqual(await edges(changed.locator("> *")), await edges(page.locator(".names > span")));
-  assert.ok(await page.locator(".removed").first().isVisible());
-  assert.equal(await line(page, "%ntid").isVisible(), false);
-  await page.locator(".same > summary").first().click();
-  await line(page, "mad.lo.s32 r14").locator(".code").nth(1).locator("a").first().click();
-  assert.equal(await hash(page), "#s0v1.r14");
+test("the switches, the theme and the widths outlast a reload", async (t) => {
+  const page = await open(t, view(COLLATZ));
+  const width = (part) => page.locator(part).evaluate((element) => element.offsetWidth);
+  const drag = async (grip, right) => {
+    const { x } = await page.locator(grip).boundingBox();
+    await page.mouse.move(x + 3, 300);
+    await page.mouse.down();
+    await page.mouse.move(x + 3 + right, 300);
+    await page.mouse.up();
+  };
+  const [flow, panes] = [await width(".flow"), await width("aside")];
+  await drag(".grip.before", -40);
+  await drag(".flow + .grip", 90);
+  for (const name of ["Index", "Divergence", "Outline", "Theme"]) await button(page, name).click();
+  await page.reload();
+  assert.deepEqual([await width(".flow"), await width("aside"), await width("nav")], [flow + 90, panes + 40, 0]);
+  assert.ok(await line(page, "if !p1").locator(".fact:visible").isVisible());
+  assert.equal(await line(page, "%ctaid").isVisible(), false);
+  assert.equal(await page.locator(".ptxt").getAttribute("data-theme"), "dark");
+  await page.locator(".flow + .grip").dblclick({ position: { x: 3, y: 50 } });
+  assert.equal(await width(".flow"), flow);
+});
+
+test("no label covers another, in the picture or on a line", async (t) => {
+  const located = COLLATZ.replace(/^\s*\.visible/m, '.file 1 "a/long/way/down/to/collatz.cu"\n$&').replace(/^\s*ld\.global/m, ".loc 1 7 3\n$&");
+  const page = await open(t, view(located));
+  for (const overlay of await page.locator("[data-switch^=overlay]").all()) await overlay.click();
+  const boxes = await page.locator(".flow text, .fact:visible, .where").evaluateAll((labels) =>
+    labels.map((label) => {
+      const range = new Range();
+      range.selectNodeContents(label);
+      return (label.matches(".where") ? range : label).getBoundingClientRect().toJSON();
+    }),
+  );
+  const overlap = (a, b) => a !== b && a.left < b.right && b.left < a.right && a.top < b.bottom && b.top < a.bottom;
+  assert.equal(await page.locator(".where").count(), 1);
+  assert.deepEqual(boxes.filter((a) => boxes.some((b) => overlap(a, b))), []);
 });
 
 test("overlays can be switched on", async (t) => {
@@ -135,7 +178,7 @@ test("a packed function opens by its heading, and by an address inside it", asyn
   await page.locator("#s1-0").waitFor();
   const again = await open(t, file, { hash: "#s1.r.8000" });
   await again.locator(".line.current", { hasText: "r.8000: b32 = add.s32 r.7999, 1" }).waitFor();
-  await again.waitForTimeout(200);
+  await settled(again);
   assert.ok(await isInView(again.locator(".line.current")));
   assert.ok(await isInView(again.locator(".ptx .current")));
 
@@ -172,6 +215,8 @@ test("fragments share a page, and leave it alone", async (t) => {
   const fragments = page.locator(".ptxt");
   await line(fragments.last(), "setp.lt.s32").locator("a", { hasText: /^r13$/ }).click();
   assert.deepEqual(await fragments.evaluateAll((all) => all.map((one) => one.querySelectorAll(".use").length)), [0, 0, 3]);
-  assert.equal(await hash(page), "");
+  await button(fragments.last(), "Back").click();
+  assert.match(await current(page), /setp\.lt\.s32/);
+  assert.deepEqual([await hash(page), await page.evaluate(() => scrollY > 0 && localStorage.length)], ["", 0]);
   assert.equal(await page.locator("h1").first().evaluate((heading) => getComputedStyle(heading).fontSize), "32px");
 });

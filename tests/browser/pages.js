@@ -25,14 +25,23 @@ export function view(ptx, ...flags) {
   return file;
 }
 
+/** Starting a tab takes longer than most tests, so they are used again. */
+const idleTabs = [];
+
 export async function open(t, file, { hash = "", ...options } = {}) {
-  const page = await browser.newPage({ viewport: { width: 1400, height: 600 }, ...options });
+  const isPlain = Object.keys(options).length === 0;
+  const page = (isPlain && idleTabs.pop()) || (await browser.newPage({ viewport: { width: 1400, height: 600 }, ...options }));
   const [url, faults] = [pathToFileURL(file).href, []];
+  page.setDefaultTimeout(15_000);
   page.on("console", (message) => faults.push(message.text()));
   page.on("pageerror", (error) => faults.push(error.message));
   page.on("dialog", (dialog) => faults.push(dialog.message()));
   page.on("request", (request) => request.url() === url || faults.push(request.url()));
-  t.after(() => page.close().then(() => assert.deepEqual(faults, [])));
+  t.after(async () => {
+    await (isPlain ? page.evaluate(() => localStorage.clear()) : page.close());
+    if (isPlain) idleTabs.push(page.removeAllListeners());
+    assert.deepEqual(faults, []);
+  });
   await page.goto(url + hash);
   return page;
 }
@@ -44,5 +53,21 @@ export const hash = (page) => page.evaluate(() => location.hash);
 export const isInView = (locator) =>
   locator.evaluate((element) => {
     const box = element.getBoundingClientRect();
-    return element.contains(document.elementFromPoint(box.left + 30, box.top + box.height / 2));
+    return element.contains(document.elementFromPoint(box.left + Math.min(30, box.width / 2), box.top + box.height / 2));
   });
+
+/** Waits until a jump has come to rest. */
+export const settled = (page) =>
+  page.evaluate(async () => {
+    for (let frame = 0; frame < 4; frame++) await new Promise(requestAnimationFrame);
+  });
+
+/** Presses keys, and gives the text of the current line. */
+export async function press(page, keys) {
+  for (const key of keys.split(" ")) await page.keyboard.press(key);
+  return current(page);
+}
+
+/** What the bar under the code says. */
+export const said = async (page) => (await texts(page.locator(".bar output"))).at(0);
+export const button = (page, name) => page.getByRole("button", { name, exact: true });

@@ -36,12 +36,14 @@ fn page(plan: Plan<'_>) -> String {
         let bytes = base64::prelude::BASE64_STANDARD.decode(packed).unwrap();
         flate2::read::GzDecoder::new(bytes.as_slice()).read_to_string(&mut whole).unwrap();
     }
-    for html in [markup, &whole] {
+    // Only the script shows the links to passes, and it unpacks their targets.
+    for html in [&markup.replace("class=\"credit\" href", ""), &whole] {
         let mut ids = HashSet::new();
         between(html, " id=\"", "\"").for_each(|id| assert!(ids.insert(id), "two elements are `{id}`"));
         let links = between(html, " href=\"", "\"").chain(between(html, "=\"url(", ")"));
         links
             .map(|link| link.strip_prefix('#').expect("no link leaves the page"))
+            .chain(between(html, " data-to=\"", "\""))
             .for_each(|id| assert!(ids.contains(id), "no `{id}`"));
     }
     whole
@@ -259,13 +261,27 @@ fn versions_are_lined_up_and_values_keep_their_names() {
 
     let page = page(versions.plan());
     let lines = lines(&page);
-    assert_has(&lines, "removed r2: b32 = sub.s32 r1, 7note nobody reads it | blank | blank");
-    assert_has(
-        &lines,
-        "st.global.u32 [rd], r1.2 | st.global.u32 [rd], r1.2 | changed st.global.u32 [rd], r1",
+    // Each is in the overview, and in the view of its pass.
+    for wanted in [
+        "removed r2: b32 = sub.s32 r1, 7note nobody reads it | blank",
+        "changed st.global.u32 [rd], r1.2 | changed st.global.u32 [rd], r1",
+        "blank | added fence.sc.gpu",
+    ] {
+        assert_eq!(lines.iter().filter(|line| *line == wanted).count(), 2, "{wanted}: {lines:#?}");
+    }
+    let passes: Vec<_> = between(&page, " title=\"", "\"")
+        .filter(|title| title.contains("remove-sub") || title.contains("edit"))
+        .collect();
+    assert_eq!(
+        passes[passes.len() - 5..],
+        [
+            "remove-sub: 1 removed",
+            "edit: 1 added, 1 changed",
+            "removed by remove-sub",
+            "changed by edit",
+            "added by edit"
+        ]
     );
-    assert_has(&lines, "blank | blank | added fence.sc.gpu");
-    assert!(page.contains("<span>remove-sub <small title=\"idle\">= idle</small></span><span>edit</span>"));
     let printed = text(versions.plan());
     assert_eq!(printed.matches("nobody reads it").count(), 1);
     assert!(printed.contains("// ==== remove-sub, idle\n"), "{printed}");
@@ -283,9 +299,42 @@ fn symbols_may_come_go_and_be_renamed() {
     }
     let lines = lines(&page(Plan::for_versions([("1", &before), ("2", &after)])));
     assert_has(&lines, "removed func @gone() { | blank");
-    assert_has(&lines, ".global .u32 @b | changed .global .u32 @c");
+    assert_has(&lines, "changed .global .u32 @b | changed .global .u32 @c");
     assert_eq!(text(Plan::for_versions([("", &before); 0])), "");
     page(Plan::for_versions([("", &before); 0]));
+}
+
+#[test]
+fn what_only_a_version_in_between_has_can_be_reached() {
+    let plain = module(SCALE);
+    let mut noted = module(&format!(".global .u32 passing; .func helper() {{ ret; }} {SCALE}"));
+    let (cx, kernel) = (noted.cx().clone(), last_func(&noted));
+    let body = noted.func_mut(kernel).body_mut().unwrap();
+    body.note(find(&cx, body, "mul"), "seen in between");
+    body.remove(find(&cx, body, "sub"));
+    let lines = lines(&page(Plan::for_versions([("1", &plain), ("2", &noted), ("3", &plain)])));
+    assert_has(&lines, "r1.2: b32 = mul.lo.s32 r1, 3 | r1.2: b32 = mul.lo.s32 r1, 3note seen in between");
+    assert_has(&lines, "removed .global .u32 @passing | blank");
+    assert_has(&lines, "blank | added func @helper() {");
+}
+
+#[test]
+fn each_operand_of_a_phi_names_what_it_becomes() {
+    let mut module = lower(&format!(
+        "{HEADER}.func (.reg .b32 y) f(.reg .b32 x) {{ .reg .pred p;
+again: add.s32 x, x, 1; setp.lt.s32 p, x, 9; @p bra again; @p neg.s32 x, x; mov.b32 y, x; ret; }}"
+    ));
+    let handovers = |module: &Module| {
+        let page = page(Plan::for_module(module));
+        let words = between(&page, " data-to=\"s0.", "</").map(|word| word.split_once("\">").unwrap());
+        words.map(|(to, from)| format!("{from} → {to}")).collect::<Vec<_>>()
+    };
+    assert_eq!(handovers(&module), ["x → x.2", "x.3 → x.2", "x.5 → x.4", "x.3 → x.4"]);
+    module.for_each_body(structurize);
+    assert_eq!(
+        handovers(&module),
+        ["x → x.3", "x.4 → x.3", "p.2 → p", "x.4 → x.2", "x.6 → x.5", "x.2 → x.5"]
+    );
 }
 
 #[test]
@@ -316,7 +365,7 @@ fn a_comparison_lines_up_the_pairs_under_the_old_names() {
     let diff = ptxt::tools::diff(("old", old), ("new", new), &[]).unwrap();
     let lines = lines(&diff.document().render_to_html().page());
     assert_has(&lines, "removed r2: b32 = sub.s32 r1, 7 | blank");
-    assert_has(&lines, "r1.2: b32 = mul.lo.s32 r1, 3 | changed r1.2: b32 = mul.lo.s32 r1, 5");
+    assert_has(&lines, "changed r1.2: b32 = mul.lo.s32 r1, 3 | changed r1.2: b32 = mul.lo.s32 r1, 5");
     assert_has(&lines, "st.global.u32 [rd], r1.2 | st.global.u32 [rd], r1.2");
 }
 
@@ -364,7 +413,7 @@ fn text_from_outside_stays_text() {
     overlay.add(func, node, Fact::new(EVIL, 1.0).with_detail(EVIL));
     let page = page(plan.with_title(EVIL).with_ptx(&source).with_diagnostics(&errors).with_overlay(overlay));
     assert!(!page.contains("script>") && !page.contains("'\"&"));
-    // Title twice, versions twice, overlay four times, name three times, error twice, the source, and the PTX.
+    // Title twice, each version, overlay four times, name three times, error twice, the source, and the PTX.
     assert_eq!(page.matches("&lt;/script&gt;&lt;/noscript&gt;&lt;script&gt;&#39;&quot;&amp;\\").count(), 15);
     assert!(page.contains("<h4>&amp;&#39;.cu</h4>"));
 }

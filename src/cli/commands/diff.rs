@@ -55,7 +55,8 @@ fn compare(args: &Args) -> Result<bool, Failure> {
     let (old, new) = (&sources[0], &sources[1]);
     let (old_module, new_module) = (input::lower(&cx, old), input::lower(&cx, new));
     let diff = tools::diff((old.name(), old_module?), (new.name(), new_module?), &args.kernels.patterns)?;
-    let page = args.html.as_ref().map(|file| (file, diff.document().render_to_html().page()));
+    let page =
+        args.html.as_ref().map(|file| (file, diff.document_with_ptx(old, new).render_to_html().page()));
     let text = match args {
         Args { json: true, .. } => diff.to_json(),
         Args { summary: true, .. } => diff.summary(),

@@ -41,7 +41,7 @@ pub struct Args {
     /// Run each kernel on made-up launches after each pass, and fail at the first that changes a result
     #[arg(long)]
     test_each: bool,
-    /// Also write a page with a column for each pass, even if one of them fails
+    /// Also write a page of what each pass did, even if one of them fails
     #[arg(long, value_name = "FILE", value_parser = parse_side_file, value_hint = clap::ValueHint::AnyPath)]
     html: Option<OutFile>,
     /// Show source lines in that page, from the files under this folder; may be repeated

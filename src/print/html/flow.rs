@@ -21,8 +21,8 @@ const LOOP_PADDING: i64 = 9;
 const MARGIN: i64 = 10;
 
 /// What stands out in a run of instructions. The greatest names and colours its box.
-#[derive(Copy, Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
-enum Work {
+#[derive(Copy, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(super) enum Work {
     #[default]
     Arithmetic,
     Memory,
@@ -32,7 +32,7 @@ enum Work {
 }
 
 impl Work {
-    fn of(cx: &Context, node: At<'_, Node>) -> Self {
+    pub fn of(cx: &Context, node: At<'_, Node>) -> Self {
         let Some(opcode) = node.opcode(cx) else { return Self::Call };
         match node.effects(cx) {
             _ if opcode.semantics().multiplies_matrices() => Self::Matrix,
@@ -118,7 +118,7 @@ struct Picture<'p> {
 }
 
 pub(super) fn draw(out: &mut String, cx: &Context, body: &FuncBody, table: &Table<'_>) {
-    let rows = table.section.last_column().sheet.rows_by_key();
+    let rows = table.sheet().rows_by_key();
     let mut picture = Picture {
         cx,
         table,
@@ -194,7 +194,7 @@ impl Picture<'_> {
 
     /// Whether it is a `Select` on one row that no thread leaves through.
     fn is_guard(&self, node: At<'_, Node>) -> bool {
-        let sheet = &self.table.section.last_column().sheet;
+        let sheet = self.table.sheet();
         let is_one_row = sheet.node_rows[node.handle()]
             .is_some_and(|row| !sheet.code(&sheet.rows[row as usize]).ends_with('{'));
         node.regions().len() > 0
@@ -391,7 +391,7 @@ impl Picture<'_> {
         let (width, height) = (left + right + 2 * MARGIN, height + 2 * MARGIN);
         markup!(
             out,
-            "<div class=\"flow\" data-pane=\"flow\"><svg aria-label=\"Control flow\" style=\"--width:{width}px\" viewBox=\"{} -{MARGIN} {width} {height}\">\
+            "<div class=\"flow\" data-pane=\"flow\" style=\"--width:{width}px\"><svg aria-label=\"Control flow\" viewBox=\"{} -{MARGIN} {width} {height}\">\
              <marker id=\"{id}~arrow\" orient=\"auto\" refX=\"5\" refY=\"2.5\" markerWidth=\"5\" markerHeight=\"5\"><path d=\"M0 0l5 2.5L0 5z\"/></marker>\n\
              {}<g class=\"edges\"><path d=\"{edges}\"/>{arrows}</g>\n{shapes}</svg></div>\n",
             -left - MARGIN,

@@ -5,31 +5,36 @@
 //! those as plain text.
 //!
 //! Ids: `s3` is the symbol numbered 3, `s3-12` a row of it, `s3.r5` a value, `s3:bb1` a label, `s3@0` a variable.
-//! In a column before the last, `s3v0` takes the place of `s3`. The declarations are `m`.
+//! The declarations are `m`. `s3v0` is the first view of `s3`, and `s3v2` that of its second pass, in whose ids it takes the
+//! place of `s3`. Values on the old side of a view start with `s3old` or `s3v2old`.
 
 mod assets;
+mod cells;
 mod flow;
 mod glossary;
 mod index;
 mod markup;
+mod outline;
 mod panes;
 mod rows;
 mod section;
+mod toolbar;
+mod versions;
 
 use std::hash::BuildHasher;
 use std::path::Path;
 
 use assets::{SCRIPT, STYLE};
-use itertools::Itertools;
+
 use markup::{Text, markup};
 use section::Form;
+use toolbar::Stop;
 
 use super::Document;
-use super::document::Section;
-use crate::ir::Attr;
+use super::document::{Column, Section};
 use crate::{Error, Severity, parallel};
 
-/// How many rows are written as markup, over all columns.
+/// How many rows are written as markup, counting both sides. The views of single passes never are.
 const MOST_UNPACKED_ROWS: usize = 8_000;
 /// The packed rows of a huge module take time to load too, so for this many of them one row fewer is markup.
 const PACKED_ROWS_PER_UNPACKED: usize = 50;
@@ -100,19 +105,19 @@ impl Html<'_> {
     }
 
     fn pieces(&self, class: &str) -> Vec<String> {
-        let all_rows: usize = self.document.sections.iter().map(row_count).sum();
+        let all_rows = row_count(self.document.sections.iter().flat_map(versions::ends));
         let packed_rows = all_rows.saturating_sub(MOST_UNPACKED_ROWS);
         let mut room = MOST_UNPACKED_ROWS.saturating_sub(packed_rows / PACKED_ROWS_PER_UNPACKED);
         let sections = self.document.sections.iter().map(|section| {
-            let left = room.checked_sub(row_count(section));
+            let left = room.checked_sub(row_count(versions::ends(section)));
             room = left.unwrap_or(room);
             // Links lead into the declarations and to errors, so those have to be there from the start.
-            let is_markup = left.is_some() || section.symbol.is_none() || errors(section).next().is_some();
+            let is_markup = left.is_some() || section.symbol.is_none() || has_errors(section);
             (section, if is_markup { Form::Markup } else { Form::Packed })
         });
         let sections = parallel::map(
             sections.collect(),
-            |(section, _)| row_count(section),
+            |(section, _)| row_count(&section.columns),
             || (),
             |(), (section, form)| self.section(section, form),
         );
@@ -121,6 +126,7 @@ impl Html<'_> {
         self.toolbar(&mut start, &sections);
         self.index(&mut start);
         start += "<main tabindex=\"-1\">\n";
+        self.say_if_unchanged(&mut start, &sections);
         for (section, rendered) in self.document.sections.iter().zip(&sections) {
             for (line, error) in &rendered.errors {
                 let (id, error) = (self.id(section.symbol), Text(error));
@@ -130,9 +136,9 @@ impl Html<'_> {
                 );
             }
         }
-        let mut end = String::from(
-            "</main>\n<footer hidden role=\"status\"></footer>\n<dl class=\"glossary\" hidden>\n",
-        );
+        let mut end = String::from("</main>\n");
+        self.bottom_bar(&mut end, &sections);
+        end += "<footer hidden role=\"status\"></footer>\n<dl class=\"glossary\" hidden>\n";
         let terms: std::collections::BTreeMap<_, _> =
             sections.iter().flat_map(|section| &section.terms).copied().collect();
         for (term, (style, cx)) in terms {
@@ -143,46 +149,27 @@ impl Html<'_> {
         [start].into_iter().chain(sections.into_iter().map(|section| section.html)).chain([end]).collect()
     }
 
-    /// The switches need the script, which shows them.
-    fn toolbar(&self, out: &mut String, sections: &[section::Rendered<'_>]) {
+    /// Without this, a page on which nothing has changed would look like a page of one version.
+    fn say_if_unchanged(&self, out: &mut String, sections: &[section::Rendered<'_>]) {
         let plan = &self.document.plan;
-        markup!(out, "<header><h1>{}</h1>", Text(self.title()));
-        if let Some(module) = plan.versions.last().map(|version| version.module) {
-            markup!(out, "<span class=\"target\">{} · PTX {}</span>", module.arch(), module.version());
+        let [first, .., last] = &plan.versions[..] else { return };
+        if sections.iter().any(|section| section.stops.contains(&Stop::Change)) {
+            return;
         }
-        *out += "<div class=\"switches\" hidden><div role=\"group\" aria-label=\"Panes\">";
-        let switch = |out: &mut String, name: &str, label: &str, title: &str, is_on: bool| {
-            markup!(out, "<button data-switch=\"{name}\" aria-pressed=\"{is_on}\"");
-            markup!(out, " title=\"{}\">{}</button>", Text(title), Text(label));
-        };
-        // Columns need the room.
-        let has_room = self.document.sections.iter().all(|section| section.columns.len() == 1);
-        switch(out, "index", "Index", "The list of symbols", true);
-        switch(out, "flow", "Flow", "The picture of the control flow", has_room);
-        for pane in sections.iter().flat_map(|section| &section.panes).unique() {
-            switch(out, pane.name, pane.label, pane.about, has_room);
+        *out += "<p class=\"verdict\"><b>No differences.</b> ";
+        match plan.pairing {
+            Some(_) => markup!(out, "{} and {} mean the same.", Text(&first.name), Text(&last.name)),
+            None => *out += "No pass changed the code on this page.",
         }
-        *out += "</div><div role=\"group\" aria-label=\"Overlays\">";
-        for (number, overlay) in plan.overlays.iter().enumerate() {
-            switch(out, &format!("overlay{number}"), &overlay.name, &overlay.legend, false);
-        }
-        *out += "</div><div><button data-theme title=\"Switch between light and dark\">Theme</button>\
-                 <button data-help title=\"List the keys\">Keys</button></div></div></header>\n<style>";
-        for number in 0..plan.overlays.len() {
-            markup!(out, ".ptxt[data-overlay{number}=true] .overlay{number}{{display:inline-block}}");
-        }
-        *out += "</style>\n";
+        *out += "</p>\n";
     }
 }
 
-fn row_count(section: &Section) -> usize {
-    section.columns.iter().map(|column| column.sheet.rows.len()).sum()
+fn row_count<'c>(columns: impl IntoIterator<Item = &'c Column>) -> usize {
+    columns.into_iter().map(|column| column.sheet.rows.len()).sum()
 }
 
-/// Each with its column and its row.
-fn errors(section: &Section) -> impl Iterator<Item = (usize, usize, &Attr)> {
-    section.columns.iter().enumerate().flat_map(|(index, column)| {
-        let errors = column.sheet.attrs.iter().filter(|(_, attr)| attr.severity() == Some(Severity::Error));
-        errors.map(move |(row, attr)| (index, *row, attr))
-    })
+fn has_errors(section: &Section) -> bool {
+    let mut attrs = section.columns.iter().flat_map(|column| &column.sheet.attrs);
+    attrs.any(|(_, attr)| attr.severity() == Some(Severity::Error))
 }

@@ -7,13 +7,14 @@
 use std::collections::BTreeMap;
 
 use itertools::Itertools;
+use smallvec::SmallVec;
 
 use super::markup::{Text, in_groups, markup, push_text};
 use super::rows::{Table, push_all};
-use crate::Context;
 use crate::ir::FuncBody;
 use crate::print::attrs::statement_rows;
 use crate::print::pairing::Relation;
+use crate::{Context, Source};
 
 /// How far before its name a function's first line may start.
 const LONGEST_LEAD_BYTES: usize = 200;
@@ -35,6 +36,8 @@ pub(super) struct Pane {
 
 impl Pane {
     const PTX: Self = Self { name: "ptx", label: "PTX", about: "The input" };
+    const OLD_PTX: Self = Self { name: "ptx", label: "Old PTX", about: "The first file" };
+    const NEW_PTX: Self = Self { name: "newptx", label: "New PTX", about: "The second file" };
     const SOURCE: Self = Self { name: "source", label: "Source", about: "The source lines" };
     pub const END: &str = "</div></section>\n";
 
@@ -61,11 +64,30 @@ pub(super) fn start_line(out: &mut String, table: &Table<'_>, number: &str, line
     push_all(out, &["><i>", number, "</i>"]);
 }
 
-/// The function's text, with a link on each line that has a node in any version.
-pub(super) fn ptx(out: &mut String, table: &mut Table<'_>) -> Option<()> {
+/// The text that the function was lowered from: in a comparison, that of each side.
+pub(super) fn ptx(out: &mut String, table: &mut Table<'_>) {
+    let plan = &table.page.document.plan;
+    match (plan.ptx, plan.new_ptx) {
+        (Some(old), Some(new)) => {
+            ptx_of_version(out, table, Pane::OLD_PTX, old, 0);
+            ptx_of_version(out, table, Pane::NEW_PTX, new, 1);
+        }
+        (Some(source), None) => _ = ptx_of_version(out, table, Pane::PTX, source, 0),
+        (None, _) => {}
+    }
+}
+
+/// Has a link on each line that has a node on a side which stems from `lowered`.
+fn ptx_of_version(
+    out: &mut String,
+    table: &mut Table<'_>,
+    pane: Pane,
+    source: &Source,
+    lowered: usize,
+) -> Option<()> {
     let (document, section) = (table.page.document, table.section);
-    let (source, lineage) = (document.plan.ptx?, &document.lineages[section.symbol?]);
-    let span = document.body(section, 0)?.span?.range();
+    let lineage = &document.lineages[section.symbol?];
+    let span = document.body(section, lowered)?.span?.range();
     let before = source.text().get(..span.start)?;
     let lead = before.bytes().rev().take(LONGEST_LEAD_BYTES).position(|byte| byte == b'\n');
     let start = span.start - lead.unwrap_or(0);
@@ -73,30 +95,32 @@ pub(super) fn ptx(out: &mut String, table: &mut Table<'_>) -> Option<()> {
     let starts: Vec<_> =
         [0].into_iter().chain(memchr::memchr_iter(b'\n', text.as_bytes()).map(|end| end + 1)).collect();
 
-    let mut targets = vec![None; starts.len()];
-    for (index, column) in section.columns.iter().enumerate() {
-        let version = column.versions.end - 1;
+    let mut targets = vec![SmallVec::<[usize; 1]>::new(); starts.len()];
+    for side in (0..table.sides.len()).rev() {
+        let (sheet, version) = (&table.sides[side].sheet, table.sides[side].versions.end - 1);
         let Some(body) = document.body(section, version) else { continue };
-        if !matches!(lineage.relation(&document.plan, 0, version), Relation::SameHandles) {
+        if !matches!(lineage.relation(&document.plan, lowered, version), Relation::SameHandles) {
             continue;
         }
-        // Backwards, so that the first statement of a line and the first line of a row come out on top.
-        for (offset, row) in statement_rows(&column.sheet, body).into_iter().rev() {
+        for (offset, row) in statement_rows(sheet, body) {
             if span.contains(&(offset as usize)) {
                 let ptx_line = starts.partition_point(|&line| start + line <= offset as usize) - 1;
-                let line = table.line_of(index, row);
-                (targets[ptx_line], table.info[line].ptx_line) = (Some(line), Some(first_number + ptx_line));
+                let line = table.line_of(side, row);
+                table.info[line].ptx_lines[side].get_or_insert(first_number + ptx_line);
+                if targets[ptx_line].last() != Some(&line) {
+                    targets[ptx_line].push(line);
+                }
             }
         }
     }
 
-    let name = &document.plan.versions[0].module.cx[lineage.func(&document.plan, 0)?.1.name];
+    let name = &document.plan.versions[lowered].module.cx[lineage.func(&document.plan, lowered)?.1.name];
     let cut = format!("{}…", &name[..name.floor_char_boundary(LONGEST_NAME_BYTES / 2)]);
-    Pane::PTX.start(out, table);
+    pane.start(out, table);
     let (lines, mut digits) = (Vec::from_iter(text.lines()), itoa::Buffer::new());
     in_groups(out, 0..lines.len(), |out, index| {
         let line = lines[index];
-        start_line(out, table, digits.format(first_number + index), targets[index].as_slice());
+        start_line(out, table, digits.format(first_number + index), &targets[index]);
         match name.len() > LONGEST_NAME_BYTES && line.len() >= name.len() {
             true => push_text(out, &line.replace(name, &cut)),
             false => push_text(out, line),

@@ -146,7 +146,7 @@ impl<'a> BodyPrinter<'_, 'a> {
                     let carried = names.body.at(node.region(0)).inputs().iter().zip(node.inputs());
                     self.out.put(" (").list(carried, |out, (&inner, &first)| {
                         names.typed(out, inner);
-                        names.value(out.put(" = "), first);
+                        names.handed_over(out.put(" = "), &[first], &[inner]);
                     });
                     self.out.put(")");
                 }
@@ -194,18 +194,15 @@ impl<'a> BodyPrinter<'_, 'a> {
         {
             inst::test(self.out.keyword("repeat").put(" "), self.names, view.node());
             if view.carried().len() > 0 {
-                let next = view.carried().map(|carried| carried.next);
-                self.out
-                    .put(" ")
-                    .keyword("with")
-                    .put(" ")
-                    .list(next, |out, next| self.names.value(out, next));
+                let next: Vec<_> = view.carried().map(|carried| carried.next).collect();
+                self.names.handed_over(self.out.put(" ").keyword("with").put(" "), &next, region.inputs());
             }
             self.out.end_row(Key::Repeat(view.node().handle()));
             outputs = &outputs[1 + view.carried().len()..];
         }
         if !outputs.is_empty() {
-            self.names.values(self.out.keyword("yield").put(" "), outputs);
+            let receivers = region.parent().map_or(&[][..], |node| node.outputs());
+            self.names.handed_over(self.out.keyword("yield").put(" "), outputs, receivers);
             self.out.end_row(region.parent().map(|node| Key::Yield(node.handle(), arm_index(node, region))));
         }
         self.out.depth -= 1;
@@ -241,7 +238,8 @@ impl<'a> BodyPrinter<'_, 'a> {
                 plain_node(self.out.put(std::mem::replace(&mut separator, "; ")), self.names, inner);
             }
             if !given(arm).is_empty() {
-                self.names.values(self.out.put(separator).keyword("yield").put(" "), given(arm));
+                self.out.put(separator).keyword("yield").put(" ");
+                self.names.handed_over(self.out, given(arm), node.outputs());
             }
             self.out.put(if is_blank(arm) { "}" } else { " }" });
         }

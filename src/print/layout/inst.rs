@@ -13,7 +13,7 @@ pub fn plain_node(out: &mut Sheet, names: &Names<'_>, node: At<'_, Node>) {
         NodeKind::Goto(block) => {
             names.block(out.keyword("goto").put(" "), block, Style::Use);
             if !node.inputs().is_empty() {
-                names.values(out.put("("), node.inputs());
+                names.handed_over(out.put("("), node.inputs(), names.block_inputs(block));
                 out.put(")");
             }
         }

@@ -222,6 +222,23 @@ impl<'a> Names<'a> {
         out.list(values, |out, &value| self.value(out, value));
     }
 
+    /// The operands of phis: values that become the `receivers`.
+    pub fn handed_over(&self, out: &mut Sheet, values: &[Value], receivers: &[Value]) {
+        out.list(values.iter().enumerate(), |out, (index, &value)| {
+            if let Some(name) =
+                receivers.get(index).and_then(|&receiver| self.values.names[receiver].as_ref())
+            {
+                out.mark_handover(name);
+            }
+            self.value(out, value);
+        });
+    }
+
+    /// None if invalid IR lacks the block.
+    pub fn block_inputs(&self, block: Region) -> &'a [Value] {
+        if self.blocks.contains_key(&block) { self.body.at(block).inputs() } else { &[] }
+    }
+
     /// A value where it is made.
     pub fn typed(&self, out: &mut Sheet, value: Value) {
         self.made(out, value);

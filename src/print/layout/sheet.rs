@@ -60,6 +60,10 @@ pub enum Key {
 }
 
 impl Key {
+    pub fn may_open_region(self) -> bool {
+        matches!(self, Self::Node(_) | Self::Arm(..) | Self::Block(_))
+    }
+
     /// The same part of another node; `None` if it is part of no node, or `other` knows none.
     pub fn with_node(self, other: impl FnOnce(Node) -> Option<Node>) -> Option<Self> {
         Some(match self {
@@ -99,6 +103,9 @@ pub struct Sheet {
     pub depth: usize,
     text: String,
     marks: Vec<(Range<usize>, Style)>,
+    /// Where each operand of a phi starts in `text`, and where the name of that phi is in `receivers`.
+    handovers: Vec<(usize, Range<usize>)>,
+    receivers: String,
     /// Just after the `=` of the row that is being written.
     after_equals: Option<usize>,
     wants_paragraph: bool,
@@ -152,6 +159,14 @@ impl Sheet {
         }
     }
 
+    /// Says that the next word is handed over to become the value with this name.
+    pub fn mark_handover(&mut self, receiver: &str) -> &mut Self {
+        let start = self.receivers.len();
+        self.receivers += receiver;
+        self.handovers.push((self.text.len(), start..self.receivers.len()));
+        self
+    }
+
     /// Says that an `=` comes next. A row's first is the best place to wrap it.
     pub fn mark_equals(&mut self) -> &mut Self {
         self.after_equals.get_or_insert(self.text.len() + "=".len());
@@ -189,6 +204,7 @@ impl Sheet {
         let (text, marks) = self.row_start();
         self.text.truncate(text);
         self.marks.truncate(marks);
+        while self.handovers.pop_if(|(start, _)| *start >= text).is_some() {}
         self.after_equals = None;
     }
 
@@ -275,19 +291,32 @@ impl Sheet {
         self.marks[row.marks.clone()].iter().map(|(text, style)| (self.text(text.clone()), *style))
     }
 
-    /// Gives all the text of `part` of a row, piece by piece.
+    /// Where each word of a row starts that is handed over, with the name of the value that it becomes.
+    pub fn handovers(&self, row: &Row) -> impl Iterator<Item = (usize, &str)> {
+        let (first, end) =
+            (self.handovers.partition_point(|&(start, _)| start < row.text.start), row.text.end);
+        let own = self.handovers[first..].iter().take_while(move |&&(start, _)| start < end);
+        own.map(|(start, name)| (*start, &self.receivers[name.clone()]))
+    }
+
+    /// Gives all the text of `part` of a row, piece by piece, each with its start.
     #[inline]
-    pub fn for_each_piece(&self, row: &Row, part: Range<usize>, mut visit: impl FnMut(&str, Option<Style>)) {
+    pub fn for_each_piece<'s>(
+        &'s self,
+        row: &Row,
+        part: Range<usize>,
+        mut visit: impl FnMut(usize, &'s str, Option<Style>),
+    ) {
         let mut done = part.start;
         for (text, style) in &self.marks[row.marks.clone()] {
             let (start, end) = (text.start.max(part.start), text.end.min(part.end));
             if start < end {
-                visit(&self.text[done..start], None);
-                visit(&self.text[start..end], Some(*style));
+                visit(done, &self.text[done..start], None);
+                visit(start, &self.text[start..end], Some(*style));
                 done = end;
             }
         }
-        visit(&self.text[done..part.end], None);
+        visit(done, &self.text[done..part.end], None);
     }
 
     /// A row without its comment.

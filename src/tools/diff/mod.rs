@@ -17,7 +17,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use crate::analysis::{CallGraph, SourceLine, SourceLines};
 use crate::ir::{Func, Item, NamePattern, Node, Symbol};
 use crate::print::{Document, Pairing, Plan};
-use crate::{Diagnostic, Error, Module, parallel};
+use crate::{Diagnostic, Error, Module, Source, parallel};
 
 /// How two modules differ. Its `Display` shows each change among the code that encloses it, and then a
 /// [summary](Diff::summary).
@@ -191,9 +191,16 @@ impl Diff {
 
     /// The functions that differ, whole and side by side, for a page.
     pub fn document(&self) -> Document<'_> {
+        self.plan().pretty_print()
+    }
+
+    /// As [`Diff::document`], with the texts that the two were lowered from, and the numbers of their lines.
+    pub fn document_with_ptx<'a>(&'a self, old: &'a Source, new: &'a Source) -> Document<'a> {
+        self.plan().with_compared_ptx(old, new).pretty_print()
+    }
+
+    fn plan(&self) -> Plan<'_> {
         let [old, new] = [0, 1].map(|side| (self.names[side].as_str(), &self.modules[side]));
-        Plan::for_comparison(old, new, &self.pairing)
-            .with_title(format!("{} and {}", old.0, new.0))
-            .pretty_print()
+        Plan::for_comparison(old, new, &self.pairing).with_title(format!("{} and {}", old.0, new.0))
     }
 }

@@ -41,3 +41,20 @@ function cached(compute) {
   const known = new WeakMap();
   return (element) => known.get(element) ?? known.set(element, compute(element)).get(element);
 }
+
+/** The element with a mark, or the first of several. @param {string} name */
+const markedAs = (name) => /** @type {HTMLElement | undefined} */ (marked.get(name)?.[0]);
+
+/** The view that an element is in: the rows of one function, with their picture and panes. @param {Element} element */
+const viewOf = (element) => /** @type {HTMLElement} */ (around(element, ".inside"));
+
+/** @template {keyof HTMLElementTagNameMap} Tag
+ * @param {Tag} tag @param {Partial<HTMLElementTagNameMap[Tag]>} properties */
+const create = (tag, properties) => Object.assign(document.createElement(tag), properties);
+
+/** The neighbour of an item in a list, which wraps around.
+ * @template T @param {T[]} list @param {T | null | undefined} from @param {number} step */
+function neighbour(list, from, step) {
+  const index = from ? list.indexOf(from) : -1;
+  return list.at(index < 0 ? Math.min(step, 0) : (index + step) % list.length);
+}

@@ -1,26 +1,31 @@
-// Folds regions away, and opens all that hides an element.
+// Folds regions and straight-line code away, and opens all that hides an element. A line with `data-end` can fold those
+// that follow it, up to that number.
 
-/** @param {HTMLElement} opener */
-function toggleFold(opener) {
-  opener.classList.toggle("folded");
-  const lines = all(".line", /** @type {HTMLElement} */ (around(opener, ".ir")));
+/** @param {HTMLElement} opener @param {Element} line */
+const encloses = (opener, line) => lineNumber(opener.id) < lineNumber(line.id) && lineNumber(line.id) < Number(opener.dataset.end);
+
+/** The lines that can fold a line away, outermost first. @param {HTMLElement} line */
+const openers = (line) => all("[data-end]", viewOf(line)).filter((opener) => encloses(opener, line));
+
+/** @param {HTMLElement} view @param {HTMLElement[]} changed @param {(opener: HTMLElement) => boolean} isFolded */
+function setFolds(view, changed, isFolded) {
+  for (const opener of changed) {
+    if (!opener.classList.toggle("folded", isFolded(opener))) continue;
+    const count = Number(opener.dataset.end) - lineNumber(opener.id) - 1;
+    const label = `⋯ ${count} ${count === 1 ? "line" : "lines"}${opener.dataset.run ? `: ${opener.dataset.run}` : ""}`;
+    opener.lastElementChild?.setAttribute("data-folded", label);
+  }
   let hiddenUntil = 0;
-  lines.forEach((line, number) => {
+  all(".line", view).forEach((line, number) => {
     if (line.hidden !== number < hiddenUntil) line.hidden = number < hiddenUntil;
     if (line.classList.contains("folded")) hiddenUntil = Math.max(hiddenUntil, Number(line.dataset.end));
   });
-  // A group that has never been in view would keep the height that was guessed for it.
-  for (const group of new Set(lines.map((line) => line.parentElement))) {
-    if (group) group.hidden = !one(".line:not([hidden])", group);
-  }
+  // The height that is guessed for a group out of view holds only if it shows all its lines.
+  for (const group of all(".ir .lazy", view)) group.classList.toggle("sparse", one(":scope > [hidden]", group) !== null);
 }
 
-/** The lines that open the regions around a line, outermost first. @param {HTMLElement} line */
-function openers(line) {
-  const number = lineNumber(line.id);
-  const candidates = all("[data-end]", /** @type {HTMLElement} */ (around(line, ".ir")));
-  return candidates.filter((opener) => lineNumber(opener.id) < number && number < Number(opener.dataset.end));
-}
+/** @param {HTMLElement} opener */
+const toggleFold = (opener) => setFolds(viewOf(opener), [opener], () => !opener.matches(".folded"));
 
 /** Opens all that hides an element. @param {HTMLElement} element */
 function reveal(element) {
@@ -28,6 +33,8 @@ function reveal(element) {
     outer.open = true;
     outer = outer.parentElement?.closest("details") ?? null;
   }
+  if (around(element, ".inside[hidden]")) showView(viewOf(element));
+  if (around(element, ".rest")) spellOut(element);
   const line = around(element, ".line");
-  if (line?.hidden) openers(line).filter((opener) => opener.matches(".folded")).forEach(toggleFold);
+  if (line?.hidden) setFolds(viewOf(line), openers(line), () => false);
 }

@@ -2,9 +2,14 @@
 
 /** @type {Map<string, {help: string, action: () => unknown}>} */
 const keys = new Map();
+let isKeyHeld = false;
 
-/** @param {string} key @param {string} help What the list of keys says. @param {() => unknown} action */
-const onKey = (key, help, action) => keys.set(key, { help, action });
+/** A `<button data-key>` does the same.
+ * @param {string} key @param {string} help What the list of keys says. @param {() => unknown} action */
+function onKey(key, help, action) {
+  keys.set(key, { help, action });
+  all(`.bar button[data-key="${key}"]`).forEach((button) => (button.title = `${help} (${key})`));
+}
 
 /** Two keys that move by 1 and by -1.
  * @param {string} next @param {string} previous @param {string} help @param {(step: number) => unknown} move */
@@ -21,12 +26,18 @@ const clicks = [];
  * @param {string} selector @param {ClickAction} action */
 const onClick = (selector, action) => clicks.push({ selector, action });
 
+onClick("button[data-key]", (button) => keys.get(button.dataset.key ?? "")?.action());
+
 const keyTarget = ownsAddress ? document.body : root;
+keyTarget.addEventListener("keyup", () => (isKeyHeld = false));
 keyTarget.addEventListener("keydown", (event) => {
   const key = keys.get(event.key);
-  if (!key || event.ctrlKey || event.metaKey || event.altKey || around(event.target, "input[type=search]")) return;
+  // Many keyboards need AltGr for brackets, which Windows reports as Ctrl and Alt.
+  const isShortcut = (event.ctrlKey || event.metaKey || event.altKey) && !event.getModifierState("AltGraph");
+  if (!key || isShortcut || around(event.target, "input[type=search]")) return;
   event.preventDefault();
   event.stopPropagation();
+  isKeyHeld = event.repeat;
   key.action();
 });
 

@@ -1,50 +1,34 @@
-// Keys that move through the code.
+// Keys that move by lines, words and functions.
 
-/** The neighbour of an element in a list, which wraps around.
- * @template T @param {T[]} list @param {T | null} from @param {number} step */
-function neighbour(list, from, step) {
-  const index = from === null ? -1 : list.indexOf(from);
-  return list.at(index < 0 ? Math.min(step, 0) : (index + step) % list.length);
+/** After a scroll or Esc, the first press takes the first line in view. @param {number} step */
+function moveLine(step) {
+  const from = lineAtHand();
+  const lines = all(".line:not([hidden], :is(details:not([open]), .inside[hidden]) .line)");
+  const symbol = symbolAtHand() ?? root;
+  const below = () => lines.find((line) => symbol.compareDocumentPosition(line) & Node.DOCUMENT_POSITION_FOLLOWING);
+  const line = !from ? below() : from === currentLine() ? lines[lines.indexOf(from) + step] : from;
+  main.focus({ preventScroll: true });
+  if (line) select(line);
 }
 
 /** @param {number} step */
-function moveLine(step) {
-  const from = currentLine();
-  const lines = all(".line:not([hidden], details:not([open]) .line)", from ? root : (currentSymbol() ?? root));
-  const line = lines[from ? lines.indexOf(from) + step : 0];
-  main.focus({ preventScroll: true });
-  if (line) selectLine(line);
+function moveWord(step) {
+  const line = lineAtHand();
+  const word = line && neighbour(all(".code :is(a, dfn, [data-to])", line), markedAs("word"), step);
+  if (word) selectWord(word);
 }
-
-/** @param {HTMLElement | undefined} word */
-function focusWord(word) {
-  if (!word) return;
-  reveal(word);
-  if (word.id) word.tabIndex = -1;
-  word.focus({ preventScroll: true });
-  markUses(word.id || targetOf(word));
-  selectLine(/** @type {HTMLElement} */ (around(word, ".line")));
-}
-
-/** @param {HTMLElement[]} words @param {number} step */
-const moveAmong = (words, step) => focusWord(neighbour(words, around(document.activeElement, ".code *"), step));
-const wordsOfLine = () => all(".line.current .code :is(a, dfn)");
 
 /** @param {number} step */
 function moveSymbol(step) {
-  const symbol = neighbour(all(".symbol:has(> .packed, .flow)"), currentSymbol(), step);
+  // The first is the declarations.
+  const symbol = neighbour(all(".symbol").slice(1), symbolAtHand(), step);
   if (symbol) void go(symbol.id);
 }
 
 onKeyPair("j", "k", "Next or previous line", moveLine);
-onKeyPair("l", "h", "Next or previous value in the line", (step) => moveAmong(wordsOfLine(), step));
-onKeyPair("n", "N", "Next or previous use", (step) => moveAmong(all(".use"), step));
+onKeyPair("l", "h", "Next or previous value in the line; Enter goes to its definition", moveWord);
 onKeyPair("]", "[", "Next or previous function", moveSymbol);
-onKey("f", "Fold or unfold the region", () => {
-  const line = currentLine();
-  const opener = line && (line.dataset.end ? line : openers(line).at(-1));
-  if (!opener) return;
-  toggleFold(opener);
-  selectLine(opener);
+onKey("Escape", "Clear the marks", () => {
+  traceValue("");
+  ["linked", "current"].forEach((name) => mark(name, []));
 });
-onKey("Escape", "Clear the marks", () => ["use", "linked", "current"].forEach((name) => mark(name, [])));

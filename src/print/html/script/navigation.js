@@ -1,61 +1,71 @@
 // The current line, and going to a line, a value or a symbol.
 
-/** The line that the keys act on. */
-const currentLine = () => around(marked.get("current")?.[0], ".line");
-const currentSymbol = () => around(byId(targetOf(one("nav .current") ?? root)), ".symbol");
+const currentLine = () => around(markedAs("current"), ".line");
 
-/** @param {HTMLElement} line @param {ScrollLogicalPosition} block */
-function selectLine(line, block = "nearest") {
-  const others = companions(line);
-  const entry = one(`nav ${linksTo(around(line, ".symbol")?.id ?? "")}`);
-  mark("linked", []);
-  mark("current", [line, ...others, ...(entry ? [entry] : [])]);
-  const [box, view] = [line, main].map((each) => each.getBoundingClientRect());
-  const isInView = box.top >= view.top + 70 && box.bottom <= view.bottom;
-  if (!isInView) line.scrollIntoView({ block });
-  others.forEach(bringIntoPane);
+/** The symbol that keys act on: the one that was last gone to, unless the reader has scrolled away from it. */
+function symbolAtHand() {
+  const [shown, chosen] = [symbolsInView(), around(markedAs("current"), ".symbol")];
+  return shown.find((symbol) => symbol === chosen) ?? shown.find((symbol) => symbol.matches("[open]")) ?? shown.at(0);
 }
 
-/** Marks a definition and all its uses. @param {string} id */
-function markUses(id) {
-  const definition = byId(id);
-  const uses = all(`.code ${linksTo(id)}`);
-  mark("use", definition?.matches("dfn") ? [definition, ...uses] : uses);
+/** Likewise the current line, or else the first in view. */
+function lineAtHand() {
+  const [line, symbol] = [currentLine(), symbolAtHand()];
+  return line && isInView(line) ? line : symbol && firstLineInView(symbol);
+}
+
+/** Marks a line or a symbol, with all that stands for it elsewhere. @param {HTMLElement} element */
+function markCurrent(element) {
+  const entry = all(`nav ${linksTo(around(element, ".symbol")?.id ?? element.id)}`);
+  const others = [...(element.matches(".line") ? companions(element) : []), ...entry];
+  mark("linked", []);
+  mark("current", [element, ...others]);
+  others.filter((other) => !around(other, ".pane")).forEach(bringIntoPane);
+  if (element.matches(".line")) alignPanes(element);
+}
+
+/** Makes an element's line the current one. That may be taller than the view, so it is the element that has to show.
+ * @param {HTMLElement} element */
+function select(element) {
+  const line = /** @type {HTMLElement} */ (around(element, ".line"));
+  reveal(element);
+  const isTall = line.offsetHeight > main.offsetHeight / 3;
+  bringIntoView(isTall && element.checkVisibility() ? element : line);
+  markCurrent(line);
 }
 
 /** @param {string} id */
 async function show(id) {
-  const symbol = byId(/^(x[\da-f]+)?s\d+/.exec(id)?.[0] ?? "");
-  if (symbol) await unpack(symbol);
-  const target = byId(id);
+  const target = await unpackedById(id);
   if (!target) return;
+  if (!target.matches(".line")) traceValue(id, target);
+  if (around(target, ".line")) return select(target);
   reveal(target);
-  if (!target.matches(".line")) markUses(id);
-  const line = around(target, ".line");
-  if (line) return selectLine(line, "center");
-  target.scrollIntoView({ block: ownsAddress ? "start" : "nearest" });
-  mark("current", all(`nav ${linksTo(id)}`));
+  const symbol = /** @type {HTMLElement} */ (around(target, ".symbol") ?? target);
+  // The slider must not slip from under the mouse.
+  if (target === symbol || symbol.getBoundingClientRect().top < main.getBoundingClientRect().top) void scrollToPut(symbol, 0);
+  markCurrent(symbol);
 }
 
-/** @param {string} id */
+/** As `show`, in a way that Back undoes. @param {string} id */
 function go(id) {
-  // A sandboxed frame may not write its history, and an address is then of no use anyway.
-  if (ownsAddress && window === window.top && location.hash !== `#${id}`) history.pushState(null, "", `#${id}`);
+  recordJump(id);
   return show(id);
 }
 
-const showAddress = () => show(location.hash.slice(1).replace(/%[2-7][\da-f]/gi, decodeURIComponent));
+onClick(".line", (line) => {
+  if (line.matches(".folded")) toggleFold(line);
+  markCurrent(line);
+});
 
-onClick("a[href], dfn", (link, event) => {
+onClick("a[href], dfn", (link) => {
   const line = around(link, ".line");
-  const isOnFoldMark = link.matches(".line[data-end] > .number") && event.clientX > link.getBoundingClientRect().right - 18;
-  if (line && isOnFoldMark) return toggleFold(line);
-  // So that going back returns to the line that was clicked.
-  if (line && ownsAddress && window === window.top && link.matches(".code a")) history.replaceState(null, "", `#${line.id}`);
+  // So that Back returns to the line that was clicked.
+  if (line) markCurrent(line);
   void go(link.matches("dfn") ? link.id : targetOf(link));
 });
 
-onClick(".line", (line) => {
-  if (line.matches(".folded")) toggleFold(line);
-  selectLine(line);
+onClick(".line[data-end] > .number:first-child", (number, { clientX }) => {
+  const [line, isOnArrow] = [/** @type {HTMLElement} */ (number.parentElement), clientX > number.getBoundingClientRect().right - 18];
+  return isOnArrow ? toggleFold(line) : go(line.id);
 });

@@ -1,31 +1,34 @@
-// Unpacks a compressed function when it is first needed.
+// Unpacks a compressed view when it is first needed.
 
-/** @type {WeakMap<Element, Promise<void>>} */
-const unpacking = new WeakMap();
-
-/** Puts a function's compressed markup in its place, once. @param {HTMLElement} symbol */
-function unpack(symbol) {
-  const packed = one(":scope > .packed", symbol);
-  if (packed && !unpacking.has(symbol)) {
-    const binary = atob(packed.firstChild?.nodeValue ?? "");
-    const bytes = new Uint8Array(binary.length).map((_, index) => binary.charCodeAt(index));
-    const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"));
-    const put = (/** @type {string} */ markup) => {
-      packed.outerHTML = markup;
-      preparers.forEach((prepare) => prepare(symbol));
-    };
-    unpacking.set(symbol, new Response(stream).text().then(put));
-  }
-  return unpacking.get(symbol);
-}
-
-/** @type {((symbol: HTMLElement) => unknown)[]} */
+/** @type {((view: HTMLElement) => unknown)[]} */
 const preparers = [];
 
-/** Runs on each function whose markup is there, now and as more are unpacked. @param {(symbol: HTMLElement) => unknown} prepare */
+const unpackedViews = () => all(".inside:has(> .ir)");
+
+/** Runs on each view whose markup is there, now and as more are unpacked. @param {(view: HTMLElement) => unknown} prepare */
 function forEachUnpacked(prepare) {
   preparers.push(prepare);
-  all(".symbol:has(> .inside)").forEach(prepare);
+  unpackedViews().forEach(prepare);
 }
 
-for (const symbol of all(".symbol")) symbol.addEventListener("toggle", () => void unpack(symbol));
+/** Puts a view's markup in its place, once. */
+const unpack = cached(async (view) => {
+  const packed = one(":scope > .packed", view);
+  if (!packed) return;
+  const binary = atob(packed.firstChild?.nodeValue ?? "");
+  const bytes = new Uint8Array(binary.length).map((_, index) => binary.charCodeAt(index));
+  packed.outerHTML = await new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).text();
+  preparers.forEach((prepare) => prepare(view));
+});
+
+/** As `byId`, but the element may be in a packed view. `mod.rs` describes the ids. @param {string} id */
+async function unpackedById(id) {
+  const [, symbol, step = "v0"] = /^((?:x[\da-f]+)?(?:s\d+|m))(v\d+)?/.exec(id) ?? [];
+  const view = byId(symbol + step);
+  if (view) await unpack(view);
+  return byId(id);
+}
+
+for (const symbol of all(".symbol")) {
+  symbol.addEventListener("toggle", () => all(":scope[open] > .inside:not([hidden])", symbol).forEach(unpack));
+}

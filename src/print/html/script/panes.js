@@ -7,44 +7,58 @@ function linkedLines(link) {
   return ids.map(byId).filter((line) => line !== null);
 }
 
-/** For each function, the lines of its panes by the line of the IR. */
-const paneLines = cached((/** @type {HTMLElement} */ inside) => {
+/** For each view, the lines of its panes by the line of the IR. */
+const paneLines = cached((view) => {
   /** @type {Map<HTMLElement, HTMLElement[]>} */
   const links = new Map();
-  for (const link of all(".pane a[href]", inside)) {
-    for (const line of linkedLines(link)) links.set(line, [...(links.get(line) ?? []), link]);
+  for (const link of all(".pane a[href]", view)) {
+    for (const line of linkedLines(link)) (links.get(line) ?? links.set(line, []).get(line))?.push(link);
   }
   return links;
 });
 
 /** What stands for a line in the panes and in the picture. @param {HTMLElement} line */
 function companions(line) {
-  const inside = /** @type {HTMLElement} */ (around(line, ".inside"));
+  const view = viewOf(line);
   // The shapes of a picture each start at a line, and the nearest one above is the one.
   let [shape, start] = [/** @type {Element | null} */ (null), -1];
-  for (const other of all(".flow a", inside)) {
+  for (const other of all(".flow a", view)) {
     const number = lineNumber(targetOf(other));
     if (number > start && number <= lineNumber(line.id)) [shape, start] = [other, number];
   }
-  return [...(paneLines(inside).get(line) ?? []), ...(shape ? [shape] : [])];
+  return [...(paneLines(view).get(line) ?? []), ...(shape ? [shape] : [])];
 }
 
-/** Scrolls only the pane that holds an element. @param {Element} element */
-function bringIntoPane(element) {
-  const pane = around(element, ".pane, .flow");
-  if (!pane) return;
-  const [box, frame, view] = [element, pane, main].map((each) => each.getBoundingClientRect());
-  const [top, bottom] = [Math.max(frame.top, view.top), Math.min(frame.bottom, view.bottom)];
-  if (box.top < top || box.bottom > bottom) pane.scrollTop += box.top - (top + bottom) / 2;
-  if (!pane.matches(".flow")) return;
-  if (box.left < frame.left || box.right > frame.right) pane.scrollLeft += box.left - frame.left - frame.width / 2;
+/** A line that the panes lack, such as the head of a loop, takes them to where the code goes on. @param {HTMLElement} line */
+function alignPanes(line) {
+  const MOST_SKIPPED_LINES = 20;
+  const links = paneLines(viewOf(line));
+  const ids = Array.from({ length: MOST_SKIPPED_LINES }, (_, skipped) => line.id.replace(/\d+$/, String(lineNumber(line.id) + skipped)));
+  const following = ids.flatMap((id) => links.get(byId(id) ?? line) ?? []);
+  for (const [, [first]] of Map.groupBy(following, (link) => around(link, ".pane"))) bringIntoPane(first);
 }
 
-onClick(".pane a[href]", async (link) => {
-  const [lines, links] = [linkedLines(link), paneLines(/** @type {HTMLElement} */ (around(link, ".inside")))];
+onClick(".pane a[href]", (link) => {
+  const [lines, links] = [linkedLines(link), paneLines(viewOf(link))];
+  recordJump(targetOf(link));
+  const pane = /** @type {HTMLElement} */ (around(link, ".pane"));
+  const { scrollTop } = pane;
   lines.forEach(reveal);
-  await go(targetOf(link));
+  select(lines[0]);
+  // Another of its lines may stand for that line too, and must not take the clicked one from under the mouse.
+  pane.scrollTop = scrollTop;
   mark("linked", [...lines, ...lines.flatMap((line) => links.get(line) ?? [])]);
+  if (lines.length === 1) return say();
+  const stepper = create("span", { className: "stepper" });
+  stepper.append(...stepButtons("s", "S", "line of these", `${lines.length} lines`));
+  say(stepper);
+});
+
+onKeyPair("s", "S", "Next or previous line of those that a click in a pane marked", (step) => {
+  const linked = marked.get("linked") ?? [];
+  const line = neighbour(all(".line.linked"), currentLine(), step);
+  if (line) select(line);
+  mark("linked", linked);
 });
 
 /** @type {HTMLElement | null} */

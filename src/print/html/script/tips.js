@@ -17,18 +17,19 @@ function explain(text, anchor) {
 /** @param {HTMLElement | null} word */
 function explainWord(word) {
   const text = word?.textContent ?? "";
-  explain(word?.matches(".where") ? text.trim() : (word?.dataset.detail ?? glossary.get(text)), word ?? undefined);
+  const handover = word?.dataset.to && `Becomes ${byId(word.dataset.to)?.textContent}`;
+  explain(word?.matches(".where") ? text.trim() : (handover ?? word?.dataset.detail ?? glossary.get(text)), word ?? undefined);
 }
 
 function listKeys() {
-  const rows = [...Map.groupBy(keys, ([, { help }]) => help)].map(([help, group]) => `${group.map(([key]) => key).join(", ")}   ${help}`);
+  const rows = [...Map.groupBy(keys, ([, { help }]) => help)].map(([help, group]) => `${group.map(([key]) => key).join(", ")}\t${help}`);
   explain(rows.join("\n"), one("[data-help]") ?? root);
 }
 
 onKey("i", "Explain the instruction", () => explainWord(one(".line.current .code b") ?? one(".line.current .code strong")));
 onKey("?", "List the keys", listKeys);
 onClick("button[data-help]", listKeys);
-root.addEventListener("mouseover", ({ target }) => explainWord(around(target, ".code > :is(b, var, strong, .fact, .where), mark > *")));
+root.addEventListener("mouseover", ({ target }) => explainWord(around(target, ".code > :is(b, var, strong, .fact, .where, [data-to]), mark > *")));
 root.addEventListener("mouseleave", () => explain(null));
 keyTarget.addEventListener("keydown", () => explain(null), { capture: true });
 main.addEventListener("scroll", () => explain(null), { passive: true });
