@@ -135,6 +135,12 @@ impl While {
         let next: Vec<_> = view.carried().map(|it| it.next).map(through(self.repeating)).collect();
         let results: Vec<_> = view.body().yields().map(|it| it.value).map(through(self.leaving)).collect();
 
+        // Where nothing follows the test, as in a loop that polls, it is at the end already.
+        if e.at(self.repeating).nodes().next().is_none() {
+            let repeats = e.at(select).condition();
+            return self.end_with(e, repeats, [next, results].concat());
+        }
+
         // The header as a function from the carried values to the condition, its own values and the loop's results.
         let own: Vec<_> = self.header.iter().flat_map(|&inner| e.at(inner).outputs()).copied().collect();
         let outputs = [&[e.at(select).condition()], &own[..], &results].concat();
@@ -153,13 +159,18 @@ impl While {
         self.header.iter().for_each(|&inner| e.remove(inner));
         e.inline_region(self.repeating);
         let (repeats, next_own, results) = paste(e, select, &next);
-        e.remove(select);
+        self.end_with(e, repeats, [next, next_own, results].concat());
+        e.guard(node, self.test, enters, &results_if_skipped);
+    }
+
+    /// Puts a test of `repeats` in the place of the `Select`. `given` are the next carried values, and then the results.
+    fn end_with(&self, e: &mut Editor<'_>, repeats: Value, given: Vec<Value>) {
+        e.remove(self.select);
         let view = self.view(e);
         let places = view.carried().map(|it| it.next_use).chain(view.body().yields().map(|it| it.place));
-        for (place, value) in places.zip([next, next_own, results].concat()).collect::<Vec<_>>() {
+        for (place, value) in places.zip(given).collect::<Vec<_>>() {
             e.set_use(place, value);
         }
-        e.set_test(node, self.test.clone(), repeats);
-        e.guard(node, self.test, enters, &results_if_skipped);
+        e.set_test(self.node, self.test.clone(), repeats);
     }
 }
