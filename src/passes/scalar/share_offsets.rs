@@ -54,10 +54,21 @@ pub(crate) fn share_offsets(func: &mut PassContext<'_>) {
     });
 }
 
-/// For each instruction that extends a value, the interval of that value at the instruction.
+/// For each instruction that extends a value and is worth replacing, the interval of that value at the instruction.
 fn narrow_intervals(cx: &Context, body: &FuncBody, ranges: &Ranges) -> FxHashMap<Node, (i128, i128)> {
+    // Extending with zeros is free, and a wide sum is not, unless its constant can go on into brackets.
+    let mut takes_offset = EntityMap::<Value, bool>::new();
+    for node in body.nodes() {
+        use BasicOp::{Add, Mad, Mul, Shl, Sub};
+        let is_linear = |expr: Expr| matches!(expr.op(), Add | Sub | Shl | Mul | Mad);
+        if node.expr(cx).map_or_else(|| node.address(cx).is_some(), is_linear) {
+            node.inputs().iter().for_each(|&input| takes_offset[input] = true);
+        }
+    }
     let interval = |expr: Expr| {
-        let (narrow, _) = Affine::scaled_extension(cx, body, expr)?;
+        let is_free = matches!(expr.op(), BasicOp::Convert(_)) && !expr.ty().is_signed();
+        let (narrow, _) =
+            Affine::scaled_extension(cx, body, expr).filter(|_| !is_free || takes_offset[expr.result()])?;
         Some((expr.node(), ranges.at(narrow, expr.node())?.interval(expr.ty().is_signed())))
     };
     body.nodes().filter_map(|node| interval(node.expr(cx)?)).collect()
