@@ -1,7 +1,9 @@
 #!/usr/bin/env python3
 """Holds `ptxt opt -O` against the machine code of the shared modules. ptxas and nvdisasm have to be on the PATH.
 
-optimized.py spills SHARED PTXT     no optimised module of the corpus gains spills
+optimized.py tensor SHARED PTXT     no module with wgmma or tcgen05 is skipped, gains spills or is serialised; together
+                                    they do not grow
+optimized.py spills SHARED PTXT     no other module of the corpus gains spills
 optimized.py benches SHARED PTXT    the timed cases beside what nvcc makes of their source
 optimized.py own PTXT               the same for benches/kernels, which needs nvcc
 optimized.py fires SHARED PTXT N    ptxas takes every Nth module of the corpus after each pass that reschedules
@@ -16,6 +18,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
+ROOT = Path(__file__).parent.parent
 INSTRUCTION = re.compile(r"^\s+/\*[0-9a-f]{4,}\*/\s+(?:@!?U?P\w+\s+)?(\S+?)[ ;](.*)")
 KERNEL = re.compile(r"\.entry\s[^;{]*\{.*?\n\}", re.DOTALL)
 RESCHEDULING = [
@@ -27,6 +30,9 @@ RESCHEDULING = [
     "unroll-partially",
 ]
 LABEL = re.compile(r"^(\.L_x_\d+):")
+TENSOR = re.compile(r"\b(?:wgmma|tcgen05)\.")
+# ptxas serialises a pipeline of wgmma, or adds a fence or a wait to it.
+STALL = re.compile(r"instructions are serialized|is injected")
 
 
 @dataclass(frozen=True)
@@ -36,6 +42,7 @@ class Code:
     reciprocals: int
     registers: int
     spill_bytes: int
+    stalls: int
 
     def __str__(self) -> str:
         return f"{self.instructions:5} {self.in_loops:5} {self.reciprocals:3} {self.registers:4} {self.spill_bytes:3}"
@@ -71,6 +78,7 @@ def assemble(ptx: Path, flags: list[str]) -> Code:
         reciprocals=sum(opcode.startswith("MUFU.RCP") for opcode in opcodes),
         registers=max(map(int, re.findall(r"Used (\d+) registers", report)), default=0),
         spill_bytes=spill_bytes(report),
+        stalls=len(STALL.findall(report)),
     )
 
 
@@ -120,8 +128,42 @@ def check_passes_fire(shared: Path, ptxt: str, step: int) -> bool:
     return all(fired)
 
 
+def is_tensor(ptx: Path) -> bool:
+    return TENSOR.search(ptx.read_text()) is not None
+
+
+def check_tensor(shared: Path, ptxt: str) -> bool:
+    cases = [*shared.glob("modern/*/kernel.ptx"), *ROOT.glob("tests/modern/cases/*/kernel.ptx")]
+    modules = [(shared / "corpus" / row["file"], ptxas_flags(row)) for row in corpus(shared)]
+    modules += [
+        (ptx, ["-arch=" + re.findall(r"\.target (\w+)", ptx.read_text())[0]]) for ptx in sorted(cases)
+    ]
+
+    def compare(module: tuple[Path, list[str]]) -> tuple[int, int, bool]:
+        ptx, flags = module
+        with tempfile.TemporaryDirectory() as folder:
+            output = Path(folder) / ptx.name
+            remarks = run(ptxt, "opt", "-O", "--verify-each", "--remarks", ptx, "-o", output)
+            before, after = assemble(ptx, flags), assemble(output, flags)
+        is_worse = after.spill_bytes > before.spill_bytes or after.stalls > before.stalls
+        is_skipped = "before its wait" in remarks
+        if is_worse or is_skipped:
+            print(f"{ptx} was {before!r}, and is {after!r}\n{remarks}")
+        return before.instructions, after.instructions, is_worse or is_skipped
+
+    with ThreadPoolExecutor(max_workers=2) as pool:
+        results = list(pool.map(compare, [module for module in modules if is_tensor(module[0])]))
+    before, after, failures = map(sum, zip(*results, strict=True))
+    print(f"{failures} of {len(results)} modules are skipped or worse; {before} instructions become {after}")
+    return failures == 0 and after <= before
+
+
 def check_spills(shared: Path, ptxt: str) -> bool:
-    rows = [row for row in corpus(shared) if row["flags"] != "-g"]
+    rows = [
+        row
+        for row in corpus(shared)
+        if row["flags"] != "-g" and not is_tensor(shared / "corpus" / row["file"])
+    ]
 
     def gains_spills(row: dict[str, str]) -> bool:
         ptx = shared / "corpus" / row["file"]
@@ -166,7 +208,7 @@ def shared_benches(shared: Path) -> list[Bench]:
 def own_benches(folder: Path) -> list[Bench]:
     """Each kernel optimised, beside its constant twin; and unoptimised, beside the optimised one."""
     found = []
-    for source in sorted((Path(__file__).parent.parent / "benches/kernels").glob("*.cu")):
+    for source in sorted(ROOT.glob("benches/kernels/*.cu")):
         plain, anchor, unoptimized = (
             folder / f"{source.stem}.{kind}.ptx" for kind in ("plain", "anchor", "O0")
         )
@@ -196,6 +238,8 @@ def compare_benches(benches: list[Bench], ptxt: str) -> bool:
 
 if __name__ == "__main__":
     match sys.argv[1:]:
+        case ["tensor", shared, ptxt]:
+            sys.exit(not check_tensor(Path(shared), ptxt))
         case ["spills", shared, ptxt]:
             sys.exit(not check_spills(Path(shared), ptxt))
         case ["benches", shared, ptxt]:

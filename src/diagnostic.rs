@@ -46,6 +46,8 @@ pub enum Severity {
     Warning,
     /// The job gives no result.
     Error,
+    /// Nothing is wrong: a pass says why it has left code alone.
+    Remark,
 }
 
 /// The kind of rule that was broken.
@@ -226,7 +228,7 @@ impl Diagnostic {
         }
     }
 
-    /// Error or warning.
+    /// Error, warning or remark.
     pub fn severity(&self) -> Severity {
         self.0.severity
     }
@@ -264,7 +266,11 @@ impl Diagnostic {
 
 impl Severity {
     pub(crate) fn name(self) -> &'static str {
-        if self == Self::Error { "error" } else { "warning" }
+        match self {
+            Self::Warning => "warning",
+            Self::Error => "error",
+            Self::Remark => "remark",
+        }
     }
 }
 

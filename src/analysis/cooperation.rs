@@ -7,8 +7,8 @@ use rustc_hash::FxHashSet;
 use super::{CallGraph, LaunchBounds, Uniform, Uniformity};
 use crate::ir::{At, Exit, Func, FuncBody, Node, Uses, Var};
 use crate::isa::{
-    AddressSpace, BarrierKind, CacheOperator, Effects, FuncDirective, OtherKind, Semantics, SpecialReg,
-    StateSpace,
+    AddressSpace, AsyncGroup, BarrierKind, CacheOperator, Effects, FuncDirective, OtherKind, Semantics,
+    SpecialReg, StateSpace,
 };
 use crate::{Context, Diagnostic, Module};
 
@@ -24,6 +24,8 @@ pub struct Cooperation {
     pub barriers: Vec<Node>,
     /// Whether it matters which threads make a warp, as for a shuffle or `%laneid`. Whole warps get to each collective.
     pub needs_warps: bool,
+    /// Whether it matters which four warps make a warpgroup, as for `wgmma`. All threads get to each such instruction.
+    pub needs_warpgroups: bool,
     /// Whether it uses shared memory.
     pub shares_memory: bool,
     /// Whether it starts asynchronous copies, which may be under way when a thread ends.
@@ -93,9 +95,12 @@ impl Cooperation {
     /// Checks that two kernels can run in one block, each with shared memory of its own.
     ///
     /// # Errors
-    /// If both use one shared variable or dynamic shared memory, or they need too much together.
+    /// If either needs warpgroups, both use one shared variable or dynamic shared memory, or they need too much together.
     pub fn check_beside(&self, other: &Self) -> Result<(), &'static str> {
         match self.shared_bytes.saturating_add(other.shared_bytes) {
+            _ if self.needs_warpgroups || other.needs_warpgroups => {
+                Err("a `wgmma` would be under a branch on the thread")
+            }
             _ if !self.outer_shared.is_disjoint(&other.outer_shared) => {
                 Err("both use the same shared memory")
             }
@@ -135,6 +140,10 @@ impl Cooperation {
             Semantics::Access(op) if op.space != Some(AddressSpace::ClusterShared) => {
                 self.needs_warps |= op.update.is_none() && effects.contains(Effects::VOLATILE);
             }
+            _ if is_for_warpgroup(cx, node) => {
+                (self.needs_warpgroups, self.needs_warps, self.shares_memory) = (true, true, true);
+                return Ok(Uniform::InBlock);
+            }
             Semantics::Copy(_) => self.copies_async = true,
             Semantics::Barrier(op) if op.kind == BarrierKind::WarpSync => {}
             Semantics::Warp(_) | Semantics::Matrix(_) | Semantics::Move(_) | Semantics::Convert(_) => {}
@@ -157,6 +166,14 @@ impl Cooperation {
         let bytes = ty.size_bytes().unwrap_or(0).saturating_add(u64::from(ty.alignment_bytes()) - 1);
         self.shared_bytes = self.shared_bytes.saturating_add(bytes);
     }
+}
+
+/// Whether it is a `wgmma`, or the fence, commit or wait of one.
+fn is_for_warpgroup(cx: &Context, node: At<'_, Node>) -> bool {
+    node.inst(cx).is_some_and(|def| {
+        let (opcode, started) = (&cx[def.opcode()], def.in_flight.first().map(|&(_, group)| group));
+        [started, opcode.fences(), opcode.commits(), def.waits_for].contains(&Some(AsyncGroup::Wgmma))
+    })
 }
 
 /// Whether repeating the node can show what another thread has done meanwhile.

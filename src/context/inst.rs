@@ -150,6 +150,11 @@ impl InstDef {
         self.is_opaque
     }
 
+    /// Whether the input at this index shares its register with an output.
+    pub(crate) fn is_tied(&self, input: usize) -> bool {
+        self.ties.binary_search_by_key(&input, |&(tied, _)| tied).is_ok()
+    }
+
     /// The slot of each leaf, in the order of the text.
     pub(crate) fn slots(&self) -> Vec<Slot> {
         let mut slots = Vec::new();

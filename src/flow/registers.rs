@@ -10,11 +10,11 @@ use rustc_hash::FxHashMap;
 
 use super::liveness::{Liveness, Ranges};
 use super::loops::find;
-use super::{BlockEnd, Cfg, Variable};
+use super::{BlockEnd, Cfg, InFlight, Variable};
 use crate::context::{EntityMap, Sealed};
 use crate::groups::Groups;
 use crate::ir::hints::Reg;
-use crate::ir::{FuncBody, FuncDef, Node, Origin, Slot, Type, Value};
+use crate::ir::{At, FuncBody, FuncDef, Node, Origin, Type, Value};
 use crate::{Context, Diagnostic, DiagnosticKind};
 
 /// A set of variables that share a register.
@@ -44,13 +44,13 @@ pub(crate) struct Registers {
 }
 
 impl Registers {
-    /// Fails if the carry or a value in flight would have to be copied.
+    /// Fails if the carry or a value in flight would have to be copied, or a pass has made a reader of the latter.
     pub fn assign(cx: &Context, def: &FuncDef, body: &FuncBody, cfg: &Cfg<'_>) -> Result<Self, Diagnostic> {
         let blocks = cfg.reachable(&[]);
         let Liveness { ranges, copies: end_copies, extents } = Liveness::new(cx, body, cfg, &blocks);
-        let nodes = || blocks.iter().flat_map(|&block| cfg.nodes(block)).copied();
+        let nodes = blocks.iter().flat_map(|&block| cfg.nodes(block)).copied();
         let mut copies: Vec<_> =
-            nodes().flat_map(|node| Variable::copies_before(cx, body, body.at(node))).collect();
+            nodes.flat_map(|node| Variable::copies_before(cx, body, body.at(node))).collect();
         if blocks.iter().any(|&block| cfg.blocks[block as usize].end == BlockEnd::Return) {
             copies.extend(Variable::result_copies(body, body.at(body.root()).outputs()));
         }
@@ -59,16 +59,7 @@ impl Registers {
         let mut merger = Merger::new(def, body, ranges);
         merger.merge_carries(body, &copies)?;
         copies.retain(|&(_, from)| matches!(body.at(from).origin(), Origin::Input(_) | Origin::Output(_)));
-        let in_flight = values_in_flight(cx, body, nodes(), &end_copies);
-        if let Some(&(_, from)) =
-            copies.iter().find(|&&(to, from)| in_flight[from] && !merger.merge(to, from.into()))
-        {
-            return Err(unliftable(
-                body,
-                from,
-                "a register in flight would have to be copied before its wait",
-            ));
-        }
+        merger.merge_in_flight(cx, body, &copies)?;
         merger.merge_by_source_register(body);
         copies.iter().for_each(|&(to, from)| _ = merger.merge(to, from.into()));
 
@@ -171,6 +162,34 @@ impl Merger {
         Err(unliftable(body, second, "two carries are live at once, and there is only one flag"))
     }
 
+    fn merge_in_flight(
+        &mut self,
+        cx: &Context,
+        body: &FuncBody,
+        copies: &[(Variable, Value)],
+    ) -> Result<(), Diagnostic> {
+        let in_flight = InFlight::of(cx, body);
+        // What a phi gives may be pending only on a path that no thread takes.
+        let is_certain = |value: Value| body.at(value).maker().is_some_and(|it| it.inst(cx).is_some());
+        let is_new = |&(reader, value): &(At<'_, Node>, Value)| reader.span().is_none() && is_certain(value);
+        if let Some((reader, _)) = in_flight.early_reads(cx, body).find(is_new) {
+            let error = reader.error("it reads a result of a `wgmma` before its wait");
+            return Err(error.with_help("read what the wait gives back for it"));
+        }
+        for &(to, from) in copies.iter().filter(|&&(_, from)| in_flight.contains(from)) {
+            if !self.merge(to, from.into()) {
+                return Err(unliftable(
+                    body,
+                    from,
+                    "a register in flight would have to be copied before its wait",
+                ));
+            }
+        }
+        let pinned = copies.iter().filter(|&&(_, from)| in_flight.is_pinned(from));
+        pinned.for_each(|&(to, from)| _ = self.merge(to, from.into()));
+        Ok(())
+    }
+
     /// The first variable to claim a register keeps it, and the others join it if they can. The header claims first.
     fn merge_by_source_register(&mut self, body: &FuncBody) {
         let results =
@@ -241,39 +260,6 @@ impl Merger {
         self.merged.insert(large, target);
         is_apart
     }
-}
-
-/// The values that an instruction may still be writing.
-fn values_in_flight(
-    cx: &Context,
-    body: &FuncBody,
-    nodes: impl Iterator<Item = Node>,
-    copies: &[(u32, Value, Value)],
-) -> EntityMap<Value, bool> {
-    let (mut waiting, mut passed_on) = (Vec::new(), Vec::new());
-    for at in nodes.map(|node| body.at(node)) {
-        let Some(def) = at.inst(cx) else { continue };
-        waiting.extend(def.in_flight.iter().filter_map(|&(slot, _)| match slot {
-            Slot::Output(output) | Slot::Update { output, .. } => Some(at.outputs()[output]),
-            _ => None,
-        }));
-        if def.waits_for.is_some() && !at.waits_for_all(cx) {
-            passed_on.extend(
-                at.ties(cx).map(|(input, output)| (at.inputs()[input].index(), at.outputs()[output])),
-            );
-        }
-    }
-    let mut in_flight = EntityMap::new();
-    if !waiting.is_empty() {
-        passed_on.extend(copies.iter().map(|&(_, to, from)| (from.index(), to)));
-        let passed_on = Groups::new(body.values.len(), passed_on.into_iter());
-        while let Some(value) = waiting.pop() {
-            if !std::mem::replace(&mut in_flight[value], true) {
-                waiting.extend(&passed_on[value.index()]);
-            }
-        }
-    }
-    in_flight
 }
 
 fn unliftable(body: &FuncBody, value: Value, message: &str) -> Diagnostic {

@@ -17,10 +17,6 @@ type Inputs = SmallVec<[usize; 2]>;
 /// The indices of the inputs that are safe only in a bit-size register. `usage` is the table's reading of `args`.
 pub(super) fn risky_inputs(def: &InstDef, opcode: &OpcodeDef, args: &[Option<Arg>], usage: &Usage) -> Inputs {
     let mut found = Inputs::new();
-    // A register in flight cannot be copied, and no pass replaces one.
-    if !def.in_flight.is_empty() {
-        return found;
-    }
     let semantics = opcode.semantics();
     let is_lax = match semantics {
         Semantics::Access(op) => op.kind == AccessKind::Store,
@@ -47,6 +43,9 @@ pub(super) fn risky_inputs(def: &InstDef, opcode: &OpcodeDef, args: &[Option<Arg
         };
         found.extend(is_risky.then_some(input));
     }
+    // ptxas would make its own copy of a literal, at a time when the last one may still be in use.
+    let held = def.in_flight.iter().filter_map(|&(slot, _)| slot.as_input());
+    found.extend(held.filter(|&input| is_number(args[input])));
     for operand in def.operands() {
         in_shape(operand, args, &mut found);
         if let Shape::Vector(lanes) = operand

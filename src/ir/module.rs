@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
+use indexmap::IndexMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::hints::Redeclaration;
 use super::{Changed, Func, FuncBody, FuncDef, Mapping, Origin, Section, Str, Symbol, Var, VarDef};
@@ -41,6 +42,8 @@ pub struct Module {
     /// Whether variables that were declared as a range, such as `a<4>`, still have nothing that sets one apart.
     pub(crate) keeps_var_ranges: bool,
     pub(crate) warnings: Vec<Diagnostic>,
+    /// By their messages, since a pipeline may run a pass several times.
+    pub(crate) remarks: IndexMap<String, Diagnostic, FxBuildHasher>,
     /// Those of the text that its spans point into.
     pub(crate) lines: LineTable,
     /// In a merged module, the file and line that each import and export came from, and that file's target.
@@ -89,6 +92,7 @@ impl Module {
             has_lent_funcs: false,
             keeps_var_ranges: false,
             warnings: Vec::new(),
+            remarks: IndexMap::default(),
             lines: LineTable::default(),
             places: FxHashMap::default(),
             cx,
@@ -140,6 +144,20 @@ impl Module {
     /// Adds to its [warnings](Module::warnings).
     pub fn warn(&mut self, warning: Diagnostic) {
         self.warnings.push(warning.with_severity(Severity::Warning));
+    }
+
+    /// Why passes have left functions or calls alone. Nothing is wrong with those, so these are no warnings.
+    pub fn remarks(&self) -> impl ExactSizeIterator<Item = &Diagnostic> {
+        self.remarks.values()
+    }
+
+    /// Adds to its remarks if this is one, and otherwise to its warnings.
+    pub(crate) fn report(&mut self, diagnostic: Diagnostic) {
+        if diagnostic.severity() == Severity::Remark {
+            self.remarks.entry(diagnostic.message().to_owned()).or_insert(diagnostic);
+        } else {
+            self.warn(diagnostic);
+        }
     }
 
     /// `wanted` if no symbol has that name, or else the first of `wanted$2`, `wanted$3`, .. that none has.

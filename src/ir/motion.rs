@@ -7,7 +7,7 @@ use crate::isa::Pragma;
 impl FuncBody {
     /// Whether an asynchronous instruction such as `wgmma` keeps using registers until a later wait.
     ///
-    /// Those cannot be copied, and ptxas runs its `wgmma`s one at a time as soon as anything else touches them.
+    /// Until that wait they cannot be copied, and nothing new may read a result of a `wgmma`: the verifier refuses both.
     pub fn has_values_in_flight(&self, cx: &Context) -> bool {
         // Every pass asks, and going through the arena is far quicker than a walk.
         let mut nodes = self.nodes.iter().filter(|(_, def)| def.parent.is_some());

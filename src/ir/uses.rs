@@ -46,6 +46,14 @@ impl Uses {
 }
 
 impl FuncBody {
+    /// The value that a place reads.
+    pub(crate) fn read_by(&self, place: Use) -> Value {
+        match place {
+            Use::NodeInput(node, index) => self.at(node).inputs()[index],
+            Use::RegionOutput(region, index) => self.at(region).outputs()[index],
+        }
+    }
+
     /// The value that control flow copies this use to: an input of a loop or a block, or an output of a `Select` or `Loop`.
     ///
     /// An analysis that follows values needs only this to get through control flow. `None` for any other use.

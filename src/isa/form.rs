@@ -39,6 +39,7 @@ pub struct Form {
     pub(super) reads_carry: bool,
     pub(super) waits_for: Option<AsyncGroup>,
     pub(super) commits: Option<AsyncGroup>,
+    pub(super) fences: Option<AsyncGroup>,
 }
 
 /// Places for modifiers: see [`Form::modifiers`].
@@ -85,6 +86,7 @@ impl Form {
             reads_carry: false,
             waits_for: None,
             commits: None,
+            fences: None,
         }
     }
 
@@ -157,6 +159,10 @@ impl Form {
 
     pub(super) const fn commits(self, group: AsyncGroup) -> Self {
         Self { commits: Some(group), ..self }
+    }
+
+    pub(super) const fn fences(self, group: AsyncGroup) -> Self {
+        Self { fences: Some(group), ..self }
     }
 
     pub(super) const fn waits_for(self, group: AsyncGroup) -> Self {

@@ -214,6 +214,11 @@ impl OpcodeDef {
         self.forms.as_deref().ok()?.first()?.commits
     }
 
+    /// The instructions whose registers have to be written before this one, and not after it.
+    pub(crate) fn fences(&self) -> Option<AsyncGroup> {
+        self.forms.as_deref().ok()?.first()?.fences
+    }
+
     fn forms(&self) -> Result<&[Form], Mismatch> {
         self.forms.as_deref().map_err(|mismatch| Mismatch::clone(mismatch))
     }

@@ -8,6 +8,7 @@ use super::layout::{Action, CallScopes, Layout};
 use super::locs::{self, Locs};
 use super::names::Names;
 use super::namespace::Namespace;
+use super::pins::pin_operands;
 use crate::flow::{Cfg, Copies, Registers, Variable};
 use crate::ir::hints::{BranchHint, ExitHint, Mark};
 use crate::ir::{ConstKind, Exit, FuncBody, FuncDef, Legalizer, Loc, Node, Op, Symbol, Test, Value, Var};
@@ -80,6 +81,9 @@ pub(crate) fn lift_func(
     if !is_exact || module.has_lent_funcs {
         verify::check_body(module, def, body, &mut scratch.legalizer)?;
     }
+    let needs_pins = !is_exact && body.has_values_in_flight(cx);
+    let pinned = needs_pins.then(|| pin_operands(module, def, body, &mut scratch.legalizer)).transpose()?;
+    let body = pinned.as_ref().unwrap_or(body);
     let mut cfg = Cfg::of(cx, body, if is_exact { Copies::Ignored } else { Copies::Kept });
     let locate = |error| verify::in_func(module, def, body, error);
     let registers =

@@ -12,6 +12,7 @@ mod layout;
 mod locs;
 mod names;
 mod namespace;
+mod pins;
 
 use std::path::Path;
 

@@ -80,7 +80,6 @@ impl Pass {
             on_func("sink-increments", sink_increments::sink_increments)
                 .described(&[], "Advance a loop's counter after its last read, which saves a move"),
             on_func("clean-up", optimize::clean_up)
-                .trusted(Needs::Structure)
                 .with_options(optimize::OPTIONS)
                 .described(&["canonicalize"], "Repeat the cheap passes until they find nothing"),
             Self::new("unroll-partially", unroll_partially::unroll_partially)
@@ -126,5 +125,5 @@ fn on_func(name: &str, run: fn(&mut PassContext<'_>)) -> Pass {
         run(func);
         Ok(())
     };
-    Pass::new(name, infallible).trusted(Needs::CopyableValues)
+    Pass::new(name, infallible).trusted(Needs::Waits)
 }

@@ -7,6 +7,7 @@ use super::{Options, PassOption, structurize};
 use crate::analysis::{
     Constants, LaunchBounds, LiveCode, Loops, Pointers, Ranges, RegisterPressure, Uniformity,
 };
+use crate::flow::InFlight;
 use crate::ir::{Changed, Editor, FuncBody, FuncDef, Item};
 use crate::isa::{Arch, FuncDirective, Pragma};
 use crate::{Context, Diagnostic, Module, Severity};
@@ -124,6 +125,11 @@ impl<'a> PassContext<'a> {
         self.warnings.push(warning.with_severity(Severity::Warning));
     }
 
+    /// Says why the pass leaves this function alone, for those who ask. It joins [`Module::remarks`].
+    pub fn skip(&mut self, reason: Diagnostic) {
+        self.warnings.push(reason.with_severity(Severity::Remark));
+    }
+
     /// An analysis of the function as it is now. The result stays usable through later edits, but knows nothing of them.
     pub fn analysis<A: Analysis>(&mut self) -> Arc<A> {
         if self.cache.revision != self.body().revision {
@@ -167,9 +173,6 @@ impl<'a> PassContext<'a> {
     }
 }
 
-/// [`FuncBody::has_values_in_flight`], which every pass asks.
-pub(super) struct InFlight(pub bool);
-
 macro_rules! analyses {
     ($($analysis:ty: |$func:ident| $compute:expr;)*) => {$(
         impl Analysis for $analysis {
@@ -181,7 +184,7 @@ macro_rules! analyses {
 }
 
 analyses! {
-    InFlight: |func| Self(func.body().has_values_in_flight(func.cx));
+    InFlight: |func| Self::of(func.cx, func.body());
     Ranges: |func| Self::of(func.cx, func.body(), &LaunchBounds::of(func.def));
     Loops: |func| {
         let ranges = func.analysis::<Ranges>();

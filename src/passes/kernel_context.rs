@@ -138,7 +138,7 @@ fn run_on_kernels(
         });
     }
     all_warnings.sort_by_key(|warning| warning.primary().map(|label| label.span().start()));
-    all_warnings.into_iter().for_each(|warning| module.warn(warning));
+    all_warnings.into_iter().for_each(|told| module.report(told));
     Ok(changed)
 }
 

@@ -1,7 +1,7 @@
 //! The default pipeline, `-O`.
 
 use super::branches::simplify_control::simplify_control;
-use super::context::InFlight;
+
 use super::prune::remove_dead_code;
 use super::scalar::{fold_constants::fold_constants, number_values::number_values};
 use super::scalar::{propagate_copies::propagate_copies, simplify::simplify};
@@ -23,9 +23,7 @@ pub(super) fn clean_up(func: &mut PassContext<'_>) {
     if func.cache.clean_revision == Some(func.body().revision) {
         return;
     }
-    if func.analysis::<InFlight>().0 {
-        return remove_dead_code(func);
-    }
+
     // How many passes in a row have found nothing.
     let mut idle = 0;
     for pass in PASSES.iter().cycle().take(func.option(ROUNDS) * PASSES.len()) {

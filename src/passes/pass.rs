@@ -5,9 +5,9 @@ use std::str::FromStr;
 use std::sync::Arc;
 
 use super::PassContext;
-use super::context::InFlight;
+use crate::flow::InFlight;
 use crate::ir::{Changed, FuncBody, FuncDef};
-use crate::{Context, Diagnostic, DiagnosticKind, Error, Module};
+use crate::{Context, Diagnostic, DiagnosticKind, Error, Module, Severity, verify};
 
 type OnModule = dyn Fn(&mut Module, &Options) -> Result<Changed, Error> + Send + Sync;
 type OnFunc = dyn Fn(&mut PassContext<'_>) -> Result<Changed, Diagnostic> + Send + Sync;
@@ -23,8 +23,9 @@ pub(super) enum Run {
 pub(super) enum Needs {
     Nothing,
     Structure,
-    /// Structure, and no values in flight. A function that has some is skipped.
-    CopyableValues,
+    /// Structure, and a wait before each use of what a `wgmma` computes. If the pass then leaves a value in flight where it
+    /// would have to be copied, its work on that function is undone.
+    Waits,
 }
 
 /// A number or a name that a pass lets its user set, as in `unroll-loops{limit=512}`.
@@ -210,14 +211,34 @@ impl Pass {
         func: &mut PassContext<'_>,
     ) -> Result<Changed, Diagnostic> {
         let structured = if self.needs == Needs::Nothing { Changed::No } else { func.structurize() };
-        if self.needs == Needs::CopyableValues && func.analysis::<InFlight>().0 {
-            return Ok(structured);
+        let mut original = None;
+        if self.needs == Needs::Waits {
+            let in_flight = func.analysis::<InFlight>();
+            if let Some(reader) = in_flight.early_use(func.cx, func.body()) {
+                let context = format!("the optimiser skips `{}`", &func.cx[func.def.name]);
+                func.skip(
+                    reader.error("this may read a result of a `wgmma` before its wait").prefixed(&context),
+                );
+                return Ok(structured);
+            }
+            original = (!in_flight.is_empty()).then(|| func.body().clone());
         }
-        let revision = func.body().revision;
+        let (revision, told) = (func.body().revision, func.warnings.len());
         let reported = run(func).map_err(|error| error.in_func_named(&func.cx[func.def.name]))?;
         // A pass on the bare body may have put another in its place.
         if reported == Changed::Yes {
             *func.cache = Default::default();
+        }
+        if let Some(original) = original.filter(|_| func.body().revision != revision)
+            && let Err(reason) = verify::check_uncopyable(func.cx, func.def, func.body())
+        {
+            *func.def.body_mut().expect("it had a body") = original;
+            *func.cache = Default::default();
+            func.skip(reason);
+        }
+        for remark in func.warnings[told..].iter_mut().filter(|it| it.severity() == Severity::Remark) {
+            *remark =
+                remark.clone().prefixed(&format!("`{}` skips `{}`", self.name, &func.cx[func.def.name]));
         }
         Ok(structured | reported | (func.body().revision != revision).into())
     }

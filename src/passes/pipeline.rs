@@ -187,7 +187,7 @@ fn run_on_funcs(
         },
     );
     results.into_iter().try_fold(Changed::No, |all, (func, changed, cache, warnings)| {
-        module.warnings.extend(warnings);
+        warnings.into_iter().for_each(|told| module.report(told));
         caches.insert(func, cache);
         Ok(all | changed.map_err(|error| module.lines.locate(error))?)
     })

@@ -91,7 +91,7 @@ fn write_sheet(out: &mut String, sheet: &Sheet, colors: Colors) {
         out.push('\n');
         for attr in sheet.attrs_on(index) {
             let color = match attr.severity() {
-                None => AnsiColor::Cyan,
+                None | Some(Severity::Remark) => AnsiColor::Cyan,
                 Some(Severity::Warning) => AnsiColor::Yellow,
                 Some(Severity::Error) => AnsiColor::Red,
             };

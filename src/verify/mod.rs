@@ -27,6 +27,7 @@ impl Module {
     ///   and only structured functions have any.
     /// - Instructions fit the table, and those that a pass made fit the module's version and target. Calls fit callees.
     /// - No two carries are live at once, and no value in flight would have to be copied before its wait.
+    /// - No instruction that a pass made reads a result of a `wgmma` before its wait.
     ///
     /// # Errors
     /// The first broken rule, with the function and the node that break it, and their lines in the PTX and the source.
@@ -46,9 +47,9 @@ impl Module {
 }
 
 /// Whether the carry or a value in flight needs a copy shows only when registers are assigned.
-fn check_uncopyable(cx: &Context, def: &FuncDef, body: &FuncBody) -> Result<(), Diagnostic> {
+pub(crate) fn check_uncopyable(cx: &Context, def: &FuncDef, body: &FuncBody) -> Result<(), Diagnostic> {
     let has_carry = body.values.iter().any(|(_, value)| value.ty == Type::Carry);
-    if has_carry || body.nodes().any(|node| node.inst(cx).is_some_and(|inst| !inst.in_flight.is_empty())) {
+    if has_carry || body.has_values_in_flight(cx) {
         Registers::assign(cx, def, body, &Cfg::of(cx, body, Copies::Kept))?;
     }
     Ok(())

@@ -266,3 +266,13 @@ fn a_value_in_flight_cannot_be_copied() {
     }
     assert_refused(&module, "in flight would have to be copied");
 }
+
+#[test]
+fn a_pass_cannot_read_a_product_before_its_wait() {
+    let mut module = lower(include_str!("../files/exact/accumulators_in_flight.ptx"));
+    let (cx, body) = body_mut(&mut module);
+    let product = find(&cx, body, "wgmma.mma_async");
+    let sum = body.at(product).outputs()[0];
+    body.builder(&cx, Position::After(product)).value("abs.f32", Type::F32, [sum]).unwrap();
+    assert_refused(&module, "reads a result of a `wgmma` before its wait");
+}

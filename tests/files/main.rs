@@ -5,9 +5,10 @@
 //! | `// run: opt -p strip-debug %` | A command line, with `%` for the file. The rest must hold for each of them. |
 //! | `// unchanged` | The output has exactly the file's tokens. |
 //! | `// check: ..`, `nextln:`, `not:` | [`filecheck`] patterns for the output, with white space made single spaces. |
-//! | `// error: text`, `// warning: text` | The line gets this diagnostic. No other line gets any. |
+//! | `// error: text`, `// warning: text`, `// remark: text` | The line gets this diagnostic. No other line gets any. |
 //!
-//! `--ignored` shows each file without warnings to ptxas, which must agree about it, and accept what is made of it.
+//! `--ignored` shows each file without warnings to ptxas, which must agree about it, accept what is made of it, and
+//! serialise no more of its `wgmma`s.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -15,6 +16,8 @@ use std::process::{Command, Output};
 
 use libtest_mimic::{Arguments, Failed, Trial};
 use ptxt::syntax::tokenize;
+
+const SEVERITIES: [&str; 3] = ["error", "warning", "remark"];
 
 fn main() {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/files");
@@ -74,8 +77,7 @@ impl Case {
             ensure(run.status.code() == Some(must_fail.into()), || {
                 format!("`{line}`: {}\n{report}", run.status)
             })?;
-            self.check_diagnostics("error", &report)?;
-            self.check_diagnostics("warning", &report)?;
+            SEVERITIES.iter().try_for_each(|severity| self.check_diagnostics(severity, &report))?;
             ensure(!is_unchanged || tokens(&output) == tokens(&self.text), || {
                 format!("`{line}` gave\n{output}")
             })?;
@@ -92,7 +94,7 @@ impl Case {
         let mut found: Vec<String> = Vec::new();
         for line in report.lines() {
             match found.last_mut() {
-                Some(last) if !line.starts_with("error") && !line.starts_with("warning") => {
+                Some(last) if !SEVERITIES.iter().any(|severity| line.starts_with(severity)) => {
                     last.push_str(line)
                 }
                 _ => found.push(line.to_owned()),
@@ -102,6 +104,11 @@ impl Case {
         found.retain(|one| {
             one.starts_with(severity) && one.contains(&format!("--> {}:", self.path.display()))
         });
+        // Remarks come in the order of the passes.
+        let line_of = |one: &String| {
+            one.split_once("-->")?.1.rsplit_once(".ptx:")?.1.split(':').next()?.parse::<u32>().ok()
+        };
+        found.sort_by_key(|one| line_of(one).filter(|_| severity == "remark"));
         let is_as_marked = found.len() == self.marks(severity).count()
             && self.marks(severity).zip(&found).all(|((number, text), one)| {
                 // The quoted source holds the mark itself, so only the heading counts.
@@ -116,23 +123,28 @@ impl Case {
         if self.marks("error").next().is_some() {
             return ensure(assemble(self.text.as_bytes()).is_err(), || "ptxas accepts the file".into());
         }
-        if self.path.extension().is_some_and(|extension| extension == "ptx") {
-            assemble(self.text.as_bytes())?;
-        }
-        let mut lines = self.marks("run").map(|(_, line)| line).filter(|line| line.starts_with("opt "));
-        lines.try_for_each(|line| assemble(&self.run(line).stdout))?;
-        assemble(&self.run("opt --verify-each -p forget-hints %").stdout)
+        let is_ptx = self.path.extension().is_some_and(|extension| extension == "ptx");
+        let allowed = if is_ptx { assemble(self.text.as_bytes())? } else { 0 };
+        let lines = self.marks("run").map(|(_, line)| line).filter(|line| line.starts_with("opt "));
+        lines.chain(["opt --verify-each -p forget-hints %"]).try_for_each(|line| {
+            ensure(assemble(&self.run(line).stdout)? <= allowed, || format!("`{line}` stalls a `wgmma`"))
+        })
     }
 }
 
-fn assemble(text: &[u8]) -> Result<(), Failed> {
+/// Gives how often ptxas serialises a pipeline of `wgmma`s, or adds a fence or a wait to one.
+fn assemble(text: &[u8]) -> Result<usize, Failed> {
     let folder = tempfile::tempdir()?;
     fs::write(folder.path().join("in.ptx"), text)?;
     // Imports need separate compilation, which old PTX lacks.
-    let separately = String::from_utf8_lossy(text).contains(".extern").then_some("-c");
-    let arguments = separately.into_iter().chain(["-arch", "sm_90a", "in.ptx", "-o", "out.o"]);
+    let source = String::from_utf8_lossy(text);
+    let separately = source.contains(".extern").then_some("-c");
+    let arch = if source.contains(".target sm_100a") { "sm_100a" } else { "sm_90a" };
+    let arguments = separately.into_iter().chain(["-v", "-arch", arch, "in.ptx", "-o", "out.o"]);
     let run = Command::new("ptxas").current_dir(&folder).args(arguments).output()?;
-    ensure(run.status.success(), || String::from_utf8_lossy(&[&run.stderr, text].concat()).into())
+    let report = String::from_utf8_lossy(&run.stderr);
+    ensure(run.status.success(), || format!("{report}{source}"))?;
+    Ok(report.matches("are serialized").count() + report.matches("is injected").count())
 }
 
 fn tokens(text: &str) -> Vec<&str> {

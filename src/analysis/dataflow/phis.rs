@@ -2,7 +2,7 @@
 
 use smallvec::{SmallVec, smallvec};
 
-use crate::ir::{EntityMap, FuncBody, Node, Origin, Region, Value};
+use crate::ir::{EntityMap, FuncBody, Node, Origin, Region, Use, Value};
 
 pub(crate) struct Phis<'a> {
     body: &'a FuncBody,
@@ -38,12 +38,20 @@ impl<'a> Phis<'a> {
     /// The values that control flow copies to `value`; none unless it is a phi.
     #[inline]
     pub fn operands(&self, value: Value) -> SmallVec<[Value; 2]> {
+        self.places(value).into_iter().map(|place| self.body.read_by(place)).collect()
+    }
+
+    /// The places that read those.
+    #[inline]
+    pub fn places(&self, value: Value) -> SmallVec<[Use; 2]> {
         let (body, index) = (self.body, self.index(value));
         match body.at(value).origin() {
-            Origin::Output(node) => body.at(node).regions().map(|arm| arm.yield_for(index).value).collect(),
+            Origin::Output(node) => body.at(node).regions().map(|arm| arm.yield_for(index).place).collect(),
             Origin::Input(region) => match body.at(region).parent().and_then(|owner| owner.as_loop()) {
-                Some(looped) => smallvec![looped.carried_at(index).initial, looped.carried_at(index).next],
-                None => self.gotos[region].iter().map(|&goto| body.at(goto).inputs()[index]).collect(),
+                Some(looped) => {
+                    smallvec![looped.carried_at(index).initial_use, looped.carried_at(index).next_use]
+                }
+                None => self.gotos[region].iter().map(|&goto| Use::NodeInput(goto, index)).collect(),
             },
             Origin::Const(_) | Origin::Undef => SmallVec::new(),
         }

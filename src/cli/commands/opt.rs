@@ -66,7 +66,7 @@ pub fn run(args: Args) -> Result<(), Failure> {
         test_each(&job)?;
     }
     // Stages can be timed or shown only if each does the whole module at once.
-    if !job.is_timed && args.html.is_none() && args.print_after.is_empty() {
+    if !job.is_timed && !job.has_remarks && args.html.is_none() && args.print_after.is_empty() {
         return run_streaming(&job, &args.output);
     }
     job.print_after(args.print_after)?;

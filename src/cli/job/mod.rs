@@ -11,6 +11,7 @@ use std::time::{Duration, Instant};
 use crate::cli::failure::{Failure, InSource};
 use crate::cli::flags::PassChoice;
 use crate::cli::flags::input::{self, Input};
+use crate::cli::render::diagnostic;
 use crate::ir::NamePattern;
 use crate::passes::{Observer, Pass, Pipeline, Specialization};
 use crate::{Error, Module, Source};
@@ -30,6 +31,9 @@ pub struct JobFlags {
     /// Verify the IR after lowering and after each pass
     #[arg(long)]
     verify_each: bool,
+    /// Say why passes leave functions or calls alone, on standard error
+    #[arg(long)]
+    remarks: bool,
     /// Report how long each stage took, on standard error
     #[arg(long)]
     time: bool,
@@ -58,6 +62,7 @@ pub(crate) struct Job {
     pub source: Source,
     pub pipeline: Pipeline,
     pub is_timed: bool,
+    pub has_remarks: bool,
     /// How long each stage took.
     times: RefCell<Vec<(String, Duration)>>,
     printed_passes: Vec<String>,
@@ -90,7 +95,15 @@ impl Job {
             known.into_iter().fold(flags.passes.pipeline(), |pipeline, known| known.around(pipeline));
         let pipeline = form.before(chosen);
         let pipeline = if flags.verify_each { pipeline.verify_each() } else { pipeline };
-        Ok(Self { source, pipeline, is_timed: flags.time, times, printed_passes: Vec::new(), form })
+        Ok(Self {
+            source,
+            pipeline,
+            is_timed: flags.time,
+            has_remarks: flags.remarks,
+            times,
+            printed_passes: Vec::new(),
+            form,
+        })
     }
 
     /// Lowers the whole module, and then runs each pass on all of it.
@@ -100,7 +113,7 @@ impl Job {
         Ok(module)
     }
 
-    /// Prints the warnings that the passes add, even if one of them fails.
+    /// Prints the warnings that the passes add, and their remarks if asked to, even if one of them fails.
     fn run_passes(
         &self,
         pipeline: &Pipeline,
@@ -110,6 +123,9 @@ impl Job {
         let printed = module.warnings().len();
         let outcome = pipeline.run_observed(module, observer);
         input::print_warnings(&self.source, module, printed);
+        for remark in module.remarks().filter(|_| self.has_remarks) {
+            diagnostic::print_all(&self.source, std::slice::from_ref(remark));
+        }
         outcome.map(drop)
     }
 

@@ -7,7 +7,7 @@ use std::ops::Range;
 use annotate_snippets::{Annotation, AnnotationKind, Group, Level, Origin, Renderer, Snippet};
 
 use super::{visible, write_stderr};
-use crate::{Diagnostic, Label, Source};
+use crate::{Diagnostic, Label, Severity, Source};
 
 /// Prints errors or warnings about `source`.
 pub fn print_all(source: &Source, diagnostics: &[Diagnostic]) {
@@ -23,7 +23,11 @@ pub fn print_error(message: &str) {
 
 /// Prints one diagnostic, with its lines if there is a `source`.
 pub fn print(diagnostic: &Diagnostic, file_name: Option<&str>, source: Option<&Source>) {
-    let level = if diagnostic.is_error() { Level::ERROR } else { Level::WARNING };
+    let level = match diagnostic.severity() {
+        Severity::Error => Level::ERROR,
+        Severity::Warning => Level::WARNING,
+        Severity::Remark => Level::NOTE.with_name("remark"),
+    };
     let mut groups = Vec::new();
     let mut group = Group::with_title(level.clone().primary_title(visible(diagnostic.message())));
     if let (Some(source), Some(primary)) = (source, diagnostic.primary()) {

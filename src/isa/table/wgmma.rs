@@ -95,7 +95,7 @@ pub static FORMS: &[Form] = &[
     SPARSE_F8.operands(A_IN_REGISTERS),
     SPARSE_I8,
     SPARSE_I8.operands(A_IN_REGISTERS),
-    row("wgmma.fence", BARRIER).modifiers(SYNC).requires(HOPPER),
+    row("wgmma.fence", BARRIER).modifiers(SYNC).fences(AsyncGroup::Wgmma).requires(HOPPER),
     row("wgmma.commit_group", BARRIER).modifiers(SYNC).commits(AsyncGroup::Wgmma).requires(HOPPER),
     row("wgmma.wait_group", BARRIER)
         .modifiers(SYNC)

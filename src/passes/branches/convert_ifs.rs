@@ -5,6 +5,7 @@
 
 use crate::Context;
 use crate::analysis::cost;
+use crate::flow::InFlight;
 use crate::ir::hints::BranchHint;
 use crate::ir::{At, Builder, FuncBody, Node, Origin, SelectView, Step, Type, Value};
 use crate::isa::{BasicOp, ScalarType};
@@ -16,13 +17,13 @@ pub(crate) const OPTIONS: &[PassOption] = &[LIMIT];
 
 /// Replaces the selects that only compute a few values.
 pub(crate) fn convert_ifs(func: &mut PassContext<'_>) {
-    let (cx, limit) = (func.cx(), func.option(LIMIT));
+    let (cx, limit, in_flight) = (func.cx(), func.option(LIMIT), func.analysis::<InFlight>());
     func.edit(|e| {
         e.sweep(|e, step| {
             let Step::LeaveNode(node) = step else { return };
             let Some(select) = e.at(node).as_select() else { return };
             let Some((condition, if_true, if_false)) = select.as_if() else { return };
-            if !is_convertible(cx, e, select, limit) {
+            if in_flight.involves(e.at(node)) || !is_convertible(cx, e, select, limit) {
                 return;
             }
             let pairs: Vec<_> = if_true.yields().zip(if_false.yields()).collect();

@@ -5,11 +5,14 @@ use rustc_hash::FxHashMap;
 use super::slots::{self, Mentions};
 use crate::Context;
 use crate::analysis::cost;
+use crate::flow::InFlight;
 use crate::ir::{At, ConstKind, Exit, FuncBody, FuncDef, Node, Slot, Snippet, Value, Var, VarDef, VarType};
 use crate::isa::{Effects, FuncDirective, Linkage, OtherKind, Semantics, StateSpace};
 
 /// Copies cost nothing to run, but take time and memory to clone. This many count as one instruction.
 const FREE_NODES: usize = 8;
+
+pub(super) const TOO_LARGE: &str = "it is too large";
 
 pub(super) struct Callee {
     pub code: Snippet,
@@ -28,31 +31,36 @@ pub(super) struct Callee {
 }
 
 impl Callee {
-    /// `None` for a function that cannot be inlined, or is too large to be. `limit` is told if it is then dead.
+    /// Fails with the reason why a function cannot be inlined, or is too large to be. `limit` is told if it is then dead.
     pub fn of(
         cx: &Context,
         def: &FuncDef,
         has_one_call: bool,
         limit: impl Fn(bool) -> usize,
-    ) -> Option<Self> {
-        let body = def.body()?;
+    ) -> Result<Self, &'static str> {
+        let body = def.body().ok_or("its code is unknown")?;
         let is_dead_once_inlined = has_one_call && def.linkage() == Linkage::Internal;
         let limit = limit(is_dead_once_inlined);
         let size = size(body);
-        let cost = cost::of_region(cx, body.at(body.root()), limit)?.max(size / FREE_NODES);
+        let cost = cost::of_region(cx, body.at(body.root()), limit).map(|cost| cost.max(size / FREE_NODES));
+        let cost = cost.filter(|&cost| cost <= limit).ok_or(TOO_LARGE)?;
         let has_carry = super::has_carry(body);
         // The tests of whether a thread has returned would each hand on a carry of their own.
-        if cost > limit || (has_carry && !returns_at_end(body)) {
-            return None;
+        if has_carry && !returns_at_end(body) {
+            return Err("it uses the carry and returns early");
         }
         // What a call leads to may be convergent too.
         let is_convergent = body
             .nodes()
             .any(|node| node.inst(cx).is_some_and(|inst| inst.effects().contains(Effects::CONVERGENT)));
-        // Testing whether a thread has returned makes threads meet that did not.
-        if (is_convergent && !(has_one_call && returns_at_end(body))) || !can_be_copied(cx, def, body) {
-            return None;
+        if is_convergent && !has_one_call {
+            return Err("it has a convergent instruction or a call, and more than one call reaches it");
         }
+        // Testing whether a thread has returned makes threads meet that did not.
+        if is_convergent && !returns_at_end(body) {
+            return Err("it has a convergent instruction or a call, and returns early");
+        }
+        check_copyable(cx, def, body)?;
 
         let mut body = body.clone();
         let vars = body.vars().map(|(var, def)| (var, def.clone())).collect();
@@ -70,7 +78,7 @@ impl Callee {
         slots::move_to_locals(cx, &mut body, &mentions, &locals);
         body.edit(cx, |e| e.merge_exits(&[Exit::Return]));
         let root = body.at(body.root());
-        Some(Self {
+        Ok(Self {
             code: Snippet::new(&body, root.inputs(), &root.node_handles(), root.outputs()),
             vars,
             cost,
@@ -132,7 +140,8 @@ fn can_replace_formal(cx: &Context, value: At<'_, Value>, formal: &VarType) -> b
     !is_symbol && formal.as_register().is_some_and(|ty| ty.accepts(value.ty()))
 }
 
-fn can_be_copied(cx: &Context, def: &FuncDef, body: &FuncBody) -> bool {
+fn check_copyable(cx: &Context, def: &FuncDef, body: &FuncBody) -> Result<(), &'static str> {
+    const IN_FRAME: &str = "it may depend on its frame";
     let mentions = Mentions::of(cx, body);
     let mut takes_addresses = false;
     for (slot, formal) in
@@ -141,14 +150,14 @@ fn can_be_copied(cx: &Context, def: &FuncDef, body: &FuncBody) -> bool {
         for node in mentions.nodes(body, slot).filter(|&node| !slots::is_param_access(cx, node)) {
             takes_addresses = true;
             if !slots::takes_address(cx, node) {
-                return false;
+                return Err(IN_FRAME);
             }
         }
         // An index counts elements, and the caller's slot may have others.
         if formal.ty.size_bytes().is_none()
             || mentions.nodes(body, slot).any(|node| slots::is_indexed(cx, node))
         {
-            return false;
+            return Err("it indexes a parameter, or has one of unknown size");
         }
     }
     let names_slot = |node: At<'_, Node>| {
@@ -162,13 +171,24 @@ fn can_be_copied(cx: &Context, def: &FuncDef, body: &FuncBody) -> bool {
     // Any other variable is shared by all calls.
     let is_per_call =
         |def: &VarDef| matches!(def.ty.space, StateSpace::Local | StateSpace::Param) && def.range.is_none();
-    matches!(def.linkage(), Linkage::Internal | Linkage::Visible)
-        && !def
-            .directives()
-            .iter()
-            .any(|directive| matches!(directive, FuncDirective::NoReturn | FuncDirective::Pragma(_)))
-        && body.at(body.root()).final_exit().is_none_or(|exit| exit.exit() == Some(Exit::Return))
-        && body.vars().all(|(_, def)| is_per_call(def))
-        && !body.nodes().any(depends_on_frame)
-        && !body.has_values_in_flight(cx)
+    let (root, in_flight) = (body.at(body.root()), InFlight::of(cx, body));
+    let returns_in_flight = in_flight.contains_any(root.outputs())
+        || body.nodes().any(|node| node.exit().is_some() && in_flight.contains_any(node.inputs()));
+    if !matches!(def.linkage(), Linkage::Internal | Linkage::Visible) {
+        Err("linking may replace it")
+    } else if def.directives().iter().any(|it| matches!(it, FuncDirective::Pragma(_))) {
+        Err("a pragma covers it")
+    } else if def.directives().contains(&FuncDirective::NoReturn)
+        || root.final_exit().is_some_and(|exit| exit.exit() != Some(Exit::Return))
+    {
+        Err("it does not return")
+    } else if !body.vars().all(|(_, def)| is_per_call(def)) {
+        Err("all its calls share a variable")
+    } else if body.nodes().any(depends_on_frame) {
+        Err(IN_FRAME)
+    } else if returns_in_flight || in_flight.early_use(cx, body).is_some() {
+        Err("it may return before a result is complete")
+    } else {
+        Ok(())
+    }
 }

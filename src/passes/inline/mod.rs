@@ -13,10 +13,11 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::callee::Callee;
 use crate::analysis::CallGraph;
+use crate::flow::InFlight;
 use crate::ir::{At, Changed, Editor, EntityMap, Func, FuncBody, Mapping, Node, Position, Step, Type, Var};
 use crate::isa::{Linkage, StateSpace};
 use crate::passes::{Options, PassOption};
-use crate::{Context, Diagnostic, Module};
+use crate::{Context, Diagnostic, Module, Severity};
 
 const SMALL: PassOption = PassOption::new(
     "small",
@@ -32,23 +33,33 @@ const COPIES: PassOption =
     PassOption::new("copies", 32, "The most nodes that are pasted for each that the module has");
 pub(super) const OPTIONS: &[PassOption] = &[SMALL, WITH_SLOT, GROWTH, COPIES];
 
+/// Each function with a body and a caller, made ready, or why it is not inlined anywhere.
+type Callees = FxHashMap<Func, Result<Callee, &'static str>>;
+
 /// Inlines the calls that pay. The callees stay in the module, for `remove-dead-globals`.
 pub(crate) fn inline_calls(module: &mut Module, options: &Options) -> Changed {
     let cx = &*module.cx().clone();
     let mut changed = Changed::No;
     let graph = CallGraph::of(module);
     let has_imports = module.funcs().any(|(_, def)| def.linkage() == Linkage::Extern);
-    let mut callees = FxHashMap::default();
+    let recursive = module.funcs().filter(|&(func, _)| graph.is_recursive(func));
+    let mut callees: Callees = recursive.map(|(func, _)| (func, Err("it is recursive"))).collect();
     let size: usize = module.funcs().filter_map(|(_, def)| def.body()).map(callee::size).sum();
     let mut room = options.get(GROWTH) + options.get(COPIES) * size;
     for &func in graph.callees_first() {
+        let mut left = Vec::new();
         if !graph.calls(func).is_empty()
             && let Some(body) = module.func_mut(func).body_mut()
         {
-            changed |= body.edit(cx, |e| inline_into(e, &callees, options, &mut room));
+            changed |= body.edit(cx, |e| left = inline_into(e, &callees, options, &mut room));
+        }
+        for (callee, reason) in left {
+            let [callee, caller] = [callee, func].map(|it| &cx[module.name(it)]);
+            let remark = reason.prefixed(&format!("`inline-calls` skips `{callee}` in `{caller}`"));
+            module.report(remark.with_severity(Severity::Remark));
         }
         let def = module.func(func);
-        if !graph.callers(func).is_empty() && !graph.is_recursive(func) {
+        if def.body().is_some() && !graph.callers(func).is_empty() && !graph.is_recursive(func) {
             // An import might call back what the module exports.
             let has_one_call = graph.callers(func).len() == 1
                 && !graph.is_address_taken(func)
@@ -56,7 +67,7 @@ pub(crate) fn inline_calls(module: &mut Module, options: &Options) -> Changed {
             let limit = |is_dead| {
                 if is_dead { options.get(GROWTH) } else { options.get(WITH_SLOT).max(options.get(SMALL)) }
             };
-            callees.extend(Callee::of(cx, def, has_one_call, limit).map(|callee| (func, callee)));
+            callees.insert(func, Callee::of(cx, def, has_one_call, limit));
         }
     }
     changed
@@ -71,7 +82,7 @@ impl Module {
     pub fn inline_call(&mut self, caller: Func, node: Node) -> Result<(), Diagnostic> {
         let (cx, graph) = (&*self.cx.clone(), CallGraph::of(self));
         let body = self.func(caller).body().expect("the function has nodes");
-        let (at, mentions) = (body.at(node), slots::Mentions::of(cx, body));
+        let (at, site) = (body.at(node), Caller::of(cx, body));
         let func = at
             .call(cx)
             .and_then(|call| call.direct_callee())
@@ -80,12 +91,11 @@ impl Module {
             graph.callers(func).len() == 1 && !graph.is_address_taken(func) && !graph.is_recursive(func);
         let mut def = self.func(func).clone();
         def.body_mut().map(|body| super::structurize(cx, body));
-        let callee = Callee::of(cx, &def, has_one_call, |_| usize::MAX)
-            .filter(|callee| !(body.has_values_in_flight(cx) || callee.has_carry && has_carry(body)));
-        let slots = callee.as_ref().and_then(|callee| callee.pair_slots(cx, body, at, &mentions));
-        let chosen = callee.as_ref().zip(slots).ok_or_else(|| at.error("this call cannot be inlined"))?;
+        let refuse = |reason| at.error(format!("this call cannot be inlined: {reason}"));
+        let callee = Callee::of(cx, &def, has_one_call, |_| usize::MAX).map_err(refuse)?;
+        let chosen = (&callee, site.pair_slots(cx, body, at, &callee).map_err(refuse)?);
         let body = self.func_mut(caller).body_mut().expect("the function has nodes");
-        body.edit(cx, |e| inline_chosen(e, &mentions, &Chosen::from_iter([(node, chosen)])));
+        body.edit(cx, |e| inline_chosen(e, &site.mentions, &Chosen::from_iter([(node, chosen)])));
         Ok(())
     }
 }
@@ -94,41 +104,86 @@ fn has_carry(body: &FuncBody) -> bool {
     body.values.iter().any(|(_, value)| value.ty == Type::Carry)
 }
 
-fn inline_into(e: &mut Editor<'_>, callees: &FxHashMap<Func, Callee>, options: &Options, room: &mut usize) {
-    let cx = e.cx();
-    if e.has_values_in_flight(cx) {
-        return;
-    }
-    let mentions = slots::Mentions::of(cx, e);
-    let passes_stack = calls_with_stack_addresses(cx, e, &mentions);
-    let has_carry = has_carry(e);
-    let mut growth = 0;
-    let mut chosen = FxHashMap::default();
-    for node in e.nodes() {
-        let Some(callee) = node.call(cx).and_then(|call| callees.get(&call.direct_callee()?)) else {
-            continue;
-        };
-        let pays = callee.cost <= options.get(SMALL)
-            || callee.is_dead_once_inlined
-            || (passes_stack.contains(&node.handle()) && callee.cost <= options.get(WITH_SLOT));
-        // The caller's carry may be live across the call.
-        if pays
-            && growth + callee.cost <= options.get(GROWTH)
-            && callee.size <= *room
-            && !(has_carry && callee.has_carry)
-            && let Some(slots) = callee.pair_slots(cx, e, node, &mentions)
-        {
-            growth += callee.cost;
-            *room -= callee.size;
-            chosen.insert(node.handle(), (callee, slots));
-        }
-    }
-
-    inline_chosen(e, &mentions, &chosen);
+/// What a function's own code says of which calls in it can be inlined.
+struct Caller {
+    mentions: slots::Mentions,
+    has_carry: bool,
+    in_flight: InFlight,
+    /// A callee may hold the wait, which would not take the caller's values in flight.
+    reads_before_wait: bool,
 }
 
+impl Caller {
+    fn of(cx: &Context, body: &FuncBody) -> Self {
+        let (mentions, in_flight) = (slots::Mentions::of(cx, body), InFlight::of(cx, body));
+        let reads_before_wait = in_flight.early_use(cx, body).is_some();
+        Self { mentions, has_carry: has_carry(body), in_flight, reads_before_wait }
+    }
+
+    /// What [`Callee::pair_slots`] gives, or why the call cannot be inlined.
+    fn pair_slots(
+        &self,
+        cx: &Context,
+        body: &FuncBody,
+        call: At<'_, Node>,
+        callee: &Callee,
+    ) -> Result<SlotPairs, &'static str> {
+        // The caller's carry may be live across the call.
+        if self.has_carry && callee.has_carry {
+            Err("both use the carry")
+        } else if self.reads_before_wait || self.in_flight.contains_any(call.inputs()) {
+            Err("the caller may use a result before its wait")
+        } else {
+            callee
+                .pair_slots(cx, body, call, &self.mentions)
+                .ok_or("its parameters cannot take the place of the arguments")
+        }
+    }
+}
+
+/// Gives the callee of each call that it leaves, and why.
+fn inline_into(
+    e: &mut Editor<'_>,
+    callees: &Callees,
+    options: &Options,
+    room: &mut usize,
+) -> Vec<(Func, Diagnostic)> {
+    let (cx, mut growth) = (e.cx(), 0);
+    let caller = Caller::of(cx, e);
+    let passes_stack = calls_with_stack_addresses(cx, e, &caller.mentions);
+    let (mut chosen, mut left) = (FxHashMap::default(), Vec::new());
+    for node in e.nodes() {
+        let called = node.call(cx).and_then(|call| callees.get_key_value(&call.direct_callee()?));
+        let Some((&func, callee)) = called else { continue };
+        let choice = callee.as_ref().map_err(|&reason| reason).and_then(|callee| {
+            let pays = callee.cost <= options.get(SMALL)
+                || callee.is_dead_once_inlined
+                || (passes_stack.contains(&node.handle()) && callee.cost <= options.get(WITH_SLOT));
+            if !pays {
+                Err(callee::TOO_LARGE)
+            } else if growth + callee.cost > options.get(GROWTH) || callee.size > *room {
+                Err("the code has grown as much as the options allow")
+            } else {
+                Ok((callee, caller.pair_slots(cx, e, node, callee)?))
+            }
+        });
+        match choice {
+            Ok((callee, slots)) => {
+                growth += callee.cost;
+                *room -= callee.size;
+                chosen.insert(node.handle(), (callee, slots));
+            }
+            Err(reason) => left.push((func, node.error(reason))),
+        }
+    }
+    inline_chosen(e, &caller.mentions, &chosen);
+    left
+}
+
+type SlotPairs = Vec<(Var, Var, u32)>;
+
 /// Each call to inline, with its callee and what [`Callee::pair_slots`] gave.
-type Chosen<'a> = FxHashMap<Node, (&'a Callee, Vec<(Var, Var, u32)>)>;
+type Chosen<'a> = FxHashMap<Node, (&'a Callee, SlotPairs)>;
 
 fn inline_chosen(e: &mut Editor<'_>, mentions: &slots::Mentions, chosen: &Chosen<'_>) {
     let (cx, mut locals) = (e.cx(), FxHashMap::default());

@@ -6,6 +6,7 @@
 
 use crate::Context;
 use crate::analysis::{Peak, RegisterPressure, cost};
+use crate::flow::InFlight;
 use crate::ir::{At, Editor, EntityMap, FuncBody, Node, Op, Position, Step, Value};
 use crate::passes::{PassContext, PassOption};
 
@@ -19,11 +20,12 @@ pub(crate) fn hoist_invariants(func: &mut PassContext<'_>) {
     if func.body().nodes().any(|node| node.as_loop().is_some()) {
         let live = func.analysis::<RegisterPressure>().peak().map_or(0, Peak::registers);
         let spare_registers = func.option(REGISTERS).saturating_sub(live as usize);
-        func.edit(|e| hoist(e, spare_registers));
+        let in_flight = func.analysis::<InFlight>();
+        func.edit(|e| hoist(e, &in_flight, spare_registers));
     }
 }
 
-fn hoist(e: &mut Editor<'_>, mut spare_registers: usize) {
+fn hoist(e: &mut Editor<'_>, in_flight: &InFlight, mut spare_registers: usize) {
     let cx = e.cx();
     let has_call = loops_with_calls(cx, e);
     // For each value, how many loops are around it, and whether it was hoisted and has not been read by another that was.
@@ -47,7 +49,7 @@ fn hoist(e: &mut Editor<'_>, mut spare_registers: usize) {
                 loops.pop();
                 depth = loops.len();
             }
-            _ if at.is_movable(cx) => {
+            _ if at.is_movable(cx) && !in_flight.involves(at) => {
                 let is_cheap = cost::is_cheap(cx, at);
                 let barrier =
                     loops.partition_point(

@@ -31,8 +31,9 @@ pub(crate) fn unroll_loops(func: &mut PassContext<'_>) {
     let limits = Limits { cost: func.option(LIMIT), nodes: func.option(NODES) };
     // Once the innermost loops are unrolled and simplified, the next of a nest may be small enough.
     for _ in 0..func.option(LEVELS) {
-        if func.forbids_unrolling() || !func.body().nodes().any(|node| node.as_loop().is_some()) {
-            return;
+        let Some(first) = func.body().nodes().find(|node| node.as_loop().is_some()) else { return };
+        if func.forbids_unrolling() {
+            return func.skip(first.error("a `nounroll` covers all its loops"));
         }
         let loops = func.analysis::<Loops>();
         if func.edit(|e| unroll(e, &loops, limits)) == Changed::No {

@@ -3,12 +3,14 @@
 //! Approximate results, NaNs and what PTX leaves unspecified are left to the hardware. Linear.
 
 use crate::analysis::Constants;
+use crate::flow::InFlight;
 use crate::ir::{Step, Value};
 use crate::passes::PassContext;
 
 /// Replaces the values that are constant. The tests that this decides are left for `simplify-control`.
 pub(crate) fn fold_constants(func: &mut PassContext<'_>) {
     let (cx, constants) = (func.cx(), func.analysis::<Constants>());
+    let in_flight = func.analysis::<InFlight>();
     func.edit(|e| {
         e.sweep(|e, step| {
             let values = match step {
@@ -16,7 +18,9 @@ pub(crate) fn fold_constants(func: &mut PassContext<'_>) {
                 Step::EnterNode(node) => e.at(node).outputs(),
                 _ => return,
             };
-            let number = |&value: &Value| Some((value, constants.of_value(value)?));
+            let number = |&value: &Value| {
+                Some((value, constants.of_value(value).filter(|_| !in_flight.is_staged(value))?))
+            };
             let (count, numbers) = (values.len(), values.iter().filter_map(number).collect::<Vec<_>>());
             for &(value, bits) in &numbers {
                 let number = e.constant_like(value, bits);

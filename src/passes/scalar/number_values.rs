@@ -10,6 +10,7 @@ use smallvec::SmallVec;
 use crate::Context;
 use crate::analysis::cost;
 use crate::context::Sealed;
+use crate::flow::InFlight;
 use crate::ir::{At, EntityMap, FuncBody, Node, Op, Region, Slot, Step, Value};
 use crate::isa::{BasicOp, ScalarType, Shape};
 use crate::passes::PassContext;
@@ -28,7 +29,7 @@ enum Input {
 
 /// Removes the instructions that repeat earlier ones.
 pub(crate) fn number_values(func: &mut PassContext<'_>) {
-    let (cx, mut call_count) = (func.cx(), 0);
+    let (cx, in_flight, mut call_count) = (func.cx(), func.analysis::<InFlight>(), 0);
     let mut known =
         FxHashMap::<_, Node>::with_capacity_and_hasher(func.body().nodes.len(), Default::default());
     let mut is_open = EntityMap::<Region, bool>::new();
@@ -37,6 +38,7 @@ pub(crate) fn number_values(func: &mut PassContext<'_>) {
             Step::EnterRegion(region) => is_open[region] = true,
             Step::LeaveRegion(region) => is_open[region] = false,
             Step::EnterNode(node) if e.at(node).call(cx).is_some() => call_count += 1,
+            Step::EnterNode(node) if in_flight.involves(e.at(node)) => {}
             Step::EnterNode(node) if let Some(key) = key_of(cx, e, e.at(node)) => {
                 let calls_before = if cost::is_cheap(cx, e.at(node)) { call_count } else { 0 };
                 let first = known.entry((key, calls_before)).or_insert(node);

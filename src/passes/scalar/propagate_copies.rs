@@ -1,19 +1,24 @@
 //! Copy propagation: reads values where they are made, and not from copies of them.
 //!
 //! A copy is a `mov` or a trivial phi: an output that every arm gives alike, or a value that a loop carries unchanged.
-//! The address of a symbol is not forwarded: between brackets its name can mean another address. Linear.
+//! The address of a symbol is not forwarded: between brackets its name can mean another address. The moves to and from the
+//! registers of an asynchronous instruction stay. Linear.
 
 use crate::Context;
+use crate::flow::InFlight;
 use crate::ir::{At, Editor, FuncBody, Node, Origin, Step, Value};
 use crate::isa::BasicOp;
 use crate::passes::PassContext;
 
 /// Removes the copies of a function.
 pub(crate) fn propagate_copies(func: &mut PassContext<'_>) {
+    let in_flight = func.analysis::<InFlight>();
     func.edit(|e| {
         e.sweep(|e, step| match step {
             Step::EnterNode(node) => match e.at(node).expr(e.cx()) {
-                Some(copy) if copy.op() == BasicOp::Copy => e.replace_node(node, copy.args()),
+                Some(copy) if copy.op() == BasicOp::Copy && !in_flight.involves(e.at(node)) => {
+                    e.replace_node(node, copy.args())
+                }
                 _ => forward_invariants(e, node),
             },
             Step::LeaveNode(node) => forward_outputs(e, node),

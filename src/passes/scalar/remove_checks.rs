@@ -5,6 +5,7 @@
 
 use crate::Context;
 use crate::analysis::{IntRange, Ranges};
+use crate::flow::InFlight;
 use crate::ir::{At, Editor, Expr, FuncBody, Node, Use, Value};
 use crate::isa::{BasicOp, Comparison, mask};
 use crate::passes::PassContext;
@@ -19,8 +20,10 @@ enum Known {
 
 /// Replaces the instructions and the tests whose outcome follows from ranges.
 pub(crate) fn remove_checks(func: &mut PassContext<'_>) {
-    let (cx, ranges, body) = (func.cx(), func.analysis::<Ranges>(), func.body());
-    let found = body.nodes().filter_map(|node| Some((node.handle(), outcome(cx, body, &ranges, node)?)));
+    let (ranges, in_flight) = (func.analysis::<Ranges>(), func.analysis::<InFlight>());
+    let (cx, body) = (func.cx(), func.body());
+    let nodes = body.nodes().filter(|&node| node.as_select().is_some() || !in_flight.involves(node));
+    let found = nodes.filter_map(|node| Some((node.handle(), outcome(cx, body, &ranges, node)?)));
     let found: Vec<_> = found.collect();
     func.edit(|e| found.into_iter().for_each(|(node, known)| replace(e, node, known)));
 }

@@ -8,6 +8,7 @@ use smallvec::SmallVec;
 
 use crate::Context;
 use crate::analysis::Evaluator;
+use crate::flow::InFlight;
 use crate::ir::{At, Builder, Editor, Expr, Operand, Step, Value};
 use crate::isa::BasicOp::{self, *};
 use crate::isa::{ScalarType, mask};
@@ -19,11 +20,13 @@ pub(crate) const OPTIONS: &[PassOption] = &[DEPTH];
 /// Simplifies the arithmetic of a function.
 pub(crate) fn simplify(func: &mut PassContext<'_>) {
     let (depth, mut evaluator) = (func.option(DEPTH), Evaluator::default());
+    let in_flight = func.analysis::<InFlight>();
     func.edit(|e| {
         e.sweep(|e, step| {
             let Step::EnterNode(mut node) = step else { return };
             for _ in 0..depth {
-                let Some(expr) = e.at(node).expr(e.cx()) else { break };
+                let expr = e.at(node).expr(e.cx());
+                let Some(expr) = expr.filter(|_| !in_flight.involves(e.at(node))) else { break };
                 let previous = |e: &Editor<'_>| e.at(node).previous().map(At::handle);
                 let before = previous(e);
                 let Some(value) = simpler(e, &mut evaluator, expr) else { break };

@@ -13,11 +13,13 @@ pub(crate) const FACTOR: PassOption = PassOption::new("factor", 2, "How many thr
 
 pub(crate) fn coarsen_threads(k: &mut KernelContext<'_>) -> Result<(), Diagnostic> {
     let (factor, block) = (k.option(FACTOR) as u32, LaunchBounds::of(k.def()).block());
-    let ties = Cooperation::of(k.module(), k.call_graph(), k.kernel(), &[Tid, NTid])?;
+    let cooperation = Cooperation::of(k.module(), k.call_graph(), k.kernel(), &[Tid, NTid])?;
     k.def_mut().change_launch(LaunchChange::DivideBlock(factor))?;
-    if ties.needs_warps && block.is_none_or(|[x, ..]| x / factor % 32 != 0) {
-        return Err(k.def().error("it relies on its warps, and no `.reqntid` keeps those whole"));
-    } else if let Some(&node) = ties.barriers.iter().find(|&&it| !k.body().at(it).outputs().is_empty()) {
+    let (groups, size) = if cooperation.needs_warpgroups { ("warpgroups", 128) } else { ("warps", 32) };
+    if cooperation.needs_warps && block.is_none_or(|[x, ..]| x / factor % size != 0) {
+        return Err(k.def().error(format!("it relies on its {groups}, and no `.reqntid` keeps those whole")));
+    } else if let Some(&node) = cooperation.barriers.iter().find(|&&it| !k.body().at(it).outputs().is_empty())
+    {
         return Err(k.body().at(node).error("this barrier counts threads"));
     }
     k.try_edit(|e| {
@@ -37,7 +39,7 @@ pub(crate) fn coarsen_threads(k: &mut KernelContext<'_>) -> Result<(), Diagnosti
         }
         // Replacing may have added nodes.
         let start = e.at(old_threads).maker().expect("it is a product");
-        repeat(e, start.following().map(At::handle).collect(), &ties.barriers, &mut maps)
+        repeat(e, start.following().map(At::handle).collect(), &cooperation.barriers, &mut maps)
     })
 }
 
@@ -48,17 +50,17 @@ fn repeat(
     barriers: &[Node],
     maps: &mut [Mapping],
 ) -> Result<(), Diagnostic> {
-    let mut is_joint = EntityMap::<Node, bool>::new();
+    let mut runs_once = EntityMap::<Node, bool>::new();
     let exits = e.nodes().filter(|node| matches!(node.kind(), NodeKind::Exit(_)));
-    exits.for_each(|exit| is_joint[exit.handle()] = true);
+    exits.for_each(|exit| runs_once[exit.handle()] = true);
     for &barrier in barriers {
         let mut around = [e.at(barrier)].into_iter().chain(e.at(barrier).ancestors());
-        around.any(|node| std::mem::replace(&mut is_joint[node.handle()], true));
+        around.any(|node| std::mem::replace(&mut runs_once[node.handle()], true));
     }
-    let joint: Vec<_> = e.nodes().map(At::handle).filter(|&node| is_joint[node]).collect();
-    let inner: Vec<_> = joint.iter().flat_map(|&it| e.at(it).regions()).map(At::node_handles).collect();
-    let operands: Vec<_> = joint.iter().flat_map(|&node| e.clone_phis(node, maps)).collect();
-    for run in [&code].into_iter().chain(&inner).flat_map(|nodes| nodes.split(|&node| is_joint[node])) {
+    let unrepeated: Vec<_> = e.nodes().map(At::handle).filter(|&node| runs_once[node]).collect();
+    let inner: Vec<_> = unrepeated.iter().flat_map(|&it| e.at(it).regions()).map(At::node_handles).collect();
+    let operands: Vec<_> = unrepeated.iter().flat_map(|&node| e.clone_phis(node, maps)).collect();
+    for run in [&code].into_iter().chain(&inner).flat_map(|nodes| nodes.split(|&node| runs_once[node])) {
         let Some(&last) = run.last() else { continue };
         let has_carry = |values: &[Value]| values.iter().any(|&value| e.at(value).ty() == Type::Carry);
         let first = run

@@ -26,8 +26,9 @@ pub(crate) fn fuse_kernels(module: &Module, options: &Options) -> Result<FuncDef
     };
     let first = pick(KERNELS[0], None)?;
     let kernels = [first, pick(KERNELS[1], Some(first))?];
-    let ties = kernels.map(|kernel| Cooperation::of(module, &graph, kernel, &[Tid, NTid, CtaId, NCtaId]));
-    ties[0].clone()?.check_beside(&ties[1].clone()?).map_err(|why| module.func(kernels[1]).error(why))?;
+    let [left, right] =
+        kernels.map(|kernel| Cooperation::of(module, &graph, kernel, &[Tid, NTid, CtaId, NCtaId]));
+    left?.check_beside(&right?).map_err(|why| module.func(kernels[1]).error(why))?;
     let name = kernels.map(|kernel| &cx[module.name(kernel)]).join("_with_");
     let mut fused = FuncDef::new(cx, FuncKind::Kernel, &module.unused_name(&name));
     fused.change_launch(LaunchChange::Other(LAUNCH.into()))?;

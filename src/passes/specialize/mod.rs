@@ -254,11 +254,21 @@ fn known_params(
 /// Loads that nothing can write go through the read-only cache, and need not be repeated.
 fn use_disjointness(module: &mut Module, kernel: Func) -> Result<Changed, Diagnostic> {
     let (cx, facts) = (&*module.cx().clone(), ModuleFacts::of(module));
-    if !read_only::has_read_only_cache(module)
-        || read_only::mark_kernel(cx, module.func_mut(kernel)) == Changed::No
-    {
-        return Ok(Changed::No);
+    let marked = if read_only::has_read_only_cache(module) {
+        read_only::mark_kernel(cx, module.func_mut(kernel))
+    } else {
+        Err(module.func(kernel).error("its target or version has no read-only cache"))
+    };
+    match marked {
+        Ok(Changed::Yes) => {
+            "forward-loads,clean-up".parse::<Pipeline>()?.run_on_func(cx, facts, module.func_mut(kernel))?;
+        }
+        Ok(Changed::No) => return Ok(Changed::No),
+        Err(reason) => {
+            let context = format!("no load of `{}` is marked as read-only", &cx[module.name(kernel)]);
+            module.report(reason.prefixed(&context).with_severity(crate::Severity::Remark));
+            return Ok(Changed::No);
+        }
     }
-    "forward-loads,clean-up".parse::<Pipeline>()?.run_on_func(cx, facts, module.func_mut(kernel))?;
     Ok(Changed::Yes)
 }

@@ -49,19 +49,21 @@ fn may_be_global(access: &&MemoryAccess) -> bool {
 }
 
 /// This is right only for launches in which nothing written through one pointer parameter is reached through another.
-pub(super) fn mark_kernel(cx: &Context, def: &mut FuncDef) -> Changed {
+///
+/// Fails with the reason why it can mark no load.
+pub(super) fn mark_kernel(cx: &Context, def: &mut FuncDef) -> Result<Changed, Diagnostic> {
     let pointers = Pointers::of(cx, def);
-    let Some(body) = def.body_mut() else { return Changed::No };
-    if body.nodes().any(|node| may_see_other_writes(cx, &pointers, node)) {
-        return Changed::No;
+    let Some(body) = def.body_mut() else { return Ok(Changed::No) };
+    if let Some(node) = body.nodes().find(|&node| may_see_other_writes(cx, &pointers, node)) {
+        return Err(node.error("this may write anywhere, or show what others have written"));
     }
     // The promise does not cover variables: a parameter may point to one.
-    let writes = pointers.accesses().iter().filter(may_be_global).filter(|access| access.writes());
-    let Some(written) =
-        writes.map(|access| access.pointer().through_param()).collect::<Option<FxHashSet<_>>>()
-    else {
-        return Changed::No;
+    let param_of = |access: &MemoryAccess| {
+        let unknown = || body.at(access.node()).error("this writes through no known parameter");
+        access.pointer().through_param().ok_or_else(unknown)
     };
+    let writes = pointers.accesses().iter().filter(may_be_global).filter(|access| access.writes());
+    let written: FxHashSet<_> = writes.map(param_of).collect::<Result<_, _>>()?;
 
     let mut changed = Changed::No;
     for load in
@@ -76,7 +78,7 @@ pub(super) fn mark_kernel(cx: &Context, def: &mut FuncDef) -> Changed {
             changed |= body.set_opcode(cx, load.node(), Semantics::Access(op)).unwrap_or_default();
         }
     }
-    changed
+    Ok(changed)
 }
 
 /// Whether it can write where no address says, or bring in what a writer outside the block has done.

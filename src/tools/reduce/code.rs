@@ -138,9 +138,7 @@ pub(super) fn take_arms(cx: &Context, body: &mut FuncBody, is_chosen: impl Fn(No
             };
             e.set_test(node, test, condition);
         }
-        if !e.has_values_in_flight(cx) {
-            passes::simplify_control(e);
-        }
+        passes::simplify_control(e);
         remove_unused_vars(e);
     });
 }

@@ -45,7 +45,9 @@ pub(crate) fn promote_slots(func: &mut PassContext<'_>) {
             plan.emptied.insert(Base::Slot(slot));
         }
     }
-    if !plan.accesses.is_empty() && !is_too_deep(body, &plan.accesses, func.option(DEPTH)) {
+    if is_too_deep(body, &plan.accesses, func.option(DEPTH)) {
+        func.skip(func.def().error("its accesses are nested deeper than the option `depth` allows"));
+    } else if !plan.accesses.is_empty() {
         func.edit(|e| {
             promote(e, &mut plan);
             remove_slots(e, &pointers, &plan.emptied);
