@@ -134,6 +134,8 @@ struct Parts {
     /// Where it is in the IR, which a print can show even for a node that has no place in the text.
     func_name: Option<Box<str>>,
     node_index: Option<usize>,
+    /// It says only that the module lacks what a name or a pattern asked for.
+    is_no_match: bool,
 }
 
 impl Diagnostic {
@@ -150,6 +152,7 @@ impl Diagnostic {
             help: None,
             func_name: None,
             node_index: None,
+            is_no_match: false,
         }))
     }
 
@@ -196,6 +199,16 @@ impl Diagnostic {
     pub(crate) fn at_node_index(mut self, index: usize) -> Self {
         self.0.node_index = Some(index);
         self
+    }
+
+    #[must_use]
+    pub(crate) fn for_no_match(mut self) -> Self {
+        self.0.is_no_match = true;
+        self
+    }
+
+    pub(crate) fn is_no_match(&self) -> bool {
+        self.0.is_no_match
     }
 
     /// The name of the function that it is about, and the index of the node, as far as they are known.

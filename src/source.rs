@@ -50,10 +50,7 @@ impl Source {
     /// # Errors
     /// If the file cannot be read, is longer than [`MAX_INPUT_BYTES`], or is a binary with no module or several.
     pub fn read(path: impl AsRef<Path>) -> Result<Self, Error> {
-        let name = path.as_ref().display().to_string();
-        let opened = fs::File::open(path).and_then(|file| Ok((file.metadata()?.len(), file)));
-        let (length, file) = opened.map_err(|error| io_error("read", &name, &error))?;
-        Self::read_sized(name, file, length)
+        Self::from_contents(path.as_ref().display().to_string(), read_file(path.as_ref())?)
     }
 
     /// Reads a stream, such as standard input, to its end.
@@ -61,13 +58,15 @@ impl Source {
     /// # Errors
     /// As [`Source::read`].
     pub fn from_reader(name: impl Into<String>, reader: impl Read) -> Result<Self, Error> {
-        Self::read_sized(name.into(), reader, 0)
+        let name = name.into();
+        let bytes = read_to_limit(&name, reader, 0)?;
+        Self::from_contents(name, bytes)
     }
 
-    fn read_sized(name: String, reader: impl Read, expected_bytes: u64) -> Result<Self, Error> {
-        match read_to_limit(&name, reader, expected_bytes)? {
-            bytes if is_binary(&bytes) => Container::from_bytes(name, bytes)?.into_module(&[]),
-            bytes => Ok(Self::from_bytes(name, bytes)),
+    fn from_contents(name: String, bytes: Vec<u8>) -> Result<Self, Error> {
+        match is_binary(&bytes) {
+            true => Container::from_bytes(name, bytes)?.into_module(&[]),
+            false => Ok(Self::from_bytes(name, bytes)),
         }
     }
 
@@ -174,6 +173,14 @@ fn advance((line, column): (usize, usize), bytes: &[u8]) -> (usize, usize) {
         Some(last) => (line + memchr::memchr_iter(b'\n', bytes).count(), 1 + characters(&bytes[last + 1..])),
         None => (line, column + characters(bytes)),
     }
+}
+
+/// Reads a file that is no longer than [`MAX_INPUT_BYTES`].
+pub(crate) fn read_file(path: &Path) -> Result<Vec<u8>, Error> {
+    let name = path.display().to_string();
+    let opened = fs::File::open(path).and_then(|file| Ok((file.metadata()?.len(), file)));
+    let (length, file) = opened.map_err(|error| io_error("read", &name, &error))?;
+    read_to_limit(&name, file, length)
 }
 
 /// Reads a stream to its end, unless that is, or is expected to be, past [`MAX_INPUT_BYTES`].

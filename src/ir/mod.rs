@@ -46,7 +46,7 @@ pub(crate) use legalize::{Legalizer, call_usage};
 pub(crate) use list::List;
 pub use module::Module;
 pub(crate) use module::{Item, SourceFile, free_name};
-#[cfg(feature = "cli")]
+#[cfg(any(unix, feature = "cli"))]
 pub(crate) use name::short_name;
 pub use name::{NamePattern, demangle};
 pub(crate) use node::{Branch, BranchDef, Op};

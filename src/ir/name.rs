@@ -175,6 +175,7 @@ impl NamePattern {
 
     fn no_match(&self, noun: &str, names: &[Vec<String>]) -> Diagnostic {
         let error = Diagnostic::error(DiagnosticKind::Name, format!("no {noun} matches `{self}`"))
+            .for_no_match()
             .suggest(&self.text, names.iter().flatten());
         if error.help().is_some() {
             return error;
@@ -251,7 +252,11 @@ impl Module {
         let name = |kernel: Func| &self.cx[self.name(kernel)];
         let message = match self.kernels_matching(patterns)?[..] {
             [only] => return Ok(only),
-            [] => "the module defines no kernel".to_owned(),
+            [] => {
+                return Err(
+                    Diagnostic::error(DiagnosticKind::Name, "the module defines no kernel").for_no_match()
+                );
+            }
             ref all @ [first, second, ..] => format!(
                 "there are {} kernels to choose from, such as `{}` and `{}`",
                 all.len(),

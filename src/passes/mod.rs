@@ -25,6 +25,7 @@ mod scalar;
 mod schedule;
 mod specialize;
 mod structurize;
+mod unmatched;
 
 pub(crate) use branches::simplify_control::simplify_control;
 pub(crate) use context::ModuleFacts;
@@ -35,3 +36,4 @@ pub use pipeline::{Observer, Pipeline};
 pub(crate) use prune::keep_only_needed;
 pub use specialize::Specialization;
 pub use structurize::structurize;
+pub use unmatched::Unmatched;

@@ -48,7 +48,7 @@ impl<A: Observer, B: Observer> Observer for (&mut A, &mut B) {
 /// ```
 #[derive(Clone, Debug, Default)]
 pub struct Pipeline {
-    passes: Vec<Pass>,
+    pub(super) passes: Vec<Pass>,
     verifies_each: bool,
 }
 

@@ -6,6 +6,7 @@
 //! | test passes by running kernels, with no launch | [`AutoTest`] |
 //! | add counters, traces or probes | [`instrument()`] |
 //! | shrink a module while a test passes | [`reduce()`] |
+//! | transform the PTX of a build as it runs (Unix) | `Interceptor` |
 //! | count what a module holds | [`ModuleStats`] |
 //! | list the mistakes in files as JSON | [`CheckReport`] |
 
@@ -13,6 +14,8 @@ mod autotest;
 mod check;
 mod diff;
 mod instrument;
+#[cfg(unix)]
+mod intercept;
 mod reduce;
 mod stats;
 
@@ -20,6 +23,10 @@ pub use autotest::{AutoTest, KernelReport, TestResult};
 pub use check::CheckReport;
 pub use diff::{Diff, SymbolChange, diff};
 pub use instrument::{Instrumentation, Site, SiteKind, Sites, instrument};
+#[cfg(all(unix, feature = "cli"))]
+pub(crate) use intercept::with_banner;
+#[cfg(unix)]
+pub use intercept::{BuildModule, Interceptor};
 pub use reduce::{Reduction, TestProgram, Verdict, goes_wrong, reduce};
 #[cfg(feature = "cli")]
 pub(crate) use stats::SpaceUsage;

@@ -68,10 +68,12 @@ fn every_command_has_examples_that_run() {
         let examples: Vec<_> = section(&help, "Examples:").collect();
         assert!(!examples.is_empty(), "{help}");
         for example in examples {
-            if !example.contains("./crashes.sh") {
+            if !example.contains("./crashes.sh") && !example.contains(" -- ") {
                 run_pipe(&folder, example);
             } else if cfg!(unix) {
                 folder.write_script("crashes.sh", "grep -q mad \"$1\"");
+                folder.write_script("build", "PATH=$PWD:$PATH $TRITON_PTXAS_PATH saxpy.ptx");
+                folder.write_script("ptxas", "");
                 run_pipe(&folder, example);
             }
         }
@@ -85,6 +87,11 @@ fn run_pipe(folder: &Folder, pipe: &str) {
         let Some(arguments) = stage.strip_prefix("ptxt ") else {
             stdin = folder.read("saxpy.ptx");
             continue;
+        };
+        // A build needs tools that may be missing, so a script stands for it.
+        let arguments = &match arguments.split_once(" -- ") {
+            Some((flags, _)) => format!("{flags} -- ./build"),
+            None => arguments.into(),
         };
         let words = shlex::split(arguments).unwrap();
         // A file under the home folder is written here instead.

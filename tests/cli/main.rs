@@ -18,6 +18,7 @@ mod stats;
 mod text;
 mod tools;
 mod view;
+mod wrap;
 
 use std::fs;
 use std::io::Write;

@@ -16,6 +16,8 @@ mod run;
 mod stats;
 mod tree;
 mod view;
+#[cfg(unix)]
+mod wrap;
 
 use crate::cli::failure::Failure;
 
@@ -31,6 +33,9 @@ pub enum Command {
     View(view::Args),
     /// Report each kernel's registers, loops, divergence and memory patterns
     Analyze(analyze::Args),
+    /// Run a build or a program, and transform all PTX on its way to ptxas
+    #[cfg(unix)]
+    Wrap(wrap::Args),
     /// Make one module of several
     Link(link::Args),
     /// Take kernels, and all that they need, out of a module, a binary or a dump
@@ -64,6 +69,8 @@ impl Command {
             Self::Run(args) => run::run(args),
             Self::View(args) => view::run(args),
             Self::Analyze(args) => analyze::run(args),
+            #[cfg(unix)]
+            Self::Wrap(args) => return wrap::run(args),
             Self::Link(args) => link::run(args),
             Self::Extract(args) => extract::run(args),
             Self::Diff(args) => return diff::run(args),

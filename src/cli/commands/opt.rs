@@ -14,9 +14,9 @@ use crate::cli::flags::output::{Output, parse_side_file};
 use crate::cli::flags::specialize::Specialize;
 use crate::cli::job::page::Page;
 use crate::cli::job::{Form, Job, JobFlags};
-use crate::cli::render::{diagnostic, write_stderr};
+use crate::cli::render::write_stderr;
 use crate::passes::Pass;
-use crate::tools::AutoTest;
+use crate::tools::{AutoTest, KernelReport};
 
 #[derive(clap::Args)]
 #[command(mut_arg("file", |file| {
@@ -35,12 +35,8 @@ pub struct Args {
     holder: HolderChoice,
     #[command(flatten)]
     form: Form,
-    /// Print the IR on standard error after these passes, or after `all`
-    #[arg(long, value_name = "PASS,..", value_delimiter = ',')]
-    print_after: Vec<String>,
-    /// Run each kernel on made-up launches after each pass, and fail at the first that changes a result
-    #[arg(long)]
-    test_each: bool,
+    #[command(flatten)]
+    checks: Checks,
     /// Also write a page of what each pass did, even if one of them fails
     #[arg(long, value_name = "FILE", value_parser = parse_side_file, value_hint = clap::ValueHint::AnyPath)]
     html: Option<OutFile>,
@@ -56,37 +52,51 @@ pub struct Args {
     specialize: Specialize,
 }
 
+/// The ways to follow what each pass does.
+#[derive(clap::Args)]
+pub struct Checks {
+    /// Print the IR on standard error after these passes, or after `all`
+    #[arg(long, value_name = "PASS,..", value_delimiter = ',')]
+    pub print_after: Vec<String>,
+    /// Run each kernel on made-up launches after each pass, and fail at the first that changes a result
+    #[arg(long)]
+    pub test_each: bool,
+}
+
 pub fn run(args: Args) -> Result<(), Failure> {
     if args.list_passes {
         return Ok(args.output.write(&Tool::running().passes.iter().map(describe).collect::<String>())?);
     }
     let read = |input: &Input| args.holder.read(input.open()?);
     let mut job = Job::start_with(&args.job, read, args.form, args.specialize.read()?)?;
-    if args.test_each {
-        test_each(&job)?;
+    job.print_after(&args.checks.print_after)?;
+    if args.checks.test_each {
+        judge(&test_each(&job)?)?;
     }
-    // Stages can be timed or shown only if each does the whole module at once.
-    if !job.is_timed && !job.has_remarks && args.html.is_none() && args.print_after.is_empty() {
+    if !job.is_watched() && args.html.is_none() {
         return run_streaming(&job, &args.output);
     }
-    job.print_after(args.print_after)?;
     let module = match &args.html {
         Some(file) => Page::with_source_dirs(args.source_dir).make(&job, Some(file))?,
         None => job.run()?,
     };
-    let text = job.measure("lift", || module.lift_to_ptx()).in_source(&job.source)?;
-    diagnostic::print_all(&job.source, module.lost_debug_info().as_slice());
+    let text = job.lift(&module)?;
     job.measure("write", || args.output.write(&text))?;
     job.report_times();
     Ok(())
 }
 
 /// Standard output may be taken by the module.
-fn test_each(job: &Job) -> Result<(), Failure> {
+pub fn test_each(job: &Job) -> Result<Vec<KernelReport>, Failure> {
     let module = Module::lower_from_source(Arc::default(), &job.source).in_source(&job.source)?;
     let reports = AutoTest::new(&module).after_each(&job.pipeline).in_source(&job.source)?;
     write_stderr(&auto::summary(&reports, "the same after each pass"));
-    if auto::save_differences(&reports, "after the passes", None, "")? {
+    Ok(reports)
+}
+
+/// Fails if a result differs, or nothing was compared.
+pub fn judge(reports: &[KernelReport]) -> Result<(), Failure> {
+    if auto::save_differences(reports, "after the passes", None, "")? {
         Ok(())
     } else {
         Err(Failure::Reported)
@@ -107,9 +117,7 @@ fn describe(pass: &Pass) -> String {
 fn run_streaming(job: &Job, output: &Output) -> Result<(), Failure> {
     // The process is about to end, which frees these far sooner than dropping them would.
     let cx = ManuallyDrop::new(Arc::default());
-    let result = crate::transform_ptx(Arc::clone(&cx), job.source.text(), &job.pipeline);
-    let result = ManuallyDrop::new(result.in_source(&job.source)?);
-    diagnostic::print_all(&job.source, result.warnings());
+    let result = ManuallyDrop::new(job.stream(Arc::clone(&cx))?);
     match output.file() {
         Some(file) => Ok(file.write_module(&result)?),
         None => Ok(output.write(&result.to_string())?),

@@ -1,4 +1,4 @@
-//! Keeps a signal from leaving temporary files behind.
+//! Keeps a signal from leaving temporary files, or a command that was started, behind.
 
 use std::ffi::c_int;
 use std::sync::atomic::AtomicBool;
@@ -41,6 +41,47 @@ pub(super) fn abandon_writes_when_stopped() {
         });
         _ = wait.recv();
     });
+}
+
+/// Passes the signals that would stop the process on to a command, so that the process outlives it and can clean up.
+#[cfg(unix)]
+pub struct Relay {
+    signals: signal_hook::iterator::Signals,
+    pub has_been_signalled: bool,
+}
+
+#[cfg(unix)]
+impl Relay {
+    pub fn new() -> std::io::Result<Self> {
+        HANDLED.call_once(|| ());
+        let signals = signal_hook::iterator::Signals::new(stopping().chain([signal_hook::consts::SIGCHLD]))?;
+        Ok(Self { signals, has_been_signalled: false })
+    }
+
+    pub fn wait(&mut self, mut child: std::process::Child) -> std::io::Result<std::process::ExitStatus> {
+        use rustix::process::{Pid, Signal, kill_process};
+        loop {
+            for signal in
+                self.signals.wait().filter_map(Signal::from_named_raw).filter(|&it| it != Signal::CHILD)
+            {
+                self.has_been_signalled = true;
+                // The keys of a terminal reach the command by themselves, and a second Ctrl-C may cut its clean-up short.
+                if !matches!(signal, Signal::INT | Signal::QUIT) || !is_in_foreground() {
+                    // Its number is not free again before it has been waited for.
+                    _ = kill_process(Pid::from_child(&child), signal);
+                }
+            }
+            if let Some(status) = child.try_wait()? {
+                return Ok(status);
+            }
+        }
+    }
+}
+
+#[cfg(unix)]
+fn is_in_foreground() -> bool {
+    let foreground = std::fs::File::open("/dev/tty").ok().and_then(|it| rustix::termios::tcgetpgrp(it).ok());
+    foreground == Some(rustix::process::getpgrp())
 }
 
 /// The signals that stop the process, without those that it was started to ignore, as by `nohup`.

@@ -1,4 +1,4 @@
-//! What `opt`, `print`, `view` and `analyze` share: reading one file, lowering it and running passes over it.
+//! What `opt`, `print`, `view`, `analyze` and `wrap` share: reading one file, lowering it and running passes over it.
 
 pub mod page;
 mod watch;
@@ -8,13 +8,15 @@ use std::num::NonZeroUsize;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use rayon::ThreadPoolBuilder;
+
 use crate::cli::failure::{Failure, InSource};
 use crate::cli::flags::PassChoice;
 use crate::cli::flags::input::{self, Input};
 use crate::cli::render::diagnostic;
 use crate::ir::NamePattern;
 use crate::passes::{Observer, Pass, Pipeline, Specialization};
-use crate::{Error, Module, Source};
+use crate::{Context, Error, Module, Source, Transformed};
 
 /// More threads than this would only cost memory.
 const MOST_THREADS: usize = 256;
@@ -26,6 +28,12 @@ const LEAST_PARALLEL_BYTES: usize = 64 << 10;
 pub struct JobFlags {
     #[command(flatten)]
     input: Input,
+    #[command(flatten)]
+    pipeline: PipelineFlags,
+}
+
+#[derive(clap::Args)]
+pub struct PipelineFlags {
     #[command(flatten)]
     passes: PassChoice,
     /// Verify the IR after lowering and after each pass
@@ -40,6 +48,19 @@ pub struct JobFlags {
     /// Use at most this many threads [default: one for each core]
     #[arg(short, long, value_name = "N")]
     jobs: Option<NonZeroUsize>,
+}
+
+impl PipelineFlags {
+    /// The chosen passes, in this form and around what is `known` of launches.
+    pub fn pipeline(&self, form: Form, known: Vec<Specialization>) -> Pipeline {
+        let chosen = known.into_iter().fold(self.passes.pipeline(), |pipeline, known| known.around(pipeline));
+        if self.verify_each { form.before(chosen).verify_each() } else { form.before(chosen) }
+    }
+
+    /// The pool of threads that `--jobs` asks for. If they cannot be started, rayon makes its own when one is needed.
+    pub fn threads(&self) -> Option<ThreadPoolBuilder> {
+        self.jobs.map(|jobs| ThreadPoolBuilder::new().num_threads(jobs.get().min(MOST_THREADS)))
+    }
 }
 
 /// The form of the IR that the chosen passes start from. By default it is structured.
@@ -61,8 +82,8 @@ impl Form {
 pub(crate) struct Job {
     pub source: Source,
     pub pipeline: Pipeline,
-    pub is_timed: bool,
-    pub has_remarks: bool,
+    is_timed: bool,
+    has_remarks: bool,
     /// How long each stage took.
     times: RefCell<Vec<(String, Duration)>>,
     printed_passes: Vec<String>,
@@ -84,26 +105,40 @@ impl Job {
     ) -> Result<Self, Error> {
         let start = Instant::now();
         let source = read(&flags.input)?;
-        let times = RefCell::new(vec![("read".into(), start.elapsed())]);
-        if let Some(jobs) = flags.jobs {
-            let count =
-                if source.text().len() < LEAST_PARALLEL_BYTES { 1 } else { jobs.get().min(MOST_THREADS) };
-            // If the threads cannot be started, rayon makes a pool of its own when one is needed.
-            _ = rayon::ThreadPoolBuilder::new().num_threads(count).use_current_thread().build_global();
+        let elapsed = start.elapsed();
+        if let Some(threads) = flags.pipeline.threads() {
+            let threads =
+                if source.text().len() < LEAST_PARALLEL_BYTES { threads.num_threads(1) } else { threads };
+            _ = threads.use_current_thread().build_global();
         }
-        let chosen =
-            known.into_iter().fold(flags.passes.pipeline(), |pipeline, known| known.around(pipeline));
-        let pipeline = form.before(chosen);
-        let pipeline = if flags.verify_each { pipeline.verify_each() } else { pipeline };
-        Ok(Self {
+        let job = Self::new(source, &flags.pipeline, flags.pipeline.pipeline(form, known), form);
+        job.times.borrow_mut().push(("read".into(), elapsed));
+        Ok(job)
+    }
+
+    pub fn new(source: Source, flags: &PipelineFlags, pipeline: Pipeline, form: Form) -> Self {
+        Self {
             source,
             pipeline,
             is_timed: flags.time,
             has_remarks: flags.remarks,
-            times,
+            times: RefCell::default(),
             printed_passes: Vec::new(),
             form,
-        })
+        }
+    }
+
+    /// Lowers, runs the passes and lifts a function at a time, so that no stage can be [watched](Job::is_watched).
+    pub fn stream(&self, cx: Arc<Context>) -> Result<Transformed, Failure> {
+        let result = crate::transform_ptx(cx, self.source.text(), &self.pipeline).in_source(&self.source)?;
+        diagnostic::print_all(&self.source, result.warnings());
+        Ok(result)
+    }
+
+    pub fn lift(&self, module: &Module) -> Result<String, Failure> {
+        let text = self.measure("lift", || module.lift_to_ptx()).in_source(&self.source)?;
+        diagnostic::print_all(&self.source, module.lost_debug_info().as_slice());
+        Ok(text)
     }
 
     /// Lowers the whole module, and then runs each pass on all of it.

@@ -17,10 +17,10 @@ const ALL: &str = "all";
 
 impl Job {
     /// Has the IR printed after the passes with these names or aliases.
-    pub fn print_after(&mut self, names: Vec<String>) -> Result<(), Failure> {
+    pub fn print_after(&mut self, names: &[String]) -> Result<(), Failure> {
         let known = || [ALL].into_iter().chain(self.pipeline.passes().iter().map(Pass::name)).unique();
         for name in names {
-            let name = name.parse::<Pass>().map_or(name, |pass| pass.name().to_owned());
+            let name = name.parse::<Pass>().map_or(name.clone(), |pass| pass.name().to_owned());
             if !known().contains(name.as_str()) {
                 let message =
                     format!("no pass `{name}` is to run; `--print-after` can take {}", known().join(", "));
@@ -29,6 +29,11 @@ impl Job {
             self.printed_passes.push(name);
         }
         Ok(())
+    }
+
+    /// Stages can be timed, shown or remarked on only if each does the whole module at once.
+    pub fn is_watched(&self) -> bool {
+        self.is_timed || self.has_remarks || !self.printed_passes.is_empty()
     }
 
     pub fn measure<T>(&self, stage: &str, work: impl FnOnce() -> T) -> T {

@@ -1,0 +1,5 @@
+cmake_minimum_required(VERSION 3.18)
+set(CMAKE_CUDA_ARCHITECTURES 80)
+project(program CUDA)
+add_executable(program main.cu scale.cu)
+set_target_properties(program PROPERTIES CUDA_SEPARABLE_COMPILATION ON)
