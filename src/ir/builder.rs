@@ -415,6 +415,6 @@ impl<'a> Builder<'a> {
     }
 }
 
-fn misuse(message: impl Into<String>) -> Diagnostic {
+pub(super) fn misuse(message: impl Into<String>) -> Diagnostic {
     Diagnostic::error(DiagnosticKind::Ir, message)
 }

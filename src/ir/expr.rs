@@ -1,9 +1,10 @@
 //! Instructions as expressions, for matching patterns and building their replacements.
 
+use super::builder::misuse;
 use super::operand::Given;
 use super::{At, Builder, ConstDef, ConstKind, FuncBody, Node, Op, Operand, Origin, Type, Value};
-use crate::Context;
 use crate::isa::{BasicOp, ScalarType, Shape, Term, mask, sign_extend};
+use crate::{Context, Diagnostic};
 
 /// An instruction that is a [`BasicOp`] of plain values: no `!p`, special register or address of a symbol, and no
 /// register wider than the type says.
@@ -135,17 +136,32 @@ impl Builder<'_> {
         ty: ScalarType,
         sources: impl IntoIterator<Item = impl Into<Operand>>,
     ) -> Value {
+        self.try_expr(op, ty, sources)
+            .unwrap_or_else(|error| panic!("no such expression: {}", error.message()))
+    }
+
+    /// As [`Builder::expr`], for sources that may not fit.
+    ///
+    /// # Errors
+    /// Where that panics.
+    pub fn try_expr(
+        &mut self,
+        op: BasicOp,
+        ty: ScalarType,
+        sources: impl IntoIterator<Item = impl Into<Operand>>,
+    ) -> Result<Value, Diagnostic> {
         let is_float = ty.is_float() || matches!(op, BasicOp::Convert(to) if to.is_float());
-        assert!(
-            !is_float || matches!(op, BasicOp::Copy | BasicOp::Choose),
-            "`{op:?}` is an operation on integers: build one on floats with `Builder::value`"
-        );
-        let result = ScalarType::with_bits(op.result_bits(ty)).expect("a register can hold the result");
+        if is_float && !matches!(op, BasicOp::Copy | BasicOp::Choose) {
+            return Err(misuse(format!(
+                "`{op:?}` is an operation on integers: build one on floats with `Builder::value`"
+            )));
+        }
+        let result = ScalarType::with_bits(op.result_bits(ty))
+            .ok_or_else(|| misuse("no register can hold the result"))?;
         let with_width =
             |(index, source): (usize, _)| self.name_as_value(Into::into(source), op.source_bits(ty, index));
         let sources: Vec<_> = sources.into_iter().enumerate().map(with_width).collect();
         self.value(op.semantics(ty), result.into(), sources)
-            .unwrap_or_else(|error| panic!("no such expression: {}", error.message()))
     }
 
     /// An integer cut or extended to the width of `ty`: with its sign, if `ty` has one.

@@ -40,6 +40,7 @@ pub use at::{At, Call};
 pub use attr::Subject;
 pub use body::FuncBody;
 pub use builder::Builder;
+pub(crate) use editor::OpenEdit;
 pub use editor::{Editor, Mapping, Snippet};
 pub use expr::Expr;
 pub(crate) use legalize::{Legalizer, call_usage};

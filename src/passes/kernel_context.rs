@@ -8,7 +8,8 @@ use crate::analysis::CallGraph;
 use crate::ir::{Changed, Func, FuncDef, NamePattern};
 use crate::{Context, Diagnostic, Error, Module, parallel};
 
-const KERNEL: PassOption = PassOption::text("kernel", "Change only the kernels that match this glob");
+pub(super) const KERNEL: PassOption =
+    PassOption::text("kernel", "Change only the kernels that match this glob");
 
 /// What every target and driver takes.
 const MOST_PARAM_BYTES: u64 = 4096;
@@ -105,24 +106,32 @@ fn run_on_kernels(
     module: &mut Module,
     options: &Options,
 ) -> Result<Changed, Error> {
-    let glob = Some(options.text(KERNEL)).filter(|glob| !glob.is_empty()).map(NamePattern::new);
     let (cx, graph, facts) = (&*module.cx().clone(), &CallGraph::of(module), ModuleFacts::of(module));
     let transform = |kernel: Func| {
-        let (old, mut new, mut warnings) = (module.func(kernel), module.func(kernel).clone(), Vec::new());
+        let (mut new, mut warnings) = (module.func(kernel).clone(), Vec::new());
         let cache = &mut AnalysisCache::default();
         let func = PassContext { cx, module: facts, def: &mut new, options, cache, warnings: &mut warnings };
         run(&mut KernelContext { func, kernel, module, graph })?;
-        let warning = launch_warning(cx, Some(old), &new)?;
-        if warning.is_some() && graph.is_address_taken(kernel) {
-            return Err(old.error("its address is taken, so the module may launch it itself"));
-        }
-        warnings.extend(warning);
+        warnings.extend(new_launch(module, || graph, kernel, &new)?);
         Ok((new, warnings))
     };
     let size = |&kernel: &Func| module.func(kernel).body().map_or(0, |body| body.nodes.len());
-    let kernels = module.kernels_matching(glob.as_slice())?;
+    let kernels = chosen_kernels(module, options)?;
     let results = parallel::map(kernels, size, || (), |(), kernel| (kernel, transform(kernel)));
-    let (mut changed, mut all_warnings) = (Changed::No, Vec::new());
+    Ok(commit(pass, module, results))
+}
+
+pub(super) fn chosen_kernels(module: &Module, options: &Options) -> Result<Vec<Func>, Diagnostic> {
+    let glob = Some(options.text(KERNEL)).filter(|glob| !glob.is_empty()).map(NamePattern::new);
+    module.kernels_matching(glob.as_slice())
+}
+
+/// A function's new definition with the warnings about it, or why it stays as it was.
+type Transformed = Result<(FuncDef, Vec<Diagnostic>), Diagnostic>;
+
+/// Puts new definitions in the place of the old.
+pub(super) fn commit(pass: &str, module: &mut Module, results: Vec<(Func, Transformed)>) -> Changed {
+    let (cx, mut changed, mut all_warnings) = (module.cx().clone(), Changed::No, Vec::new());
     for (kernel, result) in results {
         let def = module.func_mut(kernel);
         all_warnings.extend(match result {
@@ -133,13 +142,28 @@ fn run_on_kernels(
                 warnings
             }
             Err(reason) => {
-                vec![at_kernel(reason, def).prefixed(&format!("`{pass}` leaves `{}` alone", &cx[def.name]))]
+                vec![at_func(reason, def).prefixed(&format!("`{pass}` leaves `{}` alone", &cx[def.name]))]
             }
         });
     }
     all_warnings.sort_by_key(|warning| warning.primary().map(|label| label.span().start()));
     all_warnings.into_iter().for_each(|told| module.report(told));
-    Ok(changed)
+    changed
+}
+
+/// The warning that `new` needs another launch than `kernel`, if it does and may.
+pub(super) fn new_launch<'a>(
+    module: &Module,
+    graph: impl FnOnce() -> &'a CallGraph,
+    kernel: Func,
+    new: &FuncDef,
+) -> Result<Option<Diagnostic>, Diagnostic> {
+    let old = module.func(kernel);
+    let warning = launch_warning(module.cx(), Some(old), new)?;
+    if warning.is_some() && graph().is_address_taken(kernel) {
+        return Err(old.error("its address is taken, so the module may launch it itself"));
+    }
+    Ok(warning)
 }
 
 /// Says how the launch of a kernel differs from that of `old`, if it does, and refuses one that no driver takes.
@@ -157,6 +181,6 @@ fn launch_warning(
     Ok((!steps.is_empty()).then(|| new.error(message)))
 }
 
-fn at_kernel(reason: Diagnostic, kernel: &FuncDef) -> Diagnostic {
-    if let (None, Some(span)) = (reason.primary(), kernel.span) { reason.at(span, "") } else { reason }
+pub(super) fn at_func(reason: Diagnostic, def: &FuncDef) -> Diagnostic {
+    if let (None, Some(span)) = (reason.primary(), def.span) { reason.at(span, "") } else { reason }
 }

@@ -253,16 +253,16 @@ impl Pipeline {
     /// # Errors
     /// If it names another pass, or sets an option wrongly.
     pub fn parse_among(names: &str, known: &[Pass]) -> Result<Self, Diagnostic> {
+        Self::split(names).map(|name| Pass::parse_among(name, known)).collect()
+    }
+
+    /// The text of each pass of a pipeline, with its options.
+    pub(crate) fn split(names: &str) -> impl Iterator<Item = &str> {
         let mut is_in_braces = false;
         let is_separator = move |c| {
             is_in_braces = c == '{' || is_in_braces && c != '}';
             c == ',' && !is_in_braces
         };
-        names
-            .split(is_separator)
-            .map(str::trim)
-            .filter(|name| !name.is_empty())
-            .map(|name| Pass::parse_among(name, known))
-            .collect()
+        names.split(is_separator).map(str::trim).filter(|name| !name.is_empty())
     }
 }

@@ -6,11 +6,12 @@ use std::sync::Arc;
 
 use super::run::auto;
 use crate::Module;
-use crate::cli::Tool;
+
 use crate::cli::failure::{Failure, InSource};
 use crate::cli::files::OutFile;
 use crate::cli::flags::input::{HolderChoice, Input};
 use crate::cli::flags::output::{Output, parse_side_file};
+use crate::cli::flags::pass_files::known_passes;
 use crate::cli::flags::specialize::Specialize;
 use crate::cli::job::page::Page;
 use crate::cli::job::{Form, Job, JobFlags};
@@ -65,7 +66,7 @@ pub struct Checks {
 
 pub fn run(args: Args) -> Result<(), Failure> {
     if args.list_passes {
-        return Ok(args.output.write(&Tool::running().passes.iter().map(describe).collect::<String>())?);
+        return Ok(args.output.write(&known_passes().iter().map(describe).collect::<String>())?);
     }
     let read = |input: &Input| args.holder.read(input.open()?);
     let mut job = Job::start_with(&args.job, read, args.form, args.specialize.read()?)?;

@@ -2,6 +2,7 @@
 
 pub mod input;
 pub mod output;
+pub mod pass_files;
 pub mod specialize;
 
 use std::str::FromStr;
@@ -47,7 +48,7 @@ pub fn parse<T: FromStr<Err = Diagnostic>>(text: &str) -> Result<T, String> {
 }
 
 fn parse_pipeline(text: &str) -> Result<Pipeline, String> {
-    Pipeline::parse_among(text, &Tool::running().passes).map_err(refusal)
+    pass_files::parse_pipeline(text, Tool::running()).map_err(refusal)
 }
 
 fn refusal(error: Diagnostic) -> String {

@@ -5,6 +5,7 @@
 
 mod exits;
 mod in_place;
+mod open;
 mod regions;
 mod rewrite;
 mod snippet;
@@ -13,6 +14,7 @@ mod wrap;
 
 use std::ops::{Deref, DerefMut};
 
+pub(crate) use open::OpenEdit;
 pub use snippet::{Mapping, Snippet};
 
 use super::{
