@@ -4,14 +4,16 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-Fields = tuple[Literal["error", "warning"], str, str, str | None, str | None, int | None, int | None]
+Fields = tuple[
+    Literal["error", "warning", "remark"], str, str, str | None, str | None, int | None, int | None
+]
 
 
 @dataclass(frozen=True)
 class Diagnostic:
-    """One error or warning. Lines and columns count from 1."""
+    """One error, warning or remark. Lines and columns count from 1."""
 
-    severity: Literal["error", "warning"]
+    severity: Literal["error", "warning", "remark"]
     kind: str
     """The kind of rule that was broken, as `ptxt check --json` names it: `syntax`, `name`, `type`.."""
     message: str
@@ -61,3 +63,7 @@ class Fault(Error):  # noqa: N818 - the word that the command uses
     ) -> None:
         super().__init__(text, diagnostics)
         self.block, self.thread, self.printed = tuple(block), tuple(thread), printed
+
+
+class HandleError(ValueError):
+    """A node, value or region is used after its removal, after its pass, or with another function."""

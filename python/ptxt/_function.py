@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from ptxt import _native
+from ptxt.ir import Func
 
 
 @dataclass(frozen=True)
@@ -41,3 +42,8 @@ class Function:
     def instructions(self) -> tuple[Instruction, ...]:
         """Its instructions and calls, in order. Branches and returns are structure, and not listed."""
         return tuple(Instruction(*fields) for fields in self._module.instructions(self.name))
+
+    @cached_property
+    def body(self) -> Func | None:
+        """Its code, to walk and to analyse. Only a pass can edit it."""
+        return self._module.body(self.name)

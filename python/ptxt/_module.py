@@ -14,6 +14,7 @@ from ptxt._errors import Diagnostic
 from ptxt._function import Function, Parameter
 from ptxt._launch import Arguments, Outcome
 from ptxt._numbers import Extents, extents, number_text, unsigned
+from ptxt._pass import Pass, stages
 
 if TYPE_CHECKING:
     from ptxt._launch import Argument
@@ -29,17 +30,37 @@ class Module:
     Lines in errors, reports and instructions are those of the text that was loaded.
     """
 
-    def __init__(self, ptx: str | bytes, /, *, name: str = "<ptx>", module: int | None = None) -> None:
-        """Loads PTX text. Messages call it `name`. `module` picks from a `cuobjdump -ptx` dump, from 1."""
+    def __init__(
+        self,
+        ptx: str | bytes,
+        /,
+        *,
+        name: str = "<ptx>",
+        module: int | None = None,
+        kernel: str | None = None,
+        arch: str | None = None,
+    ) -> None:
+        """Loads PTX text, or the bytes of a file that `read` takes. Messages call it `name`."""
         if not isinstance(ptx, str | bytes):
             raise TypeError(f"expected PTX text, not `{type(ptx).__name__}`; `Module.read` takes a path")
         text = ptx.encode(errors="replace") if isinstance(ptx, str) else ptx
-        self._native = _native.Module.parse(text, name, module)
+        self._native = _native.Module.parse(text, name, (module, arch, kernel))
 
     @classmethod
-    def read(cls, path: str | os.PathLike[str], /, *, module: int | None = None) -> Module:
-        """Loads a PTX file."""
-        return cls._of(_native.Module.read(path, module))
+    def read(
+        cls,
+        path: str | os.PathLike[str],
+        /,
+        *,
+        module: int | None = None,
+        kernel: str | None = None,
+        arch: str | None = None,
+    ) -> Module:
+        """Loads a PTX file, or one module of a fatbin, an object, a library or a `cuobjdump -ptx` dump.
+
+        Of several, it takes the one with the number `module`, from 1, that defines `kernel`, or that is for `arch`.
+        """
+        return cls._of(_native.Module.read(path, (module, arch, kernel)))
 
     @classmethod
     def _of(cls, native: _native.Module) -> Module:
@@ -64,8 +85,13 @@ class Module:
 
     @property
     def warnings(self) -> tuple[Diagnostic, ...]:
-        """The warnings from loading or linking it, and one if a change has cost it its debug information."""
+        """The warnings from loading, linking and passes, and one if a change has cost it its debug information."""
         return tuple(Diagnostic(*fields) for fields in self._native.warnings())
+
+    @property
+    def remarks(self) -> tuple[Diagnostic, ...]:
+        """Why passes have left code alone, as `--remarks` shows it."""
+        return tuple(Diagnostic(*fields) for fields in self._native.remarks())
 
     @property
     def functions(self) -> dict[str, Function]:
@@ -88,11 +114,15 @@ class Module:
 
     def optimize(self) -> Module:
         """Runs the default optimisations, which keep every result bit for bit."""
-        return self._of(self._native.run_passes(None))
+        return self._of(self._native.run_passes(optimize=True, stages=(), test_each=False))
 
-    def run_passes(self, *names: str) -> Module:
-        """Runs these passes in order. `ptxt.passes()` lists them."""
-        return self._of(self._native.run_passes(names))
+    def run_passes(self, *passes: str | Pass, test_each: bool = False) -> Module:
+        """Runs passes in order: yours, and those of `ptxt.passes()` as `-p` names them.
+
+        An exception in one of yours is the `__cause__` of an `Error` that names the pass and the function. With
+        `test_each`, another names the first pass that changes what a kernel computes on made-up launches.
+        """
+        return self._of(self._native.run_passes(False, stages(passes), bool(test_each)))
 
     def specialize(
         self,
@@ -181,10 +211,11 @@ class Module:
         """Lifts it to PTX text."""
         return self._native.ptx()
 
-    def to_html(self, *kernels: str, block: Extents | None = None) -> str:
-        """The page of `ptxt view`, for the functions that match or else for all."""
+    def to_html(self, *kernels: str, block: Extents | None = None, passes: Iterable[str | Pass] = ()) -> str:
+        """The page of `ptxt view`, for the functions that match or else for all, with a column for each pass."""
+        pipeline = stages([passes] if isinstance(passes, str | Pass) else passes)
         shape = None if block is None else extents(block, "block")
-        return self._native.html(kernels, shape, is_fragment=False)
+        return self._native.html(kernels, shape, pipeline, is_fragment=False)
 
     def __str__(self) -> str:
         return self._native.text()
@@ -195,7 +226,7 @@ class Module:
 
     def _repr_html_(self) -> str | None:
         is_small = len(self.to_ptx()) <= MOST_NOTEBOOK_BYTES
-        return self._native.html((), None, is_fragment=True) if is_small else None
+        return self._native.html((), None, (), is_fragment=True) if is_small else None
 
 
 def link(*modules: Module, keep: str | Iterable[str] = (), target: str | None = None) -> Module:

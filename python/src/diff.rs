@@ -14,7 +14,7 @@ impl Diff {
     #[staticmethod]
     fn between(py: Python<'_>, old: &Module, new: &Module, globs: Vec<String>) -> PyResult<Self> {
         detached(py, || {
-            let [old, new] = [old, new].map(|module| (module.source.name(), module.ir.clone()));
+            let [old, new] = [old, new].map(|module| (module.source.name(), (*module.ir).clone()));
             Ok(Self(tools::diff(old, new, &patterns(&globs))?))
         })
     }

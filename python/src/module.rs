@@ -6,13 +6,16 @@ use std::sync::Arc;
 use ptxt::analysis::FuncReport;
 use ptxt::ir::{NamePattern, NodeKind, VarDef};
 use ptxt::isa::Arch;
-use ptxt::passes::{self, Pass, Pipeline, Specialization, link};
-use ptxt::print::{Document, Plan};
-use ptxt::{Diagnostic, Error, Source};
+use ptxt::passes::{self, OwnedContext, Pipeline, Specialization, link};
+use ptxt::print::{Document, Plan, Versions};
+use ptxt::tools::{AutoTest, TestResult};
+use ptxt::{Container, Diagnostic, DiagnosticKind, Error, Source};
 use pyo3::exceptions::{PyKeyError, PyValueError};
 use pyo3::prelude::*;
 
 use crate::boundary::{self, Fields, Raise, detached, located};
+use crate::ir::{Func, Owner};
+use crate::pass::{self, Stage};
 use crate::run;
 
 /// The fields of `ptxt.Parameter`, in its order.
@@ -23,7 +26,7 @@ type Function = (String, Option<String>, bool, bool, Vec<Parameter>);
 
 #[pyclass(frozen, module = "ptxt._native")]
 pub struct Module {
-    pub ir: ptxt::Module,
+    pub ir: Arc<ptxt::Module>,
     pub source: Arc<Source>,
     /// Whether `source` still means the same as `ir`.
     is_as_read: bool,
@@ -33,13 +36,13 @@ pub struct Module {
 #[pymethods]
 impl Module {
     #[staticmethod]
-    fn parse(py: Python<'_>, text: &[u8], name: &str, number: Option<usize>) -> PyResult<Self> {
-        detached(py, || Ok(Self::of(Source::from_bytes(name, text), number)?))
+    fn parse(py: Python<'_>, bytes: &[u8], name: &str, choice: Choice) -> PyResult<Self> {
+        detached(py, || Ok(Self::of(choice.pick(Container::from_bytes(name, bytes)?)?)?))
     }
 
     #[staticmethod]
-    fn read(py: Python<'_>, path: PathBuf, number: Option<usize>) -> PyResult<Self> {
-        detached(py, || Ok(Self::of(Source::read(path)?, number)?))
+    fn read(py: Python<'_>, path: PathBuf, choice: Choice) -> PyResult<Self> {
+        detached(py, || Ok(Self::of(choice.pick(Container::read(path)?)?)?))
     }
 
     #[staticmethod]
@@ -49,10 +52,6 @@ impl Module {
         keep: Vec<String>,
         target: Option<&str>,
     ) -> PyResult<Self> {
-        let arch = |name| {
-            let unknown = || PyValueError::new_err(format!("`{name}` is not a target such as `sm_80`"));
-            Arch::from_name(name).ok_or_else(unknown)
-        };
         let target = target.map(arch).transpose()?;
         detached(py, || {
             // Merging needs one context. Sharing it among all modules would keep their names for ever.
@@ -64,7 +63,7 @@ impl Module {
             });
             let ir = link::link_for(target, inputs.collect::<Result<Vec<_>, _>>()?, &patterns(&keep))?;
             // Read back, every instruction has a line again.
-            let mut linked = Self::of(Source::new("<linked>", ir.lift_to_ptx()?), None)?;
+            let mut linked = Self::of(Source::new("<linked>", ir.lift_to_ptx()?))?;
             linked.warnings.extend(ir.warnings().iter().cloned().map(Error::from));
             Ok(linked)
         })
@@ -78,6 +77,10 @@ impl Module {
     fn warnings(&self) -> Vec<Fields> {
         let lost = self.ir.lost_debug_info().map(located(&self.source));
         self.warnings.iter().chain(&lost).flat_map(boundary::fields).collect()
+    }
+
+    fn remarks(&self) -> Vec<Fields> {
+        self.ir.remarks().cloned().map(located(&self.source)).flat_map(|it| boundary::fields(&it)).collect()
     }
 
     fn functions(&self, py: Python<'_>) -> PyResult<Vec<Function>> {
@@ -103,8 +106,7 @@ impl Module {
 
     /// The opcode and the line of each instruction of the function with this symbol.
     fn instructions(&self, py: Python<'_>, name: &str) -> PyResult<Vec<(&str, Option<usize>)>> {
-        let func = self.ir.find(name).and_then(|symbol| symbol.as_func());
-        let body = self.ir.func(func.ok_or_else(|| PyKeyError::new_err(name.to_owned()))?).body();
+        let body = self.ir.func(self.find(name)?).body();
         detached(py, || {
             let instructions = body.into_iter().flat_map(|body| body.nodes()).filter_map(|node| {
                 let opcode = match node.kind() {
@@ -117,6 +119,17 @@ impl Module {
         })
     }
 
+    /// The code of the function with this symbol, to be read.
+    fn body(&self, name: &str) -> PyResult<Option<Func>> {
+        Ok(OwnedContext::of(self.ir.clone(), self.find(name)?).map(Owner::for_reading).map(Func))
+    }
+
+    /// The symbols of the kernels that passes have made need another launch.
+    fn rescheduled_kernels(&self) -> Vec<&str> {
+        let changed = self.ir.funcs().filter(|(_, def)| !def.launch_changes().is_empty());
+        changed.map(|(_, def)| &self.ir.cx()[def.name()]).collect()
+    }
+
     /// The symbol of the one kernel that matches.
     fn kernel_matching(&self, py: Python<'_>, glob: &str) -> PyResult<&str> {
         detached(py, || {
@@ -125,13 +138,18 @@ impl Module {
         })
     }
 
-    /// Without names, the default optimisations.
-    fn run_passes(&self, py: Python<'_>, names: Option<Vec<String>>) -> PyResult<Self> {
+    fn run_passes(
+        &self,
+        py: Python<'_>,
+        optimize: bool,
+        stages: Vec<Stage>,
+        test_each: bool,
+    ) -> PyResult<Self> {
+        let pipeline = pass::pipeline(optimize, stages);
         detached(py, || {
-            let pipeline = match names {
-                Some(names) => names.iter().map(|name| name.parse::<Pass>()).collect::<Result<_, _>>()?,
-                None => Pipeline::optimizing(),
-            };
+            if test_each {
+                self.test_each(&pipeline).map_err(located(&self.source))?;
+            }
             self.changed(|ir| pipeline.run(ir).map(drop))
         })
     }
@@ -177,11 +195,17 @@ impl Module {
         py: Python<'_>,
         globs: Vec<String>,
         block: Option<[u32; 3]>,
+        stages: Vec<Stage>,
         is_fragment: bool,
     ) -> PyResult<String> {
+        let pipeline = pass::pipeline(false, stages);
         detached(py, || {
-            let plan =
-                Plan::for_module(&self.ir).with_ptx(&self.source).analyze().only_matching(&patterns(&globs));
+            let mut versions = (!pipeline.passes().is_empty()).then(|| Versions::new("input", &self.ir));
+            if let Some(versions) = &mut versions {
+                pipeline.run_observed(&mut (*self.ir).clone(), versions).map_err(located(&self.source))?;
+            }
+            let plan = versions.as_ref().map_or_else(|| Plan::for_module(&self.ir), Versions::plan);
+            let plan = plan.with_ptx(&self.source).analyze().only_matching(&patterns(&globs));
             let plan = plan
                 .and_then(|plan| block.into_iter().try_fold(plan, Plan::with_block))
                 .map_err(located(&self.source))?;
@@ -200,23 +224,55 @@ struct Assumed {
     checked: bool,
 }
 
+/// Which module of a binary or a dump to take: by its number, its target and a kernel that it defines.
+#[derive(FromPyObject)]
+struct Choice(Option<usize>, Option<String>, Option<String>);
+
+impl Choice {
+    fn pick(self, container: Container) -> Result<Source, Raise> {
+        let Self(number, target, kernel) = self;
+        let container = number.into_iter().try_fold(container, Container::with_module)?;
+        let target = target.as_deref().map(arch).transpose()?;
+        let container = target.into_iter().try_fold(container, Container::with_arch)?;
+        Ok(container.into_module(&patterns(kernel.as_slice()))?)
+    }
+}
+
+fn arch(name: &str) -> PyResult<Arch> {
+    Arch::from_name(name)
+        .ok_or_else(|| PyValueError::new_err(format!("`{name}` is not a target such as `sm_80`")))
+}
+
 impl Module {
-    /// `number` picks a module of a dump.
-    fn of(source: Source, number: Option<usize>) -> Result<Self, Error> {
-        let source = match number {
-            Some(number) => source.module(number)?,
-            None => source,
-        };
+    fn of(source: Source) -> Result<Self, Error> {
         let mut ir = ptxt::Module::lower_from_source(Arc::default(), &source)?;
         ir.for_each_body(passes::structurize);
         let warnings = ir.warnings().iter().cloned().map(located::<Diagnostic>(&source)).collect();
-        Ok(Self { ir, source: Arc::new(source), is_as_read: true, warnings })
+        Ok(Self { ir: Arc::new(ir), source: Arc::new(source), is_as_read: true, warnings })
     }
 
     fn changed(&self, change: impl FnOnce(&mut ptxt::Module) -> Result<(), Error>) -> Result<Self, Raise> {
-        let mut ir = self.ir.clone();
+        let mut ir = (*self.ir).clone();
         change(&mut ir).map_err(located(&self.source))?;
-        Ok(Self { ir, source: self.source.clone(), is_as_read: false, warnings: self.warnings.clone() })
+        let new = ir.warnings().iter().skip(self.ir.warnings().len()).cloned().map(located(&self.source));
+        let warnings = self.warnings.iter().cloned().chain(new).collect();
+        Ok(Self { ir: Arc::new(ir), source: self.source.clone(), is_as_read: false, warnings })
+    }
+
+    fn find(&self, name: &str) -> PyResult<ptxt::ir::Func> {
+        let func = self.ir.find(name).and_then(|symbol| symbol.as_func());
+        func.ok_or_else(|| PyKeyError::new_err(name.to_owned()))
+    }
+
+    fn test_each(&self, pipeline: &Pipeline) -> Result<(), Error> {
+        for report in AutoTest::new(&self.ir).after_each(pipeline)? {
+            if let TestResult::Different { difference, pass, .. } = report.result {
+                let (pass, kernel) = (pass.unwrap_or_default(), report.name);
+                let message = format!("`{pass}` changes the results of `{kernel}`: {difference}");
+                return Err(Diagnostic::error(DiagnosticKind::Ir, message).into());
+            }
+        }
+        Ok(())
     }
 
     fn lift(&self) -> Result<String, Error> {

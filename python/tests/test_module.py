@@ -38,6 +38,9 @@ def test_picks_a_module_of_a_dump() -> None:
     banner = "\nFatbin ptx code:\n================\narch = sm_80\ncode version = [8,0]\nhost = linux\n\n"
     dump = "".join(f"{banner}{HEADER}.entry {name}() {{ ret; }}\n" for name in "ab")
     assert list(ptxt.Module(dump, module=2).functions) == ["b"]
+    assert list(ptxt.Module(dump, kernel="a", arch="sm_80").functions) == ["a"]
+    with pytest.raises(ptxt.Error, match="sm_80"):
+        ptxt.Module(dump, arch="sm_90")
     with pytest.raises(ptxt.Error):
         ptxt.Module(dump, module=0)
 

@@ -4,18 +4,13 @@ import doctest
 import json
 import subprocess
 import sys
-import sysconfig
 from importlib import metadata, resources
 from pathlib import Path
 
 import pytest
+from support import command
 
 import ptxt
-
-
-def command(*words: str | Path, text: str = "") -> subprocess.CompletedProcess[str]:
-    program = Path(sysconfig.get_path("scripts")) / "ptxt"
-    return subprocess.run([program, *words], input=text, capture_output=True, text=True, check=False)
 
 
 def test_the_command_and_the_package_agree(kernels: Path) -> None:
@@ -50,11 +45,12 @@ def test_is_typed_and_needs_no_numpy_to_import() -> None:
     subprocess.run([sys.executable, "-c", "import sys; sys.modules['numpy'] = None; import ptxt"], check=True)
 
 
-def test_the_manual(kernels: Path, monkeypatch: pytest.MonkeyPatch) -> None:
+@pytest.mark.parametrize("page", ["python.md", "python-passes.md"])
+def test_the_manual(page: str, kernels: Path, monkeypatch: pytest.MonkeyPatch) -> None:
     root = kernels.parents[1]
     monkeypatch.chdir(root)
-    text = (root / "docs/python.md").read_text(encoding="utf-8").replace("```", "")
-    examples = doctest.DocTestParser().get_doctest(text, {}, "python.md", None, 0)
+    text = (root / "docs" / page).read_text(encoding="utf-8").replace("```", "")
+    examples = doctest.DocTestParser().get_doctest(text, {}, page, None, 0)
     results = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS).run(examples)
     assert results.attempted > 10
     assert results.failed == 0
