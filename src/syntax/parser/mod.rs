@@ -82,8 +82,12 @@ fn parse_module<'a>(text: &'a str, bodies: Bodies, errors: &mut Vec<Diagnostic>)
     }
 }
 
-/// Without a line feed, the first `//` would silently turn the rest of the file into a comment.
-fn check_line_ends(text: &str) -> Parsed<()> {
+/// What rules out any text, PTX or IR, before it is parsed.
+fn check_size_and_line_ends(text: &str) -> Parsed<()> {
+    if text.len() > MAX_INPUT_BYTES {
+        return Err(crate::source::too_large());
+    }
+    // Without a line feed, the first `//` would silently turn the rest of the file into a comment.
     if !text.contains('\n') && text.split_once("//").is_some_and(|(_, rest)| rest.trim_end().contains('\r')) {
         return Err(syntax_error("the lines end with a carriage return alone, which ends no comment in PTX")
             .with_help("save the file with LF or CRLF line ends"));
@@ -93,16 +97,13 @@ fn check_line_ends(text: &str) -> Parsed<()> {
 
 /// Where the one module of `text` stands: all of it, unless it has the banners of `cuobjdump`.
 pub(super) fn only_module(text: &str) -> Parsed<std::ops::Range<usize>> {
-    if text.len() > MAX_INPUT_BYTES {
-        return Err(crate::source::too_large());
-    }
+    check_size_and_line_ends(text)?;
     if is_ir_text(text) {
         let start = token::trivia_end(text.as_bytes(), 0);
         return Err(syntax_error("this is IR text, and only PTX will do here")
             .at(span(start, start + FORMAT.len()), "")
             .with_help("`ptxt opt` lifts it to PTX"));
     }
-    check_line_ends(text)?;
     match dump::module_ranges(text).as_deref() {
         None => Ok(0..text.len()),
         Some([only]) => Ok(only.clone()),

@@ -9,7 +9,7 @@ use super::body::matching_brace_end;
 use super::item::check_fit_declaration;
 use super::{Parsed, Parser, syntax_error};
 use crate::isa::{ElementType, FuncKind, Linkage, StateSpace, Version};
-use crate::limits::MAX_INPUT_BYTES;
+
 use crate::syntax::ast::{
     Block, Declaration, Declarator, Function, Ident, Item, ItemKind, Section, Signature,
 };
@@ -18,10 +18,7 @@ use crate::{Diagnostic, DiagnosticKind, Span};
 
 /// Parses all of IR text but its bodies.
 pub(crate) fn parse_ir_outline(text: &str) -> Parsed<Outline<'_>> {
-    if text.len() > MAX_INPUT_BYTES {
-        return Err(crate::source::too_large());
-    }
-    super::check_line_ends(text)?;
+    super::check_size_and_line_ends(text)?;
     let mut parser = Parser { is_ir: true, ..Parser::new(text, 0) };
     parser.format_line()?;
     let (mut outline, mut aliases) = (Outline::default(), Vec::new());
