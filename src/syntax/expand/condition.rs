@@ -79,7 +79,8 @@ impl<'a> Expander<'a> {
     }
 
     fn holds(&mut self, directive: &Piece<'a>, condition: &[Piece<'a>]) -> Expanded<bool> {
-        let condition = self.with_symbols(&self.decide_defined(condition))?;
+        let condition = self.decide_defined(condition);
+        let condition = self.with_symbols(&condition)?;
         let condition = self.decide_membership(&condition)?;
         if let Some(name) =
             condition.iter().find(|piece| piece.kind == TokenKind::Name && piece.text != "WARP_SZ")

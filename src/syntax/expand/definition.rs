@@ -1,5 +1,6 @@
 //! A macro's definition, and the copy of its body that each use gets.
 
+use std::borrow::Cow;
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
@@ -8,6 +9,7 @@ use super::locals::{Renaming, renamings};
 use super::registers::split_index;
 use super::{
     Expanded, Expander, Origin, Piece, Use, evaluate, joined, macro_error, pieces, quote, significant,
+    substitute,
 };
 use crate::Span;
 use crate::isa::ScalarType;
@@ -134,38 +136,44 @@ impl<'a> Expander<'a> {
         self.uses.push(Use { name: name.origin, definition: used.name });
         let within = Some(self.uses.len() as u32 - 1);
         let suffix = format!("{}{}", self.local_marker, self.uses.len());
-        let mut body = Vec::with_capacity(used.body.len());
+        // All is charged before any argument is copied, so that a body past the limit is never built.
+        let mut parts = Vec::with_capacity(used.body.len());
         for (piece, renaming) in used.body.iter().zip(&used.renamings) {
             let mut piece = Piece { origin: Origin { within, ..piece.origin }, ..piece.clone() };
             let param = used.index_of_param.get(piece.text.strip_prefix('.').unwrap_or(&piece.text));
-            match param {
-                Some(&index)
-                    if piece.kind == TokenKind::Name || used.params[index].kind == ParamKind::Modifier =>
-                {
-                    self.substitute(&piece, &arguments[index], &mut body)?;
-                    continue;
+            let argument = param
+                .filter(|&&index| {
+                    piece.kind == TokenKind::Name || used.params[index].kind == ParamKind::Modifier
+                })
+                .map(|&index| &*arguments[index]);
+            match renaming {
+                _ if argument.is_some() || !self.registers.is_in_function() => {}
+                Renaming::None => {}
+                Renaming::Name => piece.text.to_mut().push_str(&suffix),
+                Renaming::Range => {
+                    let (prefix, index) = split_index(&piece.text);
+                    piece.text = format!("{prefix}{suffix}_{index}").into();
                 }
-                _ if !self.registers.is_in_function() => {}
-                _ => match renaming {
-                    Renaming::None => {}
-                    Renaming::Name => piece.text.to_mut().push_str(&suffix),
-                    Renaming::Range => {
-                        let (prefix, index) = split_index(&piece.text);
-                        piece.text = format!("{prefix}{suffix}_{index}").into();
-                    }
-                },
             }
-            self.substitute(&piece, std::slice::from_ref(&piece), &mut body)?;
+            self.charge(&piece, argument.unwrap_or(std::slice::from_ref(&piece)))?;
+            parts.push((piece, argument));
+        }
+        let mut body = Vec::with_capacity(parts.iter().map(|(_, it)| it.map_or(1, <[_]>::len)).sum());
+        for (piece, argument) in parts {
+            match argument {
+                Some(argument) => substitute(&piece, argument, &mut body),
+                None => body.push(piece),
+            }
         }
         Ok(body)
     }
 
     /// Checks an argument against its parameter. A typed constant is replaced by its value.
-    fn argument(&self, param: &Param, argument: &[Piece<'a>]) -> Expanded<Vec<Piece<'a>>> {
+    fn argument<'p>(&self, param: &Param, argument: &'p [Piece<'a>]) -> Expanded<Cow<'p, [Piece<'a>]>> {
         let (first, text) = (&argument[0], joined(argument));
         let constant = evaluate(&text).ok();
         let mismatch = match (param.kind, constant, argument) {
-            (ParamKind::Any, ..) => return Ok(argument.to_vec()),
+            (ParamKind::Any, ..) => return Ok(argument.into()),
             (ParamKind::Modifier, ..) if argument.iter().all(|piece| piece.kind == TokenKind::Directive) => {
                 None
             }
@@ -184,7 +192,7 @@ impl<'a> Expander<'a> {
                 None
             }
             (ParamKind::Value(ScalarType::Pred), None, [not, _]) if not.text == "!" => {
-                return self.argument(param, &argument[1..]).map(|_| argument.to_vec());
+                return self.argument(param, &argument[1..]).map(|_| argument.into());
             }
             (ParamKind::Value(ty), ..) => Some(format!("expected a `{ty}` register or constant")),
         };
@@ -192,7 +200,7 @@ impl<'a> Expander<'a> {
             let error = macro_error(format!("the argument {} has the wrong type", quote(text.trim())));
             return Err(self.locate(error, first.origin, &label).also(param.span, "for this parameter"));
         }
-        let Some(value) = constant.filter(|_| argument.len() > 1) else { return Ok(argument.to_vec()) };
+        let Some(value) = constant.filter(|_| argument.len() > 1) else { return Ok(argument.into()) };
         let owned = |piece: Piece| Piece {
             kind: piece.kind,
             text: piece.text.to_string().into(),

@@ -135,6 +135,14 @@ fn significant<'p, 'a>(pieces: &'p [Piece<'a>]) -> impl DoubleEndedIterator<Item
     pieces.iter().filter(|piece| !piece.is_trivia())
 }
 
+/// Appends `value` in the place of `name`.
+fn substitute<'a>(name: &Piece<'a>, value: &[Piece<'a>], out: &mut Vec<Piece<'a>>) {
+    if let Some((first, rest)) = value.split_first() {
+        out.push(Piece { space: name.space, ..first.clone() });
+        out.extend_from_slice(rest);
+    }
+}
+
 fn joined(pieces: &[Piece]) -> String {
     significant(pieces).flat_map(|piece| [piece.space, &piece.text]).collect()
 }
@@ -220,8 +228,10 @@ impl<'a> Expander<'a> {
         let length = after.iter().position(|piece| piece.text == ";");
         let length =
             length.ok_or_else(|| self.error(name.origin, "this use of a macro lacks its semicolon"))?;
-        let arguments = self.with_symbols(&after[..length])?;
-        let body = self.instantiate(used, name, &arguments)?;
+        let body = {
+            let arguments = self.with_symbols(&after[..length])?;
+            self.instantiate(used, name, &arguments)?
+        };
         // In a function, a scope keeps the body one statement. Module level has no scopes.
         let is_scoped = self.registers.is_in_function();
         let brace = |text| Piece { kind: TokenKind::Punctuation, text: Cow::Borrowed(text), ..name.clone() };
@@ -236,34 +246,37 @@ impl<'a> Expander<'a> {
     }
 
     /// `pieces` without trivia or inner line breaks, and with each symbol replaced by its value.
-    fn with_symbols(&mut self, pieces: &[Piece<'a>]) -> Expanded<Vec<Piece<'a>>> {
+    fn with_symbols<'p>(&mut self, pieces: &'p [Piece<'a>]) -> Expanded<Cow<'p, [Piece<'a>]>> {
+        // A macro that doubles its argument at each use has millions of pieces here.
+        let is_plain = |piece: &Piece| !piece.is_trivia() && !self.symbols.contains_key(&*piece.text);
+        if pieces.iter().all(is_plain) && !pieces.iter().skip(1).any(Piece::starts_line) {
+            return Ok(Cow::Borrowed(pieces));
+        }
         let mut replaced = Vec::new();
         for piece in significant(pieces) {
             match self.symbols.get(&*piece.text).cloned() {
                 Some(value) => {
                     let first = replaced.len();
-                    self.substitute(piece, &value, &mut replaced)?;
+                    self.charge(piece, &value)?;
+                    substitute(piece, &value, &mut replaced);
                     replaced[first..].iter_mut().for_each(|value| value.origin = piece.origin);
                 }
                 None => replaced.push(piece.clone()),
             }
         }
         replaced.iter_mut().skip(1).filter(|piece| piece.starts_line()).for_each(|piece| piece.space = " ");
-        Ok(replaced)
+        Ok(Cow::Owned(replaced))
     }
 
-    /// Appends `value` in the place of `name`, and counts it against the limit.
-    fn substitute(&mut self, name: &Piece<'a>, value: &[Piece<'a>], out: &mut Vec<Piece<'a>>) -> Expanded {
+    /// Counts `value`, in the place of `name`, against the limit.
+    fn charge(&mut self, name: &Piece<'a>, value: &[Piece<'a>]) -> Expanded {
         self.spent_bytes += name.space.len() + TOKEN_COST_BYTES * value.len().max(1);
         self.spent_bytes += value.iter().map(|piece| piece.space.len() + piece.text.len()).sum::<usize>();
         if self.spent_bytes > MAX_EXPANSION_BYTES {
             let message = format!("macros expand to more than {} MiB", MAX_EXPANSION_BYTES >> 20);
             return Err(self.locate(Diagnostic::error(DiagnosticKind::Limit, message), name.origin, ""));
         }
-        if let Some((first, rest)) = value.split_first() {
-            out.push(Piece { space: name.space, ..first.clone() });
-            out.extend_from_slice(rest);
-        }
+
         Ok(())
     }
 
