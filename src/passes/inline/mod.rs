@@ -9,6 +9,7 @@ mod callee;
 
 mod slots;
 
+use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::callee::Callee;
@@ -36,12 +37,13 @@ pub(super) const OPTIONS: &[PassOption] = &[SMALL, WITH_SLOT, GROWTH, COPIES];
 /// Each function with a body and a caller, made ready, or why it is not inlined anywhere.
 type Callees = FxHashMap<Func, Result<Callee, &'static str>>;
 
-/// Inlines the calls that pay. The callees stay in the module, for `remove-dead-globals`.
+/// Inlines the calls that pay. A private function goes with its only call; other callees stay, for `remove-dead-globals`.
 pub(crate) fn inline_calls(module: &mut Module, options: &Options) -> Changed {
     let cx = &*module.cx().clone();
     let mut changed = Changed::No;
     let graph = CallGraph::of(module);
     let has_imports = module.funcs().any(|(_, def)| def.linkage() == Linkage::Extern);
+    let mentions = module.symbols().flat_map(|symbol| graph.references(symbol)).counts_by(|it| it.to);
     let recursive = module.funcs().filter(|&(func, _)| graph.is_recursive(func));
     let mut callees: Callees = recursive.map(|(func, _)| (func, Err("it is recursive"))).collect();
     let size: usize = module.funcs().filter_map(|(_, def)| def.body()).map(callee::size).sum();
@@ -52,6 +54,15 @@ pub(crate) fn inline_calls(module: &mut Module, options: &Options) -> Changed {
             && let Some(body) = module.func_mut(func).body_mut()
         {
             changed |= body.edit(cx, |e| left = inline_into(e, &callees, options, &mut room));
+        }
+        // Each link of a chain of calls holds a copy of all below it, so the dead ones must not pile up.
+        let still_called: FxHashSet<_> = left.iter().map(|&(callee, _)| callee).collect();
+        for callee in graph.calls(func).iter().filter_map(|call| call.callee) {
+            let is_dead = matches!(callees.get(&callee), Some(Ok(it)) if it.is_dead_once_inlined);
+            if is_dead && mentions[&callee.into()] == 1 && !still_called.contains(&callee) {
+                callees.remove(&callee);
+                module.remove(callee);
+            }
         }
         for (callee, reason) in left {
             let [callee, caller] = [callee, func].map(|it| &cx[module.name(it)]);
