@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-""".ci/tools.py SHARED PTXT [link|extract|diff|reduce|instrument ..]: holds those commands against the shared modules.
+""".ci/tools.py SHARED PTXT [link|extract|diff|reduce|instrument|edits ..]: holds those against the shared modules.
 
 ptxas and nvdisasm have to be on the PATH.
 """
@@ -9,6 +9,7 @@ import json
 import os
 import random
 import re
+import struct
 import subprocess
 import sys
 import tempfile
@@ -246,6 +247,66 @@ def instrument():
     print(f"{len(counts)} modules assemble with every kind of instrumentation, at {sum(counts)} sites")
 
 
-CHECKS = {check.__name__: check for check in (link, extract, diff, reduce, instrument)}
+# Those that the manual describes, from the first that a retargeted module can have.
+VERSIONS = [
+    f"{major}.{minor}" for major, last in enumerate((2, 3, 0, 5, 8, 8, 5), 3) for minor in range(last + 1)
+][1:]
+
+
+def code_sections(cubin: Path) -> list[bytes]:
+    """The machine code of each function, whatever its name."""
+    elf = cubin.read_bytes()
+    (table,), (size, count) = struct.unpack_from("<Q", elf, 0x28), struct.unpack_from("<HH", elf, 0x3A)
+    headers = [struct.unpack_from("<IIQQQQ", elf, table + index * size) for index in range(count)]
+    return sorted(elf[start : start + length] for _, _, flags, _, start, length in headers if flags & 4)
+
+
+def edits() -> None:
+    valid = CORPUS.parent / "quirks" / "valid"
+    quirks = csv.DictReader((valid / "MANIFEST.tsv").read_text().splitlines(), delimiter="\t")
+    cases = [(CORPUS / it["file"], it) for it in MODULES] + [(valid / it["file"], it) for it in quirks]
+
+    def flags(module: dict[str, str]) -> list[str]:
+        return module["flags"].split() if module["flags"] != "-" else []
+
+    def check_least(case: tuple[Path, dict[str, str]], folder: Path) -> bool:
+        (path, module), out = case, folder / "out.ptx"
+        run(PTXT, "opt", path, "-p", "retarget", "-o", out)
+        # For a virtual architecture, ptxas runs only its front end, which is what checks versions.
+        front_end = ["ptxas", "-arch", module["arch"].replace("sm_", "compute_"), *flags(module), out]
+        run(*front_end)
+        text = out.read_text()
+        least = text.split()[1]
+        # ptxas holds a target against the version only once something follows the header, and drops lines before 4.0.
+        if least not in VERSIONS[1:] or "{" not in text or (least == "4.0" and ".file" in text):
+            return False
+        out.write_text(text.replace(least, VERSIONS[VERSIONS.index(least) - 1], 1))
+        assert re.search(r"\.version|ISA version", run(*front_end, status=255).stderr), path
+        return True
+
+    lowered = on_each(check_least, cases)
+    print(
+        f"{len(cases)} modules pass ptxas at their least version; {sum(lowered)} are above the floor, and fail one lower"
+    )
+
+    def check_code(case: tuple[Path, dict[str, str]], folder: Path) -> int:
+        (path, module), out, cubin = case, folder / "out.ptx", folder / "out.cubin"
+        functions = json.loads(run(PTXT, "stats", "--json", path).stdout)["modules"][0]["functions"]
+        names = [it["name"] for it in functions if it["has_body"]][:20]
+        passes = ["retarget", *(f"rename{{from={name},to={name}_new}}" for name in names)]
+        assert "debug information" not in run(PTXT, "opt", path, "-p", ",".join(passes), "-o", out).stderr
+        codes = []
+        for text in (path, out):
+            run("ptxas", "-arch", module["arch"], *flags(module), text, "-o", cubin)
+            codes.append(code_sections(cubin))
+        assert codes[0] == codes[1], path
+        return len(codes[0])
+
+    counts = on_each(check_code, cases[:: int(os.environ.get("PTXT_STRIDE", 8))])
+    assert sum(counts)
+    print(f"{len(counts)} modules keep their machine code at that version, with their functions renamed")
+
+
+CHECKS = {check.__name__: check for check in (link, extract, diff, reduce, instrument, edits)}
 for name in sys.argv[3:] or CHECKS:
     CHECKS[name]()

@@ -89,14 +89,27 @@ impl LineTable {
         (line > 0).then_some(self.lines_before + line)
     }
 
+    pub fn file_name(&self) -> Option<&str> {
+        self.file_name.as_deref()
+    }
+
     /// Columns count bytes.
     pub fn locate(&self, diagnostic: Diagnostic) -> Error {
-        let place = diagnostic.primary().and_then(|at| {
-            let line = self.starts.partition_point(|&start| start <= at.span().start());
-            let column = at.span().start() - self.starts[line.checked_sub(1)?] + 1;
+        self.locate_all(vec![diagnostic])
+    }
+
+    /// As [`Error::in_text`].
+    pub fn locate_all(&self, diagnostics: Vec<Diagnostic>) -> Error {
+        assert!(!diagnostics.is_empty(), "an error has a diagnostic");
+        let place = |diagnostic: &Diagnostic| {
+            let offset = diagnostic.primary()?.span().start();
+            let line = self.starts.partition_point(|&start| start <= offset);
+            let column = offset - self.starts[line.checked_sub(1)?] + 1;
             Some((self.lines_before + line, column as usize))
-        });
-        Error { diagnostics: vec![diagnostic], places: vec![place], file_name: self.file_name.clone() }
+        };
+        let diagnostics = first_of_each_severity(diagnostics);
+        let places = diagnostics.iter().map(place).collect();
+        Error { diagnostics, places, file_name: self.file_name.clone() }
     }
 }
 

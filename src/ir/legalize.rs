@@ -58,12 +58,22 @@ impl Legalizer {
 }
 
 /// How the table sees a value; `None` for one that no operand can be.
-pub(super) fn arg_of(cx: &Context, value: At<'_, Value>) -> Option<Arg> {
+pub(crate) fn arg_of(cx: &Context, value: At<'_, Value>) -> Option<Arg> {
     match (value.as_const(cx), value.ty()) {
         (_, Type::Carry | Type::Selector) => None,
         (Some(constant), _) => constant.as_arg(cx),
         (None, Type::Reg(ty)) => Some(Arg::Reg(ty)),
     }
+}
+
+/// The operands with which `node`, which is `inst`, can be written. `args` are those of its inputs and outputs.
+pub(crate) fn legal_operands(
+    cx: &Context,
+    node: At<'_, Node>,
+    inst: Inst,
+    args: Vec<Option<Arg>>,
+) -> Result<Vec<Shape<Arg>>, Diagnostic> {
+    Ok(legalize_operands(node.body, node, &cx[inst], &cx[cx[inst].opcode()], args)?.operands)
 }
 
 /// The instruction that `node` would be with another opcode.

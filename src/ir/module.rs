@@ -3,12 +3,13 @@
 use std::sync::Arc;
 
 use indexmap::IndexMap;
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use super::hints::Redeclaration;
 use super::{Changed, Func, FuncBody, FuncDef, Mapping, Origin, Section, Str, Symbol, Var, VarDef};
 use crate::error::LineTable;
 use crate::isa::{Arch, Linkage, Version};
+use crate::syntax::split_number;
 use crate::{Context, Diagnostic, Severity, Span, parallel};
 
 /// A PTX module in SSA form.
@@ -33,8 +34,8 @@ pub struct Module {
     pub(crate) vars: FxHashMap<Var, VarDef>,
     /// May still name symbols that were removed.
     pub(crate) items: Vec<Item>,
-    /// The names that symbols were given after lowering.
-    pub(crate) new_names: Vec<Str>,
+    /// The names that symbols were given after lowering, and their stems: what a function's own names must not hide.
+    pub(crate) new_names: FxHashSet<Str>,
     /// Whether a symbol was removed or renamed, which debug sections do not follow.
     pub(crate) has_lost_names: bool,
     /// Whether a signature may have changed, so that even the calls of an exact function need checking.
@@ -87,7 +88,7 @@ impl Module {
             funcs: FxHashMap::default(),
             vars: FxHashMap::default(),
             items: Vec::new(),
-            new_names: Vec::new(),
+            new_names: FxHashSet::default(),
             has_lost_names: false,
             has_lent_funcs: false,
             keeps_var_ranges: false,
@@ -303,7 +304,8 @@ impl Module {
         index
     }
 
-    /// Gives a symbol another name, wherever it is used.
+    /// Gives a symbol another name, wherever it is used. It checks nothing, and debug sections are then left out;
+    /// [`passes::edit::rename`](crate::passes::edit::rename) does better on both counts.
     pub fn rename(&mut self, symbol: impl Into<Symbol>, name: &str) {
         let name = self.cx.intern(name);
         let slot = match symbol.into() {
@@ -311,9 +313,15 @@ impl Module {
             Symbol::Var(var) => &mut self.var_mut(var).name,
         };
         if std::mem::replace(slot, name) != name {
-            self.new_names.push(name);
+            self.note_new_name(name);
             self.has_lost_names = true;
         }
+    }
+
+    /// Notes that functions may now mention a symbol by a name that they did not know.
+    pub(crate) fn note_new_name(&mut self, name: Str) {
+        let stem = split_number(&self.cx[name]).map(|(stem, _)| self.cx.intern(stem));
+        self.new_names.extend(stem.into_iter().chain([name]));
     }
 
     /// Removes a symbol, if the module has it. Nothing may go on using it.
@@ -374,6 +382,11 @@ impl Module {
                 }
             }
         }
+    }
+
+    /// Whether its debug sections still describe it, so that lifting will write them.
+    pub(crate) fn is_debug_info_true(&self) -> bool {
+        !self.has_lost_names && self.funcs.values().filter_map(FuncDef::body).all(|body| body.hints.is_exact)
     }
 
     /// Whether a function has been changed since promises such as `.uni` were last known to hold. That may also have

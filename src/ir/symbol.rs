@@ -415,6 +415,18 @@ impl FuncDef {
         })
     }
 
+    /// The names of its parameters, variables, registers and labels; with a count, the stem of a range.
+    pub(crate) fn local_names(&self) -> impl Iterator<Item = (Str, Option<u32>)> {
+        let in_body = self.body().into_iter().flat_map(|body| {
+            let labels = body.hints.blocks.iter().filter_map(|block| block.label);
+            let tables = body.hints.jump_tables.iter().map(|table| table.name);
+            let singles = labels.chain(tables).chain(body.vars().map(|(_, def)| def.name));
+            let registers = body.hints.decls.iter().map(|(_, decl)| (decl.name, decl.count));
+            singles.map(|name| (name, None)).chain(registers)
+        });
+        self.results().chain(self.params()).map(|(_, def)| (def.name, None)).chain(in_body)
+    }
+
     /// The types of the `.reg` parameters.
     pub(crate) fn reg_params(&self) -> impl Iterator<Item = super::Type> {
         registers(&self.params)

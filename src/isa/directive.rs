@@ -71,6 +71,25 @@ impl FuncDirective {
         self.row().0
     }
 
+    /// Why this cannot stand among `all` the directives of a function.
+    pub(crate) fn conflict<'a>(&self, all: impl Iterator<Item = &'a Self> + Clone) -> Option<String> {
+        let has_threads = || all.clone().any(|it| matches!(it, Self::ReqNTid(_)));
+        let has_cluster = || all.clone().any(|it| matches!(it, Self::ReqNCtaPerCluster(_)));
+        let problem = match self {
+            Self::MaxNTid(extents) | Self::ReqNTid(extents) if extents.contains(&0) => {
+                "needs extents above zero"
+            }
+            Self::MaxNReg(0) | Self::MinNCtaPerSm(0) => "needs a number above zero",
+            Self::MaxNTid(_) if has_threads() => "cannot go with `.reqntid`",
+            Self::MaxClusterRank(_) if has_cluster() => "cannot go with `.reqnctapercluster`",
+            Self::BlocksAreClusters if !(has_threads() && has_cluster()) => {
+                "needs both `.reqntid` and `.reqnctapercluster`"
+            }
+            _ => return None,
+        };
+        Some(format!("`{self}` {problem}"))
+    }
+
     /// Why this cannot stand on a kernel, or on a `.func` or a prototype, in such a module.
     pub(crate) fn availability(&self, is_kernel: bool, version: Version, arch: Arch) -> Option<Diagnostic> {
         let (name, only_on, requirement) = self.row();

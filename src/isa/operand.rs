@@ -19,6 +19,8 @@ pub struct OperandForm {
     /// What follows a `|`.
     pub(super) second: Option<&'static OperandForm>,
     pub(super) requirement: Option<&'static Requirement>,
+    /// What a `_` here needs, where the spelling has this word.
+    pub(super) sink_requirement: Option<&'static (&'static str, Requirement)>,
     pub(super) in_use_until: Option<AsyncGroup>,
 }
 
@@ -172,6 +174,7 @@ impl OperandForm {
             presence: Presence::Always,
             second: None,
             requirement: None,
+            sink_requirement: None,
             in_use_until: None,
         }
     }
@@ -285,6 +288,10 @@ impl OperandForm {
     /// `self|second`
     pub(super) const fn bar(self, second: &'static Self) -> Self {
         Self { second: Some(second), ..self }
+    }
+
+    pub(super) const fn sink_requires(self, needed: &'static (&'static str, Requirement)) -> Self {
+        Self { sink_requirement: Some(needed), ..self }
     }
 
     /// What the module needs if this operand is there.

@@ -3,6 +3,8 @@
 use super::{Arch, Version};
 use crate::{Diagnostic, DiagnosticKind};
 
+const HEADER_HAS: &str = "this module has";
+
 /// A least version, and the targets that qualify.
 #[derive(Copy, Clone, Debug)]
 pub(crate) struct Requirement {
@@ -53,11 +55,18 @@ impl Requirement {
             let targets = super::mismatch::either(self.specific.iter().map(Arch::to_string));
             (format!("`.target` {targets}"), format!(".target {arch}"))
         };
-        let mut help = format!("this module has `{found}`");
+        let mut help = format!("{HEADER_HAS} `{found}`");
         if !self.allows(arch) && version < self.version {
             help += &format!("; it also needs `.version {}` or later", self.version);
         }
         Err(Diagnostic::error(DiagnosticKind::Version, format!("{} needs {needed}", subject()))
             .with_help(help))
+    }
+
+    /// Rewords an error of [`Requirement::check`] about a header that the module does not have yet.
+    pub fn for_proposed_header(error: Diagnostic) -> Diagnostic {
+        let Some(rest) = error.help().and_then(|help| help.strip_prefix(HEADER_HAS)) else { return error };
+        let help = format!("the new header has{rest}");
+        error.with_help(help)
     }
 }

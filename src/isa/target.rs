@@ -37,6 +37,12 @@ impl Version {
         self.minor
     }
 
+    /// Those that the manual describes, oldest first.
+    pub(crate) fn all() -> impl Iterator<Item = Self> {
+        let of_major = |major| (0..).map(move |minor| Self::new(major, minor)).take_while(|it| it.exists());
+        (1..=Self::NEWEST.major).flat_map(of_major).filter(|&version| version != Self::PREVIEW_OF_6)
+    }
+
     /// Whether such a version was ever released.
     pub(crate) fn exists(self) -> bool {
         const LAST_MINOR: [u16; 9] = [5, 3, 2, 3, 1, 5, 8, 8, Version::NEWEST.minor];
@@ -113,6 +119,21 @@ impl Arch {
         self == other || self.includes(other) || (other.suffix.is_none() && self.number >= other.number)
     }
 
+    /// The targets that this one can run, and then those that can run it; each by rising demands on the GPU.
+    pub(crate) fn alternatives(self) -> Vec<Self> {
+        let known = ARCHITECTURES.iter().map(|&(arch, _)| arch).filter(|&arch| arch != self);
+        // `sm_101` is only the old name of `sm_110`.
+        let mut all: Vec<_> = known.filter(|arch| arch.number != 101 || self.number == 101).collect();
+        all.push(self);
+        all.retain(|&arch| self.can_run(arch) || arch.can_run(self));
+        all.sort_by_key(|&arch| (!self.can_run(arch), arch.rank()));
+        all
+    }
+
+    fn rank(self) -> impl Ord {
+        (self.number, self.suffix.is_some(), self.suffix == Some('a'))
+    }
+
     /// The least target that can run code for both. It may be neither: `sm_100f` and `sm_103` give `sm_103f`.
     pub(crate) fn join(self, other: Self) -> Option<Self> {
         let candidates = ARCHITECTURES.iter().map(|&(arch, _)| arch).chain([self, other]);
@@ -120,7 +141,7 @@ impl Arch {
         let least_number = self.number.max(other.number);
         candidates
             .filter(|arch| arch.number >= least_number && arch.can_run(self) && arch.can_run(other))
-            .min_by_key(|arch| (arch.number, arch.suffix.is_some(), arch.suffix == Some('a')))
+            .min_by_key(|arch| arch.rank())
     }
 
     /// Whether this target has the features of `other`, an `a` or `f` target.

@@ -69,10 +69,8 @@ pub(crate) fn lift_func(
     scratch: &mut Scratch,
 ) -> Result<LiftedFunc, Diagnostic> {
     let (cx, body) = (&*module.cx, def.body().expect("only a definition is lifted"));
-    let exact_names = body.hints.is_exact.then(|| Names::exact(module, def, body));
-    let exact_names =
-        exact_names.filter(|names| module.new_names.is_empty() || !names.hides_any(&module.new_names));
-    let is_exact = exact_names.is_some();
+    let hides_symbol = || def.local_names().any(|(name, _)| module.new_names.contains(&name));
+    let is_exact = body.hints.is_exact && (module.new_names.is_empty() || !hides_symbol());
     if !is_exact && body.nodes().any(|node| node.opcode(cx).is_some_and(|opcode| opcode.is_pointer())) {
         let message = format!("`{}` has `ptr` instructions, which PTX lacks", &cx[def.name()]);
         return Err(Diagnostic::error(DiagnosticKind::Ir, message)
@@ -93,7 +91,7 @@ pub(crate) fn lift_func(
     let scoped: FxHashSet<Var> = call_scopes.values().flat_map(|(slots, _)| slots).copied().collect();
     let mut names = match &registers {
         Some(registers) => Names::fresh(module, def, body, registers, globals, |var| scoped.contains(&var)),
-        None => exact_names.expect("a function without assigned registers is exact"),
+        None => Names::exact(module, def, body),
     };
     let labels = name_labels(cx, body, &cfg, &layout, &mut names, ordinal);
 

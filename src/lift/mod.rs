@@ -38,8 +38,7 @@ impl Module {
 
     /// A warning, if the module has debug information that no longer fits its code, and that lifting will leave out.
     pub fn lost_debug_info(&self) -> Option<Diagnostic> {
-        let are_exact = self.funcs.values().filter_map(|def| def.body()).all(|body| body.hints.is_exact);
-        lost_debug_info(self, are_exact)
+        lost_debug_info(self, self.is_debug_info_true())
     }
 
     pub(crate) fn lift_in_pieces(&self) -> Result<Vec<String>, Error> {

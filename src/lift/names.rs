@@ -4,17 +4,17 @@
 //! made unique and declared at the top. Only the `.param` slots of calls get scopes again.
 
 use indexmap::IndexSet;
-use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::declaration::declaration;
 use super::namespace::Namespace;
 use crate::context::Sealed;
 use crate::flow::{Class, Registers};
 use crate::ir::hints::{DeclKind, Reg, RegDecl};
-use crate::ir::{ConstKind, FuncBody, FuncDef, Origin, Str, Symbol, Type, Value, Var, VarType};
+use crate::ir::{ConstKind, FuncBody, FuncDef, Origin, Symbol, Type, Value, Var, VarType};
 use crate::isa::{Number, RegType, ScalarType, StateSpace};
+use crate::syntax::Word;
 use crate::syntax::ast::Declaration;
-use crate::syntax::{Word, split_number};
 use crate::{Context, Module};
 
 pub(super) struct Names<'a> {
@@ -90,18 +90,6 @@ impl<'a> Names<'a> {
         let classes = vec![None; registers.class_count()];
         let fresh = Fresh { registers, namespace, classes, header, growing, added: Vec::new() };
         Self { cx, module, body, symbols: IndexSet::default(), decls, vars, fresh: Some(fresh) }
-    }
-
-    /// Whether a name that an exact function declares would hide one of `symbols`.
-    pub fn hides_any(&self, symbols: &[Str]) -> bool {
-        let (cx, hints) = (self.cx, &self.body.hints);
-        let names = symbols.iter().map(|&symbol| &cx[symbol]);
-        let stems = names.clone().filter_map(|name| Some(split_number(name)?.0));
-        let wanted: FxHashSet<_> = names.chain(stems).collect();
-        let labels = hints.blocks.iter().filter_map(|block| block.label);
-        let labels = labels.chain(hints.jump_tables.iter().map(|table| table.name)).map(|label| &cx[label]);
-        let mut own = labels.chain(self.vars.values().copied()).chain(self.decls.iter().map(|decl| decl.0));
-        own.any(|name| wanted.contains(name))
     }
 
     /// What to call a label that the source called `wanted`.

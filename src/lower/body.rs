@@ -21,7 +21,7 @@ use crate::ir::{
     FuncBody, FuncDef, InlinedAt, Loc, LocDef, Node, Op, Origin, Region, Symbol, Test, Type, Value, Var,
     VarDef,
 };
-use crate::isa::{Pragma, RegType, SourcePosition, StateSpace};
+use crate::isa::{Feature, Pragma, RegType, SourcePosition, StateSpace};
 use crate::syntax::BodySink;
 use crate::syntax::ast::{
     self, Declaration, Declarator, Ident, Item, ItemKind, Operand, Statement, StatementKind,
@@ -215,21 +215,33 @@ impl<'a> BodyLowerer<'_, 'a> {
                     self.variables(declaration, declarator).unwrap_or_else(|error| self.report.add(error));
                 }
             }
-            StatementKind::Loc(loc) => self.set_loc(loc),
+            StatementKind::Loc(loc) => {
+                self.check_feature(loc.inlined.map(|_| Feature::InlinedLoc), statement.span);
+                self.set_loc(loc);
+            }
             StatementKind::LocIntermediate(position) => {
+                self.check_feature(Some(Feature::IntermediateLoc), statement.span);
                 self.mark(Mark::IntermediateLoc(self.body.hints.intermediate_locs.len() as u32));
                 self.body.hints.intermediate_locs.push(*position);
             }
             StatementKind::Pragma(strings) => {
                 strings.iter().for_each(|text| self.pragma(text, statement.span))
             }
-            StatementKind::BranchTargets(name, targets) => return self.jump_table(*name, targets),
+            StatementKind::BranchTargets(name, targets) => {
+                self.check_feature(Some(Feature::JumpTable), statement.span);
+                return self.jump_table(*name, targets);
+            }
             StatementKind::CallTargets(name, targets) => return self.call_targets(*name, targets),
             StatementKind::CallPrototype(name, signature) => self.call_prototype(*name, signature),
             StatementKind::Item(item) => return self.nested_item(item),
             StatementKind::Block(_) => unreachable!("the parser opens and closes scopes one by one"),
         }
         Ok(())
+    }
+
+    #[inline]
+    fn check_feature(&mut self, feature: Option<Feature>, span: Span) {
+        self.report.check_features(&self.outline.module, feature, span);
     }
 
     fn nested_item(&mut self, item: &Item<'a>) -> Result<(), Diagnostic> {
@@ -246,6 +258,7 @@ impl<'a> BodyLowerer<'_, 'a> {
     }
 
     fn pragma(&mut self, text: &'a str, span: Span) {
+        self.check_feature(Feature::of_pragma(text), span);
         let interned = self.caches.string(self.cx, text);
         let is_promise = is_promise(text, span, &mut self.report);
         let op = if is_promise { Op::Mark(Mark::Promise(interned)) } else { Op::Pragma(interned) };

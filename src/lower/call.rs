@@ -6,7 +6,7 @@ use super::declaration::lower_prototype;
 use super::inst::Plan;
 use super::operand::{Resolved, resolve_number};
 use super::scope::Meaning;
-use super::type_error;
+use super::{rules, type_error};
 use crate::ir::hints::{DeclKind, ExitHint, Mark};
 use crate::ir::{
     CallMismatch, ConstDef, ConstKind, Exit, Formals, Op, Origin, Passed, Symbol, Type, Value, VarType,
@@ -18,7 +18,10 @@ use crate::{Diagnostic, Span};
 
 impl<'s, 'a> BodyLowerer<'s, 'a> {
     pub fn call_prototype(&mut self, name: Ident<'a>, signature: &Signature<'a>) {
-        self.declare_callees(name, ConstKind::Prototype(Box::new(lower_prototype(signature))));
+        let prototype = lower_prototype(signature);
+        let verdict = rules::check_prototype(&self.outline.module, &prototype);
+        self.report.check_rule(verdict.map_err(|error| error.at(name.span, "")));
+        self.declare_callees(name, ConstKind::Prototype(Box::new(prototype)));
     }
 
     pub fn call_targets(&mut self, name: Ident<'a>, targets: &[Ident<'a>]) -> Result<(), Diagnostic> {

@@ -145,7 +145,7 @@ impl<'i, 'a> Outline<'i, 'a> {
             ItemKind::Version(_) => return Err(header::misplaced(item, ".version")),
             ItemKind::Target(_) => return Err(header::misplaced(item, ".target")),
             ItemKind::AddressSize(_) => return Err(header::misplaced(item, ".address_size")),
-            ItemKind::File(file) => return self.file(file, item.span),
+            ItemKind::File(file) => return self.file(file, item.span, report),
             ItemKind::Function(function) => return self.function(function, report),
             ItemKind::Alias(alias, aliasee) => return self.alias(*alias, *aliasee, report),
             ItemKind::Variables(declaration) => {
@@ -175,18 +175,20 @@ impl<'i, 'a> Outline<'i, 'a> {
                 Section::Metadata(metadata.text.into())
             }
         };
+        report.check_features(&self.module, section.features(), item.span);
         self.module.items.push(ir::Item::Section(Arc::new(section)));
         Ok(())
     }
 
-    fn file(&mut self, file: &ast::File<'_>, span: Span) -> Result<(), Diagnostic> {
+    fn file(&mut self, file: &ast::File<'_>, span: Span, report: &mut Report) -> Result<(), Diagnostic> {
         let ast::File { index, path, timestamp, size_bytes } = *file;
         if let Some(first) = self.file_spans.insert(index, span) {
             return Err(name_error(span, format!("file {index} is declared twice"))
                 .also(first, "first declared here"));
         }
-        let path = self.cx.intern(path);
-        self.module.items.push(ir::Item::File(SourceFile { index, path, timestamp, size_bytes }));
+        let file = SourceFile { index, path: self.cx.intern(path), timestamp, size_bytes };
+        report.check_features(&self.module, file.feature(), span);
+        self.module.items.push(ir::Item::File(file));
         Ok(())
     }
 

@@ -29,6 +29,7 @@ use rustc_hash::FxHashSet;
 
 use crate::error::first_of_each_severity;
 use crate::ir::{Func, FuncBody};
+use crate::isa::Feature;
 use crate::syntax::ast::ItemKind;
 use crate::{
     Context, Diagnostic, DiagnosticKind, Error, Module, Severity, Source, Span, limits, parallel, syntax,
@@ -151,6 +152,11 @@ impl Report {
     /// Notes a broken one of the [`rules`].
     fn check_rule(&mut self, verdict: Result<(), Diagnostic>) {
         verdict.unwrap_or_else(|error| self.add_tolerable(error));
+    }
+
+    /// Notes the first of `features` that the module's version or target lacks.
+    fn check_features(&mut self, module: &Module, features: impl IntoIterator<Item = Feature>, span: Span) {
+        self.check_rule(rules::check_features(module, features).map_err(|error| error.at(span, "")));
     }
 
     fn is_full(&self) -> bool {

@@ -1,7 +1,7 @@
 //! The passes that can be asked for by name.
 
 use super::pass::Needs;
-use super::{Pass, PassContext, inline, optimize, prune, structurize};
+use super::{Pass, PassContext, edit, inline, optimize, prune, structurize};
 use super::{branches::*, loops::*, memory::*, pointers::*, scalar::*, schedule::*};
 use crate::Module;
 use crate::ir::Changed;
@@ -108,6 +108,7 @@ impl Pass {
                 .described(&[], "Turn explicit pointers back into plain addresses"),
         ]
         .into_iter()
+        .chain(edit::passes::all())
     }
 
     fn described(mut self, aliases: &'static [&'static str], help: &str) -> Self {

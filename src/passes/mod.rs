@@ -4,11 +4,13 @@
 //! structurizes, verifies and times, so no pass does.
 //!
 //! The [built-in passes](Pass::built_in) are asked for by the names that `ptxt opt --list-passes` shows. Only
-//! [`structurize()`], which comes before most work on a module, is also a function.
+//! [`structurize()`], which comes before most work on a module, and the [everyday edits](edit) are also functions.
 
 mod branches;
 mod built_in;
 mod context;
+pub mod edit;
+mod header;
 mod inline;
 mod kernel_context;
 pub mod link;

@@ -1,6 +1,7 @@
 //! A pass: a transform with a name, a line of help and options.
 
 use std::fmt;
+use std::path::Path;
 use std::str::FromStr;
 use std::sync::Arc;
 
@@ -36,6 +37,8 @@ pub struct PassOption {
     pub name: &'static str,
     /// `None` for a text, which is empty unless it is set.
     default: Option<u32>,
+    /// Whether it names a file that the pass reads.
+    is_file: bool,
     /// The line that says what it means.
     pub help: &'static str,
 }
@@ -43,12 +46,17 @@ pub struct PassOption {
 impl PassOption {
     /// Declares a number, for [`Pass::with_options`].
     pub const fn new(name: &'static str, default: u32, help: &'static str) -> Self {
-        Self { name, default: Some(default), help }
+        Self { name, default: Some(default), is_file: false, help }
     }
 
-    /// Declares a text without commas, such as the name of a kernel.
+    /// Declares a text, such as the name of a kernel. In a pipeline, one with commas or spaces stands in double quotes.
     pub const fn text(name: &'static str, help: &'static str) -> Self {
-        Self { name, default: None, help }
+        Self { name, default: None, is_file: false, help }
+    }
+
+    /// Declares the path of a file that the pass reads. The command keeps its outputs off that file.
+    pub const fn file(name: &'static str, help: &'static str) -> Self {
+        Self { is_file: true, ..Self::text(name, help) }
     }
 }
 
@@ -65,6 +73,11 @@ impl Options {
     /// The value of a text.
     pub fn text(&self, option: PassOption) -> &str {
         self.iter().find(|(known, _)| known.name == option.name).map_or("", |(_, value)| value)
+    }
+
+    /// The [files](PassOption::file) that are set.
+    pub fn files(&self) -> impl Iterator<Item = &Path> {
+        self.iter().filter(|(option, value)| option.is_file && !value.is_empty()).map(|(_, it)| Path::new(it))
     }
 
     /// Each with its value as text.
@@ -244,6 +257,15 @@ impl Pass {
     }
 }
 
+/// Shows `is_separator` only the characters of a text that are outside double quotes.
+pub(super) fn outside_quotes(mut is_separator: impl FnMut(char) -> bool) -> impl FnMut(char) -> bool {
+    let mut is_quoted = false;
+    move |c| {
+        is_quoted ^= c == '"';
+        !is_quoted && is_separator(c)
+    }
+}
+
 fn mistake(message: String) -> Diagnostic {
     Diagnostic::error(DiagnosticKind::Name, message)
 }
@@ -269,10 +291,11 @@ impl Pass {
                     .suggest(name, &names)
             })?;
         let malformed = || mistake(format!("`{text}` is not like `unroll-loops{{limit=512,levels=1}}`"));
-        let settings = settings.strip_suffix('}').ok_or_else(malformed)?.split([',', ' ']);
+        let settings = settings.strip_suffix('}').filter(|it| it.matches('"').count() % 2 == 0);
+        let settings = settings.ok_or_else(malformed)?.split(outside_quotes(|c| matches!(c, ',' | ' ')));
         settings.filter(|setting| !setting.is_empty()).try_fold(pass.clone(), |pass, setting| {
             let (option, value) = setting.split_once('=').ok_or_else(malformed)?;
-            pass.set(option, value)
+            pass.set(option, value.replace('"', ""))
         })
     }
 }

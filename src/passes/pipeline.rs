@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use rustc_hash::FxHashMap;
 
 use super::context::{AnalysisCache, ModuleFacts};
-use super::pass::{Needs, Run};
+use super::pass::{Needs, Run, outside_quotes};
 use super::{Pass, PassContext, structurize};
 use crate::ir::{Changed, Func, FuncDef};
 use crate::{Context, Diagnostic, Error, Module, parallel};
@@ -263,6 +263,6 @@ impl Pipeline {
             is_in_braces = c == '{' || is_in_braces && c != '}';
             c == ',' && !is_in_braces
         };
-        names.split(is_separator).map(str::trim).filter(|name| !name.is_empty())
+        names.split(outside_quotes(is_separator)).map(str::trim).filter(|name| !name.is_empty())
     }
 }

@@ -22,6 +22,7 @@ pub(crate) use ir_text::is_ir_text;
 pub(crate) use name::{is_identifier, split_number};
 pub(crate) use parser::{BodySink, parse_body, parse_ir_body, parse_ir_outline, parse_outline};
 pub use parser::{parse_ptx, parse_ptx_recovering};
+pub(crate) use token::is_word_char;
 pub use token::{Token, TokenKind, tokenize};
 pub use tree::tree_view;
 pub(crate) use writer::{Word, Writer};

@@ -126,7 +126,7 @@ pub(super) fn is_word(byte: u8) -> bool {
     is(WORD, byte)
 }
 
-pub(super) fn is_word_char(character: char) -> bool {
+pub(crate) fn is_word_char(character: char) -> bool {
     u8::try_from(character).is_ok_and(is_word)
 }
 

@@ -167,7 +167,11 @@ impl<'o> Writer<'o> {
                         self.open_line = Some((*ty, 1));
                     }
                 }
-                self.integer(*value);
+                // The parser keeps only the 64 bits, and a minus needs PTX 7.5.
+                match ty.bits() {
+                    64 => self.integer(value.cast_unsigned()),
+                    _ => self.integer(*value),
+                };
             }
             SectionEntry::Label(label) => _ = self.end_section_line().text(label.text).text(":\n"),
             SectionEntry::Address(ty, address) => {

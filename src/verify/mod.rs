@@ -61,8 +61,7 @@ pub(crate) fn check_symbols(module: &Module) -> Result<(), Diagnostic> {
     for symbol in module.symbols() {
         let name = &module.cx[module.name(symbol)];
         let problem = match symbol {
-            _ if !is_identifier(name) => Some("is not a name that PTX allows"),
-            _ if SpecialReg::from_name(name).is_some() => Some("is the name of a special register"),
+            _ if let Some(problem) = problem_of_name(name) => Some(problem),
             _ if !names.insert(module.name(symbol)) => Some("is the name of two symbols"),
             Symbol::Var(var) => problem_of_var(module, module.var(var)),
             Symbol::Func(func) => problem_of_func(module, module.func(func)),
@@ -70,6 +69,14 @@ pub(crate) fn check_symbols(module: &Module) -> Result<(), Diagnostic> {
         problem.map_or(Ok(()), |problem| Err(broken(format!("`{name}` {problem}"))))?;
     }
     Ok(())
+}
+
+/// Why no symbol can have this name.
+pub(crate) fn problem_of_name(name: &str) -> Option<&'static str> {
+    match is_identifier(name) {
+        true => SpecialReg::from_name(name).map(|_| "is the name of a special register"),
+        false => Some("is not a name that PTX allows"),
+    }
 }
 
 fn problem_of_var(module: &Module, def: &VarDef) -> Option<&'static str> {

@@ -97,6 +97,7 @@ fn no_output_replaces_another_file_of_the_run() {
         ("view k.ptx -o here/k.ptx", "only PTX"),
         ("view - -o k.ptx <k.ptx", "only PTX"),
         ("opt k.ptx --list-passes -o k.ptx", "only PTX"),
+        ("opt k.ptx -p replace-function{name=k,from=k.ptx} -o k.ptx", "a pass reads it"),
         ("view k.ptx >>hard", "a stream"),
         ("opt k.ptx -o stream >>k.ptx", "a stream"),
         ("opt - -o /dev/stdin <k.ptx", "a stream"),

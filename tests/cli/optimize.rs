@@ -238,6 +238,7 @@ fn every_pass_is_listed_with_help_and_documented() {
     let docs = [
         include_str!("../../docs/optimizing.md"),
         include_str!("../../docs/rescheduling.md"),
+        include_str!("../../docs/tools.md"),
         include_str!("../../docs/round-trip.md"),
         include_str!("../../docs/architecture.md"),
     ];

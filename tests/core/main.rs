@@ -10,6 +10,7 @@ mod limits;
 mod link;
 mod meaning;
 mod misuse;
+mod module_edits;
 mod mutation;
 mod pipeline;
 mod print;

@@ -12,8 +12,14 @@ use crate::generate::Kernel;
 use crate::judge::Judge;
 use crate::{seeds, shared_cases};
 
+/// All but the edits that have to be told what to do.
+fn passes() -> impl Iterator<Item = Pass> {
+    Pass::built_in()
+        .filter(|pass| !["rename", "replace-function", "set-launch-bounds"].contains(&pass.name()))
+}
+
 fn each_pass_alone(_: &Kernel, _: &mut Rng) -> Vec<Pipeline> {
-    Pass::built_in().map(|pass| Pipeline::new().then(pass)).collect()
+    passes().map(|pass| Pipeline::new().then(pass)).collect()
 }
 
 /// The pipeline for the kernel's launch, with some of the promises that hold for it.
@@ -29,7 +35,7 @@ fn specialized(kernel: &Kernel, rng: &mut Rng, pipeline: Pipeline) -> Pipeline {
 }
 
 fn random_pipeline(kernel: &Kernel, rng: &mut Rng) -> Vec<Pipeline> {
-    let passes: Vec<_> = Pass::built_in().collect();
+    let passes: Vec<_> = passes().collect();
     let pipeline = (0..rng.usize(2..=20)).map(|_| rng.choice(&passes).unwrap().clone()).collect();
     vec![if rng.u32(..3) == 0 { specialized(kernel, rng, pipeline) } else { pipeline }]
 }

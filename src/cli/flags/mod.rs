@@ -9,6 +9,7 @@ use std::str::FromStr;
 
 use crate::Diagnostic;
 use crate::cli::Tool;
+use crate::cli::files::spare;
 use crate::ir::NamePattern;
 use crate::isa::Arch;
 use crate::passes::Pipeline;
@@ -48,7 +49,11 @@ pub fn parse<T: FromStr<Err = Diagnostic>>(text: &str) -> Result<T, String> {
 }
 
 fn parse_pipeline(text: &str) -> Result<Pipeline, String> {
-    pass_files::parse_pipeline(text, Tool::running()).map_err(refusal)
+    let pipeline = pass_files::parse_pipeline(text, Tool::running()).map_err(refusal)?;
+    for file in pipeline.passes().iter().flat_map(|pass| pass.options().files()) {
+        spare(file, "a pass reads it").map_err(refusal)?;
+    }
+    Ok(pipeline)
 }
 
 fn refusal(error: Diagnostic) -> String {

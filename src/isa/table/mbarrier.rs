@@ -16,7 +16,7 @@ const HOPPER: Requirement = ptx(8, 0).sm(90);
 const REPORTS: Requirement = ptx(9, 3).sm(90);
 
 const ADDRESS: OperandForm = address("addr");
-const STATE: OperandForm = write("state", T).or_sink();
+const STATE: OperandForm = write("state", T).or_sink().sink_requires(&(".arrive", ptx(7, 1)));
 const NO_STATE: OperandForm = write("state", T).sink_only();
 const COUNT: OperandForm = read("count", U32).between(1, i32::MAX);
 const TX_COUNT: OperandForm = read("txCount", U32);

@@ -6,6 +6,9 @@ use crate::isa::Control;
 const SIZE: Slots = &[".u32|.u64"];
 const STACK: Requirement = ptx(7, 3).sm(52);
 
+/// Of `trace.mark`, and of the domain of its metadata.
+pub const TRACING: Requirement = ptx(9, 5).on(&[Arch::family(107)]);
+
 pub static FORMS: &[Form] = &[
     // The stack pointer is hidden state, and moving it starts or ends the life of memory.
     row("stacksave", ORDERED).modifiers(SIZE).operands(&[write("d", T)]).requires(STACK),
@@ -40,5 +43,5 @@ pub static FORMS: &[Form] = &[
             read("payload", T).with(".b32|.b64"),
             constant("label").layout(Layout::MetadataLabel).optional(),
         ])
-        .requires(ptx(9, 5).on(&[Arch::family(107)])),
+        .requires(TRACING),
 ];

@@ -28,6 +28,7 @@ mod wgmma;
 mod wmma;
 
 use super::spelling::WordFilter;
+pub(super) use misc::TRACING;
 pub(super) use pointer::POINTER;
 use vocabulary::*;
 

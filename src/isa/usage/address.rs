@@ -85,6 +85,9 @@ impl Checker<'_, '_> {
     /// A variable whose address an instruction of this `format` takes as a number.
     pub(super) fn address_of(&mut self, symbol: SymbolArg, format: Format) -> Checked {
         let bits = format.bits;
+        if symbol.space == StateSpace::Param && !symbol.is_input_param {
+            self.leaf_needs(ptx(6, 0).sm(30), "return parameter");
+        }
         if bits < 64 && symbol.space == StateSpace::Global {
             if symbol.element.data().is_none() {
                 return Err(self.wrong_leaf(&format!("cannot hold a `{}`", symbol.element), "`.u64`"));

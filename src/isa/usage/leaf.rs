@@ -98,7 +98,11 @@ impl Checker<'_, '_> {
             }
             Arg::Special(reg) => self.special(operand, format, term, reg, at)?,
             Arg::Int(_) | Arg::F32(_) | Arg::F64(_) => self.number(operand, format, term.leaf, at)?,
-            Arg::Sink if self.takes_sink(operand, at) => {}
+            Arg::Sink if self.takes_sink(operand, at) => {
+                if let Some(&(_, needed)) = operand.sink_requirement.filter(|it| self.spelling.has(it.0)) {
+                    self.leaf_needs(needed, "_");
+                }
+            }
             Arg::Sink => return Err(self.wrong_kind(operand, "`_`")),
             Arg::MetadataLabel => return Err(self.wrong_kind(operand, "a metadata label")),
             Arg::Variable(_) | Arg::Function | Arg::Kernel => self.symbol(operand, format, term)?,

@@ -1,30 +1,36 @@
 //! What the signature and the directives of a function may be, and when two declarations agree.
 
-use super::{Verdict, check_pragma, forbid, is_unsized, require};
+use super::{Verdict, check_features, check_pragma, forbid, is_unsized};
 use crate::Module;
-use crate::ir::{FuncDef, Var, VarDef};
-use crate::isa::{FuncDirective, FuncKind, Linkage, StateSpace, SymbolAttribute, Version, ptx};
+use crate::ir::{FuncDef, Prototype, Var, VarDef};
+use crate::isa::{Feature, FuncDirective, FuncKind, Linkage, StateSpace, SymbolAttribute};
 use crate::syntax::ast::Signature;
 
 pub(in crate::lower) fn check_function(module: &Module, def: &FuncDef) -> Verdict {
     let name = &module.cx[def.name];
-    require(module, def.linkage == Linkage::Weak, ".weak", ptx(3, 1))?;
+
     forbid(def.linkage == Linkage::Common, || {
         format!("`{name}` cannot be `.common`: only a `.global` variable can")
     })?;
     forbid(def.attributes.contains(&SymbolAttribute::Managed), || {
         format!("`{name}` cannot be `.managed`: only a `.global` variable can")
     })?;
-    require(module, !def.attributes.is_empty(), ".unified", ptx(8, 0).sm(90))?;
     match def.kind {
-        FuncKind::Kernel => check_param_space(module, def),
-        _ => check_formals(module, def),
+        FuncKind::Kernel => check_param_space(module, def)?,
+        _ => check_formals(module, def)?,
     }
+    check_features(module, def.features())
+}
+
+pub(in crate::lower) fn check_prototype(module: &Module, prototype: &Prototype) -> Verdict {
+    let mut directives = prototype.directives.iter();
+    directives.find_map(|it| it.availability(false, module.version, module.arch)).map_or(Ok(()), Err)?;
+    check_features(module, prototype.params.last().and_then(|last| last.feature_as_last_param()))
 }
 
 fn check_param_space(module: &Module, def: &FuncDef) -> Verdict {
-    let is_large = module.version >= Version::new(8, 1) && module.arch.number() >= 70;
-    let (used, limit) = (def.param_bytes(), if is_large { 32764 } else { 4352 });
+    let is_large = check_features(module, [Feature::LargeParams]).is_ok();
+    let (used, limit) = (def.param_bytes(), if is_large { 32764 } else { Feature::SMALL_PARAM_BYTES });
     let verdict = forbid(used > limit && def.linkage != Linkage::Extern, || {
         format!("the parameters of `{}` take {used} bytes, and at most {limit} fit", &module.cx[def.name])
     });
@@ -50,27 +56,18 @@ fn check_formals(module: &Module, def: &FuncDef) -> Verdict {
 }
 
 pub(in crate::lower) fn check_directives(signature: &Signature<'_>) -> Verdict {
-    use FuncDirective::*;
-    let has =
-        |is_wanted: fn(&FuncDirective) -> bool| signature.directives.iter().any(|(it, _)| is_wanted(it));
-    let (has_threads, has_cluster) =
-        (has(|it| matches!(it, ReqNTid(_))), has(|it| matches!(it, ReqNCtaPerCluster(_))));
+    let all = signature.directives.iter().map(|(directive, _)| directive);
     signature.directives.iter().try_for_each(|(directive, span)| {
         let problem = match directive {
-            MaxNTid(extents) | ReqNTid(extents) if extents.contains(&0) => "needs extents above zero",
-            MaxNReg(0) | MinNCtaPerSm(0) => "needs a number above zero",
-            MaxNTid(_) if has_threads => "cannot go with `.reqntid`",
-            MaxClusterRank(_) if has_cluster => "cannot go with `.reqnctapercluster`",
-            BlocksAreClusters if !(has_threads && has_cluster) => {
-                "needs both `.reqntid` and `.reqnctapercluster`"
+            FuncDirective::NoReturn if !signature.results.is_empty() => {
+                Some("`.noreturn` is not for a function that has results".to_owned())
             }
-            NoReturn if !signature.results.is_empty() => "is not for a function that has results",
-            Pragma(strings) if let Err(error) = strings.iter().try_for_each(|text| check_pragma(text)) => {
-                return Err(error.at(*span, ""));
+            FuncDirective::Pragma(strings) => {
+                return strings.iter().try_for_each(|text| check_pragma(text)).map_err(|it| it.at(*span, ""));
             }
-            _ => return Ok(()),
+            _ => directive.conflict(all.clone()),
         };
-        Err(crate::lower::type_error(*span, format!("`{directive}` {problem}")))
+        problem.map_or(Ok(()), |problem| Err(crate::lower::type_error(*span, problem)))
     })
 }
 
@@ -104,7 +101,7 @@ pub(in crate::lower) fn check_redeclaration(module: &Module, first: &FuncDef, se
 
 pub(in crate::lower) fn check_alias(module: &Module, alias: &FuncDef, aliasee: &FuncDef) -> Verdict {
     let name = |def: &FuncDef| &module.cx[def.name];
-    require(module, true, ".alias", ptx(6, 3).sm(30))?;
+    check_features(module, [Feature::Alias])?;
     for def in [alias, aliasee] {
         forbid(def.kind == FuncKind::Kernel, || {
             format!("`.alias` takes no kernel, and `{}` is one", name(def))

@@ -1,8 +1,8 @@
 //! What a variable or a parameter may be, given where it is declared.
 
-use super::{Verdict, forbid, is_unsized, require};
+use super::{Verdict, check_features, forbid, is_unsized};
 use crate::ir::{InitialAddress, Initializer, Symbol, VarDef};
-use crate::isa::{ElementType, Linkage, ScalarType, StateSpace, SymbolAttribute, Version, ptx};
+use crate::isa::{ElementType, Feature, Linkage, ScalarType, StateSpace, SymbolAttribute, Version};
 use crate::syntax::ast::{Declaration, Declarator};
 use crate::{Diagnostic, DiagnosticKind, Module};
 
@@ -86,7 +86,7 @@ fn check_storage(
         });
     };
     forbid(ty.bits() > 128, || format!("`{name}` is a vector of {} bits, and at most 128 fit", ty.bits()))?;
-    require(module, ty.scalar() == ScalarType::B128, ".b128", ptx(8, 3).sm(70))?;
+    check_features(module, Feature::of_type(element))?;
     if space != StateSpace::Param {
         return Ok(());
     }
@@ -108,19 +108,13 @@ fn check_qualifiers(module: &Module, place: Place, declaration: &Declaration<'_>
             format!("`{name}` cannot be `{word}`: only a `.global` variable can")
         })
     };
-    require(module, declaration.linkage == Linkage::Weak, ".weak", ptx(3, 1))?;
-    require(module, declaration.linkage == Linkage::Common, ".common", ptx(5, 0))?;
+    check_features(module, Feature::of_qualifiers(declaration.linkage, &declaration.attributes))?;
     only_global(declaration.linkage == Linkage::Common, ".common")?;
     forbid(declaration.linkage == Linkage::Common && declaration.element.data().is_none(), || {
         format!("`{name}` is a `{}`, and so cannot be `.common`", declaration.element)
     })?;
     for attribute in &declaration.attributes {
-        let (word, needed) = match attribute {
-            SymbolAttribute::Managed => (".managed", ptx(4, 0).sm(30)),
-            SymbolAttribute::Unified(..) => (".unified", ptx(8, 0).sm(90)),
-        };
-        require(module, true, word, needed)?;
-        only_global(true, word)?;
+        only_global(true, if *attribute == SymbolAttribute::Managed { ".managed" } else { ".unified" })?;
     }
     let Some(pointer) = declaration.pointer else { return Ok(()) };
     forbid(!place.is_of_kernel(), || {
@@ -175,7 +169,7 @@ pub(in crate::lower) fn check_initializer(module: &Module, def: &VarDef) -> Verd
             return Err(error(problem));
         }
     }
-    Ok(())
+    check_features(module, whole.features(&module.cx))
 }
 
 fn address_problem(

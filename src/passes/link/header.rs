@@ -2,16 +2,11 @@
 
 use itertools::{Itertools, iproduct};
 
-use super::place;
-use crate::ir::{Item, Legalizer, Op};
+use super::spelled_out;
+use crate::ir::Item;
 use crate::isa::{Arch, Pragma, Version};
+use crate::passes::header::{MeaningChange, Needs};
 use crate::{Diagnostic, DiagnosticKind, Module, Source};
-
-/// Before these, the same text means something else: calls have no stack, and floats are flushed to zero.
-const FIRST_RAISED_VERSION: Version = Version::new(3, 0);
-const FIRST_RAISED_ARCH: u16 = 20;
-/// Before this, the lanes of a warp run in step, and ptxas keeps that for such code on any GPU.
-const FIRST_WITH_INDEPENDENT_THREADS: u16 = 70;
 
 type Input<'a> = (Module, &'a Source);
 /// Says what a module has in one respect.
@@ -53,24 +48,24 @@ pub(super) fn common_header(inputs: &[Input<'_>], target: Option<Arch>) -> Resul
             }
             Err(refusal(input, describe, &format!("the linked module needs {}", describe(&header)), help))
         };
-        if module.arch.number() < FIRST_RAISED_ARCH && module.arch != arch {
-            let help = "code for a target before `sm_20` computes something else on a later one";
-            return refuse(newest, target_of, help);
-        }
-        if module.version < FIRST_RAISED_VERSION && module.version != version {
-            let help = "PTX before 3.0 links only with its own version";
-            return refuse(latest, |module| format!("`.version {}`", module.version), help);
-        }
-        check_instructions(input, &header)?;
-        let is_in_step = |arch: Arch| arch.number() < FIRST_WITH_INDEPENDENT_THREADS;
-        let loses_lockstep = is_in_step(module.arch) && !is_in_step(arch);
-        if loses_lockstep && target.is_none() && module.funcs().any(|(_, def)| def.body().is_some()) {
-            let help = format!(
-                "code for a target before `sm_70` may rely on a warp's lanes running in step, which later ones do not \
-                 promise; compile both for one target, or if it does not rely on that, ask for the raise with \
-                 `ptxt link --target {arch}`"
-            );
-            return Err(differ([input, newest], target_of, &help));
+        match MeaningChange::of(module, version, arch) {
+            Some(change @ MeaningChange::Floats) => {
+                return refuse(newest, target_of, change.reason(module.arch));
+            }
+            Some(MeaningChange::Calls) => {
+                let help = "PTX before 3.0 links only with its own version";
+                return refuse(latest, |module| format!("`.version {}`", module.version), help);
+            }
+            Some(change @ MeaningChange::Scheduling) if target.is_none() => {
+                check_constructs(input, &header)?;
+                let help = format!(
+                    "{}; compile both for one target, or if it does not rely on that, ask for the raise with \
+                     `ptxt link --target {arch}`",
+                    change.reason(module.arch)
+                );
+                return Err(differ([input, newest], target_of, &help));
+            }
+            _ => check_constructs(input, &header)?,
         }
     }
     Ok(header)
@@ -135,22 +130,12 @@ fn unknown_pragmas(module: &Module) -> String {
 }
 
 /// A later version or target also takes instructions away, such as `shfl` without `.sync`.
-fn check_instructions((module, source): &Input<'_>, header: &Module) -> Result<(), Diagnostic> {
+fn check_constructs((module, source): &Input<'_>, header: &Module) -> Result<(), Diagnostic> {
     let (version, arch) = (header.version, header.arch);
     if (module.version, module.arch) == (version, arch) {
         return Ok(());
     }
-    let mut legalizer = Legalizer::default();
-    for body in module.funcs().filter_map(|(_, def)| def.body()) {
-        for node in body.nodes() {
-            if let Op::Inst(inst) = node.op()
-                && let Some(problem) = legalizer.legalize(header, body, node.handle(), inst)?.unavailable
-            {
-                let message = format!("{}: {}", place(source, node.span()), problem.message());
-                let help = format!("the linked module needs `.version {version}` and `.target {arch}`");
-                return Err(Diagnostic::error(DiagnosticKind::Version, message).with_help(help));
-            }
-        }
-    }
-    Ok(())
+    let Some(problem) = Needs::of(module)?.unmet(version, arch).into_iter().next() else { return Ok(()) };
+    let help = format!("the linked module needs `.version {version}` and `.target {arch}`");
+    Err(spelled_out(source, &problem).with_help(help))
 }

@@ -61,7 +61,7 @@ pub fn merge_for<'a>(
         }
         lines.take_from(&mut module);
         merged.items.append(&mut module.items);
-        merged.new_names.append(&mut module.new_names);
+        merged.new_names.extend(module.new_names);
         merged.funcs.extend(module.funcs);
         merged.vars.extend(module.vars);
         merged.has_lent_funcs |= module.has_lent_funcs;
@@ -100,6 +100,9 @@ fn forget_spans(module: &mut Module) {
     module.vars.values_mut().for_each(|def| def.span = None);
     for def in module.funcs.values_mut() {
         def.span = None;
-        def.body.iter_mut().flat_map(|body| body.nodes.defs_mut()).for_each(|node| node.text_offset = 0);
+        if let Some(body) = &mut def.body {
+            body.span = None;
+            body.nodes.defs_mut().iter_mut().for_each(|node| node.text_offset = 0);
+        }
     }
 }

@@ -26,16 +26,18 @@ mod lines;
 mod merge;
 mod no_unroll;
 mod private_names;
+pub(super) mod replace;
 mod resolve;
 
 pub use dump::find_in_dump;
 pub use exports::{extract, minimize_exports};
 pub use merge::{merge, merge_for};
+
 pub use resolve::{missing_imports, resolve_imports};
 
 use crate::ir::{NamePattern, Symbol};
 use crate::isa::Arch;
-use crate::{Error, Module, Source, Span};
+use crate::{Diagnostic, Error, Module, Source, Span};
 
 /// Does all that `ptxt link` does: [`merge()`], [`resolve_imports`] and, if `keep` has a pattern, [`minimize_exports`].
 ///
@@ -75,6 +77,14 @@ fn place(source: &Source, span: Option<Span>) -> String {
         Some((line, column)) => format!("{}:{line}:{column}", source.name()),
         None => source.name().to_owned(),
     }
+}
+
+/// With its place in its message, for a finding about another text than the one that it will be shown with.
+pub(super) fn spelled_out(source: &Source, found: &Diagnostic) -> Diagnostic {
+    let place = place(source, found.primary().map(|label| label.span()));
+    let moved =
+        Diagnostic::error(found.kind(), found.message()).with_severity(found.severity()).prefixed(&place);
+    found.help().into_iter().fold(moved, Diagnostic::with_help)
 }
 
 fn is_kernel(module: &Module, symbol: Symbol) -> bool {

@@ -54,7 +54,16 @@ pub fn resolve_imports(module: &mut Module) -> Result<Changed, Error> {
     if !errors.is_empty() {
         return Err(Error::in_text(errors, ""));
     }
-    for pair in &replacements {
+    bind(module, &replacements);
+    if replacements.keys().any(|symbol| symbol.as_var().is_some()) {
+        put_vars_first(module);
+    }
+    Ok((!replacements.is_empty()).into())
+}
+
+/// Puts each value in the place of its key. A variable gets the greater alignment of the two.
+pub(super) fn bind(module: &mut Module, replacements: &FxHashMap<Symbol, Symbol>) {
+    for pair in replacements {
         if let (&Symbol::Var(other), &Symbol::Var(chosen)) = pair {
             let needed = module.var(other).ty.alignment_bytes();
             if needed > module.var(chosen).ty.alignment_bytes() {
@@ -62,11 +71,7 @@ pub fn resolve_imports(module: &mut Module) -> Result<Changed, Error> {
             }
         }
     }
-    module.replace_symbols(&replacements);
-    if replacements.keys().any(|symbol| symbol.as_var().is_some()) {
-        put_vars_first(module);
-    }
-    Ok((!replacements.is_empty()).into())
+    module.replace_symbols(replacements);
 }
 
 /// Each after those whose addresses it holds. One that came later would be declared `.extern` ahead, and ptxas warns of that.
@@ -173,7 +178,7 @@ fn conflict(
     Some(Diagnostic::error(DiagnosticKind::Type, format!("{name} {first}{here}, but {second}{there}")))
 }
 
-fn quoted(module: &Module, symbol: Symbol) -> String {
+pub(super) fn quoted(module: &Module, symbol: Symbol) -> String {
     let name = &module.cx[module.name(symbol)];
     demangle(name).map_or_else(|| format!("`{name}`"), |demangled| format!("`{name}` (`{demangled}`)"))
 }
