@@ -65,7 +65,7 @@ impl<'a> Table<'a> {
         };
         *out += "<div class=\"names\">";
         for ((time, name), changes) in names.into_iter().zip([&Change::ALL[..1], &Change::ALL[1..]]) {
-            markup!(out, "<div><h3>{time}<b>{}</b></h3>", Text(name));
+            markup!(out, "<div><h3><bdi>{time}<b>{}</b></bdi></h3>", Text(name));
             for &change in changes {
                 let count = grouped(comparison.count(change) as u64);
                 markup!(out, "<i class=\"{0}\">{count} {0}</i>", change.name());
