@@ -36,6 +36,8 @@ test("a yielded value leads on to what it becomes, and back", async (t) => {
   assert.equal(await said(page), "r24.3‹1 use›comes fromr24.4undefbecomesr24.2");
   assert.match(await press(page, ">"), /= loop \(r24\.2: b32 = r24,/);
   assert.equal(await press(page, "<"), "repeat if sel0 in #5..=#8 with r24.3, r25.3");
+  await page.goBack();
+  await page.locator("dfn.word", { hasText: "r24.2" }).waitFor();
   await word(page, "yield #9, r26.4", "#9").click();
   assert.match(await current(page), /^sel0: selector/);
   await button(page, "sel1").click();

@@ -15,7 +15,7 @@ use super::toolbar::Stop;
 use super::{Html, flow, glossary, outline, panes, versions};
 use crate::print::comparison::Change;
 use crate::print::document::Section;
-use crate::print::layout::Style;
+use crate::print::layout::{INDENT, Style};
 use crate::print::text::Colors;
 use crate::{Context, Severity};
 
@@ -54,7 +54,12 @@ impl<'a> Html<'a> {
             let mut text = String::new();
             document.write_section(&mut text, section, Colors::None);
             html += "<noscript><pre>";
-            push_lines(&mut html, &text);
+            // Indentation is a fifth of such text, and takes time to load.
+            for line in text.split_inclusive('\n') {
+                let code = line.trim_start_matches(INDENT);
+                html.extend(std::iter::repeat_n('\t', (line.len() - code.len()) / INDENT.len()));
+                push_lines(&mut html, code);
+            }
             html += "</pre></noscript>\n";
         }
         for table in &mut tables {

@@ -20,7 +20,7 @@ async function returnTo({ current = "", value, anchor = "", offset }) {
   const [line, shown] = await Promise.all([current, anchor].map(unpackedById));
   if (shown?.matches(".line")) reveal(shown);
   if (shown) void scrollToPut(shown, offset);
-  traceValue(value, line && one(".use", line));
+  traceValue(value, line && one(`[id="${CSS.escape(value)}"], ${linksTo(value)}`, line));
   if (line) markCurrent(line);
   else ["current", "linked"].forEach((name) => mark(name, []));
 }
