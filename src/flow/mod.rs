@@ -8,6 +8,7 @@ mod graph;
 mod liveness;
 mod loops;
 mod registers;
+mod stretches;
 mod thread;
 
 pub(crate) use ancestors::Ancestors;

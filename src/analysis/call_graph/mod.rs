@@ -82,7 +82,8 @@ pub struct CallSite {
     pub node: Node,
     /// What it calls; `None` for an indirect call, for which see [`CallGraph::targets`].
     pub callee: Option<Func>,
-    target_list: usize,
+    /// The same for calls that can reach the same functions.
+    pub(super) target_list: usize,
 }
 
 impl CallGraph {

@@ -4,11 +4,11 @@ use std::cell::LazyCell;
 
 use indexmap::IndexSet;
 use itertools::Itertools;
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use crate::analysis::{CallGraph, Constants, LaunchBounds, RegisterPressure};
 use crate::ir::{Func, FuncBody, Symbol, Var, VarDef};
-use crate::isa::{Semantics, StateSpace};
+use crate::isa::{BarrierKind, Semantics, StateSpace};
 use crate::{Context, Module};
 
 /// The size of a block of which nothing is known.
@@ -51,11 +51,15 @@ impl BlockResources {
         let mut known = FxHashMap::default();
         let of_kernel = |&kernel: &Func| {
             let mut funcs = IndexSet::<_, FxBuildHasher>::from_iter([kernel]);
+            let mut target_lists = FxHashSet::default();
             let (mut next, mut barriers, mut named, mut own) = (0, 0, Vec::new(), Vec::new());
             while let Some(&func) = funcs.get_index(next) {
                 next += 1;
                 let uses = known.entry(func).or_insert_with(|| Uses::of(module, graph, func, &places));
-                funcs.extend(&uses.callees);
+                let calls = graph.calls(func).iter().filter(|call| target_lists.insert(call.target_list));
+                funcs.extend(
+                    calls.flat_map(|&call| graph.targets(call)).copied().chain(module.func(func).alias_of()),
+                );
                 named.extend(&uses.named);
                 own.extend(&uses.own);
                 barriers = barriers.max(uses.barriers);
@@ -87,7 +91,6 @@ fn aligned(offset_bytes: u64, align_bytes: u32) -> u64 {
 
 /// What one function uses by itself.
 struct Uses<'a> {
-    callees: Vec<Func>,
     /// The places, among the module's shared variables, of those that it names.
     named: Vec<usize>,
     /// The shared variables that it declares.
@@ -97,12 +100,10 @@ struct Uses<'a> {
 
 impl<'a> Uses<'a> {
     fn of(module: &'a Module, graph: &CallGraph, func: Func, places: &FxHashMap<Var, usize>) -> Self {
-        let (def, calls) = (module.func(func), graph.calls(func).iter());
-        let callees = calls.flat_map(|&call| graph.targets(call)).copied().chain(def.alias_of());
+        let def = module.func(func);
         let named = graph.references(Symbol::Func(func)).iter().filter_map(|it| places.get(&it.to.as_var()?));
         let own = def.body().into_iter().flat_map(FuncBody::vars).map(|(_, def)| def);
         Self {
-            callees: callees.unique().collect(),
             named: named.copied().unique().collect(),
             own: own.filter(|def| def.ty().space == StateSpace::Shared).collect(),
             barriers: def.body().map_or(0, |body| barrier_count(module.cx(), body)),
@@ -113,15 +114,21 @@ impl<'a> Uses<'a> {
 /// A barrier whose number only the run will tell counts as the last.
 fn barrier_count(cx: &Context, body: &FuncBody) -> u32 {
     let constants = LazyCell::new(|| Constants::of(cx, body));
-    let barriers = body
-        .nodes()
-        .filter(|node| matches!(node.semantics(cx), Some(Semantics::Barrier(op)) if op.is_for_block()));
-    let counts = barriers.map(|node| {
-        let number =
-            node.inputs().first().and_then(|&it| body.at(it).as_bits(cx).or_else(|| constants.of_value(it)));
-        number
-            .filter(|&number| number < MOST_BARRIERS.into())
-            .map_or(MOST_BARRIERS, |number| number as u32 + 1)
+    let counts = body.nodes().filter_map(|node| match node.semantics(cx)? {
+        Semantics::Barrier(op) if op.is_for_block() => {
+            let number = node
+                .inputs()
+                .first()
+                .and_then(|&it| body.at(it).as_bits(cx).or_else(|| constants.of_value(it)));
+            Some(
+                number
+                    .filter(|&number| number < MOST_BARRIERS.into())
+                    .map_or(MOST_BARRIERS, |number| number as u32 + 1),
+            )
+        }
+        // ptxas has it wait for the block too.
+        Semantics::Barrier(op) if op.kind == BarrierKind::ClusterWait => Some(1),
+        _ => None,
     });
     counts.max().unwrap_or(0)
 }

@@ -19,21 +19,29 @@ const LEAST_WITH_ABI: u32 = 24;
 /// Up to here registers cost no occupancy, so the scheduler spends them freely.
 const FREE_OF_COST: u32 = 32;
 
-/// The registers that a function and its callees need beyond [`RESERVED`]. `needs` has those of the callees, apart from
-/// imports and those that call it back.
+/// What the functions so far need. Those are all callees of the next, apart from imports and those that call it back.
+#[derive(Default)]
+pub(super) struct Needs {
+    pub by_func: FxHashMap<Func, u32>,
+    /// The most of each list of targets, which many indirect calls may share.
+    by_target_list: FxHashMap<usize, u32>,
+}
+
+/// The registers that a function and its callees need beyond [`RESERVED`].
 pub(super) fn need(
     module: &Module,
     graph: &CallGraph,
     (func, body): (Func, &FuncBody),
     pressure: &RegisterPressure,
-    needs: &FxHashMap<Func, u32>,
+    Needs { by_func: needs, by_target_list }: &mut Needs,
 ) -> u32 {
     let cx = &**module.cx();
     let live = |node: Node| pressure.of_node(node).unwrap_or(0);
     let own = body.nodes().map(|node| live(node.handle()) + temporaries(cx, node)).max().unwrap_or(0);
     let at_calls = graph.calls(func).iter().map(|&call| {
-        let callees = graph.targets(call).iter().filter_map(|target| needs.get(target));
-        let need = live(call.node) + callees.max().unwrap_or(&0);
+        let callees = graph.targets(call).iter().filter_map(|target| needs.get(target).copied());
+        let need = live(call.node)
+            + *by_target_list.entry(call.target_list).or_insert_with(|| callees.max().unwrap_or(0));
         let is_inlined =
             call.callee.is_some_and(|callee| needs.contains_key(&callee) && !graph.is_recursive(callee));
         if is_inlined { need } else { need.max(LEAST_WITH_ABI - RESERVED) }

@@ -89,10 +89,10 @@ impl RegisterPressure {
             || (),
             |(), (func, body)| (func, body, Self::of_body(module.cx(), module.arch(), body)),
         );
-        let (mut needs, mut all) = (FxHashMap::default(), FxHashMap::default());
+        let (mut needs, mut all) = (estimate::Needs::default(), FxHashMap::default());
         for (func, body, mut pressure) in counted {
-            let need = estimate::need(module, graph, (func, body), &pressure, &needs);
-            needs.insert(func, need);
+            let need = estimate::need(module, graph, (func, body), &pressure, &mut needs);
+            needs.by_func.insert(func, need);
             pressure.estimated_registers = estimate::registers(module, module.func(func), body, need);
             all.insert(func, pressure);
         }

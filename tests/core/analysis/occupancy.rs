@@ -18,11 +18,17 @@ const KERNELS: &str = "
         st.volatile.shared.u8 [x], 1; st.volatile.shared.u8 [y], 1; st.volatile.shared.u8 [common], 1; }
     .entry both() { st.volatile.shared.u8 [common], 1; st.volatile.shared.u8 [dynamic], 1; bar.sync 7; }
     .entry caller() .maxntid 96 { st.volatile.shared.u8 [common], 1; call callee; }
-    .entry copied() .reqntid 8, 8 { .reg .b32 r; mov.u32 r, 3; bar.sync r; }";
+    .entry copied() .reqntid 8, 8 { .reg .b32 r; mov.u32 r, 3; bar.sync r; }
+    .entry cluster() { barrier.cluster.arrive; barrier.cluster.wait; }";
 
 /// The threads, the static shared memory and the barriers of each.
-const RESOURCES: [(&str, u32, u64, u32); 4] =
-    [("padded", 256, 128, 16), ("both", 256, 16, 8), ("caller", 96, 112, 5), ("copied", 64, 0, 4)];
+const RESOURCES: [(&str, u32, u64, u32); 5] = [
+    ("padded", 256, 128, 16),
+    ("both", 256, 16, 8),
+    ("caller", 96, 112, 5),
+    ("copied", 64, 0, 4),
+    ("cluster", 256, 0, 1),
+];
 
 #[test]
 fn a_block_takes_what_its_kernel_and_the_callees_use() {

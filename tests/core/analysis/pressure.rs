@@ -26,6 +26,19 @@ fn each_counter_of_a_deep_nest_is_live_in_its_own_loop() {
 }
 
 #[test]
+fn values_are_live_across_a_long_run_of_guards() {
+    const COUNT: u32 = 3_000;
+    let loads = (0..COUNT).map(|n| format!("mov.u32 r{n}, 0; @p ld.global.u32 r{n}, [a];\n"));
+    let stores = (0..COUNT).map(|n| format!("@p st.global.u32 [a], r{n};\n"));
+    let code: String = loads.chain(stores).collect();
+    let module =
+        module(&format!(".entry k() {{ .reg .b32 r<{COUNT}>; .reg .b64 a; .reg .pred p; {code} ret; }}"));
+    let (pressure, cx) = (pressure(&module), module.cx());
+    let stores = crate::body(&module).nodes().filter(|it| it.opcode(cx).is_some_and(|it| it.name() == "st"));
+    assert!(stores.map(|store| pressure.of_node(store.handle())).eq((1..=COUNT).rev().map(Some)));
+}
+
+#[test]
 fn only_general_registers_count() {
     let code = "
         setp.lt.u32 %p1, %t, %n;            //= 1
