@@ -2,13 +2,17 @@
 
 use std::sync::Arc;
 
+use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
+use super::cases::Cases;
 use super::form::Form;
 use super::rows::reaches_into_row;
 use super::solve::{Fact, Forms};
-use super::tables::{Table, Tables};
-use super::{AccessPattern, AccessPatterns, BASE_ALIGN_BYTES, Cost, Measure, Threads, WarpPattern};
+use super::tables::{MOST_ENTRIES, Table, Tables};
+use super::{
+    AccessPattern, AccessPatterns, Addresses, BASE_ALIGN_BYTES, Cost, Measure, Threads, WarpPattern,
+};
 use crate::analysis::dataflow::Facts;
 use crate::analysis::info::{BodyInfo, Operator::Basic, Source};
 use crate::analysis::{IntRange, LaunchBounds, MemoryAccess, Offset, Pointers, Ranges, Uniformity};
@@ -36,6 +40,7 @@ impl AccessPatterns {
             pointers,
             threads,
             tables: Tables::new(threads.count()),
+            spare_cases: MOST_ENTRIES / 4 / threads.count().max(32),
             is_needed: EntityMap::new(),
             meanings: FxHashMap::default(),
         };
@@ -61,14 +66,21 @@ fn measure(access: &MemoryAccess) -> Option<Measure> {
 }
 
 /// All that a [`WarpPattern`] is made from: the measure, the size in bytes, the address and the lanes that run.
-type PatternKey = (Measure, u32, Form, Arc<[u32]>);
+type PatternKey = (Measure, u32, Cases, Arc<[u32]>);
 
-fn pattern_of(forms: &Forms<'_>, &(measure, size_bytes, address, ref lanes): &PatternKey) -> WarpPattern {
-    let (threads, (factor, multiples)) = (forms.threads, address.scaled.unzip());
-    let tables = [address.offsets, multiples.unwrap_or(Table::ZERO)].map(|it| forms.tables.get(it).clone());
-    let strides = tables.each_ref().map(|table| threads.strides(table));
-    let (shared, lanes, worst) = (address.shared, lanes.clone(), Cost::default());
-    let pattern = WarpPattern { measure, size_bytes, threads, shared, tables, strides, factor, lanes, worst };
+fn pattern_of(forms: &Forms<'_>, &(measure, size_bytes, ref address, ref lanes): &PatternKey) -> WarpPattern {
+    let addresses = |form: &Form| {
+        let tables = [form.offsets, form.scaled.map_or(Table::ZERO, |it| it.1)];
+        Addresses { shared: form.shared, tables: tables.map(|it| forms.tables.get(it).clone()) }
+    };
+    let (threads, cases) = (forms.threads, address.forms().iter().map(addresses).collect_vec());
+    let factor = address.forms().iter().map(|form| form.scaled.map(|it| it.0)).all_equal_value().ok();
+    let strides = [0, 1].map(|index| {
+        let mut strides = cases.iter().map(|case| threads.strides(&case.tables[index]));
+        factor.and(strides.all_equal_value().ok()?)
+    });
+    let (factor, lanes, worst) = (factor.flatten(), lanes.clone(), Cost::default());
+    let pattern = WarpPattern { measure, size_bytes, threads, cases, strides, factor, lanes, worst };
     let costs = pattern.lanes.iter().enumerate().map(|(warp, &lanes)| pattern.measure_lanes(warp, lanes));
     let waste = |cost: &Cost| (cost.most.saturating_sub(cost.ideal), cost.most);
     WarpPattern { worst: costs.max_by_key(waste).unwrap_or_default(), ..pattern }
@@ -95,7 +107,8 @@ impl Collector<'_> {
                     let select = info.body.at(region).parent().and_then(At::as_select);
                     let guard = select.and_then(|select| {
                         let (predicate, when_true, _) = select.as_if()?;
-                        let form = self.forms.read(predicate, select.node().handle(), &self.facts).ok()?;
+                        let form =
+                            self.forms.read(predicate, select.node().handle(), &self.facts).ok()?.only()?;
                         form.is_exact().then_some((form, when_true.handle() == region))
                     });
                     open.push(guard.map_or(lanes.clone(), |(form, holds)| {
@@ -127,10 +140,14 @@ impl Collector<'_> {
     fn add(&mut self, access: &MemoryAccess, lanes: &Arc<[u32]>) -> Option<()> {
         let (info, node, measure) = (self.forms.info, access.node(), measure(access)?);
         let (size_bytes, lane_count) = extent(info, access, info.body.at(node))?;
-        let pattern = self.forms.read(access.address()?, node, &self.facts).map(|form| {
+        let pattern = self.forms.read(access.address()?, node, &self.facts).map(|cases| {
             let displacement = Offset::exactly(access.displacement_bytes());
-            let shared = form.shared.plus(displacement).within(BASE_ALIGN_BYTES.ilog2());
-            let key = (measure, size_bytes, Form { shared, ..form }, self.lanes_at(node, lanes, lane_count));
+            let displaced = |&form: &Form| Form {
+                shared: form.shared.plus(displacement).within(BASE_ALIGN_BYTES.ilog2()),
+                ..form
+            };
+            let cases = Cases::of(cases.forms().iter().map(displaced)).expect("there are as many as before");
+            let key = (measure, size_bytes, cases, self.lanes_at(node, lanes, lane_count));
             self.known.entry(key).or_insert_with_key(|key| Arc::new(pattern_of(&self.forms, key))).clone()
         });
         let reaches_into_row = pattern.as_ref().is_ok_and(|pattern| reaches_into_row(info, access, pattern));

@@ -24,10 +24,21 @@ pub(crate) enum Measure {
 pub struct Cost {
     /// The least that it can cost.
     pub least: u32,
-    /// The most. It is more than the least where the alignment of the base, or the factor, is unknown.
+    /// The most. It is more than the least where the alignment of the base, the factor or the case is unknown.
     pub most: u32,
     /// What it would cost if the bytes that the lanes want were next to each other.
     pub ideal: u32,
+}
+
+impl Cost {
+    /// That of an access which costs either.
+    pub(super) fn join(self, other: Self) -> Self {
+        Self {
+            least: self.least.min(other.least),
+            most: self.most.max(other.most),
+            ideal: self.ideal.max(other.ideal),
+        }
+    }
 }
 
 /// One lane that runs.

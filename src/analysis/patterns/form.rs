@@ -1,7 +1,7 @@
 //! An integer as a function of the thread's index, and arithmetic on such functions.
 
 use super::tables::{Table, Tables};
-use crate::analysis::Offset;
+use crate::analysis::{IntRange, Offset};
 use crate::ir::Value;
 use crate::isa::mask;
 
@@ -54,6 +54,23 @@ impl Form {
     pub fn join(self, other: Self) -> Option<Self> {
         let is_alike = Self { shared: self.shared, ..other } == self;
         is_alike.then(|| Self { shared: self.shared.join(other.shared), ..self })
+    }
+
+    /// The same in two forms, by the lowest unknown bit of the shared part. Without those that `range` rules out.
+    pub fn halves(self, range: Option<IntRange>) -> impl Iterator<Item = Self> {
+        // A range is of the whole number, and so says nothing of a shared part that has offsets added.
+        let range = range.filter(|_| self.offsets == Table::ZERO);
+        let (zeros, ones) = range.map_or((0, 0), |range| (range.known_zeros(), range.known_ones()));
+        let bit = 1 << self.shared.known_bits;
+        let known = (zeros | ones | bit | (bit - 1)).trailing_ones().min(self.bits);
+        let lows = [(0, ones), (bit, zeros)].into_iter().filter(move |(_, ruled_out)| ruled_out & bit == 0);
+        lows.map(move |(low, _)| Self {
+            shared: Offset::new(self.shared.low | low | (ones & !(bit - 1)), known),
+            ..self
+        })
+        .filter(move |half| {
+            half.as_constant().zip(range).is_none_or(|(number, range)| range.contains(number))
+        })
     }
 
     /// Extending assumes that the lanes of a warp are not on both sides of where the narrower type wraps.
@@ -132,13 +149,28 @@ impl Form {
         }))
     }
 
-    /// An operation that treats each bit by itself.
+    /// A commutative operation that treats each bit by itself.
     pub fn bitwise(self, tables: &mut Tables, other: Self, combine: fn(u64, u64) -> u64) -> Option<Self> {
-        let known = self.shared.known_bits.min(other.shared.known_bits);
-        (self.differs_only_below(tables, known) && other.differs_only_below(tables, known)).then(|| {
-            Self::tabulated(tables, self.bits, known, |tables, thread| {
-                combine(self.number(tables, thread), other.number(tables, thread)) & mask(known)
-            })
-        })
+        let (vaguer, sharper) =
+            if other.shared.known_bits < self.shared.known_bits { (other, self) } else { (self, other) };
+        let known = vaguer.shared.known_bits;
+        // The lanes may differ in unknown bits that the other operand leaves alone, as it does in `address ^ 64`.
+        let leaves_unknown_bits = |thread: usize| {
+            let number = sharper.number(tables, thread);
+            (combine(0, number) | !combine(u64::MAX, number)) & mask(self.bits) & !mask(known) == 0
+        };
+        let kept = if vaguer.differs_only_below(tables, known) && sharper.differs_only_below(tables, known) {
+            mask(known)
+        } else if vaguer.scaled.is_none()
+            && sharper.is_exact()
+            && (0..tables.thread_count()).all(leaves_unknown_bits)
+        {
+            u64::MAX
+        } else {
+            return None;
+        };
+        Some(Self::tabulated(tables, self.bits, known, |tables, thread| {
+            combine(self.number(tables, thread), other.number(tables, thread)) & kept
+        }))
     }
 }

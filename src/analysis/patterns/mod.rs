@@ -1,15 +1,17 @@
 //! How the addresses of global and shared accesses depend on the thread, and what that costs.
 //!
-//! [`solve`] gives each address a [`form`]: a part that a warp's lanes share, and one of the [`tables`] of what each
-//! thread adds. So masks, shifts and swizzles of an index are as exact as sums. [`collect`] adds which lanes run, and
-//! [`cost`] counts.
+//! [`solve`] and [`transfer`] give each address a [`form`], or one of a few [`cases`]: a part that a warp's lanes share,
+//! and one of the [`tables`] of what each thread adds. So masks, shifts and swizzles of an index are as exact as sums.
+//! [`collect`] adds which lanes run, and [`cost`] counts.
 
+mod cases;
 mod collect;
 mod cost;
 mod form;
 mod rows;
 mod solve;
 mod tables;
+mod transfer;
 
 use std::sync::Arc;
 
@@ -62,16 +64,22 @@ impl Threads {
     }
 }
 
+/// One case of a [`WarpPattern`].
+#[derive(Debug)]
+struct Addresses {
+    shared: Offset,
+    /// The offsets and the multiples.
+    tables: [Arc<[i64]>; 2],
+}
+
 /// The addresses of a warp: a base that its lanes share, plus an offset for each, plus perhaps a multiple for each of
-/// a factor that only the run will tell.
+/// a factor that only the run will tell. The run may also pick among a few such sets, as a swizzle by a counter does.
 #[derive(Debug)]
 pub struct WarpPattern {
     measure: Measure,
     size_bytes: u32,
     threads: Threads,
-    shared: Offset,
-    /// The offsets and the multiples.
-    tables: [Arc<[i64]>; 2],
+    cases: Vec<Addresses>,
     strides: [Option<[i64; 3]>; 2],
     factor: Option<Value>,
     /// The lanes of each warp that can run.
@@ -115,13 +123,16 @@ impl WarpPattern {
     }
 
     fn measure_lanes(&self, warp: usize, mask: u32) -> Cost {
-        let lane = |number: u32| {
-            let thread = warp * 32 + number as usize;
-            Some(Lane { number, offset: *self.tables[0].get(thread)?, multiple: self.tables[1][thread] })
-        };
-        let mut lanes: SmallVec<[_; 32]> =
-            (0..32).filter(|lane| mask >> lane & 1 != 0).filter_map(lane).collect();
-        self.measure.cost(&mut lanes, self.shared, self.size_bytes)
+        let costs = self.cases.iter().map(|Addresses { shared, tables }| {
+            let lane = |number: u32| {
+                let thread = warp * 32 + number as usize;
+                Some(Lane { number, offset: *tables[0].get(thread)?, multiple: tables[1][thread] })
+            };
+            let mut lanes: SmallVec<[_; 32]> =
+                (0..32).filter(|lane| mask >> lane & 1 != 0).filter_map(lane).collect();
+            self.measure.cost(&mut lanes, *shared, self.size_bytes)
+        });
+        costs.reduce(Cost::join).unwrap_or_default()
     }
 }
 
@@ -158,7 +169,7 @@ impl AccessPattern {
 
 /// The [`WarpPattern`] of each load, store, atomic, `cp.async`, `ldmatrix` and `stmatrix` in global or shared memory.
 ///
-/// Its costs are exact, given three things:
+/// Its costs hold, given three things:
 /// - A pointer among a kernel's parameters is a multiple of 32 bytes.
 /// - An index does not overflow in some lanes of a warp and not in others.
 /// - If the size of the block is unknown, its x extent is a multiple of 32.

@@ -8,7 +8,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use crate::isa::sign_extend;
 
-const MOST_ENTRIES: usize = 1 << 23;
+pub(super) const MOST_ENTRIES: usize = 1 << 23;
 
 /// What each thread has more than thread 0.
 #[derive(Copy, Clone, Debug, PartialEq, Eq, Hash)]
@@ -33,7 +33,11 @@ impl Tables {
 
     /// Whether no more should be made, so that memory stays bounded.
     pub fn is_full(&self) -> bool {
-        self.tables.len() * self.get(Table::ZERO).len() > MOST_ENTRIES
+        self.tables.len() * self.thread_count() > MOST_ENTRIES
+    }
+
+    pub fn thread_count(&self) -> usize {
+        self.get(Table::ZERO).len()
     }
 
     pub fn get(&self, table: Table) -> &Arc<[i64]> {
@@ -44,7 +48,7 @@ impl Tables {
     pub fn add(&mut self, bits: u32, number_of: impl Fn(&Self, usize) -> u64) -> (u64, Table) {
         let first = number_of(self, 0);
         let difference = |thread| sign_extend(number_of(self, thread).wrapping_sub(first), bits);
-        let table = (0..self.get(Table::ZERO).len()).map(difference).collect();
+        let table = (0..self.thread_count()).map(difference).collect();
         (first, Table(self.tables.insert_full(table).0 as u32))
     }
 

@@ -114,6 +114,45 @@ fn banks_follow_padding_swizzles_and_width() {
 }
 
 #[test]
+fn a_swizzle_is_followed_through_a_rolled_loop() {
+    assert_costs(
+        ".reqntid 128",
+        "mov.u32 %r1, tile; and.b32 %r2, %t, 7; and.b32 %r3, %t, 31; mad.lo.s32 %r3, %r3, 128, %r1;
+        shl.b32 %r4, %r2, 4; add.s32 %r5, %r3, %r4; mov.u32 %r6, %r5; mov.u32 %r10, 0;
+        A: xor.b32 %r7, %r2, %r10; mad.lo.s32 %r7, %r7, 16, %r3;
+        ld.shared.v2.u64 {%d1, %d2}, [%r7];         //= 1..=1 of 1
+        ld.shared.u32 %r9, [%r7];                   //= 4..=4 of 1
+        ld.shared.v2.u64 {%d1, %d2}, [%r5];         //= 1..=1 of 1
+        and.b32 %r8, %r10, 1; setp.eq.u32 %p1, %r8, 0; selp.b32 %r8, 32, 96, %p1;
+        xor.b32 %r5, %r5, %r8; add.s32 %r5, %r5, 4096;
+        add.s32 %r11, %t, %r10; and.b32 %r11, %r11, 31; mad.lo.s32 %r11, %r11, 4, %r3;
+        ld.shared.u32 %r9, [%r11];                  //= 1..=1 of 1
+        and.b32 %r12, %r2, %r10; mad.lo.s32 %r12, %r12, 16, %r3;
+        ld.shared.v2.u64 {%d1, %d2}, [%r12];        //= 1..=8 of 1
+        ld.shared.u32 %r9, [%r6];                   //= unknown
+        add.s32 %r6, %r6, %r4;
+        add.s32 %r10, %r10, 1; setp.lt.u32 %p2, %r10, %n; @%p2 bra A;",
+    );
+}
+
+#[test]
+fn a_choice_that_the_lanes_share_costs_one_of_its_cases() {
+    assert_costs(
+        ".reqntid 64",
+        "mov.u32 %r1, tile; mad.lo.s32 %r2, %t, 4, %r1; mad.lo.s32 %r3, %t, 16, %r1;
+        setp.eq.u32 %p1, %n, 0; setp.lt.u32 %p2, %t, %n;
+        selp.b32 %r4, %r2, %r3, %p1;
+        ld.shared.u32 %r9, [%r4];                   //= 1..=4 of 1
+        selp.b32 %r4, %r2, %r3, %p2;
+        ld.shared.u32 %r9, [%r4];                   //= unknown
+        mov.u32 %r5, %r3; @%p1 mad.lo.s32 %r5, %t, 8, %r1;
+        ld.shared.u32 %r9, [%r5];                   //= 2..=4 of 1
+        @%p2 mov.u32 %r5, %r2;
+        ld.shared.u32 %r9, [%r5];                   //= unknown",
+    );
+}
+
+#[test]
 fn a_warp_of_a_narrow_block_spans_rows() {
     assert_costs(
         ".reqntid 8, 8",
