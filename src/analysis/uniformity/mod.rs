@@ -1,9 +1,10 @@
 //! Divergence analysis: which values, branches and places are the same for all threads of a warp or a block.
 //!
-//! [`sources`] says what an instruction adds by itself, [`solve`] follows data and control dependence, [`temporal`]
-//! finds where threads of different iterations meet, and [`arrivals`] which threads get to each node.
+//! [`sources`] says what an instruction adds by itself and [`lanes`] what it takes away, [`solve`] follows data and control
+//! dependence, [`temporal`] finds where threads of different iterations meet, and [`arrivals`] which threads get to each node.
 
 mod arrivals;
+mod lanes;
 mod solve;
 mod sources;
 mod temporal;

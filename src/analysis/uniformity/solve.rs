@@ -6,14 +6,15 @@
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
+use super::lanes::{self, Operand};
 use super::sources::Kind;
 use super::temporal::{self, Temporal};
 use super::{Cause, Fact, Uniform, Uniformity, arrivals};
 use crate::analysis::dataflow::{self, Facts, Forward, Lattice, Placeholders};
-use crate::analysis::info::{BodyInfo, Operation, Operator::Basic, Source};
-use crate::analysis::{IntRange, LaunchBounds, Pointers, Ranges};
+use crate::analysis::info::{BodyInfo, Operation, Source};
+use crate::analysis::{LaunchBounds, Pointers, Ranges};
 use crate::ir::{At, EntityMap, Inst, Node, Op, Origin, Value};
-use crate::isa::{BasicOp::*, Comparison, StateSpace, mask};
+use crate::isa::{StateSpace, mask};
 
 impl Fact {
     pub(super) const UNIFORM: Self = Self::new(Uniform::InBlock, Cause::Unknown);
@@ -199,42 +200,18 @@ impl DivergenceAnalysis<'_> {
         }
     }
 
-    /// In how many low bits the lanes' results can differ, for arithmetic on the index of a thread.
+    /// In how many low bits the lanes' results can differ. `source` is the fact of a special register that it reads.
     fn lane_bits(&self, operation: &Operation, source: Fact, node: Node, facts: &Facts<Fact>) -> Option<u32> {
-        let lane_bits = |index: usize| {
-            let bits = match operation.sources[index]? {
-                Source::Value(value) | Source::Not(value) => self.read(value, node, facts).lane_bits,
-                Source::Special(..) => source.lane_bits,
+        lanes::lane_bits(operation, |index| {
+            let (fact, bits) = match operation.sources[index]? {
+                Source::Value(value) | Source::Not(value) => {
+                    (self.read(value, node, facts), self.info.width(value).unwrap_or(operation.bits))
+                }
+                Source::Special(..) => (source, operation.bits),
             };
-            Some(u32::from(bits)).filter(|&bits| bits < operation.bits)
-        };
-        let range = |index: usize| self.ranges.at(operation.value(index)?, node);
-        // Beside a uniform multiple of 2^k, the low k bits carry nothing into the others.
-        let beside = |varying: usize, zeros: u32| lane_bits(varying).filter(|&bits| bits <= zeros);
-        let uniform = |index: usize| range(index).filter(|_| lane_bits(index) == Some(0));
-        let zeros = |index: usize| uniform(index).map(|range| range.trailing_zeros());
-        let power = |range: IntRange| range.as_constant().filter(|it| it.is_power_of_two()).map(u64::ilog2);
-        match operation.operator {
-            // A sign that differs between lanes fills the rest of a wider register.
-            Basic(Convert(to)) if to.is_signed() => lane_bits(0).filter(|&bits| bits < to.bits()),
-            Basic(Copy | Convert(_) | Not) => lane_bits(0),
-            Basic(And | Or | Xor) => Some(lane_bits(0)?.max(lane_bits(1)?)),
-            Basic(Add) => (0..2).find_map(|index| beside(index, zeros(1 - index)?)),
-            Basic(Mad) => beside(2, zeros(0)? + zeros(1)?),
-            Basic(Shl) => Some(lane_bits(0)?.saturating_add(range(1)?.as_constant()? as u32)),
-            Basic(Shr) => Some(lane_bits(0)?.saturating_sub(range(1)?.as_constant()? as u32)),
-            Basic(Div) if range(0)?.is_non_negative() => {
-                Some(lane_bits(0)?.saturating_sub(power(range(1)?)?))
-            }
-            Basic(Compare(comparison)) if operation.combine.is_none() => {
-                let free_bits = match comparison {
-                    Comparison::Lt | Comparison::Ge => zeros(1)?,
-                    Comparison::Le | Comparison::Gt => uniform(1)?.known_ones().trailing_ones(),
-                    Comparison::Eq | Comparison::Ne => return None,
-                };
-                beside(0, free_bits).map(|_| 0)
-            }
-            _ => None,
-        }
+            let range = operation.value(index).and_then(|value| self.ranges.at(value, node));
+            Some(Operand { lane_bits: fact.lane_bits.into(), range })
+                .filter(|it| it.lane_bits < bits.min(operation.bits))
+        })
     }
 }

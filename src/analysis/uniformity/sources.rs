@@ -67,10 +67,18 @@ fn special(reg: SpecialReg, axis: Option<u8>, bounds: &LaunchBounds) -> Fact {
     let fact = |uniform| Fact::new(uniform, Cause::Register(reg));
     let by_lane = Fact { lane_bits: LANE_BITS, ..fact(Uniform::Nowhere) };
     let planes_are_warps = || bounds.block().is_some_and(|[x, y, _]| x.wrapping_mul(y) % 32 == 0);
+    // The rows of a warp are an aligned group, unless it can reach into the next plane.
+    let rows_per_warp = || {
+        let [x, y, z] = bounds.block().filter(|&[x, ..]| x < 32 && x.is_power_of_two())?;
+        Some(32 / x).filter(|&rows| z == 1 || y.is_multiple_of(rows))
+    };
     match (reg, axis) {
         (Tid, Some(0)) if bounds.has_whole_warps() || matches!(bounds.block(), Some([_, 1, 1])) => by_lane,
         (Tid, Some(1 | 2)) if bounds.has_whole_warps() => fact(Uniform::InWarp),
         (Tid, Some(2)) if planes_are_warps() => fact(Uniform::InWarp),
+        (Tid, Some(1)) if let Some(rows) = rows_per_warp() => {
+            Fact { lane_bits: rows.ilog2() as u8, ..by_lane }
+        }
         (LaneId, _) => by_lane,
         (Tid | LaneMaskEq | LaneMaskLe | LaneMaskLt | LaneMaskGe | LaneMaskGt, _) => fact(Uniform::Nowhere),
         (WarpId | SmId, _) => fact(Uniform::InWarp),

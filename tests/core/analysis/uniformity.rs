@@ -40,6 +40,29 @@ fn the_shape_of_the_block_decides_what_a_warp_shares() {
 }
 
 #[test]
+fn arithmetic_that_keeps_the_lanes_together_is_followed() {
+    assert_uniform(
+        ".reqntid 384",
+        "div.u32 %r1, %t, 96;               //= InWarp
+        div.u32 %r1, %t, 48;                //= Nowhere
+        rem.u32 %r2, %t, 96;
+        setp.gt.s32 %p1, 64, %r2;           //= InWarp
+        setp.ge.s32 %p1, 64, %r2;           //= Nowhere
+        sub.s32 %r3, 383, %t;
+        bfe.u32 %r4, %r3, 5, 2;             //= InWarp
+        sub.s32 %r3, 384, %t;
+        bfe.u32 %r4, %r3, 5, 2;             //= Nowhere
+        mad.wide.u32 %d1, %t, 4, 128;
+        shr.u64 %d2, %d1, 7;                //= InWarp
+        shr.u64 %d2, %d1, 6;                //= Nowhere",
+    );
+    let code = "mov.u32 %r1, %tid.y; mov.u32 %r2, %ntid.x; mad.lo.s32 %r3, %r1, %r2, %t;
+        shr.u32 %r4, %r3, 5;                //= WARP";
+    assert_uniform(".reqntid 16, 16", &code.replace("WARP", "InWarp"));
+    assert_uniform(".reqntid 16, 3, 2", &code.replace("WARP", "Nowhere"));
+}
+
+#[test]
 fn a_negated_predicate_is_as_divergent_as_itself() {
     assert_uniform(
         "",

@@ -1,6 +1,8 @@
 //! Ranges, trip counts, uniformity and access patterns against runs. `--nocapture` shows how much of what was seen
 //! they foresaw.
 
+mod indices;
+mod inputs;
 mod watch;
 
 use std::collections::BTreeMap;
@@ -68,6 +70,24 @@ fn claims_hold_of_generated_kernels() {
     for setting in [Setting::AnyLaunch, Setting::KnownSizes, Setting::KnownArguments, Setting::Unstructured] {
         assert_sound(&kernels, setting);
     }
+}
+
+#[test]
+fn claims_hold_of_index_arithmetic() {
+    let kernels: Vec<_> = seeds(5).map(indices::kernel).collect();
+    assert_sound(&kernels, Setting::AnyLaunch);
+    assert!(assert_sound(&kernels, Setting::KnownSizes)["accesses with a pattern"] >= 60);
+}
+
+#[test]
+#[ignore = "needs ../shared"]
+fn the_unproved_branches_of_shared_cases_depend_on_inputs() {
+    let counts = shared_cases().into_iter().map(|case| inputs::unproved_and_refuted(&case));
+    let (unproved, refuted) = counts.fold((0, 0), |sum, it| (sum.0 + it.0, sum.1 + it.1));
+    println!(
+        "other inputs split {refuted} of the {unproved} branches that held together and are not proved to"
+    );
+    assert!(unproved - refuted <= 11);
 }
 
 #[test]
