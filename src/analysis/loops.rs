@@ -42,10 +42,10 @@ impl TripCount {
 impl fmt::Display for TripCount {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Exactly(1) => f.write_str("1 round"),
-            Self::Exactly(count) => write!(f, "{count} rounds"),
-            Self::Between(least, most) => write!(f, "{least} to {most} rounds"),
-            Self::Unknown => f.write_str("an unknown number of rounds"),
+            Self::Exactly(1) => f.write_str("1 iteration"),
+            Self::Exactly(count) => write!(f, "{count} iterations"),
+            Self::Between(least, most) => write!(f, "{least} to {most} iterations"),
+            Self::Unknown => f.write_str("an unknown number of iterations"),
         }
     }
 }

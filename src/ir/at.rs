@@ -1,8 +1,9 @@
 //! Cursors: a handle together with its function, for reading.
 
+use itertools::Itertools;
 use smallvec::SmallVec;
 
-use super::hints::Mark;
+use super::hints::{BranchHint, Mark};
 use super::node::NodeDef;
 use super::{
     BranchDef, ConstKind, Exit, Func, FuncBody, InstDef, Loc, Node, NodeKind, Op, Origin, Region, Slot, Type,
@@ -316,6 +317,12 @@ impl<'a> At<'a, Node> {
             Op::Inst(inst) | Op::Call { inst, .. } => Some(&cx[inst]),
             _ => None,
         }
+    }
+
+    /// For a `Select` that stands for a guard (`@p`) and not for a branch, the node under the guard.
+    pub(crate) fn guarded(self) -> Option<Self> {
+        self.branch().filter(|branch| branch.hint == BranchHint::None && self.as_select().is_some())?;
+        self.regions().flat_map(At::nodes).exactly_one().ok()
     }
 
     #[inline]

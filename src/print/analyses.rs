@@ -1,8 +1,10 @@
 //! What the analyses find, as overlays.
 
+use itertools::Itertools;
+
 use super::{Fact, Overlay};
 use crate::Module;
-use crate::analysis::{FuncReport, LaunchBounds, RegisterPressure, Topic};
+use crate::analysis::{FuncReport, LaunchBounds, Occupancy, RegisterPressure, Topic};
 use crate::ir::Func;
 
 /// The most registers that a thread can have.
@@ -13,14 +15,19 @@ pub(super) fn overlays(module: &Module, funcs: &[Func], block: Option<[u32; 3]>)
     if module.verify().is_err() {
         return Vec::new();
     }
-    let mut divergence =
-        Overlay::new("Divergence", "Whether the threads of a warp stay together at each branch and barrier");
+    let mut divergence = Overlay::new(
+        "Divergence",
+        "Whether all threads of a warp go the same way at each branch, and get to each barrier",
+    );
     let mut memory = Overlay::new(
         "Memory",
-        "Sectors for each global access of a warp, and bank conflicts for each shared one",
+        "Coalescing, as the 32-byte sectors that a warp's global access touches, and bank conflicts in shared memory",
     );
-    let mut loops = Overlay::new("Loops", "How often each loop runs");
-    let mut pressure = Overlay::new("Pressure", "How many 32-bit registers are live at each line");
+    let mut loops = Overlay::new("Loops", "How many iterations each loop runs");
+    let mut pressure =
+        Overlay::new("Register pressure", "How many 32-bit registers of a thread are live at each line");
+    let mut occupancy =
+        Overlay::new("Occupancy", "How many warps of each kernel an SM holds at once, and what limits that");
 
     let is_structured = |&func: &Func| module.func(func).body().is_some_and(|body| body.is_structured());
     let structured: Vec<_> = funcs.iter().copied().filter(is_structured).collect();
@@ -33,17 +40,33 @@ pub(super) fn overlays(module: &Module, funcs: &[Func], block: Option<[u32; 3]>)
     for report in reports.iter().flatten() {
         for remark in &report.remarks {
             let overlay = match remark.topic {
-                Topic::Branch(_) | Topic::Barrier(_) => &mut divergence,
+                Topic::Branch(_) | Topic::Guard(_) | Topic::Barrier(_) => &mut divergence,
                 Topic::Access { .. } => &mut memory,
                 Topic::Loop(_) => &mut loops,
             };
             let fact = Fact::new(&remark.label, remark.heat).with_detail(&remark.detail);
             overlay.add(report.func(), remark.node, fact);
         }
+        for overlay in [&mut divergence, &mut memory, &mut loops] {
+            if overlay.facts.contains_key(&report.func()) {
+                let fact = Fact::new(format!("{} assumes {}", overlay.name, report.block_assumption()), 0.2);
+                overlay
+                    .summarize(report.func(), fact.with_detail("`--block X,Y,Z` sets the size of a block"));
+            }
+        }
+        if let Some(found) = report.occupancy() {
+            occupancy.summarize(report.func(), occupancy_fact(report, found));
+        }
     }
 
     for (&func, live) in funcs.iter().zip(RegisterPressure::of_each(module, funcs)) {
         let peak = live.peak().map(|peak| peak.node());
+        if let Some(peak) = live.peak() {
+            let label = format!("up to {} live registers", peak.registers());
+            let detail =
+                format!("ptxas is estimated to need {}, for any size of block", live.estimated_registers());
+            pressure.summarize(func, Fact::new(label, 0.2).with_detail(detail));
+        }
         for node in
             module.func(func).body().into_iter().flat_map(|body| body.nodes()).map(|node| node.handle())
         {
@@ -58,5 +81,18 @@ pub(super) fn overlays(module: &Module, funcs: &[Func], block: Option<[u32; 3]>)
             pressure.add(func, node, fact);
         }
     }
-    [divergence, memory, loops, pressure].into_iter().filter(|overlay| !overlay.facts.is_empty()).collect()
+    [divergence, memory, loops, pressure, occupancy]
+        .into_iter()
+        .filter(|overlay| !overlay.summaries.is_empty())
+        .collect()
+}
+
+fn occupancy_fact(report: &FuncReport, occupancy: Occupancy) -> Fact {
+    let (fraction, threads) = (occupancy.fraction(), occupancy.resources().threads);
+    let mut label = format!("occupancy {}% with {threads} threads", (100.0 * fraction).round());
+    if fraction < 1.0 {
+        label += &format!(", limited by {}", occupancy.limiters().join(" and "));
+    }
+    Fact::new(label, 1.0 - fraction as f32)
+        .with_detail(format!("{occupancy}, {}", report.occupancy_assumptions()))
 }

@@ -26,21 +26,32 @@ pub struct Overlay {
     pub(super) name: String,
     pub(super) legend: String,
     pub(super) facts: FxHashMap<Func, Vec<(Node, Fact)>>,
+    pub(super) summaries: FxHashMap<Func, Fact>,
 }
 
 impl Overlay {
     /// An overlay without facts. `name` labels its switch, and `legend` says in a line how to read it.
     pub fn new(name: impl Into<String>, legend: impl Into<String>) -> Self {
-        Self { name: name.into(), legend: legend.into(), facts: FxHashMap::default() }
+        Self {
+            name: name.into(),
+            legend: legend.into(),
+            facts: FxHashMap::default(),
+            summaries: FxHashMap::default(),
+        }
     }
 
     /// Adds a fact. Of several on one row, the hottest shows.
     pub fn add(&mut self, func: Func, node: Node, fact: Fact) {
         self.facts.entry(func).or_default().push((node, fact));
     }
+
+    /// Sets what it says of a function as a whole, which shows in the function's heading.
+    pub fn summarize(&mut self, func: Func, fact: Fact) {
+        self.summaries.insert(func, fact);
+    }
 }
 
-/// What an [`Overlay`] says of one node: a short label at the end of its row.
+/// What an [`Overlay`] says of one node or function: a short label at the end of its row or heading.
 #[derive(Clone, Debug)]
 pub struct Fact {
     pub(super) label: String,

@@ -136,9 +136,10 @@ impl<'a> Plan<'a> {
         self
     }
 
-    /// Adds overlays of divergence, memory patterns, trip counts and register pressure, if the last version is valid.
+    /// Adds overlays of divergence, coalescing and bank conflicts, trip counts, register pressure and occupancy, if the last
+    /// version is valid.
     ///
-    /// All but the last need structured functions. Finding them takes longer than all the rest.
+    /// All but the pressure need structured functions. Finding them takes longer than all the rest.
     pub fn analyze(self) -> Self {
         Self { analyzes: true, ..self }
     }

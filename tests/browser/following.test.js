@@ -102,7 +102,7 @@ test("keys go to the next loop and finding, also in a packed function", async (t
   assert.equal(await said(page), "loop 1 of 2");
 
   assert.match(await press(page, "k e"), /^loop \(j\.2/);
-  assert.match(await said(page), /^finding 1 of \d+.*%tid\.x/);
+  assert.match(await said(page), /^finding 1 of \d+.*threadIdx\.x/);
   await button(page, "Memory").click();
   await press(page, "e");
   await settled(page);

@@ -168,6 +168,11 @@ test("overlays can be switched on", async (t) => {
   assert.deepEqual(await labels("ld.global"), []);
   for (const name of ["Memory", "Pressure"]) await page.getByRole("button", { name }).click();
   assert.match(String(await labels("ld.global")), /^(peak: )?\d+,.*sector/);
+  await page.getByRole("button", { name: "Occupancy" }).click();
+  const summaries = page.locator("summary > .fact:visible");
+  assert.match(await summaries.first().getAttribute("data-label"), /assumes blockDim = \(128, 1, 1\)/);
+  await summaries.last().hover();
+  assert.match(await page.locator(".ptxt > footer").textContent(), /warps per SM.*128 threads.*estimated/);
 });
 
 test("a packed function opens by its heading, and by an address inside it", async (t) => {

@@ -116,7 +116,31 @@ fn a_barrier_needs_the_threads_that_it_waits_for() {
 }
 
 #[test]
-fn an_unknown_stride_is_not_summed_up_as_nearly_ideal() {
+fn a_guard_is_no_divergent_branch() {
+    let text = HEADER.to_owned()
+        + ".entry k(.param .u64 out) { .reg .pred p; .reg .b32 t; .reg .b64 a;
+        ld.param.u64 a, [out]; mov.u32 t, %tid.x; setp.lt.u32 p, t, 5;
+        @p st.global.u32 [a], 1; @!p add.u32 t, t, 1;
+        @p bra A; st.global.u32 [a], t; A: @p exit; st.global.u32 [a], 2; }";
+    let (_, report, _) = folder().run_on("analyze -", &text);
+    assert!(report.contains("branches   2 divergent\n  guards     2 predicated"), "{report}");
+    let report: Value = folder().run_on("analyze - --json", &text).1.parse().unwrap();
+    let remarks = report["functions"][0]["remarks"].as_array().unwrap().iter();
+    let topics = remarks.filter(|it| it["uniform_in"] == "nowhere").map(|it| it["topic"].clone());
+    assert_eq!(topics.collect::<Value>(), json!(["guard", "guard", "branch", "branch"]));
+}
+
+#[test]
+fn overlays_say_which_block_they_assume() {
+    let page = |flags: &str| folder().run(&format!("view transpose.ptx -k *tiled {flags}")).1;
+    assert!(page("-j1").contains("Memory assumes blockDim.x is a multiple of 32"));
+    let page = page("--block 32");
+    assert!(page.contains("Memory assumes blockDim = (32, 1, 1)"));
+    assert!(page.contains("occupancy 50% with 32 threads, limited by shared memory and blocks"));
+}
+
+#[test]
+fn an_unknown_stride_is_not_summed_up_as_nearly_coalesced() {
     let text = ".version 8.0 .target sm_80 .address_size 64 .entry k(.param .u64 base, .param .u32 stride) {
         .reg .b32 t, s; .reg .b64 p;
         ld.param.u64 p, [base]; ld.param.u32 s, [stride]; mov.u32 t, %tid.x;

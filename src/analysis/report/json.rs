@@ -93,6 +93,7 @@ fn remark(remark: &Remark) -> Value {
     let mut object = match &remark.topic {
         Topic::Loop(count) => json!({ "topic": "loop", "rounds": rounds(count) }),
         Topic::Branch(uniform) => json!({ "topic": "branch", "uniform_in": scope(uniform) }),
+        Topic::Guard(uniform) => json!({ "topic": "guard", "uniform_in": scope(uniform) }),
         Topic::Barrier(uniform) => json!({ "topic": "barrier", "uniform_in": scope(uniform) }),
         Topic::Access { measure, cost, .. } => json!({
             "topic": "access",

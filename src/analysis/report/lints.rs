@@ -39,7 +39,7 @@ impl Lint {
             }
             Self::BankConflict => "pad the rows of the array, or swizzle the index",
             Self::DivergentBarrier => {
-                "move the barrier to where all threads get, or give it a count of threads"
+                "move `__syncthreads()` to where all threads get, or give the barrier a count of threads"
             }
         }
     }

@@ -37,8 +37,10 @@ pub(crate) struct SourceLine {
 pub(crate) enum Topic {
     /// A loop, and how often it runs.
     Loop(TripCount),
-    /// A branch or a guard, and which threads go the same way there.
+    /// A branch, and which threads go the same way there.
     Branch(Uniform),
+    /// The guard of one instruction, which parts no threads, and which of them agree on it.
+    Guard(Uniform),
     /// A barrier of the block, and which threads get there together.
     Barrier(Uniform),
     /// An access to global or shared memory, with its cost if it has a pattern.
@@ -89,7 +91,7 @@ pub(crate) struct RegisterSummary {
 /// module.for_each_body(ptxt::passes::structurize);
 /// let reports = FuncReport::of_module(&module, &[], Some([256, 1, 1]))?;
 /// assert!(reports[0].findings().is_empty());
-/// assert!(reports[0].text(&source).contains("3 ideal"));
+/// assert!(reports[0].text(&source).contains("3 coalesced"));
 /// # Ok::<(), ptxt::Error>(())
 /// ```
 #[derive(Clone, Debug)]
@@ -103,7 +105,7 @@ pub struct FuncReport {
     /// Those of a kernel.
     resources: BlockResources,
     pub(crate) registers: RegisterSummary,
-    /// One on each loop, branch, barrier and access, in the order of the code.
+    /// One on each loop, branch, guard, barrier and access, in the order of the code.
     pub(crate) remarks: Vec<Remark>,
     findings: Vec<Finding>,
 }

@@ -8,7 +8,7 @@ use super::{Finding, Lint, Remark, SourceLine, SourceLines, Topic};
 use crate::analysis::all::FuncFacts;
 use crate::analysis::{AccessPattern, Base, Cause, Cost, Measure, TripCount, Uniform, WarpPattern};
 use crate::ir::{At, FuncBody, FuncDef, Node, NodeKind, Origin, Slot, Test, Value};
-use crate::isa::{Semantics, Shape};
+use crate::isa::{Semantics, Shape, SpecialReg};
 use crate::{Context, Span};
 
 /// Fewer wasted sectors than this are not worth a warning.
@@ -94,14 +94,24 @@ impl Writer<'_> {
     fn branch(&mut self, node: At<'_, Node>, test: &Test) {
         let Some(tested) = node.tested().filter(|_| !matches!(test, Test::InRange(_))) else { return };
         let uniform = self.facts.uniformity.of_branch(node.handle());
-        let (label, heat) = match uniform {
-            Uniform::Nowhere => ("divergent branch", 1.0),
-            Uniform::InWarp => ("branch uniform in a warp", 0.1),
-            _ => ("uniform branch", 0.0),
+        let is_guard = node.guarded().is_some_and(|inner| inner.inst(self.cx).is_some());
+        let (label, heat) = match (uniform, is_guard) {
+            (Uniform::Nowhere, false) => ("divergent branch", 1.0),
+            (Uniform::InWarp, false) => ("branch, same for the warp", 0.1),
+            (_, false) => ("branch, same for the block", 0.0),
+            (Uniform::Nowhere, true) => ("predicated, by thread", 0.2),
+            (Uniform::InWarp, true) => ("predicated, same for the warp", 0.1),
+            (_, true) => ("predicated, same for the block", 0.0),
         };
         let root = if uniform > Uniform::InWarp { None } else { self.root(tested) };
         let detail = root.map_or(String::new(), |root| format!("depends on {}", self.origin(root)));
-        self.remark(node, Topic::Branch(uniform), label, detail, heat);
+        self.remark(
+            node,
+            if is_guard { Topic::Guard(uniform) } else { Topic::Branch(uniform) },
+            label,
+            detail,
+            heat,
+        );
     }
 
     fn barrier(&mut self, node: At<'_, Node>) {
@@ -128,11 +138,17 @@ impl Writer<'_> {
         // A load or a call may well give all threads the same.
         let is_sure = matches!(root, Some((_, Cause::Register(_))))
             && branch.tested().is_some_and(|tested| self.is_direct(tested));
-        self.remark(node, topic, "barrier under divergence", detail, if is_sure { 1.0 } else { 0.5 });
+        self.remark(
+            node,
+            topic,
+            "barrier that some threads may miss",
+            detail,
+            if is_sure { 1.0 } else { 0.5 },
+        );
         if is_sure {
             let group = if has_count { "warp" } else { "block" };
             let message = format!("only some threads of a {group} may get to this barrier");
-            self.find(Lint::DivergentBarrier, message, branch.span().map(|span| (span, "they part here")));
+            self.find(Lint::DivergentBarrier, message, branch.span().map(|span| (span, "they diverge here")));
         }
     }
 
@@ -158,7 +174,8 @@ impl Writer<'_> {
             Ok(pattern) => pattern,
             Err(value) => {
                 let detail = format!("the address depends on {}", self.name(value));
-                let label = format!("{space} {verb}, pattern unknown");
+                let subject = if measure == Measure::Sectors { "coalescing" } else { "bank conflicts" };
+                let label = format!("{space} {verb}, {subject} unknown");
                 return self.remark(node, topic(None), &label, detail, 0.25);
             }
         };
@@ -181,7 +198,12 @@ impl Writer<'_> {
                     |cost: u32, times| cost >= times * ideal && cost >= ideal + LEAST_WASTED_SECTORS;
                 let is_finding =
                     is_wasteful(least, 2) || (counts_elements && is_wasteful(most, LEAST_SPREAD));
-                (if most > ideal { format!("{sectors} for {ideal}") } else { sectors }, is_finding)
+                let figure = match (most > ideal, is_finding) {
+                    (false, _) => format!("coalesced, {sectors}"),
+                    (true, false) => format!("{sectors} where {ideal} would do"),
+                    (true, true) => format!("uncoalesced, {sectors} where {ideal} would do"),
+                };
+                (figure, is_finding)
             }
             Measure::BankWays if most <= 1 => ("no bank conflict".to_owned(), false),
             Measure::BankWays => (format!("{count}-way bank conflict"), least > 1),
@@ -205,7 +227,7 @@ impl Writer<'_> {
     /// How far apart the lanes' addresses are.
     fn spacing(&self, pattern: &WarpPattern) -> String {
         let (Some(strides), Some(multiples)) = (pattern.strides(), pattern.factor_strides()) else {
-            return "the address is not affine in %tid".to_owned();
+            return "the addresses are swizzled, or not evenly spaced".to_owned();
         };
         let factor = pattern.factor().map_or(String::new(), |factor| self.name(factor));
         let mut steps = izip!(["x", "y", "z"], strides, multiples).filter_map(|(axis, stride, multiple)| {
@@ -216,9 +238,11 @@ impl Writer<'_> {
                 (0, _) => format!("{multiple} bytes times {factor}"),
                 _ => format!("{stride} bytes plus {multiple} times {factor}"),
             };
-            Some(format!("each step of %tid.{axis} adds {bytes}"))
+            Some(format!("each step of threadIdx.{axis} adds {bytes}"))
         });
-        Some(steps.join(", ")).filter(|it| !it.is_empty()).unwrap_or("all lanes have one address".into())
+        Some(steps.join(", "))
+            .filter(|it| !it.is_empty())
+            .unwrap_or("all threads of a warp have one address".into())
     }
 
     /// The end of the chain of causes. Chains share their tails, so each is followed only to a known link.
@@ -241,6 +265,7 @@ impl Writer<'_> {
             Cause::PrivateAddress => "the thread's local memory".to_owned(),
             Cause::Parameter => "a parameter of the function".to_owned(),
             Cause::Register(_) | Cause::Instruction => self.name(value),
+            _ if self.body.at(value).origin() == Origin::Undef => "an uninitialised value".to_owned(),
             _ => "a value that nothing is known of".to_owned(),
         }
     }
@@ -266,7 +291,7 @@ impl Writer<'_> {
             node.and_then(|node| node.inst(self.cx)).map(|inst| inst.operands())
             && let Slot::Special(reg) = term.leaf
         {
-            return format!("{}{}", reg.name(), term.selector.as_ref().map_or("", |lane| lane.name()));
+            return format!("{}{}", cuda_name(reg), term.selector.as_ref().map_or("", |lane| lane.name()));
         }
         if let Some([access]) = node.map(|node| self.facts.pointers.accesses_of(node.handle()))
             && let Some(Base::Variable(var)) = access.pointer().base()
@@ -283,11 +308,22 @@ impl Writer<'_> {
             None if matches!(self.body.at(value).origin(), Origin::Input(_)) => {
                 "a variable of a loop".to_owned()
             }
-            None => "an undefined value".to_owned(),
+            None => "an uninitialised value".to_owned(),
         };
         match self.lines.line(node.and_then(|node| node.loc())) {
             Some(SourceLine { line, .. }) => format!("{what} (line {line})"),
             None => what,
         }
+    }
+}
+
+/// What CUDA calls a special register, if it has a name for it.
+fn cuda_name(reg: SpecialReg) -> &'static str {
+    match reg {
+        SpecialReg::Tid => "threadIdx",
+        SpecialReg::NTid => "blockDim",
+        SpecialReg::CtaId => "blockIdx",
+        SpecialReg::NCtaId => "gridDim",
+        _ => reg.name(),
     }
 }

@@ -11,11 +11,13 @@ use crate::analysis::{BlockResources, Measure, Uniform};
 use crate::{Source, Span};
 
 const MOST_LINES_OF_PEAK: usize = 4;
-const ACCESS_CLASSES: [&str; 4] = ["ideal", "nearly ideal", "costly", "unknown"];
+const GLOBAL_CLASSES: [&str; 4] = ["coalesced", "nearly coalesced", "uncoalesced", "unknown"];
+const SHARED_CLASSES: [&str; 4] =
+    ["without bank conflicts", "with a possible conflict", "with bank conflicts", "unknown"];
 
 impl FuncReport {
     /// The report as `ptxt analyze` shows it. Code without a line in the source has its line in `ptx`, the text that the
-    /// module was lowered from. Uniform branches, plain barriers and ideal accesses are only counted.
+    /// module was lowered from. Guards, and what is as good as it can be, are only counted.
     pub fn text(&self, ptx: &Source) -> String {
         let place = |source: &Option<SourceLine>, span: Option<Span>| match (source, span) {
             (Some(source), _) => Some((file_name(&source.file).to_owned(), source.line as usize)),
@@ -33,8 +35,7 @@ impl FuncReport {
                 _ = writeln!(text, "  {title:<10} {figures}");
             }
         };
-        let assumed = "unknown; taken to have rows of whole warps";
-        summarize("block", self.block.map_or(assumed.to_owned(), |[x, y, z]| format!("{x},{y},{z}")));
+        summarize("assumes", self.block_assumption());
         let registers = &self.registers;
         let peak = place(&registers.source_line, registers.span)
             .map(|at| format!("; {} live at {}", registers.peak, show(&Some(at))));
@@ -51,10 +52,11 @@ impl FuncReport {
             Topic::Branch(uniform) => Some(usize::from(uniform == Uniform::Nowhere)),
             _ => None,
         };
-        summarize("branches", self.tally(["uniform", "divergent"], branch_class));
-        for (title, measure) in [("global", Measure::Sectors), ("shared", Measure::BankWays)] {
-            summarize(title, self.tally(ACCESS_CLASSES, |remark| access_class(remark, measure)));
-        }
+        summarize("branches", self.tally(["same for the warp", "divergent"], branch_class));
+        let is_guard = |remark: &Remark| matches!(remark.topic, Topic::Guard(_)).then_some(0);
+        summarize("guards", self.tally(["predicated, with no branch"], is_guard));
+        summarize("global", self.tally(GLOBAL_CLASSES, |remark| access_class(remark, Measure::Sectors)));
+        summarize("shared", self.tally(SHARED_CLASSES, |remark| access_class(remark, Measure::BankWays)));
 
         // Without lines in the source, like remarks are one row, at the first of them.
         let mut rows = IndexMap::<_, (_, usize), FxBuildHasher>::default();
@@ -77,6 +79,14 @@ impl FuncReport {
             _ = writeln!(text, "  {:width$}  {label}{times}{colon}{detail}", show(place));
         }
         text
+    }
+
+    /// The blocks that the remarks hold for.
+    pub(crate) fn block_assumption(&self) -> String {
+        match self.block {
+            Some([x, y, z]) => format!("blockDim = ({x}, {y}, {z})"),
+            None => "blockDim.x is a multiple of 32".to_owned(),
+        }
     }
 
     /// `about 15 (an estimate)`
@@ -108,7 +118,7 @@ impl FuncReport {
     }
 }
 
-/// The index among [`ACCESS_CLASSES`] of an access that is counted in `wanted`.
+/// The index among [`GLOBAL_CLASSES`] or [`SHARED_CLASSES`] of an access that is counted in `wanted`.
 fn access_class(remark: &Remark, wanted: Measure) -> Option<usize> {
     let Topic::Access { measure, cost } = remark.topic else { return None };
     // No finding, but far from ideal for some values of a stride.

@@ -18,7 +18,7 @@ pub struct Args {
     job: JobFlags,
     #[command(flatten)]
     kernels: KernelChoice,
-    /// The size of a block [default: that in `.reqntid`, or else any with rows of whole warps]
+    /// The size of a block [default: that in `.reqntid`, or else any whose X is a multiple of 32]
     #[arg(long, value_name = EXTENTS, value_parser = parse_extents)]
     block: Option<[u32; 3]>,
     /// The size of dynamic shared memory, for the occupancy

@@ -6,7 +6,7 @@
 use crate::Context;
 use crate::analysis::cost;
 use crate::flow::InFlight;
-use crate::ir::hints::BranchHint;
+
 use crate::ir::{At, Builder, FuncBody, Node, Origin, SelectView, Step, Type, Value};
 use crate::isa::{BasicOp, ScalarType};
 use crate::passes::{PassContext, PassOption};
@@ -43,8 +43,7 @@ fn is_convertible(cx: &Context, body: &FuncBody, select: SelectView<'_>, limit: 
     let is_cheap = |inner: At<'_, Node>| inner.is_movable(cx) && cost::is_cheap(cx, inner);
     let nodes = || node.regions().flat_map(|arm| arm.nodes()).take(limit + 1);
     let selps = types().filter(|&ty| ty != Type::PRED).count();
-    let was_guard =
-        node.branch().is_some_and(|branch| branch.hint == BranchHint::None) && nodes().count() == 1;
+    let was_guard = node.guarded().is_some();
     let is_plain =
         |&value: &Value| body.at(value).as_const(cx).is_none() || body.at(value).as_bits(cx).is_some();
     !(was_guard && selps > 0)

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::markup::{Text, markup, push_text};
 use super::rows::{Table, push_all};
+use crate::print::Fact;
 use crate::print::comparison::{Change, differing_words};
 use crate::print::layout::{Local, Style};
 
@@ -85,12 +86,7 @@ impl Table<'_> {
             );
         }
         for (number, fact) in self.info[line].facts.iter().rev().filter(|_| side + 1 == self.sides.len()) {
-            markup!(out, "<span class=\"fact overlay{number} heat{}\"", (fact.heat * HOTTEST).round() as u8);
-            *out += if fact.is_finding() { " data-finding" } else { "" };
-            if !fact.detail.is_empty() {
-                markup!(out, " data-detail=\"{}\"", Text(&fact.detail));
-            }
-            markup!(out, " data-label=\"{}\"></span>", Text(&fact.label));
+            write_fact(out, *number, fact);
         }
     }
 
@@ -148,4 +144,14 @@ impl Table<'_> {
 fn write_value_id(out: &mut String, name: &str) {
     let bare = name.strip_prefix('%');
     push_text(push_all(out, &[if bare.is_some() { ".." } else { "." }]), bare.unwrap_or(name));
+}
+
+/// A label of the overlay with this number.
+pub(super) fn write_fact(out: &mut String, number: usize, fact: &Fact) {
+    markup!(out, "<span class=\"fact overlay{number} heat{}\"", (fact.heat * HOTTEST).round() as u8);
+    *out += if fact.is_finding() { " data-finding" } else { "" };
+    if !fact.detail.is_empty() {
+        markup!(out, " data-detail=\"{}\"", Text(&fact.detail));
+    }
+    markup!(out, " data-label=\"{}\"></span>", Text(&fact.label));
 }

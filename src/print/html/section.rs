@@ -8,6 +8,7 @@ use flate2::Compression;
 use flate2::write::GzEncoder;
 use itertools::Itertools;
 
+use super::cells::write_fact;
 use super::index::instruction_count;
 use super::markup::{Text, counted, grouped, markup, push_lines};
 use super::rows::{Role, Table};
@@ -156,6 +157,14 @@ impl<'a> Html<'a> {
             facts += if facts.is_empty() { "unchanged" } else { " · unchanged" };
         }
         markup!(out, "<span class=\"kind\">{kind}</span><h2>{}</h2><small>{facts}</small>", Text(name));
+        let plan = &document.plan;
+        let func =
+            section.symbol.and_then(|number| document.lineages[number].func(plan, plan.versions.len() - 1));
+        for (number, overlay) in plan.overlays.iter().enumerate() {
+            if let Some(fact) = func.and_then(|(func, _)| overlay.summaries.get(&func)) {
+                write_fact(out, number, fact);
+            }
+        }
     }
 }
 

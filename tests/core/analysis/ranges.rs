@@ -110,20 +110,20 @@ fn trip_counts_bound_every_induction_variable() {
         "mov.u32 %r1, -12; mov.u32 %r2, 100;
         A: mov.u32 %r3, %r2;                //= 100..=106
         add.s32 %r2, %r2, 3; add.s32 %r1, %r1, 4; setp.ne.s32 %p1, %r1, 0;
-        @%p1 bra A;                         //= 3 rounds
+        @%p1 bra A;                         //= 3 iterations
         mov.u32 %r4, 0;
         B: setp.ge.s32 %p2, %r4, 10;
-        @%p2 bra C;                         //= 11 rounds
+        @%p2 bra C;                         //= 11 iterations
         shl.b32 %r5, %r4, 2;                //= 0..=36 by 4
         add.s32 %r4, %r4, 1; bra B;
         C: mov.u32 %r6, %t;
         D: mov.u32 %r7, %r6;                //= 0..=4095
         add.s32 %r6, %r6, 256; setp.lt.s32 %p3, %r6, 4096;
-        @%p3 bra D;                         //= 13 to 16 rounds
+        @%p3 bra D;                         //= 13 to 16 iterations
         mov.u32 %r8, 128;
         E: mov.u32 %r9, %r8;                //= 1..=128
         shr.u32 %r8, %r8, 1; setp.ne.s32 %p4, %r8, 0;
-        @%p4 bra E;                         //= an unknown number of rounds
+        @%p4 bra E;                         //= an unknown number of iterations
         mov.u32 %r10, 0;
         F: mov.u32 %r11, %r10;              //= 0..=2147483646
         add.s32 %r10, %r10, 1; setp.lt.s32 %p5, %r10, %n; @%p5 bra F;",
@@ -136,16 +136,16 @@ fn trip_counts_depend_neither_on_spelling_nor_on_the_form_of_the_step() {
         "",
         "mov.u32 %r1, 0;
         A: add.s32 %r1, %r1, 1; setp.u32.lt %p1, %r1, 10;
-        @%p1 bra A;                         //= 10 rounds
+        @%p1 bra A;                         //= 10 iterations
         mov.u32 %r2, 0; setp.ne.u32 %p2, %n, 0;
         B: add.s32 %r2, %r2, 1; setp.and.u32.lt %p3, %r2, 10, %p2;
-        @%p3 bra B;                         //= 1 to 10 rounds
+        @%p3 bra B;                         //= 1 to 10 iterations
         mov.u32 %r3, 0; and.b32 %r4, %n, 1; add.s32 %r4, %r4, 1;
         C: mad.lo.s32 %r3, %r4, 4, %r3; setp.lt.u32 %p4, %r3, 80;
-        @%p4 bra C;                         //= 10 to 20 rounds
+        @%p4 bra C;                         //= 10 to 20 iterations
         mov.u32 %r5, 1;
         D: mad.lo.s32 %r5, %r5, 3, 1; setp.ne.u32 %p5, %r5, 80;
-        @%p5 bra D;                         //= an unknown number of rounds",
+        @%p5 bra D;                         //= an unknown number of iterations",
     );
 }
 
@@ -155,18 +155,18 @@ fn a_counter_that_can_wrap_or_miss_its_bound_has_no_trip_count() {
         "",
         "mov.u32 %r1, 0;
         A: add.s32 %r1, %r1, 2; setp.ne.s32 %p1, %r1, 7;
-        @%p1 bra A;                         //= an unknown number of rounds
+        @%p1 bra A;                         //= an unknown number of iterations
         ",
     );
     assert_ranges(
         "",
         "mov.u32 %r2, 0;
         B: add.s32 %r2, %r2, 4; setp.lt.u32 %p2, %r2, %n;
-        @%p2 bra B;                         //= an unknown number of rounds
+        @%p2 bra B;                         //= an unknown number of iterations
         mov.u32 %r3, 0;
         C: setp.eq.u32 %p3, %r3, %n; @%p3 bra D;
         add.s32 %r3, %r3, 1; setp.lt.u32 %p4, %r3, 8;
-        @%p4 bra C;                         //= 1 to 8 rounds
+        @%p4 bra C;                         //= 1 to 8 iterations
         D: ret;",
     );
 }

@@ -29,7 +29,7 @@ function listKeys() {
 onKey("i", "Explain the instruction", () => explainWord(one(".line.current .code b") ?? one(".line.current .code strong")));
 onKey("?", "List the keys", listKeys);
 onClick("button[data-help]", listKeys);
-root.addEventListener("mouseover", ({ target }) => explainWord(around(target, ".code > :is(b, var, strong, .fact, .where, [data-to]), mark > *")));
+root.addEventListener("mouseover", ({ target }) => explainWord(around(target, ".code > :is(b, var, strong, .fact, .where, [data-to]), mark > *, summary > .fact")));
 root.addEventListener("mouseleave", () => explain(null));
 keyTarget.addEventListener("keydown", () => explain(null), { capture: true });
 main.addEventListener("scroll", () => explain(null), { passive: true });
