@@ -34,7 +34,7 @@ pub struct Liveness {
 
 impl Liveness {
     /// Analyses a function in either form. The time is the sum, over its values, of the blocks that each is live in;
-    /// a loop, or a run of `if`s, that does not write the value counts as one.
+    /// a loop or a chain of `if`s that does not write the value counts as one.
     pub fn of(cx: &Context, body: &FuncBody) -> Self {
         let cfg = Cfg::of(cx, body, Copies::Kept);
         let blocks = cfg.reachable(&[]);

@@ -4,7 +4,7 @@
 //! its destination is live, or values that went different ways would seem to be live together.
 //!
 //! Each variable is followed back from its uses. One that is live in a loop which does not write it is live in all of that
-//! loop, whose points are one range. Likewise for a chain of [stretches](super::stretches). So the time is the sum of
+//! loop, whose points are one range. The same goes for a chain of [hammocks](super::hammocks). So the time is the sum of
 //! the blocks that each is live in, with such a loop or chain as one.
 
 use std::collections::BinaryHeap;
@@ -12,7 +12,7 @@ use std::collections::BinaryHeap;
 use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
-use super::stretches::stretches;
+use super::hammocks::hammocks;
 use super::{BlockEnd, Cfg, Graph, Loops, NONE};
 use crate::Context;
 use crate::context::Sealed;
@@ -220,7 +220,7 @@ impl Solver<'_> {
     fn solve(&mut self, graph: &Graph, loops: &Loops, order: &[u32]) {
         // A loop with side entries has more predecessors than those of its header.
         let nest = loops.nest(graph, |header| !loops.is_irreducible[header as usize]);
-        let stretches = stretches(graph, loops, order);
+        let hammocks = hammocks(graph, loops, order);
         let copy_points = order.iter().filter_map(|&block| {
             let first = self.cfg.blocks[block as usize].destinations.first()?;
             Some((first.index(), self.result.extents[block as usize].1 - 1))
@@ -263,8 +263,8 @@ impl Solver<'_> {
                     ranges.push((written_at, until));
                     continue;
                 }
-                let block = stretches
-                    .highest(block, |first| first != 0 && has_no_write((extents[first as usize].0, start)));
+                let block = hammocks
+                    .highest(block, |entry| entry != 0 && has_no_write((extents[entry as usize].0, start)));
                 let start = extents[block as usize].0;
                 // The walk goes backwards, so most blocks extend the last range, and leave little to sort.
                 match ranges.last_mut() {

@@ -5,10 +5,10 @@ mod cfg;
 mod dominators;
 mod flight;
 mod graph;
+mod hammocks;
 mod liveness;
 mod loops;
 mod registers;
-mod stretches;
 mod thread;
 
 pub(crate) use ancestors::Ancestors;

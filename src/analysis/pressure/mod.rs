@@ -8,6 +8,7 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
+use super::dataflow::Phis;
 use super::{CallGraph, Liveness};
 use crate::context::Sealed;
 use crate::groups::Groups;
@@ -168,9 +169,9 @@ fn live_registers(liveness: &Liveness, storage: &Storage, sharers: &Groups<Value
 }
 
 fn lines(cx: &Context, body: &FuncBody, values: &[(Value, u32)]) -> Vec<(Option<Loc>, u32)> {
-    let mut lines = IndexMap::<_, _, FxBuildHasher>::default();
+    let (mut lines, phis) = (IndexMap::<_, _, FxBuildHasher>::default(), Phis::of(body));
     for &(value, registers) in values {
-        let loc = source_loc(body, value);
+        let loc = source_loc(body, &phis, value);
         let line = loc.map(|loc| cx[loc].position).map(|position| (position.file, position.line));
         lines.entry(line).or_insert((loc, 0)).1 += registers;
     }
@@ -178,20 +179,20 @@ fn lines(cx: &Context, body: &FuncBody, values: &[(Value, u32)]) -> Vec<(Option<
 }
 
 /// What control flow hands on is put down to the last instruction that makes it, not to the branch.
-fn source_loc(body: &FuncBody, mut value: Value) -> Option<Loc> {
+fn source_loc(body: &FuncBody, phis: &Phis<'_>, mut value: Value) -> Option<Loc> {
     const MOST_STEPS: usize = 16;
     let mut loc = None;
     for _ in 0..MOST_STEPS {
         let (node, given) = match body.at(value).origin() {
             Origin::Output(node) => {
                 let node = body.at(node);
-                let index = node.outputs().iter().position(|&output| output == value)?;
+                let index = phis.index(value);
                 let given = node.regions().map(|arm| (arm.handle(), arm.yield_for(index).value));
                 (node, given.max_by_key(|&(arm, given)| body.at(given).home() == Some(arm)).map(|it| it.1))
             }
             Origin::Input(region) => {
                 let looped = body.at(region).parent()?.as_loop()?;
-                (looped.node(), Some(looped.carried().find(|it| it.inside == value)?.next))
+                (looped.node(), Some(looped.carried_at(phis.index(value)).next))
             }
             _ => break,
         };
