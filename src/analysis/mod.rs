@@ -10,6 +10,7 @@
 //! | [`Pointers`] | Where addresses point, and which accesses may overlap: alias analysis |
 //! | [`AccessPatterns`] | The sectors and the bank conflicts of each access |
 //! | [`Liveness`], [`RegisterPressure`] | The values and the registers that are live at each node |
+//! | [`MachineCode`] | What ptxas has made of each function: registers, spills and instructions |
 //! | [`BlockResources`], [`Occupancy`] | What a block takes of a multiprocessor, and how many fit |
 //! | [`Dominators`], [`PostDominators`] | Which blocks come before and after which, until a function is structured |
 //! | [`CallGraph`] | Which symbols of a module need which |
@@ -38,6 +39,7 @@ mod info;
 mod live_code;
 mod liveness;
 mod loops;
+mod machine_code;
 mod occupancy;
 mod offset;
 mod order;
@@ -60,6 +62,7 @@ pub use induction::{Increment, Induction};
 pub use live_code::LiveCode;
 pub use liveness::Liveness;
 pub use loops::{Loop, Loops, TripCount};
+pub use machine_code::{MachineCode, ResourceUsage, SassLine};
 pub use occupancy::{BlockResources, Limiter, Occupancy};
 pub use offset::Offset;
 pub(crate) use order::Order;

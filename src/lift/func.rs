@@ -5,6 +5,7 @@ use rustc_hash::{FxBuildHasher, FxHashSet};
 
 use super::declaration::{as_range, header, prototype_signature, variable};
 use super::layout::{Action, CallScopes, Layout};
+use super::lines::NodeStarts;
 use super::locs::{self, Locs};
 use super::names::Names;
 use super::namespace::Namespace;
@@ -21,6 +22,8 @@ pub(crate) struct LiftedFunc {
     /// The module's symbols that it names, in the order of their first mention.
     pub symbols: IndexSet<Symbol, FxBuildHasher>,
     pub is_exact: bool,
+    /// Empty unless the [`Scratch`] tracks nodes.
+    pub starts: NodeStarts,
 }
 
 /// What the functions of one thread share.
@@ -28,6 +31,7 @@ pub(crate) struct LiftedFunc {
 pub(crate) struct Scratch {
     legalizer: Legalizer,
     code: String,
+    pub tracks_nodes: bool,
 }
 
 /// A predicate, and whether it is negated.
@@ -59,6 +63,7 @@ pub(super) struct FuncWriter<'a, 'w> {
     open_scope: Option<(Vec<Var>, Node)>,
     /// Whether the block that is being written is the last.
     is_last_block: bool,
+    starts: Option<NodeStarts>,
 }
 
 pub(crate) fn lift_func(
@@ -110,6 +115,7 @@ pub(crate) fn lift_func(
         call_scopes,
         open_scope: None,
         is_last_block: false,
+        starts: scratch.tracks_nodes.then(Vec::new),
     };
     func.blocks(&layout);
 
@@ -117,7 +123,7 @@ pub(crate) fn lift_func(
     let unscoped = body.vars.keys().filter(|var| !is_exact && !scoped.contains(var));
     let mut declarations: Vec<_> = unscoped.map(|&var| func.declare_var(var)).collect();
     declarations.extend(func.names.declare_all().filter(|_| !is_exact));
-    let FuncWriter { names, .. } = func;
+    let FuncWriter { names, starts, .. } = func;
     if let Some(&lost) = names.symbols.iter().find(|&&symbol| !module.contains(symbol)) {
         return Err(locate(verify::missing_symbol(lost)));
     }
@@ -138,9 +144,10 @@ pub(crate) fn lift_func(
     if needs_gap {
         writer.blank_line();
     }
+    let starts = starts.into_iter().flatten().map(|(offset, node)| (text.len() + offset, node)).collect();
     text.push_str(&scratch.code);
     text.push_str("}\n");
-    Ok(LiftedFunc { text, symbols: names.symbols, is_exact })
+    Ok(LiftedFunc { text, symbols: names.symbols, is_exact, starts })
 }
 
 /// Blocks keep the labels of the source, and get new ones where a branch needs them.
@@ -177,6 +184,7 @@ impl<'a, 'w> FuncWriter<'a, 'w> {
                 self.line().statement(&StatementKind::Label(label.into()));
             }
             self.cfg.nodes(placed.block).iter().for_each(|&node| self.node(node, None));
+            self.start_text_of(self.cfg.blocks[placed.block as usize].end.branch());
             if let Some(fresh) = &self.names.fresh {
                 self.parallel_moves(fresh.registers.moves_at_end(placed.block));
             }
@@ -187,6 +195,11 @@ impl<'a, 'w> FuncWriter<'a, 'w> {
             }
             placed.last.into_iter().for_each(|action| self.action(action, None));
         }
+    }
+
+    #[inline]
+    fn start_text_of(&mut self, node: Option<Node>) {
+        self.starts.iter_mut().for_each(|starts| starts.push((self.writer.written_bytes(), node)));
     }
 
     /// The writer, ready for a line of code.
@@ -237,6 +250,7 @@ impl<'a, 'w> FuncWriter<'a, 'w> {
         if let Some(mark) = at.mark() {
             return self.mark(mark);
         }
+        self.start_text_of(Some(node));
         if self.names.fresh.is_some() {
             self.follow_loc(node);
             self.open_call_scope(node);

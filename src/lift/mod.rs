@@ -9,6 +9,7 @@ mod func;
 mod inst;
 mod items;
 mod layout;
+mod lines;
 mod locs;
 mod names;
 mod namespace;
@@ -19,8 +20,10 @@ use std::path::Path;
 pub(crate) use declaration::{declaration, variable};
 pub(crate) use func::lift_func;
 pub(crate) use items::{lost_debug_info, write_module};
+pub(crate) use lines::LineNodes;
 pub(crate) use namespace::Namespace;
 
+use crate::ir::Func;
 use crate::{Diagnostic, Error, Module, parallel, verify};
 
 impl Module {
@@ -42,23 +45,36 @@ impl Module {
     }
 
     pub(crate) fn lift_in_pieces(&self) -> Result<Vec<String>, Error> {
+        self.lift_tracking(None)
+    }
+
+    /// Adds to `starts`, if given, those of each body in order.
+    fn lift_tracking(
+        &self,
+        starts: Option<&mut Vec<(Func, lines::NodeStarts)>>,
+    ) -> Result<Vec<String>, Error> {
         verify::check_symbols(self)?;
         if self.may_have_broken_promises() {
             self.verify()?;
             let mut revalidated = self.clone();
             revalidated.revalidate_promises();
-            return revalidated.lift_in_pieces();
+            return revalidated.lift_tracking(starts);
         }
         let globals = Namespace::of_module(&self.cx, self);
         let defined = self.funcs().filter_map(|(func, def)| Some((func, def, def.body()?)));
+        let tracks_nodes = starts.is_some();
         let bodies = parallel::map(
             defined.enumerate().collect(),
             |(_, (_, _, body))| body.nodes.len(),
             func::Scratch::default,
             |scratch, (ordinal, (func, def, _))| {
+                scratch.tracks_nodes = tracks_nodes;
                 Ok((func, lift_func(self, &globals, ordinal, def, scratch)?))
             },
         );
+        if let Some(starts) = starts {
+            starts.extend(bodies.iter().flatten().map(|(func, lifted)| (*func, lifted.starts.clone())));
+        }
         let pieces =
             bodies.into_iter().collect::<Result<_, _>>().and_then(|bodies| write_module(self, bodies));
         pieces.map_err(|error| self.lines.locate(error))

@@ -28,6 +28,7 @@ mod comparison;
 mod document;
 mod dot;
 mod html;
+mod labels;
 mod layout;
 mod overlay;
 mod pairing;

@@ -25,6 +25,8 @@ use crate::ir::{Func, Node};
 pub struct Overlay {
     pub(super) name: String,
     pub(super) legend: String,
+    pub(super) is_shown: bool,
+    pub(super) is_heat_map: bool,
     pub(super) facts: FxHashMap<Func, Vec<(Node, Fact)>>,
     pub(super) summaries: FxHashMap<Func, Fact>,
 }
@@ -35,9 +37,23 @@ impl Overlay {
         Self {
             name: name.into(),
             legend: legend.into(),
+            is_shown: false,
+            is_heat_map: false,
             facts: FxHashMap::default(),
             summaries: FxHashMap::default(),
         }
+    }
+
+    /// Switches it on when the page opens, and puts its labels into the text too, as comments.
+    #[must_use]
+    pub fn shown(self) -> Self {
+        Self { is_shown: true, ..self }
+    }
+
+    /// Has the page colour each whole line by its heat.
+    #[must_use]
+    pub fn heat_map(self) -> Self {
+        Self { is_heat_map: true, ..self }
     }
 
     /// Adds a fact. Of several on one row, the hottest shows.

@@ -3,7 +3,7 @@
 use super::layout::Notation;
 use super::sources::SourceFiles;
 use super::{Document, Overlay, Pairing};
-use crate::analysis::LaunchBounds;
+use crate::analysis::{LaunchBounds, MachineCode};
 use crate::ir::{NamePattern, Symbol};
 use crate::{Diagnostic, Module, Source};
 
@@ -33,6 +33,7 @@ pub struct Plan<'a> {
     pub(super) ptx: Option<&'a Source>,
     /// In a comparison, the text that the new module was lowered from.
     pub(super) new_ptx: Option<&'a Source>,
+    pub(super) machine_code: Option<&'a MachineCode>,
     pub(super) source_files: SourceFiles,
     pub(super) diagnostics: Vec<&'a Diagnostic>,
     pub(super) overlays: Vec<Overlay>,
@@ -68,6 +69,7 @@ impl<'a> Plan<'a> {
             title: None,
             ptx: None,
             new_ptx: None,
+            machine_code: None,
             source_files: SourceFiles::default(),
             diagnostics: Vec::new(),
             overlays: Vec::new(),
@@ -122,6 +124,11 @@ impl<'a> Plan<'a> {
     /// As [`Plan::with_ptx`], for both modules of a comparison.
     pub(crate) fn with_compared_ptx(self, old: &'a Source, new: &'a Source) -> Self {
         Self { new_ptx: Some(new), ..self.with_ptx(old) }
+    }
+
+    /// Puts the machine code of the last version beside the IR of the page, with its registers and spills.
+    pub fn with_machine_code(self, code: &'a MachineCode) -> Self {
+        Self { machine_code: Some(code), ..self }
     }
 
     /// Shows diagnostics about the last version, each at the node or the statement that it points at, or else atop the module.

@@ -5,6 +5,7 @@ use std::fmt::{self, Display};
 use anstyle::AnsiColor;
 
 use super::document::Section;
+use super::labels::Labels;
 use super::layout::{self, Escaped, Globals, HANG, INDENT, MAX_INDENT, Names, Notation, Sheet, Style};
 use super::{Document, Plan};
 use crate::ir::Func;
@@ -56,12 +57,12 @@ impl Document<'_> {
                 paint(out, &heading, anstyle::Style::new().bold(), colors);
                 out.push('\n');
             }
-            write_sheet(out, &column.sheet, colors);
+            write_sheet(out, &column.sheet, &self.labels(section, column), colors);
         }
     }
 }
 
-fn write_sheet(out: &mut String, sheet: &Sheet, colors: Colors) {
+fn write_sheet(out: &mut String, sheet: &Sheet, labels: &Labels, colors: Colors) {
     for (index, row) in sheet.rows.iter().enumerate() {
         let indent = |out: &mut String| (0..row.depth.min(MAX_INDENT)).for_each(|_| *out += INDENT);
         *out += if row.starts_paragraph { "\n" } else { "" };
@@ -87,6 +88,9 @@ fn write_sheet(out: &mut String, sheet: &Sheet, colors: Colors) {
         }
         if let Some(label) = sheet.fold_label(row).filter(|_| is_comment) {
             paint(out, &format!(" {label}"), color(Style::Comment), colors);
+        }
+        if let Some(label) = labels.get(&index) {
+            paint(out, &format!("  // {}", Escaped(label)), AnsiColor::Cyan.on_default(), colors);
         }
         out.push('\n');
         for attr in sheet.attrs_on(index) {
@@ -154,7 +158,12 @@ impl Module {
             let Some(def) = self.funcs.get(&func) else { return writeln!(f, "func @{}", layout::MISSING) };
             let (short_names, mut text) = (Default::default(), String::new());
             let globals = Globals::new(self, Notation::Canonical, &short_names);
-            write_sheet(&mut text, &layout::lay_out_func(&Names::of(&globals, def), func), Colors::None);
+            write_sheet(
+                &mut text,
+                &layout::lay_out_func(&Names::of(&globals, def), func),
+                &Labels::default(),
+                Colors::None,
+            );
             f.write_str(&text)
         })
     }

@@ -38,6 +38,11 @@ impl<'o> Writer<'o> {
         Self { depth: 1, ..Self::new(out) }
     }
 
+    /// How many bytes its string has.
+    pub(crate) fn written_bytes(&self) -> usize {
+        self.out.len()
+    }
+
     pub(super) fn module(&mut self, module: &Module) {
         let mut previous: Option<&ItemKind> = None;
         for item in &module.items {

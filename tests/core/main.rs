@@ -8,6 +8,7 @@ mod ir_text;
 mod layers;
 mod limits;
 mod link;
+mod machine_code;
 mod meaning;
 mod misuse;
 mod module_edits;

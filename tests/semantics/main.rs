@@ -10,6 +10,7 @@ mod interpreter;
 mod judge;
 mod passes;
 mod pointers;
+mod profile;
 mod restructure;
 mod schedule;
 

@@ -73,6 +73,16 @@ impl Measure {
         Cost { least, most, ideal: self.ideal(lanes, size_bytes) }
     }
 
+    /// What lanes with these numbers and addresses do cost.
+    pub(crate) fn cost_at(self, addresses: impl Iterator<Item = (u32, u64)>, size_bytes: u32) -> Cost {
+        let lane =
+            |(number, address): (u32, u64)| Lane { number, offset: address.cast_signed(), multiple: 0 };
+        let mut lanes: SmallVec<[_; 32]> = addresses.map(lane).collect();
+        lanes.sort_unstable_by_key(|lane| lane.offset);
+        let count = self.count(&lanes, 0, size_bytes);
+        Cost { least: count, most: count, ideal: self.ideal(&lanes, size_bytes) }
+    }
+
     /// The cost if the bytes that these lanes want were next to each other. They are sorted.
     fn ideal(self, lanes: &[Lane], size_bytes: u32) -> u32 {
         let distinct = lanes.chunk_by(|a, b| (a.multiple, a.offset) == (b.multiple, b.offset)).count() as u32;

@@ -51,6 +51,12 @@ fn function(report: &FuncReport, module: &Module, ptx: &Source, denied: &[Lint])
         "is_kernel": def.is_kernel(),
         "block": report.block,
         "registers": placed(peak, registers.span, &registers.source_line),
+        "ptxas": registers.usage.map(|usage| json!({
+            "registers": usage.registers,
+            "stack_bytes": usage.stack_bytes,
+            "spill_store_bytes": usage.spill_store_bytes,
+            "spill_load_bytes": usage.spill_load_bytes,
+        })),
         "occupancy": report.occupancy().map(|it| occupancy(&it, registers.allocated.is_none())),
         "remarks": report.remarks.iter().map(|it| placed(remark(it), it.span, &it.source_line)).collect::<Value>(),
         "findings": findings.collect::<Value>(),

@@ -17,7 +17,8 @@ pub use lints::{Finding, Lint};
 
 use super::all::FuncFacts;
 use super::{
-    BlockResources, CallGraph, Cost, LaunchBounds, Measure, Occupancy, RegisterPressure, TripCount, Uniform,
+    BlockResources, CallGraph, Cost, LaunchBounds, MachineCode, Measure, Occupancy, RegisterPressure,
+    ResourceUsage, TripCount, Uniform,
 };
 use crate::ir::{Func, FuncBody, Loc, NamePattern, Node};
 use crate::isa::Arch;
@@ -71,6 +72,8 @@ pub(crate) struct RegisterSummary {
     pub estimate: u32,
     /// What it did report, if the caller has said.
     pub allocated: Option<u32>,
+    /// All that it reported, if it was run.
+    pub usage: Option<ResourceUsage>,
     /// The most that are live at once.
     pub peak: u32,
     /// The start of the statement at which they are.
@@ -190,6 +193,13 @@ impl FuncReport {
     pub fn with_registers(mut self, registers: u32) -> Self {
         (self.resources.registers, self.registers.allocated) = (registers, Some(registers));
         self
+    }
+
+    /// The same report, with the registers and the spills that ptxas found, and the occupancy on its architecture.
+    #[must_use]
+    pub fn with_machine_code(mut self, code: &MachineCode) -> Self {
+        (self.arch, self.registers.usage) = (code.arch(), code.usage(self.func));
+        self.registers.usage.and_then(|usage| usage.registers).into_iter().fold(self, Self::with_registers)
     }
 
     /// The occupancy of a kernel on the module's `.target`, if [that is known](Occupancy::of).

@@ -7,7 +7,7 @@ use itertools::Itertools;
 use rustc_hash::FxBuildHasher;
 
 use super::{FuncReport, Remark, SourceLine, Topic};
-use crate::analysis::{BlockResources, Measure, Uniform};
+use crate::analysis::{BlockResources, Measure, ResourceUsage, Uniform};
 use crate::{Source, Span};
 
 const MOST_LINES_OF_PEAK: usize = 4;
@@ -44,6 +44,7 @@ impl FuncReport {
         let mut made_by =
             made_by.map(|(at, count)| format!("{count} from {}:{}", file_name(&at.file), at.line));
         summarize("", made_by.join(", "));
+        summarize("spills", registers.usage.map(ResourceUsage::spills_and_stack).unwrap_or_default());
         if let Some(occupancy) = self.occupancy() {
             summarize("occupancy", occupancy.to_string());
             summarize("", self.occupancy_assumptions());

@@ -4,9 +4,11 @@ use crate::Severity;
 use crate::analysis::{FuncReport, Lint};
 use crate::cli::failure::{Failure, InSource};
 use crate::cli::flags::output::Output;
+use crate::cli::flags::ptxas::Ptxas;
 use crate::cli::flags::{self, EXTENTS, KernelChoice, parse_extents};
 use crate::cli::job::{Form, Job, JobFlags};
 use crate::cli::render::{diagnostic, visible_lines};
+use crate::tools::Assembler;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -32,6 +34,8 @@ pub struct Args {
     deny: Vec<Vec<Lint>>,
     #[command(flatten)]
     output: Output,
+    #[command(flatten)]
+    ptxas: Ptxas,
 }
 
 fn parse_lints(name: &str) -> Result<Vec<Lint>, String> {
@@ -43,8 +47,9 @@ pub fn run(args: Args) -> Result<(), Failure> {
     let (source, module) = (&job.source, job.run()?);
     let analyze = || FuncReport::of_module(&module, &args.kernels.patterns, args.block);
     let reports = job.measure("analyze", analyze).in_source(source)?;
-    let reports: Vec<_> =
-        reports.into_iter().map(|it| it.with_dynamic_shared_bytes(args.shared_bytes.into())).collect();
+    let code = args.ptxas.run(&job, &module, Assembler::assemble)?;
+    let reports = reports.into_iter().map(|report| code.iter().fold(report, FuncReport::with_machine_code));
+    let reports: Vec<_> = reports.map(|it| it.with_dynamic_shared_bytes(args.shared_bytes.into())).collect();
 
     let denied = args.deny.concat();
     let severity = |lint| if denied.contains(&lint) { Severity::Error } else { Severity::Warning };

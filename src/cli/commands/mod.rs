@@ -12,7 +12,7 @@ mod link;
 mod opt;
 mod print;
 mod reduce;
-mod run;
+pub mod run;
 mod stats;
 mod tree;
 mod view;

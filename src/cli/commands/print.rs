@@ -3,6 +3,7 @@
 use crate::cli::failure::{Failure, InSource};
 use crate::cli::flags::KernelChoice;
 use crate::cli::flags::output::Output;
+use crate::cli::flags::profile::Profiling;
 use crate::cli::job::{Form, Job, JobFlags};
 use crate::print::Plan;
 
@@ -10,6 +11,7 @@ use crate::print::Plan;
 #[command(after_help = "Examples:
   ptxt print saxpy.ptx
   ptxt print transpose.ptx -k '*tiled' -O --color always | less -R
+  ptxt print transpose.ptx --auto
   ptxt print collatz.ptx --dot | dot -Tsvg -o collatz.svg")]
 pub struct Args {
     #[command(flatten)]
@@ -22,16 +24,23 @@ pub struct Args {
     #[arg(long)]
     canonical: bool,
     /// Write the control-flow graph for Graphviz
-    #[arg(long)]
+    #[arg(long, conflicts_with_all = ["launch", "auto"])]
     dot: bool,
     #[command(flatten)]
     output: Output,
+    #[command(flatten)]
+    profiling: Profiling,
 }
 
 pub fn run(args: Args) -> Result<(), Failure> {
     let job = Job::start(&args.job, &args.kernels.patterns, args.form)?;
     let module = job.run()?;
     let plan = Plan::for_module(&module).only_matching(&args.kernels.patterns).in_source(&job.source)?;
+    let plan = args
+        .profiling
+        .overlays(&job, &module, &args.kernels.patterns)?
+        .into_iter()
+        .fold(plan, Plan::with_overlay);
     let text = job.measure("print", || {
         let document = if args.canonical { plan.canonical() } else { plan }.pretty_print();
         match args.dot {

@@ -9,6 +9,7 @@ use crate::cli::job::{Form, Job, JobFlags};
 #[command(after_help = "Examples:
   ptxt view collatz.ptx -o collatz.html
   ptxt view transpose.ptx -k '*tiled' --block 32,8 --source-dir . -o tiled.html
+  ptxt view saxpy.ptx --launch saxpy.json -o run.html
   ptxt view collatz.ptx -p convert-ifs,clean-up -o passes.html")]
 pub struct Args {
     #[command(flatten)]
@@ -16,9 +17,9 @@ pub struct Args {
     #[command(flatten)]
     form: Form,
     #[command(flatten)]
-    page: Page,
-    #[command(flatten)]
     output: Output,
+    #[command(flatten)]
+    page: Page,
 }
 
 pub fn run(args: Args) -> Result<(), Failure> {

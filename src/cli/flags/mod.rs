@@ -3,6 +3,8 @@
 pub mod input;
 pub mod output;
 pub mod pass_files;
+pub mod profile;
+pub mod ptxas;
 pub mod specialize;
 
 use std::str::FromStr;

@@ -9,11 +9,14 @@ use crate::cli::Tool;
 use crate::cli::failure::{Failure, InSource};
 use crate::cli::files::{OutFile, spare};
 use crate::cli::flags::output::write_stdout;
+use crate::cli::flags::profile::Profiling;
+use crate::cli::flags::ptxas::Ptxas;
 use crate::cli::flags::{EXTENTS, KernelChoice, parse_extents};
 use crate::cli::render::diagnostic;
 use crate::ir::Changed;
 use crate::passes::{Observer, Pass};
 use crate::print::{Plan, Versions};
+use crate::tools::Assembler;
 use crate::{Diagnostic, DiagnosticKind, Error, Module, Source};
 
 /// Above this, the analyses would keep the user waiting.
@@ -36,6 +39,10 @@ pub struct Page {
     /// Write one element to put into another page, such as a notebook
     #[arg(long)]
     fragment: bool,
+    #[command(flatten)]
+    ptxas: Ptxas,
+    #[command(flatten)]
+    profiling: Profiling,
 }
 
 impl Page {
@@ -55,7 +62,17 @@ impl Page {
         if let Err(error) = &outcome {
             versions.keep_failure(&module, error);
         }
-        let written = job.measure("print", || self.write(&job.source, &module, versions.plan(), file));
+        let (mut plan, mut code) = (versions.plan(), None);
+        if outcome.is_ok() {
+            code = self.ptxas.run(job, &module, Assembler::disassemble)?;
+            plan = self
+                .profiling
+                .overlays(job, &module, &self.kernels.patterns)?
+                .into_iter()
+                .fold(plan, Plan::with_overlay);
+        }
+        let plan = code.iter().fold(plan, Plan::with_machine_code);
+        let written = job.measure("print", || self.write(&job.source, &module, plan, file));
         outcome.in_source(&job.source)?;
         written?;
         Ok(module)

@@ -11,7 +11,7 @@ macro_rules! joined {
 pub(super) const STYLE: &str = joined!(
     "style",
     ".css",
-    ["base", "toolbar", "index", "symbol", "code", "overlays", "versions", "flow", "panes", "tips"]
+    ["base", "toolbar", "index", "symbol", "code", "overlays", "versions", "flow", "panes", "sass", "tips"]
 );
 
 /// The files share one scope. While the page loads, each can use only those before it.

@@ -13,7 +13,7 @@ use super::index::instruction_count;
 use super::markup::{Text, counted, grouped, markup, push_lines};
 use super::rows::{Role, Table};
 use super::toolbar::Stop;
-use super::{Html, flow, glossary, outline, panes, versions};
+use super::{Html, flow, glossary, outline, panes, sass, versions};
 use crate::print::comparison::Change;
 use crate::print::document::Section;
 use crate::print::layout::{INDENT, Style};
@@ -101,6 +101,7 @@ impl<'a> Html<'a> {
         if !beside.is_empty() {
             markup!(&mut inside, "<aside>{beside}</aside>");
         }
+        sass::pane(&mut inside, table);
 
         let (id, stops) = (self.id(table.section.symbol), stops(table).map(Stop::name).join(" "));
         markup!(out, "<div class=\"inside\" id=\"{id}v{}\" data-stops=\"{stops}\"", table.step.unwrap_or(0));

@@ -2,9 +2,9 @@
 
 use itertools::Itertools;
 
-use super::Html;
 use super::markup::{Text, markup};
 use super::section::Rendered;
+use super::{Html, heat_map, sass};
 
 /// A kind of line that keys step through. `stops.js` finds them.
 #[derive(Copy, Clone, PartialEq, Eq)]
@@ -40,11 +40,11 @@ impl Html<'_> {
         switch(out, "index", "Index", "The list of symbols", true);
         switch(out, "flow", "Flow", "The picture of the control flow", has_room);
         for pane in sections.iter().flat_map(|section| &section.panes).unique() {
-            switch(out, pane.name, pane.label, pane.about, has_room);
+            switch(out, pane.name, pane.label, pane.about, has_room || *pane == sass::PANE);
         }
         *out += "</div><div role=\"group\" aria-label=\"Overlays\">";
         for (number, overlay) in plan.overlays.iter().enumerate() {
-            switch(out, &format!("overlay{number}"), &overlay.name, &overlay.legend, false);
+            switch(out, &format!("overlay{number}"), &overlay.name, &overlay.legend, overlay.is_shown);
         }
         *out += "</div><div><button data-theme title=\"Switch between light and dark\">Theme</button>\
                  <button data-help title=\"List the keys\">Keys</button></div></div></header>\n<style>";
@@ -55,6 +55,7 @@ impl Html<'_> {
                 ".ptxt[data-overlay{number}=true] .overlay{number}{{&,&~.where{{display:inline-block;width:auto}}}}"
             );
         }
+        heat_map::style(out, &plan.overlays);
         *out += "</style>\n";
     }
 

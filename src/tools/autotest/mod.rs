@@ -142,6 +142,12 @@ impl<'a> AutoTest<'a> {
         Ok(parallel::map(kernels, |_| WEIGHT, || (), report))
     }
 
+    /// Those that it has made up so far, in the order of their kernels.
+    pub(super) fn launches(&self) -> impl Iterator<Item = &Launch> {
+        let suites = self.original.funcs().filter_map(|(func, _)| self.suites.get(&func));
+        suites.flat_map(|(_, suite)| &suite.cases).map(|(launch, _)| launch)
+    }
+
     /// Runs `pipeline` on a copy of the module, and [compares](Self::compare) after each pass. A kernel that differs is
     /// reported as it was after the first pass that changed its results.
     ///

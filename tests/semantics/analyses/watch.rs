@@ -1,6 +1,6 @@
 //! An observer that holds what the analyses claim against what the threads do.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use ptxt::Module;
 use ptxt::analysis::{AccessPatterns, LaunchBounds, Loops, Ranges, Uniform, Uniformity};
@@ -8,6 +8,7 @@ use ptxt::interpret::{Allocation, LaneAccess, Observer, Warp};
 use ptxt::ir::{EntityMap, Func, FuncBody, Node, NodeKind, Step, Value};
 use ptxt::isa::StateSpace;
 use ptxt::launch::{Arg, Launch};
+use ptxt::tools::Profile;
 use rustc_hash::FxHashMap;
 
 /// How often something was seen, and how often an analysis had foreseen it.
@@ -222,7 +223,9 @@ impl<'a> Watcher<'a> {
             let has_assumed_base = is_aligned(self.launch, accesses[0].allocation);
             let Some(pattern) = claim.filter(|_| has_assumed_block && has_assumed_base) else { continue };
             let (index, lanes) = (warp.index() as u32, accesses.iter().fold(0, |all, it| all | 1 << it.lane));
-            let (predicted, observed) = (pattern.cost_of(index, lanes), observed_cost(&accesses));
+            let measured =
+                Profile::cost_of(&self.accesses, space).expect("a pattern has one address in each lane");
+            let (predicted, observed) = (pattern.cost_of(index, lanes), measured.most);
             let holds =
                 (predicted.least..=predicted.most).contains(&observed) && lanes & !pattern.lanes(index) == 0;
             self.verdict.check("pattern", holds, node, body, || {
@@ -270,27 +273,6 @@ fn is_aligned(launch: &Launch, allocation: Allocation) -> bool {
         }
         _ => true,
     })
-}
-
-/// Counts from every byte that was touched, in another way than the analysis does.
-fn observed_cost(accesses: &[&LaneAccess]) -> u32 {
-    let bytes = |access: &LaneAccess| access.address..access.address + access.size_bytes;
-    if accesses[0].space == StateSpace::Global {
-        return accesses
-            .iter()
-            .flat_map(|it| bytes(it).step_by(4))
-            .map(|byte| byte / 32)
-            .collect::<BTreeSet<_>>()
-            .len() as u32;
-    }
-    let mut banks = BTreeMap::<_, BTreeSet<_>>::new();
-    for access in accesses {
-        let request = access.lane as u64 * access.size_bytes / 128;
-        for word in bytes(access).step_by(4).map(|byte| byte / 4) {
-            banks.entry((request, word % 32)).or_default().insert(word);
-        }
-    }
-    banks.values().map(BTreeSet::len).max().unwrap_or(0) as u32
 }
 
 impl Observer for Watcher<'_> {

@@ -12,21 +12,28 @@ use crate::{Error, Module};
 #[derive(clap::Args)]
 #[command(next_help_heading = "The launch")]
 pub struct LaunchFlags {
-    /// Take the kernel, the grid and the arguments from a launch file
-    #[arg(long, value_name = "FILE", conflicts_with = "Quick")]
-    launch: Option<PathBuf>,
-    /// Run the launch file's `bench` launch
-    #[arg(long, requires = "launch", conflicts_with = "Quick")]
-    bench: bool,
-    /// Let the launch file read files under this folder, besides its own; may be repeated
-    #[arg(long, value_name = "DIR", requires = "launch", conflicts_with = "Quick")]
-    data_dir: Vec<PathBuf>,
+    #[command(flatten)]
+    file: LaunchFile,
     #[command(flatten)]
     quick: Quick,
 }
 
+#[derive(clap::Args, Default)]
+pub struct LaunchFile {
+    /// Take the kernel, the grid and the arguments from a launch file
+    #[arg(long, value_name = "FILE")]
+    launch: Option<PathBuf>,
+    /// Run the launch file's `bench` launch
+    #[arg(long, requires = "launch")]
+    bench: bool,
+    /// Let the launch file read files under this folder, besides its own; may be repeated
+    #[arg(long, value_name = "DIR", requires = "launch")]
+    data_dir: Vec<PathBuf>,
+}
+
 /// A launch without a file.
 #[derive(clap::Args)]
+#[group(conflicts_with = "LaunchFile")]
 struct Quick {
     /// The kernel's mangled or demangled name [default: the only one, or with --auto all]; may be repeated
     #[arg(short, long, value_name = "GLOB")]
@@ -48,6 +55,13 @@ struct Quick {
     seed: u64,
 }
 
+impl LaunchFile {
+    pub fn read(&self) -> Result<Option<Launch>, Error> {
+        let launch = self.launch.as_ref().map(|file| read_launch(file, self.bench)).transpose()?;
+        Ok(launch.map(|launch| self.data_dir.iter().fold(launch, Launch::with_data_dir)))
+    }
+}
+
 impl LaunchFlags {
     pub fn configure<'a>(&self, test: AutoTest<'a>) -> AutoTest<'a> {
         test.with_kernels(&self.quick.kernel).with_seed(self.quick.seed)
@@ -55,8 +69,7 @@ impl LaunchFlags {
 
     /// The launch of `--launch`.
     pub fn read_file(&self) -> Result<Option<Launch>, Error> {
-        let launch = self.launch.as_ref().map(|file| read_launch(file, self.bench)).transpose()?;
-        Ok(launch.map(|launch| self.data_dir.iter().fold(launch, Launch::with_data_dir)))
+        self.file.read()
     }
 
     /// What is to run, by which its module is found among several.

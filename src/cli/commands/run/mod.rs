@@ -12,6 +12,7 @@ use std::time::Duration;
 
 use indicatif::{HumanCount, ProgressBar, ProgressDrawTarget, ProgressStyle};
 
+pub use self::launch::LaunchFile;
 use self::launch::LaunchFlags;
 use self::printer::Printer;
 use crate::cli::failure::{Failure, InSource};
@@ -202,7 +203,7 @@ fn report_with_text(error: RunError, source: &Source) -> Result<Outcome, Failure
     report(error, source)
 }
 
-fn report(error: RunError, source: &Source) -> Result<Outcome, Failure> {
+pub fn report(error: RunError, source: &Source) -> Result<Outcome, Failure> {
     match error {
         // What has no place in the module is the launch's mistake.
         RunError::Launch(error) if error.diagnostics()[0].primary().is_none() => Err(error.into()),
