@@ -76,6 +76,8 @@ pub enum DiagnosticKind {
     Launch,
     /// A thread of an interpreted kernel cannot go on.
     Fault,
+    /// The sanitizer found accesses that nothing orders.
+    Race,
     /// The code is valid, but likely to be slow or wrong.
     Lint,
 }
@@ -95,6 +97,7 @@ impl DiagnosticKind {
             Self::Io => "io",
             Self::Launch => "launch",
             Self::Fault => "fault",
+            Self::Race => "race",
             Self::Lint => "lint",
         }
     }

@@ -33,9 +33,12 @@ pub const MAX_STACK_BYTES: u64 = 1 << 20;
 /// How deep the calls of an interpreted thread may nest.
 pub const MAX_CALL_DEPTH: usize = 10_000;
 
-/// How many copies of `cp.async` the lanes of an interpreted warp may have started and not waited for. That many of the
+/// How many asynchronous operations the threads of an interpreted block may have started and not waited for. That many of the
 /// smallest size are more than a GPU's shared memory holds.
 pub const MAX_PENDING_COPIES: usize = 1 << 16;
+
+/// How many pairs of instructions the sanitizer reports in one run.
+pub const MAX_FINDINGS: usize = 1000;
 
 /// How much a run may print if its text is kept, and not handed to a printer. Each `printf` counts 32 bytes besides.
 pub const MAX_PRINTED_BYTES: usize = 256 << 20;

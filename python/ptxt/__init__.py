@@ -1,14 +1,14 @@
 """Optimises, specialises, links, analyses, compares and interprets NVIDIA PTX. Start at `Module`.
 
-Only `Module` is for users to construct: the other classes here are results, and may gain fields. To write a pass, see
-`function_pass`, and `ptxt.ir`, `ptxt.isa` and `ptxt.analysis`.
+Only `Module` and `TensorMap` are for users to construct: the other classes here are results, and may gain
+fields. To write a pass, see `function_pass`, and `ptxt.ir`, `ptxt.isa` and `ptxt.analysis`.
 """
 
 from ptxt import _native, analysis, ir, isa, triton
 from ptxt._diff import Diff
 from ptxt._errors import Diagnostic, Error, Fault
 from ptxt._function import Function, Instruction, Parameter
-from ptxt._launch import Outcome
+from ptxt._launch import Outcome, TensorMap
 from ptxt._module import Module, diff, link, passes
 from ptxt._pass import Pass, function_pass, kernel_pass
 
@@ -23,6 +23,7 @@ __all__ = [
     "Outcome",
     "Parameter",
     "Pass",
+    "TensorMap",
     "analysis",
     "diff",
     "function_pass",

@@ -1,8 +1,9 @@
 """Errors and warnings. The native module raises these classes."""
 
+import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 Fields = tuple[
     Literal["error", "warning", "remark"], str, str, str | None, str | None, int | None, int | None
@@ -47,11 +48,13 @@ class Fault(Error):  # noqa: N818 - the word that the command uses
     """A thread of an interpreted kernel cannot go on.
 
     `block` is its `%ctaid`, `thread` its `%tid`, and `printed` what the kernel had printed until then.
+    `findings` are those of the sanitizer, as in an `Outcome`.
     """
 
     block: tuple[int, ...]
     thread: tuple[int, ...]
     printed: str
+    findings: list[dict[str, Any]]
 
     def __init__(
         self,
@@ -60,9 +63,11 @@ class Fault(Error):  # noqa: N818 - the word that the command uses
         block: Sequence[int],
         thread: Sequence[int],
         printed: str,
+        report: str,
     ) -> None:
         super().__init__(text, diagnostics)
         self.block, self.thread, self.printed = tuple(block), tuple(thread), printed
+        self.findings = json.loads(report)["findings"]
 
 
 class HandleError(ValueError):

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import json
 import numbers
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, fields
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from ptxt._function import Parameter
@@ -14,9 +15,47 @@ if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
 
-    Argument: TypeAlias = NDArray[Any] | np.generic | float | bytes | tuple["Argument", ...] | None
+    Argument: TypeAlias = (
+        NDArray[Any] | np.generic | float | bytes | "TensorMap" | tuple["Argument", ...] | None
+    )
 
 POINTER_BYTES = 8
+MAP_BYTES, MAP_ALIGNMENT = 128, 64
+ELEMENTS = {
+    "bfloat16": "bf16",
+    "float16": "f16",
+    "float32": "f32",
+    "float64": "f64",
+    "int32": "s32",
+    "int64": "s64",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class TensorMap:
+    """A `CUtensorMap` argument for the tensor in `array`. The other fields are the keys of a launch file's map.
+
+    As in CUDA, lists start with the innermost dimension. `dims` and `element` default to those of the array.
+    """
+
+    array: NDArray[Any]
+    box: Sequence[int] = ()
+    _: KW_ONLY
+    dims: Sequence[int] | None = None
+    strides: Sequence[int] | None = None
+    element: str | None = None
+    element_strides: Sequence[int] | None = None
+    swizzle: str | None = None
+    oob_fill: str | None = None
+    im2col: Mapping[str, int | Sequence[int]] | None = None
+
+    def _keys(self) -> dict[str, object]:
+        array = self.array
+        given = {it.name: getattr(self, it.name) for it in fields(self)[1:]}
+        return {
+            "dims": array.shape[::-1] if array.flags.c_contiguous else array.shape,
+            "element": ELEMENTS.get(array.dtype.name, f"u{8 * array.itemsize}"),
+        } | {key: value for key, value in given.items() if value is not None}
 
 
 @dataclass(frozen=True)
@@ -30,6 +69,8 @@ class Outcome:
     """What `step_limit` counts: a step is one instruction, for the lanes of a warp that run it together."""
     written_variables: Mapping[str, bytes] = field(repr=False)
     """The module's `.global` variables that the kernel wrote to."""
+    findings: list[dict[str, Any]] = field(repr=False)
+    """With `sanitize`, the `findings` of `ptxt run --sanitize --json`."""
 
 
 Number: TypeAlias = str | tuple[str, str]
@@ -44,6 +85,13 @@ class Array:
     memory: NDArray[np.uint8]
     buffer: str = ""
     offset: int = 0
+    map: TensorMap | None = None
+    """What is passed in place of a pointer."""
+
+    def native(self) -> tuple[str, int] | str:
+        if self.map is None:
+            return self.buffer, self.offset
+        return json.dumps(self.map._keys() | {"buffer": self.buffer, "offset": self.offset}, default=int)
 
     @property
     def address(self) -> int:
@@ -66,11 +114,11 @@ class Arguments:
             self.buffers[name] += array.memory[len(self.buffers[name]) - array.offset :].data
             end = start + len(self.buffers[name])
 
-    def native(self) -> list[Number | list[bytes | tuple[str, int]]]:
+    def native(self) -> list[Number | list[bytes | tuple[str, int] | str]]:
         return [
             arg
             if not isinstance(arg, list)
-            else [(part.buffer, part.offset) if isinstance(part, Array) else part for part in arg]
+            else [part.native() if isinstance(part, Array) else part for part in arg]
             for arg in self._args
         ]
 
@@ -110,6 +158,12 @@ class Arguments:
             return [bytes(POINTER_BYTES)], POINTER_BYTES
         if isinstance(arg, bytes):
             return [arg], 1
+        if isinstance(arg, TensorMap):
+            if not isinstance(arg.array, np.ndarray):
+                raise TypeError(f"argument {number}: a `TensorMap` needs a NumPy array")
+            self._lay_out(arg.array, number)
+            self._arrays[-1].map = arg
+            return [self._arrays[-1]], MAP_ALIGNMENT
         if isinstance(arg, tuple):
             parts: list[bytes | Array] = []
             size, alignment = 0, 1
@@ -117,7 +171,10 @@ class Arguments:
                 inner, inner_alignment = self._lay_out(member, number)
                 inner.insert(0, bytes(-size % inner_alignment))
                 parts += inner
-                size += sum(len(part) if isinstance(part, bytes) else POINTER_BYTES for part in inner)
+                size += sum(
+                    len(part) if isinstance(part, bytes) else MAP_BYTES if part.map else POINTER_BYTES
+                    for part in inner
+                )
                 alignment = max(alignment, inner_alignment)
             return [*parts, bytes(-size % alignment)], alignment
         if not isinstance(arg, np.ndarray | np.generic):

@@ -175,15 +175,21 @@ class Module:
         *args: Argument,
         grid: Extents = 1,
         block: Extents | None = None,
+        cluster: Extents | None = None,
         shared_bytes: int = 0,
         step_limit: int | None = None,
         allow_undefined: bool = False,
+        sanitize: bool = False,
+        equal_writes: bool = False,
+        schedule: int | None = None,
+        gpu: str | None = None,
     ) -> Outcome:
         """Interprets a kernel on the CPU, and writes its results into the arrays among `args`.
 
         A contiguous NumPy array is passed as a pointer, and None as a null pointer. A number takes the type
         of its parameter. A tuple of NumPy scalars and arrays is a C struct, and bytes are passed as they are.
-        Without `block`, it is the kernel's `.reqntid`, or else 1.
+        Without `block`, it is the kernel's `.reqntid`, or else 1. With `sanitize`, the outcome lists races in its
+        `findings`. The other keywords are the flags of `ptxt run` too.
 
         Raises `Fault` if a thread cannot go on, runs past `step_limit` or, without `allow_undefined`, uses
         an undefined value. The arrays are then as they were.
@@ -202,10 +208,17 @@ class Module:
             "args": arguments.native(),
             "step_limit": None if step_limit is None else unsigned(step_limit, "`step_limit`", 64),
             "allow_undefined": bool(allow_undefined),
+            "cluster": None if cluster is None else extents(cluster, "cluster"),
+            "sanitize": bool(sanitize),
+            "equal_writes": bool(equal_writes),
+            "schedule": None if schedule is None else unsigned(schedule, "`schedule`", 64),
+            "gpu": gpu,
         }
-        buffers, variables, printed, instruction_count, step_count = self._native.run(request)
+        buffers, variables, printed, instruction_count, step_count, report = self._native.run(request)
         arguments.write_back(buffers)
-        return Outcome(printed, instruction_count, step_count, dict(variables))
+        return Outcome(
+            printed, instruction_count, step_count, dict(variables), json.loads(report)["findings"]
+        )
 
     def to_ptx(self) -> str:
         """Lifts it to PTX text."""

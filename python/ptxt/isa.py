@@ -202,23 +202,44 @@ class OtherKind(Enum):
     ALLOCA = "alloca"
     STACK_SAVE = "stacksave"
     STACK_RESTORE = "stackrestore"
-    FENCE = "fence"
+    FILL = "st.bulk"
     PREFETCH = "prefetch"
     BULK_PRIORITY = "applypriority.async"
     APPLY_PRIORITY = "applypriority"
     DISCARD = "discard"
     CREATE_POLICY = "createpolicy"
+    BULK_PREFETCH = "cp.async.bulk.prefetch"
+    COMMIT_BULK = "cp.async.bulk.commit_group"
+    WAIT_FOR_BULK_READS = "cp.async.bulk.wait_group.read"
+    WAIT_FOR_BULK = "cp.async.bulk.wait_group"
     BULK_REDUCE = "cp.reduce"
+    """The forms that a `BulkOp` has no fields for."""
     BULK_COPY = "cp.async.bulk"
-    """With its prefetches, commits and waits."""
+    """Likewise."""
     COMMIT_COPIES = "cp.async.commit_group"
     WAIT_FOR_COPIES = "cp.async.wait_group"
-    MULTIMEM = "multimem"
-    TEXTURE = "tex"
-    MMA = "mma"
-    WGMMA_MMA = "wgmma.mma_async"
-    WGMMA = "wgmma"
+    COPY_TENSOR_MAP = "tensormap.cp_fenceproxy"
+    WGMMA_FENCE = "wgmma.fence"
+    COMMIT_WGMMA = "wgmma.commit_group"
+    WAIT_FOR_WGMMA = "wgmma.wait_group"
+    WAIT_FOR_TENSOR_LOADS = "tcgen05.wait::ld"
+    WAIT_FOR_TENSOR_STORES = "tcgen05.wait::st"
+    TENSOR_FENCE = "tcgen05.fence::before_thread_sync"
     TENSOR_MMA = "tcgen05.mma"
+    """The forms that a `TensorMmaOp` has no fields for."""
+    MAP_TO_BLOCK = "mapa"
+    BLOCK_OF_ADDRESS = "getctarank"
+    CANCEL_FOR_CLUSTER = "clusterlaunchcontrol.try_cancel.multicast::cluster::all"
+    CANCEL = "clusterlaunchcontrol.try_cancel"
+    IS_CANCELED = "clusterlaunchcontrol.is_canceled"
+    CANCELED_BLOCK = "clusterlaunchcontrol.get_first_ctaid"
+    CANCELED_X = "clusterlaunchcontrol.get_first_ctaid::x"
+    CANCELED_Y = "clusterlaunchcontrol.get_first_ctaid::y"
+    CANCELED_Z = "clusterlaunchcontrol.get_first_ctaid::z"
+    IS_TEXTURE = "istypep.texref"
+    IS_SAMPLER = "istypep.samplerref"
+    IS_SURFACE = "istypep.surfref"
+    FABRIC_WAIT = "fabric.wait"
     SET_MAX_REGISTERS = "setmaxnreg"
     GRID_DEPENDENCY = "griddepcontrol"
     SLEEP = "nanosleep"
@@ -504,17 +525,95 @@ class CopyOp(Semantics):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class MbarrierOp(Semantics):
-    """An operation on an `mbarrier` object of the first layout."""
+    """An operation on an `mbarrier` object."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class MatrixOp(Semantics):
-    """A warp loads, stores, transposes or multiplies dense matrices."""
+    """A warp loads, stores, transposes or multiplies matrices."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class VideoOp(Semantics):
     """Arithmetic on the bytes and half-words that selectors pick."""
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class FenceOp(Semantics):
+    """`fence` and `membar`."""
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class BulkOp(Semantics):
+    """A bulk copy or reduction, of a range of bytes or of a box of a tensor (TMA)."""
+
+    dimensions: int | None
+    """The rank of the tensor; `None` for a range of bytes."""
+    to: AddressSpace
+    """The space of the destination."""
+    from_: AddressSpace
+    """The space of the source."""
+    signals: bool
+    """Whether an `mbarrier` tracks it, and not a bulk group."""
+    has_cache_policy: bool
+    """Whether an operand is a cache policy."""
+    update: Update | None
+    """How a reduction combines."""
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class TensorMapOp(Semantics):
+    """`tensormap.replace`, which sets one field of a tensor map."""
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class RemoteOp(Semantics):
+    """An access that another block or GPU carries out: `st.async`, `red.async` and `multimem`."""
+
+    signals: bool
+    """Whether an `mbarrier` tracks it."""
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class WgmmaOp(Semantics):
+    """`wgmma.mma_async`: four warps multiply matrices."""
+
+    is_sparse: bool
+    """Spelt `.sp`."""
+    d: str
+    """The type of the accumulators."""
+    a: str
+    """The type of the left factor."""
+    b: str
+    """The type of the right factor."""
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class TensorMemoryOp(Semantics):
+    """A `tcgen05` instruction that manages tensor memory, or moves data to or from it."""
+
+    cta_group: int | None
+    """How many blocks take part."""
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class TensorMmaOp(Semantics):
+    """`tcgen05.mma`, whose shape and types are in a descriptor."""
+
+    is_sparse: bool
+    """Spelt `.sp`."""
+    cta_group: int
+    """How many blocks take part."""
+    is_scaled: bool
+    """Spelt `.block_scale`."""
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class TextureOp(Semantics):
+    """Samples or queries a texture, or accesses or queries a surface."""
+
+    type: str
+    """The type of each lane."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -3,7 +3,9 @@
 use std::time::{Duration, Instant};
 
 use ptxt::interpret::{Interpreter, Outcome, RunError};
-use ptxt::launch::{Arg, Buffer, Contents, DataType, Launch};
+use ptxt::isa::Arch;
+use ptxt::launch::{Arg, Buffer, Contents, DataType, Launch, TensorMap};
+use ptxt::tools::findings_to_json;
 use ptxt::{Diagnostic, DiagnosticKind, Error};
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
@@ -26,6 +28,11 @@ pub struct Request {
     args: Vec<Argument>,
     step_limit: Option<u64>,
     allow_undefined: bool,
+    cluster: Option<[u32; 3]>,
+    sanitize: bool,
+    equal_writes: bool,
+    schedule: Option<u64>,
+    gpu: Option<String>,
 }
 
 #[derive(FromPyObject)]
@@ -42,10 +49,14 @@ enum Field {
     Bytes(PyBackedBytes),
     /// A buffer's name, and an offset.
     Pointer(String, i64),
+    /// As JSON.
+    TensorMap(String),
 }
 
-/// The buffers, the variables that were written to, the printed text and the numbers of instructions and of steps.
-pub type Results<'py> = (Vec<Bound<'py, PyBytes>>, Vec<(String, Bound<'py, PyBytes>)>, String, u64, u64);
+/// The buffers, the variables that were written to, the printed text, the numbers of instructions and of steps, and
+/// the report of the sanitizer.
+pub type Results<'py> =
+    (Vec<Bound<'py, PyBytes>>, Vec<(String, Bound<'py, PyBytes>)>, String, u64, u64, String);
 
 impl Request {
     pub fn run<'py>(self, py: Python<'py>, module: &Module) -> PyResult<Results<'py>> {
@@ -66,6 +77,7 @@ impl Request {
             outcome.printed(),
             outcome.instruction_count(),
             outcome.step_count(),
+            findings_to_json(&module.source, outcome.findings(), None),
         ))
     }
 
@@ -83,6 +95,18 @@ impl Request {
         if self.allow_undefined {
             interpreter = interpreter.allow_undefined();
         }
+        if self.equal_writes {
+            interpreter = interpreter.sanitize_equal_writes();
+        } else if self.sanitize {
+            interpreter = interpreter.sanitize();
+        }
+        interpreter = self.schedule.into_iter().fold(interpreter, Interpreter::with_schedule);
+        if let Some(name) = &self.gpu {
+            let unknown = || {
+                Diagnostic::error(DiagnosticKind::Launch, format!("`{name}` is no target such as `sm_80`"))
+            };
+            interpreter = interpreter.with_gpu(Arch::from_name(name).ok_or_else(unknown)?);
+        }
         interpreter.run(&launch).map_err(|failure| match failure {
             RunError::Fault(fault) => {
                 let error = located(&module.source)(fault.diagnostic().clone());
@@ -93,6 +117,7 @@ impl Request {
                     fault.block(),
                     fault.thread(),
                     printed,
+                    findings_to_json(&module.source, fault.findings(), None),
                 )))
             }
             other => located(&module.source)(other).into(),
@@ -116,6 +141,7 @@ impl Request {
             module.find(&self.kernel).and_then(|it| it.as_func()).expect("`Module.kernel` gave the name");
         let empty =
             Launch::of_kernel(module, kernel, self.grid, self.block).with_shared_bytes(self.shared_bytes);
+        let empty = self.cluster.into_iter().fold(empty, Launch::with_cluster);
         self.args.iter().try_fold(buffers.fold(empty.clone(), Launch::with_buffer), |launch, arg| match arg {
             Argument::Number(text) => launch.with_parsed_args(module, [text], 0),
             Argument::Scalar(untyped, typed) => {
@@ -124,19 +150,20 @@ impl Request {
                 launch.with_parsed_args(module, [text], 0)
             }
             Argument::Fields(fields) => {
-                Ok(launch.with_args([Arg::Struct(fields.iter().map(Field::arg).collect())]))
+                Ok(launch.with_args([Arg::Struct(fields.iter().map(Field::arg).collect::<Result<_, _>>()?)]))
             }
         })
     }
 }
 
 impl Field {
-    fn arg(&self) -> Arg {
-        match self {
+    fn arg(&self) -> Result<Arg, Diagnostic> {
+        Ok(match self {
             Self::Bytes(bytes) => Arg::Struct(bytes.iter().map(|&byte| byte.into()).collect()),
             Self::Pointer(buffer, offset_bytes) => {
                 Arg::Pointer { buffer: buffer.clone(), offset_bytes: *offset_bytes }
             }
-        }
+            Self::TensorMap(keys) => Arg::TensorMap(TensorMap::from_json(keys)?.into()),
+        })
     }
 }

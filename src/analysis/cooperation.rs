@@ -147,7 +147,8 @@ impl Cooperation {
             Semantics::Copy(_) => self.copies_async = true,
             Semantics::Barrier(op) if op.kind == BarrierKind::WarpSync => {}
             Semantics::Warp(_) | Semantics::Matrix(_) | Semantics::Move(_) | Semantics::Convert(_) => {}
-            Semantics::Other(Mma | Fence | Prefetch | Texture | CommitCopies | WaitForCopies | Sleep) => {}
+            Semantics::Texture(op) if op.samples() => {}
+            Semantics::Fence(_) | Semantics::Other(Prefetch | CommitCopies | WaitForCopies | Sleep) => {}
             _ if effects.is_empty() => {}
             _ => return Err(node.error(format!("`{}` ties a thread to its block", opcode.name()))),
         }
@@ -185,6 +186,6 @@ fn sees_other_threads(cx: &Context, node: At<'_, Node>, is_read: bool) -> bool {
                 && (node.effects(cx).contains(Effects::VOLATILE)
                     || op.cache == Some(CacheOperator::GlobalLevel))
         }
-        semantics => matches!(semantics, Some(Semantics::Other(OtherKind::Fence | OtherKind::Sleep))),
+        semantics => matches!(semantics, Some(Semantics::Fence(_) | Semantics::Other(OtherKind::Sleep))),
     }
 }

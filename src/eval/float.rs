@@ -47,6 +47,8 @@ impl FloatFormat {
     pub const F16: Self = Self::new(5, 10, Specials::Ieee);
     pub const BF16: Self = Self::new(8, 7, Specials::Ieee);
     pub const TF32: Self = Self { padding_bits: 13, ..Self::new(8, 10, Specials::Ieee) };
+    pub const E4M3: Self = Self::new(4, 3, Specials::NanOnly);
+    pub const E5M2: Self = Self::new(5, 2, Specials::Ieee);
     pub const F32: Self = Self::new(8, 23, Specials::Ieee);
     pub const F64: Self = Self::new(11, 52, Specials::Ieee);
 
@@ -59,8 +61,8 @@ impl FloatFormat {
             Encoding::Tf32 => Self::TF32,
             Encoding::F32 => Self::F32,
             Encoding::F64 => Self::F64,
-            Encoding::E4M3 => Self::new(4, 3, Specials::NanOnly),
-            Encoding::E5M2 => Self::new(5, 2, Specials::Ieee),
+            Encoding::E4M3 => Self::E4M3,
+            Encoding::E5M2 => Self::E5M2,
             Encoding::E2M3 => Self::new(2, 3, Specials::None),
             Encoding::E3M2 => Self::new(3, 2, Specials::None),
             Encoding::E2M1 => Self::new(2, 1, Specials::None),
@@ -156,6 +158,10 @@ impl FloatFormat {
     /// The exponent of the last place of a subnormal number.
     const fn least_exponent(self) -> i32 {
         2 - (1 << (self.exponent_bits - 1)) - self.fraction_bits as i32
+    }
+
+    pub(super) const fn least_normal_exponent(self) -> i32 {
+        self.least_exponent() + self.fraction_bits as i32
     }
 
     /// The significand and the exponent of its last place, for a finite number.

@@ -23,6 +23,7 @@ mod float;
 mod integer;
 mod lanes;
 mod number;
+mod tensor_core;
 #[cfg(test)]
 mod tests;
 mod video;
@@ -36,6 +37,7 @@ use crate::isa::{AddressKind, FloatKind, IntKind, IntOp, OpcodeDef, ScalarType, 
 pub(crate) use dialect::Dialect;
 pub(crate) use float::FloatFormat;
 pub(crate) use lanes::Lanes;
+pub(crate) use tensor_core::{DotProduct, Factor, MatrixUnit, ProductKind};
 use video::Video;
 
 /// `lop3` with a predicate has the most inputs.

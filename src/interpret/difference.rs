@@ -5,7 +5,7 @@ use std::{fmt, iter};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::outcome::Variable;
-use super::{Outcome, RunError, buffer_address};
+use super::{Finding, FindingKind, Outcome, RunError};
 use crate::Error;
 use crate::launch::{Budget, Buffer, Compare, Launch, Scalar};
 
@@ -41,6 +41,8 @@ pub enum Difference {
         /// What it should be.
         want: Option<String>,
     },
+    /// The sanitizer found something of a kind that it did not find in the other run.
+    Finding(Box<Finding>),
     /// The run gave no result.
     Failure(RunError),
 }
@@ -57,18 +59,15 @@ impl Outcome {
         launch.check_files()?;
         let mut differences = Vec::new();
         if launch.has_expectations() {
-            let addresses = launch
-                .buffers()
-                .iter()
-                .enumerate()
-                .map(|(index, it)| (it.name(), buffer_address(index)))
-                .collect();
-            for (buffer, (_, got)) in launch.buffers().iter().zip(self.buffers()) {
-                let want = buffer.load(
-                    buffer.expected().unwrap_or(buffer.initial()),
-                    &mut Budget::default(),
-                    &addresses,
-                )?;
+            let addresses =
+                launch.buffers().iter().map(Buffer::name).zip(self.addresses.iter().copied()).collect();
+            let pairs = launch.buffers().iter().zip(self.buffers());
+            for (buffer, (_, got)) in pairs.filter(|(buffer, _)| buffer.compare() != Compare::Ignore) {
+                let mut want =
+                    buffer.load(buffer.expected().unwrap_or(buffer.initial()), &mut Budget::default())?;
+                if buffer.expected().is_none() {
+                    buffer.store_pointers(&mut want, &addresses, self.pointer_bytes);
+                }
                 let compare = buffer.expected().map_or(Compare::Exact, |_| buffer.compare());
                 differences.extend(first_difference(buffer, compare, got, &want));
             }
@@ -78,7 +77,7 @@ impl Outcome {
 
     /// Holds it against another run of the same launch: each buffer by its own rule, then the variables that both
     /// modules define and either kernel wrote to, then those that `reference` wrote to and this one lacks, then what
-    /// each thread printed.
+    /// each thread printed, then the findings if both runs were sanitized.
     pub fn differences_from(&self, reference: &Self) -> Vec<Difference> {
         let buffers = self.buffers().zip(reference.buffers());
         let in_buffers = buffers
@@ -91,7 +90,15 @@ impl Outcome {
         let lost = reference.written_variables().filter(|(shape, _)| !ours.contains(shape.name()));
         let lost = lost.map(|(shape, _)| Difference::Missing { variable: shape.name().to_owned() });
         let in_text = self.transcript.difference_from(&reference.transcript);
-        in_buffers.chain(in_variables).chain(lost).chain(in_text).collect()
+        let is_new = |found: &&Finding| {
+            found.kind != FindingKind::EqualWrites
+                && reference
+                    .findings
+                    .as_ref()
+                    .is_some_and(|known| known.iter().all(|it| it.kind != found.kind))
+        };
+        let finding = self.findings().iter().find(is_new).map(|it| Difference::Finding(Box::new(it.clone())));
+        in_buffers.chain(in_variables).chain(lost).chain(in_text).chain(finding).collect()
     }
 }
 
@@ -104,7 +111,7 @@ fn variable_difference(got: &Variable, want: &Variable) -> Option<Difference> {
 
 /// The shorter of the two goes on with zeros.
 fn first_difference(buffer: &Buffer, compare: Compare, got: &[u8], want: &[u8]) -> Option<Difference> {
-    if got == want {
+    if got == want || compare == Compare::Ignore {
         return None;
     }
     let (ty, size_bytes) = (buffer.ty(), got.len().max(want.len()));
@@ -139,6 +146,7 @@ impl fmt::Display for Difference {
                 };
                 write!(f, "a thread prints {}, not {}", show(got), show(want))
             }
+            Self::Finding(finding) => write!(f, "there is a new {finding}"),
             Self::Failure(failure) => failure.fmt(f),
         }
     }

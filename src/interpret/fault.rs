@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use super::Finding;
+use super::word::Origin;
 use crate::ir::{Func, Node};
 use crate::launch::Exhausted;
 use crate::{Diagnostic, Error};
@@ -28,7 +30,7 @@ pub enum FaultKind {
     Undefined,
     /// An operand has a value for which PTX promises nothing, such as a callee that is no function.
     BadOperand,
-    /// All the threads of a block wait for each other.
+    /// Threads wait, or spin, for what no thread will do.
     Deadlock,
     /// The run has taken too many steps.
     StepLimit,
@@ -53,7 +55,14 @@ pub struct Fault {
     pub(super) block: [u32; 3],
     pub(super) thread: [u32; 3],
     pub(super) diagnostic: Diagnostic,
-    pub(super) printed: String,
+    pub(super) aftermath: Box<Aftermath>,
+}
+
+/// What a run had to show before it faulted.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(super) struct Aftermath {
+    pub printed: String,
+    pub findings: Vec<Finding>,
 }
 
 impl Fault {
@@ -89,7 +98,12 @@ impl Fault {
 
     /// What the kernel had printed until then, as [`Outcome::printed`](super::Outcome::printed) gives it.
     pub fn printed(&self) -> &str {
-        &self.printed
+        &self.aftermath.printed
+    }
+
+    /// What the [sanitizer](super::Interpreter::sanitize) had found until then, which may be the cause.
+    pub fn findings(&self) -> &[Finding] {
+        &self.aftermath.findings
     }
 }
 
@@ -100,6 +114,8 @@ pub(super) struct Problem {
     pub lane: usize,
     /// What follows the name of the instruction in a sentence.
     pub predicate: String,
+    /// Where the undefined bits came from.
+    pub origin: Option<Origin>,
 }
 
 impl Exhausted {
@@ -114,8 +130,18 @@ pub(super) type Attempt<T = ()> = Result<T, Box<Problem>>;
 impl FaultKind {
     #[cold]
     pub(super) fn in_lane(self, lane: usize, predicate: impl Into<String>) -> Box<Problem> {
-        Box::new(Problem { kind: self, lane, predicate: predicate.into() })
+        Box::new(Problem { kind: self, lane, predicate: predicate.into(), origin: None })
     }
+}
+
+/// An operand, or a field of one, that has a value for which PTX promises nothing.
+pub(super) fn require(holds: bool, lane: usize, complaint: impl FnOnce() -> String) -> Attempt {
+    if holds { Ok(()) } else { Err(FaultKind::BadOperand.in_lane(lane, complaint())) }
+}
+
+/// A mode that only shows at run time.
+pub(super) fn not_modelled(lane: usize, what: &str) -> Box<Problem> {
+    FaultKind::Unsupported.in_lane(lane, format!("uses {what}, which the interpreter does not model"))
 }
 
 impl fmt::Display for FaultKind {

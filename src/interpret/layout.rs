@@ -1,6 +1,6 @@
 //! Where everything lies. No two state spaces share a number, so an address of the wrong space is a fault.
 //!
-//! Shared, constant, parameter and local memory each have a window of 32-bit addresses, and [`GENERIC_BASE`] makes
+//! Shared, constant, parameter and local memory each have a window of 32-bit addresses, and a base makes
 //! those generic. Global allocations lie far above and far apart. Variables are spread over their window, to
 //! catch what overruns one. The gaps are only in the addresses: the bytes behind them are packed.
 
@@ -9,21 +9,49 @@ use crate::ir::VarDef;
 use crate::isa::StateSpace;
 
 pub(super) const WINDOW_BITS: u32 = 29;
-pub(super) const GENERIC_BASE: u64 = 1 << 32;
-/// As on a GPU, which keeps the first kibibyte for itself.
-pub(super) const DYNAMIC_SHARED_START: u64 = 1024;
+/// As on a GPU, a shared address has the rank of its block in the cluster from this bit up.
+pub(super) const RANK_SHIFT: u32 = 24;
+/// A GPU keeps so much of each block's shared memory for itself.
+pub(super) const RESERVED_SHARED_BYTES: u64 = 1024;
+pub(super) const DYNAMIC_SHARED_START: u64 = RESERVED_SHARED_BYTES;
 const WINDOWS: [StateSpace; 4] =
     [StateSpace::Shared, StateSpace::Const, StateSpace::Param, StateSpace::Local];
 const FIRST_FUNCTION: u64 = (WINDOWS.len() as u64) << WINDOW_BITS;
 const FUNCTION_BYTES: u64 = 16;
 const GLOBAL_STRIDE_BITS: u32 = 36;
 /// What the variables of a window may hold together. Shared ones also have their addresses below this, as on a GPU.
-const MOST_BYTES: u64 = 1 << 24;
+const MOST_BYTES: u64 = 1 << RANK_SHIFT;
 /// The bytes of a variable are rounded up to this, which bounds how many a stack holds.
 const GRANULE_BYTES: u64 = 16;
 /// As wide as lets a full stack of the smallest variables fit its window, after the kernel's own.
 pub(super) const STACK_GAP_BYTES: u64 = 4096 + GRANULE_BYTES;
 const LEAST_GAP_BYTES: u64 = 256;
+
+/// The module's `.address_size`.
+#[derive(Copy, Clone, PartialEq)]
+pub(super) enum AddressWidth {
+    Wide,
+    /// With 32 bits, the windows are generic as they are, and global allocations lie close together above them.
+    Narrow,
+}
+
+impl AddressWidth {
+    pub fn bytes(self) -> u64 {
+        if self == Self::Wide { 8 } else { 4 }
+    }
+
+    /// What makes an address in a window generic.
+    pub fn generic_base(self) -> u64 {
+        if self == Self::Wide { 1 << 32 } else { 0 }
+    }
+}
+
+/// Where the next global allocation starts if addresses have 32 bits; `None` if it does not fit.
+pub(super) fn narrow_address_after(last: Option<&Extent>, size_bytes: u64, align_bytes: u64) -> Option<u64> {
+    let end = last.map_or(FIRST_FUNCTION + MOST_BYTES, |last| last.start + last.size_bytes);
+    Some((end + (1 << 16)).next_multiple_of(align_bytes.max(256)))
+        .filter(|start| start + size_bytes <= 1 << 32)
+}
 
 /// The first address of a space that has a window.
 pub(super) fn window_start(space: StateSpace) -> Option<u64> {
@@ -121,12 +149,17 @@ impl Window {
         let extent = Extent { start, size_bytes, first_byte: self.size_bytes, allocation, space };
         self.span_bytes = start.checked_add(size_bytes).filter(|&end| end < 1 << WINDOW_BITS)?;
         self.size_bytes = Some(self.size_bytes + stored_bytes(size_bytes)).filter(|&all| all < MOST_BYTES)?;
-        if allocation != Allocation::DynamicShared {
+        if matches!(allocation, Allocation::Var(_)) {
             self.variable_bytes = self.variable_bytes.next_multiple_of(align_bytes) + size_bytes;
         }
         self.align_bytes = self.align_bytes.max(align_bytes);
         self.extents.push(extent);
         Some(extent)
+    }
+
+    /// The allocation that has this byte behind its addresses.
+    pub fn owner_of(&self, byte: u64) -> Option<&Extent> {
+        self.extents.iter().rfind(|extent| extent.first_byte <= byte)
     }
 
     /// The allocation that holds `offset`, or else the one that it most likely missed.
@@ -151,12 +184,13 @@ fn widest_gap(free_bytes: u64, count: usize) -> u64 {
 #[derive(Copy, Clone, PartialEq)]
 pub(super) enum Spacing {
     Wide,
-    /// For code that holds their addresses in 16 bits.
+    /// For code that holds their addresses in 16 bits, or in the 18 of a matrix descriptor.
     Close,
 }
 
 /// The windows that are the same for all threads.
 pub(super) struct Layout {
+    pub width: AddressWidth,
     pub shared: Window,
     pub constants: Window,
     pub params: Window,
@@ -164,7 +198,12 @@ pub(super) struct Layout {
 
 impl Layout {
     /// Has room for any of `variables`. `None` if there is too much dynamic shared memory.
-    pub fn new(dynamic_bytes: u64, variables: &[&VarDef], spacing: Spacing) -> Option<Self> {
+    pub fn new(
+        dynamic_bytes: u64,
+        variables: &[&VarDef],
+        spacing: Spacing,
+        width: AddressWidth,
+    ) -> Option<Self> {
         let gap_bytes = |space, span_bytes: u64| {
             let sizes: Vec<_> = (variables.iter().filter(|def| def.ty().space == space))
                 .map(|def| def.size_bytes().unwrap_or(0).saturating_add(def.ty().alignment_bytes().into()))
@@ -178,6 +217,6 @@ impl Layout {
         }
         let [constants, params] = [StateSpace::Const, StateSpace::Param]
             .map(|space| Window::with_gap(gap_bytes(space, 1 << WINDOW_BITS)));
-        Some(Self { shared, constants, params })
+        Some(Self { width, shared, constants, params })
     }
 }

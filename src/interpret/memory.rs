@@ -1,10 +1,12 @@
 //! The bytes of a run.
 
 use std::collections::VecDeque;
+use std::ops::Range;
 
 use super::Allocation;
-use super::layout::{Extent, global_address, global_at};
-use super::word::{Register, Word, for_each_lane, lanes_of};
+use super::layout::{AddressWidth, Extent, global_address, global_at, narrow_address_after};
+use super::sanitize::Shadow;
+use super::word::{Chunk, Origin, Register, Word, for_each_lane, lanes_of};
 use crate::eval::Lanes;
 use crate::isa::StateSpace;
 use crate::launch::{Budget, Exhausted};
@@ -14,14 +16,29 @@ const ALLOCATOR_BYTES: u64 = 32;
 /// So many freed allocations stay empty, to catch a use of one, before `malloc` takes their addresses again.
 const QUARANTINED: usize = 1 << 16;
 
-/// One global allocation, one window, or one thread's stack.
+/// Who can reach an [`Area`].
+#[derive(Copy, Clone, Debug, Default, PartialEq)]
+pub(super) enum Role {
+    /// One thread, or all of them but only to read.
+    #[default]
+    Private,
+    Global,
+    Shared,
+    Tensor,
+}
+
+/// One global allocation, one window, one thread's stack, or one block's tensor memory.
 #[derive(Default)]
 pub(super) struct Area {
     pub bytes: Vec<u8>,
     /// The undefined bits of each byte; empty where all are always defined.
     unknown: Vec<u8>,
+    /// Why those of each four bytes are undefined. Past its end, nothing has written them.
+    origins: Vec<Origin>,
     /// Whether an instruction has written to it.
     pub is_written: bool,
+    pub role: Role,
+    pub shadow: Shadow,
 }
 
 impl Area {
@@ -39,7 +56,87 @@ impl Area {
     #[inline(always)]
     fn read_sized<const N: usize>(&self, offset: usize) -> Word {
         let unknown = if self.is_always_defined() { 0 } else { read_le::<N>(&self.unknown, offset) };
-        Word { bits: read_le::<N>(&self.bytes, offset), unknown }
+        let origin = if unknown == 0 {
+            Origin::Register
+        } else {
+            self.origin_at(offset + unknown.trailing_zeros() as usize / 8)
+        };
+        Word { bits: read_le::<N>(&self.bytes, offset), unknown, origin }
+    }
+
+    fn origin_at(&self, offset: usize) -> Origin {
+        self.origins.get(offset / 4).copied().unwrap_or(Origin::Fresh)
+    }
+
+    /// Reads up to 16 bytes.
+    pub fn read_chunk(&self, offset: usize, size_bytes: usize) -> Chunk {
+        let read = |bytes: &[u8]| {
+            let mut wide = [0; Chunk::BYTES];
+            wide[..size_bytes].copy_from_slice(&bytes[offset..][..size_bytes]);
+            u128::from_le_bytes(wide)
+        };
+        let unknown = if self.is_always_defined() { 0 } else { read(&self.unknown) };
+        Chunk {
+            bits: read(&self.bytes),
+            unknown,
+            origin: self.origin_at(offset + unknown.trailing_zeros() as usize / 8),
+        }
+    }
+
+    /// Writes up to 16 bytes, and gives the mask of those that changed.
+    pub fn write_chunk(&mut self, offset: usize, size_bytes: usize, chunk: Chunk) -> u32 {
+        let (bytes, new) = (&mut self.bytes[offset..][..size_bytes], chunk.bits.to_le_bytes());
+        let changed =
+            bytes.iter().zip(new).rfold(0, |changed, (&old, new)| changed << 1 | u32::from(old != new));
+        bytes.copy_from_slice(&new[..size_bytes]);
+        if !self.is_always_defined() {
+            self.unknown[offset..][..size_bytes].copy_from_slice(&chunk.unknown.to_le_bytes()[..size_bytes]);
+            if chunk.unknown != 0 {
+                self.blame(offset..offset + size_bytes, chunk.origin);
+            }
+        }
+        changed
+    }
+
+    #[cold]
+    fn blame(&mut self, bytes: Range<usize>, origin: Origin) {
+        self.origins_of(bytes).fill(origin.derived());
+    }
+
+    fn origins_of(&mut self, bytes: Range<usize>) -> &mut [Origin] {
+        let words = bytes.start / 4..bytes.end.div_ceil(4);
+        if self.origins.len() < words.end {
+            self.origins.resize(words.end, Origin::Fresh);
+        }
+        &mut self.origins[words]
+    }
+
+    /// Makes the defined words among `bytes` undefined until [`Area::reveal`], and leaves them their bits.
+    pub fn conceal(&mut self, bytes: Range<usize>, origin: Origin) {
+        self.origins_of(bytes.clone());
+        for (unknown, own) in self.unknown[bytes.clone()]
+            .as_chunks_mut::<4>()
+            .0
+            .iter_mut()
+            .zip(&mut self.origins[bytes.start / 4..])
+        {
+            if *unknown == [0; 4] {
+                (*unknown, *own) = ([u8::MAX; 4], origin);
+            }
+        }
+    }
+
+    pub fn reveal(&mut self, bytes: Range<usize>, origin: Origin) {
+        for (unknown, own) in self.unknown[bytes.clone()]
+            .as_chunks_mut::<4>()
+            .0
+            .iter_mut()
+            .zip(&mut self.origins[bytes.start / 4..])
+        {
+            if *own == origin {
+                (*unknown, *own) = ([0; 4], Origin::Fresh);
+            }
+        }
     }
 
     /// Reads one element of 1, 2, 4 or 8 bytes for each of `lanes`.
@@ -76,6 +173,9 @@ impl Area {
         write(&mut self.bytes, word.bits);
         if !self.is_always_defined() {
             write(&mut self.unknown, word.unknown);
+            if word.unknown != 0 {
+                self.blame(offset..offset + size_bytes, word.origin);
+            }
         }
     }
 
@@ -101,10 +201,16 @@ fn grow(budget: &mut Budget, bytes: &mut Vec<u8>, size_bytes: usize) -> Result<(
 }
 
 /// A byte of an [`Area`].
-#[derive(Copy, Clone, Debug, Default)]
+#[derive(Copy, Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(super) struct Spot {
     pub area: usize,
     pub offset: usize,
+}
+
+impl Spot {
+    pub fn plus(self, bytes: usize) -> Self {
+        Self { offset: self.offset + bytes, ..self }
+    }
 }
 
 pub(super) struct Memory {
@@ -114,20 +220,21 @@ pub(super) struct Memory {
     /// The indices of those, the oldest first.
     freed: VecDeque<usize>,
     pub budget: Budget,
+    width: AddressWidth,
 }
 
 impl Memory {
     pub const CONSTANTS: usize = 0;
     pub const PARAMS: usize = 1;
 
-    pub fn new() -> Self {
+    pub fn new(width: AddressWidth) -> Self {
         let (globals, freed, budget) = Default::default();
-        Self { areas: vec![Area::default(), Area::default()], globals, freed, budget }
+        Self { areas: vec![Area::default(), Area::default()], globals, freed, budget, width }
     }
 
-    pub fn new_area(&mut self) -> Result<usize, Exhausted> {
+    pub fn new_area(&mut self, role: Role) -> Result<usize, Exhausted> {
         self.budget.reserve(&mut self.areas, 1)?;
-        self.areas.push(Area::default());
+        self.areas.push(Area { role, ..Area::default() });
         Ok(self.areas.len() - 1)
     }
 
@@ -138,16 +245,20 @@ impl Memory {
         bytes: Vec<u8>,
         align_bytes: u64,
     ) -> Result<(u64, usize), Exhausted> {
-        let reused = if self.freed.len() > QUARANTINED { self.freed.pop_front() } else { None };
-        let start = global_address(reused.unwrap_or(self.globals.len()), align_bytes);
-        let size_bytes = bytes.len() as u64;
+        let (size_bytes, is_wide) = (bytes.len() as u64, self.width == AddressWidth::Wide);
+        let reused = if is_wide && self.freed.len() > QUARANTINED { self.freed.pop_front() } else { None };
+        let start = match is_wide {
+            true => global_address(reused.unwrap_or(self.globals.len()), align_bytes),
+            false => narrow_address_after(self.globals.last().map(|last| &last.0), size_bytes, align_bytes)
+                .ok_or(Exhausted::Addresses)?,
+        };
         let extent = Extent { start, size_bytes, first_byte: 0, allocation, space: StateSpace::Global };
         let area = if let Some(index) = reused {
             self.globals[index].0 = extent;
             self.globals[index].1
         } else {
             self.budget.reserve(&mut self.globals, 1)?;
-            let area = self.new_area()?;
+            let area = self.new_area(Role::Global)?;
             self.globals.push((extent, area));
             area
         };
@@ -168,20 +279,33 @@ impl Memory {
         added.inspect_err(|_| self.budget.refund(cost_bytes))
     }
 
+    /// The index of the global allocation that is nearest to `address`, if there are that many.
+    #[inline]
+    pub fn global_at(&self, address: u64) -> usize {
+        match self.width {
+            AddressWidth::Wide => global_at(address),
+            AddressWidth::Narrow => {
+                self.globals.partition_point(|(extent, _)| extent.start <= address + 4096).wrapping_sub(1)
+            }
+        }
+    }
+
     /// Says whether `address` was one that `malloc` gave.
     pub fn free(&mut self, address: u64) -> bool {
         let is_it = |(extent, _): &&mut (Extent, _)| {
             extent.allocation == Allocation::Heap && extent.start == address && address.is_multiple_of(2)
         };
-        let Some((extent, area)) = self.globals.get_mut(global_at(address)).filter(is_it) else {
+        let index = self.global_at(address);
+        let Some((extent, area)) = self.globals.get_mut(index).filter(is_it) else {
             return false;
         };
         self.budget.refund(std::mem::take(&mut extent.size_bytes) + ALLOCATOR_BYTES);
         self.areas[*area].bytes = Vec::new();
+        self.areas[*area].shadow.clear(&mut self.budget);
         // No longer the address that `malloc` gave, so that freeing it again faults.
         extent.start += 1;
         if self.freed.try_reserve(1).is_ok() {
-            self.freed.push_back(global_at(address));
+            self.freed.push_back(index);
         }
         true
     }
@@ -192,8 +316,16 @@ impl Memory {
     }
 
     /// Makes bytes of an area undefined, and grows the area to hold them.
-    pub fn undefine(&mut self, area: usize, range: std::ops::Range<usize>) -> Result<(), Exhausted> {
-        let Area { bytes, unknown, .. } = &mut self.areas[area];
+    pub fn undefine(&mut self, area: usize, range: Range<usize>) -> Result<(), Exhausted> {
+        let Area { bytes, unknown, origins, role, .. } = &mut self.areas[area];
+        if *role != Role::Private {
+            self.budget.reserve(origins, range.end.div_ceil(4).saturating_sub(origins.len()))?;
+        }
+        origins
+            .iter_mut()
+            .take(range.end.div_ceil(4))
+            .skip(range.start / 4)
+            .for_each(|it| *it = Origin::Fresh);
         grow(&mut self.budget, bytes, range.end)?;
         grow(&mut self.budget, unknown, range.end)?;
         bytes[range.clone()].fill(0);

@@ -19,6 +19,7 @@
 //! thread may spin until another one acts.
 
 mod calculation;
+mod cluster;
 mod compile;
 mod difference;
 mod execute;
@@ -30,6 +31,7 @@ mod observe;
 mod outcome;
 mod printf;
 mod program;
+mod sanitize;
 mod transcript;
 mod word;
 
@@ -37,6 +39,7 @@ pub use difference::Difference;
 pub use fault::{Fault, FaultKind, RunError};
 pub use observe::{Allocation, LaneAccess, Observer, Progress, Warp};
 pub use outcome::Outcome;
+pub use sanitize::{Finding, FindingAccess, FindingKind, SourceLine};
 
 pub(crate) use layout::{buffer_address, buffer_at};
 pub(crate) use observe::Supplier;
@@ -45,6 +48,7 @@ use std::fmt;
 use std::ops::ControlFlow;
 
 use crate::Module;
+use crate::isa::Arch;
 use crate::launch::Launch;
 
 type Printer<'a> = dyn FnMut(&str) -> ControlFlow<()> + 'a;
@@ -103,6 +107,10 @@ pub struct Interpreter<'a> {
     module: &'a Module,
     step_limit: u64,
     allows_undefined: bool,
+    gpu: Option<Arch>,
+    schedule_seed: Option<u64>,
+    sanitizes: bool,
+    reports_equal_writes: bool,
     observer: Option<&'a mut dyn Observer>,
     progress: Option<Box<dyn FnMut(Progress) + 'a>>,
     printer: Option<Box<Printer<'a>>>,
@@ -125,6 +133,10 @@ impl<'a> Interpreter<'a> {
             module,
             step_limit: Self::DEFAULT_STEP_LIMIT,
             allows_undefined: false,
+            gpu: None,
+            schedule_seed: None,
+            sanitizes: false,
+            reports_equal_writes: false,
             observer: None,
             progress: None,
             printer: None,
@@ -149,6 +161,45 @@ impl<'a> Interpreter<'a> {
     pub fn allow_undefined(mut self) -> Self {
         self.allows_undefined = true;
         self
+    }
+
+    /// Rounds matrix products as the tensor cores of `gpu` do, and not as those of the module's `.target`.
+    #[must_use]
+    pub fn with_gpu(mut self, gpu: Arch) -> Self {
+        self.gpu = Some(gpu);
+        self
+    }
+
+    /// Runs blocks, warps and lanes in another order that PTX allows. Equal seeds give equal orders.
+    #[must_use]
+    pub fn with_schedule(mut self, seed: u64) -> Self {
+        self.schedule_seed = Some(seed);
+        self
+    }
+
+    /// Checks the run against PTX's memory model. The outcome, or the fault, has the [findings](Finding).
+    ///
+    /// ```
+    /// use ptxt::interpret::{FindingKind, Interpreter};
+    ///
+    /// let text = ".version 8.0 .target sm_80 .global .u32 last;
+    ///     .entry k() { .reg .u32 t; mov.u32 t, %tid.x; st.global.u32 [last], t; }";
+    /// let module = ptxt::Module::lower_from_ptx(Default::default(), text)?;
+    /// let outcome = Interpreter::new(&module).sanitize().run(&ptxt::launch::Launch::new("k", [1; 3], [2, 1, 1]))?;
+    /// assert_eq!(outcome.findings()[0].kind, FindingKind::Race);
+    /// # Ok::<(), ptxt::Error>(())
+    /// ```
+    #[must_use]
+    pub fn sanitize(mut self) -> Self {
+        self.sanitizes = true;
+        self
+    }
+
+    /// As [`Interpreter::sanitize`], but threads that write the same value to one place are a finding too.
+    #[must_use]
+    pub fn sanitize_equal_writes(mut self) -> Self {
+        self.reports_equal_writes = true;
+        self.sanitize()
     }
 
     /// Tells `observer` all that the threads do.
@@ -208,13 +259,32 @@ impl<'a> Interpreter<'a> {
             worked_bytes: 0,
             transcript: transcript::Transcript::default(),
             has_polled: false,
+            shuffle: self.schedule_seed.map(crate::launch::Random::new),
+            sanitizer: self.sanitizes.then(|| sanitize::Sanitizer::new(&program, self.reports_equal_writes)),
+            first_undefined: Default::default(),
+            unwritten_reads: Default::default(),
+            change_count: 0,
+            clusters_started: 0,
         };
         let mut result =
             device.run_grid(&mut |progress| self.progress.iter_mut().for_each(|report| report(progress)));
-        if let Err(RunError::Fault(fault)) = &mut result {
-            fault.printed = device.transcript.text();
+        let findings = device.sanitizer.take().map(|it| it.into_findings(&program, &device.memory));
+        // A finding explains an undefined value better than the fault does.
+        if let Some(fault) =
+            device.first_undefined.take().filter(|_| findings.as_ref().is_none_or(Vec::is_empty))
+        {
+            result = Err(RunError::Fault(fault));
         }
-        result.map(|()| device.into_outcome(variables))
+        match result {
+            Err(RunError::Fault(fault)) => {
+                let aftermath = Box::new(fault::Aftermath {
+                    printed: device.transcript.text(),
+                    findings: findings.unwrap_or_default(),
+                });
+                Err(RunError::Fault(Fault { aftermath, ..fault }))
+            }
+            result => result.map(|()| device.into_outcome(variables, findings)),
+        }
     }
 }
 

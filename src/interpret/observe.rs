@@ -43,7 +43,7 @@ pub trait Observer {
     /// arm 0 of a `Loop` repeats it. A thread that knows its selector passes a test of it unseen.
     fn branch(&mut self, warp: &Warp<'_>, node: Node, arms: &[u32]) {}
 
-    /// One lane is about to access memory.
+    /// One lane is about to access memory. A bulk copy is one access for each 16 bytes.
     fn access(&mut self, warp: &Warp<'_>, node: Node, access: &LaneAccess) {}
 }
 
@@ -148,6 +148,10 @@ pub enum Allocation {
     Stack,
     /// A result of `malloc`.
     Heap,
+    /// The shared memory that the driver keeps for libraries, at `%reserved_smem_offset_begin`.
+    ReservedShared,
+    /// A block's tensor memory. An observer sees no access to it.
+    TensorMemory,
 }
 
 /// How far a run has come.

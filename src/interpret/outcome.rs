@@ -1,5 +1,6 @@
 //! What a run leaves behind.
 
+use super::Finding;
 use super::transcript::Transcript;
 use crate::Context;
 use crate::ir::VarDef;
@@ -15,6 +16,11 @@ pub struct Outcome {
     pub(super) transcript: Transcript,
     pub(super) instruction_count: u64,
     pub(super) step_count: u64,
+    /// `None` if the run was not sanitized.
+    pub(super) findings: Option<Vec<Finding>>,
+    /// Where each buffer started.
+    pub(super) addresses: Vec<u64>,
+    pub(super) pointer_bytes: u64,
 }
 
 /// A `.global` variable that the module defines.
@@ -69,6 +75,11 @@ impl Outcome {
     /// [printer](super::Interpreter::with_printer), only the first few megabytes.
     pub fn printed(&self) -> String {
         self.transcript.text()
+    }
+
+    /// What the [sanitizer](super::Interpreter::sanitize) found, in the order of the run.
+    pub fn findings(&self) -> &[Finding] {
+        self.findings.as_deref().unwrap_or_default()
     }
 
     /// How many instructions, calls, tests and exits all threads ran together. A guard counts as a test.

@@ -3,44 +3,122 @@
 //! Compilers read registers and padding that nothing has written, and drop the result. So being undefined is
 //! tracked for each bit, and is a fault only where it would decide something.
 
+use super::program::Site;
 use crate::eval::Lanes;
 use crate::isa::mask;
 
-/// What one lane holds. Both fields are zero above the width of the value.
+/// Why bits are undefined.
 #[derive(Copy, Clone, Debug, Default, PartialEq, Eq)]
+pub(super) enum Origin {
+    /// Nothing has written the register.
+    #[default]
+    Register,
+    /// Nothing has written the memory.
+    Fresh,
+    /// A load found it so. `read` indexes the device's list of such loads.
+    Unwritten { read: u32, offset_bytes: u32 },
+    /// A `shfl` read a lane that took no part.
+    AbsentLane(Site),
+    /// An asynchronous operation writes them. The bits are already its result, and are defined once it completes.
+    Pending { site: Site, ticket: u32 },
+    /// Likewise, but the next operation in the pipeline of `tcgen05` may read them.
+    Pipelined { site: Site, ticket: u32 },
+    /// Likewise for the accumulators of a `wgmma` in this group, which the next `wgmma` may read.
+    Accumulating { site: Site, group: u32 },
+    /// They were computed from accumulators before the wait.
+    TooEarly(Site),
+    /// The source of an asynchronous operation changed before its wait.
+    Overwritten(Site),
+}
+
+impl Origin {
+    /// That of what is computed from such bits, which no wait makes defined.
+    pub fn derived(self) -> Self {
+        if let Self::Accumulating { site, .. } = self { Self::TooEarly(site) } else { self }
+    }
+}
+
+/// What one lane holds. Both masks are zero above the width of the value.
+#[derive(Copy, Clone, Debug, Default)]
 pub(super) struct Word {
     pub bits: u64,
     /// Which of the bits are undefined.
     pub unknown: u64,
+    /// Why, if any are.
+    pub origin: Origin,
+}
+
+impl PartialEq for Word {
+    fn eq(&self, other: &Self) -> bool {
+        (self.bits, self.unknown) == (other.bits, other.unknown)
+    }
 }
 
 impl Word {
-    pub fn undefined(width: u32) -> Self {
-        Self { bits: 0, unknown: mask(width) }
+    pub fn undefined(width: u32, origin: Origin) -> Self {
+        Self { bits: 0, unknown: mask(width), origin }
     }
 
-    /// `bits`, or `width` undefined ones.
-    pub fn or_undefined(bits: Option<u64>, width: u32) -> Self {
-        bits.map_or(Self::undefined(width), Self::from)
+    /// `bits`, or else `width` undefined ones.
+    pub fn or_undefined(bits: Result<u64, Origin>, width: u32) -> Self {
+        bits.map_or_else(|origin| Self::undefined(width, origin.derived()), Self::from)
     }
 
-    pub fn known(self) -> Option<u64> {
-        (self.unknown == 0).then_some(self.bits)
+    pub fn known(self) -> Result<u64, Origin> {
+        if self.unknown == 0 { Ok(self.bits) } else { Err(self.origin) }
+    }
+
+    /// With the result of the operation that is writing it, if `is_visible` says that this reader may have that.
+    pub fn early_if(self, is_visible: impl FnOnce(Origin) -> bool) -> Self {
+        if self.unknown != 0 && is_visible(self.origin) { self.bits.into() } else { self }
     }
 
     pub fn field(self, start: u32, width: u32) -> Self {
-        Self { bits: self.bits >> start & mask(width), unknown: self.unknown >> start & mask(width) }
+        Self { bits: self.bits >> start & mask(width), unknown: self.unknown >> start & mask(width), ..self }
     }
 
     /// Adds `field` at a place that holds zeros.
     pub fn with_field(self, start: u32, field: Self) -> Self {
-        Self { bits: self.bits | field.bits << start, unknown: self.unknown | field.unknown << start }
+        let origin = if self.unknown == 0 { field.origin } else { self.origin };
+        Self { bits: self.bits | field.bits << start, unknown: self.unknown | field.unknown << start, origin }
     }
 }
 
 impl From<u64> for Word {
     fn from(bits: u64) -> Self {
-        Self { bits, unknown: 0 }
+        Self { bits, ..Self::default() }
+    }
+}
+
+/// Sixteen bytes, the unit in which tensors and matrices move.
+#[derive(Copy, Clone, Debug, Default)]
+pub(super) struct Chunk {
+    pub bits: u128,
+    pub unknown: u128,
+    pub origin: Origin,
+}
+
+impl Chunk {
+    pub const BYTES: usize = 16;
+
+    #[inline]
+    pub fn field(self, start: u32, width: u32) -> Word {
+        let [bits, unknown] = [self.bits, self.unknown].map(|all| (all >> start) as u64 & mask(width));
+        Word { bits, unknown, origin: self.origin }
+    }
+
+    /// Joins fields that start `stride_bits` apart.
+    pub fn of(fields: impl IntoIterator<Item = Word>, stride_bits: u32) -> Self {
+        (0..).zip(fields).fold(Self::default(), |chunk, (index, field): (u32, _)| Self {
+            bits: chunk.bits | u128::from(field.bits) << (index * stride_bits),
+            unknown: chunk.unknown | u128::from(field.unknown) << (index * stride_bits),
+            origin: if chunk.unknown == 0 { field.origin } else { chunk.origin },
+        })
+    }
+
+    /// Moves sixteen fields of `width` bits from `from_bits` apart to `to_bits` apart.
+    pub fn repacked(self, width: u32, from_bits: u32, to_bits: u32) -> Self {
+        Self::of((0..16).map(|index| self.field(index * from_bits, width)), to_bits)
     }
 }
 
@@ -50,20 +128,21 @@ pub(super) struct Register {
     pub bits: Lanes,
     /// The lanes that have an undefined bit.
     pub tainted: u32,
-    /// Those bits. Most registers never have any.
-    unknown: Option<Box<Lanes>>,
+    /// Those bits, and why. Most registers never have any.
+    unknown: Option<Box<[(u64, Origin); 32]>>,
 }
 
 impl Register {
     pub fn splat(word: Word) -> Self {
-        let unknown = (word.unknown != 0).then(|| Box::new([word.unknown; 32]));
+        let unknown = (word.unknown != 0).then(|| Box::new([(word.unknown, word.origin); 32]));
         Self { bits: [word.bits; 32], tainted: if unknown.is_some() { u32::MAX } else { 0 }, unknown }
     }
 
     #[inline]
     pub fn get(&self, lane: usize) -> Word {
         let unknown = self.unknown.as_ref().filter(|_| self.tainted >> lane & 1 != 0);
-        Word { bits: self.bits[lane], unknown: unknown.map_or(0, |unknown| unknown[lane]) }
+        let (unknown, origin) = unknown.map_or((0, Origin::Register), |unknown| unknown[lane]);
+        Word { bits: self.bits[lane], unknown, origin }
     }
 
     #[inline]
@@ -72,7 +151,7 @@ impl Register {
         self.tainted &= !(1 << lane);
         if word.unknown != 0 {
             self.tainted |= 1 << lane;
-            self.unknown.get_or_insert_default()[lane] = word.unknown;
+            self.unknown.get_or_insert_default()[lane] = (word.unknown, word.origin);
         }
     }
 

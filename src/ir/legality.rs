@@ -27,7 +27,11 @@ pub(super) fn risky_inputs(def: &InstDef, opcode: &OpcodeDef, args: &[Option<Arg
         let Slot::Input(input) = slot else { continue };
         // A register that is untyped already stays as it is.
         let is_risky = match args[input] {
-            Some(Arg::Reg(_)) if semantics == Semantics::Other(OtherKind::TensorMma) => true,
+            Some(Arg::Reg(_))
+                if matches!(semantics, Semantics::TensorMma(_) | Semantics::Other(OtherKind::TensorMma)) =>
+            {
+                true
+            }
             Some(Arg::Reg(ty))
                 if matches!(matrix, Some(Wmma | WmmaLoadA | WmmaLoadB | WmmaLoadC | WmmaStore)) =>
             {
@@ -62,7 +66,7 @@ pub(super) fn risky_inputs(def: &InstDef, opcode: &OpcodeDef, args: &[Option<Arg
             }));
         }
         // The coordinates of a texture mix integers and floats, and ptxas infers which from its literals.
-        if semantics == Semantics::Other(OtherKind::Texture) {
+        if matches!(semantics, Semantics::Texture(op) if op.samples()) {
             let coordinates = operand.parts().iter().flat_map(|part| inputs_in(part.parts()));
             found.extend(coordinates.filter(|&input| is_number(args[input])));
         }
@@ -82,7 +86,7 @@ pub(super) fn risky_inputs(def: &InstDef, opcode: &OpcodeDef, args: &[Option<Arg
 fn element_in_memory(opcode: &OpcodeDef) -> Option<InstType> {
     match opcode.semantics() {
         Semantics::Access(op) if !op.is_load() => Some(op.ty),
-        Semantics::Other(OtherKind::Multimem) => opcode.types().next(),
+        Semantics::Remote(op) if op.is_multimem() => opcode.types().next(),
         _ => None,
     }
 }

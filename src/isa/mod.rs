@@ -44,6 +44,7 @@ pub(crate) use requirement::{Requirement, ptx};
 pub use semantics::*;
 pub use shape::{Selector, Shape, Sign, Term};
 pub use special::SpecialReg;
+pub(crate) use spelling::MatrixShape;
 pub use target::{Arch, Version};
 pub use types::{ElementType, Linkage, RegType, ScalarType, StateSpace};
 pub(crate) use types::{mask, sign_extend};

@@ -18,6 +18,7 @@ const SPARE_BYTES: u64 = 32 << 20;
 pub(crate) enum Exhausted {
     Limit,
     Host,
+    Addresses,
 }
 
 /// The rest of a sentence about what needs it.
@@ -26,6 +27,7 @@ impl fmt::Display for Exhausted {
         match self {
             Self::Limit => write!(f, "needs more than {} GiB of memory", MAX_LAUNCH_BYTES >> 30),
             Self::Host => f.write_str("needs more memory than the host can give"),
+            Self::Addresses => f.write_str("needs more global memory than addresses of 32 bits reach"),
         }
     }
 }

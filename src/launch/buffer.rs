@@ -75,12 +75,14 @@ pub enum Compare {
         /// The absolute error allowed.
         abs: f64,
     },
+    /// Always, as suits scratch space.
+    Ignore,
 }
 
 impl Compare {
     /// Whether `got` passes for `want`.
     pub fn accepts(self, got: Scalar, want: Scalar) -> bool {
-        let Self::Tolerance { rel, abs } = self else { return got == want };
+        let Self::Tolerance { rel, abs } = self else { return got == want || self == Self::Ignore };
         if !got.ty().is_float() && !want.ty().is_float() {
             // Two integers of 64 bits may round to one `f64`.
             return got.int().abs_diff(want.int()) <= (abs + rel * want.to_f64().abs()) as u128;
@@ -236,16 +238,26 @@ impl Buffer {
         }
     }
 
-    /// The bytes of a checked buffer with these contents, if the launch's buffers start at `addresses`.
-    pub(crate) fn load(
+    /// Writes its pointers over the bytes that it starts as, if the launch's buffers start at `addresses`.
+    pub(crate) fn store_pointers(
         &self,
-        contents: &Contents,
-        budget: &mut Budget,
+        bytes: &mut [u8],
         addresses: &FxHashMap<&str, u64>,
-    ) -> Result<Vec<u8>, Error> {
+        pointer_bytes: u64,
+    ) {
+        for pointer in &self.pointers {
+            let address =
+                addresses[pointer.buffer.as_str()].wrapping_add_signed(pointer.offset).to_le_bytes();
+            bytes[pointer.at as usize..][..pointer_bytes as usize]
+                .copy_from_slice(&address[..pointer_bytes as usize]);
+        }
+    }
+
+    /// The bytes of a checked buffer with these contents.
+    pub(crate) fn load(&self, contents: &Contents, budget: &mut Budget) -> Result<Vec<u8>, Error> {
         budget.charge(self.size_bytes()).map_err(Exhausted::refusal)?;
         let (ty, size) = (self.ty, self.size_bytes() as usize);
-        let mut bytes = match *contents {
+        let bytes = match *contents {
             Contents::Fill(byte) => vec![byte; size],
             Contents::Repeat(scalar) => scalar.bytes().collect::<Vec<_>>().repeat(self.count as usize),
             Contents::Bytes(ref bytes) => bytes.clone(),
@@ -261,10 +273,6 @@ impl Buffer {
             }
         };
         if bytes.len() == size {
-            for pointer in self.pointers.iter().filter(|_| std::ptr::eq(contents, &self.initial)) {
-                let address = addresses[pointer.buffer.as_str()].wrapping_add_signed(pointer.offset);
-                bytes[pointer.at as usize..][..8].copy_from_slice(&address.to_le_bytes());
-            }
             return Ok(bytes);
         }
         let source = match contents {
@@ -282,8 +290,9 @@ impl Buffer {
         let mut file = BufReader::new(File::open(path)?);
         if npy::is_array(path) {
             let (ty, _) = npy::read_header(&mut file)?;
-            // NumPy has no bf16, and keeps its bits as integers.
-            if ty != self.ty && (ty, self.ty) != (DataType::U16, DataType::Bf16) {
+            // NumPy has no bf16 or fp8, and keeps their bits as integers.
+            use DataType::{Bf16, E4M3, E5M2, U8, U16};
+            if ty != self.ty && !matches!((ty, self.ty), (U16, Bf16) | (U8, E4M3 | E5M2)) {
                 return Err(io::Error::other(format!("it holds `{ty}`, and the buffer `{}`", self.ty)));
             }
         }

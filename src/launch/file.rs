@@ -6,7 +6,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use super::{Arg, Buffer, Compare, Contents, Launch, Scalar, StoredPointer, mistake};
+use super::{Arg, Buffer, Compare, Contents, Launch, Scalar, StoredPointer, Texture, mistake};
 use crate::{Diagnostic, Error, Source};
 
 pub(super) const FORMAT: &str = "ptxt-launch";
@@ -71,10 +71,13 @@ struct LaunchJson {
     entry: Option<String>,
     grid: [u32; 3],
     block: [u32; 3],
+    cluster: Option<[u32; 3]>,
     #[serde(default)]
     shared_bytes: u32,
     #[serde(default)]
     buffers: Vec<BufferJson>,
+    #[serde(default)]
+    textures: Vec<Texture>,
     #[serde(default)]
     variables: Vec<BufferJson>,
     #[serde(default)]
@@ -117,6 +120,7 @@ struct RandomJson {
 #[serde(deny_unknown_fields, tag = "kind", rename_all = "lowercase", expecting = "an object with a `kind`")]
 enum CompareJson {
     Exact {},
+    Ignore {},
     Tolerance {
         #[serde(default)]
         rel: f64,
@@ -126,9 +130,17 @@ enum CompareJson {
 }
 
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields, expecting = "an argument")]
+#[serde(expecting = "an argument")]
 struct ArgJson {
     r#type: String,
+    /// Which keys these may be depends on the type.
+    #[serde(flatten)]
+    rest: serde_json::Map<String, serde_json::Value>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct PlainArgJson {
     value: Option<serde_json::Value>,
     buffer: Option<String>,
     offset: Option<i64>,
@@ -138,6 +150,7 @@ struct ArgJson {
 impl LaunchJson {
     fn into_launch(self, entry: &str, folder: &Path) -> Result<Launch, Error> {
         let mut launch = Launch::new(entry, self.grid, self.block).with_shared_bytes(self.shared_bytes);
+        (launch.cluster, launch.textures) = (self.cluster, self.textures);
         for (index, buffer) in (0..).zip(self.buffers) {
             let context = format!("buffer `{}`", buffer.name);
             launch.buffers.push(buffer.into_buffer(index, folder).map_err(|error| error.prefixed(&context))?);
@@ -179,9 +192,11 @@ impl BufferJson {
         };
         let mut buffer = Buffer::new(self.name, self.r#type.parse()?, self.count, initial);
         buffer.pointers = self.pointers;
-        if let Some(CompareJson::Tolerance { rel, abs }) = self.compare {
-            buffer = buffer.with_compare(Compare::Tolerance { rel, abs });
-        }
+        buffer = buffer.with_compare(match self.compare {
+            Some(CompareJson::Tolerance { rel, abs }) => Compare::Tolerance { rel, abs },
+            Some(CompareJson::Ignore {}) => Compare::Ignore,
+            _ => Compare::Exact,
+        });
         if let Some(path) = self.expected {
             buffer = buffer.with_expected(Contents::File(folder.join(path)));
         }
@@ -192,7 +207,15 @@ impl BufferJson {
 impl ArgJson {
     /// Recurses no deeper than the 128 levels that serde_json reads.
     fn into_arg(self) -> Result<Arg, Diagnostic> {
-        match (self.r#type.as_str(), self.value, self.buffer, self.offset, self.fields) {
+        let malformed = |error: serde_json::Error| mistake(error.to_string());
+        if self.r#type == "tensor_map" {
+            return serde_json::from_value(self.rest.into()).map(Arg::TensorMap).map_err(malformed);
+        }
+        let PlainArgJson { value, buffer, offset, fields } =
+            serde_json::from_value(self.rest.into()).map_err(malformed)?;
+        match (self.r#type.as_str(), value, buffer, offset, fields) {
+            ("texture", Some(serde_json::Value::String(name)), None, None, None) => Ok(Arg::Texture(name)),
+            ("texture", ..) => Err(mistake("a `texture` has its name as its `value`, and nothing else")),
             ("ptr", None, Some(buffer), offset, None) => {
                 Ok(Arg::Pointer { buffer, offset_bytes: offset.unwrap_or(0) })
             }

@@ -24,25 +24,30 @@ mod param_type;
 mod random;
 mod scalar;
 mod shorthand;
+mod tensor_map;
+mod texture;
 mod write;
 
 use std::path::{Path, PathBuf};
 
-use rustc_hash::FxHashSet;
+use rustc_hash::FxHashMap;
 
 pub use arg::Arg;
 pub use buffer::{Buffer, Compare, Contents};
 pub use change::LaunchChange;
 pub use scalar::{DataType, Scalar};
+pub use tensor_map::{Im2col, TensorMap};
+pub use texture::{AddressMode, Texture};
 
 pub(crate) use self::assumption::{Assumption, KnownScalar};
 pub(crate) use self::param_type::KernelParam;
 pub(crate) use {
     budget::{Budget, Exhausted},
     buffer::StoredPointer,
-    check::{check_arg, check_block, required_block},
+    check::{check_arg, check_block, required_block, required_cluster},
     random::Random,
     shorthand::parse_scalar,
+    tensor_map::{EncodedMap, MAP_BYTES, MapElement},
 };
 
 use crate::ir::Func;
@@ -50,6 +55,8 @@ use crate::source::{io_error, place_under};
 use crate::{Diagnostic, DiagnosticKind, Error, Module};
 
 pub(crate) const LARGEST_BLOCK: [u32; 3] = [1024, 1024, 64];
+/// With the attribute that allows sizes that are not portable.
+const MOST_BLOCKS_IN_CLUSTER: u32 = 16;
 pub(crate) const LARGEST_GRID: [u32; 3] = [i32::MAX as u32, 65_535, 65_535];
 
 /// One launch of a kernel: built in code, as [the module](self) shows, or read from a launch file.
@@ -64,8 +71,10 @@ pub struct Launch {
     entry: String,
     grid: [u32; 3],
     block: [u32; 3],
+    cluster: Option<[u32; 3]>,
     shared_bytes: u32,
     buffers: Vec<Buffer>,
+    pub(crate) textures: Vec<Texture>,
     /// What the host has copied to the start of the module's variables of these names.
     pub(crate) variables: Vec<Buffer>,
     args: Vec<Arg>,
@@ -77,8 +86,21 @@ pub struct Launch {
 impl Launch {
     /// A launch of the kernel that PTX calls `entry`, on `grid` blocks of `block` threads, with no arguments yet.
     pub fn new(entry: impl Into<String>, grid: [u32; 3], block: [u32; 3]) -> Self {
-        let (shared_bytes, buffers, variables, args, bench, data_dirs) = Default::default();
-        Self { entry: entry.into(), grid, block, shared_bytes, buffers, variables, args, bench, data_dirs }
+        let (cluster, shared_bytes, buffers, textures, variables, args, bench, data_dirs) =
+            Default::default();
+        Self {
+            entry: entry.into(),
+            grid,
+            block,
+            cluster,
+            shared_bytes,
+            buffers,
+            textures,
+            variables,
+            args,
+            bench,
+            data_dirs,
+        }
     }
 
     /// A launch of a kernel of `module`. Without a `block` it takes the kernel's `.reqntid`, or else one thread.
@@ -91,6 +113,22 @@ impl Launch {
     #[must_use]
     pub fn with_shared_bytes(mut self, shared_bytes: u32) -> Self {
         self.shared_bytes = shared_bytes;
+        self
+    }
+
+    /// Groups the blocks into clusters of these extents. The grid still counts blocks.
+    ///
+    /// Without it, the clusters are those of the kernel's `.reqnctapercluster`, or else single blocks.
+    #[must_use]
+    pub fn with_cluster(mut self, cluster: [u32; 3]) -> Self {
+        self.cluster = Some(cluster);
+        self
+    }
+
+    /// Adds a view of a buffer as a texture and a surface.
+    #[must_use]
+    pub fn with_texture(mut self, texture: Texture) -> Self {
+        self.textures.push(texture);
         self
     }
 
@@ -193,32 +231,65 @@ impl Launch {
         if threads > 1024 {
             return Err(mistake(format!("the block has {threads} threads, and at most 1024 fit")).into());
         }
-        let mut names = FxHashSet::default();
+        self.cluster.map_or(Ok(()), |cluster| self.check_cluster(cluster))?;
+        let mut names = FxHashMap::default();
         for buffer in &self.buffers {
             buffer.check_name()?;
-            if !names.insert(buffer.name()) {
+            if names.insert(buffer.name(), buffer).is_some() {
                 return Err(mistake(format!("two buffers are named `{}`", buffer.name())).into());
             }
         }
+        let find = |who: &str, name: &str| {
+            let message = || format!("{who} points at `{name}`, but no buffer has that name");
+            names
+                .get(name)
+                .copied()
+                .ok_or_else(|| mistake(message()).suggest(name, self.buffers.iter().map(Buffer::name)))
+        };
         for buffer in self.buffers.iter().chain(&self.variables) {
             buffer.check()?;
-            if let Some(StoredPointer { buffer: target, .. }) =
-                buffer.pointers.iter().find(|it| !names.contains(it.buffer.as_str()))
-            {
-                let message =
-                    format!("`{}` points at `{target}`, but no buffer has that name", buffer.name());
-                return Err(mistake(message).suggest(target, &names).into());
+            for pointer in &buffer.pointers {
+                find(&format!("`{}`", buffer.name()), &pointer.buffer)?;
             }
         }
-        for (_, leaf) in self.args.iter().flat_map(Arg::leaves) {
-            if let Arg::Pointer { buffer, .. } = leaf
-                && !names.contains(buffer.as_str())
-            {
-                let message = format!("an argument points at `{buffer}`, but no buffer has that name");
-                return Err(mistake(message).suggest(buffer, &names).into());
+        for texture in &self.textures {
+            texture.check(find(&format!("the texture `{}`", texture.name), &texture.buffer)?)?;
+        }
+        for (index, arg) in self.args.iter().enumerate() {
+            for (_, leaf) in arg.leaves() {
+                let buffer = leaf.buffer().map(|name| find("an argument", name)).transpose()?;
+                let checked = match (leaf, buffer) {
+                    (Arg::TensorMap(map), Some(buffer)) => map.encode(buffer.ty(), 0).map(|_| ()),
+                    (Arg::Texture(name), _) if self.texture_handle(name).is_none() => {
+                        Err(mistake(format!("no texture is named `{name}`")))
+                    }
+                    _ => Ok(()),
+                };
+                checked.map_err(|error| error.prefixed(&format!("argument {index}")))?;
             }
         }
         Ok(())
+    }
+
+    fn check_cluster(&self, cluster: [u32; 3]) -> Result<(), Diagnostic> {
+        check_extents("`cluster`", cluster, [MOST_BLOCKS_IN_CLUSTER; 3])?;
+        let (grid, blocks) = (self.grid, cluster.iter().product::<u32>());
+        if blocks > MOST_BLOCKS_IN_CLUSTER {
+            return Err(mistake(format!(
+                "the `cluster` has {blocks} blocks, and at most {MOST_BLOCKS_IN_CLUSTER} fit"
+            )));
+        }
+        if grid.iter().zip(cluster).any(|(blocks, size)| blocks % size != 0) {
+            return Err(mistake(format!(
+                "the `cluster` of {cluster:?} does not divide the grid of {grid:?}"
+            )));
+        }
+        Ok(())
+    }
+
+    /// What a kernel knows a texture by. It is never 0.
+    pub(crate) fn texture_handle(&self, name: &str) -> Option<u64> {
+        self.textures.iter().position(|texture| texture.name == name).map(|index| index as u64 + 1)
     }
 }
 

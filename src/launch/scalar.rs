@@ -38,7 +38,7 @@ macro_rules! data_types {
 data_types! {
     U8 "u8" u8, U16 "u16" u16, U32 "u32" u32, U64 "u64" u64,
     S8 "s8" i8, S16 "s16" i16, S32 "s32" i32, S64 "s64" i64,
-    F16 "f16" u16, Bf16 "bf16" u16, F32 "f32" f32, F64 "f64" f64,
+    E4M3 "e4m3" u8, E5M2 "e5m2" u8, F16 "f16" u16, Bf16 "bf16" u16, F32 "f32" f32, F64 "f64" f64,
 }
 
 impl DataType {
@@ -54,6 +54,8 @@ impl DataType {
 
     const fn float_format(self) -> Option<FloatFormat> {
         match self {
+            Self::E4M3 => Some(FloatFormat::E4M3),
+            Self::E5M2 => Some(FloatFormat::E5M2),
             Self::F16 => Some(FloatFormat::F16),
             Self::Bf16 => Some(FloatFormat::BF16),
             Self::F32 => Some(FloatFormat::F32),
@@ -62,7 +64,7 @@ impl DataType {
         }
     }
 
-    const fn is_signed(self) -> bool {
+    pub(crate) const fn is_signed(self) -> bool {
         matches!(self, Self::S8 | Self::S16 | Self::S32 | Self::S64)
     }
 
@@ -145,11 +147,12 @@ impl Scalar {
     /// Rounds to the nearest number of a floating-point type; `None` for any other type.
     pub(crate) fn from_f64(ty: DataType, number: f64) -> Option<Self> {
         let format = ty.float_format()?;
-        // The quiet NaN that a host passes, and not the one that a GPU computes.
-        let bits = if number.is_nan() {
-            format.carry_nan(FloatFormat::F64, number.to_bits())
-        } else {
-            format.encode(number, Rounding::Nearest)
+        // The quiet NaN that a host passes, and not the one that a GPU computes. `e4m3` has one NaN, which
+        // also stands for what overflows it.
+        let bits = match (ty, number) {
+            (DataType::E4M3, _) if number.is_nan() || number.abs() > 464.0 => 0x7f,
+            _ if number.is_nan() => format.carry_nan(FloatFormat::F64, number.to_bits()),
+            _ => format.encode(number, Rounding::Nearest),
         };
         Some(Self { ty, bits })
     }
@@ -179,7 +182,7 @@ impl Scalar {
     }
 }
 
-/// A float is the shortest decimal that gives its bits; one of 16 bits is shown as the `f32` that it equals.
+/// A float is the shortest decimal that gives its bits; a narrower one is shown as the `f32` that it equals.
 impl fmt::Display for Scalar {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.ty {

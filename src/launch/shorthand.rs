@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::param_type::{KernelParam, Reading};
 use super::random::Random;
-use super::{Arg, Buffer, Contents, DataType, Launch, Scalar, mistake, npy};
+use super::{Arg, Buffer, Compare, Contents, DataType, Launch, Scalar, mistake, npy};
 use crate::ir::{Var, VarDef};
 use crate::isa::ScalarType;
 use crate::{Diagnostic, Error, Module};
@@ -21,10 +21,12 @@ impl Launch {
     /// | `f16:2.5` | a number of that type |
     /// | `f32[100]` | a pointer to 100 zeros |
     /// | `f32[100]:1.5`, `f32[100]:-4..4`, `f32[100]:random` | to that number, to random integers, or to any random numbers |
+    /// | `u8[100]:ignore` | to scratch space, which is never compared |
     /// | `x.npy` | to a NumPy array |
     /// | `x=f32[100]`, `x=data.npy` | the same, with a name for the buffer in place of `arg0`, `arg1`.. |
     /// | `@x` | a pointer to the buffer `x` of another argument |
     /// | `s32:1,f32[8]` | a struct |
+    /// | `tensor_map:x=f16[4096] dims=64,64 box=64,8` | a [tensor map](super::TensorMap) of any such buffer |
     ///
     /// For a parameter that is declared as bits, the kernel's use of it decides between an integer and a float.
     /// `seed` decides the numbers of all the random buffers.
@@ -47,7 +49,11 @@ impl Launch {
             let mut field =
                 |text, name, param| self.parse_arg(text, name, param, seeds.bits()).map_err(context);
             let texts = split_fields(text.as_ref());
-            let arg = if texts.len() > 1 {
+            let arg = if let Some(text) = text.as_ref().strip_prefix("tensor_map:") {
+                let (buffer, keys) = text.split_at(text.find(" dims=").unwrap_or(text.len()));
+                let buffer = field(buffer, format!("arg{number}"), None)?;
+                parse_tensor_map(&buffer, keys).map_err(|error| context(error.into()))?
+            } else if texts.len() > 1 {
                 let fields =
                     (0..).zip(texts).map(|(index, text)| field(text, format!("arg{number}_{index}"), None));
                 Arg::Struct(fields.collect::<Result<_, _>>()?)
@@ -107,6 +113,21 @@ fn split_fields(mut text: &str) -> Vec<&str> {
     }
 }
 
+/// `keys` are those of a launch file, as `key=value` or `key=1,2`, with spaces between them.
+fn parse_tensor_map(buffer: &Arg, keys: &str) -> Result<Arg, Diagnostic> {
+    let help =
+        "write it like `tensor_map:x=f16[4096]:random dims=64,64 box=64,8 swizzle=128B`, with `dims` first";
+    let malformed = |why: String| mistake(format!("not a tensor map: {why}")).with_help(help);
+    let mut json =
+        serde_json::json!({"buffer": buffer.buffer().ok_or_else(|| malformed("it has no buffer".into()))?});
+    for word in keys.split_whitespace() {
+        let (key, value) = word.split_once('=').ok_or_else(|| malformed(format!("`{word}` has no `=`")))?;
+        let text = if key == "offset" || key == "im2col" { value.to_owned() } else { format!("[{value}]") };
+        json[key] = serde_json::from_str(&text).unwrap_or_else(|_| value.into());
+    }
+    serde_json::from_value(json).map(Arg::TensorMap).map_err(|error| malformed(error.to_string()))
+}
+
 /// `rest` follows the `[`.
 fn parse_buffer(name: &str, ty: DataType, rest: &str, seed: u64) -> Result<Buffer, Diagnostic> {
     let malformed =
@@ -116,6 +137,9 @@ fn parse_buffer(name: &str, ty: DataType, rest: &str, seed: u64) -> Result<Buffe
     let contents = match contents.strip_prefix(':') {
         None if contents.is_empty() => Contents::Fill(0),
         None => return Err(malformed()),
+        Some("ignore") => {
+            return Ok(parse_buffer(name, ty, &format!("{count}]"), seed)?.with_compare(Compare::Ignore));
+        }
         Some("random") if ty.is_float() => random(-(1 << 23), 1 << 23, 0.5f64.powi(23)),
         Some("random") => random(i64::MIN, i64::MAX, 1.0),
         Some(text) => match text.split_once("..").map(|(min, max)| (min.parse(), max.parse())) {

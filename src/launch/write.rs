@@ -15,14 +15,17 @@ impl Launch {
     pub fn to_json(&self) -> Result<String, Error> {
         self.check()?;
         self.check_files()?;
-        // The reader puts the pointers in.
-        let nowhere = self.buffers.iter().map(|buffer| (buffer.name(), 0)).collect();
+
         let to_json = |buffer: &Buffer| {
-            let bytes = buffer.load(buffer.initial(), &mut Budget::default(), &nowhere)?;
+            let bytes = buffer.load(buffer.initial(), &mut Budget::default())?;
             let mut json =
                 json!({"name": buffer.name(), "type": buffer.ty().to_string(), "count": buffer.count()});
-            if let Compare::Tolerance { rel, abs } = buffer.compare() {
-                json["compare"] = json!({"kind": "tolerance", "rel": rel, "abs": abs});
+            match buffer.compare() {
+                Compare::Tolerance { rel, abs } => {
+                    json["compare"] = json!({"kind": "tolerance", "rel": rel, "abs": abs})
+                }
+                Compare::Ignore => json["compare"] = json!({"kind": "ignore"}),
+                Compare::Exact => {}
             }
             if !buffer.pointers.is_empty() {
                 json["pointers"] = json!(buffer.pointers);
@@ -31,12 +34,18 @@ impl Launch {
             Ok(json)
         };
         let list = |buffers: &[Buffer]| buffers.iter().map(to_json).collect::<Result<Vec<Value>, Error>>();
-        let json = json!({
+        let mut json = json!({
             "format": FORMAT, "format_version": FORMAT_VERSION,
             "entry": self.entry, "grid": self.grid, "block": self.block, "shared_bytes": self.shared_bytes,
             "args": self.args.iter().map(arg_to_json).collect::<Value>(),
             "buffers": list(&self.buffers)?, "variables": list(&self.variables)?,
         });
+        if let Some(cluster) = self.cluster {
+            json["cluster"] = json!(cluster);
+        }
+        if !self.textures.is_empty() {
+            json["textures"] = json!(self.textures);
+        }
         Ok(format!("{json:#}\n"))
     }
 }
@@ -52,6 +61,12 @@ fn arg_to_json(arg: &Arg) -> Value {
         Arg::Pointer { buffer, offset_bytes } => {
             json!({"type": "ptr", "buffer": buffer, "offset": offset_bytes})
         }
+        Arg::TensorMap(map) => {
+            let mut json = json!(map);
+            json["type"] = "tensor_map".into();
+            json
+        }
+        Arg::Texture(name) => json!({"type": "texture", "value": name}),
         Arg::Struct(_) => {
             json!({"type": "struct", "fields": arg.leaves().map(|(_, leaf)| arg_to_json(leaf)).collect::<Value>()})
         }

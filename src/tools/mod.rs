@@ -11,6 +11,7 @@
 //! | transform the PTX of a build as it runs (Unix) | `Interceptor` |
 //! | count what a module holds | [`ModuleStats`] |
 //! | list the mistakes in files as JSON | [`CheckReport`] |
+//! | list the races of a run as JSON | [`findings_to_json`] |
 
 mod assemble;
 mod autotest;
@@ -21,6 +22,7 @@ mod instrument;
 mod intercept;
 mod profile;
 mod reduce;
+mod sanitize;
 mod stats;
 
 pub use assemble::Assembler;
@@ -34,6 +36,7 @@ pub(crate) use intercept::with_banner;
 pub use intercept::{BuildModule, Interceptor};
 pub use profile::{NodeCounts, Profile, Traffic};
 pub use reduce::{Reduction, TestProgram, Verdict, goes_wrong, reduce};
+pub use sanitize::findings_to_json;
 #[cfg(feature = "cli")]
 pub(crate) use stats::SpaceUsage;
 pub use stats::{FuncStats, ModuleStats};

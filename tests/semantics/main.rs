@@ -35,9 +35,13 @@ fn seeds(default_count: u64) -> Range<u64> {
     first..first + setting("PTXT_SEEDS", default_count)
 }
 
+fn shared() -> PathBuf {
+    std::env::var_os("PTXT_SHARED").expect("PTXT_SHARED is set").into()
+}
+
 /// The kernels whose results a GPU recorded.
 fn shared_cases() -> Vec<Kernel> {
-    let cases = PathBuf::from(std::env::var_os("PTXT_SHARED").expect("PTXT_SHARED is set")).join("gpu/cases");
+    let cases = shared().join("gpu/cases");
     let mut folders: Vec<_> = cases.read_dir().unwrap().map(|entry| entry.unwrap().path()).collect();
     folders.sort();
     let read = |folder: PathBuf| {
@@ -63,7 +67,14 @@ fn shared_cases() -> Vec<Kernel> {
 fn assert_assembles(name: &str, text: &str) {
     let mut folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join("in.ptx"), text).unwrap();
-    let arguments = ["-O0", "-arch", "sm_90a", "in.ptx", "-o", "out.o"];
+    let arguments = [
+        "-O0",
+        "-arch",
+        if text.contains("sm_100a") { "sm_100a" } else { "sm_90a" },
+        "in.ptx",
+        "-o",
+        "out.o",
+    ];
     let run = Command::new("ptxas").current_dir(&folder).args(arguments).output().unwrap();
     folder.disable_cleanup(!run.status.success());
     assert!(run.status.success(), "{name} in {:?}: {}", folder.path(), String::from_utf8_lossy(&run.stderr));

@@ -13,7 +13,7 @@ enums! {
     IntKind { Add "ADD", Addc "ADDC", Sub "SUB", Subc "SUBC", Mul "MUL", Mad "MAD", Madc "MADC", Mul24 "MUL24", Mad24 "MAD24", Sad "SAD", Div "DIV", Rem "REM", Abs "ABS", Neg "NEG", Min "MIN", Max "MAX", Dp4a "DP4A", Dp2a "DP2A", And "AND", Or "OR", Xor "XOR", Not "NOT", Cnot "CNOT", Lop3 "LOP3", Shl "SHL", Shr "SHR", FunnelLeft "FUNNEL_LEFT", FunnelRight "FUNNEL_RIGHT", Popc "POPC", Clz "CLZ", Bfind "BFIND", Fns "FNS", Brev "BREV", Bfe "BFE", Bfi "BFI", Szext "SZEXT", Bmsk "BMSK", Prmt "PRMT", }
     Logic { And "AND", Or "OR", Xor "XOR", }
     MemoryOrder { Volatile "VOLATILE", Relaxed "RELAXED", Acquire "ACQUIRE", Release "RELEASE", AcqRel "ACQ_REL", }
-    OtherKind { Alloca "ALLOCA", StackSave "STACK_SAVE", StackRestore "STACK_RESTORE", Fence "FENCE", Prefetch "PREFETCH", BulkPriority "BULK_PRIORITY", ApplyPriority "APPLY_PRIORITY", Discard "DISCARD", CreatePolicy "CREATE_POLICY", BulkReduce "BULK_REDUCE", BulkCopy "BULK_COPY", CommitCopies "COMMIT_COPIES", WaitForCopies "WAIT_FOR_COPIES", Multimem "MULTIMEM", Texture "TEXTURE", Mma "MMA", WgmmaMma "WGMMA_MMA", Wgmma "WGMMA", TensorMma "TENSOR_MMA", SetMaxRegisters "SET_MAX_REGISTERS", GridDependency "GRID_DEPENDENCY", Sleep "SLEEP", Breakpoint "BREAKPOINT", PerformanceEvent "PERFORMANCE_EVENT", Unlisted "UNLISTED", }
+    OtherKind { Alloca "ALLOCA", StackSave "STACK_SAVE", StackRestore "STACK_RESTORE", Fill "FILL", Prefetch "PREFETCH", BulkPriority "BULK_PRIORITY", ApplyPriority "APPLY_PRIORITY", Discard "DISCARD", CreatePolicy "CREATE_POLICY", BulkPrefetch "BULK_PREFETCH", CommitBulk "COMMIT_BULK", WaitForBulkReads "WAIT_FOR_BULK_READS", WaitForBulk "WAIT_FOR_BULK", BulkReduce "BULK_REDUCE", BulkCopy "BULK_COPY", CommitCopies "COMMIT_COPIES", WaitForCopies "WAIT_FOR_COPIES", CopyTensorMap "COPY_TENSOR_MAP", WgmmaFence "WGMMA_FENCE", CommitWgmma "COMMIT_WGMMA", WaitForWgmma "WAIT_FOR_WGMMA", WaitForTensorLoads "WAIT_FOR_TENSOR_LOADS", WaitForTensorStores "WAIT_FOR_TENSOR_STORES", TensorFence "TENSOR_FENCE", TensorMma "TENSOR_MMA", MapToBlock "MAP_TO_BLOCK", BlockOfAddress "BLOCK_OF_ADDRESS", CancelForCluster "CANCEL_FOR_CLUSTER", Cancel "CANCEL", IsCanceled "IS_CANCELED", CanceledBlock "CANCELED_BLOCK", CanceledX "CANCELED_X", CanceledY "CANCELED_Y", CanceledZ "CANCELED_Z", IsTexture "IS_TEXTURE", IsSampler "IS_SAMPLER", IsSurface "IS_SURFACE", FabricWait "FABRIC_WAIT", SetMaxRegisters "SET_MAX_REGISTERS", GridDependency "GRID_DEPENDENCY", Sleep "SLEEP", Breakpoint "BREAKPOINT", PerformanceEvent "PERFORMANCE_EVENT", Unlisted "UNLISTED", }
     Part { Lo "LO", Hi "HI", Wide "WIDE", }
     Rounding { Nearest "NEAREST", NearestAway "NEAREST_AWAY", Zero "ZERO", Down "DOWN", Up "UP", }
     Scope { Cta "CTA", Cluster "CLUSTER", Gpu "GPU", System "SYSTEM", }
@@ -37,4 +37,12 @@ families! {
     Mbarrier(MbarrierOp) { }
     Matrix(MatrixOp) { }
     Video(VideoOp) { }
+    Fence(FenceOp) { }
+    Bulk(BulkOp) { dimensions "dimensions", to "to", from "from_", signals "signals", has_cache_policy "has_cache_policy", update "update", }
+    TensorMap(TensorMapOp) { }
+    Remote(RemoteOp) { signals "signals", }
+    Wgmma(WgmmaOp) { is_sparse "is_sparse", d "d", a "a", b "b", }
+    TensorMemory(TensorMemoryOp) { cta_group "cta_group", }
+    TensorMma(TensorMmaOp) { is_sparse "is_sparse", cta_group "cta_group", is_scaled "is_scaled", }
+    Texture(TextureOp) { ty "type", }
 }

@@ -85,9 +85,11 @@ fn decode(opcode: &OpcodeDef, def: &InstDef) -> MemoryOperands {
     let semantics = opcode.semantics();
     let access = if let Semantics::Access(op) = semantics { Some(op) } else { None };
     let (kind, size_bytes) = access.map(|op| (op.kind, op.size_bytes())).unzip();
-    let is_reduction = semantics == Semantics::Other(OtherKind::BulkReduce);
-    let is_copy =
-        is_reduction || matches!(semantics, Semantics::Copy(_) | Semantics::Other(OtherKind::BulkCopy));
+    let is_reduction = matches!(semantics, Semantics::Bulk(op) if op.update.is_some())
+        || semantics == Semantics::Other(OtherKind::BulkReduce);
+    let is_copy = is_reduction
+        || matches!(semantics, Semantics::Copy(_) | Semantics::Bulk(_))
+        || matches!(semantics, Semantics::Other(OtherKind::BulkCopy | OtherKind::BulkPrefetch));
     let in_brackets =
         |(_, shape): &(u8, &Shape<Slot>)| matches!(shape, Shape::Address(_) | Shape::Element(_));
     let bracketed = (0..).zip(def.operands()).filter(in_brackets);

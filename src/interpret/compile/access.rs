@@ -1,29 +1,39 @@
 //! The steps of the instructions that take an address.
 
+use itertools::Itertools;
 use smallvec::SmallVec;
 
 use super::function::FuncCompiler;
 use super::inst::{InstNode, regs};
 use super::{Compiled, Unsupported};
+use crate::interpret::calculation::Combiner;
 use crate::interpret::execute::PENDING_COUNT_MASK;
-use crate::interpret::layout::{GENERIC_BASE, WINDOW_BITS, window_start};
-use crate::interpret::program::{Action, Atomic, Mbarrier, Part, Regs};
+use crate::interpret::layout::{WINDOW_BITS, window_start};
+use crate::interpret::program::{Action, Atomic, Mbarrier, Part, Regs, SHARED_BASE};
 use crate::ir::Slot;
 use crate::isa::{
-    AccessKind, AccessOp, AddressKind, AddressOp, Effects, FloatKind, FloatOp, InstType, IntKind, IntOp,
-    MatrixKind, MbarrierKind, MbarrierOp, MemoryOrder, OtherKind, ScalarType, Semantics, Shape, StateSpace,
-    Term, Update,
+    AccessKind, AccessOp, AddressKind, AddressOp, AddressSpace, MatrixKind, MbarrierKind, MbarrierOp,
+    MemoryOrder, OtherKind, Semantics, Shape, StateSpace, Term, Update,
 };
 
 /// The state spaces that a generic address of this instruction may be in, by its page of the PTX ISA; `None` for any.
 fn allowed_spaces(semantics: Semantics) -> Option<&'static [StateSpace]> {
-    use OtherKind::{ApplyPriority, CreatePolicy, Discard, Fence};
+    use OtherKind::{ApplyPriority, CreatePolicy, Discard, Fill};
     use StateSpace::{Global, Local, Shared};
     Some(match semantics {
-        Semantics::Mbarrier(_) => &[Shared],
+        Semantics::Mbarrier(_) | Semantics::Other(Fill | OtherKind::Cancel | OtherKind::CancelForCluster) => {
+            &[Shared]
+        }
+        Semantics::Remote(op) => {
+            if op.signals {
+                &[Shared]
+            } else {
+                &[Global]
+            }
+        }
         Semantics::Matrix(op) if matches!(op.kind, MatrixKind::Load | MatrixKind::Store) => &[Shared],
-        Semantics::Matrix(_) => &[Global, Shared],
-        Semantics::Other(Discard | ApplyPriority | CreatePolicy | Fence) => &[Global],
+        Semantics::Matrix(_) | Semantics::TensorMap(_) => &[Global, Shared],
+        Semantics::Fence(_) | Semantics::Other(Discard | ApplyPriority | CreatePolicy) => &[Global],
         Semantics::Access(op) => match (op.update, op.order) {
             _ if op.kind == AccessKind::LoadUniform || op.has_cache_policy || op.mmio => &[Global],
             _ if op.size_bytes() > 16 || op.update.is_some() && op.lanes > 1 => &[Global],
@@ -39,24 +49,6 @@ fn allowed_spaces(semantics: Semantics) -> Option<&'static [StateSpace]> {
 fn pieces(op: AccessOp) -> (usize, usize) {
     let piece_bytes = op.ty.bits().min(64) / 8;
     (piece_bytes as usize, (op.size_bytes() / piece_bytes) as usize)
-}
-
-/// The instruction that combines two values as `update` does, if there is one.
-pub(super) fn combination(update: Update, ty: InstType) -> Option<Semantics> {
-    let (int, float) = match update {
-        Update::Add => (IntKind::Add, Some(FloatKind::Add)),
-        Update::Min => (IntKind::Min, Some(FloatKind::Min)),
-        Update::Max => (IntKind::Max, Some(FloatKind::Max)),
-        Update::And => (IntKind::And, None),
-        Update::Or => (IntKind::Or, None),
-        Update::Xor => (IntKind::Xor, None),
-        _ => return None,
-    };
-    Some(if ty.is_float() {
-        Semantics::Float(FloatOp::new(float?, ty))
-    } else {
-        Semantics::Int(IntOp::new(int, ty))
-    })
 }
 
 impl FuncCompiler<'_, '_> {
@@ -76,8 +68,9 @@ impl FuncCompiler<'_, '_> {
 
     pub fn convert_address(&mut self, inst: InstNode<'_>, op: AddressOp) -> Compiled<()> {
         let (to, from, space) = (self.result(inst)?, self.scalar(&inst.operands[1])?, op.space.state_space());
+        let generic_base = self.builder.program.layout.width.generic_base();
         if op.kind != AddressKind::IsInSpace {
-            let base = self.number(window_start(space).map_or(0, |_| GENERIC_BASE));
+            let base = self.number(window_start(space).map_or(0, |_| generic_base));
             let spelling = if op.kind == AddressKind::FromGeneric { "sub.u64" } else { "add.u64" };
             self.compute_into(to, spelling, &[from, base]);
             return Ok(());
@@ -93,16 +86,29 @@ impl FuncCompiler<'_, '_> {
         };
         let mut holds = self.number(1);
         for start in spaces.iter().copied().filter_map(window_start) {
-            let known = self.number((GENERIC_BASE + start) >> WINDOW_BITS);
+            let known = self.number((generic_base + start) >> WINDOW_BITS);
             holds = self.compute(spelling, &[window, known, holds]);
+        }
+        if op.space == AddressSpace::Shared && self.builder.program.blocks_per_cluster() > 1 {
+            let [asked, own] = [from, SHARED_BASE].map(|address| self.rank_of(address));
+            holds = self.compute("setp.eq.and.u64", &[asked, own, holds]);
         }
         self.push(Action::Move { to, from: holds });
         Ok(())
     }
 
-    pub fn load(&mut self, inst: InstNode<'_>, op: AccessOp) -> Compiled<()> {
-        let (from, to) =
-            (self.address(&inst.operands[1], inst.opcode.state_space())?, self.written(&inst.operands[0])?);
+    pub fn access(&mut self, inst: InstNode<'_>, op: AccessOp) -> Compiled<()> {
+        let action = match op.kind {
+            _ if op.is_load() => return self.load(inst, op),
+            AccessKind::Store => self.store(inst, op)?,
+            _ => self.atomic(inst, op)?,
+        };
+        self.push(action);
+        Ok(())
+    }
+
+    fn load(&mut self, inst: InstNode<'_>, op: AccessOp) -> Compiled<()> {
+        let (from, to) = (self.address(&inst.operands[1], op.space)?, self.written(&inst.operands[0])?);
         let (element_bytes, count) = pieces(op);
         if to.len() != count {
             return Err(Unsupported::instruction());
@@ -110,16 +116,14 @@ impl FuncCompiler<'_, '_> {
         if op.kind == AccessKind::LoadUniform {
             self.push(Action::RequireUniform(from.base, "address"));
         }
-        if inst.def.effects().contains(Effects::VOLATILE) {
-            self.push(Action::Poll);
-        }
-        self.push(Action::Load { from, element_bytes, to: regs(&to) });
+
+        self.push(Action::Load { op, from, element_bytes, to: regs(&to) });
         to.into_iter().filter(|_| op.ty.is_signed()).for_each(|part| self.extend_sign(part, op.ty.bits()));
         Ok(())
     }
 
-    pub fn store(&mut self, inst: InstNode<'_>, op: AccessOp) -> Compiled<Action> {
-        let (to, stored) = (self.address(&inst.operands[0], inst.opcode.state_space())?, &inst.operands[1]);
+    fn store(&mut self, inst: InstNode<'_>, op: AccessOp) -> Compiled<Action> {
+        let (to, stored) = (self.address(&inst.operands[0], op.space)?, &inst.operands[1]);
         let mut from = SmallVec::new();
         for element in
             if let Shape::Vector(elements) = stored { &elements[..] } else { std::slice::from_ref(stored) }
@@ -134,32 +138,24 @@ impl FuncCompiler<'_, '_> {
             return Err(Unsupported::instruction());
         }
         from.truncate(count);
-        Ok(Action::Store { to, element_bytes, from })
+        Ok(Action::Store { op, to, element_bytes, from })
     }
 
-    pub fn atomic(&mut self, inst: InstNode<'_>, op: AccessOp) -> Compiled<Action> {
+    fn atomic(&mut self, inst: InstNode<'_>, op: AccessOp) -> Compiled<Action> {
         let (results, operands) = match op.kind {
             AccessKind::Atomic => (regs(&self.written(&inst.operands[0])?), &inst.operands[1..]),
             _ => (Regs::new(), inst.operands),
         };
-        let address = self.address(&operands[0], inst.opcode.state_space())?;
+        let address = self.address(&operands[0], op.space)?;
         let update = op.update.expect("an atomic names its operation");
-        let mut combine = None;
-        if let Some(semantics) = combination(update, op.ty) {
-            let in_shared = self.builder.calculation(semantics)?;
-            // Only the unit that serves global memory flushes subnormal numbers.
-            let flushes = op.ty == ScalarType::F32.into() && !op.noftz;
-            let in_global =
-                if flushes { self.builder.calculation("add.ftz.f32")? } else { in_shared.clone() };
-            combine = Some([in_shared, in_global]);
-        }
+        let combiner = Combiner::new(update, op.ty, op.noftz).ok_or_else(Unsupported::instruction)?;
         let operand_count = if update == Update::CompareAndSwap { 2 } else { 1 };
         let (operands, (element_bytes, count)) =
             (regs(&self.read_all(&operands[1..=operand_count])?), pieces(op));
         if operands.len() != count * operand_count {
             return Err(Unsupported::instruction());
         }
-        Ok(Action::Atomic(Box::new(Atomic { address, element_bytes, update, combine, operands, results })))
+        Ok(Action::Atomic(Box::new(Atomic { address, element_bytes, op, combiner, operands, results })))
     }
 
     pub fn mbarrier(&mut self, inst: InstNode<'_>, op: MbarrierOp) -> Compiled<()> {
@@ -170,25 +166,28 @@ impl FuncCompiler<'_, '_> {
             return Ok(());
         }
         let at = inst.address_index().ok_or_else(Unsupported::instruction)?;
-        let address = self.address(&inst.operands[at], inst.opcode.state_space())?;
-        let (result, one) = ((at > 0).then(|| self.result(inst)).transpose()?, self.number(1));
-        let mut operand = inst.operands.get(at + 1).map_or(Ok(one), |operand| self.scalar(operand))?;
-        if op.kind == MbarrierKind::ArriveAfterCopies {
-            // The copies end at once, so an arrival that first raises the count changes nothing.
-            self.push(Action::AwaitCopies(None));
-            operand = self.number(op.no_increment.into());
-        } else if op.expects {
+        let address = self.address(&inst.operands[at], op.space)?;
+        let results = inst.operands[..at].iter().map(|operand| self.written(operand)).flatten_ok();
+        let (results, one, zero) = (results.collect::<Compiled<Vec<_>>>()?, self.number(1), self.number(0));
+        let mut rest = &inst.operands[at + 1..];
+        let blocks = if op.multicasts { rest.split_off_last() } else { None };
+        let blocks = blocks.map(|mask| self.scalar(mask)).transpose()?;
+        let mut operand = rest.first().map_or(Ok(one), |operand| self.scalar(operand))?;
+        if op.expects {
             let op = MbarrierOp { kind: MbarrierKind::Expect, ..op };
-            self.push(Action::Mbarrier(Box::new(Mbarrier { op, address, operand, result: None })));
+            self.push(Action::Mbarrier(Box::new(Mbarrier { op, address, operand, blocks, result: None })));
             operand = one;
         }
-        self.push(Action::Mbarrier(Box::new(Mbarrier { op, address, operand, result })));
+        let result = results.first().map(|part| part.reg);
+        self.push(Action::Mbarrier(Box::new(Mbarrier { op, address, operand, blocks, result })));
+        // No operation that is modelled has anything to report.
+        results.iter().skip(1).for_each(|report| self.push(Action::Move { to: report.reg, from: zero }));
         Ok(())
     }
 
     pub fn async_copy(&mut self, inst: InstNode<'_>) -> Compiled<Action> {
-        let to = self.address(&inst.operands[0], Some(StateSpace::Shared))?;
-        let from = self.address(&inst.operands[1], Some(StateSpace::Global))?;
+        let to = self.address(&inst.operands[0], Some(AddressSpace::Shared))?;
+        let from = self.address(&inst.operands[1], Some(AddressSpace::Global))?;
         let size_bytes = self.literal_operand(&inst.operands[2]).ok_or_else(Unsupported::instruction)?;
         let (none, all) = (self.number(0), self.number(size_bytes));
         // The fourth operand may also be the cache policy, which has 64 bits.

@@ -12,6 +12,7 @@ use super::{Compiled, Unsupported};
 use crate::flow::{BlockEnd, Cfg, Loops};
 use crate::interpret::program::{Action, Parts};
 use crate::ir::{Op, Value};
+use crate::isa::Effects;
 
 impl FuncCompiler<'_, '_> {
     pub fn lay_out(&mut self, cfg: &Cfg<'_>) {
@@ -61,6 +62,11 @@ impl FuncCompiler<'_, '_> {
             }
             self.node = Some(node.handle());
             let first = self.function.steps.len();
+            if self.builder.is_preempted
+                && node.effects(self.cx).intersects(Effects::READS_MEMORY | Effects::WRITES_MEMORY)
+            {
+                self.push(Action::Preempt);
+            }
             if let Err(Unsupported(why)) = self.node(node) {
                 self.function.steps.truncate(first);
                 self.push(Action::Unsupported(why));

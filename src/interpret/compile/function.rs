@@ -27,13 +27,25 @@ pub(super) struct FuncCompiler<'l, 'a> {
 
 pub(super) fn compile(builder: &mut ProgramBuilder<'_>, func: Func) -> Function {
     let module = builder.program.module;
-    let (steps, params, values, post_dominators) = Default::default();
+    let (steps, params, values, post_dominators, loop_slices) = Default::default();
+    let first_site =
+        builder.program.functions.last().map_or(0, |last| last.first_site + last.steps.len() as u32);
     let def = module.func(func);
     let frame = match def.body() {
         Some(body) if def.kind() == FuncKind::Kernel => Window::first_frame(body.vars.len()),
         _ => Window::frame(),
     };
-    let function = Function { func, steps, slot_count: 1, frame, params, values, post_dominators };
+    let function = Function {
+        func,
+        steps,
+        first_site,
+        slot_count: 1,
+        frame,
+        params,
+        values,
+        post_dominators,
+        loop_slices,
+    };
     let Some(body) = def.body() else { return function };
     let (frame_offsets, slots, node) = Default::default();
     let cx = module.cx();

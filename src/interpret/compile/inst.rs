@@ -4,9 +4,12 @@ use super::function::FuncCompiler;
 use super::{Compiled, Unsupported};
 use crate::interpret::calculation::width_of;
 use crate::interpret::layout::WINDOW_BITS;
-use crate::interpret::program::{Action, Part, Reg, Regs};
+use crate::interpret::program::{Action, CopyGroups, Part, Reg, Regs};
 use crate::ir::{At, InstDef, Node, Slot, Type};
-use crate::isa::{AccessKind, AddressKind, MoveOp, OpcodeDef, OtherKind, Semantics, Shape, WarpKind, mask};
+use crate::isa::{
+    AddressKind, AddressSpace, MoveOp, OpcodeDef, OtherKind, Semantics, Shape, TensorMemoryKind, WarpKind,
+    mask,
+};
 
 /// An instruction that is being compiled.
 #[derive(Copy, Clone)]
@@ -18,6 +21,11 @@ pub(super) struct InstNode<'a> {
 }
 
 impl InstNode<'_> {
+    /// For an instruction that has no field for it.
+    pub fn space(self) -> Option<AddressSpace> {
+        self.opcode.state_space().and_then(AddressSpace::of)
+    }
+
     /// Which of its operands is the first address.
     pub fn address_index(self) -> Option<usize> {
         self.operands.iter().position(|operand| matches!(operand, Shape::Address(_) | Shape::Element(_)))
@@ -35,7 +43,9 @@ impl<'a> FuncCompiler<'_, 'a> {
         if def.is_opaque() {
             return Err(Unsupported("is no instruction that ptxt knows".into()));
         }
-        for (input, output) in node.ties(self.cx) {
+        // A `wgmma` writes all of its accumulators anew.
+        let ties = node.ties(self.cx).filter(|_| !matches!(inst.opcode.semantics(), Semantics::Wgmma(_)));
+        for (input, output) in ties {
             let (to, from) = (self.value(node.outputs()[output])?, self.value(node.inputs()[input])?);
             self.copy_in_parallel(&to, &from);
         }
@@ -44,22 +54,54 @@ impl<'a> FuncCompiler<'_, 'a> {
         use {OtherKind::*, Semantics::Other};
         let action = match inst.opcode.semantics() {
             Semantics::Move(op) => return self.mov(inst, op),
-            Semantics::Access(op) if op.is_load() => return self.load(inst, op),
-            Semantics::Access(op) if op.kind == AccessKind::Store => self.store(inst, op)?,
-            Semantics::Access(op) => self.atomic(inst, op)?,
+            Semantics::Access(op) => return self.access(inst, op),
+            // With one GPU, a multimem address names one place.
+            Semantics::Remote(op) if !op.signals => return self.access(inst, op.access()),
             Semantics::Address(op) if op.kind != AddressKind::Pointer => {
                 return self.convert_address(inst, op);
             }
             Semantics::Mbarrier(op) => return self.mbarrier(inst, op),
             Semantics::Warp(op) if op.kind == WarpKind::ActiveMask => Action::ActiveMask(self.result(inst)?),
-            Semantics::Warp(_) | Semantics::Barrier(_) | Semantics::Matrix(_) | Other(SetMaxRegisters) => {
+            Semantics::TensorMemory(op)
+                if matches!(
+                    op.kind,
+                    TensorMemoryKind::Copy | TensorMemoryKind::Shift | TensorMemoryKind::Commit
+                ) =>
+            {
+                self.command(inst)?
+            }
+            Semantics::Warp(_)
+            | Semantics::Barrier(_)
+            | Semantics::Matrix(_)
+            | Semantics::Wgmma(_)
+            | Semantics::TensorMemory(_)
+            | Other(
+                SetMaxRegisters | WgmmaFence | CommitWgmma | WaitForWgmma | WaitForTensorLoads
+                | WaitForTensorStores | CopyTensorMap,
+            ) => {
                 return self.collective(inst);
             }
-            Semantics::Copy(_) => self.async_copy(inst)?,
-            Other(CommitCopies) => Action::CommitCopies,
-            Other(WaitForCopies) => {
-                Action::AwaitCopies(operands.first().map(|pending| self.scalar(pending)).transpose()?)
+            Semantics::Bulk(_)
+            | Semantics::Remote(_)
+            | Semantics::TensorMap(_)
+            | Semantics::TensorMma(_)
+            | Semantics::Texture(_)
+            | Other(Fill | Cancel | CancelForCluster | IsTexture | IsSurface | IsSampler) => {
+                self.command(inst)?
             }
+            Other(
+                kind @ (MapToBlock | BlockOfAddress | IsCanceled | CanceledBlock | CanceledX | CanceledY
+                | CanceledZ),
+            ) => {
+                return self.in_cluster(inst, kind);
+            }
+            Semantics::Copy(_) => self.async_copy(inst)?,
+            Semantics::Fence(op) => Action::Fence(op),
+            Other(CommitCopies) => Action::Commit(CopyGroups::Small),
+            Other(CommitBulk) => Action::Commit(CopyGroups::Bulk),
+            Other(WaitForCopies) => Action::Await(CopyGroups::Small, self.first_literal(inst)),
+            Other(WaitForBulk) => Action::Await(CopyGroups::Bulk, self.first_literal(inst)),
+            Other(WaitForBulkReads) => Action::Await(CopyGroups::BulkReads, self.first_literal(inst)),
             Other(Alloca) => {
                 let align = operands.get(2).and_then(|align| self.literal_operand(align));
                 let (to, size) = (self.result(inst)?, self.scalar(&operands[1])?);
@@ -70,10 +112,12 @@ impl<'a> FuncCompiler<'_, 'a> {
             Other(Sleep) => Action::Poll,
             // A policy only steers caches.
             Other(CreatePolicy) => Action::Move { to: self.result(inst)?, from: self.number(0) },
-            // Every access is seen by all threads at once, and no other grid runs.
-            Other(Fence | Prefetch | ApplyPriority | Discard | GridDependency | PerformanceEvent) => {
-                Action::Nothing
-            }
+            // There are no caches, no other grid runs, and nothing can be pending on a fabric.
+            Other(
+                Prefetch | BulkPrefetch | ApplyPriority | BulkPriority | Discard | GridDependency
+                | PerformanceEvent,
+            )
+            | Other(TensorFence | FabricWait) => Action::Nothing,
             Other(Breakpoint) => Action::Trap("stops for a debugger"),
             _ => return self.calculate(inst),
         };
@@ -87,6 +131,10 @@ impl<'a> FuncCompiler<'_, 'a> {
 
     pub fn literal_operand(&self, operand: &Shape<Slot>) -> Option<u64> {
         if let Shape::Term(term) = operand { self.literal(term.leaf) } else { None }
+    }
+
+    pub fn first_literal(&self, inst: InstNode<'_>) -> Option<u64> {
+        self.literal_operand(inst.operands.first()?)
     }
 
     fn calculate(&mut self, inst: InstNode<'_>) -> Compiled<()> {

@@ -4,6 +4,7 @@
 
 mod access;
 mod collective;
+mod command;
 mod control;
 mod function;
 mod inst;
@@ -18,7 +19,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::Interpreter;
 use super::calculation::Calculation;
-use super::layout::{Layout, Spacing, function_address};
+use super::layout::{AddressWidth, Layout, Spacing, function_address};
 use super::memory::{Memory, Spot};
 use super::program::{Parts, Program, Reg};
 use super::word::{Register, Word};
@@ -26,7 +27,7 @@ use crate::eval::Dialect;
 use crate::ir::{Func, Type, Var, VarDef};
 use crate::isa::{FuncKind, StateSpace, ToSpelling};
 use crate::launch::Launch;
-use crate::{Diagnostic, DiagnosticKind, Error};
+use crate::{Diagnostic, DiagnosticKind, Error, Module};
 
 /// Why a node cannot be run, as the rest of a sentence about it.
 struct Unsupported(String);
@@ -44,6 +45,7 @@ struct ProgramBuilder<'a> {
     program: Program<'a>,
     memory: Memory,
     is_observed: bool,
+    is_preempted: bool,
     /// Not after an edit outside a pipeline, since lifting will drop the promises that it broke.
     checks_promises: bool,
     /// Every function that has an address, in order. Those that `program` lacks are still to be compiled.
@@ -56,7 +58,9 @@ struct ProgramBuilder<'a> {
     constants: FxHashMap<(u64, u64), Reg>,
     calculations: FxHashMap<String, Option<Calculation>>,
     /// Whether an instruction holds the address of a variable, or accesses memory, through fewer than 32 bits.
+    /// A matrix descriptor does.
     has_short_addresses: bool,
+    reserved_shared: Option<u64>,
     /// The first limit that was passed.
     refusal: Option<Diagnostic>,
 }
@@ -85,13 +89,17 @@ fn build<'a, 'm: 'a>(
     let funcs = module.funcs().filter(|&(func, def)| func == kernel || def.kind() != FuncKind::Kernel);
     let in_funcs = funcs.filter_map(|(_, def)| def.body()).flat_map(|body| body.vars.values());
     let outside = module.vars().chain(module.func(kernel).params()).map(|(_, def)| def);
-    let layout =
-        Layout::new(launch.shared_bytes().into(), &outside.chain(in_funcs).collect::<Vec<_>>(), spacing);
+    let (variables, width) = (outside.chain(in_funcs).collect::<Vec<_>>(), address_width(module));
+    let layout = Layout::new(launch.shared_bytes().into(), &variables, spacing, width);
     let layout = layout.ok_or_else(|| too_large(StateSpace::Shared))?;
-    let (functions, constants, variable_widths) = Default::default();
+    let (cluster, gpu) = (launch.cluster_for(module.func(kernel))?, settings.gpu.unwrap_or(module.arch()));
+    // The first variable is `SHARED_BASE`.
+    let (functions, constants, variable_widths) = (Vec::new(), Vec::new(), vec![32]);
     let mut builder = ProgramBuilder {
-        program: Program { module, launch, functions, constants, variable_widths, layout },
-        memory: Memory::new(),
+        program: Program { module, launch, functions, constants, variable_widths, layout, cluster, gpu },
+        memory: Memory::new(width),
+        is_preempted: settings.schedule_seed.is_some(),
+        reserved_shared: None,
         is_observed: settings.observer.is_some(),
         checks_promises: !module.has_stale_promises(),
         funcs: [kernel].into_iter().collect(),
@@ -119,6 +127,10 @@ fn build<'a, 'm: 'a>(
         }
     }
     builder.refusal.take().map_or(Ok(builder), |refusal| Err(refusal.into()))
+}
+
+fn address_width(module: &Module) -> AddressWidth {
+    if module.address_bits() == Some(32) { AddressWidth::Narrow } else { AddressWidth::Wide }
 }
 
 fn too_large(space: StateSpace) -> Diagnostic {

@@ -9,11 +9,11 @@ use super::variables::narrowed;
 use super::{Compiled, Unsupported, part_widths};
 use crate::interpret::calculation::width_of;
 use crate::interpret::execute::reader;
-use crate::interpret::layout::{GENERIC_BASE, window_start};
-use crate::interpret::program::{Action, Address, FRAME_BASE, Part, Parts, Reg};
-use crate::interpret::word::Word;
+use crate::interpret::layout::{RESERVED_SHARED_BYTES, window_start};
+use crate::interpret::program::{Action, Address, FRAME_BASE, Part, Parts, Reg, SHARED_BASE};
+use crate::interpret::word::{Origin as Undefined, Word};
 use crate::ir::{At, ConstKind, Node, Origin, Slot, Type, Value, Var, VarDef};
-use crate::isa::{FuncKind, Selector, Shape, Sign, SpecialReg, StateSpace, Term, mask};
+use crate::isa::{AddressSpace, FuncKind, Selector, Shape, Sign, SpecialReg, StateSpace, Term, mask};
 
 impl<'a> FuncCompiler<'_, 'a> {
     fn current(&self) -> At<'a, Node> {
@@ -45,7 +45,7 @@ impl<'a> FuncCompiler<'_, 'a> {
         let mut parts = Parts::new();
         for width in part_widths(at.ty()) {
             let reg = match at.origin() {
-                Origin::Undef => self.builder.constant(Word::undefined(width)),
+                Origin::Undef => self.builder.constant(Word::undefined(width, Undefined::Register)),
                 Origin::Const(_) if !parts.is_empty() => self.number(0),
                 Origin::Const(_) => self.constant(at, width)?,
                 _ if self.slots.lifetimes[value] == Lifetime::WholeCall => self.new_slot(),
@@ -53,7 +53,7 @@ impl<'a> FuncCompiler<'_, 'a> {
             };
             parts.push(Part { reg, width });
         }
-        // An address on the stack is computed anew for each node.
+        // An address on the stack, or in a cluster, is computed anew for each node.
         if !matches!((at.origin(), parts[0].reg), (Origin::Const(_), Reg::Slot(_))) {
             self.function.values[value] = parts.clone();
         }
@@ -71,7 +71,11 @@ impl<'a> FuncCompiler<'_, 'a> {
                     self.builder.has_short_addresses |= width < 32;
                     offset
                 }
-                address => return Ok(self.sum(address)),
+                address => {
+                    self.builder.has_short_addresses |= width < 32 && address.base == SHARED_BASE;
+                    let (whole, kept) = (self.sum(address), self.number(mask(width)));
+                    return Ok(if width < 32 { self.compute("and.b64", &[whole, kept]) } else { whole });
+                }
             },
             _ => return Err(Unsupported("has a constant that the interpreter does not model".into())),
         };
@@ -99,9 +103,14 @@ impl<'a> FuncCompiler<'_, 'a> {
                 return Err(Unsupported("uses `.local` memory that is declared outside a function".into()));
             }
             StateSpace::Local | StateSpace::Param if !is_argument => (FRAME_BASE, self.frame_offset(var)?),
+            StateSpace::Shared => (self.shared_base(), self.builder.var_address(var, def)?),
             _ => (self.number(0), self.builder.var_address(var, def)?),
         };
-        Ok(Address { space: Some(space), base, offset })
+        Ok(Address { space: AddressSpace::of(space), base, offset })
+    }
+
+    fn shared_base(&mut self) -> Reg {
+        if self.builder.program.blocks_per_cluster() > 1 { SHARED_BASE } else { self.number(0) }
     }
 
     /// The variable in memory that an operand names.
@@ -124,7 +133,7 @@ impl<'a> FuncCompiler<'_, 'a> {
     }
 
     /// `[base+offset]` or `array[index]`, for an instruction on `space`.
-    pub fn address(&mut self, operand: &Shape<Slot>, space: Option<StateSpace>) -> Compiled<Address> {
+    pub fn address(&mut self, operand: &Shape<Slot>, space: Option<AddressSpace>) -> Compiled<Address> {
         let Some(first @ Shape::Term(term)) = operand.parts().first() else {
             return Err(Unsupported::instruction());
         };
@@ -137,8 +146,8 @@ impl<'a> FuncCompiler<'_, 'a> {
                 Address { space, base, offset: 0 }
             }
         };
-        if space.is_none() && address.space.and_then(window_start).is_some() {
-            address.offset += GENERIC_BASE;
+        if space.is_none() && address.space.and_then(|it| window_start(it.state_space())).is_some() {
+            address.offset += self.builder.program.layout.width.generic_base();
         }
         address.offset = address.offset.wrapping_add(self.offset_of(term)?);
         if let (Shape::Element(parts), Some(var)) = (operand, var) {
@@ -166,7 +175,7 @@ impl<'a> FuncCompiler<'_, 'a> {
                 Ok(parts)
             }
             Shape::Element(_) => {
-                let address = self.address(operand, Some(StateSpace::Global))?;
+                let address = self.address(operand, Some(AddressSpace::Global))?;
                 Ok([Part { reg: self.sum(address), width: 64 }].into())
             }
             Shape::Vector(parts) => self.read_all(parts),
@@ -221,12 +230,24 @@ impl<'a> FuncCompiler<'_, 'a> {
     }
 
     fn special(&mut self, reg: SpecialReg, selector: Option<Selector>) -> Compiled<Parts> {
+        let reserved_offset = match reg {
+            SpecialReg::ReservedSmemOffsetBegin | SpecialReg::ReservedSmemOffset0 => Some(0),
+            SpecialReg::ReservedSmemOffset1 => Some(64),
+            SpecialReg::ReservedSmemOffsetEnd => Some(RESERVED_SHARED_BYTES),
+            _ => None,
+        };
+        if let Some(offset) = reserved_offset {
+            let (base, offset) = (self.shared_base(), self.builder.reserved_shared()? + offset);
+            return Ok([Part { reg: self.sum(Address { space: None, base, offset }), width: 32 }].into());
+        }
         let unknown = || Unsupported(format!("reads `{}`, which the interpreter does not model", reg.name()));
         let read = reader(reg).ok_or_else(unknown)?;
+        use SpecialReg::{Clock, Clock64, ClockHi, GlobalTimer, GlobalTimerHi, GlobalTimerLo};
+        let is_clock = matches!(reg, Clock | ClockHi | Clock64 | GlobalTimer | GlobalTimerLo | GlobalTimerHi);
         let axes = selector.and_then(Selector::lane).map_or(0..reg.ty().lanes(), |axis| axis..axis + 1);
         let part = |axis: u8| {
             let to = self.temporary();
-            self.push(Action::Special { to, read, axis: axis.into() });
+            self.push(Action::Special { to, read, axis: axis.into(), is_clock });
             Part { reg: to, width: width_of(Type::Reg(reg.ty())) }
         };
         Ok(axes.map(part).collect())

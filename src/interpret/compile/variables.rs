@@ -2,11 +2,11 @@
 
 use super::{Compiled, ProgramBuilder, Unsupported, part_widths, too_large};
 use crate::interpret::Allocation;
-use crate::interpret::layout::{DYNAMIC_SHARED_START, GENERIC_BASE, window_start};
+use crate::interpret::layout::{DYNAMIC_SHARED_START, RESERVED_SHARED_BYTES, window_start};
 use crate::interpret::memory::{Memory, Spot};
 use crate::interpret::program::{Part, Parts, Reg};
 use crate::ir::{InitialAddress, Initializer, Symbol, Type, Var, VarDef};
-use crate::isa::{Linkage, Number, ScalarType, StateSpace};
+use crate::isa::{ElementType, Linkage, Number, ScalarType, StateSpace};
 use crate::launch::{Exhausted, mistake};
 use crate::{Diagnostic, Error};
 
@@ -19,6 +19,9 @@ impl<'a> ProgramBuilder<'a> {
         let (ty, name) = (def.ty(), &self.program.module.cx()[def.name()]);
         let align_bytes = u64::from(ty.alignment_bytes());
         let unsupported = |why: &str| Err(Unsupported(format!("uses `{name}`, which {why}")));
+        if matches!(ty.element, ElementType::TexRef | ElementType::SurfRef) && ty.space != StateSpace::Param {
+            return Ok(self.program.launch.texture_handle(name).unwrap_or(0));
+        }
         if ty.element.data().is_none() || matches!(ty.space, StateSpace::Tex | StateSpace::Reg) {
             return unsupported("the interpreter cannot give an address");
         }
@@ -67,6 +70,17 @@ impl<'a> ProgramBuilder<'a> {
         Ok((address, area.map(|area| Spot { area, offset: extent.first_byte as usize })))
     }
 
+    /// The address of the shared memory that the driver keeps for libraries.
+    pub(super) fn reserved_shared(&mut self) -> Compiled<u64> {
+        if self.reserved_shared.is_none() {
+            let shared = &mut self.program.layout.shared;
+            let extent =
+                shared.add(Allocation::ReservedShared, StateSpace::Shared, RESERVED_SHARED_BYTES, 128);
+            self.reserved_shared = extent.map(|extent| extent.start);
+        }
+        self.reserved_shared.ok_or_else(|| self.refuse(too_large(StateSpace::Shared)))
+    }
+
     /// The registers of a module-level `.reg` variable.
     pub(super) fn variable(&mut self, var: Var, ty: Type) -> Parts {
         let widths = &mut self.program.variable_widths;
@@ -107,7 +121,8 @@ impl<'a> ProgramBuilder<'a> {
                     mistake(format!("the launch gives {given} bytes for `{name}`, which has {own}")).into()
                 );
             }
-            let bytes = given.load(given.initial(), &mut self.memory.budget, &self.buffers)?;
+            let mut bytes = given.load(given.initial(), &mut self.memory.budget)?;
+            given.store_pointers(&mut bytes, &self.buffers, self.program.layout.width.bytes());
             self.memory.areas[spot.area].bytes[spot.offset..][..bytes.len()].copy_from_slice(&bytes);
         }
         Ok(())
@@ -123,7 +138,8 @@ impl<'a> ProgramBuilder<'a> {
                 });
                 let def = def.ok_or_else(Unsupported::instruction)?;
                 let is_windowed = address.is_generic && window_start(def.ty().space).is_some();
-                self.var_address(var, def)? + if is_windowed { GENERIC_BASE } else { 0 }
+                self.var_address(var, def)?
+                    + if is_windowed { self.program.layout.width.generic_base() } else { 0 }
             }
         };
         let whole = start.wrapping_add_signed(address.offset.unwrap_or(0));

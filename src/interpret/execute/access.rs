@@ -6,86 +6,145 @@ use super::Executor;
 use crate::interpret::fault::Attempt;
 use crate::interpret::memory::Spot;
 use crate::interpret::program::{Address, Atomic, Reg};
+use crate::interpret::sanitize::Touch;
 use crate::interpret::word::{Word, lanes_of};
-use crate::isa::{self, Update};
+use crate::isa::{Access, AccessOp, CacheOperator, Update, mask};
 
 impl Executor<'_, '_> {
-    pub(super) fn load(&mut self, from: &Address, element_bytes: usize, to: &[Reg]) -> Attempt {
+    pub(super) fn load(
+        &mut self,
+        op: &AccessOp,
+        from: &Address,
+        element_bytes: usize,
+        to: &[Reg],
+    ) -> Attempt {
         let (size_bytes, lanes) = (element_bytes * to.len(), self.group.lanes);
+        if op.order.is_some() || op.cache == Some(CacheOperator::Refetch) {
+            self.note_poll();
+            self.note_polled(from);
+        }
+        let mut tainted = 0;
         if let Some((area, offsets)) = self.locate_together(from, size_bytes) {
             for (element, &to) in to.iter().enumerate() {
                 let register = self.warp.register_mut(self.group.frame, to);
                 self.device.memory.areas[area].gather(&offsets, element, element_bytes, lanes, register);
+                tainted |= register.tainted;
             }
-            return Ok(());
+            self.watch_load(op, size_bytes, |lane| Spot { area, offset: offsets[lane] as usize })?;
+        } else {
+            let spots = self.locate_all(from, size_bytes, Access::Read)?;
+            for (element, &to) in to.iter().enumerate() {
+                let (register, memory) = (self.warp.register_mut(self.group.frame, to), &self.device.memory);
+                lanes_of(lanes)
+                    .for_each(|lane| register.set(lane, memory.read(spots[lane], element, element_bytes)));
+                tainted |= register.tainted;
+            }
+            self.watch_load(op, size_bytes, |lane| spots[lane])?;
         }
-        let spots = self.locate_all(from, size_bytes, isa::Access::Read)?;
-        for (element, &to) in to.iter().enumerate() {
-            let (register, memory) = (self.warp.register_mut(self.group.frame, to), &self.device.memory);
-            lanes_of(lanes)
-                .for_each(|lane| register.set(lane, memory.read(spots[lane], element, element_bytes)));
+        for lane in lanes_of(tainted & lanes) {
+            let address = self.reg(from.base).bits[lane].wrapping_add(from.offset);
+            for (&to, offset) in to.iter().zip((0..).step_by(element_bytes)) {
+                let word =
+                    self.blame_read(self.reg(to).get(lane), from.space, address.wrapping_add(offset), lane);
+                self.reg_mut(to).set(lane, word);
+            }
         }
         Ok(())
     }
 
-    pub(super) fn store(&mut self, to: &Address, element_bytes: usize, from: &[Option<Reg>]) -> Attempt {
+    pub(super) fn store(
+        &mut self,
+        op: &AccessOp,
+        to: &Address,
+        element_bytes: usize,
+        from: &[Option<Reg>],
+    ) -> Attempt {
         self.require_no_skip()?;
-        let spots = self.locate_all(to, element_bytes * from.len(), isa::Access::Write)?;
+        let spots = self.locate_all(to, element_bytes * from.len(), Access::Write)?;
+        let (width, element_mask) = (8 * element_bytes as u32, mask(element_bytes as u32) as u32);
+        // The masks of the bytes that are stored, and of those that each lane changes.
+        let (mut stored, mut changed, mut is_change_seen) = (0, [0; 32], false);
+        let (order, is_watched) = (self.lane_order(false), self.device.sanitizer.is_some());
         for (element, from) in from.iter().enumerate().filter_map(|(element, &from)| Some((element, from?))) {
             let register = self.warp.registers(self.group.frame, &self.device.program.constants).get(from);
             for lane in lanes_of(register.tainted & self.group.lanes) {
-                let stored = register.get(lane).field(0, 8 * element_bytes as u32);
-                self.require_storable(spots[lane], lane, stored)?;
+                self.require_storable(spots[lane], lane, register.get(lane).field(0, width))?;
             }
-            for lane in lanes_of(self.group.lanes) {
-                self.device.memory.write(spots[lane], element, element_bytes, register.get(lane));
+            let bytes = element_mask << (element * element_bytes);
+            stored |= bytes;
+            for lane in order.clone() {
+                let word = register.get(lane).field(0, width);
+                if (is_watched || !is_change_seen)
+                    && self.device.memory.read(spots[lane], element, element_bytes).bits != word.bits
+                {
+                    (changed[lane], is_change_seen) = (changed[lane] | bytes, true);
+                }
+                self.device.memory.write(spots[lane], element, element_bytes, word);
             }
+        }
+        self.device.change_count += u64::from(is_change_seen);
+        for lane in order.filter(|_| is_watched) {
+            self.watch_access(op, lane, spots[lane], stored, changed[lane])?;
         }
         Ok(())
     }
 
+    /// The running lanes, in the order in which those that write to one place do so.
+    fn lane_order(&mut self, is_atomic: bool) -> impl Iterator<Item = usize> + Clone + use<> {
+        let (lanes, is_reversed) = (self.group.lanes, is_atomic && self.device.is_contrary);
+        let (turn, is_reversed) = match &mut self.device.shuffle {
+            Some(random) => (random.bits() as u32 % 32, random.one_in(2)),
+            None => (0, is_reversed),
+        };
+        let (lanes, flip) = if is_reversed { (lanes.reverse_bits(), 31) } else { (lanes, 0) };
+        lanes_of(lanes.rotate_right(turn)).map(move |lane| ((lane + turn as usize) % 32) ^ flip)
+    }
+
     pub(super) fn require_storable(&self, spot: Spot, lane: usize, word: Word) -> Attempt {
-        let is_lost = word.unknown != 0 && self.device.memory.areas[spot.area].is_always_defined();
-        self.require_defined(u32::from(is_lost) << lane, "stores undefined bits to global memory")
+        if word.unknown != 0 && self.device.memory.areas[spot.area].is_always_defined() {
+            self.known(word, lane, "stores undefined bits to global memory")?;
+        }
+        Ok(())
     }
 
     pub(super) fn atomic(&mut self, atomic: &Atomic) -> Attempt {
         self.require_no_skip()?;
-        let (size, width) = (atomic.element_bytes, 8 * atomic.element_bytes as u32);
-        let count =
-            atomic.operands.len() / if matches!(atomic.update, Update::CompareAndSwap) { 2 } else { 1 };
-        let spots = self.locate_all(&atomic.address, size * count, isa::Access::ReadWrite)?;
-        let (mut has_changed, lanes) = (false, self.group.lanes);
-        let (lanes, flip) = if self.device.is_contrary { (lanes.reverse_bits(), 31) } else { (lanes, 0) };
-        for lane in lanes_of(lanes).map(|lane| lane ^ flip) {
+        let (size, swaps) = (atomic.element_bytes, atomic.combiner.update == Update::CompareAndSwap);
+        let count = atomic.operands.len() / if swaps { 2 } else { 1 };
+        let spots = self.locate_all(&atomic.address, size * count, Access::ReadWrite)?;
+        let mut has_changed = false;
+        for lane in self.lane_order(true) {
             let (spot, memory) = (spots[lane], &self.device.memory);
-            let old: SmallVec<[Word; 2]> =
+            let mut old: SmallVec<[Word; 2]> =
                 (0..count).map(|element| memory.read(spot, element, size)).collect();
             let given: SmallVec<[Word; 2]> =
                 atomic.operands.iter().map(|&reg| self.reg(reg).get(lane)).collect();
-            let is_known = old.iter().chain(&given[..count]).all(|word| word.unknown == 0);
             let is_global = memory.areas[spot.area].is_always_defined();
+            if old[0].unknown != 0 {
+                let address = self.reg(atomic.address.base).bits[lane].wrapping_add(atomic.address.offset);
+                old[0] = self.blame_read(old[0], atomic.address.space, address, lane);
+            }
+            let undefined = old.iter().chain(&given[..count]).find(|word| word.unknown != 0);
             for element in 0..count {
-                let (before, operand) = (old[element].bits, given[element].bits);
-                let after = match atomic.update {
-                    _ if let Some(combine) = &atomic.combine => {
-                        combine[usize::from(is_global)].apply(&[old[element], given[element]])[0]
-                    }
-                    Update::Exchange => given[element],
-                    _ if !is_known => Word::undefined(width),
-                    Update::CompareAndSwap if old[..] == given[..count] => given[count + element],
-                    Update::CompareAndSwap => old[element],
-                    Update::Increment => Word::from(if before >= operand { 0 } else { before + 1 }),
-                    _ => Word::from(if before == 0 || before > operand { operand } else { before - 1 }),
+                let after = match undefined {
+                    _ if !swaps => atomic.combiner.apply(old[element], given[element], is_global),
+                    Some(word) => Word::undefined(8 * size as u32, word.origin),
+                    None if old[..] == given[..count] => given[count + element],
+                    None => old[element],
                 };
                 self.require_storable(spot, lane, after)?;
                 self.device.memory.write(spot, element, size, after);
                 has_changed |= after != old[element];
             }
+            if self.device.sanitizer.is_some() {
+                self.watch_access(&atomic.op, lane, spot, Touch::bytes(size * count), u32::MAX)?;
+            }
             atomic.results.iter().zip(old).for_each(|(&result, word)| self.reg_mut(result).set(lane, word));
         }
+        self.device.change_count += u64::from(has_changed);
         if !has_changed && !atomic.results.is_empty() {
             self.note_poll();
+            self.note_polled(&atomic.address);
         }
         Ok(())
     }

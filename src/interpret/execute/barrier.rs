@@ -1,17 +1,19 @@
 //! The 16 barriers of a block. As in the hardware, whole warps arrive at them.
 
+use crate::interpret::sanitize::Clock;
 use crate::interpret::word::lanes_of;
 
 pub(super) const BARRIER_COUNT: usize = 16;
 
-/// The predicates that threads have brought to a barrier.
-#[derive(Copy, Clone, Default)]
+/// What threads have brought to a barrier: their predicates, and for the sanitizer their past.
+#[derive(Clone, Default)]
 pub(super) struct Tally {
     pub trues: u32,
     pub threads: u32,
+    pub clock: Clock,
 }
 
-#[derive(Copy, Clone, Default)]
+#[derive(Default)]
 struct Barrier {
     arrived_warps: usize,
     /// `None` for all that have not ended.
@@ -67,6 +69,7 @@ impl Barriers {
         barrier.waiting |= waiter.map_or(0, |warp| 1 << warp);
         barrier.tally.trues += tally.trues;
         barrier.tally.threads += tally.threads;
+        barrier.tally.clock.join(&tally.clock);
         self.release_if_full(number);
     }
 
@@ -79,7 +82,7 @@ impl Barriers {
         let (arrived, expected) = self.attendance(number);
         if arrived >= expected {
             let Barrier { waiting, tally, .. } = std::mem::take(&mut self.barriers[number]);
-            lanes_of(waiting).for_each(|warp| self.results[warp] = tally);
+            lanes_of(waiting).for_each(|warp| self.results[warp] = tally.clone());
         }
     }
 
@@ -93,7 +96,7 @@ impl Barriers {
         self.barriers[number].waiting >> warp & 1 == 0
     }
 
-    pub(super) fn result(&self, warp: usize) -> Tally {
-        self.results[warp]
+    pub(super) fn take_result(&mut self, warp: usize) -> Tally {
+        std::mem::take(&mut self.results[warp])
     }
 }

@@ -3,7 +3,7 @@
 use std::ops::ControlFlow;
 
 use super::Executor;
-use super::locate::Request;
+
 use crate::interpret::Allocation;
 use crate::interpret::fault::{Attempt, FaultKind};
 use crate::interpret::printf::{self, Arguments};
@@ -29,9 +29,9 @@ impl Executor<'_, '_> {
                 args.push(bytes.iter().take(8).rfold(Word::default(), |high, byte| byte.with_field(8, high)));
             }
             self.spend(1);
-            let is_tainted = args.iter().any(|arg| arg.unknown != 0);
-            let require_defined =
-                || self.require_defined(u32::from(is_tainted) << lane, "has an undefined argument");
+            let require_defined = || {
+                args.iter().try_for_each(|&arg| self.known(arg, lane, "has an undefined argument").map(drop))
+            };
             let result = match (name, &args.iter().map(|arg| arg.bits).collect::<Vec<_>>()[..]) {
                 ("vprintf", &[format, args]) => {
                     require_defined().and_then(|()| self.print(lane, format, args))?
@@ -111,10 +111,9 @@ impl Executor<'_, '_> {
     }
 
     fn number_at(&self, lane: usize, address: u64, size_bytes: usize) -> Attempt<u64> {
-        let (_, spot) = self.locate_unseen(Request::new(None, address, lane, size_bytes, Access::Read))?;
+        let (_, spot) = self.locate_unseen(self.request(None, address, lane, size_bytes, Access::Read))?;
         let word = self.device.memory.read(spot, 0, size_bytes);
-        self.require_defined(u32::from(word.unknown != 0) << lane, "prints an undefined value")
-            .map(|()| word.bits)
+        self.known(word, lane, "prints an undefined value")
     }
 
     fn string(&self, lane: usize, address: u64, most_bytes: usize) -> Attempt<Vec<u8>> {
@@ -143,7 +142,7 @@ impl Arguments for Packed<'_, '_, '_> {
     }
 
     fn string(&mut self, most_bytes: usize) -> Attempt<Vec<u8>> {
-        match self.number(8)? {
+        match self.number(self.executor.device.program.layout.width.bytes() as usize)? {
             0 => Ok(b"(null)".into()),
             address => self.executor.string(self.lane, address, most_bytes),
         }

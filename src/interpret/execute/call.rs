@@ -10,7 +10,7 @@ use crate::interpret::layout::{
 };
 use crate::interpret::memory::Spot;
 use crate::interpret::program::{Action, Address, Call, FRAME_BASE, Passed, Program, Reg};
-use crate::interpret::word::{Register, Word, lanes_of, lanes_where};
+use crate::interpret::word::{Origin, Register, Word, lanes_of, lanes_where};
 use crate::isa::{Access, FuncKind, StateSpace};
 use crate::limits::{MAX_CALL_DEPTH, MAX_STACK_BYTES};
 
@@ -130,6 +130,7 @@ impl Executor<'_, '_> {
     pub(super) fn call(&mut self, call: &Call) -> Attempt {
         self.check_step_limit()?;
         self.require_no_skip()?;
+        self.device.change_count += 1;
         let (program, addresses) =
             (self.device.program, *self.defined(call.callee, "has an undefined callee")?);
         let mut left = self.group.lanes;
@@ -171,6 +172,7 @@ impl Executor<'_, '_> {
             unreachable!("a caller stands at a call")
         };
         self.pass(frame, results, caller.frame, &call.results)?;
+        self.warp.spins.forget_loops(Group { pc: u32::MAX, ..self.group });
         for lane in lanes_of(lanes) {
             let base = self.reg(FRAME_BASE).bits[lane] - stack_start();
             let segments = &mut self.warp.stacks[lane].segments;
@@ -199,7 +201,7 @@ impl Executor<'_, '_> {
     fn slot_at(&self, frame: usize, address: Address, lane: usize, size_bytes: usize) -> Attempt<Spot> {
         let base = self.warp.registers(frame, &self.device.program.constants).get(address.base).bits[lane];
         let request =
-            Request::new(address.space, base.wrapping_add(address.offset), lane, size_bytes, Access::Read);
+            self.request(address.space, base.wrapping_add(address.offset), lane, size_bytes, Access::Read);
         Ok(self.locate_unseen(Request { align_bytes: 1, ..request })?.1)
     }
 
@@ -230,7 +232,7 @@ impl Executor<'_, '_> {
     }
 
     pub(super) fn write_passed(&mut self, frame: usize, to: &Passed, lane: usize, bytes: &[Word]) -> Attempt {
-        let mut bytes = bytes.iter().copied().chain(std::iter::repeat(Word::undefined(8)));
+        let mut bytes = bytes.iter().copied().chain(std::iter::repeat(Word::undefined(8, Origin::Fresh)));
         match *to {
             Passed::Registers(ref parts) => {
                 for part in parts.iter().filter(|part| part.width > 0) {

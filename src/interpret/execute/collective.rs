@@ -7,10 +7,11 @@ use smallvec::SmallVec;
 
 use super::Executor;
 use super::barrier::{BARRIER_COUNT, Tally};
-use super::schedule::Group;
+use super::schedule::{Blocker, Group};
 use crate::interpret::fault::{Attempt, FaultKind};
 use crate::interpret::program::{Action, Collective, CollectiveKind, Reg};
-use crate::interpret::word::{Register, Word, lanes_of, lanes_where};
+use crate::interpret::sanitize::Stream;
+use crate::interpret::word::{Origin, Register, Word, lanes_of, lanes_where};
 use crate::isa::{BarrierKind, WarpKind, WarpMode, WarpOp};
 
 impl<'p> Executor<'_, 'p> {
@@ -77,13 +78,19 @@ impl<'p> Executor<'_, 'p> {
         let mut inputs: Vec<_> =
             collective.inputs.iter().map(|&input| self.reg_of(self.group, input).clone()).collect();
         for (index, input) in inputs.iter_mut().enumerate() {
-            lanes_of(!party).for_each(|lane| input.set(lane, Word::undefined(64)));
+            lanes_of(!party)
+                .for_each(|lane| input.set(lane, Word::undefined(64, Origin::AbsentLane(self.site()))));
             for &part in parts.iter().filter(|part| part.lanes != self.group.lanes) {
                 let theirs = self.reg_of(part, self.collective_of(part).inputs[index]);
                 lanes_of(part.lanes).for_each(|lane| input.set(lane, theirs.get(lane)));
             }
         }
+        self.watch_meeting(&collective.kind, party);
         let Some(results) = self.results_of(collective, party, &inputs)? else { return Ok(()) };
+        if collective.kind.accesses_memory() {
+            self.device.change_count += 1;
+            self.watch_meeting(&collective.kind, party);
+        }
         self.warp.groups.retain_mut(|group| {
             group.lanes &= !party;
             group.lanes != 0
@@ -112,28 +119,33 @@ impl<'p> Executor<'_, 'p> {
             register
         };
         let tainted = inputs.first().map_or(0, |input| input.tainted & party);
+        let origin = lanes_of(tainted).next().map(|lane| inputs[0].get(lane).origin);
         let unless_tainted =
-            |bits: u32, width| Word::or_undefined((tainted == 0).then_some(bits.into()), width);
+            |bits: u32, width| Word::or_undefined(origin.map_or(Ok(bits.into()), Err), width);
         let equal_to =
             |lane: usize| lanes_where(party, |other| inputs[0].bits[other] == inputs[0].bits[lane]);
         let leader = party.trailing_zeros() as usize;
         Ok(Some(match collective.kind {
-            CollectiveKind::Sync => Vec::new(),
+            CollectiveKind::Sync | CollectiveKind::Meet => Vec::new(),
             Warp(WarpOp { kind: WarpKind::Shuffle, mode, .. }) => {
                 let source = |lane| {
-                    Some(shuffled(mode, lane, inputs[1].get(lane).known()?, inputs[2].get(lane).known()?))
+                    Ok(shuffled(mode, lane, inputs[1].get(lane).known()?, inputs[2].get(lane).known()?))
                 };
                 let read =
                     |lane| source(lane).map(|source| inputs[0].get(source.unwrap_or(lane)).field(0, 32));
                 vec![
-                    each(&|lane| read(lane).unwrap_or(Word::undefined(32))),
+                    each(&|lane| read(lane).unwrap_or_else(|origin| Word::undefined(32, origin))),
                     each(&|lane| Word::or_undefined(source(lane).map(|source| source.is_some().into()), 1)),
                 ]
             }
             Warp(WarpOp { kind: WarpKind::Vote, mode, .. }) => {
                 let ayes = lanes_where(party, |lane| inputs[0].bits[lane] != 0);
                 vec![Register::splat(match mode {
-                    Some(WarpMode::Ballot) => Word { bits: ayes.into(), unknown: tainted.into() },
+                    Some(WarpMode::Ballot) => Word {
+                        bits: ayes.into(),
+                        unknown: tainted.into(),
+                        origin: origin.unwrap_or_default(),
+                    },
                     Some(WarpMode::All) => unless_tainted((ayes == party).into(), 1),
                     Some(WarpMode::Any) => unless_tainted((ayes != 0).into(), 1),
                     _ => unless_tainted((ayes == party || ayes == 0).into(), 1),
@@ -161,8 +173,30 @@ impl<'p> Executor<'_, 'p> {
             CollectiveKind::Barrier(arrival) => return self.barrier(arrival, party, inputs),
             CollectiveKind::Tiles(op) => self.access_tiles(op, inputs, collective.outputs.len())?,
             CollectiveKind::Transpose => vec![super::matrix::transposed(&inputs[0])],
-            CollectiveKind::Multiply(ref product) => super::matrix::multiply(product, inputs),
+            CollectiveKind::Multiply(ref product) => self.multiply(product, inputs)?,
             CollectiveKind::Fragment(access) => self.access_fragment(access, inputs)?,
+            CollectiveKind::ArriveInCluster { is_relaxed } => {
+                self.arrive_in_cluster(party, is_relaxed).map(|()| Vec::new())?
+            }
+            CollectiveKind::WaitInCluster => return Ok(self.wait_in_cluster(party).then(Vec::new)),
+            CollectiveKind::Wgmma(ref wgmma) => self.wgmma(wgmma, inputs)?,
+            CollectiveKind::CommitWgmma => {
+                self.commit_wgmma(party);
+                Vec::new()
+            }
+            CollectiveKind::WaitForWgmma(pending) => {
+                return Ok(self.wait_for_wgmma(party, pending)?.then(Vec::new));
+            }
+            CollectiveKind::TensorMemory(op) => {
+                self.access_tensor_memory(op, inputs, collective.outputs.len(), collective.combine.as_ref())?
+            }
+            CollectiveKind::WaitForTensorLoads => {
+                self.wait_for_tensor_memory(Stream::TENSOR_LOADS, party).map(|()| Vec::new())?
+            }
+            CollectiveKind::WaitForTensorStores => {
+                self.wait_for_tensor_memory(Stream::TENSOR_STORES, party).map(|()| Vec::new())?
+            }
+            CollectiveKind::CopyTensorMap => self.copy_tensor_map(inputs).map(|()| Vec::new())?,
         }))
     }
 
@@ -173,9 +207,10 @@ impl<'p> Executor<'_, 'p> {
         inputs: &[Register],
     ) -> Attempt<Option<Vec<Register>>> {
         let warp = self.warp.index;
-        if self.warp.barrier.is_none() {
-            let tainted = inputs.iter().fold(0, |tainted, input| tainted | input.tainted);
-            self.require_defined(tainted & party, "has an undefined operand")?;
+        if self.warp.blocker.is_none() {
+            inputs
+                .iter()
+                .try_for_each(|input| self.require_defined(input, party, "has an undefined operand"))?;
             let lane = self.group.first_lane();
             let (number, threads) = (inputs[0].bits[lane] as usize, inputs[1].bits[lane] as usize);
             let expected_warps = Some(threads / 32).filter(|&warps| warps != 0);
@@ -204,17 +239,22 @@ impl<'p> Executor<'_, 'p> {
                 return Err(FaultKind::BadOperand.in_lane(lane, complaint));
             }
             let trues = inputs.get(2).map_or(0, |input| lanes_where(party, |lane| input.bits[lane] != 0));
-            let tally =
-                Tally { trues: trues.count_ones(), threads: inputs.get(2).map_or(0, |_| party.count_ones()) };
+            let clock =
+                if expected_warps.is_none() { self.release_for_block(party) } else { self.release(party) };
+            let tally = Tally {
+                trues: trues.count_ones(),
+                threads: inputs.get(2).map_or(0, |_| party.count_ones()),
+                clock,
+            };
             let waits = arrival != BarrierKind::Arrive;
             self.block.barriers.arrive(number, expected_warps, waits.then_some(warp), tally);
-            self.warp.barrier = waits.then_some(number);
+            self.warp.blocker = waits.then_some(Blocker::Barrier(number));
         }
-        if self.warp.barrier.is_some_and(|number| !self.block.barriers.has_released(warp, number)) {
+        if self.is_still_blocked() {
             return Ok(None);
         }
-        self.warp.barrier = None;
-        let Tally { trues, threads } = self.block.barriers.result(warp);
+        let Tally { trues, threads, clock } = self.block.barriers.take_result(warp);
+        self.acquire(party, &clock);
         let result = match arrival {
             BarrierKind::Count => trues.into(),
             BarrierKind::All => u64::from(trues == threads),

@@ -6,17 +6,17 @@ use super::Executor;
 use super::schedule::BYTES_PER_STEP;
 use crate::eval::Lanes;
 use crate::interpret::fault::{Attempt, FaultKind, Problem};
-use crate::interpret::layout::{Extent, GENERIC_BASE, global_at, window_at, window_start};
+use crate::interpret::layout::{AddressWidth, Extent, RANK_SHIFT, window_at, window_start};
 use crate::interpret::memory::{Memory, Spot};
 use crate::interpret::program::Address;
-use crate::interpret::word::{for_each_lane, lanes_of};
+use crate::interpret::word::{Origin, Word, for_each_lane, lanes_of};
 use crate::interpret::{Allocation, LaneAccess, buffer_at};
-use crate::isa::{Access, StateSpace};
+use crate::isa::{Access, AddressSpace, StateSpace, mask};
 
 /// The bytes that one lane asks for.
 #[derive(Copy, Clone)]
 pub(super) struct Request {
-    pub space: Option<StateSpace>,
+    pub space: Option<AddressSpace>,
     pub address: u64,
     pub lane: usize,
     pub size_bytes: u64,
@@ -24,29 +24,16 @@ pub(super) struct Request {
     pub kind: Access,
 }
 
-impl Request {
-    /// A naturally aligned one.
-    #[inline(always)]
-    pub fn new(
-        space: Option<StateSpace>,
-        address: u64,
-        lane: usize,
-        size_bytes: usize,
-        kind: Access,
-    ) -> Self {
-        let (address, size_bytes) = (address & address_mask(space), size_bytes as u64);
-        Self { space, address, lane, size_bytes, align_bytes: size_bytes, kind }
-    }
-}
-
 /// An allocation as one lane sees it.
 #[derive(Copy, Clone)]
 pub(super) struct Place {
     /// Its `start` is an address of the kind that the instruction takes.
-    extent: Extent,
+    pub extent: Extent,
     first_byte: Spot,
     /// Whether the same addresses mean something else to another lane.
     is_on_stack: bool,
+    /// Whether it is in the shared memory of a block that has ended.
+    is_gone: bool,
 }
 
 impl Place {
@@ -64,20 +51,46 @@ impl Place {
     }
 }
 
-/// The hardware looks only at 32 bits of an address in a window.
-#[inline(always)]
-fn address_mask(space: Option<StateSpace>) -> u64 {
-    if matches!(space, None | Some(StateSpace::Global)) { u64::MAX } else { u32::MAX.into() }
-}
-
 impl Executor<'_, '_> {
+    /// The hardware looks only at 32 bits of an address in a window.
+    #[inline(always)]
+    fn address_mask(&self, space: Option<AddressSpace>) -> u64 {
+        let is_wide = self.device.program.layout.width == AddressWidth::Wide;
+        if is_wide && matches!(space, None | Some(AddressSpace::Global)) { u64::MAX } else { u32::MAX.into() }
+    }
+
+    /// A naturally aligned one.
+    #[inline(always)]
+    pub(super) fn request(
+        &self,
+        space: Option<AddressSpace>,
+        address: u64,
+        lane: usize,
+        size_bytes: usize,
+        kind: Access,
+    ) -> Request {
+        let (address, size_bytes) = (address & self.address_mask(space), size_bytes as u64);
+        Request { space, address, lane, size_bytes, align_bytes: size_bytes, kind }
+    }
+
     /// The allocation at `address`, or else the nearest, among those that an instruction on `space` can reach.
-    fn place(&self, space: Option<StateSpace>, address: u64, lane: usize) -> Option<Place> {
-        let is_wide = matches!(space, None | Some(StateSpace::Global));
-        let (program, bias) = (self.device.program, if is_wide { GENERIC_BASE } else { 0 });
+    pub(super) fn place(&self, named: Option<AddressSpace>, address: u64, lane: usize) -> Option<Place> {
+        let (program, memory, space) =
+            (self.device.program, &self.device.memory, named.map(AddressSpace::state_space));
+        let bias = if matches!(space, None | Some(StateSpace::Global)) {
+            program.layout.width.generic_base()
+        } else {
+            0
+        };
         let Some(window) = window_at(address.wrapping_sub(bias)) else {
-            let &(extent, area) = self.device.memory.globals.get(global_at(address))?;
-            return Some(Place { extent, first_byte: Spot { area, offset: 0 }, is_on_stack: false });
+            let is_reachable = matches!(space, None | Some(StateSpace::Global));
+            let &(extent, area) = memory.globals.get(memory.global_at(address)).filter(|_| is_reachable)?;
+            return Some(Place {
+                extent,
+                first_byte: Spot { area, offset: 0 },
+                is_on_stack: false,
+                is_gone: false,
+            });
         };
         // The parameters of a call are on the stack, and those of the kernel in global memory.
         let is_inside = |space| {
@@ -89,10 +102,20 @@ impl Executor<'_, '_> {
         if space.is_some_and(|space| space != window && !is_inside(space)) {
             return None;
         }
-        let window_start = bias + window_start(window)?;
+        let (mut window_start, mut is_gone) = (bias + window_start(window)?, false);
         let (offset, layout, stack) = (address - window_start, &program.layout, &self.warp.stacks[lane]);
         let (extent, area) = match window {
-            StateSpace::Shared => (*layout.shared.nearest(offset)?, self.block.shared_area),
+            StateSpace::Shared => {
+                let (members, own, named_rank) =
+                    (&self.cluster.members, self.block.rank, (offset >> RANK_SHIFT) as usize);
+                // An address that can only be the block's own has its rank, or none.
+                let is_own = named == Some(AddressSpace::Shared) || members.len() == 1;
+                let rank = if is_own && named_rank != own { 0 } else { named_rank };
+                let member = members.get(if is_own { own } else { rank })?;
+                let start = (rank as u64) << RANK_SHIFT;
+                (window_start, is_gone) = (window_start + start, member.live_warps == 0);
+                (*layout.shared.nearest(offset - start)?, member.shared_area)
+            }
             StateSpace::Const => (*layout.constants.nearest(offset)?, Memory::CONSTANTS),
             StateSpace::Param => (*layout.params.nearest(offset)?, Memory::PARAMS),
             _ => (stack.nearest(program, offset)?, stack.area),
@@ -101,7 +124,31 @@ impl Executor<'_, '_> {
             extent: Extent { start: window_start + extent.start, ..extent },
             first_byte: Spot { area, offset: extent.first_byte as usize },
             is_on_stack: window == StateSpace::Local,
+            is_gone,
         })
+    }
+
+    /// The address of `.shared::cluster` that is at the same offset as `address`, in the block of this rank.
+    pub(super) fn in_block(address: u64, rank: usize) -> u64 {
+        address & mask(RANK_SHIFT) | (rank as u64) << RANK_SHIFT
+    }
+
+    /// Lets a word that was found unwritten at `address` say where that was.
+    #[cold]
+    pub(super) fn blame_read(
+        &mut self,
+        word: Word,
+        space: Option<AddressSpace>,
+        address: u64,
+        lane: usize,
+    ) -> Word {
+        let address = address & self.address_mask(space);
+        let place =
+            self.place(space, address, lane).filter(|_| word.unknown != 0 && word.origin == Origin::Fresh);
+        let Some(Place { extent, .. }) = place else { return word };
+        let (read, _) = self.device.unwritten_reads.insert_full((self.site(), extent.allocation));
+        let offset_bytes = (address - extent.start) as u32 + word.unknown.trailing_zeros() / 8;
+        Word { origin: Origin::Unwritten { read: read as u32, offset_bytes }, ..word }
     }
 
     /// Faults unless the generic address of each of `lanes` is in one of `spaces`.
@@ -110,7 +157,8 @@ impl Executor<'_, '_> {
         for lane in lanes_of(lanes & self.group.lanes & !base.tainted) {
             let address = base.bits[lane].wrapping_add(address.offset);
             // The window of a kernel's parameters lies within global memory.
-            let window = window_at(address.wrapping_sub(GENERIC_BASE)).filter(|&it| it != StateSpace::Param);
+            let window = window_at(address.wrapping_sub(self.device.program.layout.width.generic_base()))
+                .filter(|&it| it != StateSpace::Param);
             let space = window.unwrap_or(StateSpace::Global);
             if !spaces.contains(&space) {
                 let allowed = spaces.iter().map(|space| format!("`{space}`")).join(" or ");
@@ -126,7 +174,9 @@ impl Executor<'_, '_> {
         let Request { space, address, lane, size_bytes, align_bytes, kind } = request;
         let place = self.place(space, address, lane);
         let is_allowed = |place: &Place| {
-            kind == Access::Read || ![Memory::CONSTANTS, Memory::PARAMS].contains(&place.first_byte.area)
+            !place.is_gone
+                && (kind == Access::Read
+                    || ![Memory::CONSTANTS, Memory::PARAMS].contains(&place.first_byte.area))
         };
         (place.filter(is_allowed))
             .and_then(|place| {
@@ -145,38 +195,27 @@ impl Executor<'_, '_> {
         };
         let access = format!("{verb} {size_bytes} byte{}", if size_bytes == 1 { "" } else { "s" });
         let Some(place @ Place { extent, .. }) = place else {
-            let memory = space.map_or("no memory".to_owned(), |space| format!("no `{space}` memory"));
+            let memory =
+                space.map_or("no memory".to_owned(), |space| format!("no `{}` memory", space.state_space()));
             return FaultKind::OutOfBounds
                 .in_lane(lane, format!("{access} at {address:#x}, where there is {memory}"));
         };
-        let (offset, name) =
-            (address.wrapping_sub(extent.start).cast_signed(), self.name_of(extent.allocation));
+        let (offset, name) = (
+            address.wrapping_sub(extent.start).cast_signed(),
+            self.device.program.name_of(extent.allocation),
+        );
         let (kind, why) = if place.offset_of(address, size_bytes, 1).is_none() {
             let is_dynamic = extent.allocation == Allocation::DynamicShared;
             let set_by = if is_dynamic { ": the launch sets that, as with `--shared-bytes`" } else { "" };
             (FaultKind::OutOfBounds, format!("which has {} bytes{set_by}", extent.size_bytes))
         } else if !address.is_multiple_of(align_bytes) {
             (FaultKind::Misaligned, format!("where the address is no multiple of {align_bytes}"))
+        } else if place.is_gone {
+            (FaultKind::OutOfBounds, "in a block of the cluster that has ended".to_owned())
         } else {
             (FaultKind::OutOfBounds, "which is read-only".to_owned())
         };
         kind.in_lane(lane, format!("{access} at offset {offset} of {name}, {why}"))
-    }
-
-    fn name_of(&self, allocation: Allocation) -> String {
-        let program = self.device.program;
-        match allocation {
-            Allocation::Buffer(index) => format!("the buffer `{}`", program.launch.buffers()[index].name()),
-            Allocation::Var(var) => {
-                let mut defs = program.functions.iter().map(|function| program.module.func(function.func));
-                let in_function = defs.find_map(|def| def.header_var(var).or(def.body()?.vars.get(&var)));
-                let def = in_function.unwrap_or_else(|| program.module.var(var));
-                format!("`{}`", &program.module.cx()[def.name()])
-            }
-            Allocation::DynamicShared => "dynamic shared memory".to_owned(),
-            Allocation::Stack => "a result of `alloca`".to_owned(),
-            Allocation::Heap => "a result of `malloc`".to_owned(),
-        }
     }
 
     /// Checks and reports an access.
@@ -200,6 +239,22 @@ impl Executor<'_, '_> {
             self.observe(|observer, warp| observer.access(warp, node, &access));
         }
         Ok((place, spot))
+    }
+
+    /// The same for bytes that start at a multiple of `align_bytes`.
+    pub(super) fn spot(
+        &mut self,
+        space: Option<AddressSpace>,
+        address: u64,
+        lane: usize,
+        [size_bytes, align_bytes]: [usize; 2],
+        kind: Access,
+    ) -> Attempt<Spot> {
+        let request = Request {
+            align_bytes: align_bytes as u64,
+            ..self.request(space, address, lane, size_bytes, kind)
+        };
+        Ok(self.locate(request)?.1)
     }
 
     /// Makes the buffer that a request overruns large enough, if there is a supplier and the steps for it are left.
@@ -226,11 +281,12 @@ impl Executor<'_, '_> {
         kind: Access,
     ) -> Attempt<[Spot; 32]> {
         let bases = *self.defined(address.base, "has an undefined address")?;
-        let address_of = |lane: usize| bases[lane].wrapping_add(address.offset) & address_mask(address.space);
+        let kept = self.address_mask(address.space);
+        let address_of = |lane: usize| bases[lane].wrapping_add(address.offset) & kept;
         let (mut spots, mut left) = ([Spot::default(); 32], self.group.lanes);
         while let Some(first) = lanes_of(left).next() {
             let (place, spot) =
-                self.locate(Request::new(address.space, address_of(first), first, size_bytes, kind))?;
+                self.locate(self.request(address.space, address_of(first), first, size_bytes, kind))?;
             (spots[first], left) = (spot, left & (left - 1));
             if place.is_on_stack || self.device.observer.is_some() {
                 continue;
@@ -253,10 +309,12 @@ impl Executor<'_, '_> {
         if self.device.observer.is_some() || base.tainted & lanes != 0 {
             return None;
         }
-        let address_of =
-            |lane: usize| base.bits[lane].wrapping_add(address.offset) & address_mask(address.space);
+        let kept = self.address_mask(address.space);
+        let address_of = |lane: usize| base.bits[lane].wrapping_add(address.offset) & kept;
         let first = self.group.first_lane();
-        let place = self.place(address.space, address_of(first), first).filter(|place| !place.is_on_stack)?;
+        let place = self
+            .place(address.space, address_of(first), first)
+            .filter(|place| !place.is_on_stack && !place.is_gone)?;
         let last_offset = place.extent.size_bytes.checked_sub(size_bytes)?;
         let (mut offsets, mut flaws) = ([0; 32], 0);
         for_each_lane(lanes, |lane| {

@@ -7,29 +7,51 @@ mod access;
 mod async_copy;
 mod barrier;
 mod builtin;
+mod bulk;
 mod call;
+mod cluster;
 mod collective;
+mod command;
 mod convergence;
+mod deadlock;
+mod descriptor;
 mod locate;
 mod matrix;
 mod mbarrier;
+mod operation;
+mod product;
 mod report;
 mod schedule;
 mod special;
+mod spin;
+mod synchronize;
+mod tensor_copy;
+mod tensor_memory;
+mod tensor_mma;
+mod texture;
+mod tiles;
+mod wgmma;
 
 use smallvec::SmallVec;
 
 pub(super) use barrier::Barriers;
 pub(super) use builtin::BUILTINS;
+pub(super) use cluster::ClusterBarrier;
 pub(super) use convergence::PostDominators;
-pub(super) use mbarrier::PENDING_COUNT_MASK;
+pub(super) use mbarrier::{PENDING_COUNT_MASK, Tracker};
+pub(super) use operation::Operations;
+pub(super) use report::{describe, place_in, source_lines};
 pub(super) use schedule::WarpState;
 pub(super) use special::{Reader, reader};
+pub(super) use spin::{LoopSlices, WarpProgress, is_polling_read};
+
+pub(super) use wgmma::Warpgroup;
 
 use super::calculation::Calculation;
+use super::cluster::{BlockState, ClusterState};
 use super::fault::{Attempt, FaultKind, Problem};
-use super::grid::{BlockState, Device};
-use super::program::{Action, Function, Reg, Step};
+use super::grid::Device;
+use super::program::{Action, Function, Reg, Site, Step};
 use super::word::{Register, Word, lanes_of, lanes_where};
 use super::{Observer, Warp};
 use crate::eval::Lanes;
@@ -38,6 +60,7 @@ use schedule::Group;
 
 pub(super) struct Executor<'a, 'p> {
     device: &'a mut Device<'p>,
+    cluster: &'a mut ClusterState,
     block: &'a mut BlockState,
     warp: &'a mut WarpState,
     group: Group,
@@ -63,8 +86,13 @@ impl<'a> Registers<'a> {
 }
 
 impl<'a, 'p> Executor<'a, 'p> {
-    pub fn new(device: &'a mut Device<'p>, block: &'a mut BlockState, warp: &'a mut WarpState) -> Self {
-        Self { device, block, warp, group: Group::default() }
+    pub fn new(
+        device: &'a mut Device<'p>,
+        cluster: &'a mut ClusterState,
+        block: &'a mut BlockState,
+        warp: &'a mut WarpState,
+    ) -> Self {
+        Self { device, cluster, block, warp, group: Group::default() }
     }
 
     fn function_of(&self, group: Group) -> &'p Function {
@@ -73,6 +101,10 @@ impl<'a, 'p> Executor<'a, 'p> {
 
     fn step_of(&self, group: Group) -> &'p Step {
         &self.function_of(group).steps[group.pc as usize]
+    }
+
+    fn site(&self) -> Site {
+        self.function_of(self.group).first_site + self.group.pc
     }
 
     #[inline(always)]
@@ -103,20 +135,32 @@ impl<'a, 'p> Executor<'a, 'p> {
         kind.in_lane(self.group.first_lane(), predicate)
     }
 
-    /// Faults if any of `tainted` lanes is, since `what` would depend on undefined bits.
+    /// The bits of a word. It is a fault if any is undefined, since `what` would depend on it.
     #[inline]
-    fn require_defined(&self, tainted: u32, what: &str) -> Attempt {
-        match lanes_of(tainted).next() {
-            Some(lane) if !self.device.allows_undefined => Err(FaultKind::Undefined.in_lane(lane, what)),
-            _ => Ok(()),
+    fn known(&self, word: Word, lane: usize, what: &str) -> Attempt<u64> {
+        if word.unknown != 0 && !self.device.allows_undefined {
+            let problem = Problem { origin: Some(word.origin), ..*FaultKind::Undefined.in_lane(lane, what) };
+            match self.device.sanitizer {
+                Some(_) => _ = self.device.first_undefined.get_or_init(|| self.fault(problem)),
+                None => return Err(Box::new(problem)),
+            }
         }
+        Ok(word.bits)
+    }
+
+    /// The same for what `lanes` hold in a register.
+    #[inline]
+    fn require_defined(&self, register: &Register, lanes: u32, what: &str) -> Attempt {
+        lanes_of(register.tainted & lanes)
+            .next()
+            .map_or(Ok(()), |lane| self.known(register.get(lane), lane, what).map(drop))
     }
 
     /// What the running lanes hold in a register that has to be defined.
     #[inline]
     fn defined(&self, reg: Reg, what: &str) -> Attempt<&Lanes> {
         let register = self.reg(reg);
-        self.require_defined(register.tainted & self.group.lanes, what).map(|()| &register.bits)
+        self.require_defined(register, self.group.lanes, what).map(|()| &register.bits)
     }
 
     #[inline]
@@ -148,7 +192,7 @@ impl<'a, 'p> Executor<'a, 'p> {
             match &step.action {
                 Action::Compute(calculation, inputs, outputs) => self.compute(calculation, inputs, outputs),
                 &Action::Move { to, from } => self.copy(to, from),
-                &Action::Special { to, read, axis } => {
+                &Action::Special { to, read, axis, .. } => {
                     self.assign(to, &std::array::from_fn(|lane| read(self, lane, axis)))
                 }
                 &Action::ActiveMask(to) => self.assign(to, &[self.group.lanes.into(); 32]),
@@ -156,15 +200,22 @@ impl<'a, 'p> Executor<'a, 'p> {
                     self.require_space(address, spaces, lanes)?
                 }
                 &Action::RequireUniform(reg, what) => self.require_uniform(reg, what)?,
-                Action::Load { from, element_bytes, to } => self.load(from, *element_bytes, to)?,
-                Action::Store { to, element_bytes, from } => self.store(to, *element_bytes, from)?,
+                Action::Load { op, from, element_bytes, to } => self.load(op, from, *element_bytes, to)?,
+                Action::Store { op, to, element_bytes, from } => self.store(op, to, *element_bytes, from)?,
                 Action::Atomic(atomic) => self.atomic(atomic)?,
                 Action::AsyncCopy { to, from, size_bytes, source_bytes } => {
                     self.start_copies(to, from, *size_bytes, *source_bytes)?;
                 }
                 Action::Mbarrier(mbarrier) => self.mbarrier(mbarrier)?,
-                Action::CommitCopies => self.commit_copies(),
-                &Action::AwaitCopies(pending) => self.await_copies(pending.map(|reg| self.reg(reg).bits[0])),
+                &Action::Commit(groups) => self.commit_copies(groups),
+                &Action::Await(groups, pending) => self.await_copies(groups, pending)?,
+                &Action::Fence(op) => self.fence(op),
+                Action::Command(command) => self.command(command)?,
+                Action::Preempt => {
+                    if self.preempt() {
+                        return Ok(());
+                    }
+                }
                 &Action::Alloca { to, size, align_bytes } => self.alloca(to, size, align_bytes)?,
                 &Action::StackSave(to) => self.save_stack(to),
                 &Action::StackRestore(from) => self.restore_stack(from)?,
@@ -175,6 +226,7 @@ impl<'a, 'p> Executor<'a, 'p> {
                 &Action::Repeat(target) => {
                     self.device.step_count += 1;
                     self.check_step_limit()?;
+                    self.note_repeat(target);
                     if self.must_yield() {
                         self.warp.park(Group { pc: target, ..self.group });
                         return Ok(());

@@ -6,15 +6,19 @@
 
 use std::cmp::Reverse;
 
-use super::async_copy::PendingCopy;
+use super::async_copy::LaneCopies;
 use super::call::{Frame, Stack};
+use super::operation::Ticket;
+use super::spin::Spins;
 use super::{Executor, Registers};
 use crate::interpret::fault::{Attempt, Fault, FaultKind};
-use crate::interpret::memory::Memory;
-use crate::interpret::program::{Program, Reg};
-use crate::interpret::word::{Register, Word};
+use crate::interpret::layout::RANK_SHIFT;
+use crate::interpret::memory::{Memory, Role};
+use crate::interpret::program::{Program, Reg, SHARED_BASE};
+use crate::interpret::sanitize::WarpClocks;
+use crate::interpret::word::{Origin, Register, Word};
 use crate::isa::mask;
-use crate::launch::Exhausted;
+use crate::launch::{Exhausted, Random};
 
 /// How many steps a warp takes before the other blocks get a turn.
 const TURN_STEPS: u64 = 1 << 14;
@@ -42,9 +46,19 @@ impl Group {
     }
 }
 
+/// What a warp waits for, at a collective that all its lanes have come to.
+#[derive(Copy, Clone)]
+pub(super) enum Blocker {
+    Barrier(usize),
+    /// The end of this phase of the cluster's barrier.
+    Cluster(u64),
+    /// The other warps of its warpgroup, to commit so many groups.
+    Warpgroup(u64),
+}
+
 #[derive(Default)]
 pub(in crate::interpret) struct WarpState {
-    pub(super) index: usize,
+    pub index: usize,
     /// The lanes that it started with.
     pub(super) lanes: u32,
     /// Those that have not ended.
@@ -55,13 +69,20 @@ pub(in crate::interpret) struct WarpState {
     pub(super) free_frames: Vec<usize>,
     variables: Vec<Register>,
     pub(super) stacks: Vec<Stack>,
-    pub(super) copies: Vec<PendingCopy>,
-    /// How many groups of copies each lane has committed.
-    pub(super) commits: [u64; 32],
+    /// Empty until a lane starts a copy.
+    pub(super) copies: Vec<LaneCopies>,
+    pub(super) tensor_stores: Vec<Ticket>,
+    /// The operations of `tcgen05` that its next commit covers.
+    pub(super) pipeline: Vec<Ticket>,
+    /// The phase in which it last arrived at the cluster's barrier, until it has waited for that.
+    pub(super) cluster_phase: Option<u64>,
+    pub(super) clocks: WarpClocks,
+    pub(super) spins: Spins,
     /// How often each lane has printed.
     pub(super) prints: [u64; 32],
-    /// The barrier at which the warp has arrived and waits.
-    pub barrier: Option<usize>,
+    pub(super) blocker: Option<Blocker>,
+    /// How many accesses a random schedule leaves it in this turn.
+    accesses_left: u32,
     resting: u32,
     /// Whether lanes have gone ahead of resting ones, and no aligned instruction has joined all of them since.
     pub(super) has_strayed: bool,
@@ -75,7 +96,8 @@ impl WarpState {
     pub fn new(index: usize, program: &Program<'_>, memory: &mut Memory) -> Result<Self, Exhausted> {
         let variable_bytes = 2 * program.variable_widths.len() * size_of::<Register>();
         memory.budget.charge((size_of::<Self>() + 32 * size_of::<Stack>() + variable_bytes) as u64)?;
-        let stacks = (0..32).map(|_| memory.new_area().map(|area| Stack { area, segments: Vec::new() }));
+        let stacks =
+            (0..32).map(|_| memory.new_area(Role::Private).map(|area| Stack { area, segments: Vec::new() }));
         Ok(Self { index, stacks: stacks.collect::<Result<_, _>>()?, ..Self::default() })
     }
 
@@ -84,7 +106,12 @@ impl WarpState {
     }
 
     pub fn begin_turn(&mut self) {
-        self.turn_used = 0;
+        (self.turn_used, self.accesses_left) = (0, 0);
+        self.spins.begin_turn();
+    }
+
+    pub fn is_blocked(&self) -> bool {
+        self.groups.iter().all(|group| group.waits) && self.blocker.is_some()
     }
 
     pub fn is_out_of_turn(&self) -> bool {
@@ -114,8 +141,17 @@ impl WarpState {
         }
     }
 
-    fn next_group(&mut self) -> Option<Group> {
+    fn next_group(&mut self, shuffle: Option<&mut Random>) -> Option<Group> {
         let ready = || self.groups.iter().enumerate().filter(|(_, group)| !group.waits);
+        // Mostly the usual choice, without which lanes would never meet again.
+        if let Some(random) = shuffle
+            && let count @ 2.. = ready().count()
+            && random.one_in(3)
+        {
+            let (index, _) = ready().nth(random.bits() as usize % count)?;
+            self.has_strayed = true;
+            return Some(self.groups.remove(index));
+        }
         if ready().all(|(_, group)| group.lanes & self.resting != 0) {
             self.resting = 0;
         }
@@ -138,8 +174,16 @@ impl Executor<'_, '_> {
         warp.lanes = mask(threads.min(32)) as u32;
         warp.live = warp.lanes;
         warp.free_frames = (0..warp.frames.len()).rev().collect();
-        warp.variables =
-            program.variable_widths.iter().map(|&width| Register::splat(Word::undefined(width))).collect();
+        warp.variables = program
+            .variable_widths
+            .iter()
+            .map(|&width| Register::splat(Word::undefined(width, Origin::Register)))
+            .collect();
+        warp.register_mut(0, SHARED_BASE).assign(u32::MAX, &[(self.block.rank as u64) << RANK_SHIFT; 32]);
+        (warp.copies, warp.tensor_stores, warp.pipeline, warp.cluster_phase, warp.spins) = Default::default();
+        if self.device.sanitizer.is_some() {
+            warp.clocks = WarpClocks::new(self.block.number, warp.index);
+        }
         self.device.worked_bytes += 2 * size_of_val(&warp.variables[..]) as u64;
         warp.stacks.iter_mut().for_each(|stack| stack.segments.clear());
         warp.prints = [0; 32];
@@ -155,7 +199,8 @@ impl Executor<'_, '_> {
         if self.warp.index == 0 {
             let shared = 0..self.device.program.layout.shared.size_bytes as usize;
             self.device.worked_bytes += shared.len() as u64;
-            self.device.memory.undefine(self.block.shared_area, shared).map_err(|why| why.in_lane(0))?;
+            let area = self.cluster.members[self.block.rank].shared_area;
+            self.device.memory.undefine(area, shared).map_err(|why| why.in_lane(0))?;
             let (warps, limit) = (self.device.grid_warp_count(), self.device.step_limit);
             if warps > limit.into() {
                 return Err(FaultKind::StepLimit
@@ -172,21 +217,70 @@ impl Executor<'_, '_> {
 
     fn run_groups(&mut self) -> Attempt<bool> {
         self.warp.counted_steps = self.device.step_count;
-        if let Some(barrier) = self.warp.barrier {
-            if !self.block.barriers.has_released(self.warp.index, barrier) {
+        if self.warp.blocker.is_some() {
+            if self.stays_blocked() {
                 return Ok(false);
             }
             self.complete_collectives()?;
         }
         let mut has_moved = false;
         while !self.warp.is_out_of_turn()
-            && let Some(group) = self.warp.next_group()
+            && let Some(group) = self.warp.next_group(
+                self.device.shuffle.as_mut().filter(|_| self.device.program.module.arch().number() >= 70),
+            )
         {
             (self.group, has_moved) = (group, true);
+            self.warp.spins.note_run(group.lanes);
             self.run_group()?;
         }
         self.count_steps();
         Ok(has_moved)
+    }
+
+    /// Whether the warp has to go on waiting. If not, it no longer has a blocker.
+    pub(super) fn is_still_blocked(&mut self) -> bool {
+        if !self.stays_blocked() {
+            self.warp.blocker = None;
+        }
+        self.warp.blocker.is_some()
+    }
+
+    fn stays_blocked(&self) -> bool {
+        match self.warp.blocker {
+            Some(Blocker::Barrier(number)) => !self.block.barriers.has_released(self.warp.index, number),
+            Some(Blocker::Cluster(phase)) => self.cluster.barrier.phase <= phase,
+            Some(Blocker::Warpgroup(count)) => self.warps_behind(count) != 0,
+            None => false,
+        }
+    }
+
+    /// Makes the choices of a random schedule before an access. Says whether the group has been handed back.
+    pub(super) fn preempt(&mut self) -> bool {
+        let (warp, group) = (&mut *self.warp, Group { pc: self.group.pc + 1, ..self.group });
+        let Some(random) = &mut self.device.shuffle else { return false };
+        // Turns of very different lengths let one warp get far ahead of another.
+        if warp.accesses_left == 0 {
+            warp.accesses_left = 1 << random.between(0, 10);
+        }
+        warp.accesses_left -= 1;
+        if warp.accesses_left == 0 {
+            warp.turn_used = TURN_STEPS;
+        }
+        let splits = self.device.program.module.arch().number() >= 70 && random.one_in(8);
+        let ahead = if splits { group.lanes & random.bits() as u32 } else { 0 };
+        if ahead == 0 && warp.groups.is_empty() && !warp.is_out_of_turn() {
+            return false;
+        }
+
+        let behind = Group { lanes: group.lanes & !ahead, ..group };
+        if ahead == 0 || behind.lanes == 0 {
+            warp.park(group);
+            return true;
+        }
+        warp.park(behind);
+        warp.has_strayed = true;
+        self.group.lanes = ahead;
+        false
     }
 
     fn count_steps(&mut self) {
@@ -207,10 +301,16 @@ impl Executor<'_, '_> {
         self.warp.is_out_of_turn()
     }
 
-    /// The group has done what a thread does that waits for another one.
+    /// The group has done what a thread does that waits for another one, which may be in any block.
     pub(super) fn note_poll(&mut self) {
         self.device.has_polled = true;
         self.warp.turn_used += TURN_STEPS / POLLS_PER_TURN;
+        self.warp.patience_used += PATIENCE_STEPS / POLLS_PER_PATIENCE;
+    }
+
+    /// The group has waited in vain for other warps of its cluster.
+    pub(super) fn give_way(&mut self) {
+        self.warp.turn_used += TURN_STEPS;
         self.warp.patience_used += PATIENCE_STEPS / POLLS_PER_PATIENCE;
     }
 
@@ -229,10 +329,12 @@ impl Executor<'_, '_> {
 
     /// Ends the running threads, for which others may have been waiting.
     pub(super) fn exit(&mut self) -> Attempt {
-        self.await_copies(None);
+        self.drain_copies()?;
+        self.device.change_count += 1;
         self.warp.live &= !self.group.lanes;
         if self.warp.has_ended() {
             self.block.barriers.remove_warp();
+            self.leave_cluster()?;
         }
         self.complete_collectives()
     }

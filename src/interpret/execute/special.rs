@@ -1,7 +1,8 @@
-//! What special registers hold. Each block is a cluster of its own, and clocks count steps.
+//! What special registers hold. Clocks count steps, and what the driver or a profiler would set is 0.
 
 use super::Executor;
-use crate::interpret::grid::{SM_COUNT, thread_at};
+use crate::interpret::grid::{SM_COUNT, coordinates, thread_at};
+use crate::interpret::layout::RESERVED_SHARED_BYTES;
 use crate::isa::{SpecialReg as Reg, mask};
 
 /// On a GPU, dynamic shared memory follows the variables at this alignment.
@@ -17,18 +18,28 @@ pub(in crate::interpret) fn reader(reg: Reg) -> Option<Reader> {
             |at, lane, axis| along(thread_at(at.device.program.launch.block(), at.warp.index, lane), axis)
         }
         Reg::NTid => |at, _, axis| along(at.device.program.launch.block(), axis),
-        Reg::CtaId | Reg::ClusterId => |at, _, axis| along(at.block.coordinates, axis),
-        Reg::NCtaId | Reg::NClusterId => |at, _, axis| along(at.device.program.launch.grid(), axis),
+        Reg::ClusterId => {
+            |at, _, axis| along(coordinates(at.device.program.cluster_grid(), at.cluster.number), axis)
+        }
+        Reg::NClusterId => |at, _, axis| along(at.device.program.cluster_grid(), axis),
+        Reg::CtaId => |at, _, axis| along(at.block.coordinates, axis),
+        Reg::NCtaId => |at, _, axis| along(at.device.program.launch.grid(), axis),
         Reg::LaneId => |_, lane, _| lane as u64,
         Reg::WarpId => |at, _, _| at.warp.index as u64,
         Reg::NWarpId => |_, _, _| 64,
         Reg::SmId => |at, _, _| (at.block.number + u64::from(at.device.is_contrary)) % SM_COUNT,
         Reg::NSmId => |_, _, _| SM_COUNT,
-        Reg::IsExplicitCluster | Reg::ClusterCtaId | Reg::ClusterCtaRank | Reg::CurrentGraphExec => {
-            |_, _, _| 0
+        Reg::IsExplicitCluster => |at, _, _| at.device.program.cluster.is_some().into(),
+        Reg::ClusterCtaId => {
+            |at, _, axis| along(coordinates(at.device.program.cluster_extents(), at.block.rank as u64), axis)
         }
-        Reg::GridId | Reg::ClusterNCtaRank => |_, _, _| 1,
-        Reg::ClusterNCtaId => |_, _, axis| along([1; 3], axis),
+        Reg::ClusterNCtaId => |at, _, axis| along(at.device.program.cluster_extents(), axis),
+        Reg::ClusterCtaRank => |at, _, _| at.block.rank as u64,
+        Reg::ClusterNCtaRank => |at, _, _| at.device.program.blocks_per_cluster().into(),
+        Reg::CurrentGraphExec | Reg::EnvReg(_) | Reg::Pm(_) | Reg::PmWide(_) => |_, _, _| 0,
+        Reg::GridId => |_, _, _| 1,
+        Reg::ReservedSmemOffsetCap => |_, _, _| RESERVED_SHARED_BYTES,
+        Reg::AggrSmemSize => |at, _, _| at.total_shared_bytes() + RESERVED_SHARED_BYTES,
         Reg::LaneMaskEq => |_, lane, _| 1 << lane,
         Reg::LaneMaskLt => |_, lane, _| (1 << lane) - 1,
         Reg::LaneMaskLe => |_, lane, _| (2 << lane) - 1,

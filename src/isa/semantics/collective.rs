@@ -33,9 +33,10 @@ families! {
         pub ty: Option<InstType>,
     }
 
-    /// A warp loads, stores, transposes or multiplies dense matrices.
+    /// A warp loads, stores, transposes or multiplies matrices.
     struct MatrixOp {
         pub(crate) kind: MatrixKind,
+        pub(crate) sparsity: Option<Sparsity>,
         pub(crate) syncs: bool = ".sync",
         pub(crate) is_aligned: bool = ".aligned",
         pub(crate) shape: MatrixShape,
@@ -45,13 +46,19 @@ families! {
         pub(crate) count: Option<MatrixCount>,
         pub(crate) transposes: bool = ".trans",
         pub(crate) space: Option<AddressSpace>,
+        pub(crate) widens: bool = ".b8x16",
+        pub(crate) packing: Option<Packing>,
+        pub(crate) input_kind: Option<MmaKind>,
+        pub(crate) is_scaled: bool = ".block_scale",
+        pub(crate) scale_vector: Option<ScaleVector>,
         pub(crate) rounding: Option<Rounding>,
         pub(crate) satfinite: bool = ".satfinite",
         /// Of the only matrix; or of `d`, `a`, `b` and `c`; or of `d` and `c` where the others are `.f16`.
-        pub(crate) ty: InstType,
+        pub(crate) ty: Option<InstType>,
         pub(crate) second_ty: Option<InstType>,
         pub(crate) third_ty: Option<InstType>,
         pub(crate) fourth_ty: Option<InstType>,
+        pub(crate) scale_ty: Option<ScaleType>,
         /// What takes the place of the product, for single bits.
         pub(crate) bit_op: Option<Logic>,
         pub(crate) counts_bits: bool = ".popc",
@@ -87,6 +94,22 @@ words! {
     pub(crate) enum Layout { RowMajor ".row", ColumnMajor ".col", }
 
     pub(crate) enum MatrixCount { One ".x1", Two ".x2", Four ".x4", }
+
+    pub(crate) enum Sparsity { Unordered ".sp", Ordered ".sp::ordered_metadata", }
+
+    /// Sixteen elements of 6 or 4 bits, padded to 16 bytes.
+    pub(crate) enum Packing { Sixes ".b6x16_p32", Fours ".b4x16_p64", }
+
+    pub(crate) enum MmaKind {
+        F16 ".kind::f16", Tf32 ".kind::tf32", I8 ".kind::i8", F8F6F4 ".kind::f8f6f4", MxF8F6F4 ".kind::mxf8f6f4",
+        MxF4 ".kind::mxf4", MxF4NvF4 ".kind::mxf4nvf4",
+    }
+
+    pub(crate) enum ScaleVector {
+        One ".scale_vec::1X", Two ".scale_vec::2X", Four ".scale_vec::4X", Block16 ".block16", Block32 ".block32",
+    }
+
+    pub(crate) enum ScaleType { Ue8M0 ".ue8m0", Ue4M3 ".ue4m3", }
 }
 
 impl BarrierOp {
@@ -102,11 +125,12 @@ impl BarrierOp {
 }
 
 impl MatrixOp {
-    /// How many lanes give an address: for `ldmatrix` and `stmatrix` of 8 by 8, one for each row.
+    /// How many lanes give an address: for `ldmatrix` and `stmatrix`, one for each row of 16 bytes.
     pub(crate) fn address_lanes(self) -> u32 {
+        let rows = if (self.shape.m, self.shape.n) == (16, 16) { 16 } else { 8 };
         match self.count {
-            Some(MatrixCount::One) => 8,
-            Some(MatrixCount::Two) => 16,
+            Some(MatrixCount::One) => rows,
+            Some(MatrixCount::Two) => 2 * rows,
             _ => 32,
         }
     }
@@ -114,6 +138,28 @@ impl MatrixOp {
     /// Whether it is `ldmatrix`, `stmatrix` or `movmatrix` of 8 rows of 16 bytes.
     pub(crate) fn is_8_by_8(self) -> bool {
         self.shape == MatrixShape { m: 8, n: 8, k: 0 }
+    }
+}
+
+impl MmaKind {
+    /// Whether each element takes a byte, however narrow it is.
+    pub(crate) fn pads_to_bytes(self) -> bool {
+        matches!(self, Self::F8F6F4 | Self::MxF8F6F4)
+    }
+
+    /// How many scale factors a row of `a` or a column of `b` has in one instruction.
+    pub(crate) fn scale_count(self, vector: Option<ScaleVector>) -> usize {
+        match vector {
+            Some(ScaleVector::Four | ScaleVector::Block16) => 4,
+            _ if self == Self::MxF8F6F4 => 1,
+            _ => 2,
+        }
+    }
+}
+
+impl Packing {
+    pub(crate) fn element_bits(self) -> u32 {
+        if self == Self::Sixes { 6 } else { 4 }
     }
 }
 

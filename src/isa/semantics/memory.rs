@@ -60,7 +60,21 @@ families! {
         pub prefetch_bytes: Option<u16> = ".L2::*B",
     }
 
-    /// An operation on an `mbarrier` object of the first layout.
+    /// `fence` and `membar`.
+    struct FenceOp {
+        pub(crate) kind: FenceKind,
+        /// The other proxy, if it orders accesses across proxies.
+        pub(crate) proxy: Option<Proxy>,
+        pub(crate) aliases: bool = ".alias",
+        pub(crate) restriction: Option<FenceRestriction>,
+        pub(crate) order: Option<FenceOrder>,
+        pub(crate) scope: Option<Scope>,
+        /// How `membar` spells the scope `.gpu`.
+        pub(crate) is_global_level: bool = ".gl",
+        pub(crate) space: Option<AddressSpace>,
+    }
+
+    /// An operation on an `mbarrier` object.
     struct MbarrierOp {
         pub(crate) kind: MbarrierKind,
         /// Whether an arrival first raises the count of expected transactions.
@@ -68,9 +82,12 @@ families! {
         pub(crate) by_parity: bool = ".parity",
         pub(crate) no_complete: bool = ".noComplete",
         pub(crate) no_increment: bool = ".noinc",
+        pub(crate) layout: Option<MbarrierLayout>,
+        pub(crate) phase: Option<MbarrierPhase>,
         pub(crate) order: Option<MemoryOrder>,
         pub(crate) scope: Option<Scope>,
         pub(crate) space: Option<AddressSpace>,
+        pub(crate) multicasts: bool = ".multicast::cluster::32b",
         pub(crate) ty: InstType,
     }
 }
@@ -118,7 +135,25 @@ words! {
         Init "mbarrier.init", Invalidate "mbarrier.inval", Arrive "mbarrier.arrive",
         ArriveAndDrop "mbarrier.arrive_drop", Expect "mbarrier.expect_tx", Complete "mbarrier.complete_tx",
         TestWait "mbarrier.test_wait", TryWait "mbarrier.try_wait", PendingCount "mbarrier.pending_count",
-        ArriveAfterCopies "cp.async.mbarrier.arrive",
+        CheckLayout "mbarrier.check_layout", ArriveAfterCopies "cp.async.mbarrier.arrive",
+    }
+
+    pub(crate) enum MbarrierLayout { Plain ".layout::v0", Reporting ".layout::v1", }
+
+    pub(crate) enum MbarrierPhase { Primary ".phase_type::primary", Conditional ".phase_type::conditional", }
+
+    pub(crate) enum FenceKind { Proxy "fence.proxy", Thread "fence", OldProxy "membar.proxy", OldThread "membar", }
+
+    pub(crate) enum FenceOrder { Sequential ".sc", AcqRel ".acq_rel", Acquire ".acquire", Release ".release", }
+
+    pub(crate) enum Proxy {
+        Async ".async", AsyncFromGeneric ".async::generic", TensorMap ".tensormap::generic",
+        GenericFromFabric ".generic::fabric", FabricFromGeneric ".fabric::generic", Fabric ".fabric::fabric",
+    }
+
+    pub(crate) enum FenceRestriction {
+        MbarrierInit ".mbarrier_init", Shared ".sync_restrict::shared::cta", Reads ".sync_restrict::read",
+        ClusterShared ".sync_restrict::shared::cluster", ClusterReads ".sync_restrict::shared::cluster::read",
     }
 }
 
@@ -131,6 +166,14 @@ impl AccessOp {
     /// Whether it is `ld` or `ldu`.
     pub fn is_load(self) -> bool {
         matches!(self.kind, AccessKind::Load | AccessKind::LoadUniform)
+    }
+}
+
+impl FenceOp {
+    /// The threads that it orders accesses for; `None` if it only orders proxies.
+    pub fn thread_scope(self) -> Option<Scope> {
+        let orders_threads = matches!(self.kind, FenceKind::Thread | FenceKind::OldThread) && !self.aliases;
+        orders_threads.then(|| self.scope.unwrap_or(Scope::Gpu))
     }
 }
 

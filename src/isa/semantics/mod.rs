@@ -4,12 +4,14 @@
 //! no field takes is `Other`, so a modifier that is new to the table is never silently ignored.
 
 mod arithmetic;
+mod asynchronous;
 mod codec;
 mod collective;
 mod inst_type;
 mod memory;
 #[cfg(test)]
 mod tests;
+mod texture;
 
 use std::borrow::Cow;
 
@@ -18,17 +20,21 @@ pub use arithmetic::{
     ChooseOp, CompareKind, CompareOp, Condition, ConvertOp, FloatKind, FloatOp, IntKind, IntOp, Logic,
     MoveOp, Part, Rounding, VideoOp,
 };
+pub(crate) use asynchronous::{Broadcast, MapField, TensorMemoryKind, TensorMode, TensorShape};
+pub use asynchronous::{BulkOp, RemoteOp, TensorMapOp, TensorMemoryOp, TensorMmaOp, WgmmaOp};
 pub(super) use codec::Field;
 use codec::words;
 pub use collective::{BarrierKind, BarrierOp, MatrixOp, WarpKind, WarpMode, WarpOp};
-pub(crate) use collective::{Layout, MatrixKind};
+pub(crate) use collective::{Layout, MatrixKind, MmaKind, Packing, ScaleType};
 pub(crate) use inst_type::Encoding;
 pub use inst_type::InstType;
-pub(crate) use memory::MbarrierKind;
 pub use memory::{
-    AccessKind, AccessOp, AddressKind, AddressOp, AddressSpace, CacheOperator, CopyOp, Eviction, MbarrierOp,
-    MemoryOrder, Scope, Update,
+    AccessKind, AccessOp, AddressKind, AddressOp, AddressSpace, CacheOperator, CopyOp, Eviction, FenceOp,
+    MbarrierOp, MemoryOrder, Scope, Update,
 };
+pub(crate) use memory::{FenceOrder, MbarrierKind, MbarrierLayout, Proxy};
+pub use texture::TextureOp;
+pub(crate) use texture::{Boundary, Geometry, Mipmap, TextureKind, TextureQuery};
 
 use super::OpcodeDef;
 use super::spelling::Spelling;
@@ -89,20 +95,42 @@ semantics! {
     Mbarrier(MbarrierOp),
     Matrix(MatrixOp),
     Video(VideoOp),
+    Fence(FenceOp),
+    Bulk(BulkOp),
+    TensorMap(TensorMapOp),
+    Remote(RemoteOp),
+    Wgmma(WgmmaOp),
+    TensorMemory(TensorMemoryOp),
+    TensorMma(TensorMmaOp),
+    Texture(TextureOp),
 }
 
 words! {
     /// What kind of instruction a [`Semantics::Other`] is, by the first words of its spelling.
     pub enum OtherKind {
-        Alloca "alloca", StackSave "stacksave", StackRestore "stackrestore", Fence "fence" | "membar",
+        Alloca "alloca", StackSave "stacksave", StackRestore "stackrestore", Fill "st.bulk",
         Prefetch "prefetch" | "prefetchu", BulkPriority "applypriority.async", ApplyPriority "applypriority",
-        Discard "discard", CreatePolicy "createpolicy", BulkReduce "cp.reduce",
-        /// With its prefetches, commits and waits.
+        Discard "discard", CreatePolicy "createpolicy", BulkPrefetch "cp.async.bulk.prefetch",
+        CommitBulk "cp.async.bulk.commit_group", WaitForBulkReads "cp.async.bulk.wait_group.read",
+        WaitForBulk "cp.async.bulk.wait_group",
+        /// The forms that a [`BulkOp`] has no fields for.
+        BulkReduce "cp.reduce",
+        /// Likewise.
         BulkCopy "cp.async.bulk",
         CommitCopies "cp.async.commit_group", WaitForCopies "cp.async.wait_group" | "cp.async.wait_all",
-        Multimem "multimem", Texture "tex" | "tld4", Mma "mma", WgmmaMma "wgmma.mma_async", Wgmma "wgmma",
-        TensorMma "tcgen05.mma", SetMaxRegisters "setmaxnreg", GridDependency "griddepcontrol", Sleep "nanosleep",
-        Breakpoint "brkpt", PerformanceEvent "pmevent",
+        CopyTensorMap "tensormap.cp_fenceproxy", WgmmaFence "wgmma.fence", CommitWgmma "wgmma.commit_group",
+        WaitForWgmma "wgmma.wait_group", WaitForTensorLoads "tcgen05.wait::ld", WaitForTensorStores "tcgen05.wait::st",
+        TensorFence "tcgen05.fence::before_thread_sync" | "tcgen05.fence::after_thread_sync",
+        /// The forms that a [`TensorMmaOp`] has no fields for.
+        TensorMma "tcgen05.mma",
+        MapToBlock "mapa", BlockOfAddress "getctarank",
+        CancelForCluster "clusterlaunchcontrol.try_cancel.multicast::cluster::all",
+        Cancel "clusterlaunchcontrol.try_cancel", IsCanceled "clusterlaunchcontrol.is_canceled",
+        CanceledBlock "clusterlaunchcontrol.get_first_ctaid", CanceledX "clusterlaunchcontrol.get_first_ctaid::x",
+        CanceledY "clusterlaunchcontrol.get_first_ctaid::y", CanceledZ "clusterlaunchcontrol.get_first_ctaid::z",
+        IsTexture "istypep.texref", IsSampler "istypep.samplerref", IsSurface "istypep.surfref",
+        FabricWait "fabric.wait" | "fabric.submit", SetMaxRegisters "setmaxnreg", GridDependency "griddepcontrol",
+        Sleep "nanosleep", Breakpoint "brkpt", PerformanceEvent "pmevent",
         /// Any other, and all that users register.
         Unlisted "",
     }
@@ -142,7 +170,7 @@ impl Semantics {
     /// Whether it runs on the tensor cores.
     pub(crate) fn multiplies_matrices(self) -> bool {
         matches!(self, Self::Matrix(op) if matches!(op.kind, MatrixKind::Mma | MatrixKind::Wmma))
-            || matches!(self, Self::Other(OtherKind::Mma | OtherKind::WgmmaMma | OtherKind::TensorMma))
+            || matches!(self, Self::Wgmma(_) | Self::TensorMma(_) | Self::Other(OtherKind::TensorMma))
     }
 
     /// A spelling with this meaning; `None` for [`Semantics::Other`] and [`Semantics::Opaque`].
@@ -154,6 +182,14 @@ impl Semantics {
             Self::Barrier(op) if op.is_aligned && op.is_for_block() => {
                 let text = Self::Barrier(BarrierOp { is_aligned: false, ..op }).encode_family()?;
                 Some(text.replace("barrier", "bar"))
+            }
+            // These came after `.shared::cta`, and do not take its short form.
+            Self::Bulk(_) | Self::TensorMap(_) | Self::TensorMemory(_) | Self::Fence(_) => {
+                let text = self.encode_family()?;
+                let words = Spelling::new(&text).words;
+                Some(
+                    words.iter().map(|&word| if word == ".shared" { ".shared::cta" } else { word }).collect(),
+                )
             }
             _ => self.encode_family(),
         }

@@ -63,7 +63,8 @@ fn encoding_and_reordering_keep_the_meaning() {
 #[test]
 fn every_form_of_the_common_instructions_has_a_family() {
     const NAMES: &str = "ld ldu st atom red mov setp set selp slct cvta isspacep bar barrier barrier.cluster shfl.sync \
-                         vote.sync match.sync redux.sync cp.async wmma.load wmma.store wmma.mma div mad shf vadd4";
+                         vote.sync match.sync redux.sync cp.async wmma.load wmma.store wmma.mma div mad shf vadd4 \
+                         fence membar mma mma.sp ldmatrix stmatrix wgmma.mma_async st.async red.async tex tld4";
     let mut rng = Rng::with_seed(1);
     for name in NAMES.split(' ') {
         let rows =
@@ -111,13 +112,13 @@ fn different_instructions_have_different_keys() {
 #[test]
 fn what_has_no_family_has_a_kind() {
     for (text, kind) in [
-        ("cp.async.bulk.commit_group", OtherKind::BulkCopy),
+        ("cp.async.bulk.commit_group", OtherKind::CommitBulk),
         ("cp.async.commit_group", OtherKind::CommitCopies),
-        ("membar.gl", OtherKind::Fence),
-        ("st.bulk", OtherKind::Unlisted),
+        ("cp.async.bulk.wait_group.read", OtherKind::WaitForBulkReads),
+        ("sust.p.1d.b32.trap", OtherKind::Unlisted),
     ] {
         assert_eq!(resolve(text).semantics(), Semantics::Other(kind));
     }
     assert_eq!(resolve("ld.nonsense.u32").semantics(), Semantics::Opaque);
-    assert!(resolve(&Semantics::Other(OtherKind::Fence).to_spelling()).is_opaque());
+    assert!(resolve(&Semantics::Other(OtherKind::Sleep).to_spelling()).is_opaque());
 }

@@ -119,7 +119,7 @@ fn known_scalars(
     let mut scalars = Vec::new();
     for (index, (arg, &(_, param))) in args.iter().zip(&params).enumerate() {
         let Some(arg) = arg else { continue };
-        check_arg(&module.cx()[def.name()], index, param, arg)?;
+        check_arg(&module.cx()[def.name()], index, param, arg, 8)?;
         scalars.extend(arg.leaves().filter_map(|(offset_bytes, leaf)| match *leaf {
             Arg::Scalar(value) => Some(KnownScalar { index, offset_bytes, value }),
             _ => None,

@@ -25,9 +25,10 @@ pub(super) fn check_no_alias(cx: &Context, def: &FuncDef, args: &[Arg]) -> Resul
     let mut last_passed = FxHashMap::default();
     for (index, ((param, _), arg)) in def.params().zip(args).enumerate() {
         for (at_byte, leaf) in arg.leaves() {
-            let Arg::Pointer { buffer, .. } = leaf else { continue };
+            let Some(buffer) = leaf.buffer() else { continue };
             let usage = pointers.usage(Base::Param { param, at_byte: at_byte as u32 });
-            let is_written = usage.is_some_and(BaseUsage::is_written);
+            // Stores through a tensor map are not traced.
+            let is_written = usage.is_some_and(BaseUsage::is_written) || matches!(leaf, Arg::TensorMap(_));
             if let Some((earlier, was_written)) = last_passed.insert(buffer, (index, is_written))
                 && (was_written || is_written)
             {
@@ -88,8 +89,10 @@ fn may_see_other_writes(cx: &Context, pointers: &Pointers, node: At<'_, Node>) -
     let stays_in_block = matches!(
         opcode.semantics(),
         Semantics::Barrier(_)
-            | Semantics::Other(OtherKind::CommitCopies | OtherKind::WaitForCopies | OtherKind::BulkCopy)
-            | Semantics::Other(OtherKind::Wgmma | OtherKind::WgmmaMma)
+            | Semantics::Wgmma(_)
+            | Semantics::Other(OtherKind::CommitCopies | OtherKind::WaitForCopies)
+            | Semantics::Other(OtherKind::CommitBulk | OtherKind::WaitForBulk | OtherKind::WaitForBulkReads)
+            | Semantics::Other(OtherKind::WgmmaFence | OtherKind::CommitWgmma | OtherKind::WaitForWgmma)
     );
     let is_outside = || accesses.iter().any(|access| access.pointer().space() != Some(StateSpace::Shared));
     match accesses {

@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 use crate::analysis::{CallGraph, LaunchBounds};
 use crate::ir::{At, Func, FuncBody, FuncDef, Node, NodeKind, Symbol};
 use crate::isa::{Effects, FuncDirective, Linkage, SpecialReg, StateSpace};
-use crate::launch::Assumption;
+use crate::launch::{Assumption, required_cluster};
 use crate::{Context, Module};
 
 const LINES: [u32; 11] = [64, 128, 256, 32, 1, 96, 512, 1024, 40, 8, 4];
@@ -136,6 +136,10 @@ impl<'a> Kernel<'a> {
             |reg| matches!(reg, SpecialReg::CtaId | SpecialReg::NCtaId | SpecialReg::ClusterId);
         let is_read = [0, 1, 2].map(|axis| self.reads(|reg, read| is_block_index(reg) && read == Some(axis)));
         let sizes = [[2, 2, 2], [1, 1, 1], [3, 1, 1], [1, 2, 1], [1, 1, 2], [5, 1, 1]];
-        sizes.map(|size| std::array::from_fn(|axis| if is_read[axis] { size[axis] } else { 1 })).to_vec()
+        let cluster = required_cluster(self.def).unwrap_or([1; 3]);
+        let extent = |size: [u32; 3], axis: usize| {
+            cluster[axis].saturating_mul(if is_read[axis] { size[axis] } else { 1 })
+        };
+        sizes.map(|size| std::array::from_fn(|axis| extent(size, axis))).to_vec()
     }
 }

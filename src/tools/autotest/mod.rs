@@ -4,12 +4,12 @@
 //! only if the original has a single right outcome for it.
 //!
 //! `search` tries recipes. In the run of each, `inputs` makes up memory as it is read, by the `roles` that the code gives
-//! it, while `coverage` watches. A launch that is worth keeping is then run for `races`, and in another order.
+//! it, while `coverage` watches. A launch that is worth keeping is then run under the sanitizer, and in another order.
 
 mod coverage;
 mod inputs;
 mod kernel;
-mod races;
+
 mod recipe;
 mod roles;
 mod search;
@@ -75,7 +75,7 @@ pub struct KernelReport {
 pub enum TestResult {
     /// Not in any launch.
     Same,
-    /// It has, or the changed kernel faults.
+    /// It has, or the changed kernel faults, or has a race that the original has not.
     #[non_exhaustive]
     Different {
         /// A launch of the original that shows it.
@@ -204,7 +204,11 @@ fn report(name: &str, suite: &Suite, original: &Module, changed: &Module) -> Ker
         // The original gave the same under both schedules, so a race that a pass has made shows too.
         [false, true].into_iter().find_map(|is_racy| {
             let mut interpreter = search::interpreter(changed, step_limit * if is_racy { 4 } else { 1 });
-            interpreter.is_contrary = is_racy;
+            if is_racy {
+                interpreter.is_contrary = true;
+            } else {
+                interpreter = interpreter.sanitize();
+            }
             let difference = interpreter.difference_from(want, &adapted)?;
             Some(TestResult::Different { launch: Box::new(launch.clone()), difference, is_racy, pass: None })
         })

@@ -10,11 +10,11 @@ use std::rc::Rc;
 use super::coverage::{Approach, Coverage, Seen};
 use super::inputs::{Draws, Inputs};
 use super::kernel::Kernel;
-use super::races::{Conflict, Races};
+
 use super::recipe::{Cell, Recipe, Site, Style};
 use super::roles::{Role, Roles};
 use crate::Module;
-use crate::interpret::{self, Difference, FaultKind, Interpreter, Outcome, RunError};
+use crate::interpret::{self, Difference, FaultKind, Finding, FindingKind, Interpreter, Outcome, RunError};
 use crate::launch::{Launch, Random, Scalar};
 
 /// What a search may spend, in steps. Other work counts as the steps that take as long.
@@ -41,6 +41,14 @@ pub(super) struct Suite {
     pub race: Option<String>,
     /// How the launch ended that got furthest without ending well.
     pub failure: Option<RunError>,
+}
+
+/// Two instructions that race.
+#[derive(Copy, Clone)]
+struct Conflict {
+    instructions: [usize; 2],
+    /// How far apart the threads are.
+    distance: Seen,
 }
 
 enum End {
@@ -207,15 +215,21 @@ impl<'a> Search<'a> {
     /// Keeps the launch of a trial if its outcome is the only one that the kernel can have.
     fn confirm(&mut self, launch: Launch, trial: &mut Trial) -> Result<(), RunError> {
         self.spent += 2 * trial.cost + launch.buffers().iter().map(|it| it.size_bytes() / 64).sum::<u64>();
-        let (module, step_limit, mut races) =
-            (self.kernel.module, self.step_limit(&trial.recipe), Races::new(self.kernel));
-        let outcome = interpreter(module, 2 * step_limit).with_observer(&mut races).run(&launch)?;
+        let (module, step_limit) = (self.kernel.module, self.step_limit(&trial.recipe));
+        let outcome = interpreter(module, 2 * step_limit).sanitize_equal_writes().run(&launch)?;
+        let conflicts_of = |kinds: &[FindingKind]| -> Vec<Conflict> {
+            let findings = outcome.findings().iter().filter(|it| kinds.contains(&it.kind));
+            findings.filter_map(|it| self.conflict(it, &launch)).collect()
+        };
+        // The other kinds are breaches of the memory model that no schedule of the interpreter turns into other results.
+        let races = conflicts_of(&[FindingKind::Race, FindingKind::MissingWait, FindingKind::Lockstep]);
+        let agreements = conflicts_of(&[FindingKind::EqualWrites]);
         // Each case keeps its variables, so they bound how many there are.
         let written = outcome.written_variables().map(|it| it.1.len() as u64);
         self.spent += launch.variables.iter().map(|it| it.size_bytes()).chain(written).sum::<u64>() / 16;
         let mut contrary = interpreter(module, 8 * step_limit);
         contrary.is_contrary = true;
-        if let Some(conflict @ Conflict { instructions, distance }) = races.conflict {
+        if let Some(&conflict @ Conflict { instructions, distance }) = races.first() {
             self.conflicts.push((conflict, instructions.map(|it| trial.seen[it] & (Seen::RAN | distance))));
             (trial.end, trial.suspects) = (End::Racy, instructions.into());
         } else if let Some(difference) = contrary.difference_from(&outcome, &launch) {
@@ -226,13 +240,24 @@ impl<'a> Search<'a> {
             trial.end = End::Racy;
         } else {
             self.cases.push((launch, outcome));
-            for (number, &seen) in
-                trial.seen.iter().enumerate().filter(|(it, _)| !races.duplicates.contains(it))
-            {
+            let has_met = |number: &usize| agreements.iter().any(|it| it.instructions.contains(number));
+            for (number, &seen) in trial.seen.iter().enumerate().filter(|(it, _)| !has_met(it)) {
                 self.conflict_free[number] |= seen;
             }
         }
         Ok(())
+    }
+
+    fn conflict(&self, finding: &Finding, launch: &Launch) -> Option<Conflict> {
+        let ([first, second], [width, height, _]) = (&finding.accesses, launch.block());
+        let warp = |[x, y, z]: [u32; 3]| (x + width * (y + height * z)) / 32;
+        let distance = match () {
+            () if first.block != second.block => Seen::LATER_BLOCK,
+            () if warp(first.thread) != warp(second.thread) => Seen::LATER_WARP,
+            () => Seen::LATER_LANE,
+        };
+        let [first, second] = [first, second].map(|access| self.kernel.number(access.func, access.node));
+        Some(Conflict { instructions: [first?, second?], distance })
     }
 
     fn record(&mut self, trial: Trial, approaches: &[Option<Approach>]) {

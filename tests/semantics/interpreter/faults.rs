@@ -85,9 +85,10 @@ const FAULTS: &[(FaultKind, u32, &str, &str)] = &[
     (Trap, 0, "reports that `ok` is false at ok:7",
         ".extern .func __assertfail(.param .b64 a, .param .b64 b, .param .b32 c, .param .b64 d, .param .b64 e);
          .global .u8 text[] = {111, 107, 0}; --- mov.u64 x, text; call __assertfail, (x, x, 7, x, 1);"),
-    (Unsupported, 0, "`tex.1d.v4.u32.s32` is not modelled", "tex.1d.v4.u32.s32 {r, a, b, c}, [out, {t}];"),
+    (BadOperand, 0, "texture", "tex.1d.v4.u32.s32 {r, a, b, c}, [out, {t}];"),
+    (Unsupported, 0, "`sust.p.1d.b32.trap` is not modelled", "sust.p.1d.b32.trap [out, {t}], {t};"),
     (Unsupported, 0, "`frob.b32` is no instruction that ptxt knows", "frob.b32 r, 1;"),
-    (Unsupported, 0, "reads `%pm0`", "mov.u32 r, %pm0;"),
+    
     (Unsupported, 0, "goes to `f`, which another module has to define", ".extern .func f(); --- call f;"),
     (Unsupported, 0, "uses `g`, which another module", ".extern .global .b32 g; --- ld.global.b32 r, [g];"),
 ];

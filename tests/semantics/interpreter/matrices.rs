@@ -13,7 +13,7 @@ struct Product {
     body: String,
 }
 
-fn list(name: &str, count: usize) -> String {
+pub fn list(name: &str, count: usize) -> String {
     format!("{{{}}}", (0..count).map(|index| format!("{name}{index}")).collect::<Vec<_>>().join(","))
 }
 

@@ -3,10 +3,13 @@
 mod faults;
 mod launch;
 mod matrices;
+mod modern;
 mod observer;
 mod printing;
 mod results;
+mod sanitizer;
 mod targets;
+mod tensor_cores;
 
 use ptxt::Module;
 use ptxt::interpret::{self, Outcome};
@@ -30,6 +33,10 @@ ld.param.u64 out, [out_param]; ld.param.u64 scratch, [scratch_param]; mad.wide.u
 st.u32 [out], r;
 }}\n"
     )
+}
+
+fn modern_kernel(source: &str) -> String {
+    kernel(source).replace("8.3\n.target sm_90", "8.8\n.target sm_90a")
 }
 
 /// `scratch` is 64 zeroed words.
@@ -73,6 +80,12 @@ fn shared_cases_give_the_recorded_outputs_in_four_forms() {
             let outcome = outcome.unwrap_or_else(|failure| panic!("{} {form}: {failure}", case.name));
             assert_eq!(outcome.differences_from_expected(&case.launch).unwrap(), [], "{} {form}", case.name);
         }
+        let outcome = interpret::Interpreter::new(&lower(&case.text))
+            .sanitize()
+            .with_schedule(1)
+            .run(&case.launch)
+            .unwrap();
+        assert_eq!(outcome.findings(), [], "{}", case.name);
     }
 }
 
@@ -82,5 +95,8 @@ fn the_interpreters_fixtures_assemble() {
     // ptxas takes a module-level register only where there is no ABI.
     let cases = results::CASES.iter().filter(|case| case.name != "a module-level register");
     cases.for_each(|case| crate::assert_assembles(case.name, &kernel(case.source)));
-    matrices::texts().for_each(|text| crate::assert_assembles("a product", &text));
+    matrices::texts()
+        .chain(modern::texts())
+        .chain(sanitizer::texts())
+        .for_each(|text| crate::assert_assembles("a fixture", &text));
 }

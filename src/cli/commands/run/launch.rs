@@ -44,6 +44,9 @@ struct Quick {
     /// How many threads in each [default: the kernel's .reqntid, or else 1]
     #[arg(long, value_name = EXTENTS, value_parser = parse_extents)]
     block: Option<[u32; 3]>,
+    /// How many blocks in a cluster [default: the kernel's .reqnctapercluster, or else none]
+    #[arg(long, value_name = EXTENTS, value_parser = parse_extents)]
+    cluster: Option<[u32; 3]>,
     /// The size of dynamic shared memory
     #[arg(long, value_name = "N", default_value_t = 0)]
     shared_bytes: u32,
@@ -79,7 +82,7 @@ impl LaunchFlags {
 
     /// The launch of the other flags.
     pub fn make(&self, module: &Module) -> Result<Launch, Error> {
-        let Quick { kernel, grid, block, shared_bytes, args, seed } = &self.quick;
+        let Quick { kernel, grid, block, cluster, shared_bytes, args, seed } = &self.quick;
         let found = module.kernel_matching(kernel);
         let found = found.map_err(|error| match error.help() {
             None if module.kernels_matching(&[]).is_ok_and(|all| !all.is_empty()) => {
@@ -91,6 +94,6 @@ impl LaunchFlags {
             .with_shared_bytes(*shared_bytes)
             .with_parsed_args(module, args, *seed)?;
         spare_data(&launch)?;
-        Ok(launch)
+        Ok(cluster.iter().copied().fold(launch, Launch::with_cluster))
     }
 }

@@ -16,14 +16,16 @@ pub use self::launch::LaunchFile;
 use self::launch::LaunchFlags;
 use self::printer::Printer;
 use crate::cli::failure::{Failure, InSource};
-use crate::cli::flags::PassChoice;
 use crate::cli::flags::input::{self, Input};
 use crate::cli::flags::output::write_stdout;
+use crate::cli::flags::{PassChoice, parse_arch};
 use crate::cli::job::Form;
 use crate::cli::render::{diagnostic, results, visible, visible_lines};
-use crate::interpret::{Difference, FaultKind, Interpreter, Outcome, RunError};
+use crate::interpret::{Difference, FaultKind, Finding, Interpreter, Outcome, RunError};
+use crate::isa::Arch;
 use crate::launch::{Buffer, Launch};
-use crate::tools::AutoTest;
+use crate::limits::MAX_FINDINGS;
+use crate::tools::{AutoTest, findings_to_json};
 use crate::{Error, Module, Source};
 
 #[derive(clap::Args)]
@@ -38,14 +40,19 @@ use crate::{Error, Module, Source};
   s32[100]:-4..4     of random integers, both ends included
   f32[100]:random    of floats from -1 to 1, or of any integers
   data.npy           a NumPy array
+    u8[256]:ignore     scratch memory, which is not compared
   x=f32[100]         any buffer, with a name
   @x                 another pointer to that buffer
   s32:1,f32[8]       a struct, without padding
+  'tensor_map:x=f16[4096] dims=64,64 box=64,8 swizzle=128B'
+                     a CUtensorMap of a buffer
+
 
 Examples:
   ptxt run saxpy.ptx --block 64 --arg 64 --arg 2.0 --arg 'x=f32[64]:random' --arg 'y=f32[64]:1'
   ptxt run saxpy.ptx --launch saxpy.json --out results
   ptxt run saxpy.ptx --launch saxpy.json -O
+    ptxt run saxpy.ptx --launch saxpy.json --sanitize
   ptxt run saxpy.ptx --auto -O
   ptxt opt saxpy.ptx -O --launch saxpy.json | ptxt run saxpy.ptx --launch saxpy.json --against -")]
 pub struct Args {
@@ -61,7 +68,7 @@ pub struct Args {
     #[command(flatten)]
     passes: PassChoice,
     /// Make up launches for each kernel, and say how much of it they ran
-    #[arg(long, conflicts_with_all = ["launch", "grid", "block", "shared_bytes", "args", "count", "step_limit", "allow_undefined"])]
+    #[arg(long, conflicts_with_all = ["launch", "grid", "block", "cluster", "shared_bytes", "args", "count", "step_limit", "allow_undefined", "sanitize", "schedule", "gpu"])]
     auto: bool,
     /// Say how many instructions ran
     #[arg(long)]
@@ -72,6 +79,22 @@ pub struct Args {
     /// Go on where an undefined value would be a fault
     #[arg(long)]
     allow_undefined: bool,
+    /// Report races, missing waits and missing fences, by PTX's memory model
+    #[arg(long)]
+    sanitize: bool,
+    /// Also report threads that write the same value to one place
+    #[arg(long, requires = "sanitize")]
+    equal_writes: bool,
+    /// Write the sanitizer's findings as JSON, in place of messages and results
+    #[arg(long, requires = "sanitize", conflicts_with_all = ["against", "optimize", "passes", "out", "count"])]
+    json: bool,
+    /// Run blocks, warps and lanes in another order that PTX allows
+    #[arg(long, value_name = "SEED")]
+    schedule: Option<u64>,
+    /// Round matrix products as this GPU does [default: the module's .target]
+    #[arg(long, value_name = "sm_NN", value_parser = parse_arch)]
+    gpu: Option<Arch>,
+
     #[command(flatten)]
     launch: LaunchFlags,
 }
@@ -100,11 +123,16 @@ pub fn run(args: Args) -> Result<(), Failure> {
         versions.push((format!("with `{}`", visible(other.name())), other, input::lower(&cx, other)?));
     }
     let Some(launch) = launch else { return args.test_without_launch(source, &module, &versions) };
+    if args.json {
+        return report_as_json(args.interpret(&module, &launch, None), source);
+    }
     let adapted =
         versions.iter().map(|(_, source, changed)| launch.adapted(&module, changed).in_source(source));
     let adapted: Vec<_> = adapted.collect::<Result<_, _>>()?;
 
-    let mut printer = Printer::new(args.out.is_some() || launch.has_expectations() || !versions.is_empty());
+    let mut printer = Printer::new(
+        args.out.is_some() || args.sanitize || launch.has_expectations() || !versions.is_empty(),
+    );
     let result = args.interpret(&module, &launch, Some(&mut printer));
     printer.finish()?;
     let outcome = match result {
@@ -117,7 +145,7 @@ pub fn run(args: Args) -> Result<(), Failure> {
     if let Some(folder) = &args.out {
         out::write(folder, written.iter().map(|&(buffer, bytes)| (file_name(buffer), bytes)))?;
     }
-    let mut is_right = true;
+    let mut is_right = !args.sanitize || report_findings(outcome.findings(), source)?;
     if launch.has_expectations() {
         is_right &= verdict(&outcome.differences_from_expected(&launch)?, "as expected", "not as expected")?;
     }
@@ -186,6 +214,12 @@ impl Args {
         if self.allow_undefined {
             interpreter = interpreter.allow_undefined();
         }
+        if self.sanitize {
+            interpreter =
+                if self.equal_writes { interpreter.sanitize_equal_writes() } else { interpreter.sanitize() };
+        }
+        interpreter = self.schedule.into_iter().fold(interpreter, Interpreter::with_schedule);
+        interpreter = self.gpu.into_iter().fold(interpreter, Interpreter::with_gpu);
         let result = interpreter.run(launch);
         bar.finish_and_clear();
         result
@@ -209,6 +243,7 @@ pub fn report(error: RunError, source: &Source) -> Result<Outcome, Failure> {
         RunError::Launch(error) if error.diagnostics()[0].primary().is_none() => Err(error.into()),
         RunError::Launch(error) => Err(error).in_source(source),
         RunError::Fault(fault) => {
+            print_findings(fault.findings(), source);
             let remedy = match fault.kind() {
                 FaultKind::StepLimit => "; `--step-limit` allows more",
                 FaultKind::Undefined => "; `--allow-undefined` goes on regardless",
@@ -218,6 +253,32 @@ pub fn report(error: RunError, source: &Source) -> Result<Outcome, Failure> {
             Err(fault.diagnostic().clone().with_help(help)).in_source(source)
         }
     }
+}
+
+fn print_findings(findings: &[Finding], source: &Source) {
+    findings.iter().for_each(|it| diagnostic::print(&it.diagnostic, Some(source.name()), Some(source)));
+}
+
+/// Says whether there are none.
+fn report_findings(findings: &[Finding], source: &Source) -> Result<bool, Error> {
+    print_findings(findings, source);
+    write_stdout(&match findings.len() {
+        0 => "the sanitizer found nothing\n".into(),
+        1 => "the sanitizer has 1 finding\n".into(),
+        MAX_FINDINGS.. => format!("the sanitizer stopped at {MAX_FINDINGS} findings\n"),
+        count => format!("the sanitizer has {count} findings\n"),
+    })?;
+    Ok(findings.is_empty())
+}
+
+fn report_as_json(result: Result<Outcome, RunError>, source: &Source) -> Result<(), Failure> {
+    let (findings, fault) = match &result {
+        Ok(outcome) => (outcome.findings(), None),
+        Err(RunError::Fault(fault)) => (fault.findings(), Some(fault)),
+        Err(error) => return report(error.clone(), source).map(drop),
+    };
+    write_stdout(&findings_to_json(source, findings, fault))?;
+    if findings.is_empty() && fault.is_none() { Ok(()) } else { Err(Failure::Reported) }
 }
 
 /// Says which of two things the results are, and whether that is the good one.
