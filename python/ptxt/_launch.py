@@ -47,6 +47,7 @@ class TensorMap:
     element_strides: Sequence[int] | None = None
     swizzle: str | None = None
     oob_fill: str | None = None
+    interleave: str | None = None
     im2col: Mapping[str, int | Sequence[int]] | None = None
 
     def _keys(self) -> dict[str, object]:

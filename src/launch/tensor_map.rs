@@ -74,6 +74,9 @@ pub struct TensorMap {
     /// The step along each dimension; 1 by default.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub element_strides: Option<Vec<u32>>,
+    /// `none`, the default, `16B` or `32B`. The interpreter copies only with the first.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub interleave: Option<String>,
     /// `none`, the default, `32B`, `64B`, `128B`, `128B_atom_32B` or `128B_atom_64B`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub swizzle: Option<String>,
@@ -124,6 +127,8 @@ impl TensorMap {
             name => code("element", &name, &ELEMENTS)?,
         };
         let swizzle = code("swizzle", self.swizzle.as_deref().unwrap_or("none"), &SWIZZLES.map(|it| it.0))?;
+        let interleave =
+            code("interleave", self.interleave.as_deref().unwrap_or("none"), &["none", "16B", "32B"])?;
         let fill = code("oob_fill", self.oob_fill.as_deref().unwrap_or("zero"), &["zero", "nan"])?;
         let (rank, least_rank) = (self.dims.len(), if self.im2col.is_some() { 3 } else { 1 });
         if !(least_rank..=5).contains(&rank) {
@@ -147,6 +152,7 @@ impl TensorMap {
         map.set(MapField::Element, 0, element as u64);
         map.set(MapField::Swizzle, 0, SWIZZLES[swizzle].1[0].into());
         map.set(MapField::Atomicity, 0, SWIZZLES[swizzle].1[1].into());
+        map.set(MapField::Interleave, 0, interleave as u64);
         map.set(MapField::Fill, 0, fill as u64);
         let box_dims = im2col.map_or(self.box_dims.clone(), |it| vec![it.channels, it.pixels]);
         let mut dense_bits = u64::from(map.element().bits());

@@ -59,22 +59,19 @@ pub(super) struct Descriptor {
     start: u64,
     leading_bytes: u64,
     stride_bytes: u64,
+    /// Has no effect without a swizzle.
     base_offset: u64,
     swizzle: Swizzle,
 }
 
 impl Descriptor {
-    fn with_swizzle(name: &'static str, bits: u64, swizzle: Swizzle, lane: usize) -> Attempt<Self> {
+    fn with_swizzle(name: &'static str, bits: u64, swizzle: Swizzle) -> Self {
         let [start, leading_bytes, stride_bytes] = [0, 16, 32].map(|at| (bits >> at & mask(14)) << 4);
-        let base_offset = bits >> 49 & 7;
-        require(base_offset == 0 || swizzle.rows() > 1, lane, || {
-            format!("has a base offset in `{name}`, but no swizzle")
-        })?;
-        Ok(Self { name, start, leading_bytes, stride_bytes, base_offset, swizzle })
+        Self { name, start, leading_bytes, stride_bytes, base_offset: bits >> 49 & 7, swizzle }
     }
 
-    pub fn of_wgmma(name: &'static str, bits: u64, lane: usize) -> Attempt<Self> {
-        Self::with_swizzle(name, bits, Swizzle::new([16, 128, 64, 32][(bits >> 62) as usize]), lane)
+    pub fn of_wgmma(name: &'static str, bits: u64) -> Self {
+        Self::with_swizzle(name, bits, Swizzle::new([16, 128, 64, 32][(bits >> 62) as usize]))
     }
 
     pub fn of_tcgen05(name: &'static str, bits: u64, lane: usize) -> Attempt<Self> {
@@ -88,12 +85,9 @@ impl Descriptor {
         if bits >> 52 & 1 != 0 {
             return Err(not_modelled(lane, "an absolute leading dimension"));
         }
-        Self::with_swizzle(
-            name,
-            bits,
-            if mode == 1 { Swizzle::WIDE_ATOMS } else { Swizzle::new([16, 128, 64, 32][mode as usize / 2]) },
-            lane,
-        )
+        let swizzle =
+            if mode == 1 { Swizzle::WIDE_ATOMS } else { Swizzle::new([16, 128, 64, 32][mode as usize / 2]) };
+        Ok(Self::with_swizzle(name, bits, swizzle))
     }
 
     pub fn has_wide_atoms(self) -> bool {

@@ -173,7 +173,7 @@ impl Executor<'_, '_> {
         self.device.worked_bytes += (end - start) as u64;
         let spot = self.spot(op.space, address, lane, [4, 4], Access::Write)?;
         self.device.memory.write(spot, 0, 4, ((first * COLUMNS_PER_UNIT) as u64).into());
-        self.watch(Touch::write(Stream::GENERIC), lane, spot, 4)
+        self.watch(Touch::allocation(), lane, spot, 4)
     }
 
     fn free_columns(&mut self, address: u64, count: u64, lane: usize) -> Attempt {

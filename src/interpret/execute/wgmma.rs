@@ -50,7 +50,7 @@ impl Executor<'_, '_> {
         let negates = inputs.iter().take(2).filter(|scale| scale.bits[lane] & 2 != 0).count() == 1;
         let transposes = |index: usize| inputs.get(index).is_some_and(|flag| flag.bits[lane] != 0);
         let in_shared = |name, input: &Register, ty, is_transposed, first_line| {
-            let descriptor = Descriptor::of_wgmma(name, uniform(input, "descriptor")?, lane)?;
+            let descriptor = Descriptor::of_wgmma(name, uniform(input, "descriptor")?);
             Attempt::Ok(SharedMatrix {
                 descriptor,
                 rank: self.block.rank,

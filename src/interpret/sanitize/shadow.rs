@@ -30,6 +30,8 @@ bitflags::bitflags! {
         const DUPLICATE = 1 << 6;
         /// Not all such writes are still known.
         const CROWDED = 1 << 7;
+        /// All the flags of the write of `tcgen05.alloc`. No other weak access observes.
+        const ALLOCATION = Self::WRITES.bits() | Self::OBSERVES.bits();
     }
 }
 
@@ -49,6 +51,11 @@ impl Touch {
 
     pub fn write(stream: Stream) -> Self {
         Self { flags: Flags::WRITES, ..Self::read(stream) }
+    }
+
+    /// The address that `tcgen05.alloc` stores. It goes through no proxy, so a copy may overwrite it with no fence.
+    pub fn allocation() -> Self {
+        Self { flags: Flags::ALLOCATION, ..Self::read(Stream::GENERIC) }
     }
 
     /// A use of an `mbarrier`, which conflicts only with the writes that make and end the object.
@@ -219,8 +226,9 @@ impl<'a> Accessor<'a> {
     }
 
     fn unordered_at(&self, old: Record, needs: Level) -> u32 {
-        let (new, level) =
-            (self.record, if old.writes() && old.stream.has_generic_proxy() { needs } else { Level::Done });
+        let is_generic_write =
+            old.writes() && old.stream.has_generic_proxy() && old.flags != Flags::ALLOCATION;
+        let (new, level) = (self.record, if is_generic_write { needs } else { Level::Done });
         let stream = match (old.stream, new.stream) {
             // The pipeline of `tcgen05` runs in the order in which it is fed, and a register holds up its own warp.
             (Stream::PIPELINE, Stream::PIPELINE) => Stream::GENERIC,

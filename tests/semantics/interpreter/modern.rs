@@ -69,7 +69,6 @@ const WGMMA: &str = "wgmma.fence.sync.aligned; wgmma.mma_async.sync.aligned.m64n
 const FAULTS: &[(FaultKind, &str, &str)] = &[
     (OutOfBounds, "in `b-desc` the start address", "or.b64 y, y, 0x3000; WGMMA"),
     (OutOfBounds, "stride byte offset 4096", "or.b64 x, x, 0x10000000000; WGMMA"),
-    (BadOperand, "has a base offset in `a-desc`, but no swizzle", "or.b64 x, x, 0x2000000000000; WGMMA"),
     (Undefined, "computes them, and was not waited for", "WGMMA add.u32 r, a, 1; wgmma.wait_group.sync.aligned 0;"),
     (Undefined, "computes them, and was not waited for", "WGMMA wgmma.wait_group.sync.aligned 1; mov.u32 r, a;"),
     (Undefined, "at offset 8 of `s`, where nothing had written", ".shared .b32 s[4]; ld.shared.u32 a, [s+8]; add.u32 r, a, 1;"),
