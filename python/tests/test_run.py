@@ -179,3 +179,23 @@ def test_other_threads_run_meanwhile_and_ctrl_c_stops_an_endless_kernel() -> Non
 def test_the_block_is_the_required_one_by_default() -> None:
     text = ".version 8.0 .target sm_80 .address_size 64 .entry k() .reqntid 4, 2 { ret; }"
     assert ptxt.Module(text).run("k").instruction_count == 8
+
+
+def test_the_sanitizer_lists_a_race(kernels: Path) -> None:
+    reverse = ptxt.Module.read(kernels / "reverse.ptx")
+    [finding] = reverse.run("reverse", np.arange(64, dtype=np.int32), block=64, sanitize=True).findings
+    assert finding["kind"] == "data-race"
+    assert {access["source"]["line"] for access in finding["accesses"]} == {4, 5}
+
+
+def test_a_tensor_map_copies_a_box_in_a_cluster() -> None:
+    module = ptxt.Module(""".version 8.3 .target sm_90 .address_size 64
+        .entry k(.param .align 64 .b8 map[128]) {
+            .shared .align 128 .b32 tile[4]; .reg .b32 rank; .reg .b64 at;
+            mov.u32 rank, %cluster_ctarank; st.shared.v4.b32 [tile], {rank, 5, 6, 7}; fence.proxy.async;
+            cvta.param.u64 at, map;
+            cp.async.bulk.tensor.2d.global.shared::cta.bulk_group [at, {4, rank}], [tile];
+            cp.async.bulk.commit_group; cp.async.bulk.wait_group 0; }""")
+    x = np.zeros((2, 8), np.int32)
+    module.run("k", ptxt.TensorMap(x, box=(4, 1)), grid=2, cluster=2)
+    assert x.tolist() == [[0, 0, 0, 0, 0, 5, 6, 7], [0, 0, 0, 0, 1, 5, 6, 7]]

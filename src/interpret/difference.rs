@@ -75,9 +75,9 @@ impl Outcome {
         Ok(differences)
     }
 
-    /// Holds it against another run of the same launch: each buffer by its own rule, then the variables that both
-    /// modules define and either kernel wrote to, then those that `reference` wrote to and this one lacks, then what
-    /// each thread printed, then the findings if both runs were sanitized.
+    /// Holds it against another run of the same launch: the findings if both runs were sanitized, then each buffer by its
+    /// own rule, then the variables that both modules define and either kernel wrote to, then those that `reference` wrote
+    /// to and this one lacks, then what each thread printed.
     pub fn differences_from(&self, reference: &Self) -> Vec<Difference> {
         let buffers = self.buffers().zip(reference.buffers());
         let in_buffers = buffers
@@ -98,7 +98,7 @@ impl Outcome {
                     .is_some_and(|known| known.iter().all(|it| it.kind != found.kind))
         };
         let finding = self.findings().iter().find(is_new).map(|it| Difference::Finding(Box::new(it.clone())));
-        in_buffers.chain(in_variables).chain(lost).chain(in_text).chain(finding).collect()
+        finding.into_iter().chain(in_buffers).chain(in_variables).chain(lost).chain(in_text).collect()
     }
 }
 

@@ -36,7 +36,7 @@ pub(crate) use intercept::with_banner;
 pub use intercept::{BuildModule, Interceptor};
 pub use profile::{NodeCounts, Profile, Traffic};
 pub use reduce::{Reduction, TestProgram, Verdict, goes_wrong, reduce};
-pub use sanitize::findings_to_json;
+pub use sanitize::{findings_to_json, findings_to_overlay};
 #[cfg(feature = "cli")]
 pub(crate) use stats::SpaceUsage;
 pub use stats::{FuncStats, ModuleStats};

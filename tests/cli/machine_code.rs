@@ -42,7 +42,7 @@ fn the_page_has_the_code_of_the_last_version_as_text() {
 fn ptxas_gets_its_arguments_and_its_messages_point_at_the_input() {
     let folder = with_tools();
     let complaint = r#"for word; do input=${flag-} flag=${output-} output=$word; done
-        echo "ptxas $input, line $(grep -n fma "$input" | cut -d: -f1); error   : no $3 with $4" >&2; exit 255"#;
+        echo "ptxas $input, line $(grep -n fma "$input" | cut -d: -f1); error   : no $2 with $4" >&2; exit 255"#;
     folder.write_script("ptxas", complaint);
     let (status, _, error) = folder.run("analyze saxpy.ptx --ptxas --cuda-bin . --ptxas-arg -O1;x");
     let line = 1 + SAXPY.lines().position(|line| line.contains("fma")).unwrap();

@@ -16,6 +16,7 @@ mod optimize;
 mod print;
 mod profile;
 mod run;
+mod sanitize;
 mod stats;
 mod text;
 mod tools;

@@ -90,7 +90,7 @@ fn opt_shows_its_passes_and_writes_the_same_ptx() {
     let headings: Vec<_> = printed.lines().filter_map(|line| line.strip_prefix("// ==== after ")).collect();
     assert_eq!(headings, ["structurize", "strip-debug", "structurize: no change"]);
     assert!(printed.contains(&folder.run("print a -p strip-debug").1));
-    assert!(folder.read("page").contains("<span>input</span><span>strip-debug <small"));
+    assert!(folder.read("page").contains("<h3><bdi><b>strip-debug</b>"));
     let printed = folder.run("opt a -p strip-debug --print-after strip-debug").2;
     assert_eq!(printed.matches("// ==== after").count(), 1);
 }

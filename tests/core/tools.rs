@@ -261,7 +261,7 @@ fn a_new_target_leaves_the_numbers_of_the_others() {
         text.contains("== #4 { pmevent 5 }") && marked.iter().all(|line| !line.contains("pmevent 5")),
         "{text}"
     );
-    assert_eq!(text.lines().skip(2).filter(|line| line.starts_with('-')).count(), 2, "{text}");
+    assert_eq!(text.matches("== #3 { pmevent 4; yield #4 }").count(), 2, "{text}");
 }
 
 #[test]

@@ -12,7 +12,7 @@ use crate::interpret::Interpreter;
 use crate::ir::NamePattern;
 use crate::launch::Launch;
 use crate::print::Overlay;
-use crate::tools::{Profile, TestResult};
+use crate::tools::{Profile, TestResult, findings_to_overlay};
 use crate::{Diagnostic, DiagnosticKind, Module};
 
 #[derive(clap::Args, Default)]
@@ -29,6 +29,9 @@ pub struct Profiling {
     /// Go on where an undefined value would be a fault
     #[arg(long, requires = "launch")]
     allow_undefined: bool,
+    /// Also mark both ends of each race
+    #[arg(long, requires = "launch")]
+    sanitize: bool,
     /// Show the same for launches that are made up for each kernel
     #[arg(long, conflicts_with = "LaunchFile")]
     auto: bool,
@@ -45,15 +48,14 @@ impl Profiling {
         module: &Module,
         kernels: &[NamePattern],
     ) -> Result<Vec<Overlay>, Failure> {
-        let profile = match self.file.read()? {
-            Some(launch) => job.measure("run", || self.run(job, module, &launch))?,
-            None if self.auto => job.measure("run", || self.run_made_up(job, module, kernels))?,
-            None => return Ok(Vec::new()),
-        };
-        Ok(profile.overlays().collect())
+        match self.file.read()? {
+            Some(launch) => job.measure("run", || self.run(job, module, &launch)),
+            None if self.auto => job.measure("run", || self.run_made_up(job, module, kernels)),
+            None => Ok(Vec::new()),
+        }
     }
 
-    fn run<'a>(&self, job: &Job, module: &'a Module, launch: &Launch) -> Result<Profile<'a>, Failure> {
+    fn run(&self, job: &Job, module: &Module, launch: &Launch) -> Result<Vec<Overlay>, Failure> {
         // The launch is one of the input, whose grid a pass may have changed.
         let input = Module::lower_from_source(Arc::default(), &job.source)?;
         let (launch, mut profile) = (launch.adapted(&input, module)?, Profile::new(module));
@@ -61,16 +63,20 @@ impl Profiling {
             .with_step_limit(self.step_limit.unwrap_or(Interpreter::DEFAULT_STEP_LIMIT))
             .with_printer(|_| ControlFlow::Continue(()));
         let interpreter = if self.allow_undefined { interpreter.allow_undefined() } else { interpreter };
-        interpreter.with_observer(&mut profile).run(&launch).or_else(|error| report(error, &job.source))?;
-        Ok(profile)
+        let interpreter = if self.sanitize { interpreter.sanitize() } else { interpreter };
+        let outcome = interpreter
+            .with_observer(&mut profile)
+            .run(&launch)
+            .or_else(|error| report(error, &job.source))?;
+        Ok(profile.overlays().chain(self.sanitize.then(|| findings_to_overlay(outcome.findings()))).collect())
     }
 
-    fn run_made_up<'a>(
+    fn run_made_up(
         &self,
         job: &Job,
-        module: &'a Module,
+        module: &Module,
         kernels: &[NamePattern],
-    ) -> Result<Profile<'a>, Failure> {
+    ) -> Result<Vec<Overlay>, Failure> {
         let (profile, reports) =
             Profile::of_made_up_launches(module, kernels, self.seed).in_source(&job.source)?;
         for report in reports.iter().filter(|report| report.launch_count == 0) {
@@ -84,6 +90,6 @@ impl Profiling {
                 Diagnostic::warning(DiagnosticKind::Launch, message).with_help("give one with `--launch`");
             diagnostic::print(&warning, None, None);
         }
-        if has_tested_any(&reports) { Ok(profile) } else { Err(Failure::Reported) }
+        if has_tested_any(&reports) { Ok(profile.overlays().collect()) } else { Err(Failure::Reported) }
     }
 }

@@ -288,6 +288,11 @@ impl Sanitizer {
                     FindingKind::Race,
                     format!("another thread waits for the first, so {order} is missing after that wait"),
                 ),
+                // Only the thread that started it can wait for it.
+                _ if first.stream < Stream::PIPELINE && first.warp != second.warp => (
+                    FindingKind::MissingWait,
+                    format!("the first is asynchronous, and needs {wait}, and then {order} between the two"),
+                ),
                 _ => (FindingKind::MissingWait, format!("the first is asynchronous, and needs {wait}")),
             },
         }

@@ -312,16 +312,16 @@ impl Cell {
         report: &mut dyn FnMut(Record, Record, Violation),
     ) {
         let writes = || self.0.iter().copied().filter(|old| old.writes() && old.bytes & new.bytes != 0);
-        // Of writes with one value, it is enough to come after any.
-        let has_value = |old: Record| {
-            old.flags.contains(Flags::DUPLICATE)
-                && (old.flags.contains(Flags::CROWDED) || who.follows_any_lane(old))
+        // Of writes with one value, it is enough for each lane to come after any.
+        let lanes_after = |old: Record| match () {
+            () if old.flags.contains(Flags::CROWDED) || who.follows_any_lane(old) => u32::MAX,
+            () if (old.warp, old.stream) == (new.warp, Stream::GENERIC) => old.lanes,
+            () => 0,
         };
-        for old in writes().filter(|old| {
-            !(old.flags.contains(Flags::DUPLICATE)
-                && writes().any(has_value)
-                && !new.flags.contains(Flags::NON_COHERENT))
-        }) {
+        let is_duplicate = |old: &Record| old.flags.contains(Flags::DUPLICATE);
+        let informed = writes().filter(is_duplicate).fold(0, |lanes, old| lanes | lanes_after(old));
+        let has_value = new.lanes & !informed == 0 && !new.flags.contains(Flags::NON_COHERENT);
+        for old in writes().filter(|old| !(has_value && is_duplicate(old))) {
             self.judge(who, old, new, rules)
                 .into_iter()
                 .for_each(|(old, new, violation)| report(old, new, violation));

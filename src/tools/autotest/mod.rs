@@ -9,7 +9,6 @@
 mod coverage;
 mod inputs;
 mod kernel;
-
 mod recipe;
 mod roles;
 mod search;
@@ -82,7 +81,7 @@ pub enum TestResult {
         launch: Box<Launch>,
         /// The first difference in that launch.
         difference: Difference,
-        /// Whether that shows only under another schedule than a plain run has.
+        /// Whether that shows only under the sanitizer, or under another schedule than a plain run has.
         is_racy: bool,
         /// The first pass after which there was one, from [`AutoTest::after_each`].
         pass: Option<String>,
@@ -202,14 +201,14 @@ fn report(name: &str, suite: &Suite, original: &Module, changed: &Module) -> Ker
         let step_limit =
             100_000 + 256 * warps.min(1 << 16) + 20 * want.step_count() + 2 * want.instruction_count();
         // The original gave the same under both schedules, so a race that a pass has made shows too.
-        [false, true].into_iter().find_map(|is_racy| {
-            let mut interpreter = search::interpreter(changed, step_limit * if is_racy { 4 } else { 1 });
-            if is_racy {
-                interpreter.is_contrary = true;
-            } else {
-                interpreter = interpreter.sanitize();
-            }
+        [false, true].into_iter().find_map(|is_contrary| {
+            let mut interpreter = match is_contrary {
+                false => search::interpreter(changed, step_limit).sanitize(),
+                true => search::interpreter(changed, 4 * step_limit),
+            };
+            interpreter.is_contrary = is_contrary;
             let difference = interpreter.difference_from(want, &adapted)?;
+            let is_racy = is_contrary || matches!(difference, Difference::Finding(_));
             Some(TestResult::Different { launch: Box::new(launch.clone()), difference, is_racy, pass: None })
         })
     });

@@ -10,7 +10,6 @@ use std::rc::Rc;
 use super::coverage::{Approach, Coverage, Seen};
 use super::inputs::{Draws, Inputs};
 use super::kernel::Kernel;
-
 use super::recipe::{Cell, Recipe, Site, Style};
 use super::roles::{Role, Roles};
 use crate::Module;

@@ -45,6 +45,10 @@ fn assert_found(text: &str, from: &str, to: &str) {
         panic!("`{to}` passes for `{from}`")
     };
     let replay = Launch::from_json(&launch.to_json().unwrap(), "").unwrap();
+    if let interpret::Difference::Finding(finding) = difference {
+        let outcome = interpret::Interpreter::new(&changed).sanitize().run(&replay).unwrap();
+        return assert!(outcome.findings().contains(&finding));
+    }
     assert_eq!(interpret::compare(&original, &changed, &replay).unwrap(), Some(difference));
 }
 
@@ -124,9 +128,7 @@ fn a_race_that_other_inputs_avoid_is_none() {
 
 #[test]
 fn a_kernel_that_never_ends_well_is_not_run() {
-    for (code, is_modelled) in
-        [("trap;", true), ("st.global.u32 [out], r;", true), ("mov.u32 r, %pm0;", false)]
-    {
+    for (code, is_modelled) in [("trap;", true), ("st.global.u32 [out], r;", true), ("unheard.of;", false)] {
         let report = compare(&kernel("", "", code), &kernel("", "", ""));
         assert!(
             matches!(report.result, TestResult::NotRun(_)) && report.is_modelled == is_modelled,

@@ -39,7 +39,7 @@ fn a_bad_launch_file_says_why() {
     let table = [
         (r#""format_version": 2, "args": 5"#.to_owned(), "has `format_version` 2, and this ptxt reads 1"),
         (r#""format": "ptxt-stats""#.into(), r#"its `format` is "ptxt-stats""#),
-        (r#""cluster": [2, 1, 1]"#.into(), "unknown field `cluster`"),
+        (r#""cluster": [2, 1, 1]"#.into(), "`cluster` of [2, 1, 1] does not divide"),
         (r#""bench": {"entry": "j", "grid": [1, 1, 1], "block": [1, 1, 1]}"#.into(), "has no `entry`"),
         (r#""bench": {"grid": [1, 0, 1], "block": [1, 1, 1]}"#.into(), "the grid is 0 along y"),
         (r#""bench": {"grid": [1, 1, 1], "block": [64, 32, 1]}"#.into(), "has 2048 threads"),
@@ -73,7 +73,7 @@ fn a_launch_that_does_not_fit_is_refused() {
         ),
         (plain.replacen(") {", ") .reqntid 4 {", 1), fitting(), "needs a block of [4], not [2, 1, 1]"),
         (plain.replacen(") {", ") .maxntid 1 {", 1), fitting(), "allows 1 threads"),
-        (plain.replacen(") {", ") .reqnctapercluster 2 {", 1), fitting(), "needs clusters"),
+        (plain.replacen(") {", ") .reqnctapercluster 2 {", 1), fitting(), "does not divide the grid"),
         (
             plain.clone(),
             fitting().with_buffer(Buffer::zeroed("big", DataType::U64, u64::MAX)),

@@ -172,7 +172,7 @@ fn addresses_may_have_32_bits() {
     let module = lower(
         ".version 6.0 .target sm_50 .address_size 32 .global .u32 g = 5; .entry k(.param .u32 out) {
          .reg .b32 p, a, v; .shared .b32 s; .local .b32 l; ld.param.u32 p, [out]; ld.global.u32 v, [g];
-         cvta.shared.u32 a, s; st.u32 [a], v; ld.shared.u32 v, [s]; cvta.local.u32 a, l; st.u32 [a], v; ld.local.u32 v, [l];
+         mov.u32 a, s; st.shared.u32 [a], v; ld.shared.u32 v, [s]; mov.u32 a, l; st.local.u32 [a], v; ld.local.u32 v, [l];
          st.u32 [p+4], v; }",
     );
     let launch = Launch::new("k", [1; 3], [1; 3]).with_buffer(Buffer::zeroed("out", DataType::U32, 2));

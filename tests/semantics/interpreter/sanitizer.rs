@@ -83,7 +83,8 @@ const BUGS: &[(FindingKind, [u32; 2], &str, &str)] = &[
         L: ld.acquire.gpu.u32 a, [scratch+4]; setp.eq.u32 q, a, 0; @q bra L; ld.u32 r, [scratch];", "fence.gpu;"),
     (NonCoherent, [1, 1], "st.u32 [scratch], 7; bar.sync 0; mov.u64 x, scratch; $ ld.global.nc.u32 r, [x];", "add.u64 x, x, 4;"),
     (MissingWait, [1, 1], "cp.async.ca.shared.global [own], [scratch], 4; $ cp.async.wait_group 0; ld.shared.u32 r, [own];", "cp.async.commit_group;"),
-    (Race, [1, 64], "cp.async.ca.shared.global [own], [scratch], 4; bar.sync 0; cp.async.wait_all; $ xor.b32 a, own, 128; ld.shared.u32 r, [a];", "bar.sync 0;"),
+    (Race, [1, 2], "cp.async.ca.shared.global [own], [scratch], 4; bar.sync 0; cp.async.wait_all; vote.sync.all.pred p, q, 3;
+        $ xor.b32 a, own, 4; ld.shared.u32 r, [a];", "bar.sync 0;"),
     (MissingProxyFence, [1, 1], "st.shared.v4.u32 [tile], {t, t, t, t}; $ cp.async.bulk.global.shared::cta.bulk_group [scratch], [tile], 16;
         cp.async.bulk.commit_group; cp.async.bulk.wait_group 0;", "fence.proxy.async;"),
     (MissingWait, [1, 1], "st.shared.v4.u32 [tile], {t, t, t, t}; fence.proxy.async; cp.async.bulk.global.shared::cta.bulk_group [scratch], [tile], 16;

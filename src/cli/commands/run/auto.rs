@@ -6,6 +6,7 @@ use std::path::Path;
 use super::out;
 use crate::Error;
 use crate::cli::render::{diagnostic, visible};
+use crate::interpret::Difference;
 use crate::tools::{KernelReport, TestResult};
 
 const DEFAULT_FOLDER: &str = "ptxt-differences";
@@ -47,10 +48,10 @@ pub fn save_differences(
         let number = if name.len() > LONGEST_NAME { format!("-{index}") } else { String::new() };
         let file = format!("{name:.LONGEST_NAME$}{number}{suffix}.json");
         let which = pass.as_ref().map_or(which.into(), |pass| format!("after `{pass}`"));
-        let how = if *is_racy {
-            "is the launch, but it takes another schedule: the change has made a race"
-        } else {
-            "replays it"
+        let how = match difference {
+            Difference::Finding(_) => "with `--sanitize` replays it",
+            _ if *is_racy => "is the launch, but it takes another schedule: the change has made a race",
+            _ => "replays it",
         };
         let replay = format!("; `--launch {}` {how}", folder.join(&file).display());
         messages.push((format!("the results of `{name}` are different {which}: {difference}"), replay));

@@ -40,19 +40,18 @@ use crate::{Error, Module, Source};
   s32[100]:-4..4     of random integers, both ends included
   f32[100]:random    of floats from -1 to 1, or of any integers
   data.npy           a NumPy array
-    u8[256]:ignore     scratch memory, which is not compared
+  u8[256]:ignore     scratch memory, which is not compared
   x=f32[100]         any buffer, with a name
   @x                 another pointer to that buffer
   s32:1,f32[8]       a struct, without padding
   'tensor_map:x=f16[4096] dims=64,64 box=64,8 swizzle=128B'
                      a CUtensorMap of a buffer
 
-
 Examples:
   ptxt run saxpy.ptx --block 64 --arg 64 --arg 2.0 --arg 'x=f32[64]:random' --arg 'y=f32[64]:1'
   ptxt run saxpy.ptx --launch saxpy.json --out results
   ptxt run saxpy.ptx --launch saxpy.json -O
-    ptxt run saxpy.ptx --launch saxpy.json --sanitize
+  ptxt run saxpy.ptx --launch saxpy.json --sanitize
   ptxt run saxpy.ptx --auto -O
   ptxt opt saxpy.ptx -O --launch saxpy.json | ptxt run saxpy.ptx --launch saxpy.json --against -")]
 pub struct Args {
