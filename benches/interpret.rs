@@ -1,4 +1,4 @@
-//! `cargo bench --bench interpret [-- SIDE]`: the interpreter's time for a product of square matrices, on one core.
+//! `cargo bench --bench interpret [-- SIDE]`: the interpreter's time for a product of square matrices, on one core and on two.
 
 #[path = "support/timing.rs"]
 mod timing;
@@ -16,6 +16,8 @@ const ELEMENTS: [(f32, u16); 5] =
     [(-2.0, 0xc000), (-1.0, 0xbc00), (0.5, 0x3800), (1.0, 0x3c00), (3.0, 0x4200)];
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
+    rayon::ThreadPoolBuilder::new().num_threads(1).use_current_thread().build_global()?;
+    let two_cores = rayon::ThreadPoolBuilder::new().num_threads(2).build()?;
     let side: u32 = std::env::args().find_map(|word| word.parse().ok()).unwrap_or(256);
     assert!(side.is_multiple_of(64), "the side is no multiple of 64");
     let scalar = Module::lower_from_ptx(Default::default(), include_str!("support/sgemm.ptx"))?;
@@ -41,7 +43,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let is_right = outcomes.iter().all(|it| it.buffer("c") == Some(&product) && it.findings().is_empty());
     assert!(is_right, "a product is wrong");
 
-    let (names, mut contenders): (Vec<_>, Vec<_>) = [
+    let (mut names, mut contenders): (Vec<_>, Vec<_>) = [
         ("scalar, as lowered", &scalar, &floats, false, false),
         ("scalar, structurized", &structured, &floats, false, false),
         ("scalar, with an idle observer", &scalar, &floats, true, false),
@@ -59,6 +61,9 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         (name, Box::new(move || timing::time(run)) as timing::Contender<'_>)
     })
     .unzip();
+    names.push("scalar, on two cores");
+    contenders
+        .push(Box::new(|| timing::time(|| two_cores.install(|| Interpreter::new(&scalar).run(&floats)))));
     let seconds = timing::race(if side > 256 { 1 } else { 5 }, &mut contenders);
     let rate = outcomes[0].instruction_count() as f64 / seconds[0] / 1e6;
     println!("{side} × {side}; the first runs {rate:.0} million thread-instructions a second");

@@ -1,9 +1,9 @@
 //! Applies an operation to all the lanes of a warp at once.
 //!
 //! Each common operation gets a loop of its own, in which the operation is a constant. The compiler reduces the
-//! general meaning to a few host instructions there, so no meaning is written twice.
+//! general meaning to a few host instructions there, so no meaning is written twice, but for a shortcut for the commonest.
 
-use super::{Inputs, Operation};
+use super::{FloatFormat, Inputs, Operation};
 use crate::isa::{
     ChooseOp, CompareKind, CompareOp, Condition, ConvertOp, Encoding, FloatKind, FloatOp, InstType, IntKind,
     IntOp, Part, Rounding, Semantics,
@@ -13,9 +13,15 @@ use crate::isa::{
 pub(crate) type Lanes = [u64; 32];
 
 /// Computes the first result of an operation of up to three inputs.
-pub(super) type Loop = fn(&Lanes, &Lanes, &Lanes, &mut Lanes);
+pub(crate) type Loop = fn(&Lanes, &Lanes, &Lanes, &mut Lanes);
 
 impl Operation {
+    /// The loop for its first result, if it has one.
+    #[inline]
+    pub(crate) fn whole_warp(&self) -> Option<Loop> {
+        self.whole_warp
+    }
+
     /// Computes the first `outputs.len()` results for the lanes in `active`. What the others get means nothing.
     #[inline]
     pub(crate) fn apply_to_lanes(&self, inputs: &[&Lanes], active: u32, outputs: &mut [Lanes]) {
@@ -82,6 +88,22 @@ const fn selp(_: (), ty: InstType) -> ChooseOp {
     ChooseOp::new(ty)
 }
 
+const SINGLE_FMA: FloatOp = nearest(FloatKind::Fma, F32);
+
+/// The general meaning takes a dozen operations on `f64`, where most hosts have an instruction.
+#[multiversion::multiversion(targets("x86_64+avx2+fma"))]
+fn single_fma(a: &Lanes, b: &Lanes, c: &Lanes, output: &mut Lanes) {
+    let value = |bits: u64| f32::from_bits(bits as u32);
+    for lane in 0..output.len() {
+        let result = value(a[lane]).mul_add(value(b[lane]), value(c[lane]));
+        output[lane] = u64::from(if result.is_nan() {
+            FloatFormat::F32.canonical_nan() as u32
+        } else {
+            result.to_bits()
+        });
+    }
+}
+
 pub(super) fn loop_for(semantics: Semantics) -> Option<Loop> {
     // Instructions that compute the same share a loop.
     let as_bits = |ty: InstType| ty.holder().with_sign(false).into();
@@ -101,7 +123,11 @@ pub(super) fn loop_for(semantics: Semantics) -> Option<Loop> {
             use FloatKind::*;
             let kind = if op.kind == Mad { Fma } else { op.kind };
             let op = FloatOp { kind, rounding: op.rounding.or(Some(Rounding::Nearest)), ..op };
-            try_loops!(op, nearest, [Add, Sub, Mul, Fma, Div, Neg, Abs], [F32, F64]);
+            if op == SINGLE_FMA {
+                return Some(single_fma);
+            }
+            try_loops!(op, nearest, [Add, Sub, Mul, Div, Neg, Abs], [F32, F64]);
+            try_loops!(op, nearest, [Fma], [F64]);
         }
         Semantics::Compare(op) => {
             use Condition::*;

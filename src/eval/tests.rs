@@ -216,3 +216,20 @@ fn shared_results_of_the_hardware_match() {
     }
     assert!(wrong.is_empty() && counts["exact"] > 100_000);
 }
+
+#[test]
+fn the_shortcut_for_fma_rounds_once() {
+    let (fma, mut random) = (Operation::spelled("fma.rn.f32").unwrap(), fastrand::Rng::with_seed(1));
+    // Just above a tie, which rounding twice takes for one; the same among subnormal numbers; a NaN.
+    let hard = [
+        [0x3f80_0800, 0x3f80_0800, 0x0d80_0000],
+        [0x1a00_0001, 0x19ff_fffe, 0x0040_0001],
+        [0x7fc0_0001, 0, 0],
+    ];
+    let any = std::iter::repeat_with(|| [0; 3].map(|_| u64::from(random.u32(..))));
+    for inputs in hard.into_iter().chain(any.take(5_000)) {
+        let (lanes, mut output) = (inputs.map(|bits| [bits; 32]), [[0; 32]]);
+        fma.apply_to_lanes(&lanes.each_ref(), u32::MAX, &mut output);
+        assert_eq!(output[0][31], fma.apply(&inputs)[0], "{inputs:x?}");
+    }
+}

@@ -4,6 +4,7 @@
 //! since they may be waiting for those.
 
 use std::cell::OnceCell;
+use std::ops::ControlFlow;
 
 use indexmap::{IndexMap, IndexSet};
 use rustc_hash::{FxBuildHasher, FxHashMap};
@@ -25,7 +26,7 @@ use crate::limits::MAX_LAUNCH_BYTES;
 pub(super) const SM_COUNT: u64 = 132;
 /// As many as that GPU holds.
 const MOST_RESIDENT_WARPS: usize = 64 * SM_COUNT as usize;
-/// After so many rounds another cluster joins in, even if nobody seems to wait for it.
+/// After so many rounds in which none has ended, another cluster joins in, even if nobody seems to wait for it.
 const ROUNDS_PER_ADMISSION: u64 = 64;
 
 /// What all threads share.
@@ -58,6 +59,15 @@ pub(super) struct Device<'p> {
     pub clusters_started: u64,
 }
 
+/// Watches over the rounds of a grid.
+pub(super) trait Driver {
+    /// A block has ended, or has had a turn.
+    fn report(&mut self, progress: Progress);
+
+    /// So many clusters are `running`, and so many `more` may join them. If none is, it may count some as started.
+    fn before_round(&mut self, device: &mut Device<'_>, running: usize, more: usize) -> ControlFlow<()>;
+}
+
 /// How many clusters a random schedule keeps running at least.
 const SHUFFLED_CLUSTERS: usize = 4;
 
@@ -75,7 +85,32 @@ impl Cluster {
 }
 
 impl<'p> Device<'p> {
-    pub fn run_grid(&mut self, report: &mut dyn FnMut(Progress)) -> Result<(), RunError> {
+    pub fn new(program: &'p Program<'p>, memory: Memory, step_limit: u64) -> Self {
+        Self {
+            program,
+            memory,
+            step_limit,
+            observer: None,
+            printer: None,
+            supplier: None,
+            shuffle: None,
+            sanitizer: None,
+            is_contrary: false,
+            allows_undefined: false,
+            has_polled: false,
+            step_count: 0,
+            instruction_count: 0,
+            worked_bytes: 0,
+            change_count: 0,
+            clusters_started: 0,
+            transcript: Transcript::default(),
+            first_undefined: OnceCell::new(),
+            unwritten_reads: IndexSet::default(),
+        }
+    }
+
+    /// Runs the clusters that have not started, until `driver` has had enough.
+    pub fn run_grid(&mut self, driver: &mut dyn Driver) -> Result<(), RunError> {
         let (count, size) = (self.cluster_count(), u64::from(self.program.blocks_per_cluster()));
         let order = Permutation::new(count, self.is_contrary, self.shuffle.as_mut());
         let (mut resident, mut spare) = (Vec::<Cluster>::new(), Vec::new());
@@ -89,6 +124,9 @@ impl<'p> Device<'p> {
                 true => 1 + before / 8,
                 false => usize::from(round.is_multiple_of(ROUNDS_PER_ADMISSION)),
             };
+            if driver.before_round(self, before, more).is_break() {
+                break;
+            }
             while resident.len() < (before + more).max(least) && self.clusters_started < count {
                 let fits = (resident.len() + 1) * self.warps_per_cluster() <= MOST_RESIDENT_WARPS
                     && (!spare.is_empty()
@@ -113,7 +151,7 @@ impl<'p> Device<'p> {
             for mut cluster in std::mem::take(&mut resident) {
                 match self.take_turn(&mut cluster).map_err(RunError::Fault)? {
                     None => {
-                        running -= 1;
+                        (running, round) = (running - 1, 0);
                         spare.push(cluster);
                     }
                     Some(WarpProgress::WaitsForCluster) => {
@@ -125,7 +163,11 @@ impl<'p> Device<'p> {
                     }
                 }
                 let (blocks_done, block_count) = ((self.clusters_started - running) * size, count * size);
-                report(Progress { blocks_done, block_count, instruction_count: self.instruction_count });
+                driver.report(Progress {
+                    blocks_done,
+                    block_count,
+                    instruction_count: self.instruction_count,
+                });
             }
             is_stuck &= self.change_count == change_count;
         }

@@ -3,12 +3,14 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 
+use fixedbitset::FixedBitSet;
+
 use super::Allocation;
 use super::layout::{AddressWidth, Extent, global_address, global_at, narrow_address_after};
 use super::sanitize::Shadow;
-use super::word::{Chunk, Origin, Register, Word, for_each_lane, lanes_of};
+use super::word::{Chunk, Origin, Word, for_each_lane, lanes_of};
 use crate::eval::Lanes;
-use crate::isa::StateSpace;
+use crate::isa::{Access, StateSpace};
 use crate::launch::{Budget, Exhausted};
 
 /// What the host's allocator takes besides the bytes that it gives.
@@ -39,6 +41,8 @@ pub(super) struct Area {
     pub is_written: bool,
     pub role: Role,
     pub shadow: Shadow,
+    /// A bit for each byte that has been accessed; empty unless the run is speculative.
+    pub footprint: FixedBitSet,
 }
 
 impl Area {
@@ -139,26 +143,71 @@ impl Area {
         }
     }
 
-    /// Reads one element of 1, 2, 4 or 8 bytes for each of `lanes`.
-    pub fn gather(&self, offsets: &Lanes, element: usize, size_bytes: usize, lanes: u32, to: &mut Register) {
-        match size_bytes {
-            1 => self.gather_sized::<1>(offsets, element, lanes, to),
-            2 => self.gather_sized::<2>(offsets, element, lanes, to),
-            4 => self.gather_sized::<4>(offsets, element, lanes, to),
-            _ => self.gather_sized::<8>(offsets, element, lanes, to),
+    #[inline]
+    pub fn note_access(&mut self, offset: usize, size_bytes: usize, kind: Access) {
+        self.is_written |= kind != Access::Read;
+        if !self.footprint.is_empty() {
+            self.footprint.insert_range(offset..offset + size_bytes);
         }
     }
 
-    fn gather_sized<const N: usize>(&self, offsets: &Lanes, element: usize, lanes: u32, to: &mut Register) {
-        let (offset_of, mut unknown) = (|lane: usize| offsets[lane] as usize + N * element, 0);
-        for_each_lane(lanes, |lane| to.bits[lane] = read_le::<N>(&self.bytes, offset_of(lane)));
-        to.tainted &= !lanes;
-        if !self.is_always_defined() {
-            for_each_lane(lanes, |lane| unknown |= read_le::<N>(&self.unknown, offset_of(lane)));
+    #[inline(always)]
+    pub fn note_accesses(&mut self, spots: &WarpSpots, bases: &Lanes, size_bytes: usize, kind: Access) {
+        self.is_written |= kind != Access::Read;
+        if !self.footprint.is_empty() {
+            // An aligned access lies within one block of the set.
+            let (blocks, bits) = (self.footprint.as_mut_slice(), usize::BITS as usize);
+            for offset in lanes_of(spots.lanes).map(|lane| spots.offset_of(bases[lane])) {
+                blocks[offset / bits] |= usize::MAX >> (bits - size_bytes) << (offset % bits);
+            }
         }
-        if unknown != 0 {
-            lanes_of(lanes).for_each(|lane| to.set(lane, self.read_sized::<N>(offset_of(lane))));
+    }
+
+    /// Whether it is quick to see that all the bytes around the spots are defined.
+    #[inline(always)]
+    pub fn is_defined(&self, WarpSpots { hull, .. }: &WarpSpots) -> bool {
+        const MOST_CHUNKS: usize = 32;
+        let chunks = self.unknown.as_chunks::<16>().0.get(hull.start / 16..hull.end.div_ceil(16));
+        let is_clear =
+            |chunks: &[[u8; 16]]| chunks.iter().fold(0, |any, &it| any | u128::from_ne_bytes(it)) == 0;
+        self.is_always_defined() || chunks.is_some_and(|it| it.len() <= MOST_CHUNKS && is_clear(it))
+    }
+
+    /// Whether the bytes at the spots themselves are.
+    #[inline(never)]
+    pub fn is_defined_at(&self, spots: &WarpSpots, bases: &Lanes, size_bytes: usize) -> bool {
+        (0..size_bytes).step_by(8).all(|skipped| {
+            let mut unknown = [0; 32];
+            gather(
+                &self.unknown[spots.hull.start + skipped..],
+                size_bytes.min(8),
+                spots,
+                bases,
+                &mut unknown,
+            );
+            unknown == [0; 32]
+        })
+    }
+
+    /// Reads one element of 1, 2, 4 or 8 defined bytes for each lane.
+    #[inline(always)]
+    pub fn gather(
+        &self,
+        spots: &WarpSpots,
+        bases: &Lanes,
+        element: usize,
+        size_bytes: usize,
+        to: &mut Lanes,
+    ) {
+        gather(&self.bytes[spots.hull.start + element * size_bytes..], size_bytes, spots, bases, to);
+    }
+
+    /// Writes 1, 2, 4 or 8 defined bytes for each lane, in order. Says whether any bit changed.
+    pub fn scatter(&mut self, spots: &WarpSpots, bases: &Lanes, size_bytes: usize, from: &Lanes) -> bool {
+        if !self.is_defined(spots) {
+            scatter(&mut self.unknown[spots.hull.start..], size_bytes, spots, bases, &[0; 32]);
         }
+        scatter(&mut self.bytes[spots.hull.start..], size_bytes, spots, bases, from)
     }
 
     /// Writes 1, 2, 4 or 8 bytes.
@@ -192,6 +241,41 @@ fn read_le<const N: usize>(bytes: &[u8], offset: usize) -> u64 {
     u64::from_le_bytes(wide)
 }
 
+/// `bytes` start where the least of `bases` points.
+#[inline(always)]
+fn gather(bytes: &[u8], size_bytes: usize, spots: &WarpSpots, bases: &Lanes, to: &mut Lanes) {
+    fn sized<const N: usize>(
+        bytes: &[u8],
+        &WarpSpots { lanes, least, .. }: &WarpSpots,
+        bases: &Lanes,
+        to: &mut Lanes,
+    ) {
+        let elements = bytes.as_chunks::<N>().0;
+        for_each_lane(lanes, |lane| {
+            to[lane] = read_le::<N>(&elements[(bases[lane] - least) as usize / N], 0)
+        });
+    }
+    [sized::<1>, sized::<2>, sized::<4>, sized::<8>][size_bytes.ilog2() as usize](bytes, spots, bases, to);
+}
+
+/// Likewise. Says whether any bit changed.
+fn scatter(bytes: &mut [u8], size_bytes: usize, spots: &WarpSpots, bases: &Lanes, from: &Lanes) -> bool {
+    fn sized<const N: usize>(
+        bytes: &mut [u8],
+        &WarpSpots { lanes, least, .. }: &WarpSpots,
+        bases: &Lanes,
+        from: &Lanes,
+    ) -> bool {
+        let (elements, mut has_changed) = (bytes.as_chunks_mut::<N>().0, false);
+        for_each_lane(lanes, |lane| {
+            let new = std::array::from_fn(|index| from[lane].to_le_bytes()[index]);
+            has_changed |= std::mem::replace(&mut elements[(bases[lane] - least) as usize / N], new) != new;
+        });
+        has_changed
+    }
+    [sized::<1>, sized::<2>, sized::<4>, sized::<8>][size_bytes.ilog2() as usize](bytes, spots, bases, from)
+}
+
 fn grow(budget: &mut Budget, bytes: &mut Vec<u8>, size_bytes: usize) -> Result<(), Exhausted> {
     if size_bytes > bytes.len() {
         budget.reserve(bytes, size_bytes - bytes.len())?;
@@ -210,6 +294,23 @@ pub(super) struct Spot {
 impl Spot {
     pub fn plus(self, bytes: usize) -> Self {
         Self { offset: self.offset + bytes, ..self }
+    }
+}
+
+/// Where some lanes of a warp make aligned accesses to one allocation, through the *bases* in a register.
+pub(super) struct WarpSpots {
+    pub area: usize,
+    pub lanes: u32,
+    /// The least base, whose access starts the hull.
+    pub least: u64,
+    /// From the first byte that is accessed to the last.
+    pub hull: Range<usize>,
+}
+
+impl WarpSpots {
+    #[inline(always)]
+    pub fn offset_of(&self, base: u64) -> usize {
+        self.hull.start.wrapping_add(base.wrapping_sub(self.least) as usize)
     }
 }
 

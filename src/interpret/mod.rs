@@ -32,6 +32,7 @@ mod outcome;
 mod printf;
 mod program;
 mod sanitize;
+mod speculation;
 mod transcript;
 mod word;
 
@@ -119,6 +120,9 @@ pub struct Interpreter<'a> {
     /// Whether to choose otherwise wherever PTX leaves the choice: the order of blocks, of warps and of the lanes of an
     /// atomic, the pace of clocks, and where variables lie.
     pub(crate) is_contrary: bool,
+    /// Whether a volatile read that decides when its loop ends counts as assumed lockstep too. What it sees may still hang
+    /// on the order of the lanes.
+    pub(crate) reports_polls: bool,
     /// Whether the caller has verified the module, as one does that runs it many times.
     pub(crate) is_verified: bool,
 }
@@ -142,6 +146,7 @@ impl<'a> Interpreter<'a> {
             printer: None,
             supplier: None,
             is_contrary: false,
+            reports_polls: false,
             is_verified: false,
         }
     }
@@ -246,29 +251,20 @@ impl<'a> Interpreter<'a> {
         let (program, memory) = compile::compile(self, launch)?;
         let variables = grid::variables_at_start(&program, &memory);
         let mut device = grid::Device {
-            program: &program,
-            memory,
             observer: self.observer.as_mut().map(|observer| &mut **observer as _),
             printer: self.printer.as_mut().map(|printer| &mut **printer as _),
             supplier: self.supplier.as_mut().map(|supplier| &mut **supplier as _),
             is_contrary: self.is_contrary,
-            step_limit: self.step_limit,
             allows_undefined: self.allows_undefined,
-            step_count: 0,
-            instruction_count: 0,
-            worked_bytes: 0,
-            transcript: transcript::Transcript::default(),
-            has_polled: false,
             shuffle: self.schedule_seed.map(crate::launch::Random::new),
             sanitizer: self.sanitizes.then(|| sanitize::Sanitizer::new(&program, self.reports_equal_writes)),
-            first_undefined: Default::default(),
-            unwritten_reads: Default::default(),
-            change_count: 0,
-            clusters_started: 0,
+            ..grid::Device::new(&program, memory, self.step_limit)
         };
-        let mut result =
-            device.run_grid(&mut |progress| self.progress.iter_mut().for_each(|report| report(progress)));
-        let findings = device.sanitizer.take().map(|it| it.into_findings(&program, &device.memory));
+        let mut result = speculation::run_grid(&mut device, &mut |progress| {
+            self.progress.iter_mut().for_each(|report| report(progress))
+        });
+        let findings =
+            device.sanitizer.take().map(|it| it.into_findings(&program, &device.memory, self.reports_polls));
         // A finding explains an undefined value better than the fault does.
         if let Some(fault) =
             device.first_undefined.take().filter(|_| findings.as_ref().is_none_or(Vec::is_empty))

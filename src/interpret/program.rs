@@ -11,7 +11,7 @@ use super::layout::{Layout, Window};
 use super::word::Register;
 use crate::Module;
 use crate::eval::DotProduct;
-use crate::ir::{At, EntityMap, Func, Node, Test, Value};
+use crate::ir::{At, EntityMap, Func, Node, Test, Value, demangle};
 use crate::isa::{
     Access, AccessOp, AddressSpace, Arch, BarrierKind, FenceOp, InstType, MatrixOp, MbarrierOp, Semantics,
     StateSpace, TensorMemoryOp, WarpOp, WgmmaOp,
@@ -68,7 +68,8 @@ impl<'a> Program<'a> {
             Allocation::Var(var) => {
                 let mut defs = self.functions.iter().map(|function| self.module.func(function.func));
                 let in_function = defs.find_map(|def| def.header_var(var).or(def.body()?.vars.get(&var)));
-                format!("`{}`", &self.module.cx()[in_function.unwrap_or_else(|| self.module.var(var)).name()])
+                let name = &self.module.cx()[in_function.unwrap_or_else(|| self.module.var(var)).name()];
+                format!("`{}`", demangle(name).as_deref().unwrap_or(name))
             }
             Allocation::DynamicShared => "dynamic shared memory".to_owned(),
             Allocation::Stack => "a result of `alloca`".to_owned(),

@@ -3,6 +3,8 @@
 //! Compilers read registers and padding that nothing has written, and drop the result. So being undefined is
 //! tracked for each bit, and is a fault only where it would decide something.
 
+use std::cell::Cell;
+
 use super::program::Site;
 use crate::eval::Lanes;
 use crate::isa::mask;
@@ -130,12 +132,29 @@ pub(super) struct Register {
     pub tainted: u32,
     /// Those bits, and why. Most registers never have any.
     unknown: Option<Box<[(u64, Origin); 32]>>,
+    /// Known from the last access through it, unless it has changed since.
+    pub span: Cell<Span>,
+}
+
+/// What some lanes of a register hold, in sum.
+#[derive(Copy, Clone, Debug, Default)]
+pub(super) struct Span {
+    pub lanes: u32,
+    pub least: u64,
+    pub most: u64,
+    /// The bits in which any differs from the first.
+    pub varying: u64,
 }
 
 impl Register {
     pub fn splat(word: Word) -> Self {
         let unknown = (word.unknown != 0).then(|| Box::new([(word.unknown, word.origin); 32]));
-        Self { bits: [word.bits; 32], tainted: if unknown.is_some() { u32::MAX } else { 0 }, unknown }
+        Self {
+            bits: [word.bits; 32],
+            tainted: if unknown.is_some() { u32::MAX } else { 0 },
+            unknown,
+            span: Cell::default(),
+        }
     }
 
     #[inline]
@@ -153,6 +172,32 @@ impl Register {
             self.tainted |= 1 << lane;
             self.unknown.get_or_insert_default()[lane] = (word.unknown, word.origin);
         }
+    }
+
+    /// For at least one lane.
+    #[inline(always)]
+    pub fn span(&self, lanes: u32) -> Span {
+        if self.span.get().lanes != lanes {
+            self.measure(lanes);
+        }
+        self.span.get()
+    }
+
+    #[inline(never)]
+    fn measure(&self, lanes: u32) {
+        let first = self.bits[lanes.trailing_zeros() as usize];
+        let (mut least, mut most, mut varying) = (first, first, 0);
+        for_each_lane(lanes, |lane| {
+            let bits = self.bits[lane];
+            (least, most, varying) = (least.min(bits), most.max(bits), varying | bits ^ first);
+        });
+        self.span.set(Span { lanes, least, most, varying });
+    }
+
+    /// The bits of all 32 lanes, if they are the same.
+    #[inline]
+    pub fn uniform(&self) -> Option<u64> {
+        Some(self.bits[0]).filter(|first| self.bits.iter().fold(0, |any, bits| any | bits ^ first) == 0)
     }
 
     /// Gives `lanes` defined bits.
@@ -180,7 +225,15 @@ pub(super) fn lanes_of(mut mask: u32) -> impl Iterator<Item = usize> + Clone {
 /// Like [`lanes_of`], but in a loop that the compiler can unroll if the warp is whole.
 #[inline(always)]
 pub(super) fn for_each_lane(lanes: u32, mut visit: impl FnMut(usize)) {
-    if lanes == u32::MAX { (0..32).for_each(&mut visit) } else { lanes_of(lanes).for_each(&mut visit) }
+    if lanes == u32::MAX {
+        for lane in 0..32 {
+            visit(lane);
+        }
+    } else {
+        for lane in lanes_of(lanes) {
+            visit(lane);
+        }
+    }
 }
 
 /// The mask of those of `lanes` that pass `test`.

@@ -209,7 +209,7 @@ impl ArgJson {
     fn into_arg(self) -> Result<Arg, Diagnostic> {
         let malformed = |error: serde_json::Error| mistake(error.to_string());
         if self.r#type == "tensor_map" {
-            return serde_json::from_value(self.rest.into()).map(Arg::TensorMap).map_err(malformed);
+            return super::TensorMap::from_value(&self.rest.into()).map(|map| Arg::TensorMap(map.into()));
         }
         let PlainArgJson { value, buffer, offset, fields } =
             serde_json::from_value(self.rest.into()).map_err(malformed)?;

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::param_type::{KernelParam, Reading};
 use super::random::Random;
-use super::{Arg, Buffer, Compare, Contents, DataType, Launch, Scalar, mistake, npy};
+use super::{Arg, Buffer, Compare, Contents, DataType, Launch, Scalar, TensorMap, mistake, npy};
 use crate::ir::{Var, VarDef};
 use crate::isa::ScalarType;
 use crate::{Diagnostic, Error, Module};
@@ -26,7 +26,7 @@ impl Launch {
     /// | `x=f32[100]`, `x=data.npy` | the same, with a name for the buffer in place of `arg0`, `arg1`.. |
     /// | `@x` | a pointer to the buffer `x` of another argument |
     /// | `s32:1,f32[8]` | a struct |
-    /// | `tensor_map:x=f16[4096] dims=64,64 box=64,8` | a [tensor map](super::TensorMap) of any such buffer |
+    /// | `tensor_map:x=f16[4096] dims=64,64 box=64,8` | a [tensor map](TensorMap) of any such buffer |
     ///
     /// For a parameter that is declared as bits, the kernel's use of it decides between an integer and a float.
     /// `seed` decides the numbers of all the random buffers.
@@ -50,7 +50,12 @@ impl Launch {
                 |text, name, param| self.parse_arg(text, name, param, seeds.bits()).map_err(context);
             let texts = split_fields(text.as_ref());
             let arg = if let Some(text) = text.as_ref().strip_prefix("tensor_map:") {
-                let (buffer, keys) = text.split_at(text.find(" dims=").unwrap_or(text.len()));
+                // A path may have spaces too.
+                let is_key = |&(at, _): &(usize, _)| {
+                    text[at..].split_whitespace().next().is_some_and(|word| word.contains('='))
+                };
+                let (buffer, keys) =
+                    text.split_at(text.match_indices(' ').find(is_key).map_or(text.len(), |it| it.0));
                 let buffer = field(buffer, format!("arg{number}"), None)?;
                 parse_tensor_map(&buffer, keys).map_err(|error| context(error.into()))?
             } else if texts.len() > 1 {
@@ -115,17 +120,19 @@ fn split_fields(mut text: &str) -> Vec<&str> {
 
 /// `keys` are those of a launch file, as `key=value` or `key=1,2`, with spaces between them.
 fn parse_tensor_map(buffer: &Arg, keys: &str) -> Result<Arg, Diagnostic> {
-    let help =
-        "write it like `tensor_map:x=f16[4096]:random dims=64,64 box=64,8 swizzle=128B`, with `dims` first";
+    let help = "write it like `tensor_map:x=f16[4096]:random dims=64,64 box=64,8 swizzle=128B`";
     let malformed = |why: String| mistake(format!("not a tensor map: {why}")).with_help(help);
     let mut json =
         serde_json::json!({"buffer": buffer.buffer().ok_or_else(|| malformed("it has no buffer".into()))?});
     for word in keys.split_whitespace() {
         let (key, value) = word.split_once('=').ok_or_else(|| malformed(format!("`{word}` has no `=`")))?;
+        if !json[key].is_null() {
+            return Err(malformed(format!("`{key}` is given twice")));
+        }
         let text = if key == "offset" || key == "im2col" { value.to_owned() } else { format!("[{value}]") };
         json[key] = serde_json::from_str(&text).unwrap_or_else(|_| value.into());
     }
-    serde_json::from_value(json).map(Arg::TensorMap).map_err(|error| malformed(error.to_string()))
+    TensorMap::from_value(&json).map(|map| Arg::TensorMap(map.into())).map_err(|error| error.with_help(help))
 }
 
 /// `rest` follows the `[`.

@@ -1,6 +1,7 @@
 //! Tensor maps, which tell a tensor copy (TMA) how a tensor lies in global memory and a box of it in shared memory.
 
 use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
 use super::{DataType, mistake};
 use crate::Diagnostic;
@@ -111,7 +112,24 @@ impl TensorMap {
     /// # Errors
     /// If a key is unknown or missing, or has a value of the wrong kind.
     pub fn from_json(text: &str) -> Result<Self, Diagnostic> {
-        serde_json::from_str(text).map_err(|error| mistake(format!("not a tensor map: {error}")))
+        Self::from_value(
+            &serde_json::from_str(text).map_err(|error| mistake(format!("not a tensor map: {error}")))?,
+        )
+    }
+
+    /// An error names the key that is wrong by itself.
+    pub(super) fn from_value(keys: &Value) -> Result<Self, Diagnostic> {
+        Self::deserialize(keys).map_err(|error| {
+            let is_wrong = |&(key, value): &(&String, &Value)| {
+                let mut alone = json!({"buffer": "", "dims": []});
+                alone[key] = value.clone();
+                Self::deserialize(alone).is_err()
+            };
+            mistake(match keys.as_object().into_iter().flatten().find(is_wrong) {
+                Some((key, _)) => format!("the tensor map's `{key}`: {error}"),
+                None => format!("not a tensor map: {error}"),
+            })
+        })
     }
 
     /// Its bytes, for a buffer of `ty` that starts at `address`.

@@ -45,3 +45,27 @@ fn a_cluster_comes_from_its_flag() {
     assert!(folder.run("run k.ptx --grid 4 --cluster 2 --arg u32[4]").1.contains("0 1 0 1"));
     assert!(folder.run("run k.ptx --grid 3 --cluster 2 --arg u32[4]").2.contains("`cluster`"));
 }
+
+#[test]
+fn a_mistake_in_a_tensor_map_names_its_key() {
+    let folder = Folder::with(&[(
+        "k.ptx",
+        ".version 8.3 .target sm_90 .address_size 64 .entry k(.param .align 64 .b8 map[128]) {}",
+    )]);
+    for (keys, message) in [
+        ("box=64,8 dims=64,64", ""),
+        ("dims=64x64", "map's `dims`"),
+        ("dims=64 box=8 box=8", "`box` is given twice"),
+    ] {
+        let mut command = std::process::Command::new(env!("CARGO_BIN_EXE_ptxt"));
+        command.current_dir(folder.0.path()).args([
+            "run",
+            "k.ptx",
+            "--arg",
+            &format!("tensor_map:f16[4096] {keys}"),
+        ]);
+        let output = command.output().unwrap();
+        assert_eq!(output.status.success(), message.is_empty(), "{output:?}");
+        assert!(String::from_utf8_lossy(&output.stderr).contains(message), "{output:?}");
+    }
+}

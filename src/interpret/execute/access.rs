@@ -3,6 +3,7 @@
 use smallvec::SmallVec;
 
 use super::Executor;
+use super::schedule::Group;
 use crate::interpret::fault::Attempt;
 use crate::interpret::memory::Spot;
 use crate::interpret::program::{Address, Atomic, Reg};
@@ -11,6 +12,37 @@ use crate::interpret::word::{Word, lanes_of};
 use crate::isa::{Access, AccessOp, CacheOperator, Update, mask};
 
 impl Executor<'_, '_> {
+    /// [`Executor::load`] in the usual case: a weak load of defined bytes, all in one allocation.
+    #[inline(always)]
+    pub(super) fn load_together(
+        &mut self,
+        op: &AccessOp,
+        from: &Address,
+        element_bytes: usize,
+        to: &[Reg],
+    ) -> Option<Attempt> {
+        if op.order.is_some() || op.cache == Some(CacheOperator::Refetch) || to.contains(&from.base) {
+            return None;
+        }
+        let (size_bytes, Group { lanes, frame, .. }) = (element_bytes * to.len(), self.group);
+        let spots = self.locate_together(from, size_bytes, Access::Read)?;
+        let (area, constants) = (&self.device.memory.areas[spots.area], &self.device.program.constants);
+        if !area.is_defined(&spots) && !area.is_defined_at(&spots, &self.reg(from.base).bits, size_bytes) {
+            return None;
+        }
+        for (element, &to) in to.iter().enumerate() {
+            let (register, others) = self.warp.split(frame, constants, to)?;
+            area.gather(&spots, &others(from.base)?.bits, element, element_bytes, &mut register.bits);
+            register.tainted &= !lanes;
+        }
+        Some(if self.device.sanitizer.is_some() {
+            self.watch_load_together(op, from.base, size_bytes, &spots)
+        } else {
+            Ok(())
+        })
+    }
+
+    #[inline(never)]
     pub(super) fn load(
         &mut self,
         op: &AccessOp,
@@ -24,23 +56,14 @@ impl Executor<'_, '_> {
             self.note_polled(from);
         }
         let mut tainted = 0;
-        if let Some((area, offsets)) = self.locate_together(from, size_bytes) {
-            for (element, &to) in to.iter().enumerate() {
-                let register = self.warp.register_mut(self.group.frame, to);
-                self.device.memory.areas[area].gather(&offsets, element, element_bytes, lanes, register);
-                tainted |= register.tainted;
-            }
-            self.watch_load(op, size_bytes, |lane| Spot { area, offset: offsets[lane] as usize })?;
-        } else {
-            let spots = self.locate_all(from, size_bytes, Access::Read)?;
-            for (element, &to) in to.iter().enumerate() {
-                let (register, memory) = (self.warp.register_mut(self.group.frame, to), &self.device.memory);
-                lanes_of(lanes)
-                    .for_each(|lane| register.set(lane, memory.read(spots[lane], element, element_bytes)));
-                tainted |= register.tainted;
-            }
-            self.watch_load(op, size_bytes, |lane| spots[lane])?;
+        let spots = self.locate_all(from, size_bytes, Access::Read)?;
+        for (element, &to) in to.iter().enumerate() {
+            let (register, memory) = (self.warp.register_mut(self.group.frame, to), &self.device.memory);
+            lanes_of(lanes)
+                .for_each(|lane| register.set(lane, memory.read(spots[lane], element, element_bytes)));
+            tainted |= register.tainted;
         }
+        self.watch_load(op, size_bytes, |lane| spots[lane])?;
         for lane in lanes_of(tainted & lanes) {
             let address = self.reg(from.base).bits[lane].wrapping_add(from.offset);
             for (&to, offset) in to.iter().zip((0..).step_by(element_bytes)) {
@@ -52,6 +75,7 @@ impl Executor<'_, '_> {
         Ok(())
     }
 
+    #[inline(never)]
     pub(super) fn store(
         &mut self,
         op: &AccessOp,
@@ -60,6 +84,20 @@ impl Executor<'_, '_> {
         from: &[Option<Reg>],
     ) -> Attempt {
         self.require_no_skip()?;
+        if let &[Some(from)] = from
+            && self.device.sanitizer.is_none()
+            && self.device.shuffle.is_none()
+            && self.reg(from).tainted & self.group.lanes == 0
+            && let Some(spots) = self.locate_together(to, element_bytes, Access::Write)
+        {
+            let registers = self.warp.registers(self.group.frame, &self.device.program.constants);
+            let ([bases, values], area) = (
+                [to.base, from].map(|reg| &registers.get(reg).bits),
+                &mut self.device.memory.areas[spots.area],
+            );
+            self.device.change_count += u64::from(area.scatter(&spots, bases, element_bytes, values));
+            return Ok(());
+        }
         let spots = self.locate_all(to, element_bytes * from.len(), Access::Write)?;
         let (width, element_mask) = (8 * element_bytes as u32, mask(element_bytes as u32) as u32);
         // The masks of the bytes that are stored, and of those that each lane changes.
@@ -83,10 +121,7 @@ impl Executor<'_, '_> {
             }
         }
         self.device.change_count += u64::from(is_change_seen);
-        for lane in order.filter(|_| is_watched) {
-            self.watch_access(op, lane, spots[lane], stored, changed[lane])?;
-        }
-        Ok(())
+        if is_watched { self.watch_stores(op, order, &spots, stored, &changed) } else { Ok(()) }
     }
 
     /// The running lanes, in the order in which those that write to one place do so.

@@ -216,7 +216,9 @@ impl Executor<'_, '_> {
                 self.spot(Some(AddressSpace::Global), other, lane, [end, align_bytes], Access::Write)?,
                 Touch::bytes(end) & byte_mask,
             );
-            let (old, mut changed) = (self.device.memory.areas[to.area].read_chunk(to.offset, end), 0);
+            let held = self.device.sanitizer.as_mut().and_then(|it| it.held_stores.insert(to, chunk));
+            let (old, mut changed) =
+                (held.unwrap_or(self.device.memory.areas[to.area].read_chunk(to.offset, end)), 0);
             for at in lanes_of(if chunk.unknown != 0 || self.device.sanitizer.is_some() { bytes } else { 0 })
                 .map(|at| at as u32)
             {

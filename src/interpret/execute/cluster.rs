@@ -70,7 +70,9 @@ impl Executor<'_, '_> {
         match (member.live_warps, 32 * member.columns.count_ones()) {
             (0, columns @ 1..) => Err(self.problem(
                 FaultKind::BadOperand,
-                format!("ends its block with {columns} columns of tensor memory still allocated"),
+                format!(
+                    "leaves {columns} columns of tensor memory still allocated, with no `tcgen05.dealloc`"
+                ),
             )),
             _ => Ok(()),
         }

@@ -27,8 +27,10 @@ impl<'p> Executor<'_, 'p> {
     }
 
     pub(super) fn join_collective(&mut self) -> Attempt {
-        let masks = self.defined(self.collective_of(self.group).members, "has an undefined mask")?;
-        if let Some(lane) = lanes_of(self.group.lanes).find(|&lane| masks[lane] >> lane & 1 == 0) {
+        let members = self.collective_of(self.group).members;
+        let masks = self.defined(members, "has an undefined mask")?;
+        let suspects = self.group.lanes & !self.reg(members).uniform().unwrap_or(0) as u32;
+        if let Some(lane) = lanes_of(suspects).find(|&lane| masks[lane] >> lane & 1 == 0) {
             let complaint = format!("has the mask {:#010x}, which leaves out this lane", masks[lane]);
             return Err(FaultKind::BadOperand.in_lane(lane, complaint));
         }
@@ -44,8 +46,12 @@ impl<'p> Executor<'_, 'p> {
         for &other in self.warp.groups.iter().filter(|other| other.waits) {
             let theirs = self.collective_of(other);
             if (&theirs.kind, theirs.inputs.len()) == (&collective.kind, collective.inputs.len()) {
-                let masks = &self.reg_of(other, theirs.members).bits;
-                party |= lanes_where(other.lanes, |lane| masks[lane] == members);
+                let masks = self.reg_of(other, theirs.members);
+                party |= if masks.uniform() == Some(members) {
+                    other.lanes
+                } else {
+                    lanes_where(other.lanes, |lane| masks.bits[lane] == members)
+                };
             }
         }
         (party, members as u32 & self.warp.live & !party)
@@ -215,7 +221,9 @@ impl<'p> Executor<'_, 'p> {
             let (number, threads) = (inputs[0].bits[lane] as usize, inputs[1].bits[lane] as usize);
             let expected_warps = Some(threads / 32).filter(|&warps| warps != 0);
             let reduces = inputs.len() > 2;
-            let complaint = match lanes_of(party).find(|&other| inputs[0].bits[other] as usize != number) {
+            let suspects =
+                lanes_of(if inputs[..2].iter().all(|it| it.uniform().is_some()) { 0 } else { party });
+            let complaint = match suspects.clone().find(|&other| inputs[0].bits[other] as usize != number) {
                 Some(other) => {
                     Some(format!("names barrier {number}, and lane {other} of its warp another one"))
                 }
@@ -223,7 +231,7 @@ impl<'p> Executor<'_, 'p> {
                     Some(format!("names barrier {number}, but the last is 15"))
                 }
                 None if let Some(other) =
-                    lanes_of(party).find(|&it| inputs[1].bits[it] as usize != threads) =>
+                    suspects.clone().find(|&it| inputs[1].bits[it] as usize != threads) =>
                 {
                     Some(format!("counts {threads} threads, and lane {other} of its warp another number"))
                 }

@@ -4,12 +4,11 @@ use itertools::Itertools;
 
 use super::Executor;
 use super::schedule::BYTES_PER_STEP;
-use crate::eval::Lanes;
 use crate::interpret::fault::{Attempt, FaultKind, Problem};
 use crate::interpret::layout::{AddressWidth, Extent, RANK_SHIFT, window_at, window_start};
-use crate::interpret::memory::{Memory, Spot};
+use crate::interpret::memory::{Memory, Spot, WarpSpots};
 use crate::interpret::program::Address;
-use crate::interpret::word::{Origin, Word, for_each_lane, lanes_of};
+use crate::interpret::word::{Origin, Span, Word, lanes_of};
 use crate::interpret::{Allocation, LaneAccess, buffer_at};
 use crate::isa::{Access, AddressSpace, StateSpace, mask};
 
@@ -35,6 +34,17 @@ pub(super) struct Place {
     /// Whether it is in the shared memory of a block that has ended.
     is_gone: bool,
 }
+
+/// A [`Place`] that the running warp has used.
+#[derive(Copy, Clone, Default)]
+pub(super) struct RecentPlace {
+    space: Option<AddressSpace>,
+    start: u64,
+    size_bytes: u64,
+    first_byte: Spot,
+}
+
+pub(super) const RECENT_PLACES: usize = 4;
 
 impl Place {
     /// The offset of an access, if it is aligned and lies within.
@@ -225,7 +235,7 @@ impl Executor<'_, '_> {
             Err(_) if self.grow_buffer(request).is_some() => self.locate_unseen(request)?,
             found => found?,
         };
-        self.device.memory.areas[spot.area].is_written |= kind != Access::Read;
+        self.device.memory.areas[spot.area].note_access(spot.offset, size_bytes as usize, kind);
         if self.device.observer.is_some() {
             let node = self.step_of(self.group).node.expect("an access is a node");
             let Extent { space, allocation, start, .. } = place.extent;
@@ -297,32 +307,63 @@ impl Executor<'_, '_> {
                     break;
                 };
                 (spots[lane], left) = (place.spot_at(offset), left & (left - 1));
+                self.device.memory.areas[spot.area].note_access(spots[lane].offset, size_bytes, kind);
             }
         }
         Ok(spots)
     }
 
-    /// The area and each lane's offset there, in the usual case: unobserved, valid reads of one allocation.
-    #[inline]
-    pub(super) fn locate_together(&self, address: &Address, size_bytes: usize) -> Option<(usize, Lanes)> {
-        let (base, lanes, size_bytes) = (self.reg(address.base), self.group.lanes, size_bytes as u64);
+    /// [`Executor::place`], for an allocation that is the same to all lanes. Most accesses go where one just did.
+    #[inline(always)]
+    fn recent_place(&mut self, space: Option<AddressSpace>, address: u64) -> Option<RecentPlace> {
+        let holds = |it: &&RecentPlace| address.wrapping_sub(it.start) < it.size_bytes && it.space == space;
+        self.recent_places.iter().find(holds).copied().or_else(|| self.remember_place(space, address))
+    }
+
+    #[inline(never)]
+    fn remember_place(&mut self, space: Option<AddressSpace>, address: u64) -> Option<RecentPlace> {
+        let Place { extent: Extent { start, size_bytes, allocation, .. }, first_byte, .. } = self
+            .place(space, address, self.group.first_lane())
+            .filter(|it| !it.is_on_stack && !it.is_gone)?;
+        let place = RecentPlace { space, start, size_bytes, first_byte };
+        // Nothing else can go while a warp has its turn.
+        if allocation != Allocation::Heap {
+            self.recent_places.copy_within(..RECENT_PLACES - 1, 1);
+            self.recent_places[0] = place;
+        }
+        Some(place)
+    }
+
+    /// [`Executor::locate_all`] in the usual case: unobserved, valid accesses to one allocation. It looks only at the
+    /// span of the addresses, which most accesses find in their register.
+    #[inline(always)]
+    pub(super) fn locate_together(
+        &mut self,
+        address: &Address,
+        size_bytes: usize,
+        kind: Access,
+    ) -> Option<WarpSpots> {
+        let (base, lanes, size) = (self.reg(address.base), self.group.lanes, size_bytes as u64);
         if self.device.observer.is_some() || base.tainted & lanes != 0 {
             return None;
         }
-        let kept = self.address_mask(address.space);
-        let address_of = |lane: usize| base.bits[lane].wrapping_add(address.offset) & kept;
-        let first = self.group.first_lane();
-        let place = self
-            .place(address.space, address_of(first), first)
-            .filter(|place| !place.is_on_stack && !place.is_gone)?;
-        let last_offset = place.extent.size_bytes.checked_sub(size_bytes)?;
-        let (mut offsets, mut flaws) = ([0; 32], 0);
-        for_each_lane(lanes, |lane| {
-            let offset = address_of(lane).wrapping_sub(place.extent.start);
-            // Without a branch: an offset out of range has the top bit, or gives it to the difference.
-            flaws |= (offset | last_offset.wrapping_sub(offset)) >> 63 | address_of(lane) & (size_bytes - 1);
-            offsets[lane] = offset.wrapping_add(place.first_byte.offset as u64);
-        });
-        (flaws == 0).then_some((place.first_byte.area, offsets))
+        let Span { least, most, varying, .. } = base.span(lanes);
+        let lowest = least.wrapping_add(address.offset) & self.address_mask(address.space);
+        let RecentPlace { start, size_bytes: room, first_byte, .. } =
+            self.recent_place(address.space, lowest)?;
+        let (distance, length) = (lowest.checked_sub(start)?, (most - least).checked_add(size)?);
+        let is_read_only = || [Memory::CONSTANTS, Memory::PARAMS].contains(&first_byte.area);
+        if length > room.checked_sub(distance)?
+            || (lowest | varying) & (size - 1) != 0
+            || kind != Access::Read && is_read_only()
+        {
+            return None;
+        }
+        let Spot { area, offset } = first_byte.plus(distance as usize);
+        let spots = WarpSpots { area, lanes, least, hull: offset..offset + length as usize };
+        let bases =
+            &self.warp.registers(self.group.frame, &self.device.program.constants).get(address.base).bits;
+        self.device.memory.areas[area].note_accesses(&spots, bases, size_bytes, kind);
+        Some(spots)
     }
 }

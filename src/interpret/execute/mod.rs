@@ -56,6 +56,7 @@ use super::word::{Register, Word, lanes_of, lanes_where};
 use super::{Observer, Warp};
 use crate::eval::Lanes;
 use crate::ir::Test;
+use locate::{RECENT_PLACES, RecentPlace};
 use schedule::Group;
 
 pub(super) struct Executor<'a, 'p> {
@@ -64,6 +65,7 @@ pub(super) struct Executor<'a, 'p> {
     block: &'a mut BlockState,
     warp: &'a mut WarpState,
     group: Group,
+    recent_places: [RecentPlace; RECENT_PLACES],
 }
 
 /// All the registers that a group can name.
@@ -92,7 +94,7 @@ impl<'a, 'p> Executor<'a, 'p> {
         block: &'a mut BlockState,
         warp: &'a mut WarpState,
     ) -> Self {
-        Self { device, cluster, block, warp, group: Group::default() }
+        Self { device, cluster, block, warp, group: Group::default(), recent_places: Default::default() }
     }
 
     fn function_of(&self, group: Group) -> &'p Function {
@@ -186,11 +188,18 @@ impl<'a, 'p> Executor<'a, 'p> {
             let step = &steps[self.group.pc as usize];
             if step.counts {
                 self.device.step_count += 1;
-                self.device.instruction_count += u64::from(self.group.lanes.count_ones());
+                let lanes = self.group.lanes;
+                // Not every host counts bits in one instruction.
+                self.device.instruction_count +=
+                    if lanes == u32::MAX { 32 } else { lanes_of(lanes).count() as u64 };
             }
             let mut jump = None;
             match &step.action {
-                Action::Compute(calculation, inputs, outputs) => self.compute(calculation, inputs, outputs),
+                Action::Compute(calculation, inputs, outputs) => {
+                    if self.compute_in_place(calculation, inputs, outputs).is_none() {
+                        self.compute(calculation, inputs, outputs);
+                    }
+                }
                 &Action::Move { to, from } => self.copy(to, from),
                 &Action::Special { to, read, axis, .. } => {
                     self.assign(to, &std::array::from_fn(|lane| read(self, lane, axis)))
@@ -200,7 +209,11 @@ impl<'a, 'p> Executor<'a, 'p> {
                     self.require_space(address, spaces, lanes)?
                 }
                 &Action::RequireUniform(reg, what) => self.require_uniform(reg, what)?,
-                Action::Load { op, from, element_bytes, to } => self.load(op, from, *element_bytes, to)?,
+                Action::Load { op, from, element_bytes, to } => {
+                    if self.load_together(op, from, *element_bytes, to).transpose()?.is_none() {
+                        self.load(op, from, *element_bytes, to)?;
+                    }
+                }
                 Action::Store { op, to, element_bytes, from } => self.store(op, to, *element_bytes, from)?,
                 Action::Atomic(atomic) => self.atomic(atomic)?,
                 Action::AsyncCopy { to, from, size_bytes, source_bytes } => {
@@ -257,7 +270,24 @@ impl<'a, 'p> Executor<'a, 'p> {
         }
     }
 
-    #[inline]
+    /// [`Executor::compute`] in the usual case: a common operation on defined bits, in a warp that has not diverged.
+    #[inline(always)]
+    fn compute_in_place(&mut self, calculation: &Calculation, inputs: &[Reg], outputs: &[Reg]) -> Option<()> {
+        let (&[output], Some(whole_warp), true) =
+            (outputs, calculation.operation.whole_warp(), self.warp.groups.is_empty())
+        else {
+            return None;
+        };
+        let (result, others) = self.warp.split(self.group.frame, &self.device.program.constants, output)?;
+        let input = |index: usize| others(*inputs.get(index).or(inputs.first())?);
+        let (a, b, c) = (input(0)?, input(1)?, input(2)?);
+        ((a.tainted | b.tainted | c.tainted) & self.group.lanes == 0).then(|| {
+            whole_warp(&a.bits, &b.bits, &c.bits, &mut result.bits);
+            result.tainted = 0;
+        })
+    }
+
+    #[inline(never)]
     fn compute(&mut self, calculation: &Calculation, inputs: &[Reg], outputs: &[Reg]) {
         let (registers, active) = (self.registers(), self.group.lanes);
         let (mut operands, mut tainted) = ([&[0; 32]; 5], 0);

@@ -232,6 +232,7 @@ impl Executor<'_, '_> {
             .ranges()
             .for_each(|(area, bytes)| memory.areas[area].reveal(bytes, started.origin(ticket)));
         for &HeldStore { to, chunk, bytes } in &operation.stores {
+            self.device.sanitizer.iter_mut().for_each(|it| _ = it.held_stores.remove(&to));
             let (area, width) = (
                 &mut memory.areas[to.area],
                 operation.combiner.as_ref().map_or(1, |it| it.width as usize / 8),

@@ -125,7 +125,7 @@ pub(in crate::interpret) fn describe(module: &Module, node: At<'_, Node>) -> Str
         (Some(opcode), _) => format!("`{}`", opcode.spelling()),
         (_, NodeKind::Call(_)) => "a call".to_owned(),
         (_, NodeKind::Exit(Exit::Trap)) => "`trap`".to_owned(),
-        (_, NodeKind::Exit(_)) => "the end of a path".to_owned(),
+        (_, NodeKind::Exit(_)) => "the thread's end".to_owned(),
         _ => "a branch".to_owned(),
     }
 }

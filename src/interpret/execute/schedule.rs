@@ -12,6 +12,7 @@ use super::operation::Ticket;
 use super::spin::Spins;
 use super::{Executor, Registers};
 use crate::interpret::fault::{Attempt, Fault, FaultKind};
+use crate::interpret::grid::Device;
 use crate::interpret::layout::RANK_SHIFT;
 use crate::interpret::memory::{Memory, Role};
 use crate::interpret::program::{Program, Reg, SHARED_BASE};
@@ -125,11 +126,35 @@ impl WarpState {
 
     #[inline(always)]
     pub(super) fn register_mut(&mut self, frame: usize, reg: Reg) -> &mut Register {
-        match reg {
+        let register = match reg {
             Reg::Slot(index) => &mut self.frames[frame].slots[index as usize],
             Reg::Variable(index) => &mut self.variables[index as usize],
             Reg::Constant(_) => unreachable!("no step writes to a constant"),
-        }
+        };
+        register.span.get_mut().lanes = 0;
+        register
+    }
+
+    /// A slot to write, and a way to read any register but that one.
+    #[inline(always)]
+    pub(super) fn split<'a>(
+        &'a mut self,
+        frame: usize,
+        constants: &'a [Register],
+        reg: Reg,
+    ) -> Option<(&'a mut Register, impl Fn(Reg) -> Option<&'a Register>)> {
+        let Reg::Slot(index) = reg else { return None };
+        let (below, rest) = self.frames[frame].slots.split_at_mut_checked(index as usize)?;
+        let ((register, above), variables) = (rest.split_first_mut()?, &self.variables);
+        let (below, above) = (&*below, &*above);
+        register.span.get_mut().lanes = 0;
+        Some((register, move |other| match other {
+            Reg::Slot(other) => {
+                below.get(other as usize).or_else(|| above.get(other.wrapping_sub(index + 1) as usize))
+            }
+            Reg::Constant(other) => constants.get(other as usize),
+            Reg::Variable(other) => variables.get(other as usize),
+        }))
     }
 
     /// Takes a group back, as part of the one that already stands at its step if there is one.
@@ -163,6 +188,13 @@ impl WarpState {
         let (index, _) =
             awake.min_by_key(|(_, group)| (Reverse(self.frames[group.frame].depth), group.pc))?;
         Some(self.groups.remove(index))
+    }
+}
+
+impl Device<'_> {
+    /// What counts towards the step limit.
+    pub fn spent_steps(&self) -> u64 {
+        self.step_count + self.worked_bytes / BYTES_PER_STEP
     }
 }
 
@@ -321,7 +353,7 @@ impl Executor<'_, '_> {
 
     pub(super) fn check_step_limit(&self) -> Attempt {
         let limit = self.device.step_limit;
-        if self.device.step_count + self.device.worked_bytes / BYTES_PER_STEP <= limit {
+        if self.device.spent_steps() <= limit {
             return Ok(());
         }
         Err(self.problem(FaultKind::StepLimit, format!("is still running after {limit} steps")))

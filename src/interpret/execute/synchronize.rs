@@ -3,8 +3,8 @@
 
 use super::Executor;
 use crate::interpret::fault::{Attempt, FaultKind};
-use crate::interpret::memory::{Role, Spot};
-use crate::interpret::program::CollectiveKind;
+use crate::interpret::memory::{Role, Spot, WarpSpots};
+use crate::interpret::program::{CollectiveKind, Reg};
 use crate::interpret::sanitize::{Accessor, Clock, Level, Published, Reach, Stream, Time, Touch};
 use crate::interpret::word::{lanes_of, lanes_where};
 use crate::isa::{
@@ -61,14 +61,12 @@ impl Executor<'_, '_> {
         changed: u32,
         spot_of: impl Fn(usize) -> Spot,
     ) -> Attempt {
+        self.check_countable()?;
         let site = self.site();
         let (Some(sanitizer), memory) = (&mut self.device.sanitizer, &mut self.device.memory) else {
             return Ok(());
         };
-        if sanitizer.now == Time::MAX || self.block.number >= MOST_BLOCKS {
-            return Err(FaultKind::StepLimit
-                .in_lane(lanes.trailing_zeros() as usize, "is past what the sanitizer can count"));
-        }
+
         for mut who in Accessor::each(&self.warp.clocks, lanes, touch, site, sanitizer.now) {
             let mut left = who.lanes();
             while let Some(lane) = lanes_of(left).next() {
@@ -111,6 +109,67 @@ impl Executor<'_, '_> {
                 self.watch_lanes(Touch::of(op), lanes, bytes, 0, spot_of)
             }
         }
+    }
+
+    /// As [`Executor::watch_load`], for lanes that read one allocation.
+    #[inline(never)]
+    pub(super) fn watch_load_together(
+        &mut self,
+        op: &AccessOp,
+        base: Reg,
+        size_bytes: usize,
+        spots: &WarpSpots,
+    ) -> Attempt {
+        let mut offsets = [0; 32];
+        offsets
+            .iter_mut()
+            .zip(&self.reg(base).bits)
+            .for_each(|(offset, &base)| *offset = spots.offset_of(base) as u32);
+        let (site, lanes, touch) = (self.site(), self.group.lanes, Touch::of(op));
+        if let Some(sanitizer) = &mut self.device.sanitizer
+            && let Some(who) = Accessor::each(&self.warp.clocks, lanes, touch, site, sanitizer.now).next()
+            && who.lanes() == lanes
+            && sanitizer.defer(&mut self.device.memory, &who, spots.area, &offsets, Touch::bytes(size_bytes))
+        {
+            return Ok(());
+        }
+        self.watch_load(op, size_bytes, |lane| Spot { area: spots.area, offset: offsets[lane] as usize })
+    }
+
+    /// The stores of `lanes`, in that order, with the mask of the bytes that each has changed.
+    pub(super) fn watch_stores(
+        &mut self,
+        op: &AccessOp,
+        mut lanes: impl Iterator<Item = usize>,
+        spots: &[Spot; 32],
+        bytes: u32,
+        changed: &[u32; 32],
+    ) -> Attempt {
+        let (site, all, touch) = (self.site(), self.group.lanes, Touch::of(op));
+        self.check_countable()?;
+        if let (Some(sanitizer), memory) = (&mut self.device.sanitizer, &mut self.device.memory)
+            && let Some(mut who) = Accessor::each(&self.warp.clocks, all, touch, site, sanitizer.now).next()
+            && who.lanes() == all
+            && Touch::scope_of(op).is_none()
+        {
+            for lane in lanes {
+                if memory.areas[spots[lane].area].role != Role::Private {
+                    who.set_lanes(1 << lane);
+                    sanitizer
+                        .access(memory, &who, spots[lane], bytes, changed[lane])
+                        .map_err(|why| why.in_lane(lane))?;
+                }
+            }
+            return Ok(());
+        }
+        lanes.try_for_each(|lane| self.watch_access(op, lane, spots[lane], bytes, changed[lane]))
+    }
+
+    fn check_countable(&self) -> Attempt {
+        if self.now() == Time::MAX || self.device.sanitizer.is_some() && self.block.number >= MOST_BLOCKS {
+            return Err(self.problem(FaultKind::StepLimit, "is past what the sanitizer can count"));
+        }
+        Ok(())
     }
 
     /// One lane's store or atomic.

@@ -12,6 +12,9 @@ use crate::interpret::sanitize::Stream;
 use crate::interpret::word::Word;
 use crate::isa::{Encoding, InstType, MmaKind, ScaleType, TensorMmaOp, mask};
 
+/// CUTLASS leaves the number of the byte, which `idesc` also has, in the two bits above these.
+const SCALE_ADDRESS: u64 = (1 << 30) - 1;
+
 /// The fields of `idesc`. Those in pairs are of `a` and of `b`.
 struct InstDescriptor {
     m: usize,
@@ -215,7 +218,7 @@ impl Executor<'_, '_> {
                 left = left.expanded(width, lane, |row, group| {
                     // Wide elements have their metadata where `mma.sp` has it in registers: two rows share a cell.
                     let (row, column, bit) = match width {
-                        16.. => (row & !8 | 8 * (group / 4), 0, 2 * (row & 8) + 4 * (group % 4)),
+                        16.. => ((row & !8) | (8 * (group / 4)), 0, 2 * (row & 8) + 4 * (group % 4)),
                         _ => (row, group / 8, 4 * (group % 8)),
                     };
                     Ok(self.read_cell(start.plus(row, column), Stream::PIPELINE, lane)?.field(bit as u32, 4))
@@ -233,8 +236,8 @@ impl Executor<'_, '_> {
             if let Some([a_scales, b_scales]) = scales {
                 // Each quarter has a copy of all the scale factors, 32 to a column.
                 let sides = [
-                    (&mut left, cell("scale-A-tmem", a_scales), rows.clone()),
-                    (&mut right, cell("scale-B-tmem", b_scales), 0..columns.len()),
+                    (&mut left, cell("scale-A-tmem", a_scales & SCALE_ADDRESS), rows.clone()),
+                    (&mut right, cell("scale-B-tmem", b_scales & SCALE_ADDRESS), 0..columns.len()),
                 ];
                 for ((lines, start, numbers), byte) in sides.into_iter().zip(fields.scale_bytes) {
                     for (line, number) in numbers.enumerate() {

@@ -138,11 +138,12 @@ impl fmt::Display for Finding {
 }
 
 impl Sanitizer {
-    pub fn into_findings(self, program: &Program<'_>, memory: &Memory) -> Vec<Finding> {
+    pub fn into_findings(self, program: &Program<'_>, memory: &Memory, reports_polls: bool) -> Vec<Finding> {
         let mut findings = IndexMap::<_, Finding>::new();
         for conflict in self.conflicts.values() {
             // A lane that polls for a value does not count on the others being in step.
-            let polls = |access: &Record| !access.writes() && is_polling_read(program, access.site);
+            let polls =
+                |access: &Record| !reports_polls && !access.writes() && is_polling_read(program, access.site);
             if conflict.violation == Violation::Lockstep && conflict.accesses.iter().any(polls) {
                 continue;
             }

@@ -7,6 +7,7 @@
 use smallvec::SmallVec;
 
 use super::clock::{Level, Stream, Time};
+use super::deferred::DeferredReads;
 use super::threads::{Class, Reach, WarpClocks};
 use crate::interpret::memory::Role;
 use crate::interpret::program::Site;
@@ -182,7 +183,7 @@ impl Rules {
 
 /// Lanes with one past that make an access.
 pub(in crate::interpret) struct Accessor<'a> {
-    record: Record,
+    pub(super) record: Record,
     needs: Level,
     class: &'a Class,
     clocks: &'a WarpClocks,
@@ -209,6 +210,16 @@ impl<'a> Accessor<'a> {
 
     pub fn lanes(&self) -> u32 {
         self.record.lanes
+    }
+
+    /// The time of the last barrier of their whole block.
+    pub(super) fn floor(&self) -> Time {
+        self.class.floor
+    }
+
+    /// For entering another thread's access, which has been checked.
+    pub(super) fn as_if(&self, record: Record, class: &'a Class) -> Self {
+        Self { record, class, ..*self }
     }
 
     /// Only reads may be made by several lanes at once.
@@ -432,10 +443,10 @@ impl Cell {
 
     #[inline]
     fn add(&mut self, who: &Accessor<'_>, new: Record, role: Role) {
-        self.0.push(new);
-        if self.0.len() > capacity(role) {
+        if self.0.len() >= capacity(role) {
             self.evict(who, new, capacity(role));
         }
+        self.0.push(new);
     }
 
     fn evict(&mut self, who: &Accessor<'_>, new: Record, capacity: usize) {
@@ -443,20 +454,22 @@ impl Cell {
             old.writes() == new.writes()
                 && (!old.writes() || old.reach().is_some() || old.flags.contains(Flags::DUPLICATE))
         };
-        let rivals: SmallVec<[usize; 8]> =
-            (0..self.0.len() - 1).filter(|&index| is_rival(&self.0[index])).collect();
-        if rivals.len() < capacity {
-            return;
-        }
         // Best one that the new one stands for. Otherwise the oldest stays, which is the least likely to be ordered.
-        let is_covered = |&index: &usize| {
-            (self.0[index].bytes, self.0[index].flags) == (new.bytes, new.flags)
-                && who.unordered(self.0[index]) == 0
-        };
-        let is_plain = |&index: &usize| self.0[index].flags == new.flags;
-        let victim =
-            rivals.iter().copied().find(is_covered).or_else(|| rivals[1..].iter().copied().find(is_plain));
-        if self.0.remove(victim.unwrap_or(rivals[1])).flags.contains(Flags::DUPLICATE) {
+        let (mut count, mut covered, mut plain, mut second) = (0, None, None, 0);
+        for (index, old) in self.0.iter().enumerate().filter(|(_, old)| is_rival(old)) {
+            count += 1;
+            second = if count == 2 { index } else { second };
+            if old.flags == new.flags {
+                plain = plain.or((count > 1).then_some(index));
+                let may_follow = old.block() == new.block() || old.reach().is_some();
+                if covered.is_none() && may_follow && old.bytes == new.bytes && who.unordered(*old) == 0 {
+                    covered = Some(index);
+                }
+            }
+        }
+        if count >= capacity
+            && self.0.remove(covered.or(plain).unwrap_or(second)).flags.contains(Flags::DUPLICATE)
+        {
             self.0
                 .iter_mut()
                 .filter(|old| old.flags.contains(Flags::DUPLICATE))
@@ -471,6 +484,7 @@ type Page = [Cell; WORDS_PER_PAGE];
 #[derive(Default)]
 pub(in crate::interpret) struct Shadow {
     pages: Vec<Option<Box<Page>>>,
+    pub(super) deferred: DeferredReads,
 }
 
 /// With as much again for the records that do not fit a cell.
@@ -493,6 +507,7 @@ impl Shadow {
 
     /// Keeps the pages for the next block.
     pub fn forget(&mut self) {
+        self.deferred.clear();
         self.pages.iter_mut().flatten().flat_map(|page| page.iter_mut()).for_each(|cell| cell.0.clear());
     }
 

@@ -215,7 +215,9 @@ impl<'a> Search<'a> {
     fn confirm(&mut self, launch: Launch, trial: &mut Trial) -> Result<(), RunError> {
         self.spent += 2 * trial.cost + launch.buffers().iter().map(|it| it.size_bytes() / 64).sum::<u64>();
         let (module, step_limit) = (self.kernel.module, self.step_limit(&trial.recipe));
-        let outcome = interpreter(module, 2 * step_limit).sanitize_equal_writes().run(&launch)?;
+        let mut strict = interpreter(module, 2 * step_limit).sanitize_equal_writes();
+        strict.reports_polls = true;
+        let outcome = strict.run(&launch)?;
         let conflicts_of = |kinds: &[FindingKind]| -> Vec<Conflict> {
             let findings = outcome.findings().iter().filter(|it| kinds.contains(&it.kind));
             findings.filter_map(|it| self.conflict(it, &launch)).collect()

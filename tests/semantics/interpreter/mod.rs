@@ -1,5 +1,6 @@
 //! The interpreter itself: each family of instructions against a formula, every fault, and the recorded cases.
 
+mod cores;
 mod faults;
 mod launch;
 mod matrices;

@@ -73,7 +73,11 @@ const BUGS: &[(FindingKind, [u32; 2], &str, &str)] = &[
     (Race, [1, 64], "st.shared.u32 [own], t; bar.sync 0; xor.b32 a, own, 128; ld.shared.u32 r, [a]; $ st.shared.u32 [own], 99;", "bar.sync 0;"),
     (Race, [1, 64], ".func (.reg .b32 z) f(.reg .b32 at) { ld.shared.u32 z, [at]; } ---
         st.shared.u32 [own], t; $ xor.b32 a, own, 128; call (r), f, (a);", "bar.sync 0;"),
+    // A read after a barrier, and a write before the next.
+    (Race, [1, 64], "st.shared.u32 [own], t; bar.sync 0; ld.shared.u32 r, [tile]; ld.shared.u32 r, [own]; $ st.shared.u32 [own], 99;", "bar.sync 0;"),
     // Who only arrives learns nothing.
+    (Race, [1, 64], "st.shared.u32 [own], t; bar.sync 0; setp.lt.u32 p, t, 32; @p ld.shared.u32 r, [tile]; @p bar.sync 1; @!p bar.arrive 1, 64;
+        @p ld.shared.u32 r, [own]; bar.warp.sync -1; $ setp.eq.u32 q, t, 32; @q st.shared.u32 [tile], 99;", "bar.sync 0;"),
     (Race, [1, 64], "st.shared.u32 [own], t; setp.lt.u32 p, t, 32; @p bar.arrive 1, 64; @!p bar.sync 1, 64; $ xor.b32 a, own, 128; ld.shared.u32 r, [a];", "bar.sync 0;"),
     (Race, [2, 1], "st.shared.u32 [tile], t; $ xor.b32 a, t, 1; mov.u32 b, tile; mapa.shared::cluster.u32 a, b, a;
         barrier.cluster.arrive.relaxed; barrier.cluster.wait; ld.shared::cluster.u32 r, [a]; barrier.cluster.arrive; barrier.cluster.wait;", "fence.acq_rel.cluster;"),
@@ -247,7 +251,8 @@ fn delete_synchronisation(cases: impl IntoIterator<Item = Case>) {
                     if changes { "  CHANGES A RESULT" } else { "" }
                 );
             }
-            assert!(is_reported || !changes || std::env::var_os("PTXT_KEEP_GOING").is_some());
+            // What `activemask` reads hangs on the schedule, with or without a race.
+            assert!(is_reported || !changes || text.contains("activemask"), "{name}:{}", index + 1);
             (total, changing, reported) =
                 (total + 1, changing + usize::from(changes), reported + usize::from(is_reported));
         }
@@ -294,7 +299,7 @@ fn each_deletion_that_changes_a_result_is_found() {
 
 #[test]
 #[ignore = "needs ../shared, and is slow"]
-fn shared_deletions_that_change_a_result_are_found() {
+fn slow_shared_deletions_that_change_a_result_are_found() {
     let recorded =
         shared_cases().into_iter().map(|it| Case { name: it.name, text: it.text, launch: it.launch });
     delete_synchronisation(recorded.chain(cases_in(shared().join("modern"))));
