@@ -5,12 +5,15 @@ optimized.py tensor SHARED PTXT     no module with wgmma or tcgen05 is skipped, 
                                     they do not grow
 optimized.py spills SHARED PTXT     no other module of the corpus gains spills
 optimized.py benches SHARED PTXT    the timed cases beside what nvcc makes of their source
+optimized.py others PTXT FILE..     of any modules, none gains spills or grows by over 25% unless it loses a loop or a
+                                    call; together they shrink
 optimized.py own PTXT               the same for benches/kernels, which needs nvcc
 optimized.py fires SHARED PTXT N    ptxas takes every Nth module of the corpus after each pass that reschedules
 """
 
 import csv
 import re
+import struct
 import subprocess
 import sys
 import tempfile
@@ -30,6 +33,8 @@ RESCHEDULING = [
     "unroll-partially",
 ]
 LABEL = re.compile(r"^(\.L_x_\d+):")
+LOOP_OR_CALL = re.compile(r"\b(?:loop|call)\b")
+EXECUTABLE, NOP = 4, 0x918
 TENSOR = re.compile(r"\b(?:wgmma|tcgen05)\.")
 # ptxas serialises a pipeline of wgmma, or adds a fence or a wait to it.
 STALL = re.compile(r"instructions are serialized|is injected")
@@ -42,7 +47,6 @@ class Code:
     reciprocals: int
     registers: int
     spill_bytes: int
-    stalls: int
 
     def __str__(self) -> str:
         return f"{self.instructions:5} {self.in_loops:5} {self.reciprocals:3} {self.registers:4} {self.spill_bytes:3}"
@@ -78,7 +82,6 @@ def assemble(ptx: Path, flags: list[str]) -> Code:
         reciprocals=sum(opcode.startswith("MUFU.RCP") for opcode in opcodes),
         registers=max(map(int, re.findall(r"Used (\d+) registers", report)), default=0),
         spill_bytes=spill_bytes(report),
-        stalls=len(STALL.findall(report)),
     )
 
 
@@ -128,6 +131,10 @@ def check_passes_fire(shared: Path, ptxt: str, step: int) -> bool:
     return all(fired)
 
 
+def own_target(ptx: Path) -> str:
+    return "-arch=" + str(re.findall(r"\.target\s+(\w+)", ptx.read_text())[0])
+
+
 def is_tensor(ptx: Path) -> bool:
     return TENSOR.search(ptx.read_text()) is not None
 
@@ -135,21 +142,21 @@ def is_tensor(ptx: Path) -> bool:
 def check_tensor(shared: Path, ptxt: str) -> bool:
     cases = [*shared.glob("modern/*/kernel.ptx"), *ROOT.glob("tests/modern/cases/*/kernel.ptx")]
     modules = [(shared / "corpus" / row["file"], ptxas_flags(row)) for row in corpus(shared)]
-    modules += [
-        (ptx, ["-arch=" + re.findall(r"\.target (\w+)", ptx.read_text())[0]]) for ptx in sorted(cases)
-    ]
+    modules += [(ptx, [own_target(ptx)]) for ptx in sorted(cases)]
 
     def compare(module: tuple[Path, list[str]]) -> tuple[int, int, bool]:
         ptx, flags = module
         with tempfile.TemporaryDirectory() as folder:
             output = Path(folder) / ptx.name
             remarks = run(ptxt, "opt", "-O", "--verify-each", "--remarks", ptx, "-o", output)
-            before, after = assemble(ptx, flags), assemble(output, flags)
-        is_worse = after.spill_bytes > before.spill_bytes or after.stalls > before.stalls
+            (before, old), (after, new) = (
+                size_and_report(it, flags, Path(folder) / "cubin") for it in (ptx, output)
+            )
+        is_worse = spill_bytes(new) > spill_bytes(old) or len(STALL.findall(new)) > len(STALL.findall(old))
         is_skipped = "before its wait" in remarks
         if is_worse or is_skipped:
-            print(f"{ptx} was {before!r}, and is {after!r}\n{remarks}")
-        return before.instructions, after.instructions, is_worse or is_skipped
+            print(f"{ptx} had\n{old}\nand has\n{new}\n{remarks}")
+        return before, after, is_worse or is_skipped
 
     with ThreadPoolExecutor(max_workers=2) as pool:
         results = list(pool.map(compare, [module for module in modules if is_tensor(module[0])]))
@@ -182,6 +189,42 @@ def check_spills(shared: Path, ptxt: str) -> bool:
         count = sum(pool.map(gains_spills, rows))
     print(f"{count} of {len(rows)} modules gain spills")
     return bool(rows) and count == 0
+
+
+def size_and_report(ptx: Path, flags: list[str], cubin: Path) -> tuple[int, str]:
+    """Counts the instructions in the file itself, since nvdisasm takes longer to start than ptxas to run."""
+    report = run("ptxas", "-v", *flags, ptx, "-o", cubin)
+    elf = cubin.read_bytes()
+    table, count = struct.unpack_from("<Q12xH", elf, 0x28)
+    sections = [struct.unpack_from("<8xQ8xQQ", elf, table + 64 * index) for index in range(count)]
+    code = b"".join(elf[start : start + size] for flags, start, size in sections if flags & EXECUTABLE)
+    return sum(low & 0xFFF != NOP for (low,) in struct.iter_unpack("<H14x", code)), report
+
+
+def check_others(ptxt: str, files: list[Path]) -> bool:
+    def loops_and_calls(ptx: Path) -> int:
+        return len(LOOP_OR_CALL.findall(run(ptxt, "print", ptx)))
+
+    def compare(ptx: Path) -> tuple[int, int, bool]:
+        with tempfile.TemporaryDirectory() as folder:
+            output, cubin = Path(folder) / ptx.name, Path(folder) / "out.cubin"
+            run(ptxt, "opt", "-O", ptx, "-o", output)
+            (before, old), (after, new) = (
+                size_and_report(it, [own_target(ptx)], cubin) for it in (ptx, output)
+            )
+            spilled, spills = spill_bytes(old), spill_bytes(new)
+            has_grown = after > 1.25 * before
+            is_worse = spills > spilled or (has_grown and loops_and_calls(output) >= loops_and_calls(ptx))
+        if is_worse or has_grown:
+            print(
+                f"{ptx}: {before} instructions become {after}, {spilled} spilled bytes {spills}", flush=True
+            )
+        return before, after, is_worse
+
+    with ThreadPoolExecutor(max_workers=2) as pool:
+        before, after, failures = map(sum, zip(*pool.map(compare, files), strict=True))
+    print(f"{failures} of {len(files)} modules are worse; {before} instructions become {after}")
+    return failures == 0 and after < before
 
 
 @dataclass(frozen=True)
@@ -246,6 +289,8 @@ if __name__ == "__main__":
             sys.exit(not compare_benches(shared_benches(Path(shared)), ptxt))
         case ["fires", shared, ptxt, step]:
             sys.exit(not check_passes_fire(Path(shared), ptxt, int(step)))
+        case ["others", ptxt, *files]:
+            sys.exit(not check_others(ptxt, [Path(file) for file in files]))
         case ["own", ptxt]:
             with tempfile.TemporaryDirectory() as scratch:
                 sys.exit(not compare_benches(own_benches(Path(scratch)), ptxt))

@@ -21,8 +21,35 @@ pub enum Step {
 
 impl FuncBody {
     /// The step after `step` in a walk of `top`, marks included.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn step_after(&self, step: Step, top: Region) -> Option<Step> {
+        match step {
+            Step::EnterNode(node) if let Some(next) = self.next_after_leaf(node) => {
+                Some(Step::EnterNode(next))
+            }
+            _ => self.step_at_edge(step, top),
+        }
+    }
+
+    /// Most steps go from a node without regions to its neighbour.
+    #[inline(always)]
+    fn next_after_leaf(&self, node: Node) -> Option<Node> {
+        let def = &self.nodes[node];
+        def.next.filter(|_| !matches!(def.op, Op::Select(_) | Op::Loop(_)))
+    }
+
+    /// The first node that a walk of `top` enters after `step`.
+    #[inline(never)]
+    fn node_after(&self, mut step: Step, top: Region) -> Option<Node> {
+        loop {
+            step = self.step_at_edge(step, top)?;
+            if let Step::EnterNode(node) = step {
+                return Some(node);
+            }
+        }
+    }
+
+    fn step_at_edge(&self, step: Step, top: Region) -> Option<Step> {
         let after_node = |node: Node| {
             let def = &self.nodes[node];
             def.next.map(Step::EnterNode).or(def.parent.map(Step::LeaveRegion))
@@ -85,16 +112,54 @@ impl<'a> At<'a, Region> {
 
     /// Its nodes at any depth.
     pub fn all_nodes(self) -> impl Iterator<Item = At<'a, Node>> {
-        self.walk().filter_map(move |step| match step {
-            Step::EnterNode(node) => Some(self.body.at(node)),
-            _ => None,
-        })
+        Nodes {
+            body: self.body,
+            top: self.handle,
+            next: self.body.node_after(Step::EnterRegion(self.handle), self.handle),
+        }
     }
 
     pub(crate) fn walk_with_marks(self) -> impl Iterator<Item = Step> {
-        std::iter::successors(Some(Step::EnterRegion(self.handle)), move |&step| {
-            self.body.step_after(step, self.handle)
-        })
+        Steps { body: self.body, top: self.handle, next: Some(Step::EnterRegion(self.handle)) }
+    }
+}
+
+struct Steps<'a> {
+    body: &'a FuncBody,
+    top: Region,
+    next: Option<Step>,
+}
+
+impl Iterator for Steps<'_> {
+    type Item = Step;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Step> {
+        let step = self.next?;
+        self.next = self.body.step_after(step, self.top);
+        Some(step)
+    }
+}
+
+struct Nodes<'a> {
+    body: &'a FuncBody,
+    top: Region,
+    next: Option<Node>,
+}
+
+impl<'a> Iterator for Nodes<'a> {
+    type Item = At<'a, Node>;
+
+    #[inline]
+    fn next(&mut self) -> Option<Self::Item> {
+        loop {
+            let (body, node) = (self.body, self.next?);
+            self.next =
+                body.next_after_leaf(node).or_else(|| body.node_after(Step::EnterNode(node), self.top));
+            if !matches!(body.nodes[node].op, Op::Mark(_)) {
+                return Some(body.at(node));
+            }
+        }
     }
 }
 

@@ -31,6 +31,7 @@ impl Pass {
                 .with_options(simplify::OPTIONS)
                 .described(&["instcombine"], "Apply identities of integer and predicate arithmetic"),
             on_func("number-values", number_values::number_values)
+                .with_options(number_values::OPTIONS)
                 .described(&["gvn", "cse"], "Compute nothing twice"),
             on_func("simplify-control", |func| _ = func.edit(simplify_control::simplify_control))
                 .described(&["simplifycfg"], "Remove branches whose way is known, and loops that run once"),

@@ -156,6 +156,15 @@ impl<'a> PassContext<'a> {
         self.def.body_mut().expect("a pass runs only on a function with a body").edit_with(self.cx, edit)
     }
 
+    /// Over how many nodes it pays to keep a cheap value in a register, and not to compute it again. Where bounds limit a
+    /// kernel's registers, its compiler has repeated such values on purpose, and ptxas would spill them.
+    pub(super) fn reuse_distance(&self, option: PassOption) -> usize {
+        let limits_registers = |it: &FuncDirective| {
+            matches!(it, FuncDirective::MaxNReg(_) | FuncDirective::MaxNTid(_) | FuncDirective::ReqNTid(_))
+        };
+        if self.def.directives().iter().any(limits_registers) { self.option(option) } else { usize::MAX }
+    }
+
     pub(super) fn structurize(&mut self) -> Changed {
         let changed = self.def.body_mut().map_or(Changed::No, |body| structurize(self.cx, body));
         if changed == Changed::Yes {

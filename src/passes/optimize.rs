@@ -1,7 +1,6 @@
 //! The default pipeline, `-O`.
 
 use super::branches::simplify_control::simplify_control;
-
 use super::prune::remove_dead_code;
 use super::scalar::{fold_constants::fold_constants, number_values::number_values};
 use super::scalar::{propagate_copies::propagate_copies, simplify::simplify};

@@ -6,23 +6,33 @@
 use crate::Context;
 use crate::analysis::cost;
 use crate::flow::InFlight;
-
 use crate::ir::{At, Builder, FuncBody, Node, Origin, SelectView, Step, Type, Value};
 use crate::isa::{BasicOp, ScalarType};
 use crate::passes::{PassContext, PassOption};
 
 const LIMIT: PassOption =
     PassOption::new("limit", 6, "The most instructions, `selp`s included, that replace a branch");
-pub(crate) const OPTIONS: &[PassOption] = &[LIMIT];
+// ptxas unrolls a loop that has lost its last branch, which can double a kernel.
+const IN_LOOPS: PassOption =
+    PassOption::new("in-loops", 3, "The same inside a loop, if there is a `selp` among them");
+pub(crate) const OPTIONS: &[PassOption] = &[LIMIT, IN_LOOPS];
 
 /// Replaces the selects that only compute a few values.
 pub(crate) fn convert_ifs(func: &mut PassContext<'_>) {
     let (cx, limit, in_flight) = (func.cx(), func.option(LIMIT), func.analysis::<InFlight>());
+    let (limit_in_loops, mut loop_depth) = (func.option(IN_LOOPS).min(limit), 0);
     func.edit(|e| {
         e.sweep(|e, step| {
+            match step {
+                Step::EnterNode(node) if e.at(node).as_loop().is_some() => loop_depth += 1,
+                Step::LeaveNode(node) if e.at(node).as_loop().is_some() => loop_depth -= 1,
+                _ => {}
+            }
             let Step::LeaveNode(node) = step else { return };
             let Some(select) = e.at(node).as_select() else { return };
             let Some((condition, if_true, if_false)) = select.as_if() else { return };
+            let has_selp = e.at(node).outputs().iter().any(|&output| e.at(output).ty() != Type::PRED);
+            let limit = if loop_depth > 0 && has_selp { limit_in_loops } else { limit };
             if in_flight.involves(e.at(node)) || !is_convertible(cx, e, select, limit) {
                 return;
             }

@@ -7,12 +7,17 @@ use rustc_hash::FxHashSet;
 
 use crate::Context;
 use crate::analysis::Order;
-use crate::ir::{At, FuncBody, Node, Origin, Position, Type, Use, Uses, Value};
+use crate::flow::InFlight;
+use crate::ir::{At, FuncBody, LoopView, Node, Origin, Position, Type, Use, Uses, Value};
+use crate::isa::{BasicOp, ScalarType};
 use crate::passes::PassContext;
 
 /// Moves the increments of loops down past the last read of what they increment.
 pub(crate) fn sink_increments(func: &mut PassContext<'_>) {
     let (cx, body) = (func.cx(), func.body());
+    if body.nodes().all(|node| node.as_loop().is_none()) {
+        return;
+    }
     let (uses, order) = (Uses::of(body), Order::of(body));
     let carried = body.nodes().filter_map(At::as_loop).flat_map(|view| view.carried());
     let mut moves: Vec<_> =
@@ -22,6 +27,34 @@ pub(crate) fn sink_increments(func: &mut PassContext<'_>) {
     moves.retain(|(increment, _)| !is_target.contains(increment));
     func.edit(|e| {
         moves.iter().for_each(|&(increment, target)| e.move_to(increment, Position::After(target)))
+    });
+    copy_last_values(func);
+}
+
+/// A loop that yields what its last iteration started with needs a copy of that (the *lost copy* of out-of-SSA). At the
+/// top it is a plain move, where lifting would split the back edge for it.
+fn copy_last_values(func: &mut PassContext<'_>) {
+    let (in_flight, body) = (func.analysis::<InFlight>(), func.body());
+    let mut lost = Vec::new();
+    // Code before the test of a selector would keep lifting from threading it.
+    let has_one_entry =
+        |view: &LoopView<'_>| view.carried().all(|it| body.at(it.inside).ty() != Type::Selector);
+    for view in
+        body.nodes().filter_map(At::as_loop).filter(|it| !in_flight.involves(it.node())).filter(has_one_entry)
+    {
+        let changing: FxHashSet<_> =
+            view.carried().filter(|it| it.next != it.inside).map(|it| it.inside).collect();
+        for given in view.body().yields().filter(|it| changing.contains(&it.value)) {
+            let bits = body.at(given.value).ty().reg_type().and(body.at(given.value).ty().scalar_bits());
+            let ty = bits.filter(|bits| (16..=64).contains(bits)).and_then(ScalarType::with_bits);
+            lost.extend(ty.map(|ty| (view.body().handle(), given, ty)));
+        }
+    }
+    func.edit(|e| {
+        for (region, given, ty) in lost {
+            let copy = e.builder(Position::Start(region)).expr(BasicOp::Copy, ty, [given.value]);
+            e.set_use(given.place, copy);
+        }
     });
 }
 

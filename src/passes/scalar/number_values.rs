@@ -2,7 +2,8 @@
 //! is replaced by it.
 //!
 //! Invariant: only instructions without effects are merged, so never a load, a clock or a shuffle.
-//! A cheap one is not kept over a call, where it would have to be saved on the stack. Linear.
+//! A cheap one is not kept over a call, where it would have to be saved on the stack, nor for long where
+//! registers are scarce. Linear.
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -13,7 +14,14 @@ use crate::context::Sealed;
 use crate::flow::InFlight;
 use crate::ir::{At, EntityMap, FuncBody, Node, Op, Region, Slot, Step, Value};
 use crate::isa::{BasicOp, ScalarType, Shape};
-use crate::passes::PassContext;
+use crate::passes::{PassContext, PassOption};
+
+const DISTANCE: PassOption = PassOption::new(
+    "distance",
+    30,
+    "In a kernel with launch bounds, the most nodes over which a cheap value is kept",
+);
+pub(crate) const OPTIONS: &[PassOption] = &[DISTANCE];
 
 #[derive(PartialEq, Eq, Hash)]
 enum Operation<'a> {
@@ -31,7 +39,8 @@ enum Input {
 pub(crate) fn number_values(func: &mut PassContext<'_>) {
     let (cx, in_flight, mut call_count) = (func.cx(), func.analysis::<InFlight>(), 0);
     let mut known =
-        FxHashMap::<_, Node>::with_capacity_and_hasher(func.body().nodes.len(), Default::default());
+        FxHashMap::<_, (Node, usize)>::with_capacity_and_hasher(func.body().nodes.len(), Default::default());
+    let (distance, mut position) = (func.reuse_distance(DISTANCE), 0);
     let mut is_open = EntityMap::<Region, bool>::new();
     func.edit(|e| {
         e.sweep(|e, step| match step {
@@ -40,12 +49,19 @@ pub(crate) fn number_values(func: &mut PassContext<'_>) {
             Step::EnterNode(node) if e.at(node).call(cx).is_some() => call_count += 1,
             Step::EnterNode(node) if in_flight.involves(e.at(node)) => {}
             Step::EnterNode(node) if let Some(key) = key_of(cx, e, e.at(node)) => {
-                let calls_before = if cost::is_cheap(cx, e.at(node)) { call_count } else { 0 };
-                let first = known.entry((key, calls_before)).or_insert(node);
+                let is_cheap = cost::is_cheap(cx, e.at(node));
+                position += 1;
+                let (first, last_use) =
+                    known.entry((key, if is_cheap { call_count } else { 0 })).or_insert((node, position));
+                let is_near = position - std::mem::replace(last_use, position) <= distance || !is_cheap;
                 let (earlier, at) = (e.at(*first), e.at(node));
                 let is_visible = earlier.parent().is_some_and(|region| is_open[region.handle()]);
                 let fits = |(&a, &b): (&Value, &Value)| e.at(a).ty().accepts(e.at(b).ty());
-                if *first != node && is_visible && earlier.outputs().iter().zip(at.outputs()).all(fits) {
+                if *first != node
+                    && is_visible
+                    && is_near
+                    && earlier.outputs().iter().zip(at.outputs()).all(fits)
+                {
                     e.replace_node(node, &SmallVec::<[_; 2]>::from_slice(earlier.outputs()));
                 } else {
                     *first = node;

@@ -19,7 +19,12 @@ const HOISTED: PassOption = PassOption::new(
     8,
     "The most instructions that move, and regions that they leave, to make one value visible",
 );
-pub(crate) const OPTIONS: &[PassOption] = &[TERMS, HOISTED];
+const DISTANCE: PassOption = PassOption::new(
+    "distance",
+    60,
+    "In a kernel with launch bounds, the most nodes over which a value is kept",
+);
+pub(crate) const OPTIONS: &[PassOption] = &[TERMS, HOISTED, DISTANCE];
 
 /// The machine has 24 bits for the offset in brackets.
 const OFFSETS: std::ops::Range<i64> = -(1 << 23)..1 << 23;
@@ -31,6 +36,8 @@ pub(crate) fn share_offsets(func: &mut PassContext<'_>) {
         cx,
         most_terms: func.option(TERMS),
         most_hoisted: func.option(HOISTED),
+        distance: func.reuse_distance(DISTANCE),
+        position: 0,
         intervals: narrow_intervals(cx, func.body(), &ranges),
         forms: AffineForms::default(),
         firsts: FxHashMap::default(),
@@ -38,18 +45,23 @@ pub(crate) fn share_offsets(func: &mut PassContext<'_>) {
         is_open: EntityMap::new(),
     };
     func.edit(|e| {
-        e.sweep(|e, step| match step {
-            Step::EnterRegion(region) => sharer.is_open[region] = true,
-            Step::LeaveRegion(region) => sharer.is_open[region] = false,
-            Step::EnterNode(node) if let Some(expr) = e.at(node).expr(cx) => {
-                if let Some(value) = sharer.visit(e, expr) {
-                    e.replace_node(node, &[value]);
+        e.sweep(|e, step| {
+            sharer.position += 1;
+            match step {
+                Step::EnterRegion(region) => sharer.is_open[region] = true,
+                Step::LeaveRegion(region) => sharer.is_open[region] = false,
+                Step::EnterNode(node) if let Some(expr) = e.at(node).expr(cx) => {
+                    if let Some(value) = sharer.visit(e, expr) {
+                        e.replace_node(node, &[value]);
+                    }
                 }
+                // What is kept over a call has to be saved on the stack.
+                Step::EnterNode(node) if e.at(node).call(cx).is_some() => {
+                    sharer.firsts = FxHashMap::default()
+                }
+                Step::EnterNode(node) => _ = fold_into_brackets(e, node),
+                Step::LeaveNode(_) => {}
             }
-            // What is kept over a call has to be saved on the stack.
-            Step::EnterNode(node) if e.at(node).call(cx).is_some() => sharer.firsts = FxHashMap::default(),
-            Step::EnterNode(node) => _ = fold_into_brackets(e, node),
-            Step::LeaveNode(_) => {}
         })
     });
 }
@@ -78,10 +90,13 @@ struct Sharer<'a> {
     cx: &'a Context,
     most_terms: usize,
     most_hoisted: usize,
+    distance: usize,
+    /// How many nodes the sweep has passed.
+    position: usize,
     intervals: FxHashMap<Node, (i128, i128)>,
     forms: AffineForms,
-    /// The first value with each set of terms, and its constant.
-    firsts: FxHashMap<Affine, (Value, i64)>,
+    /// The first value with each set of terms, its constant, and the position of its last use.
+    firsts: FxHashMap<Affine, (Value, i64, usize)>,
     /// For `addend + scale × extend(x)`: the first `x` and its constant, by the terms of `x`, its type, the
     /// scale and the addend's terms.
     anchors: FxHashMap<(Affine, ScalarType, i64, Affine), (Value, i64)>,
@@ -102,7 +117,7 @@ impl Sharer<'_> {
         }
         let shared = self.share(body, expr, &form);
         if shared.is_none() {
-            self.firsts.insert(form.without_constant(), (expr.result(), form.constant()));
+            self.firsts.insert(form.without_constant(), (expr.result(), form.constant(), self.position));
             self.forms.insert(expr.result(), form);
         }
         shared.filter(|&value| value != expr.result())
@@ -134,7 +149,11 @@ impl Sharer<'_> {
         let (first, constant) = match *form.terms() {
             [] => return Some(body.bits(self.cx, ty.into(), form.constant().cast_unsigned())),
             [(AffineTerm::Value(value), 1)] => (value, 0),
-            _ => *self.firsts.get(&form.without_constant())?,
+            _ => {
+                let (first, constant, last_use) = self.firsts.get_mut(&form.without_constant())?;
+                (self.position - std::mem::replace(last_use, self.position) <= self.distance)
+                    .then_some((*first, *constant))?
+            }
         };
         self.make_visible(body, first)?;
         let step = Affine::number(form.bits(), form.constant().wrapping_sub(constant)).constant();

@@ -207,7 +207,9 @@ impl Rules<'_> {
         if let Some((x, j)) = self.scaled(x) {
             return Some(self.with(Mul, x, j.wrapping_mul(k)));
         }
-        let (x, narrow) = self.extended(x).filter(|&(_, narrow)| is_half_of(narrow, self.ty))?;
+        // An extension from further out is live here anyway, and its source would have to be too.
+        let is_near = self.b.at(x).home() == self.b.at(self.expr.result()).home();
+        let (x, narrow) = self.extended(x).filter(|&(_, narrow)| is_near && is_half_of(narrow, self.ty))?;
         (k <= mask(narrow.bits() - 1)).then(|| self.b.expr(MulWide, narrow, [x.into(), Operand::from(k)]))
     }
 
