@@ -290,7 +290,10 @@ impl Pass {
                     .with_help(format!("the passes are {}", names.join(", ")))
                     .suggest(name, &names)
             })?;
-        let malformed = || mistake(format!("`{text}` is not like `unroll-loops{{limit=512,levels=1}}`"));
+        let malformed = || {
+            mistake(format!("`{text}` is not like `unroll-loops{{limit=512,levels=1}}`"))
+                .with_help("put a value that has a space or a comma in double quotes")
+        };
         let settings = settings.strip_suffix('}').filter(|it| it.matches('"').count() % 2 == 0);
         let settings = settings.ok_or_else(malformed)?.split(outside_quotes(|c| matches!(c, ',' | ' ')));
         settings.filter(|setting| !setting.is_empty()).try_fold(pass.clone(), |pass, setting| {

@@ -4,14 +4,19 @@ use itertools::Itertools;
 
 use super::{Fact, Overlay};
 use crate::Module;
-use crate::analysis::{FuncReport, LaunchBounds, Occupancy, RegisterPressure, Topic};
+use crate::analysis::{FuncReport, LaunchBounds, MachineCode, Occupancy, RegisterPressure, Topic};
 use crate::ir::Func;
 
 /// The most registers that a thread can have.
 const MOST_REGISTERS: f32 = 255.0;
 
 /// None for a module that is not valid, and only the pressure for a function that is not structured.
-pub(super) fn overlays(module: &Module, funcs: &[Func], block: Option<[u32; 3]>) -> Vec<Overlay> {
+pub(super) fn overlays(
+    module: &Module,
+    funcs: &[Func],
+    block: Option<[u32; 3]>,
+    code: Option<&MachineCode>,
+) -> Vec<Overlay> {
     if module.verify().is_err() {
         return Vec::new();
     }
@@ -37,7 +42,8 @@ pub(super) fn overlays(module: &Module, funcs: &[Func], block: Option<[u32; 3]>)
     };
     let (sized, others): (Vec<_>, Vec<_>) = structured.into_iter().partition(fits);
     let reports = [FuncReport::of_each(module, &sized, block), FuncReport::of_each(module, &others, None)];
-    for report in reports.iter().flatten() {
+    for report in reports.into_iter().flatten() {
+        let report = &code.into_iter().fold(report, FuncReport::with_machine_code);
         for remark in &report.remarks {
             let overlay = match remark.topic {
                 Topic::Branch(_) | Topic::Guard(_) | Topic::Barrier(_) => &mut divergence,
@@ -49,9 +55,9 @@ pub(super) fn overlays(module: &Module, funcs: &[Func], block: Option<[u32; 3]>)
         }
         for overlay in [&mut divergence, &mut memory, &mut loops] {
             if overlay.facts.contains_key(&report.func()) {
-                let fact = Fact::new(format!("{} assumes {}", overlay.name, report.block_assumption()), 0.2);
-                overlay
-                    .summarize(report.func(), fact.with_detail("`--block X,Y,Z` sets the size of a block"));
+                let label = format!("assumes {}", report.block_assumption());
+                let detail = format!("{} {label}; `--block X,Y,Z` sets the size of a block", overlay.name);
+                overlay.summarize(report.func(), Fact::new(label, 0.2).with_detail(detail));
             }
         }
         if let Some(found) = report.occupancy() {
@@ -61,10 +67,13 @@ pub(super) fn overlays(module: &Module, funcs: &[Func], block: Option<[u32; 3]>)
 
     for (&func, live) in funcs.iter().zip(RegisterPressure::of_each(module, funcs)) {
         let peak = live.peak().map(|peak| peak.node());
+        let need = match code.and_then(|code| code.usage(func)?.registers) {
+            Some(count) => format!("ptxas has allocated {count} registers"),
+            None => format!("ptxas is estimated to need {} registers", live.estimated_registers()),
+        };
         if let Some(peak) = live.peak() {
             let label = format!("up to {} live registers", peak.registers());
-            let detail =
-                format!("ptxas is estimated to need {}, for any size of block", live.estimated_registers());
+            let detail = format!("{need}, for any size of block");
             pressure.summarize(func, Fact::new(label, 0.2).with_detail(detail));
         }
         for node in
@@ -72,10 +81,7 @@ pub(super) fn overlays(module: &Module, funcs: &[Func], block: Option<[u32; 3]>)
         {
             let Some(count) = live.of_node(node) else { continue };
             let fact = match peak == Some(node) {
-                true => Fact::new(format!("peak: {count}"), 1.0).with_detail(format!(
-                    "ptxas is estimated to need {} registers",
-                    live.estimated_registers()
-                )),
+                true => Fact::new(format!("peak: {count}"), 1.0).with_detail(&need),
                 false => Fact::new(count.to_string(), 0.2 + 0.8 * count as f32 / MOST_REGISTERS),
             };
             pressure.add(func, node, fact);

@@ -119,14 +119,15 @@ pub(super) fn differing_words(rows: [(&Sheet, &Row); 2], side: usize) -> Vec<Ran
         (places, words)
     });
     let places = [old_places, new_places];
-    let runs = if old.len() + new.len() <= MOST_COMPARED_WORDS {
+    let runs: Vec<_> = if old.len() + new.len() <= MOST_COMPARED_WORDS {
         let steps = capture_diff_slices(Algorithm::Myers, &old, &new).into_iter();
         let changes = steps.filter(|step| step.tag() != DiffTag::Equal);
         changes.map(|step| if side == 0 { step.old_range() } else { step.new_range() }).collect()
     } else {
         let start = old.iter().zip(&new).take_while(|(old, new)| old == new).count();
         let ends = old[start..].iter().rev().zip(new[start..].iter().rev());
-        Vec::from([start..places[side].len() - ends.take_while(|(old, new)| old == new).count()])
+        let end = places[side].len() - ends.take_while(|(old, new)| old == new).count();
+        std::iter::once(start..end).collect()
     };
     let runs = runs.into_iter().filter(|run| !run.is_empty());
     runs.map(|run| places[side][run.start].start..places[side][run.end - 1].end).collect()

@@ -72,7 +72,12 @@ impl<'a> Document<'a> {
                 .filter_map(|lineage| lineage.func(&plan, last))
                 .filter(|(_, def)| def.body().is_some());
             let funcs: Vec<_> = defined.map(|(func, _)| func).collect();
-            plan.overlays.extend(analyses::overlays(plan.versions[last].module, &funcs, plan.block));
+            plan.overlays.extend(analyses::overlays(
+                plan.versions[last].module,
+                &funcs,
+                plan.block,
+                plan.machine_code,
+            ));
         }
         let short_names = match plan.notation {
             Notation::Readable => layout::short_names(plan.versions.iter().map(|version| version.module)),

@@ -74,3 +74,12 @@ fn a_program_that_is_missing_or_fails_is_named_and_leaves_the_page() {
         "{error}"
     );
 }
+
+#[test]
+fn the_occupancy_of_the_page_is_that_of_the_real_registers() {
+    let (status, page, _) =
+        with_tools().run("view saxpy.ptx --block 256 --ptxas --cuda-bin . --ptxas-arch sm_86 -o -");
+    assert!(
+        status == 0 && page.contains("occupancy 83%") && page.contains("ptxas has allocated 48 registers")
+    );
+}

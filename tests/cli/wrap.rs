@@ -157,7 +157,10 @@ fn a_saved_module_can_be_edited_and_swapped_in() {
     assert!(folder.read("a").contains("fma.rz"));
     let (status, _, stderr) = folder.wrap("--swap modules/before", "nvcc the* a");
     assert!(status == 0 && stderr.contains("replaced no module"), "{stderr}");
-    assert_eq!(folder.wrap("--swap modules/before --dump modules", "nvcc saxpy.ptx a").0, 1);
+    for flags in ["--swap modules/before --dump modules", "--dump modules"] {
+        let (status, _, stderr) = folder.wrap(flags, "nvcc saxpy.ptx a");
+        assert!(status == 0 && stderr.contains("has been edited"), "{stderr}");
+    }
     assert_eq!(folder.read(&before), edited);
     assert!(folder.wrap("--swap modules", "true").2.contains("DIR/before"));
 }

@@ -160,7 +160,14 @@ impl Run<'_> {
         let (name, original) = (module.file_name(), module.source());
         let dump = |stage: &str, text: &str| -> Result<_, Error> {
             let Some(folder) = &self.args.dump else { return Ok(None) };
-            let file = OutFile::claim(folder.join(stage).join(&name), "dump")?;
+            let path = folder.join(stage).join(&name);
+            // Its name has the checksum of the original, so any other text is an edit by hand.
+            if stage == STAGES[0] && input::differs(&path, text) {
+                let message = format!("`{}` has been edited, and is not saved again", path.display());
+                diagnostic::print(&Diagnostic::warning(DiagnosticKind::Io, message), None, None);
+                return Ok(None);
+            }
+            let file = OutFile::claim(path, "dump")?;
             file.write(text).map(|()| Some(Source::new(file.path().display().to_string(), text)))
         };
         let saved = dump(STAGES[0], original.text())?;

@@ -125,6 +125,11 @@ pub fn read_spared(file: &Path, reason: &'static str) -> Result<Source, Error> {
     read_text(file)
 }
 
+/// Whether there is a file, and it holds anything but `text`.
+pub fn differs(file: &Path, text: &str) -> bool {
+    file.is_file() && std::fs::read(file).is_ok_and(|bytes| bytes != text.as_bytes())
+}
+
 /// Opens a file of PTX that the command line names.
 fn open(file: &Path) -> Result<Container, Error> {
     let container = match standard_input(file)? {

@@ -111,6 +111,11 @@ impl Plan {
         if let Some(block) = required_block(&new) {
             Launch::new("", [1; 3], block).check().map_err(|error| error.diagnostics()[0].clone())?;
             let required = product(&block);
+            if let Some(most) = threads.filter(|&most| most > MOST_THREADS) {
+                return Err(contradiction(format!(
+                    "`.maxntid` allows {most} threads, and at most {MOST_THREADS} fit in a block"
+                )));
+            }
             if let Some(most) = threads.replace(required).filter(|&most| most < required) {
                 let problem = format!("`.reqntid` asks for {required} threads, and `.maxntid` allows {most}");
                 return Err(contradiction(problem).with_help("change or remove one of the two"));

@@ -8,7 +8,7 @@ use crate::isa::{Arch, Version};
 use crate::passes::kernel_context::KERNEL;
 use crate::passes::link::spelled_out;
 use crate::passes::{Options, Pass, PassOption};
-use crate::{Diagnostic, DiagnosticKind, Error, Module, Source};
+use crate::{Container, Diagnostic, DiagnosticKind, Error, Module};
 
 const VERSION: PassOption =
     PassOption::text("version", "Such as 8.0, or `least`, which it is if neither option is set");
@@ -88,7 +88,15 @@ fn replace(module: &mut Module, options: &Options) -> Result<Changed, Error> {
     };
     let func = only(module, name, &funcs)?;
     let with = Some(options.text(WITH)).filter(|it| !it.is_empty()).unwrap_or(&module.cx[module.name(func)]);
-    let source = Source::read(file)?;
+    let container = Container::read(file)?;
+    if container.module_count() > 1 {
+        let error = Diagnostic::error(
+            DiagnosticKind::Io,
+            format!("`{file}` has {} modules", container.module_count()),
+        );
+        return Err(error.with_help("save them with `ptxt extract --all`, and name one").into());
+    }
+    let source = container.into_module(&[])?;
     let in_file =
         |found: &[Diagnostic]| Error::in_text(found.iter().map(|it| spelled_out(&source, it)).collect(), "");
     let donor =

@@ -15,6 +15,7 @@ const FIRST_WITH_LINES: Version = Version::new(4, 0);
 
 /// Which version or target [`retarget`] is to give a module.
 #[derive(Copy, Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Wanted<T> {
     /// The one that it has. A version is still raised as far as a named target needs.
     Same,

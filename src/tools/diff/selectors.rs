@@ -117,8 +117,8 @@ fn place_targets(tests: &mut [SelectorTest], places: &mut [usize]) {
             open.last_mut().into_iter().for_each(|outer| outer.cover(inner.bounds()));
         }
         open.extend(waiting.peeking_take_while(|test| test.targets.start == index));
-        if let Some(narrowest) = open.last_mut() {
-            places[index] = narrowest.place;
+        if let Some((narrowest, place)) = open.last_mut().zip(places.get_mut(index)) {
+            *place = narrowest.place;
             narrowest.cover((narrowest.place, narrowest.place));
         }
     }

@@ -29,12 +29,16 @@ function showPanes(within) {
   for (const column of all("aside", within)) column.hidden = !one(":scope > :not([hidden])", column);
 }
 
-/** It is kept under its label, since overlays are numbered anew in each page. @param {string} name @param {boolean} state */
+/** Overlays are numbered anew in each page, and a page of passes starts with fewer panes. So a switch is kept under its
+ * label and the state that it starts in. */
+const switchKeys = new Map([...all("[data-switch]")].map((button) => [button, `switch ${button.textContent} ${button.ariaPressed}`]));
+
+/** @param {string} name @param {boolean} state */
 function setSwitch(name, state) {
   const button = one(`[data-switch="${name}"]`);
   if (!button) return;
   button.ariaPressed = root.dataset[name] = String(state);
-  store(`switch ${button.textContent}`, String(state));
+  store(switchKeys.get(button) ?? "", String(state));
   showPanes(root);
   switchActions.get(name)?.();
 }
@@ -50,7 +54,7 @@ onKey("t", "Light or dark", toggleTheme);
 
 root.dataset.theme = recall("theme") ?? "";
 for (const button of all("[data-switch]")) {
-  button.ariaPressed = root.dataset[button.dataset.switch ?? ""] = recall(`switch ${button.textContent}`) ?? String(button.ariaPressed);
+  button.ariaPressed = root.dataset[button.dataset.switch ?? ""] = recall(switchKeys.get(button) ?? "") ?? String(button.ariaPressed);
 }
 showPanes(root);
 forEachUnpacked(showPanes);
