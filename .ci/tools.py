@@ -302,7 +302,7 @@ def edits() -> None:
         assert codes[0] == codes[1], path
         return len(codes[0])
 
-    counts = on_each(check_code, cases[:: int(os.environ.get("PTXT_STRIDE", 8))])
+    counts = on_each(check_code, cases[:: int(os.environ.get("PTXT_STRIDE", "8"))])
     assert sum(counts)
     print(f"{len(counts)} modules keep their machine code at that version, with their functions renamed")
 
