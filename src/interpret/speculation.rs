@@ -24,7 +24,7 @@ use crate::limits::MAX_LAUNCH_BYTES;
 
 /// A helper has to save this many steps, and one more for so many bytes that it loads.
 const LEAST_STEPS: u64 = 20_000;
-const BYTES_PER_STEP: u64 = 16;
+const LOADED_BYTES_PER_STEP: u64 = 16;
 /// It gives up after so many times the steps that it was expected to take, which bounds the wait for one that is astray.
 const PATIENCE: u64 = 8;
 /// What the copies of memory may take together.
@@ -180,7 +180,7 @@ impl Lead<'_, '_, '_> {
         let Some(job) = self.job.take_if(|_| device.step_count >= LEAST_STEPS / 4) else { return };
         let left = device.cluster_count() - done;
         let expected_steps = (device.spent_steps() / done).saturating_mul(left);
-        let worth = expected_steps / (LEAST_STEPS + bytes / BYTES_PER_STEP);
+        let worth = expected_steps / (LEAST_STEPS + bytes / LOADED_BYTES_PER_STEP);
         let most = worth.min(left).min(1 + MOST_BYTES / (2 * bytes));
         let count = if most > 1 { most.min(rayon::current_num_threads() as u64) } else { 1 };
         let job =

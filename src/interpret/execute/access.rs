@@ -11,6 +11,12 @@ use crate::interpret::sanitize::Touch;
 use crate::interpret::word::{Word, lanes_of};
 use crate::isa::{Access, AccessOp, CacheOperator, Update, mask};
 
+/// Whether a load is of the kind that a thread repeats while it waits for another.
+#[inline(always)]
+fn may_poll(op: &AccessOp) -> bool {
+    op.order.is_some() || op.cache == Some(CacheOperator::Refetch)
+}
+
 impl Executor<'_, '_> {
     /// [`Executor::load`] in the usual case: a weak load of defined bytes, all in one allocation.
     #[inline(always)]
@@ -21,7 +27,7 @@ impl Executor<'_, '_> {
         element_bytes: usize,
         to: &[Reg],
     ) -> Option<Attempt> {
-        if op.order.is_some() || op.cache == Some(CacheOperator::Refetch) || to.contains(&from.base) {
+        if may_poll(op) || to.contains(&from.base) {
             return None;
         }
         let (size_bytes, Group { lanes, frame, .. }) = (element_bytes * to.len(), self.group);
@@ -51,7 +57,7 @@ impl Executor<'_, '_> {
         to: &[Reg],
     ) -> Attempt {
         let (size_bytes, lanes) = (element_bytes * to.len(), self.group.lanes);
-        if op.order.is_some() || op.cache == Some(CacheOperator::Refetch) {
+        if may_poll(op) {
             self.note_poll();
             self.note_polled(from);
         }

@@ -112,9 +112,7 @@ impl Plan {
             Launch::new("", [1; 3], block).check().map_err(|error| error.diagnostics()[0].clone())?;
             let required = product(&block);
             if let Some(most) = threads.filter(|&most| most > MOST_THREADS) {
-                return Err(contradiction(format!(
-                    "`.maxntid` allows {most} threads, and at most {MOST_THREADS} fit in a block"
-                )));
+                return Err(contradiction(too_many_threads(most)));
             }
             if let Some(most) = threads.replace(required).filter(|&most| most < required) {
                 let problem = format!("`.reqntid` asks for {required} threads, and `.maxntid` allows {most}");
@@ -150,9 +148,7 @@ impl Plan {
                 format!("a thread has at most {MOST_REGISTERS} registers")
             }
             _ if !sets_blocks => return Ok(()),
-            (Some(threads), _) if threads > MOST_THREADS => {
-                format!("`.maxntid` allows {threads} threads, and at most {MOST_THREADS} fit in a block")
-            }
+            (Some(threads), _) if threads > MOST_THREADS => too_many_threads(threads),
             (None, Some(_)) => "ptxas ignores `.minnctapersm` without `.maxntid` or `.reqntid`".to_owned(),
             (Some(threads), Some(blocks))
                 if blocks > MOST_RESIDENT_BLOCKS || blocks * threads > MOST_RESIDENT_THREADS =>
@@ -179,6 +175,10 @@ impl Plan {
         let messages = crowded.into_iter().chain(self.is_looser.then(|| loosened.to_owned()));
         messages.map(|message| Diagnostic::warning(DiagnosticKind::Launch, message))
     }
+}
+
+fn too_many_threads(threads: u32) -> String {
+    format!("`.maxntid` allows {threads} threads, and at most {MOST_THREADS} fit in a block")
 }
 
 fn product(extents: &[u32]) -> u32 {

@@ -45,7 +45,7 @@ fn copy_last_values(func: &mut PassContext<'_>) {
         let changing: FxHashSet<_> =
             view.carried().filter(|it| it.next != it.inside).map(|it| it.inside).collect();
         for given in view.body().yields().filter(|it| changing.contains(&it.value)) {
-            let bits = body.at(given.value).ty().reg_type().and(body.at(given.value).ty().scalar_bits());
+            let bits = body.at(given.value).ty().scalar_bits();
             let ty = bits.filter(|bits| (16..=64).contains(bits)).and_then(ScalarType::with_bits);
             lost.extend(ty.map(|ty| (view.body().handle(), given, ty)));
         }
