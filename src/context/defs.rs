@@ -39,6 +39,7 @@ impl Type {
     }
 
     /// The type of a register that can hold such a value; `None` for the carry.
+    #[inline]
     pub fn reg_type(self) -> Option<RegType> {
         match self {
             Self::Reg(ty) => Some(ty),
@@ -48,11 +49,13 @@ impl Type {
     }
 
     /// The width of a scalar or a selector; `None` for a vector or the carry.
+    #[inline]
     pub fn scalar_bits(self) -> Option<u32> {
         self.reg_type().filter(|ty| ty.lanes() == 1).map(RegType::bits)
     }
 
     /// Whether a value of type `other` can be passed where this type is expected, bit for bit.
+    #[inline]
     pub fn accepts(self, other: Self) -> bool {
         match (self, other) {
             (Self::Reg(a), Self::Reg(b)) => a.lanes() == b.lanes() && a.bits() == b.bits(),

@@ -1,33 +1,81 @@
 //! Handles, and side tables keyed by them.
 
 use std::marker::PhantomData;
+use std::num::{NonZeroU32, NonZeroU64};
 use std::ops::{Index, IndexMut};
 use std::sync::atomic::{AtomicU32, Ordering};
 
 /// A small `Copy` name for something that is stored elsewhere.
-pub trait Handle: Copy + Eq + sealed::Sealed {}
+pub trait Handle: Copy + Eq + Sealed {}
 
 pub(crate) mod sealed {
-    /// Tells the handles of one function from those of all others. A clone of the function has the same.
+    /// Tells the handles of one function from those of all others: the bits of its first. A clone of it has the same.
     #[derive(Copy, Clone, Debug, PartialEq, Eq)]
-    pub struct Owner(pub(super) u32);
+    pub struct Owner(pub(super) u64);
 
     pub trait Sealed: Sized {
         fn new(owner: Owner, index: usize) -> Self;
         fn index(self) -> usize;
-        fn belongs_to(self, owner: Owner) -> bool;
+        /// Its index if it belongs to `owner`, and otherwise a greater number than any index.
+        fn index_in(self, owner: Owner) -> usize;
     }
 }
 
-use sealed::Owner;
+use sealed::{Owner, Sealed};
 
 impl Owner {
     /// For the kinds of handle that do not store one.
-    pub(super) const NONE: Self = Self(0);
+    pub(super) const NONE: Self = Self(1);
 
     pub(crate) fn fresh() -> Self {
         static COUNT: AtomicU32 = AtomicU32::new(1);
-        Self(COUNT.fetch_add(1, Ordering::Relaxed))
+        Self(u64::from(COUNT.fetch_add(1, Ordering::Relaxed)) << 32 | 1)
+    }
+}
+
+const TOO_MANY: &str = "fewer than 2^32 handles of one kind";
+
+/// The inside of a handle: one more than its index.
+#[derive(Copy, Clone, PartialEq, Eq)]
+pub(crate) struct Number(NonZeroU32);
+
+impl Sealed for Number {
+    #[inline]
+    fn new(_: Owner, index: usize) -> Self {
+        Self(u32::try_from(index + 1).ok().and_then(NonZeroU32::new).expect(TOO_MANY))
+    }
+
+    #[inline]
+    fn index(self) -> usize {
+        self.0.get() as usize - 1
+    }
+
+    #[inline]
+    fn index_in(self, _: Owner) -> usize {
+        self.index()
+    }
+}
+
+/// A [`Number`] with its owner in the upper half, so that the bounds check of an arena checks the owner too.
+#[derive(Copy, Clone, PartialEq, Eq)]
+#[repr(C, packed(4))]
+pub(crate) struct OwnedNumber(NonZeroU64);
+
+impl Sealed for OwnedNumber {
+    #[inline]
+    fn new(owner: Owner, index: usize) -> Self {
+        assert!(index < u32::MAX as usize, "{TOO_MANY}");
+        Self(NonZeroU64::MIN.saturating_add(owner.0 - 1 + index as u64))
+    }
+
+    #[inline]
+    fn index(self) -> usize {
+        (self.0.get() as u32).wrapping_sub(1) as usize
+    }
+
+    #[inline]
+    fn index_in(self, owner: Owner) -> usize {
+        self.0.get().wrapping_sub(owner.0).try_into().unwrap_or(usize::MAX)
     }
 }
 
@@ -35,31 +83,29 @@ impl Owner {
 ///
 /// One that is declared as `struct Name(owner);` knows its [`Owner`], which takes it from four bytes to eight.
 macro_rules! handles {
+    (@inside) => { $crate::context::Number };
+    (@inside $owner:ident) => { $crate::context::OwnedNumber };
     ($($(#[$doc:meta])* $vis:vis struct $name:ident $(($owner:ident))?;)*) => {$(
         $(#[$doc])*
         #[derive(Copy, Clone, PartialEq, Eq)]
-        $vis struct $name {
-            number: std::num::NonZeroU32,
-            $($owner: $crate::context::Owner,)?
-        }
+        $vis struct $name($crate::context::handles!(@inside $($owner)?));
 
         impl $crate::context::Handle for $name {}
 
         impl $crate::context::Sealed for $name {
             #[inline]
-            fn new(_owner: $crate::context::Owner, index: usize) -> Self {
-                let number = u32::try_from(index + 1).ok().and_then(std::num::NonZeroU32::new);
-                Self { number: number.expect("fewer than 2^32 handles of one kind"), $($owner: _owner,)? }
+            fn new(owner: $crate::context::Owner, index: usize) -> Self {
+                Self($crate::context::Sealed::new(owner, index))
             }
 
             #[inline]
             fn index(self) -> usize {
-                self.number.get() as usize - 1
+                $crate::context::Sealed::index(self.0)
             }
 
             #[inline]
-            fn belongs_to(self, _owner: $crate::context::Owner) -> bool {
-                true $(&& self.$owner == _owner)?
+            fn index_in(self, owner: $crate::context::Owner) -> usize {
+                $crate::context::Sealed::index_in(self.0, owner)
             }
         }
 
@@ -67,13 +113,13 @@ macro_rules! handles {
         impl std::hash::Hash for $name {
             #[inline]
             fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
-                self.number.hash(state);
+                state.write_u32($crate::context::Sealed::index(self.0) as u32 + 1);
             }
         }
 
         impl std::fmt::Debug for $name {
             fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-                write!(f, "{}#{}", stringify!($name), self.number.get() - 1)
+                write!(f, "{}#{}", stringify!($name), $crate::context::Sealed::index(self.0))
             }
         }
     )*};
@@ -123,11 +169,21 @@ impl<K: Handle, V: Clone> IndexMut<K> for EntityMap<K, V> {
     #[inline]
     fn index_mut(&mut self, key: K) -> &mut V {
         if key.index() >= self.values.len() {
-            self.values.resize(key.index() + 1, self.default.clone());
+            self.grow_past(key.index());
         }
         &mut self.values[key.index()]
     }
 }
+
+impl<K, V: Clone> EntityMap<K, V> {
+    #[cold]
+    fn grow_past(&mut self, index: usize) {
+        const SPARE: usize = 64;
+        self.values.resize(index + SPARE, self.default.clone());
+    }
+}
+
+const FOREIGN: &str = "a node, region or value of another function is used";
 
 /// Definitions that get their handles in order and are never freed, so a handle never changes its meaning.
 #[derive(Clone, Debug)]
@@ -167,7 +223,7 @@ impl<K: Handle, V> Arena<K, V> {
     #[inline]
     #[track_caller]
     pub fn check(&self, key: K) {
-        assert!(key.belongs_to(self.owner), "a node, region or value of another function is used");
+        assert!(self.contains(key), "{FOREIGN}");
     }
 
     #[inline]
@@ -180,8 +236,16 @@ impl<K: Handle, V> Arena<K, V> {
         self.defs.len()
     }
 
+    #[inline]
     pub fn contains(&self, key: K) -> bool {
-        key.belongs_to(self.owner) && key.index() < self.defs.len()
+        key.index_in(self.owner) < self.defs.len()
+    }
+
+    /// The definition after that of `key`, with its handle.
+    #[inline]
+    pub fn after(&self, key: K) -> Option<(K, &V)> {
+        let index = key.index() + 1;
+        self.defs.get(index).map(|def| (self.handle(index), def))
     }
 
     pub fn reserve(&mut self, additional: usize) {
@@ -202,15 +266,13 @@ impl<K: Handle, V> Index<K> for Arena<K, V> {
 
     #[inline]
     fn index(&self, key: K) -> &V {
-        self.check(key);
-        &self.defs[key.index()]
+        self.defs.get(key.index_in(self.owner)).expect(FOREIGN)
     }
 }
 
 impl<K: Handle, V> IndexMut<K> for Arena<K, V> {
     #[inline]
     fn index_mut(&mut self, key: K) -> &mut V {
-        self.check(key);
-        &mut self.defs[key.index()]
+        self.defs.get_mut(key.index_in(self.owner)).expect(FOREIGN)
     }
 }

@@ -2,8 +2,8 @@
 
 use rustc_hash::FxHashMap;
 
-use super::Opcode;
-use crate::isa::{Access, Arg, AsyncGroup, Effects, Role, ScalarType, Shape, SpecialReg, Usage};
+use super::{Context, Opcode};
+use crate::isa::{Access, Arg, AsyncGroup, BasicOp, Effects, Role, ScalarType, Shape, SpecialReg, Usage};
 
 /// What fills one leaf of an operand. The numbers index the node's inputs and outputs.
 #[derive(Copy, Clone, Debug, PartialEq, Eq, Hash)]
@@ -51,6 +51,15 @@ pub(crate) enum Leaf {
     Other,
 }
 
+/// What a plain instruction computes, with the widths that its values need for it to be an [`Expr`](crate::ir::Expr).
+#[derive(Copy, Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct BasicForm {
+    pub op: BasicOp,
+    pub ty: ScalarType,
+    pub source_bits: [u32; 3],
+    pub result_bits: u32,
+}
+
 /// An opcode with the shapes of its operands. Nodes that differ only in their values share one.
 ///
 /// The carry follows the operands as a last input or output. After those, a wait has the registers in flight:
@@ -63,6 +72,7 @@ pub struct InstDef {
     pub(crate) is_opaque: bool,
     /// Whether every operand is one input or output, with nothing around it.
     pub(crate) is_plain: bool,
+    pub(crate) basic: Option<BasicForm>,
     pub(crate) input_count: usize,
     pub(crate) output_count: usize,
     /// The type of a constant in each input that is an operand.
@@ -78,7 +88,7 @@ pub struct InstDef {
 
 impl InstDef {
     /// Numbers the inputs and the outputs in the order of the text.
-    pub(crate) fn new(opcode: Opcode, operands: &[Shape<Arg>], leaves: &[Leaf], usage: &Usage) -> Self {
+    pub(crate) fn new(cx: &Context, opcode: Opcode, operands: &[Shape<Arg>], leaves: &[Leaf], usage: &Usage) -> Self {
         let (mut input_count, mut output_count) = (0, 0);
         let next = |count: &mut usize| std::mem::replace(count, *count + 1);
         let mut effects = usage.effects;
@@ -113,9 +123,17 @@ impl InstDef {
         };
         let operands: Box<[_]> = operands.iter().map(|operand| operand.map(&mut slot_of)).collect();
         let is_plain = |it: &Shape<Slot>| matches!(it.as_plain(), Some(Slot::Input(_) | Slot::Output(_)));
+        let is_plain = operands.iter().all(is_plain);
+        let basic = cx[opcode].basic_op().filter(|_| is_plain).map(|(op, ty)| BasicForm {
+            op,
+            ty,
+            source_bits: std::array::from_fn(|index| op.source_bits(ty, index)),
+            result_bits: op.result_bits(ty),
+        });
         Self {
             opcode,
-            is_plain: operands.iter().all(is_plain),
+            is_plain,
+            basic,
             operands,
             effects,
             is_opaque: false,
@@ -131,6 +149,7 @@ impl InstDef {
     }
 
     /// The opcode with its modifiers.
+    #[inline]
     pub fn opcode(&self) -> Opcode {
         self.opcode
     }

@@ -14,10 +14,10 @@ pub use attr::Attr;
 pub(crate) use attr::{AttrSet, AttrSets};
 pub(crate) use defs::InlinedAt;
 pub use defs::{ConstDef, ConstKind, LocDef, Prototype, Type, VarType};
-pub(crate) use entity::{Arena, handles, sealed::Owner, sealed::Sealed};
+pub(crate) use entity::{Arena, Number, OwnedNumber, handles, sealed::Owner, sealed::Sealed};
 pub use entity::{EntityMap, Handle};
 pub use inst::{InstDef, Slot};
-pub(crate) use inst::{Leaf, opaque_usage};
+pub(crate) use inst::{BasicForm, Leaf, opaque_usage};
 use interner::Interner;
 
 use crate::isa::{Form, FuncKind, OpcodeDef, SymbolArg, ToSpelling};

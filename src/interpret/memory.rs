@@ -8,7 +8,7 @@ use fixedbitset::FixedBitSet;
 use super::Allocation;
 use super::layout::{AddressWidth, Extent, global_address, global_at, narrow_address_after};
 use super::sanitize::Shadow;
-use super::word::{Chunk, Origin, Word, for_each_lane, lanes_of};
+use super::word::{Chunk, Origin, RUN_LANES, Word, for_each_lane, lanes_of};
 use crate::eval::Lanes;
 use crate::isa::{Access, StateSpace};
 use crate::launch::{Budget, Exhausted};
@@ -17,6 +17,8 @@ use crate::launch::{Budget, Exhausted};
 const ALLOCATOR_BYTES: u64 = 32;
 /// So many freed allocations stay empty, to catch a use of one, before `malloc` takes their addresses again.
 const QUARANTINED: usize = 1 << 16;
+
+const BLOCK_BYTES: usize = 64;
 
 /// Who can reach an [`Area`].
 #[derive(Copy, Clone, Debug, Default, PartialEq)]
@@ -35,6 +37,8 @@ pub(super) struct Area {
     pub bytes: Vec<u8>,
     /// The undefined bits of each byte; empty where all are always defined.
     unknown: Vec<u8>,
+    /// A bit for each [`BLOCK_BYTES`] in which none has been undefined since they were last looked at.
+    defined_blocks: FixedBitSet,
     /// Why those of each four bytes are undefined. Past its end, nothing has written them.
     origins: Vec<Origin>,
     /// Whether an instruction has written to it.
@@ -107,7 +111,16 @@ impl Area {
         self.origins_of(bytes).fill(origin.derived());
     }
 
+    /// Comes before any of `bytes` are made undefined.
+    fn forget_defined(&mut self, bytes: Range<usize>) {
+        let blocks = blocks_of(&bytes);
+        self.defined_blocks.grow(blocks.end);
+        self.defined_blocks.remove_range(blocks);
+    }
+
+    /// For bytes that are being made undefined.
     fn origins_of(&mut self, bytes: Range<usize>) -> &mut [Origin] {
+        self.forget_defined(bytes.clone());
         let words = bytes.start / 4..bytes.end.div_ceil(4);
         if self.origins.len() < words.end {
             self.origins.resize(words.end, Origin::Fresh);
@@ -165,12 +178,25 @@ impl Area {
 
     /// Whether it is quick to see that all the bytes around the spots are defined.
     #[inline(always)]
-    pub fn is_defined(&self, WarpSpots { hull, .. }: &WarpSpots) -> bool {
-        const MOST_CHUNKS: usize = 32;
-        let chunks = self.unknown.as_chunks::<16>().0.get(hull.start / 16..hull.end.div_ceil(16));
-        let is_clear =
-            |chunks: &[[u8; 16]]| chunks.iter().fold(0, |any, &it| any | u128::from_ne_bytes(it)) == 0;
-        self.is_always_defined() || chunks.is_some_and(|it| it.len() <= MOST_CHUNKS && is_clear(it))
+    pub fn is_defined(&mut self, WarpSpots { hull, .. }: &WarpSpots) -> bool {
+        let (blocks, bits) = (blocks_of(hull), usize::BITS as usize);
+        let defined_from = |word: &usize| (word >> (blocks.start % bits)).trailing_ones() as usize;
+        self.is_always_defined()
+            || self.defined_blocks.as_slice().get(blocks.start / bits).is_some_and(|it| defined_from(it) >= blocks.len())
+            || self.find_defined(blocks)
+    }
+
+    #[inline(never)]
+    fn find_defined(&mut self, mut blocks: Range<usize>) -> bool {
+        const MOST_BLOCKS: usize = 64;
+        blocks.len() <= MOST_BLOCKS
+            && blocks.all(|block| {
+                let is_clear = |bytes: &[u8]| bytes.iter().fold(0, |any, it| any | it) == 0;
+                let is_defined = self.defined_blocks.contains(block)
+                    || self.unknown.chunks(BLOCK_BYTES).nth(block).is_some_and(is_clear);
+                self.defined_blocks.set(block, is_defined);
+                is_defined
+            })
     }
 
     /// Whether the bytes at the spots themselves are.
@@ -235,6 +261,11 @@ impl Area {
 }
 
 #[inline(always)]
+fn blocks_of(bytes: &Range<usize>) -> Range<usize> {
+    bytes.start / BLOCK_BYTES..bytes.end.div_ceil(BLOCK_BYTES)
+}
+
+#[inline(always)]
 fn read_le<const N: usize>(bytes: &[u8], offset: usize) -> u64 {
     let mut wide = [0; 8];
     wide[..N].copy_from_slice(&bytes[offset..offset + N]);
@@ -246,14 +277,24 @@ fn read_le<const N: usize>(bytes: &[u8], offset: usize) -> u64 {
 fn gather(bytes: &[u8], size_bytes: usize, spots: &WarpSpots, bases: &Lanes, to: &mut Lanes) {
     fn sized<const N: usize>(
         bytes: &[u8],
-        &WarpSpots { lanes, least, .. }: &WarpSpots,
+        &WarpSpots { lanes, least, stride, .. }: &WarpSpots,
         bases: &Lanes,
         to: &mut Lanes,
     ) {
-        let elements = bytes.as_chunks::<N>().0;
-        for_each_lane(lanes, |lane| {
-            to[lane] = read_le::<N>(&elements[(bases[lane] - least) as usize / N], 0)
-        });
+        let offset = |lane: usize| (bases[lane] - least) as usize;
+        let runs = to.as_chunks_mut::<RUN_LANES>().0.iter_mut().enumerate();
+        let runs = runs.map(|(index, run)| (offset(index * RUN_LANES), run));
+        match stride {
+            Some(0) => runs.for_each(|(offset, run)| run.fill(read_le::<N>(bytes, offset))),
+            Some(stride) if stride == N as u64 => runs.for_each(|(offset, run)| {
+                let elements = &bytes[offset..][..RUN_LANES * N];
+                *run = std::array::from_fn(|index| read_le::<N>(elements, index * N));
+            }),
+            _ => {
+                let elements = bytes.as_chunks::<N>().0;
+                for_each_lane(lanes, |lane| to[lane] = read_le::<N>(&elements[offset(lane) / N], 0));
+            }
+        }
     }
     [sized::<1>, sized::<2>, sized::<4>, sized::<8>][size_bytes.ilog2() as usize](bytes, spots, bases, to);
 }
@@ -303,6 +344,8 @@ pub(super) struct WarpSpots {
     pub lanes: u32,
     /// The least base, whose access starts the hull.
     pub least: u64,
+    /// That of the [`Span`](super::word::Span) of the bases.
+    pub stride: Option<u64>,
     /// From the first byte that is accessed to the last.
     pub hull: Range<usize>,
 }
@@ -430,7 +473,8 @@ impl Memory {
         grow(&mut self.budget, bytes, range.end)?;
         grow(&mut self.budget, unknown, range.end)?;
         bytes[range.clone()].fill(0);
-        unknown[range].fill(u8::MAX);
+        unknown[range.clone()].fill(u8::MAX);
+        self.areas[area].forget_defined(range);
         Ok(())
     }
 

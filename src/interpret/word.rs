@@ -144,7 +144,12 @@ pub(super) struct Span {
     pub most: u64,
     /// The bits in which any differs from the first.
     pub varying: u64,
+    /// What each lane holds more than the one before it in its [run](RUN_LANES), if that is the same throughout a whole warp.
+    pub stride: Option<u64>,
 }
+
+/// Neighbouring lanes mostly read one element or neighbouring ones, in runs of at least this many.
+pub(super) const RUN_LANES: usize = 8;
 
 impl Register {
     pub fn splat(word: Word) -> Self {
@@ -166,7 +171,7 @@ impl Register {
 
     #[inline]
     pub fn set(&mut self, lane: usize, word: Word) {
-        self.bits[lane] = word.bits;
+        (self.bits[lane], self.span.get_mut().lanes) = (word.bits, 0);
         self.tainted &= !(1 << lane);
         if word.unknown != 0 {
             self.tainted |= 1 << lane;
@@ -191,13 +196,16 @@ impl Register {
             let bits = self.bits[lane];
             (least, most, varying) = (least.min(bits), most.max(bits), varying | bits ^ first);
         });
-        self.span.set(Span { lanes, least, most, varying });
+        let stride = self.bits[1].wrapping_sub(self.bits[0]);
+        let strays = |run: &[u64; RUN_LANES]| run.array_windows().fold(0, |any, [a, b]| any | b.wrapping_sub(*a) ^ stride);
+        let is_regular = lanes == u32::MAX && self.bits.as_chunks().0.iter().all(|run| strays(run) == 0);
+        self.span.set(Span { lanes, least, most, varying, stride: is_regular.then_some(stride) });
     }
 
     /// The bits of all 32 lanes, if they are the same.
     #[inline]
     pub fn uniform(&self) -> Option<u64> {
-        Some(self.bits[0]).filter(|first| self.bits.iter().fold(0, |any, bits| any | bits ^ first) == 0)
+        (self.span(u32::MAX).varying == 0).then_some(self.bits[0])
     }
 
     /// Gives `lanes` defined bits.

@@ -93,16 +93,19 @@ impl<'a> At<'a, Value> {
 
 impl<'a> At<'a, Region> {
     /// The values that it starts with.
+    #[inline]
     pub fn inputs(self) -> &'a [Value] {
         self.body.pool.get(self.body.regions[self.handle].inputs)
     }
 
     /// The values that it gives when it gets to its end.
+    #[inline]
     pub fn outputs(self) -> &'a [Value] {
         self.body.pool.get(self.body.regions[self.handle].outputs)
     }
 
     /// The `Select` or `Loop` that it belongs to; `None` for a block.
+    #[inline]
     pub fn parent(self) -> Option<At<'a, Node>> {
         self.body.regions[self.handle].parent.map(|node| self.body.at(node))
     }
@@ -188,6 +191,7 @@ impl<'a> At<'a, Node> {
     }
 
     /// The region that holds it; `None` once it has been removed.
+    #[inline]
     pub fn parent(self) -> Option<At<'a, Region>> {
         self.body.nodes[self.handle].parent.map(|region| self.body.at(region))
     }
@@ -215,6 +219,7 @@ impl<'a> At<'a, Node> {
     }
 
     /// The opcode, if it is an instruction.
+    #[inline]
     pub fn opcode(self, cx: &Context) -> Option<&OpcodeDef> {
         match self.op() {
             Op::Inst(inst) => Some(&cx[cx[inst].opcode()]),
@@ -233,6 +238,7 @@ impl<'a> At<'a, Node> {
     }
 
     /// Its parts, if it is a call.
+    #[inline]
     pub fn call(self, cx: &'a Context) -> Option<Call<'a>> {
         match self.op() {
             Op::Call { inst, .. } => Some(Call { cx, node: self, operands: cx[inst].operands() }),
@@ -241,6 +247,7 @@ impl<'a> At<'a, Node> {
     }
 
     /// The value that a `Select` or a `Loop` tests.
+    #[inline]
     pub fn tested(self) -> Option<Value> {
         self.branch().map(|_| self.condition())
     }
@@ -334,6 +341,7 @@ impl<'a> At<'a, Node> {
     }
 
     /// [`At::tested`], of a node that is known to be a `Select` or a `Loop`.
+    #[inline]
     pub(crate) fn condition(self) -> Value {
         match self.op() {
             Op::Loop(_) => self.body.at(self.region(0)).outputs()[0],
@@ -341,6 +349,7 @@ impl<'a> At<'a, Node> {
         }
     }
 
+    #[inline]
     pub(crate) fn region(self, index: usize) -> Region {
         let branch = self.branch().filter(|it| index < it.region_count as usize);
         self.body.regions.handle(branch.expect("the node has that many regions").first_region.index() + index)

@@ -375,7 +375,7 @@ impl<'a> Builder<'a> {
             _ => Leaf::Other,
         };
         let leaves: Vec<_> = given.iter().enumerate().map(leaf).collect();
-        let def = InstDef::new(opcode, args, &leaves, usage);
+        let def = InstDef::new(self.cx, opcode, args, &leaves, usage);
         let (mut inputs, mut output_types) = (Vec::new(), Vec::new());
         for ((slot, (given, _)), role) in def.slots().into_iter().zip(given).zip(&usage.roles) {
             match (slot, given) {

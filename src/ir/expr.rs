@@ -2,7 +2,8 @@
 
 use super::builder::misuse;
 use super::operand::Given;
-use super::{At, Builder, ConstDef, ConstKind, FuncBody, Node, Op, Operand, Origin, Type, Value};
+use super::{At, Builder, ConstDef, ConstKind, FuncBody, Node, Op, Operand, Type, Value};
+use crate::context::BasicForm;
 use crate::isa::{BasicOp, ScalarType, Shape, Term, mask, sign_extend};
 use crate::{Context, Diagnostic};
 
@@ -15,7 +16,7 @@ pub struct Expr {
     ty: ScalarType,
     result: Value,
     args: [Value; 3],
-    arg_count: usize,
+    arg_count: u8,
 }
 
 impl Expr {
@@ -40,8 +41,9 @@ impl Expr {
     }
 
     /// Its sources, in PTX's order.
+    #[inline]
     pub fn args(&self) -> &[Value] {
-        &self.args[..self.arg_count]
+        &self.args[..self.arg_count.into()]
     }
 
     /// The `x` and the bits of `k`, if it is `op x, k` with a number `k`, or `op k, x` and that is the same.
@@ -54,40 +56,60 @@ impl Expr {
 
 impl At<'_, Node> {
     /// The node as an expression, if it is one.
+    #[inline]
     pub fn expr(self, cx: &Context) -> Option<Expr> {
+        self.expr_where(cx, |_, _| true)
+    }
+
+    /// The same if its operation and type are wanted, which is quicker to rule out.
+    #[inline(always)]
+    pub(crate) fn expr_where(
+        self,
+        cx: &Context,
+        is_wanted: impl FnOnce(BasicOp, ScalarType) -> bool,
+    ) -> Option<Expr> {
         let Op::Inst(inst) = self.op() else { return None };
-        let def = Some(&cx[inst]).filter(|def| def.is_plain)?;
-        let (op, ty) = cx[def.opcode()].basic_op()?;
+        self.expr_of_form(cx, cx[inst].basic.as_ref().filter(|form| is_wanted(form.op, form.ty))?)
+    }
+
+    fn expr_of_form(self, cx: &Context, form: &BasicForm) -> Option<Expr> {
         let (&[result], inputs) = (self.outputs(), self.inputs()) else { return None };
         let mut args = [result; 3];
-        for (index, &input) in inputs.iter().enumerate() {
+        for ((arg, &input), &bits) in args.iter_mut().zip(inputs).zip(&form.source_bits) {
             let at = self.body.at(input);
-            let is_symbol = matches!(at.origin(), Origin::Const(_)) && at.as_bits(cx).is_none();
-            if is_symbol || at.ty().scalar_bits() != Some(op.source_bits(ty, index)) {
+            let is_number = |kind: &ConstKind| matches!(kind, ConstKind::Int(_)) || at.as_bits(cx).is_some();
+            if at.ty().scalar_bits() != Some(bits) || !at.as_const(cx).is_none_or(is_number) {
                 return None;
             }
-            args[index] = input;
+            *arg = input;
         }
-        (self.body.at(result).ty().scalar_bits() == Some(op.result_bits(ty))).then_some(Expr {
-            node: self.handle,
-            op,
-            ty,
-            result,
-            args,
-            arg_count: inputs.len(),
-        })
+        let (node, BasicForm { op, ty, result_bits, .. }) = (self.handle, *form);
+        (self.body.at(result).ty().scalar_bits() == Some(result_bits))
+            .then_some(Expr { node, op, ty, result, args, arg_count: inputs.len() as u8 })
     }
 }
 
 impl At<'_, Value> {
     /// The expression that makes it, if one does.
+    #[inline]
     pub fn expr(self, cx: &Context) -> Option<Expr> {
         self.maker()?.expr(cx)
     }
 
+    /// The same if its operation is `op`.
+    #[inline]
+    pub(crate) fn expr_of(self, cx: &Context, op: BasicOp) -> Option<Expr> {
+        self.maker()?.expr_where(cx, |own, _| own == op)
+    }
+
     /// The bits that a register of its type would hold, if it is a number. A true predicate is 1.
+    #[inline]
     pub fn as_bits(self, cx: &Context) -> Option<u64> {
-        match (self.as_const(cx)?, self.ty().scalar_bits()?) {
+        self.bits_of(self.as_const(cx)?)
+    }
+
+    fn bits_of(self, constant: &ConstKind) -> Option<u64> {
+        match (constant, self.ty().scalar_bits()?) {
             (&ConstKind::Int(value), 1) => Some((value != 0).into()),
             (&ConstKind::Int(value), bits @ ..=64) => Some(value.cast_unsigned() & mask(bits)),
             (&ConstKind::F32(bits), 32 | 64) => Some(bits.into()),

@@ -92,7 +92,7 @@ pub(super) fn with_opcode(
         Slot::Variable { .. } => Leaf::RegVariable,
         Slot::Special(_) | Slot::Sink => Leaf::Other,
     };
-    Ok(InstDef::new(opcode, &operands, &def.slots().into_iter().map(leaf).collect::<Vec<_>>(), &usage))
+    Ok(InstDef::new(cx, opcode, &operands, &def.slots().into_iter().map(leaf).collect::<Vec<_>>(), &usage))
 }
 
 struct Legalized {

@@ -32,6 +32,7 @@ impl At<'_, Node> {
     }
 
     /// Whether it is an instruction that can be speculated: run anywhere that its inputs are visible, any number of times.
+    #[inline]
     pub fn is_movable(self, cx: &Context) -> bool {
         let Op::Inst(inst) = self.op() else { return false };
         let def = &cx[inst];

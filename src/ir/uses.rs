@@ -31,8 +31,13 @@ pub struct Uses(Groups<Use>);
 impl Uses {
     /// Finds every use in `body`.
     pub fn of(body: &FuncBody) -> Self {
+        Self::among(body, body.walk())
+    }
+
+    /// Finds the uses at some steps of a walk.
+    pub(crate) fn among(body: &FuncBody, steps: impl Iterator<Item = Step>) -> Self {
         let mut uses = Vec::new();
-        for step in body.walk() {
+        for step in steps {
             let read = body.reads_at(step).iter().enumerate();
             uses.extend(read.map(|(index, value)| (value.index(), Use::at(step, index))));
         }

@@ -50,11 +50,13 @@ pub struct SelectView<'a>(At<'a, Node>);
 
 impl<'a> At<'a, Node> {
     /// Its parts, if it is a `Loop`.
+    #[inline]
     pub fn as_loop(self) -> Option<LoopView<'a>> {
         matches!(self.op(), Op::Loop(_)).then_some(LoopView(self))
     }
 
     /// Its parts, if it is a `Select`.
+    #[inline]
     pub fn as_select(self) -> Option<SelectView<'a>> {
         matches!(self.op(), Op::Select(_)).then_some(SelectView(self))
     }
@@ -84,6 +86,7 @@ impl<'a> At<'a, Region> {
     ///
     /// # Panics
     /// If there is no such output.
+    #[inline]
     pub fn yield_for(self, index: usize) -> Yield {
         let results = self.parent().expect("a block yields nothing").outputs();
         let place = self.outputs().len() - results.len() + index;

@@ -3,7 +3,6 @@
 use std::ops::{BitOr, BitOrAssign};
 
 use super::{At, FuncBody, Node, Op, Region, Value};
-use crate::context::Sealed;
 
 /// One event of a walk, in the order of the code.
 #[derive(Copy, Clone, Debug, PartialEq, Eq)]
@@ -49,6 +48,7 @@ impl FuncBody {
         }
     }
 
+    #[inline]
     fn step_at_edge(&self, step: Step, top: Region) -> Option<Step> {
         let after_node = |node: Node| {
             let def = &self.nodes[node];
@@ -58,19 +58,15 @@ impl FuncBody {
             Step::EnterRegion(region) => {
                 Some(self.regions[region].first.map_or(Step::LeaveRegion(region), Step::EnterNode))
             }
-            Step::EnterNode(node) => match self.at(node).region_handles().next() {
-                Some(first) => Some(Step::EnterRegion(first)),
+            Step::EnterNode(node) => match self.at(node).branch().filter(|it| it.region_count > 0) {
+                Some(branch) => Some(Step::EnterRegion(branch.first_region)),
                 None => after_node(node),
             },
             Step::LeaveRegion(region) if region == top => None,
             Step::LeaveRegion(region) => {
                 let node = self.regions[region].parent?;
-                let is_last = self.at(node).region_handles().next_back() == Some(region);
-                Some(if is_last {
-                    Step::LeaveNode(node)
-                } else {
-                    Step::EnterRegion(self.regions.handle(region.index() + 1))
-                })
+                let sibling = self.regions.after(region).filter(|(_, def)| def.parent == Some(node));
+                Some(sibling.map_or(Step::LeaveNode(node), |(next, _)| Step::EnterRegion(next)))
             }
             Step::LeaveNode(node) => after_node(node),
         }
@@ -82,6 +78,7 @@ impl FuncBody {
     }
 
     /// The values that are read at one step of a walk.
+    #[inline]
     pub(crate) fn reads_at(&self, step: Step) -> &[Value] {
         match step {
             Step::EnterNode(node) => self.at(node).inputs(),

@@ -113,7 +113,7 @@ impl Plan {
         let is_opaque = usage.is_none();
         let usage = usage.map_or_else(|| Cow::Owned(opaque_usage(args)), Cow::Borrowed);
         let kinds: Vec<Leaf> = leaves.iter().map(|leaf| leaf.leaf(cx)).collect();
-        let mut def = InstDef::new(opcode, args, &kinds, &usage);
+        let mut def = InstDef::new(cx, opcode, args, &kinds, &usage);
         def.is_opaque = is_opaque;
         let slots: Box<[_]> = def.slots().into_iter().zip(usage.roles.iter().map(|role| role.ty)).collect();
         let mut written = SmallVec::new();

@@ -1,7 +1,7 @@
 //! The passes that can be asked for by name.
 
 use super::pass::Needs;
-use super::{Pass, PassContext, edit, inline, optimize, prune, structurize};
+use super::{Pass, PassContext, clean_up, edit, inline, prune, structurize};
 use super::{branches::*, loops::*, memory::*, pointers::*, scalar::*, schedule::*};
 use crate::Module;
 use crate::ir::Changed;
@@ -80,8 +80,8 @@ impl Pass {
                 .described(&["loop-reduce", "lsr"], "Turn 64-bit products of a loop's counter into sums"),
             on_func("sink-increments", sink_increments::sink_increments)
                 .described(&[], "Advance a loop's counter after its last read, which saves a move"),
-            on_func("clean-up", optimize::clean_up)
-                .with_options(optimize::OPTIONS)
+            on_func("clean-up", clean_up::clean_up)
+                .with_options(clean_up::OPTIONS)
                 .described(&["canonicalize"], "Repeat the cheap passes until they find nothing"),
             Self::new("unroll-partially", unroll_partially::unroll_partially)
                 .with_options(unroll_partially::OPTIONS)

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::{Options, PassOption, structurize};
 use crate::analysis::{
-    Constants, LaunchBounds, LiveCode, Loops, Pointers, Ranges, RegisterPressure, Uniformity,
+    Constants, LaunchBounds, LiveCode, Loops, Order, Pointers, Ranges, RegisterPressure, Uniformity,
 };
 use crate::flow::InFlight;
 use crate::ir::{Changed, Editor, FuncBody, FuncDef, Item};
@@ -199,6 +199,7 @@ analyses! {
         let ranges = func.analysis::<Ranges>();
         Self::of(func.body(), &ranges)
     };
+    Order: |func| Self::of(func.body());
     Constants: |func| Self::of(func.cx, func.body());
     LiveCode: |func| Self::of(func.cx, func.body());
     Pointers: |func| Self::of(func.cx, func.def);

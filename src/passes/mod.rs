@@ -8,6 +8,7 @@
 
 mod branches;
 mod built_in;
+mod clean_up;
 mod context;
 pub mod edit;
 mod header;

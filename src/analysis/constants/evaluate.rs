@@ -5,7 +5,7 @@ use smallvec::{SmallVec, smallvec};
 
 use crate::Context;
 use crate::eval::{Certainty, Dialect, Operation};
-use crate::ir::{At, FuncBody, Node, Opcode, Slot, Type};
+use crate::ir::{At, FuncBody, Node, Opcode, Slot, Type, Value};
 use crate::isa::{BasicOp, Shape, Sign, Term, mask, sign_extend};
 
 type Bits = SmallVec<[u64; 4]>;
@@ -15,6 +15,19 @@ type Bits = SmallVec<[u64; 4]>;
 pub(crate) struct Evaluator(FxHashMap<Opcode, Option<Vec<Operation>>>);
 
 impl Evaluator {
+    /// As [`Evaluator::run`], if `bits_of` knows every input.
+    #[inline]
+    pub fn run_on(
+        &mut self,
+        cx: &Context,
+        body: &FuncBody,
+        node: At<'_, Node>,
+        bits_of: impl Fn(Value) -> Option<u64>,
+    ) -> Option<Bits> {
+        let inputs = node.inputs().iter().map(|&input| bits_of(input));
+        inputs.clone().all(|it| it.is_some()).then(|| self.run(cx, body, node, &Bits::from_iter(inputs.flatten())))?
+    }
+
     /// The bits of each output, if PTX says exactly what they are.
     pub fn run(&mut self, cx: &Context, body: &FuncBody, node: At<'_, Node>, inputs: &[u64]) -> Option<Bits> {
         let def = node.inst(cx).filter(|_| node.is_movable(cx))?;

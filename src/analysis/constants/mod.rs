@@ -5,8 +5,6 @@
 
 mod evaluate;
 
-use smallvec::SmallVec;
-
 pub(crate) use evaluate::Evaluator;
 
 use super::dataflow::{self, Facts, Forward, Lattice};
@@ -24,6 +22,7 @@ impl Constants {
     }
 
     /// The bits of `value`, if they are always the same.
+    #[inline]
     pub fn of_value(&self, value: Value) -> Option<u64> {
         if let Fact::Number(bits) = self.0[value] { Some(bits) } else { None }
     }
@@ -70,10 +69,8 @@ impl Forward for Propagation<'_> {
         if node.inputs().iter().any(|&input| facts[input] == Fact::Unreached) {
             return outputs.fill(Fact::Unreached);
         }
-        let bits = |&input: &Value| if let Fact::Number(bits) = facts[input] { Some(bits) } else { None };
-        let inputs: Option<SmallVec<[_; 4]>> = node.inputs().iter().map(bits).collect();
-        if let Some(results) = inputs.and_then(|inputs| self.evaluator.run(self.cx, self.body, node, &inputs))
-        {
+        let bits = |input| if let Fact::Number(bits) = facts[input] { Some(bits) } else { None };
+        if let Some(results) = self.evaluator.run_on(self.cx, self.body, node, bits) {
             outputs.iter_mut().zip(results).for_each(|(output, bits)| *output = Fact::Number(bits));
         }
     }

@@ -19,7 +19,7 @@ pub fn backward<F: Lattice>(
     mut transfer: impl FnMut(At<'_, Node>, &EntityMap<Value, F>, &mut [F]),
 ) -> (EntityMap<Value, F>, EntityMap<Node, bool>) {
     let (phis, mut facts) = (Phis::of(body), Vec::new());
-    let (mut values, mut nodes) = (EntityMap::<Value, F>::with_len(body.values.len()), EntityMap::new());
+    let (mut values, mut nodes) = (EntityMap::<Value, F>::with_len(body.values.len()), EntityMap::with_len(body.nodes.len()));
     let mut is_waiting = EntityMap::<Node, bool>::with_len(body.nodes.len());
     let (mut arriving, mut waiting) = (Vec::from_iter(seeds), Vec::from_iter(roots));
     waiting.iter().for_each(|&root| is_waiting[root] = true);
@@ -30,13 +30,13 @@ pub fn backward<F: Lattice>(
                 continue;
             }
             let maker = body.at(value).maker();
-            if maker.is_none_or(|node| node.test().is_some()) {
+            if maker.map_or(body.at(value).home().is_some(), |node| node.test().is_some()) {
                 arriving.extend(phis.operands(value).into_iter().map(|operand| (operand, joined.clone())));
             }
             values[value] = joined;
-            waiting.extend(
-                maker.map(At::handle).filter(|&node| !std::mem::replace(&mut is_waiting[node], true)),
-            );
+            if let Some(node) = maker.filter(|node| !std::mem::replace(&mut is_waiting[node.handle()], true)) {
+                waiting.push(node.handle());
+            }
         }
         let Some(node) = waiting.pop().map(|node| body.at(node)) else { return (values, nodes) };
         (is_waiting[node.handle()], nodes[node.handle()]) = (false, true);
@@ -53,6 +53,8 @@ pub fn backward<F: Lattice>(
         };
         facts.resize(inputs.len(), F::default());
         transfer(node, &values, &mut facts);
-        arriving.extend(inputs.iter().copied().zip(facts.drain(..)));
+        for (&input, fact) in inputs.iter().zip(facts.drain(..)).filter(|(input, fact)| *fact != values[**input]) {
+            arriving.push((input, fact));
+        }
     }
 }

@@ -4,9 +4,10 @@
 //! it. Such a placeholder must not spoil what is known of the value; a register that is read before it is written must.
 //! So each read of a value that may be undefined is followed backwards through the copies of the threaded graph.
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 
 use crate::Context;
+use crate::context::Sealed;
 use crate::flow::{BlockEnd, Cfg, Copies};
 use crate::groups::Groups;
 use crate::ir::{At, EntityMap, FuncBody, Origin, Value};
@@ -36,21 +37,22 @@ fn find(body: &FuncBody, cfg: &Cfg<'_>) -> EntityMap<Value, bool> {
     let is_undef = |value: Value| body.at(value).origin() == Origin::Undef;
     let blocks = cfg.reachable(&[]);
 
-    let mut copied_to = FxHashMap::<Value, Vec<Value>>::default();
-    let mut pending = Vec::new();
+    let (mut copies, mut pending) = (Vec::new(), Vec::new());
     for block in &cfg.blocks {
         for (&to, &from) in block.destinations.iter().zip(block.sources) {
             match body.at(from).origin() {
                 Origin::Undef => pending.push(to),
                 Origin::Const(_) => {}
-                _ => copied_to.entry(from).or_default().push(to),
+                _ => copies.push((from.index(), to)),
             }
         }
     }
+    let copied_to = Groups::new(body.values.len(), copies.iter().copied());
+    drop(copies);
     let mut may_be_undef = EntityMap::<Value, bool>::with_len(body.values.len());
     while let Some(value) = pending.pop() {
         if !std::mem::replace(&mut may_be_undef[value], true) {
-            pending.extend(copied_to.get(&value).into_iter().flatten());
+            pending.extend(&copied_to[value.index()]);
         }
     }
 

@@ -13,6 +13,7 @@ use crate::ir::{At, EntityMap, FuncBody, Node, Op, Origin, Region, Step, Use, Us
 
 /// Solves a forward analysis of a function in either form.
 pub fn forward<A: Forward>(body: &FuncBody, analysis: &mut A) -> Facts<A::Fact> {
+    let is_graph = !body.is_structured();
     let mut solver = Solver {
         body,
         analysis,
@@ -22,11 +23,12 @@ pub fn forward<A: Forward>(body: &FuncBody, analysis: &mut A) -> Facts<A::Fact> 
         is_dead: false,
         edges: EntityMap::with_len(body.regions.len()),
         outputs: Vec::new(),
-        worklist: Worklist { is_recording: !body.is_structured(), ..Worklist::default() },
+        worklist: Worklist { is_recording: is_graph, leaves_nests: is_graph, ..Worklist::default() },
         iteration: Iteration::default(),
     };
     if A::IS_FLOW_SENSITIVE {
-        body.values.handles().for_each(|value| solver.reset(value));
+        let is_set_by_walk = |value: &Value| !is_graph && body.at(*value).maker().is_some();
+        body.values.handles().filter(|it| !is_set_by_walk(it)).for_each(|value| solver.reset(value));
     }
     for &block in body.blocks() {
         let mut next = Some(Step::EnterRegion(block));
@@ -87,6 +89,8 @@ struct Worklist {
     /// The nodes that have been visited and are not waiting.
     is_settled: EntityMap<Node, bool>,
     widen_counts: EntityMap<Value, u32>,
+    /// Whether a change can reach code that has been visited and is outside the current loop nest.
+    leaves_nests: bool,
     uses: Option<Uses>,
 }
 
@@ -218,7 +222,7 @@ impl<A: Forward> Solver<'_, A> {
 
     fn transfer(&mut self, node: At<'_, Node>) {
         let mut outputs = std::mem::take(&mut self.outputs);
-        outputs.extend(node.outputs().iter().map(|&output| self.analysis.initial(self.body.at(output))));
+        node.outputs().iter().for_each(|&output| outputs.push(self.analysis.initial(self.body.at(output))));
         self.analysis.transfer(node, &self.facts, &mut outputs);
         for (&output, fact) in node.outputs().iter().zip(outputs.drain(..)) {
             if A::IS_FLOW_SENSITIVE { self.facts.values[output] = fact } else { self.raise(output, &fact) }
@@ -227,6 +231,9 @@ impl<A: Forward> Solver<'_, A> {
     }
 
     fn add_control_dependence(&mut self, node: At<'_, Node>) {
+        if node.outputs().is_empty() {
+            return;
+        }
         let mut outputs = std::mem::take(&mut self.outputs);
         outputs.resize(node.outputs().len(), A::Fact::default());
         self.analysis.control_dependence(node, &self.facts, &mut outputs);
@@ -313,10 +320,13 @@ impl<A: Forward> Solver<'_, A> {
         let was_recording = std::mem::replace(&mut self.worklist.is_recording, true);
         loop {
             if let Some(value) = self.worklist.values.pop() {
-                let uses = self.worklist.uses.take().unwrap_or_else(|| Uses::of(self.body));
+                let uses = self.worklist.uses.take().unwrap_or_else(|| self.uses());
                 uses.get(value).iter().for_each(|&place| self.revisit_use(value, place));
                 self.worklist.uses = Some(uses);
             } else if let Some(node) = self.analysis.next_invalidated() {
+                if !std::mem::replace(&mut self.worklist.leaves_nests, true) {
+                    self.worklist.uses = None;
+                }
                 self.worklist.push_node(node);
             } else if let Some(node) = self.worklist.nodes.pop_front() {
                 self.worklist.is_settled[node] = true;
@@ -326,6 +336,20 @@ impl<A: Forward> Solver<'_, A> {
             }
         }
         self.worklist.is_recording = was_recording;
+    }
+
+    /// The uses that a change can make the solver revisit.
+    fn uses(&self) -> Uses {
+        let mut depth = usize::from(self.worklist.leaves_nests);
+        let is_in_loop = |step: &Step| {
+            match *step {
+                Step::EnterNode(node) if self.body.at(node).as_loop().is_some() => depth += 1,
+                Step::LeaveNode(node) if self.body.at(node).as_loop().is_some() => depth -= 1,
+                _ => {}
+            }
+            depth > 0
+        };
+        Uses::among(self.body, self.body.walk().filter(is_in_loop))
     }
 
     fn revisit_use(&mut self, value: Value, place: Use) {

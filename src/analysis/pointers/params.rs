@@ -17,10 +17,11 @@ pub(super) fn pointer_like(cx: &Context, body: &FuncBody, decoded: &Decoded) -> 
     let mut is_based = EntityMap::<Value, bool>::with_len(body.values.len());
     let mut is_pointer = is_based.clone();
     let mut addresses = Vec::new();
+    let is_phi = |value: Value| body.at(value).maker().is_none_or(|node| node.test().is_some());
     // What `cvta` made, or a variable's address, is plainly the base of any sum that it is in.
     let has_base = |is_based: &EntityMap<Value, bool>, value: Value| {
         is_based[value]
-            || phis.operands(value).iter().any(|&from| is_based[from])
+            || is_phi(value) && phis.operands(value).iter().any(|&from| is_based[from])
             || body.at(value).as_var(cx).is_some()
     };
     for node in body.nodes().filter(|node| node.inst(cx).is_some()) {
@@ -35,7 +36,7 @@ pub(super) fn pointer_like(cx: &Context, body: &FuncBody, decoded: &Decoded) -> 
             let operands = decoded.get(node).into_iter().flat_map(|operands| &operands.addresses);
             addresses.extend(operands.filter_map(|address| Some(node.inputs()[address.input?])));
             for &(mut handed_on) in node.inputs() {
-                while let Some(copy) = body.at(handed_on).expr(cx).filter(|expr| expr.op() == BasicOp::Copy)
+                while let Some(copy) = body.at(handed_on).expr_of(cx, BasicOp::Copy)
                     && !std::mem::replace(&mut is_pointer[handed_on], true)
                 {
                     handed_on = copy.args()[0];

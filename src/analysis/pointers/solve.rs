@@ -150,7 +150,8 @@ impl PointerAnalysis<'_> {
     }
 
     fn compute(&self, node: At<'_, Node>, facts: &Facts<Fact>, outputs: &mut [Fact]) {
-        let inputs: SmallVec<[Fact; 4]> = node.inputs().iter().map(|&input| facts[input]).collect();
+        let mut inputs = SmallVec::<[Fact; 4]>::new();
+        node.inputs().iter().for_each(|&input| inputs.push(facts[input]));
         let displaced = || inputs[1..].iter().fold(inputs[0], |sum, &offset| sum.plus(offset));
         let known = node.opcode(self.cx).and_then(|opcode| match opcode.semantics() {
             _ if let Some(expr) = node.expr(self.cx) => Some(Fact::of_expr(&expr, &inputs)),

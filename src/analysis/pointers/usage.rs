@@ -92,6 +92,10 @@ impl PointerAnalysis<'_> {
 
     fn inspect(&mut self, node: At<'_, Node>) {
         let handle = node.handle();
+        let is_arithmetic = self.found.decoded.get(node).is_none();
+        if is_arithmetic && node.inputs().iter().all(|&input| self.found.facts[input].base().is_none()) {
+            return;
+        }
         // What each input goes into, where that is followed.
         let mut goes_into: SmallVec<[Fact; 4]> = smallvec::smallvec![Fact::default(); node.inputs().len()];
         if let Some(operands) = self.found.decoded.get(node).cloned() {
@@ -115,7 +119,6 @@ impl PointerAnalysis<'_> {
         } else if let [output] = *node.outputs() {
             goes_into.fill(self.found.facts[output]);
         }
-        let is_arithmetic = self.found.decoded.get(node).is_none();
         for (&input, into) in node.inputs().iter().zip(goes_into) {
             match self.found.facts[input].base() {
                 Some(base)

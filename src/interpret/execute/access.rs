@@ -32,8 +32,9 @@ impl Executor<'_, '_> {
         }
         let (size_bytes, Group { lanes, frame, .. }) = (element_bytes * to.len(), self.group);
         let spots = self.locate_together(from, size_bytes, Access::Read)?;
-        let (area, constants) = (&self.device.memory.areas[spots.area], &self.device.program.constants);
-        if !area.is_defined(&spots) && !area.is_defined_at(&spots, &self.reg(from.base).bits, size_bytes) {
+        let (area, constants) = (&mut self.device.memory.areas[spots.area], &self.device.program.constants);
+        let bases = || &self.warp.registers(frame, constants).get(from.base).bits;
+        if !area.is_defined(&spots) && !area.is_defined_at(&spots, bases(), size_bytes) {
             return None;
         }
         for (element, &to) in to.iter().enumerate() {

@@ -81,8 +81,9 @@ impl<'p> Executor<'_, 'p> {
             let complaint = format!("needs the lanes {:#010x}, which have ended", self.warp.lanes & !party);
             return Err(self.problem(FaultKind::Divergence, complaint));
         }
-        let mut inputs: Vec<_> =
-            collective.inputs.iter().map(|&input| self.reg_of(self.group, input).clone()).collect();
+        let has_arrived = self.warp.blocker.is_some() && matches!(collective.kind, CollectiveKind::Barrier(_));
+        let given = if has_arrived { &[] } else { &collective.inputs[..] };
+        let mut inputs: Vec<_> = given.iter().map(|&input| self.reg_of(self.group, input).clone()).collect();
         for (index, input) in inputs.iter_mut().enumerate() {
             lanes_of(!party)
                 .for_each(|lane| input.set(lane, Word::undefined(64, Origin::AbsentLane(self.site()))));

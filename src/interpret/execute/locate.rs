@@ -6,7 +6,7 @@ use super::Executor;
 use super::schedule::BYTES_PER_STEP;
 use crate::interpret::fault::{Attempt, FaultKind, Problem};
 use crate::interpret::layout::{AddressWidth, Extent, RANK_SHIFT, window_at, window_start};
-use crate::interpret::memory::{Memory, Spot, WarpSpots};
+use crate::interpret::memory::{Memory, Role, Spot, WarpSpots};
 use crate::interpret::program::Address;
 use crate::interpret::word::{Origin, Span, Word, lanes_of};
 use crate::interpret::{Allocation, LaneAccess, buffer_at};
@@ -44,7 +44,7 @@ pub(super) struct RecentPlace {
     first_byte: Spot,
 }
 
-pub(super) const RECENT_PLACES: usize = 4;
+pub(super) const RECENT_PLACES: usize = 8;
 
 impl Place {
     /// The offset of an access, if it is aligned and lies within.
@@ -317,7 +317,7 @@ impl Executor<'_, '_> {
     #[inline(always)]
     fn recent_place(&mut self, space: Option<AddressSpace>, address: u64) -> Option<RecentPlace> {
         let holds = |it: &&RecentPlace| address.wrapping_sub(it.start) < it.size_bytes && it.space == space;
-        self.recent_places.iter().find(holds).copied().or_else(|| self.remember_place(space, address))
+        self.warp.recent_places.iter().find(holds).copied().or_else(|| self.remember_place(space, address))
     }
 
     #[inline(never)]
@@ -326,10 +326,12 @@ impl Executor<'_, '_> {
             .place(space, address, self.group.first_lane())
             .filter(|it| !it.is_on_stack && !it.is_gone)?;
         let place = RecentPlace { space, start, size_bytes, first_byte };
-        // Nothing else can go while a warp has its turn.
-        if allocation != Allocation::Heap {
-            self.recent_places.copy_within(..RECENT_PLACES - 1, 1);
-            self.recent_places[0] = place;
+        // Nothing else can go while the warp lives.
+        let is_remote = self.device.memory.areas[first_byte.area].role == Role::Shared
+            && first_byte.area != self.cluster.members[self.block.rank].shared_area;
+        if allocation != Allocation::Heap && !is_remote {
+            self.warp.recent_places.copy_within(..RECENT_PLACES - 1, 1);
+            self.warp.recent_places[0] = place;
         }
         Some(place)
     }
@@ -347,7 +349,7 @@ impl Executor<'_, '_> {
         if self.device.observer.is_some() || base.tainted & lanes != 0 {
             return None;
         }
-        let Span { least, most, varying, .. } = base.span(lanes);
+        let Span { least, most, varying, stride, .. } = base.span(lanes);
         let lowest = least.wrapping_add(address.offset) & self.address_mask(address.space);
         let RecentPlace { start, size_bytes: room, first_byte, .. } =
             self.recent_place(address.space, lowest)?;
@@ -360,7 +362,7 @@ impl Executor<'_, '_> {
             return None;
         }
         let Spot { area, offset } = first_byte.plus(distance as usize);
-        let spots = WarpSpots { area, lanes, least, hull: offset..offset + length as usize };
+        let spots = WarpSpots { area, lanes, least, stride, hull: offset..offset + length as usize };
         let bases =
             &self.warp.registers(self.group.frame, &self.device.program.constants).get(address.base).bits;
         self.device.memory.areas[area].note_accesses(&spots, bases, size_bytes, kind);

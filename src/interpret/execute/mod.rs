@@ -56,7 +56,6 @@ use super::word::{Register, Word, lanes_of, lanes_where};
 use super::{Observer, Warp};
 use crate::eval::Lanes;
 use crate::ir::Test;
-use locate::{RECENT_PLACES, RecentPlace};
 use schedule::Group;
 
 pub(super) struct Executor<'a, 'p> {
@@ -65,7 +64,6 @@ pub(super) struct Executor<'a, 'p> {
     block: &'a mut BlockState,
     warp: &'a mut WarpState,
     group: Group,
-    recent_places: [RecentPlace; RECENT_PLACES],
 }
 
 /// All the registers that a group can name.
@@ -94,7 +92,7 @@ impl<'a, 'p> Executor<'a, 'p> {
         block: &'a mut BlockState,
         warp: &'a mut WarpState,
     ) -> Self {
-        Self { device, cluster, block, warp, group: Group::default(), recent_places: Default::default() }
+        Self { device, cluster, block, warp, group: Group::default() }
     }
 
     fn function_of(&self, group: Group) -> &'p Function {

@@ -8,6 +8,7 @@ use std::cmp::Reverse;
 
 use super::async_copy::LaneCopies;
 use super::call::{Frame, Stack};
+use super::locate::{RECENT_PLACES, RecentPlace};
 use super::operation::Ticket;
 use super::spin::Spins;
 use super::{Executor, Registers};
@@ -79,6 +80,7 @@ pub(in crate::interpret) struct WarpState {
     pub(super) cluster_phase: Option<u64>,
     pub(super) clocks: WarpClocks,
     pub(super) spins: Spins,
+    pub(super) recent_places: [RecentPlace; RECENT_PLACES],
     /// How often each lane has printed.
     pub(super) prints: [u64; 32],
     pub(super) blocker: Option<Blocker>,
@@ -218,7 +220,7 @@ impl Executor<'_, '_> {
         }
         self.device.worked_bytes += 2 * size_of_val(&warp.variables[..]) as u64;
         warp.stacks.iter_mut().for_each(|stack| stack.segments.clear());
-        warp.prints = [0; 32];
+        (warp.prints, warp.recent_places) = Default::default();
         (warp.resting, warp.has_strayed, warp.patience_used) = (0, false, 0);
         self.group.lanes = warp.live;
         self.device.step_count += 1;

@@ -156,6 +156,7 @@ impl<'a> Editor<'a> {
     }
 
     /// What stands for `value` now.
+    #[inline]
     pub fn resolve(&self, mut value: Value) -> Value {
         while let Some(next) = self.replacements[value] {
             value = next;
@@ -224,10 +225,15 @@ impl<'a> Editor<'a> {
         }
     }
 
+    #[inline(always)]
     fn update_uses(&mut self, step: Step) {
-        if self.replacements.is_empty() {
-            return;
+        let is_replaced = |&value: &Value| self.replacements[value].is_some();
+        if !self.replacements.is_empty() && self.reads_at(step).iter().any(is_replaced) {
+            self.replace_reads(step);
         }
+    }
+
+    fn replace_reads(&mut self, step: Step) {
         for index in 0..self.reads_at(step).len() {
             let old = self.reads_at(step)[index];
             if self.replacements[old].is_some() {

@@ -70,6 +70,9 @@ impl Editor<'_> {
     pub fn retain_phis(&mut self, node: Node, mut is_kept: impl FnMut(&Self, Value) -> bool) {
         let at = self.at(node);
         let Some(first) = at.regions().next() else { return };
+        if first.inputs().is_empty() && at.outputs().is_empty() {
+            return;
+        }
         let [carried, outputs]: [SmallVec<[bool; 16]>; 2] =
             [first.inputs(), at.outputs()].map(|phis| phis.iter().map(|&phi| is_kept(self, phi)).collect());
         if !carried.contains(&false) && !outputs.contains(&false) {

@@ -233,7 +233,7 @@ impl<'a> Reader<'_, 'a> {
             _ => resolved.leaf(self.cx),
         };
         let kinds: Vec<_> = bound.leaves.iter().zip(&bound.resolved).map(kind).collect();
-        let mut def = InstDef::new(opcode, args, &kinds, usage);
+        let mut def = InstDef::new(self.cx, opcode, args, &kinds, usage);
         def.is_opaque = is_opaque;
         let mut inputs = Vec::new();
         for ((slot, leaf), &resolved) in def.slots().into_iter().zip(&bound.leaves).zip(&bound.resolved) {

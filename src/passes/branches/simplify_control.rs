@@ -8,16 +8,23 @@ use crate::isa::BasicOp;
 
 /// Simplifies the selects and the loops of a function.
 pub(crate) fn simplify_control(e: &mut Editor<'_>) {
-    e.sweep(|e, step| match step {
+    e.sweep(simplify_branch);
+}
+
+/// One step of a sweep.
+#[inline]
+pub(crate) fn simplify_branch(e: &mut Editor<'_>, step: Step) {
+    match step {
         Step::EnterNode(node) if let Some(region) = only_region_run(e, node) => unwrap(e, node, region),
         Step::LeaveNode(node) if is_empty_select(e.at(node)) => e.remove(node),
         Step::LeaveNode(node) => _ = look_through_not(e, node),
         _ => {}
-    });
+    }
 }
 
 /// The region that a node runs, if that is always the same, once.
-fn only_region_run(e: &Editor<'_>, node: Node) -> Option<Region> {
+#[inline]
+pub(crate) fn only_region_run(e: &Editor<'_>, node: Node) -> Option<Region> {
     let at = e.at(node);
     let (test, condition) = (at.test()?, e.at(e.resolve(at.tested()?)));
     let arm = condition.as_bits(e.cx()).and_then(|bits| test.arm_for(bits));
@@ -46,7 +53,7 @@ fn unwrap(e: &mut Editor<'_>, owner: Node, region: Region) {
 
 fn look_through_not(e: &mut Editor<'_>, node: Node) -> Option<()> {
     let at = e.at(node);
-    let source = e.at(at.tested()?).expr(e.cx()).filter(|expr| expr.op() == BasicOp::Not)?.args()[0];
+    let source = e.at(at.tested()?).expr_of(e.cx(), BasicOp::Not)?.args()[0];
     let flipped = match at.test()? {
         Test::If => Test::IfNot,
         Test::IfNot => Test::If,

@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use crate::analysis::{Induction, Loops, Order};
 use crate::ir::{Editor, Expr, Node, Operand, Position, Type, Value};
 use crate::isa::BasicOp::{Add, Mad, Mul};
-use crate::isa::ScalarType::S64;
+use crate::isa::ScalarType::{self, S64};
 use crate::passes::PassContext;
 
 /// `induction * factor`, in a loop that does not change the factor.
@@ -22,8 +22,8 @@ struct Product {
 /// Turns the 64-bit multiplications by a loop's counter into additions.
 pub(crate) fn reduce_strength(func: &mut PassContext<'_>) {
     let cx = func.cx();
-    let is_wide_product = |expr: &Expr| matches!((expr.op(), expr.ty().bits()), (Mul | Mad, 64));
-    let wide: Vec<_> = func.body().nodes().filter_map(|node| node.expr(cx)).filter(is_wide_product).collect();
+    let is_wide_product = |op, ty: ScalarType| matches!((op, ty.bits()), (Mul | Mad, 64));
+    let wide: Vec<_> = func.body().nodes().filter_map(|node| node.expr_where(cx, is_wide_product)).collect();
     if wide.is_empty() {
         return;
     }

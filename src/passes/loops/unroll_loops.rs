@@ -9,7 +9,7 @@ use crate::Context;
 use crate::analysis::{Loop, Loops, TripCount, cost};
 use crate::ir::{At, Changed, Editor, FuncBody, Mapping, Node, Op, Position, Snippet, Step, Value};
 use crate::isa::{BasicOp, Effects, StateSpace};
-use crate::passes::optimize::clean_up;
+use crate::passes::clean_up::clean_up;
 use crate::passes::scalar::remove_checks::remove_checks;
 use crate::passes::{PassContext, PassOption};
 

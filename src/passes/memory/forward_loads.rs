@@ -8,15 +8,13 @@ use smallvec::SmallVec;
 
 use super::resize::{is_resizable, narrow, widen};
 use super::timeline::{Hazard, Place, Timeline};
-use crate::analysis::Pointers;
 use crate::ir::{Editor, Node, Value};
 use crate::isa::{ScalarType, StateSpace};
 use crate::passes::PassContext;
 
 /// Removes the loads of a function whose values it already has.
 pub(crate) fn forward_loads(func: &mut PassContext<'_>) {
-    let pointers = func.analysis::<Pointers>();
-    let redundant = find(func, &pointers);
+    let redundant = find(&Timeline::new(func));
     func.edit(|e| redundant.into_iter().for_each(|load| replace(e, load)));
 }
 
@@ -49,9 +47,8 @@ struct Redundant {
     lanes: SmallVec<[(Value, Known); 1]>,
 }
 
-fn find(func: &PassContext<'_>, pointers: &Pointers) -> Vec<Redundant> {
-    let (body, timeline) = (func.body(), Timeline::new(func, pointers));
-    let order = &timeline.order;
+fn find(timeline: &Timeline<'_>) -> Vec<Redundant> {
+    let Timeline { body, pointers, order, .. } = timeline;
     // Each list is in the order of the code. What a region that has ended added is dropped when it is next looked at.
     let mut known = FxHashMap::<(Place, u32), SmallVec<[Known; 1]>>::default();
     let (mut loops, mut redundant) = (Vec::<Node>::new(), Vec::new());

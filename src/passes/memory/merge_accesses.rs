@@ -12,7 +12,7 @@ use rustc_hash::FxBuildHasher;
 use super::resize::is_resizable;
 use super::timeline::{Hazard, Timeline, WINDOW};
 use crate::Context;
-use crate::analysis::{MemoryAccess, Pointers};
+use crate::analysis::MemoryAccess;
 use crate::ir::{Editor, FuncBody, Node, Operand, Position, Step, Type, Value};
 use crate::isa::{RegType, Semantics, StateSpace};
 use crate::passes::{PassContext, PassOption};
@@ -24,10 +24,10 @@ pub(crate) const OPTIONS: &[PassOption] = &[WINDOW, BYTES];
 
 /// Turns neighbouring scalar accesses of a function into `.v2` and `.v4` ones.
 pub(crate) fn merge_accesses(func: &mut PassContext<'_>) {
+    let most_bytes = func.option(BYTES).min(WIDEST_VECTOR_BYTES as usize) as u32;
     // One kind at a time: a load that moves up and a store that moves down could cross unseen.
     for direction in [Direction::Load, Direction::Store] {
-        let pointers = func.analysis::<Pointers>();
-        let vectors = find(func, &pointers, direction);
+        let vectors = find(&Timeline::new(func), direction, most_bytes);
         func.edit(|e| vectors.iter().for_each(|vector| merge(e, vector, direction)));
     }
 }
@@ -61,16 +61,15 @@ fn merge(e: &mut Editor<'_>, vector: &Vector, direction: Direction) {
     }
 }
 
-fn find(func: &PassContext<'_>, pointers: &Pointers, direction: Direction) -> Vec<Vector> {
-    let (cx, body, timeline) = (func.cx(), func.body(), Timeline::new(func, pointers));
-    let most_bytes = func.option(BYTES).min(WIDEST_VECTOR_BYTES as usize) as u32;
+fn find(timeline: &Timeline<'_>, direction: Direction, most_bytes: u32) -> Vec<Vector> {
+    let Timeline { cx, body, pointers, .. } = timeline;
     // The accesses since the last control flow, by opcode and root, and then by offset.
     let mut runs = IndexMap::<_, BTreeMap<i64, Lane>, FxBuildHasher>::default();
     let mut vectors = Vec::new();
     for step in body.walk() {
         let Step::EnterNode(node) = step else {
-            for run in std::mem::take(&mut runs).values() {
-                cut(&timeline, run, direction, most_bytes, &mut vectors);
+            for (_, run) in (!runs.is_empty()).then(|| std::mem::take(&mut runs)).into_iter().flatten() {
+                cut(timeline, &run, direction, most_bytes, &mut vectors);
             }
             continue;
         };
@@ -88,7 +87,7 @@ fn find(func: &PassContext<'_>, pointers: &Pointers, direction: Direction) -> Ve
         {
             let run = runs.entry((at.semantics(cx), place.root)).or_default();
             if run.contains_key(&place.offset_bytes) {
-                cut(&timeline, &std::mem::take(run), direction, most_bytes, &mut vectors);
+                cut(timeline, &std::mem::take(run), direction, most_bytes, &mut vectors);
             }
             run.insert(place.offset_bytes, Lane { access, value });
         }

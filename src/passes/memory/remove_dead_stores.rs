@@ -17,7 +17,7 @@ pub(crate) const OPTIONS: &[PassOption] = &[WINDOW, LOADS];
 /// Removes the stores of a function that no thread can see.
 pub(crate) fn remove_dead_stores(func: &mut PassContext<'_>) {
     let pointers = func.analysis::<Pointers>();
-    let mut dead = overwritten(func, &pointers);
+    let mut dead = overwritten(&Timeline::new(func));
     dead.extend(
         pointers.usages().flat_map(|usage| never_loaded(func.body(), &pointers, usage, func.option(LOADS))),
     );
@@ -44,8 +44,8 @@ fn never_loaded(body: &FuncBody, pointers: &Pointers, usage: BaseUsage<'_>, most
 }
 
 /// The stores that a later one of the same region covers.
-fn overwritten(func: &PassContext<'_>, pointers: &Pointers) -> Vec<Node> {
-    let (body, timeline) = (func.body(), Timeline::new(func, pointers));
+fn overwritten(timeline: &Timeline<'_>) -> Vec<Node> {
+    let Timeline { body, pointers, .. } = timeline;
     // The last store of a region that starts at a place.
     let mut last = FxHashMap::<_, &MemoryAccess>::default();
     let mut dead = Vec::new();

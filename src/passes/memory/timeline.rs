@@ -4,6 +4,7 @@
 //! memory but slots that do not escape and what no kernel can write. A question looks at a bounded number of nodes.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
@@ -11,7 +12,7 @@ use crate::Context;
 use crate::analysis::{AffineForms, Aliasing, Base, MemoryAccess, Order, Pointers};
 use crate::ir::{EntityMap, FuncBody, Node, Op, Value};
 use crate::isa::{Effects, StateSpace};
-use crate::passes::{PassContext, PassOption};
+use crate::passes::{Analysis, PassContext, PassOption};
 
 pub(crate) const WINDOW: PassOption =
     PassOption::new("window", 256, "The most accesses that are looked past");
@@ -49,11 +50,16 @@ pub(super) enum Hazard {
 }
 
 pub(super) struct Timeline<'a> {
-    cx: &'a Context,
-    body: &'a FuncBody,
-    pointers: &'a Pointers,
+    pub cx: &'a Context,
+    pub body: &'a FuncBody,
+    pub pointers: Arc<Pointers>,
+    pub order: Arc<Order>,
     window: usize,
-    pub order: Order,
+    hazards: Arc<Hazards>,
+}
+
+/// The part of a [`Timeline`] that passes share, for as long as none changes the function.
+struct Hazards {
     /// For each address, the first one that is a constant away from it, and that constant.
     distances: EntityMap<Value, Option<(Value, i64)>>,
     /// The nodes that may be each kind of hazard, in order.
@@ -61,9 +67,9 @@ pub(super) struct Timeline<'a> {
     readers: Vec<Node>,
 }
 
-impl<'a> Timeline<'a> {
-    pub fn new(func: &'a PassContext<'_>, pointers: &'a Pointers) -> Self {
-        let (cx, body, window) = (func.cx(), func.body(), func.option(WINDOW));
+impl Analysis for Hazards {
+    fn compute(func: &mut PassContext<'_>) -> Self {
+        let (pointers, cx, body) = (func.analysis::<Pointers>(), func.cx(), func.body());
         let (mut distances, mut writers, mut readers) = (EntityMap::new(), Vec::new(), Vec::new());
         for node in body.nodes() {
             let effects = node.inst(cx).map_or(Effects::empty(), |def| def.effects());
@@ -84,7 +90,14 @@ impl<'a> Timeline<'a> {
                 *firsts.entry(form.without_constant()).or_insert((address, form.constant()));
             distances[address] = form.constant().checked_sub(constant).and_then(near).map(|it| (first, it));
         }
-        Self { cx, body, pointers, window, order: Order::of(body), distances, writers, readers }
+        Self { distances, writers, readers }
+    }
+}
+
+impl<'a> Timeline<'a> {
+    pub fn new(func: &'a mut PassContext<'_>) -> Self {
+        let (pointers, order, hazards) = (func.analysis(), func.analysis(), func.analysis());
+        Self { cx: func.cx(), body: func.body(), pointers, order, window: func.option(WINDOW), hazards }
     }
 
     pub fn place(&self, access: &MemoryAccess) -> Option<Place> {
@@ -93,7 +106,7 @@ impl<'a> Timeline<'a> {
         }
         // Sums of 16 bits wrap within the offsets that are compared.
         let address = access.address().filter(|&it| self.body.at(it).ty().scalar_bits() >= Some(32))?;
-        let (root, added) = self.distances[address].unwrap_or((address, 0));
+        let (root, added) = self.hazards.distances[address].unwrap_or((address, 0));
         let offset_bytes = near(added.checked_add(access.displacement_bytes())?)?;
         Some(Place { root: Root::Value(root, access.operand.space), offset_bytes })
     }
@@ -108,7 +121,7 @@ impl<'a> Timeline<'a> {
             Some(StateSpace::Param) if pointer.base().is_some_and(is_kernel_param) => return false,
             _ => {}
         }
-        let nodes = if hazard == Hazard::Write { &self.writers } else { &self.readers };
+        let nodes = if hazard == Hazard::Write { &self.hazards.writers } else { &self.hazards.readers };
         let index = |point: u32| nodes.partition_point(|&node| self.order.point(node) < point);
         let nodes = &nodes[index(points.start)..index(points.end)];
         let is_read_only = self.body.at(access.node()).access(self.cx).is_some_and(|op| op.non_coherent);

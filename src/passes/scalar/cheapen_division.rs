@@ -25,7 +25,7 @@ struct Plan {
 pub(crate) fn cheapen_division(func: &mut PassContext<'_>) {
     let cx = func.cx();
     let divides =
-        |node: At<'_, Node>| matches!(node.expr(cx).map(|expr| expr.op()), Some(BasicOp::Div | BasicOp::Rem));
+        |node: At<'_, Node>| node.expr_where(cx, |op, _| matches!(op, BasicOp::Div | BasicOp::Rem)).is_some();
     if func.body().nodes().any(divides) {
         let ranges = func.analysis::<Ranges>();
         func.edit(|e| {

@@ -18,6 +18,10 @@ fn rewrite_as_planned<P: Copy>(
     mut rule: impl FnMut(&mut Builder<'_>, Expr, P) -> Option<Value>,
 ) {
     let (cx, mut plans) = (e.cx(), EntityMap::<Node, Option<P>>::new());
-    e.nodes().for_each(|node| plans[node.handle()] = node.expr(cx).and_then(&plan));
-    e.rewrite(|b, node| rule(b, b.at(node).expr(cx)?, plans[node]?));
+    for expr in e.nodes().filter_map(|node| node.expr(cx)) {
+        plan(expr).into_iter().for_each(|planned| plans[expr.node()] = Some(planned));
+    }
+    if !plans.is_empty() {
+        e.rewrite(|b, node| plans[node].and_then(|planned| rule(b, b.at(node).expr(cx)?, planned)));
+    }
 }

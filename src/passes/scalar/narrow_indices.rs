@@ -24,7 +24,7 @@ enum Plan {
 /// Narrows the 64-bit counters, sums, products and comparisons that fit 32 bits.
 pub(crate) fn narrow_indices(func: &mut PassContext<'_>) {
     let cx = func.cx();
-    if !func.body().nodes().any(|node| node.expr(cx).is_some_and(|expr| expr.ty().bits() == 64)) {
+    if !func.body().nodes().any(|node| node.expr_where(cx, |_, ty| ty.bits() == 64).is_some()) {
         return;
     }
     let (ranges, loops) = (func.analysis::<Ranges>(), func.analysis::<Loops>());

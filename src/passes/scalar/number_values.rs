@@ -12,7 +12,7 @@ use crate::Context;
 use crate::analysis::cost;
 use crate::context::Sealed;
 use crate::flow::InFlight;
-use crate::ir::{At, EntityMap, FuncBody, Node, Op, Region, Slot, Step, Value};
+use crate::ir::{At, Editor, EntityMap, FuncBody, Node, Op, Region, Slot, Step, Value};
 use crate::isa::{BasicOp, ScalarType, Shape};
 use crate::passes::{PassContext, PassOption};
 
@@ -37,13 +37,18 @@ enum Input {
 
 /// Removes the instructions that repeat earlier ones.
 pub(crate) fn number_values(func: &mut PassContext<'_>) {
+    let number = numberer(func);
+    func.edit(|e| e.sweep(number));
+}
+
+/// What a sweep does at each step.
+pub(crate) fn numberer<'a>(func: &mut PassContext<'a>) -> impl FnMut(&mut Editor<'_>, Step) + use<'a> {
     let (cx, in_flight, mut call_count) = (func.cx(), func.analysis::<InFlight>(), 0);
     let mut known =
         FxHashMap::<_, (Node, usize)>::with_capacity_and_hasher(func.body().nodes.len(), Default::default());
     let (distance, mut position) = (func.reuse_distance(DISTANCE), 0);
     let mut is_open = EntityMap::<Region, bool>::new();
-    func.edit(|e| {
-        e.sweep(|e, step| match step {
+    move |e, step| match step {
             Step::EnterRegion(region) => is_open[region] = true,
             Step::LeaveRegion(region) => is_open[region] = false,
             Step::EnterNode(node) if e.at(node).call(cx).is_some() => call_count += 1,
@@ -68,8 +73,7 @@ pub(crate) fn number_values(func: &mut PassContext<'_>) {
                 }
             }
             _ => {}
-        })
-    });
+    }
 }
 
 /// Equal for instructions that compute the same, however they are spelt.
@@ -87,7 +91,8 @@ fn key_of<'a>(
             node.inputs().iter().map(input).collect(),
         ));
     };
-    let mut inputs: SmallVec<[_; 3]> = expr.args().iter().map(input).collect();
+    let mut inputs = SmallVec::new();
+    expr.args().iter().for_each(|arg| inputs.push(input(arg)));
     let mut op = expr.op();
     if matches!(&inputs[..], [a, b, ..] if a > b) && (op.commutes() || matches!(op, BasicOp::Compare(_))) {
         inputs.swap(0, 1);

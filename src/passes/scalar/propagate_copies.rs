@@ -6,7 +6,7 @@
 
 use crate::Context;
 use crate::flow::InFlight;
-use crate::ir::{At, Editor, FuncBody, Node, Origin, Step, Value};
+use crate::ir::{At, Carried, Editor, FuncBody, LoopView, Node, Origin, Step, Value};
 use crate::isa::BasicOp;
 use crate::passes::PassContext;
 
@@ -14,23 +14,35 @@ use crate::passes::PassContext;
 pub(crate) fn propagate_copies(func: &mut PassContext<'_>) {
     let in_flight = func.analysis::<InFlight>();
     func.edit(|e| {
-        e.sweep(|e, step| match step {
-            Step::EnterNode(node) => match e.at(node).expr(e.cx()) {
-                Some(copy) if copy.op() == BasicOp::Copy && !in_flight.involves(e.at(node)) => {
-                    e.replace_node(node, copy.args())
-                }
-                _ => forward_invariants(e, node),
-            },
-            Step::LeaveNode(node) => forward_outputs(e, node),
-            _ => {}
+        e.sweep(|e, step| {
+            if let Step::EnterNode(node) = step
+                && let Some(copy) = e.at(node).expr_where(e.cx(), |op, _| op == BasicOp::Copy)
+                && !in_flight.involves(e.at(node))
+            {
+                e.replace_node(node, copy.args());
+            }
+            forward_trivial_phis(e, step);
         })
     });
 }
 
+/// One step of a sweep.
+#[inline]
+pub(crate) fn forward_trivial_phis(e: &mut Editor<'_>, step: Step) {
+    match step {
+        Step::EnterNode(node) if e.at(node).as_loop().is_some() => forward_invariants(e, node),
+        Step::LeaveNode(node) => forward_outputs(e, node),
+        _ => {}
+    }
+}
+
+pub(crate) fn is_invariant(e: &Editor<'_>, carried: Carried) -> bool {
+    [carried.inside, carried.initial].contains(&e.resolve(carried.next))
+}
+
 fn forward_invariants(e: &mut Editor<'_>, node: Node) {
-    let Some(view) = e.at(node).as_loop() else { return };
-    for carried in view.carried().collect::<Vec<_>>() {
-        if [carried.inside, carried.initial].contains(&e.resolve(carried.next)) {
+    for carried in e.at(node).as_loop().into_iter().flat_map(LoopView::carried).collect::<Vec<_>>() {
+        if is_invariant(e, carried) {
             e.replace(carried.inside, carried.initial);
         }
     }
@@ -39,8 +51,9 @@ fn forward_invariants(e: &mut Editor<'_>, node: Node) {
 
 fn forward_outputs(e: &mut Editor<'_>, node: Node) {
     for index in 0..e.at(node).outputs().len() {
-        if let Some(source) = only_source(e.cx(), e, e.at(node), index) {
-            e.replace(e.at(node).outputs()[index], source);
+        let output = e.at(node).outputs()[index];
+        if let Some(source) = only_source(e.cx(), e, e.at(node), index).filter(|_| e.resolve(output) == output) {
+            e.replace(output, source);
         }
     }
     remove_replaced_phis(e, node);

@@ -3,6 +3,8 @@
 //!
 //! A test that is decided reads a constant afterwards, for `simplify-control`. The time is that of [`Ranges`].
 
+use smallvec::SmallVec;
+
 use crate::Context;
 use crate::analysis::{IntRange, Ranges};
 use crate::flow::InFlight;
@@ -41,6 +43,7 @@ fn replace(e: &mut Editor<'_>, node: Node, known: Known) {
 }
 
 fn outcome(cx: &Context, body: &FuncBody, ranges: &Ranges, node: At<'_, Node>) -> Option<Known> {
+    use BasicOp::{Abs, And, Choose, Max, Min, Or, Rem};
     let here = |value: Value| ranges.at(value, node.handle());
     if node.as_select().is_some() {
         let is_open = body.at(node.condition()).as_const(cx).is_none();
@@ -50,12 +53,12 @@ fn outcome(cx: &Context, body: &FuncBody, ranges: &Ranges, node: At<'_, Node>) -
     if let Some(bits) = ranges.of_value(result)?.as_constant() {
         return Some(Known::Number(bits));
     }
-    let expr = node.expr(cx)?;
-    if expr.op() == BasicOp::Choose {
+    let expr = node.expr_where(cx, |op, _| matches!(op, Choose | Abs | Min | Max | And | Or | Rem))?;
+    if expr.op() == Choose {
         return Some(Known::Input(1 - here(expr.args()[2])?.as_constant()? as usize));
     }
-    let args: Vec<_> = expr.args().iter().map(|&arg| here(arg)).collect::<Option<_>>()?;
-    (0..args.len().min(2)).find(|&index| gives_input(expr, &args, index)).map(Known::Input)
+    let args: SmallVec<[_; 2]> = expr.args().iter().map(|&arg| here(arg)).collect::<Option<_>>()?;
+    (0..args.len()).find(|&index| gives_input(expr, &args, index)).map(Known::Input)
 }
 
 /// Whether the result is always the input at `index`.

@@ -4,12 +4,10 @@
 //! Invariant: no rule adds an instruction, and none touches floating-point arithmetic, where even `x * 1` changes a
 //! NaN. What a rule builds is simplified in turn, to a fixed depth, so the time is linear.
 
-use smallvec::SmallVec;
-
 use crate::Context;
 use crate::analysis::Evaluator;
 use crate::flow::InFlight;
-use crate::ir::{At, Builder, Editor, Expr, Operand, Step, Value};
+use crate::ir::{Builder, Editor, Expr, Node, Operand, Step, Value};
 use crate::isa::BasicOp::{self, *};
 use crate::isa::{ScalarType, mask};
 use crate::passes::{PassContext, PassOption};
@@ -19,30 +17,37 @@ pub(crate) const OPTIONS: &[PassOption] = &[DEPTH];
 
 /// Simplifies the arithmetic of a function.
 pub(crate) fn simplify(func: &mut PassContext<'_>) {
-    let (depth, mut evaluator) = (func.option(DEPTH), Evaluator::default());
-    let in_flight = func.analysis::<InFlight>();
+    let mut simplify = simplifier(func);
     func.edit(|e| {
         e.sweep(|e, step| {
-            let Step::EnterNode(mut node) = step else { return };
-            for _ in 0..depth {
-                let expr = e.at(node).expr(e.cx());
-                let Some(expr) = expr.filter(|_| !in_flight.involves(e.at(node))) else { break };
-                let previous = |e: &Editor<'_>| e.at(node).previous().map(At::handle);
-                let before = previous(e);
-                let Some(value) = simpler(e, &mut evaluator, expr) else { break };
-                let built = previous(e).filter(|&built| Some(built) != before);
-                e.replace_node(node, &[value]);
-                let Some(built) = built else { break };
-                node = built;
+            if let Step::EnterNode(node) = step {
+                simplify(e, node);
             }
         })
     });
 }
 
+/// What a sweep does at each node. It gives the node that then stands there, if any does.
+pub(crate) fn simplifier(func: &mut PassContext<'_>) -> impl FnMut(&mut Editor<'_>, Node) -> Option<Node> + use<> {
+    let (depth, mut evaluator) = (func.option(DEPTH), Evaluator::default());
+    let in_flight = func.analysis::<InFlight>();
+    move |e, mut node| {
+        for _ in 0..depth {
+            let expr = e.at(node).expr(e.cx());
+            let Some(expr) = expr.filter(|_| !in_flight.involves(e.at(node))) else { break };
+            let before = e.nodes[node].previous;
+            let Some(value) = simpler(e, &mut evaluator, expr) else { break };
+            let built = e.nodes[node].previous.filter(|&built| Some(built) != before);
+            e.replace_node(node, &[value]);
+            node = built?;
+        }
+        Some(node)
+    }
+}
+
 fn simpler(e: &mut Editor<'_>, evaluator: &mut Evaluator, expr: Expr) -> Option<Value> {
     let cx = e.cx();
-    let numbers: Option<SmallVec<[_; 3]>> = expr.args().iter().map(|&arg| e.at(arg).as_bits(cx)).collect();
-    if let Some(results) = numbers.and_then(|numbers| evaluator.run(cx, e, e.at(expr.node()), &numbers)) {
+    if let Some(results) = evaluator.run_on(cx, e, e.at(expr.node()), |arg| e.at(arg).as_bits(cx)) {
         return Some(e.constant_like(expr.result(), results[0]));
     }
     let mut rules = Rules { cx, b: e.before(expr.node()), expr, ty: expr.ty() };
@@ -64,9 +69,9 @@ impl Rules<'_> {
 
     /// The sources of `value`, if `op` makes it.
     fn made_by<const N: usize>(&self, value: Value, op: BasicOp) -> Option<[Value; N]> {
-        let inner = self.b.at(value).expr(self.cx)?;
+        let inner = self.b.at(value).expr_of(self.cx, op)?;
         let sign_matches = !op.minds_sign(inner.ty()) || inner.ty().is_signed() == self.ty.is_signed();
-        inner.args().try_into().ok().filter(|_| inner.op() == op && sign_matches)
+        inner.args().try_into().ok().filter(|_| sign_matches)
     }
 
     /// The `x` and `k` of `value = op x, k`.
@@ -84,9 +89,9 @@ impl Rules<'_> {
 
     /// The narrower value that `value` extends, and its type.
     fn extended(&self, value: Value) -> Option<(Value, ScalarType)> {
-        let inner = self.b.at(value).expr(self.cx)?;
-        matches!(inner.op(), Convert(to) if to.bits() > inner.ty().bits())
-            .then(|| (inner.args()[0], inner.ty()))
+        let extends = |op, from: ScalarType| matches!(op, Convert(to) if to.bits() > from.bits());
+        let inner = self.b.at(value).maker()?.expr_where(self.cx, extends)?;
+        Some((inner.args()[0], inner.ty()))
     }
 
     /// A number of the result's type.

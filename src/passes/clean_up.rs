@@ -1,0 +1,65 @@
+//! Runs the cheap passes that only ever remove work, until they find no more.
+//!
+//! They share one sweep, in which each sees operands that all have been through. So another round can find more only if
+//! this one made a new constant, or learnt something at the end of a loop that matters at its start.
+
+use super::branches::simplify_control::{only_region_run, simplify_branch};
+use super::prune::remove_dead_code;
+use super::scalar::propagate_copies::{forward_trivial_phis, is_invariant};
+use super::scalar::{fold_constants::fold, number_values::numberer, simplify::simplifier};
+use super::{PassContext, PassOption};
+use crate::analysis::Constants;
+use crate::flow::InFlight;
+use crate::ir::{Editor, Node, Step, Value};
+
+const ROUNDS: PassOption = PassOption::new("rounds", 4, "The most times that each of its passes runs");
+pub(super) const OPTIONS: &[PassOption] = &[ROUNDS];
+
+pub(super) fn clean_up(func: &mut PassContext<'_>) {
+    for _ in 0..func.option(ROUNDS) {
+        if func.cache.clean_revision == Some(func.body().revision) {
+            return;
+        }
+        let may_find_more = sweep(func);
+        remove_dead_code(func);
+        func.cache.clean_revision = (!may_find_more).then_some(func.body().revision);
+    }
+}
+
+/// Says whether another may find more.
+fn sweep(func: &mut PassContext<'_>) -> bool {
+    let (constants, in_flight) = (func.analysis::<Constants>(), func.analysis::<InFlight>());
+    let (mut simplify, mut number, mut may_find_more) = (simplifier(func), numberer(func), false);
+    let is_there = |e: &Editor<'_>, node: Node| e.at(node).parent().is_some();
+    let made_constant = |e: &Editor<'_>, node: Node| {
+        let is_new = |&it: &Value| e.at(e.resolve(it)).home().is_none() && constants.of_value(it).is_none();
+        e.at(node).outputs().iter().any(is_new)
+    };
+    func.edit(|e| {
+        e.sweep(|e, step| {
+            fold(e, step, &constants, &in_flight);
+            match step {
+                Step::EnterNode(node) if !is_there(e, node) => {}
+                Step::EnterNode(node) | Step::LeaveNode(node) if e.at(node).test().is_some() => {
+                    forward_trivial_phis(e, step);
+                    simplify_branch(e, step);
+                    may_find_more |= match step {
+                        Step::EnterNode(_) => !is_there(e, node) && !e.at(node).outputs().is_empty(),
+                        _ => can_simplify_loop(e, node),
+                    };
+                }
+                Step::EnterNode(node) => match simplify(e, node) {
+                    Some(left) => number(e, Step::EnterNode(left)),
+                    None => may_find_more |= made_constant(e, node),
+                },
+                _ => number(e, step),
+            }
+        })
+    });
+    may_find_more
+}
+
+fn can_simplify_loop(e: &Editor<'_>, node: Node) -> bool {
+    let Some(view) = e.at(node).as_loop() else { return false };
+    only_region_run(e, node).is_some() || view.carried().any(|carried| is_invariant(e, carried))
+}
