@@ -1,4 +1,4 @@
-//! Turns `.MACRO` and `.IF` into plain PTX. `docs/macros.md` defines the language.
+//! Turns `.MACRO` and `.IF` into plain PTX. `docs/syntax.md` defines the language.
 //!
 //! Expansion works on tokens, each of which remembers where it was written and which use of a macro brought
 //! it. The result is then parsed, so that a mistake is shown in the author's text, with the uses that led to it.
