@@ -183,7 +183,11 @@ impl<K, V: Clone> EntityMap<K, V> {
     }
 }
 
-const FOREIGN: &str = "a node, region or value of another function is used";
+#[cold]
+#[track_caller]
+fn refuse_foreign() -> ! {
+    panic!("a node, region or value of another function is used")
+}
 
 /// Definitions that get their handles in order and are never freed, so a handle never changes its meaning.
 #[derive(Clone, Debug)]
@@ -223,7 +227,9 @@ impl<K: Handle, V> Arena<K, V> {
     #[inline]
     #[track_caller]
     pub fn check(&self, key: K) {
-        assert!(self.contains(key), "{FOREIGN}");
+        if !self.contains(key) {
+            refuse_foreign();
+        }
     }
 
     #[inline]
@@ -266,13 +272,15 @@ impl<K: Handle, V> Index<K> for Arena<K, V> {
 
     #[inline]
     fn index(&self, key: K) -> &V {
-        self.defs.get(key.index_in(self.owner)).expect(FOREIGN)
+        self.check(key);
+        &self.defs[key.index_in(self.owner)]
     }
 }
 
 impl<K: Handle, V> IndexMut<K> for Arena<K, V> {
     #[inline]
     fn index_mut(&mut self, key: K) -> &mut V {
-        self.defs.get_mut(key.index_in(self.owner)).expect(FOREIGN)
+        self.check(key);
+        &mut self.defs[key.index_in(self.owner)]
     }
 }

@@ -88,7 +88,13 @@ pub struct InstDef {
 
 impl InstDef {
     /// Numbers the inputs and the outputs in the order of the text.
-    pub(crate) fn new(cx: &Context, opcode: Opcode, operands: &[Shape<Arg>], leaves: &[Leaf], usage: &Usage) -> Self {
+    pub(crate) fn new(
+        cx: &Context,
+        opcode: Opcode,
+        operands: &[Shape<Arg>],
+        leaves: &[Leaf],
+        usage: &Usage,
+    ) -> Self {
         let (mut input_count, mut output_count) = (0, 0);
         let next = |count: &mut usize| std::mem::replace(count, *count + 1);
         let mut effects = usage.effects;

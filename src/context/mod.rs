@@ -16,8 +16,8 @@ pub(crate) use defs::InlinedAt;
 pub use defs::{ConstDef, ConstKind, LocDef, Prototype, Type, VarType};
 pub(crate) use entity::{Arena, Number, OwnedNumber, handles, sealed::Owner, sealed::Sealed};
 pub use entity::{EntityMap, Handle};
-pub use inst::{InstDef, Slot};
 pub(crate) use inst::{BasicForm, Leaf, opaque_usage};
+pub use inst::{InstDef, Slot};
 use interner::Interner;
 
 use crate::isa::{Form, FuncKind, OpcodeDef, SymbolArg, ToSpelling};

@@ -97,6 +97,8 @@ struct Solver<'a> {
     reads: Vec<Read>,
     /// Latest first, so that most variables are followed once, after all copies from them are known.
     waiting: BinaryHeap<(u32, u32, Variable)>,
+    /// Those that wait from the start, sorted. They are most, and nearly in order already.
+    unfollowed: Vec<(u32, u32, Variable)>,
     seen_copies: FxHashSet<(u32, Value)>,
     result: Liveness,
 }
@@ -122,6 +124,7 @@ impl Liveness {
             place: 0,
             reads: Vec::new(),
             waiting: BinaryHeap::new(),
+            unfollowed: Vec::new(),
             seen_copies: FxHashSet::default(),
             result: Self { ranges: vec![Ranges::new(); count], copies: Vec::new(), extents },
         };
@@ -162,7 +165,9 @@ impl Solver<'_> {
                 at.outputs()
                     .iter()
                     .for_each(|&output| self.write(output.into(), point + WRITE, point + POINTS));
-                tied.clear();
+                if !tied.is_empty() {
+                    tied.clear();
+                }
                 for (to, from) in Variable::copies_before(cx, body, at) {
                     self.write(to, point + COPY_WRITE, point + POINTS);
                     self.read(from, block, point + COPY_READ);
@@ -195,7 +200,9 @@ impl Solver<'_> {
         }
         self.result.ranges[body.values.len()..].iter_mut().for_each(|of_result| of_result.sort_unstable());
         let is_read = (0..).zip(&self.variables).filter(|(_, info)| info.last_read != NONE);
-        self.waiting = is_read.map(|(index, info)| (info.place, info.written_at, Variable(index))).collect();
+        self.unfollowed =
+            is_read.map(|(index, info)| (info.place, info.written_at, Variable(index))).collect();
+        self.unfollowed.sort();
     }
 
     fn write(&mut self, variable: Variable, point: u32, live_until: u32) {
@@ -234,7 +241,7 @@ impl Solver<'_> {
         let mut live_out_during = live_in_during.clone();
         let (mut needs, mut ranges) = (Vec::new(), Vec::<(u32, u32)>::new());
         let mut round = 0;
-        while let Some((.., variable)) = self.waiting.pop() {
+        while let Some((.., variable)) = self.next_waiting() {
             round += 1;
             let value = self.body.values.handle(variable.0 as usize);
             let VariableInfo { written_at, copied, mut last_read, .. } = self.variables[value.index()];
@@ -245,6 +252,15 @@ impl Solver<'_> {
             while let Some(read) = self.reads.get(last_read as usize) {
                 needs.push((read.block, read.point + 1));
                 last_read = read.previous;
+            }
+            // Most values are read only in the block that writes them.
+            if let ([(start, end)], None) = (&mut self.result.ranges[value.index()][..], copied)
+                && needs
+                    .iter()
+                    .all(|&(block, until)| (self.result.extents[block as usize].0..until).contains(start))
+            {
+                *end = needs.drain(..).fold(*end, |end, (_, until)| end.max(until));
+                continue;
             }
             ranges.extend(self.result.ranges[value.index()].drain(..));
             while let Some((inner, until)) = needs.pop() {
@@ -296,6 +312,10 @@ impl Solver<'_> {
             });
             self.result.ranges[value.index()].extend(ranges.drain(..));
         }
+    }
+
+    fn next_waiting(&mut self) -> Option<(u32, u32, Variable)> {
+        if self.waiting.peek() > self.unfollowed.last() { self.waiting.pop() } else { self.unfollowed.pop() }
     }
 
     fn keep_copy(&mut self, block: u32, to: Value, index: u32) {

@@ -6,7 +6,7 @@
 
 use super::Allocation;
 use crate::ir::VarDef;
-use crate::isa::StateSpace;
+use crate::isa::{AddressSpace, StateSpace};
 
 pub(super) const WINDOW_BITS: u32 = 29;
 /// As on a GPU, a shared address has the rank of its block in the cluster from this bit up.
@@ -36,6 +36,16 @@ pub(super) enum AddressWidth {
 }
 
 impl AddressWidth {
+    /// The bits of an address that count: in a window, the hardware looks only at 32.
+    #[inline(always)]
+    pub fn mask_in(self, space: Option<AddressSpace>) -> u64 {
+        if self == Self::Wide && matches!(space, None | Some(AddressSpace::Global)) {
+            u64::MAX
+        } else {
+            u32::MAX.into()
+        }
+    }
+
     pub fn bytes(self) -> u64 {
         if self == Self::Wide { 8 } else { 4 }
     }
@@ -210,8 +220,11 @@ impl Layout {
                 .collect();
             widest_gap(sizes.iter().copied().fold(span_bytes, u64::saturating_sub), sizes.len())
         };
-        let mut shared = Window::with_gap(LEAST_GAP_BYTES);
+        // Code that declares no shared variable can only count from 0, which on a GPU is then free for it.
+        let is_named = variables.iter().any(|def| def.ty().space == StateSpace::Shared);
+        let mut shared = Window::with_gap(if is_named || dynamic_bytes == 0 { LEAST_GAP_BYTES } else { 0 });
         shared.add(Allocation::DynamicShared, StateSpace::Shared, dynamic_bytes, DYNAMIC_SHARED_START)?;
+        shared.gap_bytes = LEAST_GAP_BYTES;
         if spacing == Spacing::Wide {
             shared.gap_bytes = gap_bytes(StateSpace::Shared, MOST_BYTES.saturating_sub(shared.span_bytes));
         }

@@ -182,7 +182,11 @@ impl Area {
         let (blocks, bits) = (blocks_of(hull), usize::BITS as usize);
         let defined_from = |word: &usize| (word >> (blocks.start % bits)).trailing_ones() as usize;
         self.is_always_defined()
-            || self.defined_blocks.as_slice().get(blocks.start / bits).is_some_and(|it| defined_from(it) >= blocks.len())
+            || self
+                .defined_blocks
+                .as_slice()
+                .get(blocks.start / bits)
+                .is_some_and(|it| defined_from(it) >= blocks.len())
             || self.find_defined(blocks)
     }
 
@@ -286,17 +290,24 @@ fn gather(bytes: &[u8], size_bytes: usize, spots: &WarpSpots, bases: &Lanes, to:
         let runs = runs.map(|(index, run)| (offset(index * RUN_LANES), run));
         match stride {
             Some(0) => runs.for_each(|(offset, run)| run.fill(read_le::<N>(bytes, offset))),
-            Some(stride) if stride == N as u64 => runs.for_each(|(offset, run)| {
-                let elements = &bytes[offset..][..RUN_LANES * N];
-                *run = std::array::from_fn(|index| read_le::<N>(elements, index * N));
-            }),
+            Some(stride) if stride == N as u64 => {
+                for (offset, run) in runs {
+                    let elements = &bytes[offset..][..RUN_LANES * N];
+                    *run = std::array::from_fn(|index| read_le::<N>(elements, index * N));
+                }
+            }
             _ => {
                 let elements = bytes.as_chunks::<N>().0;
                 for_each_lane(lanes, |lane| to[lane] = read_le::<N>(&elements[offset(lane) / N], 0));
             }
         }
     }
-    [sized::<1>, sized::<2>, sized::<4>, sized::<8>][size_bytes.ilog2() as usize](bytes, spots, bases, to);
+    match size_bytes {
+        1 => sized::<1>(bytes, spots, bases, to),
+        2 => sized::<2>(bytes, spots, bases, to),
+        4 => sized::<4>(bytes, spots, bases, to),
+        _ => sized::<8>(bytes, spots, bases, to),
+    }
 }
 
 /// Likewise. Says whether any bit changed.

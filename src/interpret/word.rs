@@ -197,7 +197,9 @@ impl Register {
             (least, most, varying) = (least.min(bits), most.max(bits), varying | bits ^ first);
         });
         let stride = self.bits[1].wrapping_sub(self.bits[0]);
-        let strays = |run: &[u64; RUN_LANES]| run.array_windows().fold(0, |any, [a, b]| any | b.wrapping_sub(*a) ^ stride);
+        let strays = |run: &[u64; RUN_LANES]| {
+            run.array_windows().fold(0, |any, [a, b]| any | b.wrapping_sub(*a) ^ stride)
+        };
         let is_regular = lanes == u32::MAX && self.bits.as_chunks().0.iter().all(|run| strays(run) == 0);
         self.span.set(Span { lanes, least, most, varying, stride: is_regular.then_some(stride) });
     }

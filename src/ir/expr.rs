@@ -84,8 +84,14 @@ impl At<'_, Node> {
             *arg = input;
         }
         let (node, BasicForm { op, ty, result_bits, .. }) = (self.handle, *form);
-        (self.body.at(result).ty().scalar_bits() == Some(result_bits))
-            .then_some(Expr { node, op, ty, result, args, arg_count: inputs.len() as u8 })
+        (self.body.at(result).ty().scalar_bits() == Some(result_bits)).then_some(Expr {
+            node,
+            op,
+            ty,
+            result,
+            args,
+            arg_count: inputs.len() as u8,
+        })
     }
 }
 

@@ -28,18 +28,27 @@ type Verdict = Result<Legalization, Diagnostic>;
 pub(crate) struct Legalizer {
     verdicts: FxHashMap<Inst, FxHashMap<Vec<Option<Arg>>, Verdict>>,
     args: Vec<Option<Arg>>,
+    /// Whether a verdict since this was last cleared had an illegal input.
+    pub has_met_illegal_input: bool,
 }
 
 impl Legalizer {
     /// Checks a node that is `inst`, and has as many inputs and outputs as that needs.
     pub fn legalize(&mut self, module: &Module, body: &FuncBody, node: Node, inst: Inst) -> Verdict {
+        let verdict = self.verdict(module, body, node, inst);
+        self.has_met_illegal_input |= verdict.as_ref().is_ok_and(|it| !it.illegal_inputs.is_empty());
+        verdict
+    }
+
+    fn verdict(&mut self, module: &Module, body: &FuncBody, node: Node, inst: Inst) -> Verdict {
         let at = body.at(node);
         if module.cx[inst].is_opaque() {
             return Ok(Legalization::default());
         }
         self.args.clear();
-        self.args
-            .extend(at.inputs().iter().chain(at.outputs()).map(|&value| arg_of(&module.cx, body.at(value))));
+        for values in [at.inputs(), at.outputs()] {
+            self.args.extend(values.iter().map(|&value| arg_of(&module.cx, body.at(value))));
+        }
         let verdicts = self.verdicts.entry(inst).or_default();
         if let Some(verdict) = verdicts.get(&self.args) {
             return verdict.clone();

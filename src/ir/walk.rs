@@ -74,7 +74,7 @@ impl FuncBody {
 
     /// Every region and node of the function.
     pub fn walk(&self) -> impl Iterator<Item = Step> {
-        self.blocks.iter().flat_map(|&block| self.at(block).walk())
+        Steps::<false>::new(self, self.root(), &self.blocks[1..])
     }
 
     /// The values that are read at one step of a walk.
@@ -89,7 +89,7 @@ impl FuncBody {
 
     /// Every node at any depth, each before those nested in it.
     pub fn nodes(&self) -> impl Iterator<Item = At<'_, Node>> {
-        self.blocks.iter().flat_map(|&block| self.at(block).all_nodes())
+        Nodes::new(self, self.root(), &self.blocks[1..])
     }
 }
 
@@ -103,57 +103,78 @@ impl At<'_, Node> {
 impl<'a> At<'a, Region> {
     /// The region itself, and every node and region in it.
     pub fn walk(self) -> impl Iterator<Item = Step> {
-        let is_mark = move |step: &Step| matches!(*step, Step::EnterNode(node) if matches!(self.body.nodes[node].op, Op::Mark(_)));
-        self.walk_with_marks().filter(move |step| !is_mark(step))
+        Steps::<false>::new(self.body, self.handle, &[])
     }
 
     /// Its nodes at any depth.
     pub fn all_nodes(self) -> impl Iterator<Item = At<'a, Node>> {
-        Nodes {
-            body: self.body,
-            top: self.handle,
-            next: self.body.node_after(Step::EnterRegion(self.handle), self.handle),
-        }
+        Nodes::new(self.body, self.handle, &[])
     }
 
     pub(crate) fn walk_with_marks(self) -> impl Iterator<Item = Step> {
-        Steps { body: self.body, top: self.handle, next: Some(Step::EnterRegion(self.handle)) }
+        Steps::<true>::new(self.body, self.handle, &[])
     }
 }
 
-struct Steps<'a> {
+/// A walk of `top`, and then of each of the `later` regions.
+struct Steps<'a, const HAS_MARKS: bool> {
     body: &'a FuncBody,
     top: Region,
+    later: &'a [Region],
     next: Option<Step>,
 }
 
-impl Iterator for Steps<'_> {
+impl<'a, const HAS_MARKS: bool> Steps<'a, HAS_MARKS> {
+    fn new(body: &'a FuncBody, top: Region, later: &'a [Region]) -> Self {
+        Self { body, top, later, next: Some(Step::EnterRegion(top)) }
+    }
+}
+
+impl<const HAS_MARKS: bool> Iterator for Steps<'_, HAS_MARKS> {
     type Item = Step;
 
     #[inline(always)]
     fn next(&mut self) -> Option<Step> {
-        let step = self.next?;
-        self.next = self.body.step_after(step, self.top);
-        Some(step)
+        loop {
+            let Some(step) = self.next else {
+                *self = Self::new(self.body, *self.later.first()?, &self.later[1..]);
+                continue;
+            };
+            self.next = self.body.step_after(step, self.top);
+            if HAS_MARKS || !matches!(step, Step::EnterNode(node) if self.body.at(node).mark().is_some()) {
+                return Some(step);
+            }
+        }
     }
 }
 
+/// The same for the nodes alone, which is quicker than filtering.
 struct Nodes<'a> {
     body: &'a FuncBody,
     top: Region,
+    later: &'a [Region],
     next: Option<Node>,
+}
+
+impl<'a> Nodes<'a> {
+    fn new(body: &'a FuncBody, top: Region, later: &'a [Region]) -> Self {
+        Self { body, top, later, next: body.node_after(Step::EnterRegion(top), top) }
+    }
 }
 
 impl<'a> Iterator for Nodes<'a> {
     type Item = At<'a, Node>;
 
-    #[inline]
+    #[inline(always)]
     fn next(&mut self) -> Option<Self::Item> {
         loop {
-            let (body, node) = (self.body, self.next?);
+            let (body, Some(node)) = (self.body, self.next) else {
+                *self = Self::new(self.body, *self.later.first()?, &self.later[1..]);
+                continue;
+            };
             self.next =
                 body.next_after_leaf(node).or_else(|| body.node_after(Step::EnterNode(node), self.top));
-            if !matches!(body.nodes[node].op, Op::Mark(_)) {
+            if body.at(node).mark().is_none() {
                 return Some(body.at(node));
             }
         }

@@ -82,10 +82,13 @@ pub(crate) fn lift_func(
             .with_help("run `lift-pointers` after `lower-pointers`"));
     }
     if !is_exact || module.has_lent_funcs {
+        scratch.legalizer.has_met_illegal_input = false;
         verify::check_body(module, def, body, &mut scratch.legalizer)?;
     }
     let needs_pins = !is_exact && body.has_values_in_flight(cx);
     let pinned = needs_pins.then(|| pin_operands(module, def, body, &mut scratch.legalizer)).transpose()?;
+    // The verifier has asked about every instruction but those of the pinned copy.
+    scratch.legalizer.has_met_illegal_input |= needs_pins;
     let body = pinned.as_ref().unwrap_or(body);
     let mut cfg = Cfg::of(cx, body, if is_exact { Copies::Ignored } else { Copies::Kept });
     let locate = |error| verify::in_func(module, def, body, error);

@@ -19,14 +19,16 @@ impl<'a> FuncWriter<'a, '_> {
         let (cx, at) = (self.cx, self.body.at(node));
         let def = &cx[inst];
         let mut overrides = Overrides::new();
-        if self.names.fresh.is_some() {
+        if self.names.fresh.is_some() && self.legalizer.has_met_illegal_input {
             let plan = self.legalizer.legalize(self.module, self.body, node, inst);
             let illegal = plan.expect("the function was verified").illegal_inputs;
             overrides.extend(illegal.into_iter().map(|input| (input, self.in_register(at.inputs()[input]))));
+        }
+        if self.names.fresh.is_some() && at.ties(cx).next().is_some() {
             // A tied value's own register is free from the copy on, so other mentions of it read the copy.
             let copies: FxHashMap<_, _> =
                 at.ties(cx).map(|(input, output)| (at.inputs()[input], at.outputs()[output])).collect();
-            for slot in if copies.is_empty() { Vec::new() } else { def.slots() } {
+            for slot in def.slots() {
                 if let Slot::Input(input) = slot
                     && let Some(&copy) = copies.get(&at.inputs()[input])
                     && self.body.at(at.inputs()[input]).as_const(cx).is_none()

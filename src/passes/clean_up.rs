@@ -3,7 +3,7 @@
 //! They share one sweep, in which each sees operands that all have been through. So another round can find more only if
 //! this one made a new constant, or learnt something at the end of a loop that matters at its start.
 
-use super::branches::simplify_control::{only_region_run, simplify_branch};
+use super::branches::simplify_control::{only_region_run, simplify_branch, simplify_control};
 use super::prune::remove_dead_code;
 use super::scalar::propagate_copies::{forward_trivial_phis, is_invariant};
 use super::scalar::{fold_constants::fold, number_values::numberer, simplify::simplifier};
@@ -20,6 +20,8 @@ pub(super) fn clean_up(func: &mut PassContext<'_>) {
         if func.cache.clean_revision == Some(func.body().revision) {
             return;
         }
+        // A branch on `not p` should test `p`, before `simplify` makes a second comparison for it.
+        func.edit(simplify_control);
         let may_find_more = sweep(func);
         remove_dead_code(func);
         func.cache.clean_revision = (!may_find_more).then_some(func.body().revision);

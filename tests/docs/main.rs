@@ -1,7 +1,8 @@
 //! Holds the README and the manual to what they show: the commands of their `console` blocks, and their links.
 //!
 //! Each page runs from top to bottom in a folder of its own, which holds a copy of `examples/kernels`.
-//! `TRYCMD=overwrite cargo test --test docs` rewrites the outputs in the pages.
+//! `TRYCMD=overwrite cargo test --test docs` rewrites the outputs in the pages. `PTXT_INSTALLED=COMMAND` runs the README
+//! alone, with that command.
 #![cfg(feature = "cli")]
 
 use std::path::{Path, PathBuf};
@@ -19,7 +20,7 @@ fn pages() -> impl Iterator<Item = PathBuf> {
     manual.chain([Path::new(ROOT).join("README.md")])
 }
 
-fn run_page(page: &Path) {
+fn run_page(page: &Path, command: &Path) {
     let folder = tempfile::tempdir().unwrap();
     let kernels = folder.path().join(KERNELS);
     fs::create_dir_all(&kernels).unwrap();
@@ -28,17 +29,18 @@ fn run_page(page: &Path) {
     }
     // trycmd runs a page's commands in the current folder, on which no other test here depends.
     env::set_current_dir(&folder).unwrap();
-    trycmd::TestCases::new()
-        .register_bin("ptxt", Path::new(env!("CARGO_BIN_EXE_ptxt")))
-        .env("NO_COLOR", "1")
-        .case(page);
+    trycmd::TestCases::new().register_bin("ptxt", command).env("NO_COLOR", "1").case(page);
     env::set_current_dir(ROOT).unwrap();
 }
 
 #[test]
 fn commands_print_what_the_pages_show() {
+    if let Some(installed) = env::var_os("PTXT_INSTALLED") {
+        return run_page(&Path::new(ROOT).join("README.md"), installed.as_ref());
+    }
+    let built = Path::new(env!("CARGO_BIN_EXE_ptxt"));
     let failed: Vec<_> =
-        pages().filter(|page| std::panic::catch_unwind(|| run_page(page)).is_err()).collect();
+        pages().filter(|page| std::panic::catch_unwind(|| run_page(page, built)).is_err()).collect();
     assert!(failed.is_empty(), "{failed:#?}");
 }
 

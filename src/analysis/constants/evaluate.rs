@@ -25,7 +25,10 @@ impl Evaluator {
         bits_of: impl Fn(Value) -> Option<u64>,
     ) -> Option<Bits> {
         let inputs = node.inputs().iter().map(|&input| bits_of(input));
-        inputs.clone().all(|it| it.is_some()).then(|| self.run(cx, body, node, &Bits::from_iter(inputs.flatten())))?
+        inputs
+            .clone()
+            .all(|it| it.is_some())
+            .then(|| self.run(cx, body, node, &Bits::from_iter(inputs.flatten())))?
     }
 
     /// The bits of each output, if PTX says exactly what they are.

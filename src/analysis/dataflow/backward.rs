@@ -19,7 +19,8 @@ pub fn backward<F: Lattice>(
     mut transfer: impl FnMut(At<'_, Node>, &EntityMap<Value, F>, &mut [F]),
 ) -> (EntityMap<Value, F>, EntityMap<Node, bool>) {
     let (phis, mut facts) = (Phis::of(body), Vec::new());
-    let (mut values, mut nodes) = (EntityMap::<Value, F>::with_len(body.values.len()), EntityMap::with_len(body.nodes.len()));
+    let (mut values, mut nodes) =
+        (EntityMap::<Value, F>::with_len(body.values.len()), EntityMap::with_len(body.nodes.len()));
     let mut is_waiting = EntityMap::<Node, bool>::with_len(body.nodes.len());
     let (mut arriving, mut waiting) = (Vec::from_iter(seeds), Vec::from_iter(roots));
     waiting.iter().for_each(|&root| is_waiting[root] = true);
@@ -34,7 +35,8 @@ pub fn backward<F: Lattice>(
                 arriving.extend(phis.operands(value).into_iter().map(|operand| (operand, joined.clone())));
             }
             values[value] = joined;
-            if let Some(node) = maker.filter(|node| !std::mem::replace(&mut is_waiting[node.handle()], true)) {
+            if let Some(node) = maker.filter(|node| !std::mem::replace(&mut is_waiting[node.handle()], true))
+            {
                 waiting.push(node.handle());
             }
         }
@@ -53,7 +55,9 @@ pub fn backward<F: Lattice>(
         };
         facts.resize(inputs.len(), F::default());
         transfer(node, &values, &mut facts);
-        for (&input, fact) in inputs.iter().zip(facts.drain(..)).filter(|(input, fact)| *fact != values[**input]) {
+        for (&input, fact) in
+            inputs.iter().zip(facts.drain(..)).filter(|(input, fact)| *fact != values[**input])
+        {
             arriving.push((input, fact));
         }
     }

@@ -3,8 +3,7 @@
 use std::ops::Index;
 
 use super::Lattice;
-use crate::context::Sealed;
-use crate::groups::Groups;
+use super::history::History;
 use crate::ir::{EntityMap, FuncBody, Node, Region, Value};
 
 /// The fact of each value: `facts[value]`. In a hook, that is at the current place; in the solution, wherever it is read.
@@ -14,32 +13,25 @@ pub struct Facts<F> {
     pub(super) is_unreachable: EntityMap<Region, bool>,
     /// What each refined value had before.
     pub(super) undo_log: Vec<(Value, F)>,
-    /// Every refinement and every undoing of one, in the order of the code.
-    pub(super) history: Vec<(Value, F)>,
-    /// How much of the history comes before each node.
-    pub(super) history_before: EntityMap<Node, u32>,
-    history_by_value: Option<Groups<u32>>,
+    pub(super) history: History<F>,
 }
 
 impl<F: Lattice> Facts<F> {
     pub(super) fn new(body: &FuncBody) -> Self {
-        let (is_unreachable, undo_log, history, history_before, history_by_value) = Default::default();
+        let (is_unreachable, undo_log, history) = Default::default();
         let values = EntityMap::with_len(body.values.len());
-        Self { values, is_unreachable, undo_log, history, history_before, history_by_value }
+        Self { values, is_unreachable, undo_log, history }
     }
 
     /// Gives `value` a sharper fact, for as long as what [`Forward::assume`](super::Forward::assume) was told holds.
     pub fn refine(&mut self, value: Value, fact: F) {
-        self.history.push((value, fact.clone()));
+        self.history.note(value, 1);
         self.undo_log.push((value, std::mem::replace(&mut self.values[value], fact)));
     }
 
     /// In the solution, the fact of `value` just before `node`, with the refinements there.
     pub fn at(&self, value: Value, node: Node) -> &F {
-        let groups = self.history_by_value.as_ref().filter(|groups| value.index() < groups.len());
-        let changes = groups.map_or(&[][..], |groups| &groups[value.index()]);
-        let count = changes.partition_point(|&index| index < self.history_before[node]);
-        changes[..count].last().map_or(&self[value], |&index| &self.history[index as usize].1)
+        self.history.at(value, node).unwrap_or(&self[value])
     }
 
     /// `false` if a flow-sensitive analysis has proved that no thread enters `region`.
@@ -55,15 +47,9 @@ impl<F: Lattice> Facts<F> {
     /// Undoes all but the first `count` refinements.
     pub(super) fn undo_to(&mut self, count: usize) {
         for (value, old) in self.undo_log.drain(count..).rev() {
-            self.history.push((value, old.clone()));
+            self.history.note(value, -1);
             self.values[value] = old;
         }
-    }
-
-    pub(super) fn finish(mut self, body: &FuncBody) -> Self {
-        let changes = self.history.iter().zip(0..).map(|((value, _), index)| (value.index(), index));
-        self.history_by_value = (!self.history.is_empty()).then(|| Groups::new(body.values.len(), changes));
-        self
     }
 }
 

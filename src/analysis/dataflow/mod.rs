@@ -10,6 +10,7 @@
 mod backward;
 mod facts;
 mod forward;
+mod history;
 mod phis;
 mod placeholders;
 mod solver;

@@ -6,6 +6,7 @@
 
 use std::collections::VecDeque;
 
+use super::history::Checkpoint;
 use super::widening::Iteration;
 use super::{Facts, Forward, Lattice};
 use crate::context::Sealed;
@@ -46,7 +47,8 @@ pub fn forward<A: Forward>(body: &FuncBody, analysis: &mut A) -> Facts<A::Fact> 
         }
     }
     solver.drain_worklist();
-    solver.facts.finish(body)
+    solver.facts.history.finish(body);
+    solver.facts
 }
 
 pub(super) struct Solver<'a, A: Forward> {
@@ -54,8 +56,8 @@ pub(super) struct Solver<'a, A: Forward> {
     pub analysis: &'a mut A,
     pub facts: Facts<A::Fact>,
     open: Vec<OpenNode>,
-    /// The outermost loop that the walk is in, and the length of the facts' history before it.
-    nest: Option<(Node, usize)>,
+    /// The outermost loop that the walk is in, and the facts' history before it.
+    nest: Option<(Node, Checkpoint)>,
     /// Whether no thread gets to the current place.
     is_dead: bool,
     edges: EntityMap<Region, Edges>,
@@ -125,7 +127,7 @@ impl<A: Forward> Solver<'_, A> {
 
     fn enter_node(&mut self, node: At<'_, Node>) {
         if A::IS_FLOW_SENSITIVE {
-            self.facts.history_before[node.handle()] = self.facts.history.len() as u32;
+            self.facts.history.enter(node.handle(), &self.facts.values);
         } else {
             self.seed_constants(node.inputs());
             self.worklist.is_settled[node.handle()] = true;
@@ -143,7 +145,7 @@ impl<A: Forward> Solver<'_, A> {
             Op::Pragma(_) | Op::Mark(_) => return,
         }
         if let Some(looped) = node.as_loop() {
-            self.nest.get_or_insert((node.handle(), self.facts.history.len()));
+            self.nest.get_or_insert((node.handle(), self.facts.history.checkpoint()));
             match A::IS_FLOW_SENSITIVE {
                 true => self.guess_carried(looped),
                 false => looped.carried().for_each(|it| self.join_into(it.inside, it.initial)),
@@ -182,9 +184,9 @@ impl<A: Forward> Solver<'_, A> {
                 self.take(node, arm);
             }
         }
-        let Some((_, history_len)) = self.nest.take_if(|nest| nest.0 == node.handle()) else { return false };
+        let Some((_, checkpoint)) = self.nest.take_if(|nest| nest.0 == node.handle()) else { return false };
         if A::IS_FLOW_SENSITIVE && self.iteration.advance() {
-            self.facts.history.truncate(history_len);
+            self.facts.history.truncate(checkpoint);
             self.is_dead = open.was_dead;
             return true;
         }
@@ -231,9 +233,6 @@ impl<A: Forward> Solver<'_, A> {
     }
 
     fn add_control_dependence(&mut self, node: At<'_, Node>) {
-        if node.outputs().is_empty() {
-            return;
-        }
         let mut outputs = std::mem::take(&mut self.outputs);
         outputs.resize(node.outputs().len(), A::Fact::default());
         self.analysis.control_dependence(node, &self.facts, &mut outputs);

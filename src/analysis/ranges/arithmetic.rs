@@ -40,6 +40,9 @@ impl IntRange {
     }
 
     fn add_with_carry(self, other: Self, carry: u64) -> Self {
+        if self.is_full() || other.is_full() {
+            return Self::full(self.bits);
+        }
         // A bit is known where both operands are, and the least and the greatest sum carry alike.
         let greatest = (!self.zeros).wrapping_add(!other.zeros).wrapping_add(carry);
         let least = self.ones.wrapping_add(other.ones).wrapping_add(carry);

@@ -57,6 +57,7 @@ impl IntRange {
     }
 
     /// Whether nothing is known.
+    #[inline]
     pub fn is_full(&self) -> bool {
         *self == Self::full(self.bits)
     }

@@ -7,7 +7,7 @@ use super::{IntRange, RangeFacts};
 use crate::analysis::alignment::align_bits;
 use crate::analysis::dataflow::{Bound, Forward, Lattice, Placeholders};
 use crate::analysis::induction::Counters;
-use crate::analysis::info::BodyInfo;
+use crate::analysis::info::{BodyInfo, Operator};
 use crate::analysis::{LaunchBounds, TripCount};
 use crate::ir::{At, ConstKind, LoopView, Node, Value};
 use crate::isa::StateSpace::{Const, Global, Local, Shared};
@@ -66,6 +66,9 @@ impl Forward for RangeAnalysis<'_> {
         let Some(operation) = self.info.operation(node.handle()) else { return };
         for (&output, fact) in node.outputs().iter().zip(outputs) {
             let Some(full) = fact else { continue };
+            if operation.operator == Operator::Load && operation.bits >= full.bits {
+                continue;
+            }
             let index = usize::from(operation.results[1] == Some(output));
             let result = self.operands(facts).result(operation, index, full.bits);
             *full = result.filter(|range| range.bits == full.bits).unwrap_or(*full);

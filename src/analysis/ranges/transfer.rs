@@ -26,21 +26,24 @@ pub(super) struct Operands<'a> {
 }
 
 impl Operands<'_> {
+    #[inline]
     pub fn source(&self, source: Option<Source>, bits: u32) -> IntRange {
         match source {
             Some(Source::Value(value)) => read(self.facts, value, bits),
             Some(Source::Not(value)) if bits == 1 => read(self.facts, value, 1).not(),
-            Some(Source::Special(reg, lane)) => match self.special(reg, lane.into()) {
-                Some((least, greatest))
-                    if (reg, lane) == (SpecialReg::NTid, 0) && self.bounds.has_whole_warps() =>
-                {
-                    IntRange::with_bits(bits, 31, 0).within((least.into(), greatest.into())).settled()
-                }
-                Some((least, greatest)) if bits <= 32 => {
-                    IntRange::between(bits, least.into(), greatest.into())
-                }
-                _ => IntRange::full(bits),
-            },
+            Some(Source::Special(reg, lane)) => self.special_range(reg, lane, bits),
+            _ => IntRange::full(bits),
+        }
+    }
+
+    fn special_range(&self, reg: SpecialReg, lane: u8, bits: u32) -> IntRange {
+        match self.special(reg, lane.into()) {
+            Some((least, greatest))
+                if (reg, lane) == (SpecialReg::NTid, 0) && self.bounds.has_whole_warps() =>
+            {
+                IntRange::with_bits(bits, 31, 0).within((least.into(), greatest.into())).settled()
+            }
+            Some((least, greatest)) if bits <= 32 => IntRange::between(bits, least.into(), greatest.into()),
             _ => IntRange::full(bits),
         }
     }
@@ -108,8 +111,7 @@ impl Operands<'_> {
                 .shr(IntRange::constant(32, index as u64 * u64::from(bits / 2)), false)
                 .resize(bits / 2, false),
             Operator::ConvertAddress => a.with_only_low_bits(WINDOW_ALIGN_BITS),
-            Operator::Load if register_bits > bits => a.resize(register_bits, is_signed),
-            Operator::Load => return None,
+            Operator::Load => a.resize(register_bits, is_signed),
         })
     }
 

@@ -143,10 +143,13 @@ impl FuncReport {
         let cx = module.cx();
         let lines = SourceLines::of(module);
         let graph = CallGraph::of(module);
-        let (pressures, resources) = (
-            RegisterPressure::with_graph(module, &graph, funcs),
-            BlockResources::of_each(module, &graph, funcs),
-        );
+        let pressures = RegisterPressure::with_graph(module, &graph, funcs);
+        // Only kernels are launched, and walking the callees of every function would be quadratic.
+        let is_kernel = |&func: &Func| module.func(func).is_kernel();
+        let kernels: Vec<_> = funcs.iter().copied().filter(is_kernel).collect();
+        let mut resources = BlockResources::of_each(module, &graph, &kernels).into_iter();
+        let resources =
+            funcs.iter().map(|func| is_kernel(func).then(|| resources.next()).flatten().unwrap_or_default());
         let reports = parallel::map(
             izip!(funcs.iter().copied(), pressures, resources).collect(),
             |&(func, ..)| module.func(func).body().map_or(0, |body| body.nodes.len()),

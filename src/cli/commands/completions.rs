@@ -20,10 +20,12 @@ pub struct Args {
     output: Output,
 }
 
-pub fn run(args: Args, model: clap::Command) -> Result<(), Failure> {
+pub fn run(args: Args, mut model: clap::Command) -> Result<(), Failure> {
     // The library reads these names, with better messages than clap's, so the model does not list them.
     let passes = PossibleValuesParser::new(Pass::built_in().map(|pass| &*pass.name().to_owned().leak()));
     let lints = PossibleValuesParser::new(Lint::ALL.iter().map(|lint| lint.name()).chain(["all"]));
+    // Until then, subcommands have no flags.
+    model.build();
     let mut model = model.mut_subcommands(|command| {
         command.mut_args(|flag| match flag.get_long() {
             Some("passes" | "print-after") => flag.value_parser(passes.clone()),

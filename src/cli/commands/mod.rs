@@ -22,6 +22,8 @@ mod wrap;
 use crate::cli::failure::Failure;
 
 #[derive(clap::Subcommand)]
+// Building the flags of every subcommand would take a tenth of a small run.
+#[command(defer = true)]
 pub enum Command {
     /// Lower, structurize, run passes and lift back to PTX
     Opt(opt::Args),

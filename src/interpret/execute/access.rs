@@ -13,13 +13,13 @@ use crate::isa::{Access, AccessOp, CacheOperator, Update, mask};
 
 /// Whether a load is of the kind that a thread repeats while it waits for another.
 #[inline(always)]
-fn may_poll(op: &AccessOp) -> bool {
+pub(super) fn may_poll(op: &AccessOp) -> bool {
     op.order.is_some() || op.cache == Some(CacheOperator::Refetch)
 }
 
 impl Executor<'_, '_> {
     /// [`Executor::load`] in the usual case: a weak load of defined bytes, all in one allocation.
-    #[inline(always)]
+    #[inline(never)]
     pub(super) fn load_together(
         &mut self,
         op: &AccessOp,
@@ -37,8 +37,9 @@ impl Executor<'_, '_> {
         if !area.is_defined(&spots) && !area.is_defined_at(&spots, bases(), size_bytes) {
             return None;
         }
+        let (mut registers, _) = self.warp.register_file(frame, constants);
         for (element, &to) in to.iter().enumerate() {
-            let (register, others) = self.warp.split(frame, constants, to)?;
+            let (register, others) = registers.split(to)?;
             area.gather(&spots, &others(from.base)?.bits, element, element_bytes, &mut register.bits);
             register.tainted &= !lanes;
         }

@@ -81,7 +81,8 @@ impl<'p> Executor<'_, 'p> {
             let complaint = format!("needs the lanes {:#010x}, which have ended", self.warp.lanes & !party);
             return Err(self.problem(FaultKind::Divergence, complaint));
         }
-        let has_arrived = self.warp.blocker.is_some() && matches!(collective.kind, CollectiveKind::Barrier(_));
+        let has_arrived =
+            self.warp.blocker.is_some() && matches!(collective.kind, CollectiveKind::Barrier(_));
         let given = if has_arrived { &[] } else { &collective.inputs[..] };
         let mut inputs: Vec<_> = given.iter().map(|&input| self.reg_of(self.group, input).clone()).collect();
         for (index, input) in inputs.iter_mut().enumerate() {

@@ -5,7 +5,7 @@ use itertools::Itertools;
 use super::Executor;
 use super::schedule::BYTES_PER_STEP;
 use crate::interpret::fault::{Attempt, FaultKind, Problem};
-use crate::interpret::layout::{AddressWidth, Extent, RANK_SHIFT, window_at, window_start};
+use crate::interpret::layout::{Extent, RANK_SHIFT, window_at, window_start};
 use crate::interpret::memory::{Memory, Role, Spot, WarpSpots};
 use crate::interpret::program::Address;
 use crate::interpret::word::{Origin, Span, Word, lanes_of};
@@ -44,7 +44,31 @@ pub(super) struct RecentPlace {
     first_byte: Spot,
 }
 
-pub(super) const RECENT_PLACES: usize = 8;
+impl RecentPlace {
+    /// Where the lanes of `span` access it, the lowest at `lowest`, if all are aligned and within it.
+    #[inline(always)]
+    pub fn spots(&self, span: Span, lowest: u64, size_bytes: usize) -> Option<WarpSpots> {
+        let (Span { lanes, least, most, varying, stride }, size) = (span, size_bytes as u64);
+        let (distance, length) = (lowest.checked_sub(self.start)?, (most - least).checked_add(size)?);
+        (length <= self.size_bytes.checked_sub(distance)? && (lowest | varying) & (size - 1) == 0).then(
+            || {
+                let Spot { area, offset } = self.first_byte.plus(distance as usize);
+                WarpSpots { area, lanes, least, stride, hull: offset..offset + length as usize }
+            },
+        )
+    }
+}
+
+/// The latest first. Most accesses go where one just did.
+#[derive(Default)]
+pub(super) struct RecentPlaces([RecentPlace; 8]);
+
+impl RecentPlaces {
+    #[inline(always)]
+    pub fn find(&self, space: Option<AddressSpace>, address: u64) -> Option<&RecentPlace> {
+        self.0.iter().find(|it| address.wrapping_sub(it.start) < it.size_bytes && it.space == space)
+    }
+}
 
 impl Place {
     /// The offset of an access, if it is aligned and lies within.
@@ -62,11 +86,9 @@ impl Place {
 }
 
 impl Executor<'_, '_> {
-    /// The hardware looks only at 32 bits of an address in a window.
     #[inline(always)]
     fn address_mask(&self, space: Option<AddressSpace>) -> u64 {
-        let is_wide = self.device.program.layout.width == AddressWidth::Wide;
-        if is_wide && matches!(space, None | Some(AddressSpace::Global)) { u64::MAX } else { u32::MAX.into() }
+        self.device.program.layout.width.mask_in(space)
     }
 
     /// A naturally aligned one.
@@ -313,13 +335,7 @@ impl Executor<'_, '_> {
         Ok(spots)
     }
 
-    /// [`Executor::place`], for an allocation that is the same to all lanes. Most accesses go where one just did.
-    #[inline(always)]
-    fn recent_place(&mut self, space: Option<AddressSpace>, address: u64) -> Option<RecentPlace> {
-        let holds = |it: &&RecentPlace| address.wrapping_sub(it.start) < it.size_bytes && it.space == space;
-        self.warp.recent_places.iter().find(holds).copied().or_else(|| self.remember_place(space, address))
-    }
-
+    /// [`Executor::place`], for an allocation that is the same to all lanes.
     #[inline(never)]
     fn remember_place(&mut self, space: Option<AddressSpace>, address: u64) -> Option<RecentPlace> {
         let Place { extent: Extent { start, size_bytes, allocation, .. }, first_byte, .. } = self
@@ -330,8 +346,8 @@ impl Executor<'_, '_> {
         let is_remote = self.device.memory.areas[first_byte.area].role == Role::Shared
             && first_byte.area != self.cluster.members[self.block.rank].shared_area;
         if allocation != Allocation::Heap && !is_remote {
-            self.warp.recent_places.copy_within(..RECENT_PLACES - 1, 1);
-            self.warp.recent_places[0] = place;
+            self.warp.recent_places.0.rotate_right(1);
+            self.warp.recent_places.0[0] = place;
         }
         Some(place)
     }
@@ -345,27 +361,20 @@ impl Executor<'_, '_> {
         size_bytes: usize,
         kind: Access,
     ) -> Option<WarpSpots> {
-        let (base, lanes, size) = (self.reg(address.base), self.group.lanes, size_bytes as u64);
+        let (base, lanes) = (self.reg(address.base), self.group.lanes);
         if self.device.observer.is_some() || base.tainted & lanes != 0 {
             return None;
         }
-        let Span { least, most, varying, stride, .. } = base.span(lanes);
-        let lowest = least.wrapping_add(address.offset) & self.address_mask(address.space);
-        let RecentPlace { start, size_bytes: room, first_byte, .. } =
-            self.recent_place(address.space, lowest)?;
-        let (distance, length) = (lowest.checked_sub(start)?, (most - least).checked_add(size)?);
-        let is_read_only = || [Memory::CONSTANTS, Memory::PARAMS].contains(&first_byte.area);
-        if length > room.checked_sub(distance)?
-            || (lowest | varying) & (size - 1) != 0
-            || kind != Access::Read && is_read_only()
-        {
-            return None;
-        }
-        let Spot { area, offset } = first_byte.plus(distance as usize);
-        let spots = WarpSpots { area, lanes, least, stride, hull: offset..offset + length as usize };
+        let span = base.span(lanes);
+        let lowest = span.least.wrapping_add(address.offset) & self.address_mask(address.space);
+        let recent = self.warp.recent_places.find(address.space, lowest).copied();
+        let place = recent.or_else(|| self.remember_place(address.space, lowest))?;
+        let is_allowed =
+            |it: &WarpSpots| kind == Access::Read || ![Memory::CONSTANTS, Memory::PARAMS].contains(&it.area);
+        let spots = place.spots(span, lowest, size_bytes).filter(is_allowed)?;
         let bases =
             &self.warp.registers(self.group.frame, &self.device.program.constants).get(address.base).bits;
-        self.device.memory.areas[area].note_accesses(&spots, bases, size_bytes, kind);
+        self.device.memory.areas[spots.area].note_accesses(&spots, bases, size_bytes, kind);
         Some(spots)
     }
 }

@@ -24,6 +24,7 @@ mod report;
 mod schedule;
 mod special;
 mod spin;
+mod straight;
 mod synchronize;
 mod tensor_copy;
 mod tensor_memory;
@@ -52,7 +53,7 @@ use super::cluster::{BlockState, ClusterState};
 use super::fault::{Attempt, FaultKind, Problem};
 use super::grid::Device;
 use super::program::{Action, Function, Reg, Site, Step};
-use super::word::{Register, Word, lanes_of, lanes_where};
+use super::word::{Register, Word, lanes_of};
 use super::{Observer, Warp};
 use crate::eval::Lanes;
 use crate::ir::Test;
@@ -183,21 +184,17 @@ impl<'a, 'p> Executor<'a, 'p> {
     fn run_group(&mut self) -> Attempt {
         let steps = &self.function_of(self.group).steps;
         loop {
-            let step = &steps[self.group.pc as usize];
-            if step.counts {
-                self.device.step_count += 1;
-                let lanes = self.group.lanes;
-                // Not every host counts bits in one instruction.
-                self.device.instruction_count +=
-                    if lanes == u32::MAX { 32 } else { lanes_of(lanes).count() as u64 };
+            let rest = &steps[self.group.pc as usize..];
+            if matches!(rest[0].action, Action::Compute(..) | Action::Load { .. })
+                && self.warp.groups.is_empty()
+            {
+                self.run_straight(rest);
             }
+            let step = &steps[self.group.pc as usize];
+            self.count_instructions(step.counts.into());
             let mut jump = None;
             match &step.action {
-                Action::Compute(calculation, inputs, outputs) => {
-                    if self.compute_in_place(calculation, inputs, outputs).is_none() {
-                        self.compute(calculation, inputs, outputs);
-                    }
-                }
+                Action::Compute(calculation, inputs, outputs) => self.compute(calculation, inputs, outputs),
                 &Action::Move { to, from } => self.copy(to, from),
                 &Action::Special { to, read, axis, .. } => {
                     self.assign(to, &std::array::from_fn(|lane| read(self, lane, axis)))
@@ -268,21 +265,13 @@ impl<'a, 'p> Executor<'a, 'p> {
         }
     }
 
-    /// [`Executor::compute`] in the usual case: a common operation on defined bits, in a warp that has not diverged.
     #[inline(always)]
-    fn compute_in_place(&mut self, calculation: &Calculation, inputs: &[Reg], outputs: &[Reg]) -> Option<()> {
-        let (&[output], Some(whole_warp), true) =
-            (outputs, calculation.operation.whole_warp(), self.warp.groups.is_empty())
-        else {
-            return None;
-        };
-        let (result, others) = self.warp.split(self.group.frame, &self.device.program.constants, output)?;
-        let input = |index: usize| others(*inputs.get(index).or(inputs.first())?);
-        let (a, b, c) = (input(0)?, input(1)?, input(2)?);
-        ((a.tainted | b.tainted | c.tainted) & self.group.lanes == 0).then(|| {
-            whole_warp(&a.bits, &b.bits, &c.bits, &mut result.bits);
-            result.tainted = 0;
-        })
+    fn count_instructions(&mut self, count: u64) {
+        let lanes = self.group.lanes;
+        self.device.step_count += count;
+        // Not every host counts bits in one instruction.
+        self.device.instruction_count +=
+            count * if lanes == u32::MAX { 32 } else { lanes.count_ones().into() };
     }
 
     #[inline(never)]
@@ -334,7 +323,8 @@ impl<'a, 'p> Executor<'a, 'p> {
         let (bits, active) = (self.defined(condition, "tests an undefined value")?, self.group.lanes);
         let mut arms: SmallVec<[u32; 2]> = SmallVec::from_elem(0, targets.len());
         if let Test::If | Test::IfNot = test {
-            let holds = lanes_where(active, |lane| (bits[lane] != 0) == (*test == Test::If));
+            let is_set = bits.iter().rfold(0, |set, &bits| set << 1 | u32::from(bits != 0));
+            let holds = active & if *test == Test::If { is_set } else { !is_set };
             arms.copy_from_slice(&[holds, active & !holds]);
         } else {
             for lane in lanes_of(active) {

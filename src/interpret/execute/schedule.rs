@@ -8,7 +8,7 @@ use std::cmp::Reverse;
 
 use super::async_copy::LaneCopies;
 use super::call::{Frame, Stack};
-use super::locate::{RECENT_PLACES, RecentPlace};
+use super::locate::RecentPlaces;
 use super::operation::Ticket;
 use super::spin::Spins;
 use super::{Executor, Registers};
@@ -80,7 +80,7 @@ pub(in crate::interpret) struct WarpState {
     pub(super) cluster_phase: Option<u64>,
     pub(super) clocks: WarpClocks,
     pub(super) spins: Spins,
-    pub(super) recent_places: [RecentPlace; RECENT_PLACES],
+    pub(super) recent_places: RecentPlaces,
     /// How often each lane has printed.
     pub(super) prints: [u64; 32],
     pub(super) blocker: Option<Blocker>,
@@ -93,6 +93,36 @@ pub(in crate::interpret) struct WarpState {
     patience_used: u64,
     /// The device's count of steps when those two were last brought up to date.
     counted_steps: u64,
+}
+
+/// [`Registers`], of which the slots can be written.
+pub(super) struct RegisterFile<'a> {
+    slots: &'a mut [Register],
+    constants: &'a [Register],
+    variables: &'a [Register],
+}
+
+impl RegisterFile<'_> {
+    /// A slot to write, and a way to read any register but that one.
+    #[inline(always)]
+    pub fn split<'a>(
+        &'a mut self,
+        reg: Reg,
+    ) -> Option<(&'a mut Register, impl Fn(Reg) -> Option<&'a Register>)> {
+        let Reg::Slot(index) = reg else { return None };
+        let (below, rest) = self.slots.split_at_mut_checked(index as usize)?;
+        let ((register, above), constants, variables) =
+            (rest.split_first_mut()?, self.constants, self.variables);
+        let (below, above) = (&*below, &*above);
+        register.span.get_mut().lanes = 0;
+        Some((register, move |other| match other {
+            Reg::Slot(other) => {
+                below.get(other as usize).or_else(|| above.get(other.wrapping_sub(index + 1) as usize))
+            }
+            Reg::Constant(other) => constants.get(other as usize),
+            Reg::Variable(other) => variables.get(other as usize),
+        }))
+    }
 }
 
 impl WarpState {
@@ -137,26 +167,14 @@ impl WarpState {
         register
     }
 
-    /// A slot to write, and a way to read any register but that one.
     #[inline(always)]
-    pub(super) fn split<'a>(
+    pub(super) fn register_file<'a>(
         &'a mut self,
         frame: usize,
         constants: &'a [Register],
-        reg: Reg,
-    ) -> Option<(&'a mut Register, impl Fn(Reg) -> Option<&'a Register>)> {
-        let Reg::Slot(index) = reg else { return None };
-        let (below, rest) = self.frames[frame].slots.split_at_mut_checked(index as usize)?;
-        let ((register, above), variables) = (rest.split_first_mut()?, &self.variables);
-        let (below, above) = (&*below, &*above);
-        register.span.get_mut().lanes = 0;
-        Some((register, move |other| match other {
-            Reg::Slot(other) => {
-                below.get(other as usize).or_else(|| above.get(other.wrapping_sub(index + 1) as usize))
-            }
-            Reg::Constant(other) => constants.get(other as usize),
-            Reg::Variable(other) => variables.get(other as usize),
-        }))
+    ) -> (RegisterFile<'a>, &'a RecentPlaces) {
+        let slots = &mut self.frames[frame].slots;
+        (RegisterFile { slots, constants, variables: &self.variables }, &self.recent_places)
     }
 
     /// Takes a group back, as part of the one that already stands at its step if there is one.

@@ -70,16 +70,14 @@ impl Editor<'_> {
     pub fn retain_phis(&mut self, node: Node, mut is_kept: impl FnMut(&Self, Value) -> bool) {
         let at = self.at(node);
         let Some(first) = at.regions().next() else { return };
-        if first.inputs().is_empty() && at.outputs().is_empty() {
+        let mut verdicts = SmallVec::<[bool; 16]>::new();
+        first.inputs().iter().chain(at.outputs()).for_each(|&phi| verdicts.push(is_kept(self, phi)));
+        if !verdicts.contains(&false) {
             return;
         }
-        let [carried, outputs]: [SmallVec<[bool; 16]>; 2] =
-            [first.inputs(), at.outputs()].map(|phis| phis.iter().map(|&phi| is_kept(self, phi)).collect());
-        if !carried.contains(&false) && !outputs.contains(&false) {
-            return;
-        }
+        let (carried, outputs) = verdicts.split_at(first.inputs().len());
         let (is_loop, regions) = (at.as_loop().is_some(), at.region_handles());
-        let given = [&[true][..usize::from(is_loop)], &carried, &outputs].concat();
+        let given = [&[true][..usize::from(is_loop)], &verdicts].concat();
         let body = &mut *self.body;
         for region in regions {
             body.pool.retain(&mut body.regions[region].inputs, |index| carried[index]);

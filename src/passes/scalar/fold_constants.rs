@@ -21,7 +21,8 @@ pub(crate) fn fold(e: &mut Editor<'_>, step: Step, constants: &Constants, in_fli
         Step::EnterNode(node) => e.at(node).outputs(),
         _ => return,
     };
-    let number = |&value: &Value| Some((value, constants.of_value(value).filter(|_| !in_flight.is_staged(value))?));
+    let number =
+        |&value: &Value| Some((value, constants.of_value(value).filter(|_| !in_flight.is_staged(value))?));
     if values.iter().all(|value| number(value).is_none()) {
         return;
     }

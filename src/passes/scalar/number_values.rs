@@ -49,30 +49,27 @@ pub(crate) fn numberer<'a>(func: &mut PassContext<'a>) -> impl FnMut(&mut Editor
     let (distance, mut position) = (func.reuse_distance(DISTANCE), 0);
     let mut is_open = EntityMap::<Region, bool>::new();
     move |e, step| match step {
-            Step::EnterRegion(region) => is_open[region] = true,
-            Step::LeaveRegion(region) => is_open[region] = false,
-            Step::EnterNode(node) if e.at(node).call(cx).is_some() => call_count += 1,
-            Step::EnterNode(node) if in_flight.involves(e.at(node)) => {}
-            Step::EnterNode(node) if let Some(key) = key_of(cx, e, e.at(node)) => {
-                let is_cheap = cost::is_cheap(cx, e.at(node));
-                position += 1;
-                let (first, last_use) =
-                    known.entry((key, if is_cheap { call_count } else { 0 })).or_insert((node, position));
-                let is_near = position - std::mem::replace(last_use, position) <= distance || !is_cheap;
-                let (earlier, at) = (e.at(*first), e.at(node));
-                let is_visible = earlier.parent().is_some_and(|region| is_open[region.handle()]);
-                let fits = |(&a, &b): (&Value, &Value)| e.at(a).ty().accepts(e.at(b).ty());
-                if *first != node
-                    && is_visible
-                    && is_near
-                    && earlier.outputs().iter().zip(at.outputs()).all(fits)
-                {
-                    e.replace_node(node, &SmallVec::<[_; 2]>::from_slice(earlier.outputs()));
-                } else {
-                    *first = node;
-                }
+        Step::EnterRegion(region) => is_open[region] = true,
+        Step::LeaveRegion(region) => is_open[region] = false,
+        Step::EnterNode(node) if e.at(node).call(cx).is_some() => call_count += 1,
+        Step::EnterNode(node) if in_flight.involves(e.at(node)) => {}
+        Step::EnterNode(node) if let Some(key) = key_of(cx, e, e.at(node)) => {
+            let is_cheap = cost::is_cheap(cx, e.at(node));
+            position += 1;
+            let (first, last_use) =
+                known.entry((key, if is_cheap { call_count } else { 0 })).or_insert((node, position));
+            let is_near = position - std::mem::replace(last_use, position) <= distance || !is_cheap;
+            let (earlier, at) = (e.at(*first), e.at(node));
+            let is_visible = earlier.parent().is_some_and(|region| is_open[region.handle()]);
+            let fits = |(&a, &b): (&Value, &Value)| e.at(a).ty().accepts(e.at(b).ty());
+            if *first != node && is_visible && is_near && earlier.outputs().iter().zip(at.outputs()).all(fits)
+            {
+                e.replace_node(node, &SmallVec::<[_; 2]>::from_slice(earlier.outputs()));
+            } else {
+                *first = node;
             }
-            _ => {}
+        }
+        _ => {}
     }
 }
 

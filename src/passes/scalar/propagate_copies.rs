@@ -52,7 +52,9 @@ fn forward_invariants(e: &mut Editor<'_>, node: Node) {
 fn forward_outputs(e: &mut Editor<'_>, node: Node) {
     for index in 0..e.at(node).outputs().len() {
         let output = e.at(node).outputs()[index];
-        if let Some(source) = only_source(e.cx(), e, e.at(node), index).filter(|_| e.resolve(output) == output) {
+        if let Some(source) =
+            only_source(e.cx(), e, e.at(node), index).filter(|_| e.resolve(output) == output)
+        {
             e.replace(output, source);
         }
     }

@@ -28,7 +28,9 @@ pub(crate) fn simplify(func: &mut PassContext<'_>) {
 }
 
 /// What a sweep does at each node. It gives the node that then stands there, if any does.
-pub(crate) fn simplifier(func: &mut PassContext<'_>) -> impl FnMut(&mut Editor<'_>, Node) -> Option<Node> + use<> {
+pub(crate) fn simplifier(
+    func: &mut PassContext<'_>,
+) -> impl FnMut(&mut Editor<'_>, Node) -> Option<Node> + use<> {
     let (depth, mut evaluator) = (func.option(DEPTH), Evaluator::default());
     let in_flight = func.analysis::<InFlight>();
     move |e, mut node| {

@@ -70,6 +70,8 @@ struct Emitter<'a> {
     replacements: EntityMap<Value, Option<Value>>,
     is_closed: EntityMap<Region, bool>,
     undefs: FxHashMap<Type, Value>,
+    /// The constant that stands for each block.
+    selectors: EntityMap<Region, Option<Value>>,
     /// For each loop that is being filled, the latch whose branch becomes its test.
     latches: Vec<Option<Item>>,
     /// The selectors that are outputs, oldest first, and which selectors something needs.
@@ -91,6 +93,7 @@ pub(super) fn emit(cx: &Context, body: &mut FuncBody, tree: &Tree) {
         arms: Vec::new(),
         cursor: 0,
         undefs: FxHashMap::default(),
+        selectors: EntityMap::new(),
         latches: Vec::new(),
         selector_outputs: Vec::new(),
         is_needed: EntityMap::new(),
@@ -210,7 +213,9 @@ impl Emitter<'_> {
             let value = self.body.at(goto).inputs()[index];
             self.frame().set(slot, Waiting { value, until });
         }
-        let value = self.body.int(self.cx, Type::Selector, self.tree.info(to).number.into());
+        let number = self.tree.info(to).number.into();
+        let value =
+            *self.selectors[target].get_or_insert_with(|| self.body.int(self.cx, Type::Selector, number));
         self.frame().set(Slot::Selector, Waiting { value, until });
         self.body.unlink(goto);
         to

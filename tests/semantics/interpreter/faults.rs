@@ -67,6 +67,9 @@ const FAULTS: &[(FaultKind, u32, &str, &str)] = &[
     (Undefined, 0, "has an undefined address", "ld.u32 r, [x];"),
     (Undefined, 0, "stores undefined", "xor.b32 r, c, d;"),
     (Undefined, 0, "stores undefined", ".shared .b32 s; ld.shared.b32 a, [s]; add.u32 r, a, 1;"),
+    (Undefined, 3, "stores undefined",
+        ".shared .b32 s[64]; st.shared.b32 s[t], t; mov.u32 b, s; mad.lo.u32 b, t, 4, b; ld.shared.b32 a, [b];
+         setp.eq.u32 p, t, 3; selp.b32 a, d, a, p; st.shared.b32 [b], a; ld.shared.b32 r, [b];"),
     (Undefined, 15, "stores undefined", "setp.ge.u32 p, t, 16; @p exit; shfl.sync.down.b32 r, t, 1, 31, 0xffff;"),
     (Undefined, 0, "stores undefined",
         ".shared .b32 s; cp.async.ca.shared.global [s], [scratch], 4; cp.async.commit_group; cp.async.wait_group 1; ld.shared.b32 r, [s];"),

@@ -64,6 +64,12 @@ pub const CASES: &[Case] = &[
          isspacep.global p, out; @p add.u32 r, r, 4;"),
     case("each block has its own dynamic shared memory", [3, 16], |t| t ^ 15,
         ".extern .shared .b32 s[]; --- mov.u32 a, %tid.x; st.shared.b32 s[a], t; bar.sync 0; xor.b32 a, a, 15; ld.shared.b32 r, s[a];"),
+    case("without a shared variable, dynamic shared memory starts at 0", [2, 16], |t| t ^ 15,
+        "mov.u32 a, %tid.x; shl.b32 a, a, 2; st.shared.b32 [a], t; bar.sync 0; xor.b32 a, a, 60; ld.shared.b32 r, [a];"),
+    case("runs of lanes read one word, neighbouring words, or scattered ones", [1, 64], |t| (t & !7) + (t ^ 8) + (t ^ 1),
+        ".shared .b32 s[64]; st.shared.b32 s[t], t; bar.sync 0; mov.u32 d, s; and.b32 a, t, 56; xor.b32 b, t, 8; xor.b32 c, t, 1;
+         mad.lo.u32 a, a, 4, d; mad.lo.u32 b, b, 4, d; mad.lo.u32 c, c, 4, d;
+         ld.shared.b32 a, [a]; ld.shared.b32 b, [b]; ld.shared.b32 c, [c]; add.u32 r, a, b; add.u32 r, r, c;"),
     case("atomics", [2, 40], |t| t + (t % 7) * 100,
         "atom.add.u32 a, [scratch], 1; atom.inc.u32 b, [scratch+4], 6; mad.lo.u32 r, b, 100, a;"),
     case("a 128-bit compare-and-swap compares both halves", [1, 1], |_| 1,
