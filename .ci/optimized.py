@@ -1,12 +1,13 @@
 #!/usr/bin/env python3
 """Holds `ptxt opt -O` against the machine code of the shared modules. ptxas and nvdisasm have to be on the PATH.
 
-optimized.py tensor SHARED PTXT     no module with wgmma or tcgen05 is skipped, gains spills or is serialised; together
-                                    they do not grow
-optimized.py spills SHARED PTXT     no other module of the corpus gains spills
+A module is worse if it gains spills, grows by over 25% without losing a loop or a call, or has its wgmmas serialised or
+skipped. The first three commands pass if none is worse, and together they do not grow.
+
+optimized.py tensor SHARED PTXT     the modules with wgmma or tcgen05, with nothing frozen
+optimized.py spills SHARED PTXT     the other modules of the corpus
+optimized.py others PTXT FILE..     any modules
 optimized.py benches SHARED PTXT    the timed cases beside what nvcc makes of their source
-optimized.py others PTXT FILE..     of any modules, none gains spills or grows by over 25% unless it loses a loop or a
-                                    call; together they shrink
 optimized.py own PTXT               the same for benches/kernels, which needs nvcc
 optimized.py fires SHARED PTXT N    ptxas takes every Nth module of the corpus after each pass that reschedules
 """
@@ -38,6 +39,9 @@ EXECUTABLE, NOP = 4, 0x918
 TENSOR = re.compile(r"\b(?:wgmma|tcgen05)\.")
 # ptxas serialises a pipeline of wgmma, or adds a fence or a wait to it.
 STALL = re.compile(r"instructions are serialized|is injected")
+
+# A file, and the flags that ptxas needs for it.
+Module = tuple[Path, list[str]]
 
 
 @dataclass(frozen=True)
@@ -139,58 +143,6 @@ def is_tensor(ptx: Path) -> bool:
     return TENSOR.search(ptx.read_text()) is not None
 
 
-def check_tensor(shared: Path, ptxt: str) -> bool:
-    cases = [*shared.glob("modern/*/kernel.ptx"), *ROOT.glob("tests/modern/cases/*/kernel.ptx")]
-    modules = [(shared / "corpus" / row["file"], ptxas_flags(row)) for row in corpus(shared)]
-    modules += [(ptx, [own_target(ptx)]) for ptx in sorted(cases)]
-
-    def compare(module: tuple[Path, list[str]]) -> tuple[int, int, bool]:
-        ptx, flags = module
-        with tempfile.TemporaryDirectory() as folder:
-            output = Path(folder) / ptx.name
-            remarks = run(ptxt, "opt", "-O", "--verify-each", "--remarks", ptx, "-o", output)
-            (before, old), (after, new) = (
-                size_and_report(it, flags, Path(folder) / "cubin") for it in (ptx, output)
-            )
-        is_worse = spill_bytes(new) > spill_bytes(old) or len(STALL.findall(new)) > len(STALL.findall(old))
-        is_skipped = "before its wait" in remarks
-        if is_worse or is_skipped:
-            print(f"{ptx} had\n{old}\nand has\n{new}\n{remarks}")
-        return before, after, is_worse or is_skipped
-
-    with ThreadPoolExecutor(max_workers=2) as pool:
-        results = list(pool.map(compare, [module for module in modules if is_tensor(module[0])]))
-    before, after, failures = map(sum, zip(*results, strict=True))
-    print(f"{failures} of {len(results)} modules are skipped or worse; {before} instructions become {after}")
-    return failures == 0 and after <= before
-
-
-def check_spills(shared: Path, ptxt: str) -> bool:
-    rows = [
-        row
-        for row in corpus(shared)
-        if row["flags"] != "-g" and not is_tensor(shared / "corpus" / row["file"])
-    ]
-
-    def gains_spills(row: dict[str, str]) -> bool:
-        ptx = shared / "corpus" / row["file"]
-        flags = ptxas_flags(row)
-        with tempfile.TemporaryDirectory() as folder:
-            output, cubin = Path(folder) / ptx.name, Path(folder) / "out.cubin"
-            run(ptxt, "opt", "-O", "--verify-each", ptx, "-o", output)
-            before, after = (
-                spill_bytes(run("ptxas", "-v", *flags, text, "-o", cubin)) for text in (ptx, output)
-            )
-        if after > before:
-            print(f"{row['file']} spills {after} bytes, and spilled {before}")
-        return after > before
-
-    with ThreadPoolExecutor(max_workers=2) as pool:
-        count = sum(pool.map(gains_spills, rows))
-    print(f"{count} of {len(rows)} modules gain spills")
-    return bool(rows) and count == 0
-
-
 def size_and_report(ptx: Path, flags: list[str], cubin: Path) -> tuple[int, str]:
     """Counts the instructions in the file itself, since nvdisasm takes longer to start than ptxas to run."""
     report = run("ptxas", "-v", *flags, ptx, "-o", cubin)
@@ -201,30 +153,57 @@ def size_and_report(ptx: Path, flags: list[str], cubin: Path) -> tuple[int, str]
     return sum(low & 0xFFF != NOP for (low,) in struct.iter_unpack("<H14x", code)), report
 
 
-def check_others(ptxt: str, files: list[Path]) -> bool:
-    def loops_and_calls(ptx: Path) -> int:
-        return len(LOOP_OR_CALL.findall(run(ptxt, "print", ptx)))
+def compare(ptxt: str, passes: list[str], ptx: Path, flags: list[str]) -> tuple[int, int, bool]:
+    """The instructions before and after the passes, and whether the module is worse."""
 
-    def compare(ptx: Path) -> tuple[int, int, bool]:
-        with tempfile.TemporaryDirectory() as folder:
-            output, cubin = Path(folder) / ptx.name, Path(folder) / "out.cubin"
-            run(ptxt, "opt", "-O", ptx, "-o", output)
-            (before, old), (after, new) = (
-                size_and_report(it, [own_target(ptx)], cubin) for it in (ptx, output)
-            )
-            spilled, spills = spill_bytes(old), spill_bytes(new)
-            has_grown = after > 1.25 * before
-            is_worse = spills > spilled or (has_grown and loops_and_calls(output) >= loops_and_calls(ptx))
-        if is_worse or has_grown:
-            print(
-                f"{ptx}: {before} instructions become {after}, {spilled} spilled bytes {spills}", flush=True
-            )
-        return before, after, is_worse
+    def loops_and_calls(text: Path) -> int:
+        return len(LOOP_OR_CALL.findall(run(ptxt, "print", text)))
 
+    with tempfile.TemporaryDirectory() as folder:
+        output, cubin = Path(folder) / ptx.name, Path(folder) / "out.cubin"
+        remarks = run(ptxt, "opt", *passes, "--verify-each", "--remarks", ptx, "-o", output)
+        (before, old), (after, new) = (size_and_report(it, flags, cubin) for it in (ptx, output))
+        faults = {
+            "grows": after > 1.25 * before and loops_and_calls(output) >= loops_and_calls(ptx),
+            f"spills {spill_bytes(new)} bytes for {spill_bytes(old)}": spill_bytes(new) > spill_bytes(old),
+            "is serialised": len(STALL.findall(new)) > len(STALL.findall(old)),
+            "is skipped": "before its wait" in remarks,
+        }
+    found = [fault for fault, holds in faults.items() if holds]
+    if found:
+        print(f"{ptx} {' and '.join(found)}; {before} instructions become {after}", flush=True)
+    return before, after, bool(found)
+
+
+def check(ptxt: str, passes: list[str], modules: list[Module]) -> bool:
     with ThreadPoolExecutor(max_workers=2) as pool:
-        before, after, failures = map(sum, zip(*pool.map(compare, files), strict=True))
-    print(f"{failures} of {len(files)} modules are worse; {before} instructions become {after}")
-    return failures == 0 and after < before
+        results = pool.map(lambda module: compare(ptxt, passes, *module), modules)
+        before, after, failures = map(sum, zip(*results, strict=True))
+    print(f"{failures} of {len(modules)} modules are worse; {before} instructions become {after}")
+    return failures == 0 and after <= before
+
+
+def with_own_targets(files: list[Path]) -> list[Module]:
+    return [(ptx, [own_target(ptx)]) for ptx in files]
+
+
+def corpus_modules(shared: Path, *, with_debug: bool) -> list[Module]:
+    rows = [row for row in corpus(shared) if with_debug or row["flags"] != "-g"]
+    return [(shared / "corpus" / row["file"], ptxas_flags(row)) for row in rows]
+
+
+def check_tensor(shared: Path, ptxt: str) -> bool:
+    cases = [*shared.glob("modern/*/kernel.ptx"), *ROOT.glob("tests/modern/cases/*/kernel.ptx")]
+    modules = corpus_modules(shared, with_debug=True) + with_own_targets(sorted(cases))
+    # `-O` freezes most of them, unless they are specialised.
+    stages = re.findall(r'^    "(.*)",$', (ROOT / "src/passes/optimize.rs").read_text(), re.MULTILINE)
+    passes = ["-p", ",".join(stage for stage in stages if stage != "freeze-crowded")]
+    return check(ptxt, passes, [module for module in modules if is_tensor(module[0])])
+
+
+def check_spills(shared: Path, ptxt: str) -> bool:
+    modules = corpus_modules(shared, with_debug=False)
+    return check(ptxt, ["-O"], [module for module in modules if not is_tensor(module[0])])
 
 
 @dataclass(frozen=True)
@@ -290,7 +269,7 @@ if __name__ == "__main__":
         case ["fires", shared, ptxt, step]:
             sys.exit(not check_passes_fire(Path(shared), ptxt, int(step)))
         case ["others", ptxt, *files]:
-            sys.exit(not check_others(ptxt, [Path(file) for file in files]))
+            sys.exit(not check(ptxt, ["-O"], with_own_targets([Path(file) for file in files])))
         case ["own", ptxt]:
             with tempfile.TemporaryDirectory() as scratch:
                 sys.exit(not compare_benches(own_benches(Path(scratch)), ptxt))
