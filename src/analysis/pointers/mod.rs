@@ -186,6 +186,12 @@ impl MemoryAccess {
     pub fn writes(&self) -> bool {
         self.operand.writes
     }
+
+    /// Local memory has absolute addresses, which reach every slot.
+    pub(crate) fn is_absolute(&self) -> bool {
+        let Pointer { space, base, offset, .. } = self.pointer;
+        space == Some(StateSpace::Local) && base.is_none() && offset.as_constant().is_some()
+    }
 }
 
 /// How a function uses one [`Base`].

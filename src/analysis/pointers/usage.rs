@@ -149,13 +149,7 @@ impl PointerAnalysis<'_> {
     }
 
     fn check_cells(&mut self) -> Opaque {
-        // Local memory has absolute addresses, which reach every slot.
-        let is_absolute = |access: &&MemoryAccess| {
-            access.pointer.space == Some(StateSpace::Local)
-                && access.pointer.base.is_none()
-                && access.pointer.offset.as_constant().is_some()
-        };
-        if let Some(node) = self.found.accesses.iter().find(is_absolute).map(|access| access.node) {
+        if let Some(node) = self.found.accesses.iter().find(|it| it.is_absolute()).map(|access| access.node) {
             for def in self.found.bases.values_mut().filter(|def| def.space == StateSpace::Local) {
                 (def.escapes, def.escapes_at) = (true, def.escapes_at.or(Some(node)));
             }

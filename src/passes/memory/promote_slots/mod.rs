@@ -4,6 +4,9 @@
 //!
 //! A slot qualifies if it does not escape. Its bytes are cut into aligned pieces that no access divides; a wider access
 //! packs or unpacks them. Bytes stay in memory if a volatile access touches them, or one at a variable offset can.
+//!
+//! PTX has no bounds within a slot, so an address that escapes, or an offset without bounds, may reach all of it. Then
+//! every store stays, and only the loads go that run before anything unknown can have written.
 
 mod cells;
 mod reach;
@@ -37,9 +40,14 @@ pub(crate) fn promote_slots(func: &mut PassContext<'_>) {
         matches!(usage.base(), Base::Slot(_)) && is_candidate(usage) && !usage.accesses().all(is_fixed)
     };
     let ranges = pointers.usages().any(has_variable_offsets).then(|| func.analysis::<Ranges>());
+    let is_unoptimized =
+        |usage: BaseUsage<'_>| matches!(usage.base(), Base::Slot(_)) && usage.accesses().any(is_generic_load);
+    let has_order =
+        pointers.usages().any(is_unoptimized) && !pointers.accesses().iter().any(MemoryAccess::is_absolute);
+    let order = has_order.then(|| func.analysis::<Order>());
     let (body, mut plan) = (func.body(), Plan::default());
     let (cx, ranges, steps) = (func.cx(), ranges.as_deref(), func.option(STEPS));
-    let reach = Reach { cx, body, pointers: &pointers, ranges, steps };
+    let reach = Reach { cx, body, pointers: &pointers, ranges, order: order.as_deref(), steps };
     for (slot, size_bytes) in slots(body) {
         if pointers.usage(Base::Slot(slot)).is_none_or(|usage| plan.add(&reach, usage, size_bytes)) {
             plan.emptied.insert(Base::Slot(slot));
@@ -57,6 +65,11 @@ pub(crate) fn promote_slots(func: &mut PassContext<'_>) {
 
 fn is_fixed(access: &MemoryAccess) -> bool {
     access.pointer().offset().as_constant().is_some()
+}
+
+/// A compiler that optimises names the space of a load from its stack, and has a reason for each that it leaves.
+fn is_generic_load(access: &MemoryAccess) -> bool {
+    access.reads() && access.pointer().is_generic() && is_fixed(access)
 }
 
 fn is_candidate(usage: BaseUsage<'_>) -> bool {
@@ -93,10 +106,12 @@ impl Span {
     }
 }
 
-/// A load or a store that promotion removes.
+/// A load or a store whose values go through registers.
 struct Promoted {
     node: Node,
     is_store: bool,
+    /// It is a store that unknown code may read.
+    stays: bool,
     ty: ScalarType,
     lanes: SmallVec<[(Span, Value); 1]>,
 }
@@ -113,16 +128,15 @@ impl Plan {
     /// Adds what can be promoted of a slot, and says whether that leaves it without a use.
     fn add(&mut self, reach: &Reach<'_>, usage: BaseUsage<'_>, size_bytes: u64) -> bool {
         let (&Reach { body, pointers, .. }, slot) = (reach, usage.base().var());
-        if !is_candidate(usage) {
-            return false;
-        }
         let extent = |access| {
             let bytes = reach.bytes(access, size_bytes)?;
             Some((bytes.start, bytes.end, access))
         };
-        let Some(mut extents) = usage.accesses().map(extent).collect::<Option<Vec<_>>>() else {
-            return false;
-        };
+        let all =
+            is_candidate(usage).then(|| usage.accesses().map(extent).collect::<Option<Vec<_>>>()).flatten();
+        let is_exposed = all.is_none();
+        let mut extents =
+            all.unwrap_or_else(|| reach.undisturbed(usage, size_bytes).filter_map(extent).collect());
         extents.sort_by_key(|&(start, ..)| start);
 
         let promoted = |&(start, _, access): &(u32, u32, &MemoryAccess)| {
@@ -134,10 +148,10 @@ impl Plan {
                 (start % bytes == 0 && is_resizable(ty, body.at(value).ty())).then_some((span, value))
             };
             let lanes = data.values(body.at(node)).map(lane).collect::<Option<_>>()?;
-            Some(Promoted { node, is_store, ty, lanes })
+            Some(Promoted { node, is_store, stays: is_store && is_exposed, ty, lanes })
         };
         // Overlapping accesses are promoted all together or not at all.
-        let (mut is_emptied, mut rest) = (!usage.is_observed(), &extents[..]);
+        let (mut is_emptied, mut rest) = (!is_exposed && !usage.is_observed(), &extents[..]);
         while let Some(&(_, mut group_end, _)) = rest.first() {
             let is_apart = |&(start, end, _): &(u32, u32, _)| {
                 let reached = group_end;
@@ -146,6 +160,9 @@ impl Plan {
             };
             let (group, later) = rest.split_at(rest.iter().position(is_apart).unwrap_or(rest.len()));
             rest = later;
+            if is_exposed && !group.iter().any(|&(.., access)| is_generic_load(access)) {
+                continue;
+            }
             let Some(group) = group.iter().map(promoted).collect::<Option<Vec<_>>>() else {
                 is_emptied = false;
                 continue;
@@ -177,7 +194,7 @@ fn promote(e: &mut Editor<'_>, plan: &mut Plan) {
         }
     }
     pieces.cells.finish(e);
-    plan.accesses.iter().for_each(|access| e.remove(access.node));
+    plan.accesses.iter().filter(|access| !access.stays).for_each(|access| e.remove(access.node));
 }
 
 /// Splits what is stored into the pieces that no access divides, and joins them for loads.

@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 use crate::Context;
-use crate::analysis::{Conversion, MemoryAccess, Pointers, Ranges};
-use crate::ir::{FuncBody, Value};
+use crate::analysis::{BaseUsage, Conversion, MemoryAccess, Order, Pointers, Ranges};
+use crate::ir::{FuncBody, Node, Value};
 use crate::isa::BasicOp;
 
 pub(super) struct Reach<'a> {
@@ -13,6 +13,8 @@ pub(super) struct Reach<'a> {
     pub pointers: &'a Pointers,
     /// Needed only for an offset that is no constant.
     pub ranges: Option<&'a Ranges>,
+    /// Without it no access counts as [undisturbed](Reach::undisturbed).
+    pub order: Option<&'a Order>,
     /// How many instructions an address is followed back through.
     pub steps: usize,
 }
@@ -26,6 +28,25 @@ impl Reach<'_> {
         };
         let end = u32::try_from(most + i128::from(access.size_bytes()?)).ok()?;
         (u64::from(end) <= size_bytes).then_some(u32::try_from(least).ok()?..end)
+    }
+
+    /// The accesses to a slot that cannot run after its address has escaped, nor after a store that may be anywhere in it.
+    pub fn undisturbed<'u>(
+        &self,
+        usage: BaseUsage<'u>,
+        size_bytes: u64,
+    ) -> impl Iterator<Item = &'u MemoryAccess> {
+        let is_wild = |access: &&MemoryAccess| access.writes() && self.bytes(access, size_bytes).is_none();
+        let end = self.order.map(|order| {
+            // In a loop, all of that can run after it.
+            let earliest = |node: Node| {
+                let loops = self.body.at(node).ancestors().filter(|owner| owner.as_loop().is_some());
+                order.point(loops.last().map_or(node, |outermost| outermost.handle()))
+            };
+            let first_wild = usage.accesses().find(is_wild).map(MemoryAccess::node);
+            (order, first_wild.into_iter().chain(usage.escapes_at()).map(earliest).min().unwrap_or(u32::MAX))
+        });
+        usage.accesses().take_while(move |it| end.is_some_and(|(order, end)| order.point(it.node()) < end))
     }
 
     /// The least and the most. If both are small then no sum has wrapped, as far as an address can tell.
