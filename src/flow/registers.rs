@@ -89,16 +89,21 @@ impl Registers {
         is_live_into: impl Fn(Class, u32) -> bool,
     ) -> FxHashMap<usize, usize> {
         let entry_counts = cfg.entry_counts(blocks);
+        let is_glue = |block: u32| entry_counts[block as usize] == 1 && cfg.nodes(block).is_empty();
+        // A threaded jump may pass blocks whose copies take no instruction.
+        let first_with_moves = |mut block: u32| {
+            while is_glue(block) && self.moves_at_end(block).is_empty() {
+                let BlockEnd::Jump(next) = cfg.blocks[block as usize].end else { return None };
+                block = next;
+            }
+            is_glue(block).then_some(block)
+        };
         let taker = |&block: &u32| {
             let (node, [first, second]) = cfg.two_way_branch(block)?;
             let tested = self.class(body.at(node).condition());
-            let (arm, _) = [(first, second), (second, first)].into_iter().find(|&(arm, other)| {
-                let moves = self.moves_at_end(arm);
+            let arm = [(first, second), (second, first)].into_iter().find_map(|(arm, other)| {
                 let is_harmless = |one: &Move| one.to != tested && !is_live_into(one.to, other);
-                entry_counts[arm as usize] == 1
-                    && cfg.nodes(arm).is_empty()
-                    && !moves.is_empty()
-                    && moves.iter().all(is_harmless)
+                first_with_moves(arm).filter(|&arm| self.moves_at_end(arm).iter().all(is_harmless))
             })?;
             Some((arm as usize, block as usize))
         };

@@ -20,20 +20,27 @@ pub(crate) const OPTIONS: &[PassOption] = &[LIMIT, IN_LOOPS];
 /// Replaces the selects that only compute a few values.
 pub(crate) fn convert_ifs(func: &mut PassContext<'_>) {
     let (cx, limit, in_flight) = (func.cx(), func.option(LIMIT), func.analysis::<InFlight>());
-    let (limit_in_loops, mut loop_depth) = (func.option(IN_LOOPS).min(limit), 0);
+    let limit_in_loops = func.option(IN_LOOPS).min(limit);
+    let mut loop_bodies = Vec::new();
     func.edit(|e| {
         e.sweep(|e, step| {
             match step {
-                Step::EnterNode(node) if e.at(node).as_loop().is_some() => loop_depth += 1,
-                Step::LeaveNode(node) if e.at(node).as_loop().is_some() => loop_depth -= 1,
+                Step::EnterNode(node) => {
+                    loop_bodies.extend(e.at(node).as_loop().map(|it| it.body().handle()))
+                }
+                Step::LeaveNode(node) if e.at(node).as_loop().is_some() => _ = loop_bodies.pop(),
                 _ => {}
             }
             let Step::LeaveNode(node) = step else { return };
             let Some(select) = e.at(node).as_select() else { return };
             let Some((condition, if_true, if_false)) = select.as_if() else { return };
-            let has_selp = e.at(node).outputs().iter().any(|&output| e.at(output).ty() != Type::PRED);
-            let limit = if loop_depth > 0 && has_selp { limit_in_loops } else { limit };
-            if in_flight.involves(e.at(node)) || !is_convertible(cx, e, select, limit) {
+            let limit_with_selps = match loop_bodies.last() {
+                None => limit,
+                Some(&body) if e.at(node).parent().map(At::handle) == Some(body) => limit_in_loops,
+                // ptxas predicates a branch with no other inside, so the one around this would go too.
+                Some(_) => 0,
+            };
+            if in_flight.involves(e.at(node)) || !is_convertible(cx, e, select, [limit, limit_with_selps]) {
                 return;
             }
             let pairs: Vec<_> = if_true.yields().zip(if_false.yields()).collect();
@@ -46,13 +53,19 @@ pub(crate) fn convert_ifs(func: &mut PassContext<'_>) {
     });
 }
 
-fn is_convertible(cx: &Context, body: &FuncBody, select: SelectView<'_>, limit: usize) -> bool {
+fn is_convertible(
+    cx: &Context,
+    body: &FuncBody,
+    select: SelectView<'_>,
+    [limit, limit_with_selps]: [usize; 2],
+) -> bool {
     let node = select.node();
     let types = || node.outputs().iter().map(|&output| body.at(output).ty());
     let can_choose = |ty: Type| ty != Type::Selector && matches!(ty.scalar_bits(), Some(1 | 16 | 32 | 64));
     let is_cheap = |inner: At<'_, Node>| inner.is_movable(cx) && cost::is_cheap(cx, inner);
-    let nodes = || node.regions().flat_map(|arm| arm.nodes()).take(limit + 1);
     let selps = types().filter(|&ty| ty != Type::PRED).count();
+    let limit = if selps > 0 { limit_with_selps } else { limit };
+    let nodes = || node.regions().flat_map(|arm| arm.nodes()).take(limit + 1);
     let was_guard = node.guarded().is_some();
     let is_plain =
         |&value: &Value| body.at(value).as_const(cx).is_none() || body.at(value).as_bits(cx).is_some();
