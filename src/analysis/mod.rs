@@ -70,6 +70,7 @@ pub(crate) use patterns::Measure;
 pub use patterns::{AccessPattern, AccessPatterns, Cost, WarpPattern};
 pub(crate) use pointers::Conversion;
 pub use pointers::{Aliasing, Base, BaseUsage, MemoryAccess, Pointer, Pointers};
+pub(crate) use pressure::spill_threshold;
 pub use pressure::{Peak, RegisterPressure};
 pub use ranges::{IntRange, Ranges};
 pub use report::{Finding, FuncReport, Lint};

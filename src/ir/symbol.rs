@@ -215,6 +215,8 @@ pub struct FuncDef {
     /// What a specialised or rescheduled kernel assumes of its launch. These lines stand in a comment above it, after
     /// [`FuncDef::ASSUMPTIONS_HEADING`], since ptxas warns of a pragma that it does not know.
     pub(crate) assumptions: Vec<String>,
+    /// The optimiser leaves it as it is, from `freeze-crowded` until `thaw`.
+    pub(crate) is_frozen: bool,
     pub(crate) body: Option<Box<FuncBody>>,
     /// The table for the attributes of a body that it is given.
     pub(crate) attr_sets: crate::context::AttrSets,
@@ -238,6 +240,7 @@ impl FuncDef {
             alias_of: None,
             assumed_grid: None,
             assumptions: Vec::new(),
+            is_frozen: false,
             body: None,
             attr_sets: cx.attr_sets.clone(),
             span: None,

@@ -1,7 +1,7 @@
 //! The passes that can be asked for by name.
 
 use super::pass::Needs;
-use super::{Pass, PassContext, clean_up, edit, inline, prune, structurize};
+use super::{Pass, PassContext, clean_up, edit, freeze, inline, prune, structurize};
 use super::{branches::*, loops::*, memory::*, pointers::*, scalar::*, schedule::*};
 use crate::Module;
 use crate::ir::Changed;
@@ -83,6 +83,13 @@ impl Pass {
             on_func("clean-up", clean_up::clean_up)
                 .with_options(clean_up::OPTIONS)
                 .described(&["canonicalize"], "Repeat the cheap passes until they find nothing"),
+            Self::on_module_with_options("freeze-crowded", |module, options| {
+                Ok(freeze::freeze_crowded(module, options))
+            })
+            .trusted(Needs::Structure)
+            .with_options(freeze::OPTIONS)
+            .described(&[], "Keep the optimiser off functions in which a change could add spills"),
+            on_module("thaw", freeze::thaw).described(&[], "Let the optimiser change frozen functions again"),
             Self::new("unroll-partially", unroll_partially::unroll_partially)
                 .with_options(unroll_partially::OPTIONS)
                 .described(&[], "Do several iterations of a counted loop at a time"),
@@ -124,7 +131,9 @@ fn on_module(name: &str, run: fn(&mut Module) -> Changed) -> Pass {
 
 fn on_func(name: &str, run: fn(&mut PassContext<'_>)) -> Pass {
     let infallible = move |func: &mut PassContext<'_>| {
-        run(func);
+        if !func.def().is_frozen {
+            run(func);
+        }
         Ok(())
     };
     Pass::new(name, infallible).trusted(Needs::Waits)

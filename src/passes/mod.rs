@@ -11,6 +11,7 @@ mod built_in;
 mod clean_up;
 mod context;
 pub mod edit;
+mod freeze;
 mod header;
 mod inline;
 mod kernel_context;

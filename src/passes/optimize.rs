@@ -3,6 +3,7 @@
 use super::Pipeline;
 
 const STAGES: &[&str] = &[
+    "freeze-crowded",
     // Undo what a compiler leaves when it does not optimise.
     "clean-up, inline-calls, remove-dead-globals, promote-slots, clean-up, promote-slots, convert-ifs",
     "infer-spaces, rotate-loops, clean-up",
@@ -11,6 +12,7 @@ const STAGES: &[&str] = &[
     "narrow-indices, convert-ifs, clean-up, share-offsets, forward-loads, remove-dead-stores",
     // Ranges are hard to see through what division becomes, so that comes last.
     "cheapen-division, hoist-invariants, reduce-strength, merge-accesses, clean-up, sink-increments",
+    "thaw",
 ];
 
 impl Pipeline {

@@ -38,3 +38,19 @@ pub(super) fn register_cap(module: &Module, def: &FuncDef) -> Option<u32> {
     };
     Some(cap.clamp(if arch.number() < 70 { 16 } else { 24 }, MOST_PER_THREAD))
 }
+
+/// The fewest registers with which ptxas may spill rather than take more.
+///
+/// Given a block size alone, it picks the number of blocks itself, and accepts a few spills to fit another. So there any
+/// count beyond that of a full multiprocessor can be its limit.
+pub(crate) fn spill_threshold(module: &Module, def: &FuncDef) -> u32 {
+    let Some(cap) = register_cap(module, def) else { return MOST_PER_THREAD };
+    let sets_limit = |it: &FuncDirective| {
+        matches!(
+            it,
+            FuncDirective::MinNCtaPerSm(_) | FuncDirective::MaxNReg(_) | FuncDirective::LocalMaxNReg(_)
+        )
+    };
+    let sm = Multiprocessor::of(module.arch()).unwrap_or(Multiprocessor::OLDEST);
+    if def.directives().iter().any(sets_limit) { cap } else { cap.min(sm.register_share(4, sm.warps / 4)) }
+}

@@ -15,6 +15,7 @@ use crate::groups::Groups;
 use crate::ir::{EntityMap, Func, FuncBody, Loc, Node, Origin, Symbol, Value};
 use crate::isa::Arch;
 use crate::{Context, Module, parallel};
+pub(crate) use cap::spill_threshold;
 use storage::Storage;
 
 /// The 32-bit registers that a function's live values fill at each node.
@@ -81,7 +82,7 @@ impl RegisterPressure {
         Self::with_graph(module, &CallGraph::of(module), funcs)
     }
 
-    pub(super) fn with_graph(module: &Module, graph: &CallGraph, funcs: &[Func]) -> Vec<Self> {
+    pub(crate) fn with_graph(module: &Module, graph: &CallGraph, funcs: &[Func]) -> Vec<Self> {
         let reached = graph.reachable_from(funcs.iter().map(|&func| Symbol::Func(func)));
         let needed = graph.callees_first().iter().filter(|&&func| reached.contains(Symbol::Func(func)));
         let counted = parallel::map(

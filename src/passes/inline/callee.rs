@@ -1,12 +1,14 @@
 //! A function made ready to be pasted in the place of its calls.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::slots::{self, Mentions};
 use crate::Context;
 use crate::analysis::cost;
 use crate::flow::InFlight;
-use crate::ir::{At, ConstKind, Exit, FuncBody, FuncDef, Node, Slot, Snippet, Value, Var, VarDef, VarType};
+use crate::ir::{
+    At, ConstKind, Exit, Func, FuncBody, FuncDef, Node, Slot, Snippet, Value, Var, VarDef, VarType,
+};
 use crate::isa::{Effects, FuncDirective, Linkage, OtherKind, Semantics, StateSpace};
 
 /// Copies cost nothing to run, but take time and memory to clone. This many count as one instruction.
@@ -36,6 +38,7 @@ impl Callee {
         cx: &Context,
         def: &FuncDef,
         has_one_call: bool,
+        solitary: &FxHashSet<Func>,
         limit: impl Fn(bool) -> usize,
     ) -> Result<Self, &'static str> {
         let body = def.body().ok_or("its code is unknown")?;
@@ -49,16 +52,13 @@ impl Callee {
         if has_carry && !returns_at_end(body) {
             return Err("it uses the carry and returns early");
         }
-        // What a call leads to may be convergent too.
-        let is_convergent = body
-            .nodes()
-            .any(|node| node.inst(cx).is_some_and(|inst| inst.effects().contains(Effects::CONVERGENT)));
+        let is_convergent = is_convergent(cx, body, solitary);
         if is_convergent && !has_one_call {
-            return Err("it has a convergent instruction or a call, and more than one call reaches it");
+            return Err("it may reach a convergent instruction, and more than one call reaches it");
         }
         // Testing whether a thread has returned makes threads meet that did not.
         if is_convergent && !returns_at_end(body) {
-            return Err("it has a convergent instruction or a call, and returns early");
+            return Err("it may reach a convergent instruction, and returns early");
         }
         check_copyable(cx, def, body)?;
 
@@ -122,6 +122,15 @@ impl Callee {
         }
         Some(pairs)
     }
+}
+
+/// Whether it has a convergent instruction, or a call to any but the `solitary` functions, which lead to none.
+pub(super) fn is_convergent(cx: &Context, body: &FuncBody, solitary: &FxHashSet<Func>) -> bool {
+    body.nodes().any(|node| {
+        let callee = || node.call(cx)?.direct_callee();
+        node.inst(cx).is_some_and(|inst| inst.effects().contains(Effects::CONVERGENT))
+            && !callee().is_some_and(|callee| solitary.contains(&callee))
+    })
 }
 
 /// Whether the only `ret`, if there is one, is the last node of the function.

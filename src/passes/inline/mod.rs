@@ -48,16 +48,18 @@ pub(crate) fn inline_calls(module: &mut Module, options: &Options) -> Changed {
     let mut callees: Callees = recursive.map(|(func, _)| (func, Err("it is recursive"))).collect();
     let size: usize = module.funcs().filter_map(|(_, def)| def.body()).map(callee::size).sum();
     let mut room = options.get(GROWTH) + options.get(COPIES) * size;
+    let mut solitary = FxHashSet::default();
     for &func in graph.callees_first() {
         let mut left = Vec::new();
-        if !graph.calls(func).is_empty()
+        let calls = if module.func(func).is_frozen { &[] } else { graph.calls(func) };
+        if !calls.is_empty()
             && let Some(body) = module.func_mut(func).body_mut()
         {
             changed |= body.edit(cx, |e| left = inline_into(e, &callees, options, &mut room));
         }
         // Each link of a chain of calls holds a copy of all below it, so the dead ones must not pile up.
         let still_called: FxHashSet<_> = left.iter().map(|&(callee, _)| callee).collect();
-        for callee in graph.calls(func).iter().filter_map(|call| call.callee) {
+        for callee in calls.iter().filter_map(|call| call.callee) {
             let is_dead = matches!(callees.get(&callee), Some(Ok(it)) if it.is_dead_once_inlined);
             if is_dead && mentions[&callee.into()] == 1 && !still_called.contains(&callee) {
                 callees.remove(&callee);
@@ -70,7 +72,15 @@ pub(crate) fn inline_calls(module: &mut Module, options: &Options) -> Changed {
             module.report(remark.with_severity(Severity::Remark));
         }
         let def = module.func(func);
-        if def.body().is_some() && !graph.callers(func).is_empty() && !graph.is_recursive(func) {
+        if let Some(body) = def.body()
+            && !graph.callers(func).is_empty()
+            && !graph.is_recursive(func)
+        {
+            if matches!(def.linkage(), Linkage::Internal | Linkage::Visible)
+                && !callee::is_convergent(cx, body, &solitary)
+            {
+                solitary.insert(func);
+            }
             // An import might call back what the module exports.
             let has_one_call = graph.callers(func).len() == 1
                 && !graph.is_address_taken(func)
@@ -78,7 +88,7 @@ pub(crate) fn inline_calls(module: &mut Module, options: &Options) -> Changed {
             let limit = |is_dead| {
                 if is_dead { options.get(GROWTH) } else { options.get(WITH_SLOT).max(options.get(SMALL)) }
             };
-            callees.insert(func, Callee::of(cx, def, has_one_call, limit));
+            callees.insert(func, Callee::of(cx, def, has_one_call, &solitary, limit));
         }
     }
     changed
@@ -103,7 +113,8 @@ impl Module {
         let mut def = self.func(func).clone();
         def.body_mut().map(|body| super::structurize(cx, body));
         let refuse = |reason| at.error(format!("this call cannot be inlined: {reason}"));
-        let callee = Callee::of(cx, &def, has_one_call, |_| usize::MAX).map_err(refuse)?;
+        let callee =
+            Callee::of(cx, &def, has_one_call, &FxHashSet::default(), |_| usize::MAX).map_err(refuse)?;
         let chosen = (&callee, site.pair_slots(cx, body, at, &callee).map_err(refuse)?);
         let body = self.func_mut(caller).body_mut().expect("the function has nodes");
         body.edit(cx, |e| inline_chosen(e, &site.mentions, &Chosen::from_iter([(node, chosen)])));
