@@ -18,7 +18,8 @@ const ALLOCATOR_BYTES: u64 = 32;
 /// So many freed allocations stay empty, to catch a use of one, before `malloc` takes their addresses again.
 const QUARANTINED: usize = 1 << 16;
 
-const BLOCK_BYTES: usize = 64;
+/// Variables start at multiples of this.
+const BLOCK_BYTES: usize = 16;
 
 /// Who can reach an [`Area`].
 #[derive(Copy, Clone, Debug, Default, PartialEq)]

@@ -124,8 +124,9 @@ impl Chunk {
     }
 }
 
-/// One [`Word`] for each lane.
+/// One [`Word`] for each lane. It is aligned so that no vector of the host straddles two cache lines.
 #[derive(Clone, Debug, Default)]
+#[repr(C, align(64))]
 pub(super) struct Register {
     pub bits: Lanes,
     /// The lanes that have an undefined bit.

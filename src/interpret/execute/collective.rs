@@ -22,6 +22,7 @@ impl<'p> Executor<'_, 'p> {
         collective
     }
 
+    #[inline(always)]
     fn reg_of(&self, group: Group, reg: Reg) -> &Register {
         self.warp.registers(group.frame, &self.device.program.constants).get(reg)
     }
@@ -74,27 +75,25 @@ impl<'p> Executor<'_, 'p> {
 
     fn complete(&mut self, party: u32) -> Attempt {
         let collective = self.collective_of(self.group);
-        let parts = self.warp.groups.iter().map(|&group| Group { lanes: group.lanes & party, ..group });
-        let parts: SmallVec<[Group; 2]> = parts.filter(|part| part.lanes != 0).collect();
+        let mut parts = SmallVec::<[Group; 2]>::new();
+        for &group in self.warp.groups.iter().filter(|group| group.lanes & party != 0) {
+            parts.push(Group { lanes: group.lanes & party, ..group });
+        }
         self.require_one_instruction(&parts)?;
         if collective.kind.is_on_matrices() && party != self.warp.lanes {
             let complaint = format!("needs the lanes {:#010x}, which have ended", self.warp.lanes & !party);
             return Err(self.problem(FaultKind::Divergence, complaint));
         }
-        let has_arrived =
-            self.warp.blocker.is_some() && matches!(collective.kind, CollectiveKind::Barrier(_));
-        let given = if has_arrived { &[] } else { &collective.inputs[..] };
-        let mut inputs: Vec<_> = given.iter().map(|&input| self.reg_of(self.group, input).clone()).collect();
-        for (index, input) in inputs.iter_mut().enumerate() {
-            lanes_of(!party)
-                .for_each(|lane| input.set(lane, Word::undefined(64, Origin::AbsentLane(self.site()))));
-            for &part in parts.iter().filter(|part| part.lanes != self.group.lanes) {
-                let theirs = self.reg_of(part, self.collective_of(part).inputs[index]);
-                lanes_of(part.lanes).for_each(|lane| input.set(lane, theirs.get(lane)));
-            }
-        }
-        self.watch_meeting(&collective.kind, party);
-        let Some(results) = self.results_of(collective, party, &inputs)? else { return Ok(()) };
+        let results = if let CollectiveKind::Barrier(arrival) = collective.kind
+            && let Some(inputs) = self.constant_inputs(&parts)
+        {
+            self.barrier(arrival, party, &inputs)?
+        } else {
+            let inputs = self.merged_inputs(party, &parts);
+            self.watch_meeting(&collective.kind, party);
+            self.results_of(collective, party, &inputs)?
+        };
+        let Some(results) = results else { return Ok(()) };
         if collective.kind.accesses_memory() {
             self.device.change_count += 1;
             self.watch_meeting(&collective.kind, party);
@@ -111,6 +110,30 @@ impl<'p> Executor<'_, 'p> {
             self.warp.park(Group { pc: part.pc + 1, waits: false, ..part });
         }
         Ok(())
+    }
+
+    /// What each lane of the party brings, whichever instruction it stands at.
+    fn merged_inputs(&self, party: u32, parts: &[Group]) -> Vec<Register> {
+        let merged = |(index, &own): (usize, &Reg)| {
+            let mut input = self.reg_of(self.group, own).clone();
+            lanes_of(!party)
+                .for_each(|lane| input.set(lane, Word::undefined(64, Origin::AbsentLane(self.site()))));
+            for &part in parts.iter().filter(|part| part.lanes != self.group.lanes) {
+                let theirs = self.reg_of(part, self.collective_of(part).inputs[index]);
+                lanes_of(part.lanes).for_each(|lane| input.set(lane, theirs.get(lane)));
+            }
+            input
+        };
+        self.collective_of(self.group).inputs.iter().enumerate().map(merged).collect()
+    }
+
+    /// The same without a copy, for the two constants of the usual barrier.
+    fn constant_inputs(&self, parts: &[Group]) -> Option<[&'p Register; 2]> {
+        let (&[part], constants) = (parts, &self.device.program.constants) else { return None };
+        let &[Reg::Constant(first), Reg::Constant(second)] = &self.collective_of(part).inputs[..] else {
+            return None;
+        };
+        Some([first, second].map(|index| &constants[index as usize]))
     }
 
     /// `None` while other warps have to be waited for.
@@ -178,7 +201,7 @@ impl<'p> Executor<'_, 'p> {
                 vec![Register::splat((leader as u64).into()), each(&|lane| u64::from(lane == leader).into())]
             }
             Warp(WarpOp { kind: WarpKind::ActiveMask, .. }) => unreachable!("`activemask` waits for no lane"),
-            CollectiveKind::Barrier(arrival) => return self.barrier(arrival, party, inputs),
+            CollectiveKind::Barrier(arrival) => return self.barrier(arrival, party, &Vec::from_iter(inputs)),
             CollectiveKind::Tiles(op) => self.access_tiles(op, inputs, collective.outputs.len())?,
             CollectiveKind::Transpose => vec![super::matrix::transposed(&inputs[0])],
             CollectiveKind::Multiply(ref product) => self.multiply(product, inputs)?,
@@ -212,7 +235,7 @@ impl<'p> Executor<'_, 'p> {
         &mut self,
         arrival: BarrierKind,
         party: u32,
-        inputs: &[Register],
+        inputs: &[&Register],
     ) -> Attempt<Option<Vec<Register>>> {
         let warp = self.warp.index;
         if self.warp.blocker.is_none() {
