@@ -56,7 +56,7 @@ pub(super) fn overlays(
         for overlay in [&mut divergence, &mut memory, &mut loops] {
             if overlay.facts.contains_key(&report.func()) {
                 let label = format!("assumes {}", report.block_assumption());
-                let detail = format!("{} {label}; `--block X,Y,Z` sets the size of a block", overlay.name);
+                let detail = format!("The analysis {label}; `--block X,Y,Z` sets the size of a block");
                 overlay.summarize(report.func(), Fact::new(label, 0.2).with_detail(detail));
             }
         }

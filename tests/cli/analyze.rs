@@ -133,9 +133,9 @@ fn a_guard_is_no_divergent_branch() {
 #[test]
 fn overlays_say_which_block_they_assume() {
     let page = |flags: &str| folder().run(&format!("view transpose.ptx -k *tiled {flags}")).1;
-    assert!(page("-j1").contains("Memory assumes blockDim.x is a multiple of 32"));
+    assert!(page("-j1").contains("The analysis assumes blockDim.x is a multiple of 32"));
     let page = page("--block 32");
-    assert!(page.contains("Memory assumes blockDim = (32, 1, 1)"));
+    assert_eq!(page.matches("The analysis assumes blockDim = (32, 1, 1)").count(), 1);
     assert!(page.contains("occupancy 50% with 32 threads, limited by shared memory and blocks"));
 }
 

@@ -68,6 +68,18 @@ fn diff_has_the_statuses_of_diff() {
 }
 
 #[test]
+fn diff_tells_the_loads_of_two_parameters_apart() {
+    let kernel = |first: &str| {
+        let header = ".entry k(.param .u32 x, .param .u32 y) { .reg .b32 a, b;";
+        module(&format!("{header} {first} ld.param.u32 b, [y]; neg.s32 b, b; }}"))
+    };
+    let folder =
+        Folder::with(&[("old.ptx", &kernel("ld.param.u32 a, [x]; not.b32 a, a;")), ("new.ptx", &kernel(""))]);
+    let text = folder.run("diff old.ptx new.ptx").1;
+    assert!(text.contains("modified  -2 +0"), "{text}");
+}
+
+#[test]
 fn diff_places_each_change_and_sums_them_up() {
     let kernel = |line: u32, number: u32| {
         format!(".entry k() {{ .reg .b32 a;\n.loc 1 {line} 1\nneg.s32 a, {number}; }}\n.file 1 \"src/k.cu\"")

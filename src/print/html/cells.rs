@@ -86,7 +86,7 @@ impl Table<'_> {
             );
         }
         for (number, fact) in self.info[line].facts.iter().rev().filter(|_| side + 1 == self.sides.len()) {
-            write_fact(out, *number, fact);
+            write_fact(out, &[*number], fact);
         }
     }
 
@@ -147,8 +147,13 @@ fn write_value_id(out: &mut String, name: &str) {
 }
 
 /// A label of the overlay with this number.
-pub(super) fn write_fact(out: &mut String, number: usize, fact: &Fact) {
-    markup!(out, "<span class=\"fact overlay{number} heat{}\"", (fact.heat * HOTTEST).round() as u8);
+/// It shows while any of these overlays is on.
+pub(super) fn write_fact(out: &mut String, overlays: &[usize], fact: &Fact) {
+    *out += "<span class=\"fact";
+    for number in overlays {
+        markup!(out, " overlay{number}");
+    }
+    markup!(out, " heat{}\"", (fact.heat * HOTTEST).round() as u8);
     *out += if fact.is_finding() { " data-finding" } else { "" };
     if !fact.detail.is_empty() {
         markup!(out, " data-detail=\"{}\"", Text(&fact.detail));

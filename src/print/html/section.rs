@@ -161,10 +161,15 @@ impl<'a> Html<'a> {
         let plan = &document.plan;
         let func =
             section.symbol.and_then(|number| document.lineages[number].func(plan, plan.versions.len() - 1));
-        for (number, overlay) in plan.overlays.iter().enumerate() {
-            if let Some(fact) = func.and_then(|(func, _)| overlay.summaries.get(&func)) {
-                write_fact(out, number, fact);
-            }
+        let summaries = plan
+            .overlays
+            .iter()
+            .enumerate()
+            .filter_map(|(number, it)| Some((number, it.summaries.get(&func?.0)?)));
+        let summaries: Vec<_> = summaries.collect();
+        // What several overlays say alike takes the room of one.
+        for alike in summaries.chunk_by(|(_, a), (_, b)| (&a.label, &a.detail) == (&b.label, &b.detail)) {
+            write_fact(out, &Vec::from_iter(alike.iter().map(|&(number, _)| number)), alike[0].1);
         }
     }
 }

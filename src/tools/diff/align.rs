@@ -22,7 +22,7 @@ pub(super) fn align(modules: &mut [Module; 2], funcs: [Func; 2]) -> Vec<(Node, N
     let [old, new] = [0, 1].map(|side| (&*modules[side].cx, modules[side].func(funcs[side])));
     let (mut nodes, mut pairs) = (Vec::new(), ReadPairs::default());
     if let (Some(old_body), Some(new_body)) = (old.1.body(), new.1.body()) {
-        nodes = pair_nodes([(&modules[0], old_body), (&modules[1], new_body)]);
+        nodes = pair_nodes([(&modules[0], old.1, old_body), (&modules[1], new.1, new_body)]);
         pairs = ReadPairs::of([(old.0, old_body), (new.0, new_body)], &nodes);
     }
     let formals = new.1.results().zip(old.1.results()).chain(new.1.params().zip(old.1.params()));
@@ -52,8 +52,8 @@ pub(super) fn align(modules: &mut [Module; 2], funcs: [Func; 2]) -> Vec<(Node, N
 
 /// For each round, a hash of each node: with its operands and where they come from, with its operands, with only its
 /// opcode, and with only the types that it makes.
-fn keys<'a>(module: &'a Module, body: &'a FuncBody) -> [Vec<u64>; ROUNDS] {
-    let (mut deep, mut plain) = (Speller::new(module), Speller::new(module));
+fn keys<'a>(module: &'a Module, def: &FuncDef, body: &'a FuncBody) -> [Vec<u64>; ROUNDS] {
+    let (mut deep, mut plain) = (Speller::with_header_of(module, def), Speller::with_header_of(module, def));
     let hash = |speller: &mut Speller<'a>, spell: &dyn Fn(&mut Speller<'a>)| {
         speller.words.clear();
         spell(speller);
@@ -79,9 +79,9 @@ fn keys<'a>(module: &'a Module, body: &'a FuncBody) -> [Vec<u64>; ROUNDS] {
     keys
 }
 
-fn pair_nodes(sides: [(&Module, &FuncBody); 2]) -> Vec<(Node, Node)> {
-    let [old_keys, new_keys] = sides.map(|(module, body)| keys(module, body));
-    let [old, new] = sides.map(|(_, body)| body.nodes().map(At::handle).collect::<Vec<_>>());
+fn pair_nodes(sides: [(&Module, &FuncDef, &FuncBody); 2]) -> Vec<(Node, Node)> {
+    let [old_keys, new_keys] = sides.map(|(module, def, body)| keys(module, def, body));
+    let [old, new] = sides.map(|(.., body)| body.nodes().map(At::handle).collect::<Vec<_>>());
     let (mut pairs, mut gaps) = (Vec::new(), vec![(0..old.len(), 0..new.len())]);
     for (old_keys, new_keys) in old_keys.iter().zip(&new_keys) {
         for (old_gap, new_gap) in std::mem::take(&mut gaps) {

@@ -63,7 +63,7 @@ pub(super) enum Word<'a> {
 
 pub(super) struct Speller<'a> {
     module: &'a Module,
-    /// Empty if all variables of a function are to be spelt alike.
+    /// The variables of a function that are not here are all spelt alike.
     locals: FxHashMap<Var, usize>,
     /// What stands for each value that code makes.
     pub made: EntityMap<Value, u64>,
@@ -94,6 +94,12 @@ pub(super) fn words_of(module: &Module, symbol: Symbol) -> Vec<Word<'_>> {
 impl<'a> Speller<'a> {
     pub fn new(module: &'a Module) -> Self {
         Self { module, locals: FxHashMap::default(), made: EntityMap::new(), words: Vec::new() }
+    }
+
+    /// Tells the results and the parameters of `def` apart, and not its variables, which may come in any order.
+    pub fn with_header_of(module: &'a Module, def: &FuncDef) -> Self {
+        let locals = def.results().chain(def.params()).map(|(var, _)| var).zip(1..).collect();
+        Self { locals, ..Self::new(module) }
     }
 
     fn func(&mut self, def: &'a FuncDef) {
