@@ -1,11 +1,12 @@
 //! Runs the cheap passes that only ever remove work, until they find no more.
 //!
 //! They share one sweep, in which each sees operands that all have been through. So another round can find more only if
-//! this one made a new constant, or learnt something at the end of a loop that matters at its start.
+//! this one made a new constant, or learnt something at the end of a loop that matters at its start. None is run
+//! merely because removals have brought two values within the distance that `number-values` allows.
 
 use super::branches::simplify_control::{only_region_run, simplify_branch, simplify_control};
 use super::prune::remove_dead_code;
-use super::scalar::propagate_copies::{forward_trivial_phis, is_invariant};
+use super::scalar::propagate_copies::{is_invariant, propagate};
 use super::scalar::{fold_constants::fold, number_values::numberer, simplify::simplifier};
 use super::{PassContext, PassOption};
 use crate::analysis::Constants;
@@ -39,11 +40,15 @@ fn sweep(func: &mut PassContext<'_>) -> bool {
     };
     func.edit(|e| {
         e.sweep(|e, step| {
-            fold(e, step, &constants, &in_flight);
+            let is_gone = |e: &Editor<'_>| matches!(step, Step::EnterNode(node) if !is_there(e, node));
+            // Copies come first, so that a literal keeps its spelling.
+            propagate(e, step, &in_flight);
+            if !is_gone(e) {
+                fold(e, step, &constants, &in_flight);
+            }
             match step {
-                Step::EnterNode(node) if !is_there(e, node) => {}
+                _ if is_gone(e) => {}
                 Step::EnterNode(node) | Step::LeaveNode(node) if e.at(node).test().is_some() => {
-                    forward_trivial_phis(e, step);
                     simplify_branch(e, step);
                     may_find_more |= match step {
                         Step::EnterNode(_) => !is_there(e, node) && !e.at(node).outputs().is_empty(),

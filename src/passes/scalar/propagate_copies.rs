@@ -13,23 +13,20 @@ use crate::passes::PassContext;
 /// Removes the copies of a function.
 pub(crate) fn propagate_copies(func: &mut PassContext<'_>) {
     let in_flight = func.analysis::<InFlight>();
-    func.edit(|e| {
-        e.sweep(|e, step| {
-            if let Step::EnterNode(node) = step
-                && let Some(copy) = e.at(node).expr_where(e.cx(), |op, _| op == BasicOp::Copy)
-                && !in_flight.involves(e.at(node))
-            {
-                e.replace_node(node, copy.args());
-            }
-            forward_trivial_phis(e, step);
-        })
-    });
+    func.edit(|e| e.sweep(|e, step| propagate(e, step, &in_flight)));
 }
 
 /// One step of a sweep.
 #[inline]
-pub(crate) fn forward_trivial_phis(e: &mut Editor<'_>, step: Step) {
+pub(crate) fn propagate(e: &mut Editor<'_>, step: Step, in_flight: &InFlight) {
     match step {
+        Step::EnterNode(node)
+            if let Some(copy) = e.at(node).expr_where(e.cx(), |op, _| op == BasicOp::Copy)
+                && !in_flight.involves(e.at(node)) =>
+        {
+            e.replace_node(node, copy.args())
+        }
+
         Step::EnterNode(node) if e.at(node).as_loop().is_some() => forward_invariants(e, node),
         Step::LeaveNode(node) => forward_outputs(e, node),
         _ => {}
