@@ -9,7 +9,7 @@ pub(super) mod remove_checks;
 pub(super) mod share_offsets;
 pub(super) mod simplify;
 
-use crate::ir::{Builder, Editor, EntityMap, Expr, Node, Value};
+use crate::ir::{Builder, Editor, EntityMap, Expr, FuncBody, Node, Origin, Value};
 
 /// Decides for every expression before it rewrites any, since an analysis knows nothing of new values.
 fn rewrite_as_planned<P: Copy>(
@@ -24,4 +24,13 @@ fn rewrite_as_planned<P: Copy>(
     if !plans.is_empty() {
         e.rewrite(|b, node| plans[node].and_then(|planned| rule(b, b.at(node).expr(cx)?, planned)));
     }
+}
+
+/// Whether a loop starts an iteration with `from`, and ends it with `to`.
+///
+/// The steps between those stay apart. Adding them up saves nothing if each is read, as in a loop that is unrolled, and
+/// makes ptxas unroll it again.
+fn spans_iteration(body: &FuncBody, from: Value, to: Value) -> bool {
+    let Origin::Input(region) = body.at(from).origin() else { return false };
+    body.at(region).parent().is_some() && body.at(region).outputs().contains(&to)
 }

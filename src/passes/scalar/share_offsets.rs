@@ -7,6 +7,7 @@
 
 use rustc_hash::FxHashMap;
 
+use super::spans_iteration;
 use crate::Context;
 use crate::analysis::{Affine, AffineForms, AffineTerm, IntRange, Ranges, cost};
 use crate::ir::{Editor, EntityMap, Expr, FuncBody, Node, Operand, Position, Region, Step, Value};
@@ -159,7 +160,10 @@ impl Sharer<'_> {
         let step = Affine::number(form.bits(), form.constant().wrapping_sub(constant)).constant();
         let value = match expr.with_constant(self.cx, body) {
             _ if step == 0 => return Some(first),
-            Some((base, _)) if base == first && matches!(expr.op(), BasicOp::Add | BasicOp::Sub) => {
+            Some((base, _))
+                if matches!(expr.op(), BasicOp::Add | BasicOp::Sub)
+                    && (base == first || spans_iteration(body, first, expr.result())) =>
+            {
                 expr.result()
             }
             _ => {

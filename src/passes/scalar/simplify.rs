@@ -4,6 +4,7 @@
 //! Invariant: no rule adds an instruction, and none touches floating-point arithmetic, where even `x * 1` changes a
 //! NaN. What a rule builds is simplified in turn, to a fixed depth, so the time is linear.
 
+use super::spans_iteration;
 use crate::Context;
 use crate::analysis::Evaluator;
 use crate::flow::InFlight;
@@ -188,7 +189,8 @@ impl Rules<'_> {
             (Xor, _) if k == ones => self.b.expr(Not, ty, [x]),
             (Sub, _) => self.with(Add, x, k.wrapping_neg()),
             (Add, _) if let Some((x, j)) = self.made_with_constant(x, Add) => {
-                self.with(Add, x, j.wrapping_add(k))
+                let (sum, is_step) = (j.wrapping_add(k), spans_iteration(self.b.body(), x, expr.result()));
+                (!is_step || sum & ones == 0).then(|| self.with(Add, x, sum))?
             }
             (And, _) if let Some((x, j)) = self.made_with_constant(x, And) => self.with(And, x, j & k),
             (Or, _) if let Some((x, j)) = self.made_with_constant(x, Or) => self.with(Or, x, j | k),

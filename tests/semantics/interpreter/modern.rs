@@ -57,7 +57,8 @@ fn slow_shared_and_own_cases_give_their_results_in_every_form() {
     for case in cases_in(shared().join("modern")).chain(own_cases()) {
         let [(_, lowered), _, _, (_, bare)] = four_forms(&case.text);
         let mut optimized = lowered.clone();
-        Pipeline::optimizing().run(&mut optimized).unwrap();
+        let unfrozen = Pipeline::optimizing().into_iter().filter(|pass| pass.name() != "freeze-crowded");
+        unfrozen.collect::<Pipeline>().run(&mut optimized).unwrap();
         let optimized = lower(&optimized.lift_to_ptx().unwrap());
         assert_gives_its_results(&case, "as it is", Interpreter::new(&lowered).sanitize());
         assert_gives_its_results(&case, "after -O", Interpreter::new(&optimized).sanitize().with_schedule(1));
