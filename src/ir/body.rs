@@ -250,9 +250,18 @@ impl FuncBody {
 
     /// Moves all nodes of `from` to the end of `to`.
     pub(crate) fn splice(&mut self, from: Region, to: Region) {
-        while let Some(node) = self.regions[from].first {
-            self.unlink(node);
-            self.link(node, to, None);
+        let (Some(first), last) = (self.regions[from].first.take(), self.regions[from].last.take()) else {
+            return;
+        };
+        let mut next = Some(first);
+        while let Some(node) = next {
+            let def = &mut self.nodes[node];
+            (def.parent, next) = (Some(to), def.next);
+        }
+        self.nodes[first].previous = std::mem::replace(&mut self.regions[to].last, last);
+        match self.nodes[first].previous {
+            Some(previous) => self.nodes[previous].next = Some(first),
+            None => self.regions[to].first = Some(first),
         }
     }
 }

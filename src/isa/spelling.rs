@@ -34,13 +34,24 @@ impl MatrixShape {
 /// The words of a list such as `.rn|.rz` or `{.ftz}`.
 pub(super) fn choices(list: &str) -> impl Iterator<Item = &str> + Clone {
     let list = list.strip_prefix('{').and_then(|rest| rest.strip_suffix('}')).unwrap_or(list);
-    // The words are short, so testing each character beats the searcher that a `char` pattern sets up.
-    list.split(['|'])
+    split_at_byte(list, b'|')
+}
+
+/// The words are short, so testing each byte beats decoding characters or setting up a searcher.
+#[inline]
+fn split_at_byte(text: &str, separator: u8) -> impl Iterator<Item = &str> + Clone {
+    let mut rest = Some(text);
+    std::iter::from_fn(move || {
+        let text = rest?;
+        let end = text.bytes().position(|byte| byte == separator).unwrap_or(text.len());
+        rest = text.get(end + 1..);
+        Some(&text[..end])
+    })
 }
 
 /// The state space that a modifier such as `.shared::cta` names.
 pub(super) fn space_named(word: &str) -> Option<StateSpace> {
-    StateSpace::from_name(word.split([':']).next()?)
+    StateSpace::from_name(split_at_byte(word, b':').next()?)
 }
 
 impl<'a> Spelling<'a> {
@@ -72,7 +83,7 @@ impl<'a> Spelling<'a> {
 
     /// Whether every space-separated clause holds: `.a|.b` if either word is there, `!.a|.b` if neither is.
     pub fn satisfies(&self, condition: &str) -> bool {
-        condition.split([' ']).all(|clause| match clause.strip_prefix('!') {
+        split_at_byte(condition, b' ').all(|clause| match clause.strip_prefix('!') {
             Some(list) => self.find(list).is_none(),
             None => self.find(clause).is_some(),
         })

@@ -88,7 +88,7 @@ impl Flat {
         self.key.clear();
     }
 
-    #[inline]
+    #[inline(always)]
     fn push(&mut self, cx: &Context, leaf: Resolved) {
         self.leaves.push(leaf);
         let word = match leaf {
@@ -128,6 +128,10 @@ impl<'a> BodyLowerer<'_, 'a> {
         {
             flat.leaves.push(leaf);
             flat.key.push(REG | type_word(ty));
+            return Ok(());
+        }
+        if let OperandKind::Number(Number::Signed(value), _) = operand.kind {
+            flat.push(self.cx, Resolved::Int(value));
             return Ok(());
         }
         self.flatten_any(operand, flat)

@@ -54,7 +54,7 @@ fn precedence(operator: &str) -> Option<u8> {
 impl<'a> Parser<'a> {
     /// Takes a plain decimal integer too short to overflow, which is what most numbers are.
     #[inline]
-    fn short_decimal(&mut self) -> Option<u64> {
+    pub(super) fn short_decimal(&mut self) -> Option<u64> {
         const MOST_DIGITS: usize = 18;
         let (bytes, start) = (self.bytes(), self.position);
         let (mut end, mut value) = (start, 0);

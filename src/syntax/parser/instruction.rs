@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use super::constant::WARP_SIZE;
 use super::{Parsed, Parser, is_reserved, syntax_error};
 use crate::Span;
-use crate::isa::{Selector, Sign};
+use crate::isa::{Number, Selector, Sign};
 use crate::syntax::ast::{Guard, Instruction, NameUse, Operand, OperandKind, UNIFIED};
 use crate::syntax::token::{self, TokenKind, span};
 
@@ -48,7 +48,7 @@ impl<'a> Parser<'a> {
             return Err(syntax_error("`.unified` goes after the address").at(opcode_span, ""));
         }
 
-        self.operands.clear();
+        self.recycle_operands();
         let before_operands = (self.position, self.taken_end);
         // Only the opcode tells a list of one number from an expression in parentheses.
         let takes_lists = &bytes[start..name_end] == b"call";
@@ -86,7 +86,7 @@ impl<'a> Parser<'a> {
     #[inline]
     fn operands_and_semicolon(&mut self, takes_lists: bool, opcode: &mut Cow<'a, str>) -> Parsed<()> {
         loop {
-            if !self.plain_name() {
+            if !self.plain_name() && !self.plain_number() {
                 self.operand(takes_lists)?;
                 let last = self.operands.last().map(|last| &last.kind);
                 if self.peek() == b'.'
@@ -100,6 +100,34 @@ impl<'a> Parser<'a> {
                 return if self.eat(b';') { Ok(()) } else { self.missing_semicolon("`,` or `;`") };
             }
         }
+    }
+
+    /// Empties the list of operands that a reader has handed back.
+    #[inline(always)]
+    fn recycle_operands(&mut self) {
+        while let Some(operand) = self.operands.pop() {
+            match operand.kind {
+                OperandKind::Name(_) | OperandKind::Number(..) => {}
+                OperandKind::Address(mut parts) | OperandKind::Vector(mut parts) => {
+                    parts.clear();
+                    self.spare_parts = parts;
+                }
+                other => drop(other),
+            }
+        }
+    }
+
+    /// Takes a decimal number that is a whole operand.
+    #[inline(always)]
+    fn plain_number(&mut self) -> bool {
+        let before @ (start, _) = (self.position, self.taken_end);
+        let Some(value) = self.short_decimal().filter(|_| matches!(self.peek(), b',' | b';')) else {
+            (self.position, self.taken_end) = before;
+            return false;
+        };
+        let text = &self.text[start..self.taken_end];
+        self.push_operand(start, OperandKind::Number(Number::Signed(value as i64), Some(text)));
+        true
     }
 
     /// Takes a name with a separator right after it, which is what most operands are.
@@ -127,7 +155,9 @@ impl<'a> Parser<'a> {
     /// Replaces the operands from `first` on by one that holds them.
     #[inline]
     fn wrap_operands(&mut self, first: usize, start: usize, kind: fn(Vec<Operand<'a>>) -> OperandKind<'a>) {
-        let parts = self.operands.split_off(first);
+        let mut parts = std::mem::take(&mut self.spare_parts);
+        parts.reserve_exact(self.operands.len() - first);
+        parts.extend(self.operands.drain(first..));
         self.push_operand(start, kind(parts));
     }
 

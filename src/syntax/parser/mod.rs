@@ -138,6 +138,8 @@ struct Parser<'a> {
     bodies: Bodies,
     /// The operands of the lists being parsed, so that each list is allocated once, at its size.
     operands: Vec<Operand<'a>>,
+    /// The emptied list of an operand in brackets, for the next one.
+    spare_parts: Vec<Operand<'a>>,
     errors: Vec<Diagnostic>,
     /// Whether this is IR text, which has names, leaves and ends of statements of its own.
     is_ir: bool,
@@ -154,6 +156,7 @@ impl<'a> Parser<'a> {
             last_string: Span::default(),
             bodies: Bodies::Parse,
             operands: Vec::new(),
+            spare_parts: Vec::new(),
             errors: Vec::new(),
             is_ir: false,
             leaves: Vec::new(),

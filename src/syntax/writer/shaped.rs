@@ -87,11 +87,24 @@ impl Writer<'_> {
         self.text(close);
     }
 
+    /// A copy of a known length is a store, where any other is a call.
+    #[inline(always)]
+    fn short_text(&mut self, text: &str) -> &mut Self {
+        match text.len() {
+            2 => self.text(&text[..2]),
+            3 => self.text(&text[..3]),
+            4 => self.text(&text[..4]),
+            _ => self.text(text),
+        }
+    }
+
     #[inline(always)]
     pub(crate) fn word(&mut self, word: Word<'_>) {
         match word {
             Word::Name(name) => _ = self.text(name),
-            Word::Numbered(stem, number) => _ = self.text(stem).integer(number),
+            Word::Numbered(stem, number) => {
+                _ = self.short_text(stem).short_text(itoa::Buffer::new().format(number))
+            }
             Word::Number(number) => self.number(number),
         }
     }
