@@ -131,9 +131,7 @@ fn on_module(name: &str, run: fn(&mut Module) -> Changed) -> Pass {
 
 fn on_func(name: &str, run: fn(&mut PassContext<'_>)) -> Pass {
     let infallible = move |func: &mut PassContext<'_>| {
-        if !func.def().is_frozen {
-            run(func);
-        }
+        run(func);
         Ok(())
     };
     Pass::new(name, infallible).trusted(Needs::Waits)

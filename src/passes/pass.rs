@@ -223,6 +223,9 @@ impl Pass {
         run: &OnFunc,
         func: &mut PassContext<'_>,
     ) -> Result<Changed, Diagnostic> {
+        if func.def.is_frozen && self.is_trusted && self.needs != Needs::Nothing {
+            return Ok(Changed::No);
+        }
         let structured = if self.needs == Needs::Nothing { Changed::No } else { func.structurize() };
         let mut original = None;
         if self.needs == Needs::Waits {
