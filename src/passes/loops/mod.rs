@@ -1,6 +1,7 @@
 //! Passes that reshape loops, or move code in and out of them.
 
 pub(super) mod hoist_invariants;
+mod lost_copies;
 pub(super) mod reduce_strength;
 pub(super) mod rotate_loops;
 pub(super) mod sink_increments;

@@ -9,6 +9,8 @@ pub(super) mod remove_checks;
 pub(super) mod share_offsets;
 pub(super) mod simplify;
 
+use itertools::Itertools;
+
 use crate::ir::{Builder, Editor, EntityMap, Expr, FuncBody, Node, Origin, Value};
 
 /// Decides for every expression before it rewrites any, since an analysis knows nothing of new values.
@@ -31,6 +33,8 @@ fn rewrite_as_planned<P: Copy>(
 /// The steps between those stay apart. Adding them up saves nothing if each is read, as in a loop that is unrolled, and
 /// makes ptxas unroll it again.
 fn spans_iteration(body: &FuncBody, from: Value, to: Value) -> bool {
+    // A loop that carries more does not fit the registers, and searching it would be quadratic.
+    const MOST_CARRIED: usize = 256;
     let Origin::Input(region) = body.at(from).origin() else { return false };
-    body.at(region).parent().is_some() && body.at(region).outputs().contains(&to)
+    body.at(region).parent().is_some() && body.at(region).outputs().iter().take(MOST_CARRIED).contains(&to)
 }
