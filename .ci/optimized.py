@@ -196,9 +196,7 @@ def check_tensor(shared: Path, ptxt: str) -> bool:
     cases = [*shared.glob("modern/*/kernel.ptx"), *ROOT.glob("tests/modern/cases/*/kernel.ptx")]
     modules = corpus_modules(shared, with_debug=True) + with_own_targets(sorted(cases))
     # `-O` freezes most of them, unless they are specialised.
-    stages = re.findall(r'^    "(.*)",$', (ROOT / "src/passes/optimize.rs").read_text(), re.MULTILINE)
-    passes = ["-p", ",".join(stage for stage in stages if stage != "freeze-crowded")]
-    return check(ptxt, passes, [module for module in modules if is_tensor(module[0])])
+    return check(ptxt, ["-O", "--no-freeze"], [module for module in modules if is_tensor(module[0])])
 
 
 def check_spills(shared: Path, ptxt: str) -> bool:

@@ -62,6 +62,23 @@ def call_chain(size: int) -> bytes:
     return module(*funcs, f".visible .entry k0() {{ {calls[-1]} ret; }}\n")
 
 
+def decided_branches(size: int) -> bytes:
+    branches = (f"@p bra else{i}; bra join{i}; else{i}: membar.gl; join{i}:\n" for i in range(size))
+    return module(f".func f() {{ .reg .pred p; mov.pred p, 0; {''.join(branches)} ret; }}")
+
+
+def nested_slots(size: int) -> bytes:
+    """Each escapes inside all the branches before it."""
+    slots = "".join(
+        f""".local .u32 s{i}; cvta.local.u64 at, s{i}; ld.u32 x, [at]; st.u64 [out], at;
+        st.u32 [out], x; @p bra end{i};\n"""
+        for i in range(size)
+    )
+    ends = "".join(f"end{i}: membar.gl;\n" for i in reversed(range(size)))
+    registers = ".reg .pred p; .reg .b32 x; .reg .b64 at;"
+    return module(f".func f(.reg .b64 out) {{ {registers} setp.eq.u64 p, out, 8; {slots} {ends} ret; }}")
+
+
 def many_modules(size: int) -> bytes:
     """A fatbin, laid out as src/container/fatbin.rs describes."""
     texts = (module(kernel(f"k{i}", 1)) + b"\0" for i in range(size))
@@ -105,6 +122,8 @@ CASES: dict[Shape, dict[str, int]] = {
     call_chain: dict.fromkeys(
         ["opt in -O", "view in", "analyze in -k '*'", "instrument in --blocks -k k0"], 400
     ),
+    decided_branches: {"opt in -p clean-up": 2000},
+    nested_slots: {"opt in -p promote-slots": 1500},
     many_blocks: {f"run in {GRID}{flag}": 500 for flag in ["", " --sanitize", " --schedule 1", " -O"]},
     many_modules: dict.fromkeys(
         ["stats in", "check in", "link in", "extract in -k k7", "extract in --all all"], 500

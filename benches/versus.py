@@ -65,7 +65,8 @@ def main(old: str, new: str, large: str, folder: str, scratch: Path) -> None:
     race("Round trip of the large module", 9, both(["opt", large, *out]))
     race("Of the others", 5, both(*(["opt", str(it), *out] for it in Path(folder).rglob("*.ptx"))))
     assembling = {"ptxas": ([["ptxas", f"-arch={target}", large, *out]], 1)}
-    race("-O on the large module", 2, assembling | both(["opt", "-O", large, *out]))
+    unfrozen = {"new, with --no-freeze": ([[new, "opt", "-O", "--no-freeze", large, *out]], 1)}
+    race("-O on the large module", 2, assembling | both(["opt", "-O", large, *out]) | unfrozen)
     race("-O on early exits", 1, both(["opt", "-O", str(exits), *out]))
     for side, rounds in [(256, 7), (576, 4)]:
         scalar, wgmma = product("sgemm", side), product("wgmma", side)

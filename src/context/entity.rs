@@ -9,7 +9,9 @@ use std::sync::atomic::{AtomicU32, Ordering};
 pub trait Handle: Copy + Eq + Sealed {}
 
 pub(crate) mod sealed {
-    /// Tells the handles of one function from those of all others: the bits of its first. A clone of it has the same.
+    /// Tells the handles of one function from those of all others. A clone of the function has the same.
+    ///
+    /// It holds the bits of the handle with index 0.
     #[derive(Copy, Clone, Debug, PartialEq, Eq)]
     pub struct Owner(pub(super) u64);
 

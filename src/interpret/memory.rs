@@ -38,7 +38,7 @@ pub(super) struct Area {
     pub bytes: Vec<u8>,
     /// The undefined bits of each byte; empty where all are always defined.
     unknown: Vec<u8>,
-    /// A bit for each [`BLOCK_BYTES`] in which none has been undefined since they were last looked at.
+    /// A bit for each [`BLOCK_BYTES`], set if all of them are known to be defined.
     defined_blocks: FixedBitSet,
     /// Why those of each four bytes are undefined. Past its end, nothing has written them.
     origins: Vec<Origin>,
@@ -109,7 +109,7 @@ impl Area {
 
     #[cold]
     fn blame(&mut self, bytes: Range<usize>, origin: Origin) {
-        self.origins_of(bytes).fill(origin.derived());
+        self.begin_undefining(bytes).fill(origin.derived());
     }
 
     /// Comes before any of `bytes` are made undefined.
@@ -119,8 +119,8 @@ impl Area {
         self.defined_blocks.remove_range(blocks);
     }
 
-    /// For bytes that are being made undefined.
-    fn origins_of(&mut self, bytes: Range<usize>) -> &mut [Origin] {
+    /// Forgets that `bytes` are defined, and gives their origins to be set.
+    fn begin_undefining(&mut self, bytes: Range<usize>) -> &mut [Origin] {
         self.forget_defined(bytes.clone());
         let words = bytes.start / 4..bytes.end.div_ceil(4);
         if self.origins.len() < words.end {
@@ -131,7 +131,7 @@ impl Area {
 
     /// Makes the defined words among `bytes` undefined until [`Area::reveal`], and leaves them their bits.
     pub fn conceal(&mut self, bytes: Range<usize>, origin: Origin) {
-        self.origins_of(bytes.clone());
+        self.begin_undefining(bytes.clone());
         for (unknown, own) in self.unknown[bytes.clone()]
             .as_chunks_mut::<4>()
             .0

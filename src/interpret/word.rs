@@ -214,7 +214,7 @@ impl Register {
     /// Gives `lanes` defined bits.
     #[inline]
     pub fn assign(&mut self, lanes: u32, bits: &Lanes) {
-        self.tainted &= !lanes;
+        (self.tainted, self.span.get_mut().lanes) = (self.tainted & !lanes, 0);
         if lanes == u32::MAX {
             self.bits = *bits;
         } else {

@@ -1,8 +1,8 @@
-//! Runs the cheap passes that only ever remove work, until they find no more.
+//! Runs `propagate-copies`, `fold-constants`, `simplify-control`, `simplify`, `number-values` and `remove-dead-code`.
 //!
-//! They share one sweep, in which each sees operands that all have been through. So another round can find more only if
-//! this one made a new constant, or learnt something at the end of a loop that matters at its start. None is run
-//! merely because removals have brought two values within the distance that `number-values` allows.
+//! The first five share one sweep, so each finds the operands of a node already cleaned up. Their analyses stay true during it:
+//! no edit changes what a value is, and new values have no facts. A round is repeated only if it made a new constant, or learnt
+//! something at the end of a loop that matters at its start.
 
 use super::branches::simplify_control::{only_region_run, simplify_branch, simplify_control};
 use super::prune::remove_dead_code;

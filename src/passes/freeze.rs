@@ -11,8 +11,11 @@ use crate::ir::{Changed, Func, FuncDef};
 use crate::{Context, Module, Severity};
 
 // ptxas takes up to a third more registers than the estimate.
-const PERCENT: PassOption =
-    PassOption::new("percent", 75, "How much of the registers at which ptxas may spill a kernel may need");
+const PERCENT: PassOption = PassOption::new(
+    "percent",
+    75,
+    "A kernel is crowded above this share of the registers at which ptxas may spill",
+);
 const SLOTS: PassOption = PassOption::new(
     "slots",
     32,
@@ -46,16 +49,17 @@ pub(super) fn freeze_crowded(module: &mut Module, options: &Options) -> Changed 
     }
     let reached = |crowded: &[(Func, String)]| graph.reachable_from(crowded.iter().map(|it| it.0.into()));
     let (in_question, mut gain_more) = (reached(&crowded), FxHashSet::default());
-    for &func in graph.callees_first().iter().filter(|&&func| in_question.contains(func.into())) {
-        if graph.calls(func).iter().any(|call| call.callee.is_some_and(|it| gain_more.contains(&it)))
-            || is_unoptimized(cx, module.func(func), options.get(SLOTS))
-        {
-            gain_more.insert(func);
+    let is_in_question = |func: &Func| in_question.contains((*func).into());
+    let mut waiting: Vec<_> = module.funcs().map(|(func, _)| func).filter(is_in_question).collect();
+    waiting.retain(|&func| is_unoptimized(cx, module.func(func), options.get(SLOTS)));
+    while let Some(func) = waiting.pop() {
+        if gain_more.insert(func) {
+            waiting.extend(graph.callers(func).iter().map(|call| call.caller).filter(is_in_question));
         }
     }
     crowded.retain(|(func, _)| !gain_more.contains(func));
     let reached = reached(&crowded);
-    for (func, def) in module.funcs_mut() {
+    for (func, def) in module.defs_in_order() {
         def.is_frozen =
             reached.contains(func.into()) && def.assumptions.is_empty() && !gain_more.contains(&func);
     }
@@ -69,7 +73,7 @@ pub(super) fn freeze_crowded(module: &mut Module, options: &Options) -> Changed 
 
 /// Lets the passes that follow change every function again.
 pub(super) fn thaw(module: &mut Module) -> Changed {
-    module.funcs_mut().for_each(|(_, def)| def.is_frozen = false);
+    module.defs_in_order().for_each(|(_, def)| def.is_frozen = false);
     Changed::No
 }
 

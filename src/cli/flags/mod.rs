@@ -33,6 +33,9 @@ pub struct PassChoice {
     /// Run the default optimisations, before any other passes
     #[arg(short = 'O', long)]
     optimize: bool,
+    /// Let -O change crowded kernels too, although ptxas may then spill
+    #[arg(long, requires = "optimize")]
+    no_freeze: bool,
     /// Run these passes in order, as in `sccp,unroll-loops{limit=512}`; `ptxt opt --list-passes` lists them
     #[arg(short, long, value_name = "PASS,..", value_parser = parse_pipeline)]
     passes: Vec<Pipeline>,
@@ -41,7 +44,8 @@ pub struct PassChoice {
 impl PassChoice {
     pub fn pipeline(&self) -> Pipeline {
         let defaults = if self.optimize { Pipeline::optimizing() } else { Pipeline::new() };
-        defaults.into_iter().chain(self.passes.iter().cloned().flatten()).collect()
+        let defaults = defaults.into_iter().filter(|pass| !self.no_freeze || pass.name() != "freeze-crowded");
+        defaults.chain(self.passes.iter().cloned().flatten()).collect()
     }
 }
 

@@ -38,8 +38,9 @@ pub(crate) fn only_region_run(e: &Editor<'_>, node: Node) -> Option<Region> {
 /// Puts the nodes of a region in the place of its owner, and goes on with them.
 fn unwrap(e: &mut Editor<'_>, owner: Node, region: Region) {
     let at = e.at(owner);
+    // A mark will do: those of earlier branches pile up, and passing them each time would be quadratic.
     let (parent, previous) =
-        (at.parent().expect("the node is in a region").handle(), at.previous().map(At::handle));
+        (at.parent().expect("the node is in a region").handle(), e.nodes[owner].previous);
     let carried: Vec<_> = at.as_loop().into_iter().flat_map(|view| view.carried()).collect();
     let results: Vec<_> = e.at(region).yields().map(|yielded| yielded.value).collect();
     let exit = e.at(region).final_exit().map(At::handle);

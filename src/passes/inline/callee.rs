@@ -38,7 +38,7 @@ impl Callee {
         cx: &Context,
         def: &FuncDef,
         has_one_call: bool,
-        solitary: &FxHashSet<Func>,
+        non_convergent: &FxHashSet<Func>,
         limit: impl Fn(bool) -> usize,
     ) -> Result<Self, &'static str> {
         let body = def.body().ok_or("its code is unknown")?;
@@ -52,7 +52,7 @@ impl Callee {
         if has_carry && !returns_at_end(body) {
             return Err("it uses the carry and returns early");
         }
-        let is_convergent = is_convergent(cx, body, solitary);
+        let is_convergent = is_convergent(cx, body, non_convergent);
         if is_convergent && !has_one_call {
             return Err("it may reach a convergent instruction, and more than one call reaches it");
         }
@@ -124,12 +124,12 @@ impl Callee {
     }
 }
 
-/// Whether it has a convergent instruction, or a call to any but the `solitary` functions, which lead to none.
-pub(super) fn is_convergent(cx: &Context, body: &FuncBody, solitary: &FxHashSet<Func>) -> bool {
+/// Whether it has a convergent instruction, or calls any function that is not known to be `non_convergent`.
+pub(super) fn is_convergent(cx: &Context, body: &FuncBody, non_convergent: &FxHashSet<Func>) -> bool {
     body.nodes().any(|node| {
         let callee = || node.call(cx)?.direct_callee();
         node.inst(cx).is_some_and(|inst| inst.effects().contains(Effects::CONVERGENT))
-            && !callee().is_some_and(|callee| solitary.contains(&callee))
+            && !callee().is_some_and(|callee| non_convergent.contains(&callee))
     })
 }
 

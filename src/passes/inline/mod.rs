@@ -48,7 +48,7 @@ pub(crate) fn inline_calls(module: &mut Module, options: &Options) -> Changed {
     let mut callees: Callees = recursive.map(|(func, _)| (func, Err("it is recursive"))).collect();
     let size: usize = module.funcs().filter_map(|(_, def)| def.body()).map(callee::size).sum();
     let mut room = options.get(GROWTH) + options.get(COPIES) * size;
-    let mut solitary = FxHashSet::default();
+    let mut non_convergent = FxHashSet::default();
     for &func in graph.callees_first() {
         let mut left = Vec::new();
         let calls = if module.func(func).is_frozen { &[] } else { graph.calls(func) };
@@ -77,9 +77,9 @@ pub(crate) fn inline_calls(module: &mut Module, options: &Options) -> Changed {
             && !graph.is_recursive(func)
         {
             if matches!(def.linkage(), Linkage::Internal | Linkage::Visible)
-                && !callee::is_convergent(cx, body, &solitary)
+                && !callee::is_convergent(cx, body, &non_convergent)
             {
-                solitary.insert(func);
+                non_convergent.insert(func);
             }
             // An import might call back what the module exports.
             let has_one_call = graph.callers(func).len() == 1
@@ -88,7 +88,7 @@ pub(crate) fn inline_calls(module: &mut Module, options: &Options) -> Changed {
             let limit = |is_dead| {
                 if is_dead { options.get(GROWTH) } else { options.get(WITH_SLOT).max(options.get(SMALL)) }
             };
-            callees.insert(func, Callee::of(cx, def, has_one_call, &solitary, limit));
+            callees.insert(func, Callee::of(cx, def, has_one_call, &non_convergent, limit));
         }
     }
     changed

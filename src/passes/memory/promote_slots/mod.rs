@@ -2,11 +2,12 @@
 //! Those are `.local` variables, the parts of nvcc's stack frame (`__local_depot`), and `.param` slots that no call
 //! names.
 //!
-//! A slot qualifies if it does not escape. Its bytes are cut into aligned pieces that no access divides; a wider access
+//! The bytes of a slot that does not escape are cut into aligned pieces that no access divides; a wider access
 //! packs or unpacks them. Bytes stay in memory if a volatile access touches them, or one at a variable offset can.
 //!
 //! PTX has no bounds within a slot, so an address that escapes, or an offset without bounds, may reach all of it. Then
-//! every store stays, and only the loads go that run before anything unknown can have written.
+//! every store stays, and only loads go: those by a generic address, as in unoptimised code, that run before anything unknown
+//! can have written.
 
 mod cells;
 mod reach;
@@ -17,7 +18,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 use self::cells::Cells;
-use self::reach::Reach;
+use self::reach::{Reach, Schedule};
 use super::resize::{held_type, is_resizable, narrow, widen};
 use crate::analysis::{Base, BaseUsage, MemoryAccess, Order, Pointer, Pointers, Ranges};
 use crate::ir::{At, Builder, Editor, FuncBody, Node, Operand, Type, Value, Var};
@@ -47,7 +48,14 @@ pub(crate) fn promote_slots(func: &mut PassContext<'_>) {
     let order = has_order.then(|| func.analysis::<Order>());
     let (body, mut plan) = (func.body(), Plan::default());
     let (cx, ranges, steps) = (func.cx(), ranges.as_deref(), func.option(STEPS));
-    let reach = Reach { cx, body, pointers: &pointers, ranges, order: order.as_deref(), steps };
+    let reach = Reach {
+        cx,
+        body,
+        pointers: &pointers,
+        ranges,
+        schedule: order.map(|order| Schedule::new(body, order)),
+        steps,
+    };
     for (slot, size_bytes) in slots(body) {
         if pointers.usage(Base::Slot(slot)).is_none_or(|usage| plan.add(&reach, usage, size_bytes)) {
             plan.emptied.insert(Base::Slot(slot));

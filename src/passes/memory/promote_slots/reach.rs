@@ -1,6 +1,7 @@
 //! Which bytes of a variable an access can touch, by the ranges of the numbers that its address adds up.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use crate::Context;
 use crate::analysis::{BaseUsage, Conversion, MemoryAccess, Order, Pointers, Ranges};
@@ -14,9 +15,32 @@ pub(super) struct Reach<'a> {
     /// Needed only for an offset that is no constant.
     pub ranges: Option<&'a Ranges>,
     /// Without it no access counts as [undisturbed](Reach::undisturbed).
-    pub order: Option<&'a Order>,
+    pub schedule: Option<Schedule>,
     /// How many instructions an address is followed back through.
     pub steps: usize,
+}
+
+/// Which nodes can run before which.
+pub(super) struct Schedule {
+    order: Arc<Order>,
+    /// The points of each outermost loop, in order.
+    nests: Vec<Range<u32>>,
+}
+
+impl Schedule {
+    pub fn new(body: &FuncBody, order: Arc<Order>) -> Self {
+        let loops = body.nodes().filter(|node| node.as_loop().is_some());
+        let mut nests: Vec<_> = loops.map(|node| order.nodes[node.handle()].clone()).collect();
+        nests.dedup_by(|inner, outer| outer.contains(&inner.start));
+        Self { order, nests }
+    }
+
+    /// The first point that can run after `node`: in a loop, all of that can.
+    fn earliest_after(&self, node: Node) -> u32 {
+        let point = self.order.point(node);
+        let nest = self.nests.get(self.nests.partition_point(|nest| nest.end <= point));
+        nest.map_or(point, |nest| nest.start.min(point))
+    }
 }
 
 impl Reach<'_> {
@@ -37,14 +61,10 @@ impl Reach<'_> {
         size_bytes: u64,
     ) -> impl Iterator<Item = &'u MemoryAccess> {
         let is_wild = |access: &&MemoryAccess| access.writes() && self.bytes(access, size_bytes).is_none();
-        let end = self.order.map(|order| {
-            // In a loop, all of that can run after it.
-            let earliest = |node: Node| {
-                let loops = self.body.at(node).ancestors().filter(|owner| owner.as_loop().is_some());
-                order.point(loops.last().map_or(node, |outermost| outermost.handle()))
-            };
+        let end = self.schedule.as_ref().map(|schedule| {
             let first_wild = usage.accesses().find(is_wild).map(MemoryAccess::node);
-            (order, first_wild.into_iter().chain(usage.escapes_at()).map(earliest).min().unwrap_or(u32::MAX))
+            let disturbers = first_wild.into_iter().chain(usage.escapes_at());
+            (&schedule.order, disturbers.map(|node| schedule.earliest_after(node)).min().unwrap_or(u32::MAX))
         });
         usage.accesses().take_while(move |it| end.is_some_and(|(order, end)| order.point(it.node()) < end))
     }
