@@ -85,29 +85,31 @@ impl Sealed for OwnedNumber {
 ///
 /// One that is declared as `struct Name(owner);` knows its [`Owner`], which takes it from four bytes to eight.
 macro_rules! handles {
-    (@inside) => { $crate::context::Number };
-    (@inside $owner:ident) => { $crate::context::OwnedNumber };
+    (@number) => { $crate::context::Number };
+    (@number $owner:ident) => { $crate::context::OwnedNumber };
     ($($(#[$doc:meta])* $vis:vis struct $name:ident $(($owner:ident))?;)*) => {$(
         $(#[$doc])*
         #[derive(Copy, Clone, PartialEq, Eq)]
-        $vis struct $name($crate::context::handles!(@inside $($owner)?));
+        $vis struct $name {
+            number: $crate::context::handles!(@number $($owner)?),
+        }
 
         impl $crate::context::Handle for $name {}
 
         impl $crate::context::Sealed for $name {
             #[inline]
             fn new(owner: $crate::context::Owner, index: usize) -> Self {
-                Self($crate::context::Sealed::new(owner, index))
+                Self { number: $crate::context::Sealed::new(owner, index) }
             }
 
             #[inline]
             fn index(self) -> usize {
-                $crate::context::Sealed::index(self.0)
+                $crate::context::Sealed::index(self.number)
             }
 
             #[inline]
             fn index_in(self, owner: $crate::context::Owner) -> usize {
-                $crate::context::Sealed::index_in(self.0, owner)
+                $crate::context::Sealed::index_in(self.number, owner)
             }
         }
 
@@ -115,13 +117,13 @@ macro_rules! handles {
         impl std::hash::Hash for $name {
             #[inline]
             fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
-                state.write_u32($crate::context::Sealed::index(self.0) as u32 + 1);
+                state.write_u32($crate::context::Sealed::index(self.number) as u32 + 1);
             }
         }
 
         impl std::fmt::Debug for $name {
             fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-                write!(f, "{}#{}", stringify!($name), $crate::context::Sealed::index(self.0))
+                write!(f, "{}#{}", stringify!($name), $crate::context::Sealed::index(self.number))
             }
         }
     )*};
