@@ -38,10 +38,10 @@ pub(super) struct Area {
     pub bytes: Vec<u8>,
     /// The undefined bits of each byte; empty where all are always defined.
     unknown: Vec<u8>,
-    /// A bit for each [`BLOCK_BYTES`], set if all of them are known to be defined.
-    defined_blocks: FixedBitSet,
     /// Why those of each four bytes are undefined. Past its end, nothing has written them.
     origins: Vec<Origin>,
+    /// A bit for each [`BLOCK_BYTES`], set if all of them are known to be defined.
+    defined_blocks: FixedBitSet,
     /// Whether an instruction has written to it.
     pub is_written: bool,
     pub role: Role,
@@ -382,6 +382,10 @@ pub(super) struct Memory {
 impl Memory {
     pub const CONSTANTS: usize = 0;
     pub const PARAMS: usize = 1;
+
+    pub fn is_writable(area: usize) -> bool {
+        ![Self::CONSTANTS, Self::PARAMS].contains(&area)
+    }
 
     pub fn new(width: AddressWidth) -> Self {
         let (globals, freed, budget) = Default::default();

@@ -15,7 +15,7 @@ type Bits = SmallVec<[u64; 4]>;
 pub(crate) struct Evaluator(FxHashMap<Opcode, Option<Vec<Operation>>>);
 
 impl Evaluator {
-    /// As [`Evaluator::run`], if `bits_of` knows every input.
+    /// The bits of each output, if `bits_of` knows every input and PTX says exactly what they are.
     #[inline]
     pub fn run_on(
         &mut self,
@@ -31,8 +31,7 @@ impl Evaluator {
             .then(|| self.run(cx, body, node, &Bits::from_iter(inputs.flatten())))?
     }
 
-    /// The bits of each output, if PTX says exactly what they are.
-    pub fn run(&mut self, cx: &Context, body: &FuncBody, node: At<'_, Node>, inputs: &[u64]) -> Option<Bits> {
+    fn run(&mut self, cx: &Context, body: &FuncBody, node: At<'_, Node>, inputs: &[u64]) -> Option<Bits> {
         let def = node.inst(cx).filter(|_| node.is_movable(cx))?;
         let (destination, sources) = def.operands().split_first()?;
         let width =

@@ -145,11 +145,10 @@ impl FuncReport {
         let graph = CallGraph::of(module);
         let pressures = RegisterPressure::with_graph(module, &graph, funcs);
         // Only kernels are launched, and walking the callees of every function would be quadratic.
-        let is_kernel = |&func: &Func| module.func(func).is_kernel();
-        let kernels: Vec<_> = funcs.iter().copied().filter(is_kernel).collect();
-        let mut resources = BlockResources::of_each(module, &graph, &kernels).into_iter();
-        let resources =
-            funcs.iter().map(|func| is_kernel(func).then(|| resources.next()).flatten().unwrap_or_default());
+        let kernels: Vec<_> = funcs.iter().copied().filter(|&func| module.func(func).is_kernel()).collect();
+        let by_kernel: FxHashMap<_, _> =
+            kernels.iter().zip(BlockResources::of_each(module, &graph, &kernels)).collect();
+        let resources = funcs.iter().map(|func| by_kernel.get(func).copied().unwrap_or_default());
         let reports = parallel::map(
             izip!(funcs.iter().copied(), pressures, resources).collect(),
             |&(func, ..)| module.func(func).body().map_or(0, |body| body.nodes.len()),

@@ -22,7 +22,7 @@ mod wrap;
 use crate::cli::failure::Failure;
 
 #[derive(clap::Subcommand)]
-// Building the flags of every subcommand would take a tenth of a small run.
+// Building the flags of every subcommand would slow a small run.
 #[command(defer = true)]
 pub enum Command {
     /// Lower, structurize, run passes and lift back to PTX

@@ -206,9 +206,7 @@ impl Executor<'_, '_> {
         let Request { space, address, lane, size_bytes, align_bytes, kind } = request;
         let place = self.place(space, address, lane);
         let is_allowed = |place: &Place| {
-            !place.is_gone
-                && (kind == Access::Read
-                    || ![Memory::CONSTANTS, Memory::PARAMS].contains(&place.first_byte.area))
+            !place.is_gone && (kind == Access::Read || Memory::is_writable(place.first_byte.area))
         };
         (place.filter(is_allowed))
             .and_then(|place| {
@@ -369,8 +367,7 @@ impl Executor<'_, '_> {
         let lowest = span.least.wrapping_add(address.offset) & self.address_mask(address.space);
         let recent = self.warp.recent_places.find(address.space, lowest).copied();
         let place = recent.or_else(|| self.remember_place(address.space, lowest))?;
-        let is_allowed =
-            |it: &WarpSpots| kind == Access::Read || ![Memory::CONSTANTS, Memory::PARAMS].contains(&it.area);
+        let is_allowed = |it: &WarpSpots| kind == Access::Read || Memory::is_writable(it.area);
         let spots = place.spots(span, lowest, size_bytes).filter(is_allowed)?;
         let bases =
             &self.warp.registers(self.group.frame, &self.device.program.constants).get(address.base).bits;

@@ -68,8 +68,8 @@ fn find(timeline: &Timeline<'_>, direction: Direction, most_bytes: u32) -> Vec<V
     let mut vectors = Vec::new();
     for step in body.walk() {
         let Step::EnterNode(node) = step else {
-            for (_, run) in (!runs.is_empty()).then(|| std::mem::take(&mut runs)).into_iter().flatten() {
-                cut(timeline, &run, direction, most_bytes, &mut vectors);
+            for run in std::mem::take(&mut runs).values() {
+                cut(timeline, run, direction, most_bytes, &mut vectors);
             }
             continue;
         };

@@ -21,7 +21,9 @@ fn rewrite_as_planned<P: Copy>(
 ) {
     let (cx, mut plans) = (e.cx(), EntityMap::<Node, Option<P>>::new());
     for expr in e.nodes().filter_map(|node| node.expr(cx)) {
-        plan(expr).into_iter().for_each(|planned| plans[expr.node()] = Some(planned));
+        if let Some(planned) = plan(expr) {
+            plans[expr.node()] = Some(planned);
+        }
     }
     if !plans.is_empty() {
         e.rewrite(|b, node| plans[node].and_then(|planned| rule(b, b.at(node).expr(cx)?, planned)));

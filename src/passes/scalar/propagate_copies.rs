@@ -26,7 +26,6 @@ pub(crate) fn propagate(e: &mut Editor<'_>, step: Step, in_flight: &InFlight) {
         {
             e.replace_node(node, copy.args())
         }
-
         Step::EnterNode(node) if e.at(node).as_loop().is_some() => forward_invariants(e, node),
         Step::LeaveNode(node) => forward_outputs(e, node),
         _ => {}

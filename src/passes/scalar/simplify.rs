@@ -229,9 +229,8 @@ impl Rules<'_> {
         let &varying = expr.args().iter().find(|&&arg| self.bits(arg).is_none())?;
         let [yes, no, condition] = self.made_by(varying, Choose)?;
         let mut result_for = |choice: Value| {
-            let bits = |&arg: &Value| self.bits(if arg == varying { choice } else { arg });
-            let inputs: Vec<_> = expr.args().iter().map(bits).collect::<Option<_>>()?;
-            Some(evaluator.run(self.cx, self.b.body(), self.b.at(expr.node()), &inputs)?[0])
+            let bits = |arg: Value| self.bits(if arg == varying { choice } else { arg });
+            Some(evaluator.run_on(self.cx, self.b.body(), self.b.at(expr.node()), bits)?[0])
         };
         let results = [result_for(yes)?, result_for(no)?];
         Some(match (expr.op().result_bits(self.ty), results) {

@@ -146,8 +146,7 @@ fn write_value_id(out: &mut String, name: &str) {
     push_text(push_all(out, &[if bare.is_some() { ".." } else { "." }]), bare.unwrap_or(name));
 }
 
-/// A label of the overlay with this number.
-/// It shows while any of these overlays is on.
+/// A label that shows while any of the overlays with these numbers is on.
 pub(super) fn write_fact(out: &mut String, overlays: &[usize], fact: &Fact) {
     *out += "<span class=\"fact";
     for number in overlays {
